@@ -1,0 +1,66 @@
+"""An explorer for HDF5 and netCDF files.
+
+`open` gives a lazy store, and `explore` the app. Names load on first use, so importing this is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from explorer.errors import (
+    CancelledError,
+    DamagedDataError,
+    ExplorerError,
+    FileChangedError,
+    NodeNotFoundError,
+    SelectionError,
+)
+from explorer.job import Job
+
+if TYPE_CHECKING:
+    from explorer.api.nodes import Group, Node
+    from explorer.api.store import Store, open
+    from explorer.api.variable import Variable
+    from explorer.hosts.notebook import explore
+
+__version__ = "0.1.0"
+__all__ = [
+    "CancelledError",
+    "DamagedDataError",
+    "ExplorerError",
+    "FileChangedError",
+    "Group",
+    "Job",
+    "Node",
+    "NodeNotFoundError",
+    "SelectionError",
+    "Store",
+    "Variable",
+    "explore",
+    "open",
+]
+
+_HOMES = {
+    "Group": "api.nodes",
+    "Node": "api.nodes",
+    "Store": "api.store",
+    "Variable": "api.variable",
+    "explore": "hosts.notebook",
+    "open": "api.store",
+}
+_MODULES = ("formats",)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return importlib.import_module(f"explorer.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+        if name in ("open", "explore"):
+            # The child that runs libhdf5 starts up while the rest is imported.
+            importlib.import_module("explorer.store.hdf5.processes").pool.warm_up()
+        globals()[name] = getattr(importlib.import_module(f"explorer.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_MODULES]

@@ -1,0 +1,3 @@
+from explorer.hosts.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Statistics, overviews, frames and search: plain functions that take a `Job`."""

@@ -1,0 +1,66 @@
+"""How a variable is stored, under xarray's keys and some of our own."""
+
+import math
+from typing import Any
+
+from explorer.decode import codecs
+from explorer.decode.array import Array
+from explorer.store.chunk_index import chunk_grid
+from explorer.store.model import Filter
+
+_NOT_COMPRESSORS = (codecs.SHUFFLE, codecs.FLETCHER32, 5, 6)
+_CF_KEYS = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "_Encoding")
+
+
+def encoding_of(array: Array) -> dict[str, Any]:
+    """Reads metadata only."""
+    info, storage, snapshot = array.info, array.info.storage, array.snapshot
+    filters = {each.id: each for each in storage.filters}
+    compressor = next((each for each in storage.filters if each.id not in _NOT_COMPRESSORS), None)
+    encoding: dict[str, Any] = {
+        "dtype": info.dtype,
+        "source": snapshot.source.path or snapshot.name,
+        "original_shape": info.shape,
+        "contiguous": storage.layout == "contiguous",
+        "chunksizes": storage.chunks,
+        "zlib": codecs.DEFLATE in filters,
+        "complevel": _level(compressor),
+        "shuffle": codecs.SHUFFLE in filters,
+        "fletcher32": codecs.FLETCHER32 in filters,
+        # h5py's name for deflate
+        "compression": compressor and ("gzip" if compressor.id == codecs.DEFLATE else compressor.name),
+    }
+    if storage.chunks:
+        encoding["preferred_chunks"] = {dim.name: side for dim, side in zip(array.dims, storage.chunks, strict=False)}
+    encoding |= {key: info.attrs[key] for key in _CF_KEYS if key in info.attrs}
+    if array.time:
+        encoding |= {"units": info.attrs.get("units"), "calendar": info.attrs.get("calendar", array.time.calendar)}
+    return encoding | {
+        "type": info.type_name,
+        "byte_order": byte_order(array),
+        "layout": storage.layout,
+        "filters": [{"id": each.id, "name": each.name, "options": list(each.options)} for each in storage.filters],
+        "chunk_count": storage.chunks and math.prod(chunk_grid(storage.shape, storage.chunks)),
+        "stored_bytes": snapshot.remember(("stored", info.path), lambda: snapshot.reader.stored_bytes(info.path)),
+        "logical_bytes": math.prod(info.shape) * info.dtype.itemsize,
+        "storage_fill": storage.fill,
+        "enum": info.enum and dict(info.enum),
+        "sources": list(storage.sources),
+        "decoder": "explorer" if array.chunks.ours or storage.layout == "memory" else "libhdf5",
+        "notes": list(array.notes),
+    }
+
+
+def byte_order(array: Array) -> str | None:
+    dtype = array.info.dtype
+    parts = [dtype[name].base for name in dtype.names] if dtype.names else [dtype]
+    orders = {part.str[0] for part in parts} - {"|"}
+    return "mixed" if len(orders) > 1 else {"<": "little", ">": "big"}[orders.pop()] if orders else None
+
+
+def _level(compressor: Filter | None) -> int:
+    place = {codecs.DEFLATE: 0, codecs.ZSTD: 0, 307: 0, 32001: 4, 32026: 4}.get(compressor.id) if compressor else None
+    if compressor is None or place is None or place >= len(compressor.options):
+        return 0
+    level = compressor.options[place]
+    return level - 2**32 if level >= 2**31 else level  # Zstandard's fast levels are negative.

@@ -1,0 +1,210 @@
+"""Exact statistics and histograms, reduced block by block."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from explorer.decode.array import Array, Errors
+from explorer.decode.blocks import Damage, Piece, blank
+from explorer.decode.cache import Sized, cache
+from explorer.decode.recipe import Recipe
+from explorer.decode.selection import Selection
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.store.model import Cell
+
+T = TypeVar("T")
+S = TypeVar("S", bound=Sized)
+_STEP = 2**16
+"""Doubles that fit the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Of the values that are not missing. With none, the first four are NaN.
+
+    `std` divides by `count`, as NumPy does. For times it is in the variable's own units.
+    """
+
+    min: Any
+    max: Any
+    mean: Any
+    std: float
+    count: int
+    missing: int
+    nbytes: ClassVar[int] = 256
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of stored values. Merging is exact for the extremes, and stable for the rest (Chan et al., 1979)."""
+
+    count: int = 0
+    lowest: Any = None
+    highest: Any = None
+    above_lowest: float = 0.0
+    """The mean less `lowest`, which keeps its precision for values far from zero."""
+    squares: float = 0.0
+    nbytes: ClassVar[int] = 256
+
+    def merge(self, other: "Moments") -> "Moments":
+        if not (self.count and other.count):
+            return self if self.count else other
+        low, high = (self, other) if self.lowest <= other.lowest else (other, self)
+        count = low.count + high.count
+        gap = float(high.lowest - low.lowest) + high.above_lowest - low.above_lowest
+        squares = low.squares + high.squares + gap * gap * (low.count * high.count / count)
+        return Moments(
+            count, low.lowest, max(low.highest, high.highest), low.above_lowest + gap * (high.count / count), squares
+        )
+
+    def repeated(self, times: int) -> "Moments":
+        return Moments(self.count * times, self.lowest, self.highest, self.above_lowest, self.squares * times)
+
+
+def present_values(recipe: Recipe, piece: Piece) -> tuple[Any, Any, Any]:
+    """The native values that are neither missing nor damaged, flattened, and their extremes."""
+    values = recipe.native(piece.values).reshape(-1)
+    values = values.view(np.uint8) if values.dtype == bool else values
+    missing, lowest, highest = recipe.screen(values)
+    if piece.damage:
+        damaged = (piece.cells == Cell.DAMAGED).reshape(-1)
+        missing = damaged if missing is None else missing | damaged
+    if missing is None:
+        return values, lowest, highest
+    values = values[~missing]
+    return (values, values.min(), values.max()) if values.size else (values, None, None)
+
+
+def piece_moments(recipe: Recipe, piece: Piece) -> tuple[Moments, tuple[Damage, ...]]:
+    values, lowest, highest = present_values(recipe, piece)
+    if not values.size:
+        return Moments(), piece.damage
+    lowest, highest = (float(each) if values.dtype.kind == "f" else int(each) for each in (lowest, highest))
+    if lowest == highest or not math.isfinite(highest - lowest):
+        return Moments(values.size, lowest, highest), piece.damage
+    origin = lowest
+    if values.dtype.kind != "f" and values.dtype.itemsize == 8:
+        # A double would round these before the subtraction.
+        values, origin = values.view(np.uint64) - np.uint64(lowest % 2**64), 0
+    # Measuring from a typical value keeps the sum of squares from cancelling.
+    typical = float(values[values.size // 2])
+    total = squares = 0.0
+    step = _STEP if isinstance(values, np.ndarray) else values.size
+    for start in range(0, values.size, step):
+        offsets = values[start : start + step].astype(np.float64)
+        offsets -= typical
+        total += float(np.einsum("i->", offsets))
+        squares += float(np.einsum("i,i->", offsets, offsets))
+    mean = total / values.size
+    return Moments(
+        values.size, lowest, highest, typical - origin + mean, max(0.0, squares - total * mean)
+    ), piece.damage
+
+
+def moments(array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> Moments:
+    def measure() -> Moments:
+        work = functools.partial(piece_moments, array.recipe)
+        parts = (part.repeated(times) for part, times in _weighted(array, selection, work, errors, job))
+        return functools.reduce(Moments.merge, parts, Moments())
+
+    return summary(array, ("moments", selection.key, errors), measure)
+
+
+def statistics(array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> Stats:
+    """Reads the selection once, in memory that does not grow with it. Times stay numbers: see `as_dates`."""
+    require_numbers(array, "statistics")
+    found, recipe = moments(array, selection, errors, job), array.recipe
+    missing = selection.size - found.count
+    if not found.count:
+        return Stats(math.nan, math.nan, math.nan, math.nan, 0, missing)
+    ends = sorted(recipe.unpack(each).item() for each in (found.lowest, found.highest))
+    scale = 1.0 if recipe.scale is None else float(recipe.scale)
+    if math.isinf(found.lowest) or math.isinf(found.highest):
+        return Stats(ends[0], ends[1], ends[0] + ends[1], math.nan, found.count, missing)
+    mean = (found.lowest + found.above_lowest) * scale + float(recipe.offset or 0)
+    std = math.sqrt(found.squares / found.count) * abs(scale)
+    return Stats(ends[0], ends[1], min(max(mean, float(ends[0])), float(ends[1])), std, found.count, missing)
+
+
+def as_dates(array: Array, stats: Stats) -> Stats:
+    if not (array.time and stats.count):
+        return stats
+    low, high, mean = (array.time.decode(np.array(each))[()] for each in (stats.min, stats.max, stats.mean))
+    return Stats(low, high, mean, stats.std, stats.count, stats.missing)
+
+
+def piece_histogram(recipe: Recipe, low: float, high: float, bins: int, piece: Piece) -> tuple[Any, tuple[Damage, ...]]:
+    values = present_values(recipe, piece)[0].astype(recipe.dtype)
+    recipe.unpack_in_place(values)
+    values = values.astype(np.float64)
+    inside = values[(values >= low) & (values <= high)]
+    positions = np.minimum(((inside - low) * (bins / (high - low))).astype(np.int64), bins - 1)
+    return (np.bincount(positions, minlength=bins) if positions.size else np.zeros(bins, np.int64)), piece.damage
+
+
+def histogram(
+    array: Array,
+    selection: Selection,
+    low: float,
+    high: float,
+    bins: int,
+    errors: Errors = "raise",
+    job: Job | None = None,
+) -> np.ndarray:
+    """Exact counts in equal bins from `low` to `high`, both included."""
+
+    def count() -> np.ndarray:
+        work = functools.partial(piece_histogram, array.recipe, low, high, bins)
+        return sum(
+            (part * times for part, times in _weighted(array, selection, work, errors, job)), np.zeros(bins, np.int64)
+        )
+
+    require_numbers(array, "a histogram")
+    return summary(array, ("histogram", selection.key, low, high, bins, errors), count).copy()
+
+
+def _weighted(
+    array: Array,
+    selection: Selection,
+    work: Callable[[Piece], tuple[T, tuple[Damage, ...]]],
+    errors: Errors,
+    job: Job | None,
+) -> Iterator[tuple[T, int]]:
+    """Each block's result with weight 1, then one unwritten cell's, weighted by how many were left out."""
+    plan = array.chunks.plan(selection.picks, skip_unwritten=True)
+    for result, _ in array.scan(plan, work, errors, job):
+        yield result, 1
+    if plan.sparse:
+        covered = sum(math.prod(part.stop - part.start for part in block.where) for block in plan)
+        yield work(unwritten_piece(array))[0], selection.size - covered
+
+
+def unwritten_piece(array: Array) -> Piece:
+    """One cell that was never written."""
+    rank = len(array.info.shape)
+    value = blank(array.info.dtype, array.info.storage.fill).reshape((1,) * rank)
+    return Piece(value, np.full(value.shape, Cell.UNWRITTEN, np.uint8), (slice(0, 1),) * rank)
+
+
+def summary(array: Array, key: Hashable, compute: Callable[[], S]) -> S:
+    """Caches a small result, so that asking again reads nothing."""
+    if array.info.storage.layout == "memory":  # Its owner can change it at any time.
+        return compute()
+    if (found := cache.get((array.identity, key))) is None:
+        found = compute()
+        cache.put((array.identity, key), found)
+    return found  # type: ignore[no-any-return]
+
+
+def require_numbers(array: Array, purpose: str) -> None:
+    if not array.numeric:
+        reason = (
+            array.info.problem
+            or f"it holds {array.info.type_name} values, and {purpose} can only be made of real numbers"
+        )
+        raise ExplorerError(f"{array.label}: {reason}")

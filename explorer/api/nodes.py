@@ -1,0 +1,121 @@
+"""Groups, and what all nodes share."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from explorer.errors import NodeNotFoundError, SelectionError
+from explorer.store.model import Attributes, NodeInfo, join
+
+if TYPE_CHECKING:
+    from explorer.api.store import Store
+
+
+class Node:
+    """A place in a store. Committed types and links that lead nowhere are plain nodes."""
+
+    def __init__(self, store: "Store", path: str) -> None:
+        self.store, self.path = store, path
+
+    @property
+    def info(self) -> NodeInfo:
+        return self.store.file.snapshot().find(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def kind(self) -> str:
+        """One of "group", "variable", "type" and "link"."""
+        return self.info.kind
+
+    @property
+    def attrs(self) -> Attributes:
+        return copy.deepcopy(self.info.attrs)
+
+    @property
+    def link(self) -> str | None:
+        """The target, if this name is a soft or external link."""
+        return self.info.link
+
+    @property
+    def problem(self) -> str | None:
+        """Why the link cannot be followed or the values cannot be read."""
+        return self.info.problem
+
+    def __repr__(self) -> str:
+        return f"<explorer.{type(self).__name__} {self.path}>"
+
+
+class Children(Sequence[str]):
+    """The names in a group, fetched as they are asked for."""
+
+    def __init__(self, group: "Group") -> None:
+        self._group, self._file = group, group.store.file
+
+    def __len__(self) -> int:
+        return self._file.snapshot().count(self._group.path)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        names = self._file.snapshot().reader.names
+        if isinstance(index, slice):
+            if index.step is None and (index.start or 0) >= 0 and (index.stop or 0) >= 0:
+                return names(self._group.path, index.start or 0, index.stop)
+            return names(self._group.path, 0, None)[index]
+        position = index + len(self) if index < 0 else index
+        if position < 0 or not (found := names(self._group.path, position, position + 1)):
+            raise SelectionError(f"{self._group.path} has {len(self)} children, so there is none at {index}")
+        return found[0]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self[:])
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and "/" not in name and name not in ("", ".") and name in self._group
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and not isinstance(other, str) and list(self) == list(other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        first = self[:21]
+        return repr(first) if len(first) < 21 else f"{repr(first[:20])[:-1]}, … {len(self) - 20} more]"
+
+
+class Group(Node):
+    @property
+    def children(self) -> Children:
+        return Children(self)
+
+    def __getitem__(self, path: str) -> Any:
+        """The group or variable at a path, which is absolute or starts here. Reads no data."""
+        if not isinstance(path, str):
+            raise NodeNotFoundError(f"{self.store.name}: {self.path} is a group, so it takes a name, not {path!r}")
+        return self.store.node(join(self.path, path))
+
+    def __contains__(self, path: object) -> bool:
+        try:
+            return isinstance(path, str) and bool(self.store.file.snapshot().node(join(self.path, path)))
+        except NodeNotFoundError:
+            return False
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.children)
+
+    def keys(self) -> Children:
+        return self.children
+
+    def to_xarray(self) -> Any:
+        """This group's variables as a lazy `xarray.Dataset`."""
+        from explorer.api.to_xarray import dataset
+
+        return dataset(self)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.children[:5000]

@@ -1,0 +1,64 @@
+"""Opening a file."""
+
+from typing import Any, Self
+
+from explorer.api.nodes import Group, Node
+from explorer.api.variable import Variable
+from explorer.decode.array import Errors
+from explorer.decode.cpu import CPU
+from explorer.decode.device import Device
+from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.store.file import File
+from explorer.store.source import source_for
+
+
+class Store(Group):
+    """An open file, which is also its root group. It holds no lock, and follows changes to the file."""
+
+    def __init__(self, file: File, errors: Errors = "raise", device: Device = CPU) -> None:
+        super().__init__(self, "/")
+        if errors not in ("raise", "mask"):
+            raise ExplorerError(f"errors must be 'raise' or 'mask', not {errors!r}")
+        self.file, self.errors, self.device = file, errors, device
+        file.snapshot()
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def format(self) -> str:
+        snapshot = self.file.snapshot()
+        return snapshot.remember("format", snapshot.reader.format)
+
+    def node(self, path: str) -> Node:
+        info = self.file.snapshot().find(path)
+        return {"group": Group, "variable": Variable, "link": BrokenLink}.get(info.kind, Node)(self, path)
+
+    def close(self) -> None:
+        self.file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<explorer.Store {self.name}{' (closed)' * self.file.closed}>"
+
+
+class BrokenLink(Node):
+    """A name that leads nowhere. It can be listed and asked for its `link` and `problem`."""
+
+    def __getitem__(self, key: Any) -> Any:
+        raise NodeNotFoundError(f"{self.store.name}: {self.path} cannot be opened: {self.problem}")
+
+
+def open(source: Any, *, errors: Errors = "raise") -> Store:
+    """Opens an HDF5 or netCDF file for reading. It reads no data.
+
+    `source` is a path, bytes or a binary file object. With errors="mask", damaged chunks read as
+    missing instead of raising `DamagedDataError`.
+    """
+    return Store(File(source_for(source)), errors)

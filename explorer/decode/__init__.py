@@ -1,0 +1,1 @@
+"""Selection → chunk plan → values: codecs, CF rules, devices and the cache."""

@@ -1,0 +1,182 @@
+"""One variable of one version of a file, as something to read from and reduce."""
+
+import contextlib
+import copy
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from explorer import limits
+from explorer.decode import recipe, text, times
+from explorer.decode.blocks import Damage, Piece
+from explorer.decode.cache import cache
+from explorer.decode.chunks import Chunks
+from explorer.decode.cpu import CPU
+from explorer.decode.device import Device
+from explorer.decode.plan import Plan
+from explorer.decode.recipe import Recipe
+from explorer.decode.selection import Selection
+from explorer.errors import DamagedDataError, ExplorerError, SelectionError
+from explorer.job import Job
+from explorer.store.file import Snapshot
+from explorer.store.model import Cell, VariableInfo, text_attribute
+from explorer.wording import size_text
+
+T = TypeVar("T")
+Errors = Literal["raise", "mask"]
+
+
+class Array:
+    """Gives physical values, or with `raw` the stored ones. Creating it reads no data."""
+
+    def __init__(self, snapshot: Snapshot, info: VariableInfo, raw: bool, device: Device) -> None:
+        self.snapshot, self.info, self.raw, self.device = snapshot, info, raw, device
+        self.path, self.attrs = info.path, info.attrs
+        self.chunks = Chunks(snapshot, info)
+        self.identity = (self.chunks.identity, raw)
+        self.recipe = (
+            Recipe.unchanged(info.dtype)
+            if raw
+            else recipe.resolve(info.dtype, info.attrs, info.netcdf and not info.enum)
+        )
+        self.numeric = info.dtype.kind in "iufb"
+        self.time, time_note = (
+            times.resolve(self._time_attrs()) if info.dtype.kind in "iuf" and not raw else (None, None)
+        )
+        self.encoding, text_note = (None, None) if raw else text.encoding_of(info)
+        self.notes = [note for note in (*self.recipe.notes, time_note, text_note) if note]
+        self._joins_chars = not raw and text.is_char_array(info)
+        self.shape = info.shape[: len(info.shape) - self._joins_chars]
+        self.dims = info.dims[: len(self.shape)]
+
+    @classmethod
+    def at(cls, snapshot: Snapshot, path: str, raw: bool = False, device: Device = CPU) -> "Array":
+        def build() -> Array:
+            info = snapshot.find(path)
+            if not isinstance(info, VariableInfo):
+                raise ExplorerError(
+                    f"{snapshot.name}: {path} is a {info.kind}, not a variable"
+                    + (f": {info.problem}" if info.problem else "")
+                )
+            return cls(snapshot, info, raw, device)
+
+        return snapshot.remember(("array", path, raw, device), build)
+
+    def sibling(self, path: str, raw: bool = False) -> "Array":
+        return Array.at(self.snapshot, path, raw, self.device)
+
+    @property
+    def dtype(self) -> np.dtype:
+        stored = self.info.dtype
+        if self.encoding and stored.kind == "S":
+            return np.dtype(f"U{max(1, self.info.shape[-1]) if self._joins_chars else stored.itemsize}")
+        return stored if self.raw else self.time.dtype if self.time else self.recipe.dtype
+
+    @property
+    def label(self) -> str:
+        return self.chunks.label
+
+    def select(self, key: Any = ...) -> Selection:
+        try:
+            return Selection.of(key, self.shape)
+        except SelectionError as error:
+            raise SelectionError(f"{self.label}: {error}") from None
+
+    def read(self, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> np.ndarray:
+        """A new array, which is 0-d for a single cell. With errors="mask", damaged cells come as missing."""
+        if self._joins_chars:
+            selection = selection.with_whole_axis(self.info.shape[-1])
+        values = self.numbers(selection, errors, job)
+        if self.time:
+            try:
+                return self.time.decode(values)
+            except ExplorerError as error:
+                raise ExplorerError(f"{self.label}: {error}") from None
+        if self.encoding:
+            stored, mask = np.ma.getdata(values), np.ma.getmask(values)
+            strings = text.decode(text.join_chars(stored) if self._joins_chars else stored, self.encoding)
+            if mask is np.ma.nomask:
+                return strings
+            return np.ma.array(strings, mask=mask.any(axis=-1) if self._joins_chars else mask)
+        return values
+
+    def numbers(self, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> np.ndarray:
+        """Like `read`, but times stay numbers and text stays bytes."""
+        dtype = self.info.dtype if self.raw else self.recipe.dtype
+        self._check_size(selection, dtype)
+        out = np.empty(selection.picked_shape, dtype)
+        mask = np.zeros(out.shape, bool) if self.recipe.needs_mask or errors == "mask" else None
+
+        def place(piece: Piece) -> tuple[None, tuple[Damage, ...]]:
+            where = (*piece.where, ...)
+            missing = None
+            if self.numeric and not self.raw:
+                missing = self.recipe.apply(piece.values, out[where])
+            else:
+                out[where] = piece.values if self.info.text_encoding else _unshared(piece.values)
+            if mask is not None and missing is not None:
+                mask[where] = missing
+            if mask is not None and piece.damage:
+                mask[where] |= piece.cells == Cell.DAMAGED
+            return None, piece.damage
+
+        for _ in self.scan(self.chunks.plan(selection.picks), place, errors, job):
+            pass
+        if mask is not None and dtype.kind in "fc":
+            out[mask] = np.nan
+        elif mask is not None and (self.recipe.needs_mask or mask.any()):
+            return np.ma.MaskedArray(selection.arrange(out), selection.arrange(mask))
+        return selection.arrange(out)
+
+    def scan(
+        self,
+        plan: Plan,
+        work: Callable[[Piece], tuple[T, tuple[Damage, ...]]],
+        errors: Errors = "raise",
+        job: Job | None = None,
+        keep: bool | None = None,
+    ) -> Iterator[tuple[T, tuple[Damage, ...]]]:
+        """Yields what `work` makes of each piece, with the damage that it passes on."""
+        if errors not in ("raise", "mask"):
+            raise ExplorerError(f"errors must be 'raise' or 'mask', not {errors!r}")
+        if job:
+            job.check()
+        # A pass over much of a large variable would only push out what is worth keeping.
+        keep = plan.decoded_bytes <= cache.budget // (1 if keep else 4) and keep is not False
+        try:
+            with contextlib.closing(self.device.map(self.chunks, plan, work, keep)) as results:
+                for done, (result, damage) in enumerate(results, start=1):
+                    if damage and errors == "raise":
+                        raise DamagedDataError(f"{self.label}: {damage[0]}", damage[0].chunk)
+                    yield result, damage
+                    if job:
+                        job.report(done, len(plan))
+        except ExplorerError:
+            self.snapshot.verify(self.info)  # A file that is being rewritten looks damaged.
+            raise
+        self.snapshot.verify(self.info)
+
+    def _time_attrs(self) -> dict[str, Any]:
+        """Cell bounds take their units and calendar from their coordinate (CF 7.1)."""
+        scale = self.info.dims[0].scale if len(self.info.dims) == 2 and "calendar" not in self.attrs else None
+        if scale and scale != self.path and self.info.shape[1] == 2:
+            with contextlib.suppress(ExplorerError):
+                owner = self.snapshot.node(scale).attrs
+                if self.info.name in (text_attribute(owner, "bounds"), text_attribute(owner, "climatology")):
+                    return owner | self.attrs
+        return self.attrs
+
+    def _check_size(self, selection: Selection, dtype: np.dtype) -> None:
+        size = max(selection.size, math.prod(selection.shape)) * dtype.itemsize
+        if size > 2**20 and size > limits.read_bytes():
+            raise ExplorerError(
+                f"{self.label}: the selection is {size_text(size)}, over the limit of {size_text(limits.read_bytes())} "
+                "for one read (H5NC_READ_LIMIT_MB); select less, or use stats, overview or export, which stream"
+            )
+
+
+def _unshared(values: np.ndarray) -> np.ndarray:
+    """The rows of ragged data are arrays of their own, which the caller must not share with the cache."""
+    return copy.deepcopy(values) if values.dtype.hasobject else values

@@ -1,0 +1,113 @@
+"""Decoded blocks, and the pieces of them that a selection picks. It is the same on every device."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer.decode.chunks import Chunks
+from explorer.decode.plan import Block
+from explorer.decode.selection import outer_index
+from explorer.store.model import Cell
+
+
+@dataclass(frozen=True)
+class Damage:
+    chunk: tuple[int, ...]
+    """The index of its first element."""
+    reason: str
+
+    def __str__(self) -> str:
+        return f"the chunk at {list(self.chunk)} cannot be read: {self.reason}"
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Raw values on their way to a result. They may be the cache's own: never write to them."""
+
+    values: Any
+    cells: Any
+    """A `Cell` for each value that tells unwritten and damaged ones, or None if there are none."""
+    where: tuple[slice, ...]
+    damage: tuple[Damage, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """The raw values of a block's chunks, side by side."""
+
+    values: Any
+    cells: Any = None
+    damage: tuple[Damage, ...] = ()
+
+    @property
+    def nbytes(self) -> int:
+        # Strings and ragged rows live outside the array.
+        held = sum(64 + _length(item) for item in self.values.flat) if self.values.dtype.hasobject else 0
+        return int(self.values.nbytes + held + (0 if self.cells is None else self.cells.nbytes))
+
+    def piece(self, block: Block) -> Piece:
+        cells = None if self.cells is None else outer_index(self.cells, block.local)
+        damaged = bool(self.damage) and bool((cells == Cell.DAMAGED).any())  # type: ignore[union-attr]
+        return Piece(outer_index(self.values, block.local), cells, block.where, self.damage if damaged else ())
+
+
+def assemble(
+    chunks: Chunks,
+    block: Block,
+    stack: Any,
+    unwritten: np.ndarray,
+    damage: dict[int, str],
+    cells: Any = None,
+) -> Decoded:
+    """Joins a stack of decoded chunks, after filling those that were never written or are damaged."""
+    storage = chunks.storage
+    if cells is None and (damage or unwritten.any() or storage.shape != chunks.info.shape):
+        cells = np.zeros_like(stack, np.uint8)
+    # A reader that recovered part of a chunk has marked the rest itself.
+    lost = [row for row in damage if not cells[row].any()]
+    for rows, state in ((np.flatnonzero(unwritten), Cell.UNWRITTEN), (np.array(lost), Cell.DAMAGED)):
+        if len(rows):
+            stack[rows], cells[rows] = blank(chunks.dtype, storage.fill), state
+    values = _side_by_side(stack, block.counts)
+    if cells is None:
+        return Decoded(values)
+    cells = _side_by_side(cells, block.counts)
+    for axis, part in enumerate(block.parts):
+        if storage.shape[axis] < chunks.info.shape[axis]:
+            side = chunks.shape[axis]
+            stored_cells = int(np.clip(storage.shape[axis] - np.asarray(part.chunks) * side, 0, side).sum())
+            beyond = (slice(None),) * axis + (slice(stored_cells, None),)
+            values[beyond], cells[beyond] = blank(chunks.dtype, storage.padding), Cell.UNWRITTEN
+    origins = chunks.origins(block.coords)
+    return Decoded(
+        values, cells, tuple(Damage(tuple(origins[row].tolist()), why) for row, why in sorted(damage.items()))
+    )
+
+
+def blank(dtype: np.dtype, value: Any) -> np.ndarray:
+    """A 0-d array of `value`, or of what libhdf5 gives where there is no fill value."""
+    cell = np.zeros((), dtype)
+    if value is not None:
+        cell[()] = value
+    elif dtype.kind == "O":
+        cell[()] = b""
+    return cell
+
+
+def _side_by_side(stack: Any, counts: tuple[int, ...]) -> Any:
+    rank, sides = len(counts), stack.shape[1:]
+    interleaved = [axis + offset for axis in range(rank) for offset in (0, rank)]
+    shape = [math.prod(pair) for pair in zip(counts, sides, strict=True)]
+    return stack.reshape(counts + sides).transpose(interleaved).reshape(shape)
+
+
+def _length(item: Any) -> int:
+    return (
+        int(item.nbytes)
+        if isinstance(item, np.ndarray | np.generic)
+        else len(item)
+        if isinstance(item, bytes | str)
+        else 0
+    )

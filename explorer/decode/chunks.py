@@ -1,0 +1,188 @@
+"""Any variable as a grid of chunks, and how to fetch their stored bytes.
+
+Contiguous data, netCDF-3 records and whatever only libhdf5 can read get synthetic chunks, so that one
+path serves all.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer import limits
+from explorer.decode import pipeline
+from explorer.decode.cache import cache
+from explorer.decode.plan import BLOCK_BYTES, Plan
+from explorer.decode.selection import Pick
+from explorer.errors import ExplorerError
+from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid
+from explorer.store.file import Snapshot
+from explorer.store.model import Box, VariableInfo
+from explorer.wording import size_text
+
+_ROW_BYTES = 2**14
+"""Synthetic chunks are small so that a time series reads little; neighbours merge into one read."""
+_GAP_BYTES = 2**12
+_FEW_CHUNKS = 16
+"""libhdf5 finds one chunk about 30 times faster than it lists them all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """Stored bytes for some chunks: None for one that was never written, or that is in `damage`."""
+
+    data: list[Any]
+    damage: dict[int, str]
+
+
+class Chunks:
+    def __init__(self, snapshot: Snapshot, info: VariableInfo) -> None:
+        self.snapshot, self.info, self.storage = snapshot, info, info.storage
+        self.source, self.version = snapshot.bytes_of(info)
+        self.identity = snapshot.identity(info)
+        self.dtype = info.dtype
+        self.shape = self._chunk_shape()
+        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
+        self.ours = self.storage.direct and pipeline.can_decode(self.storage.filters, self.nbytes)
+        """Whether we decode the chunks; otherwise the reader does."""
+        self.cheap = self.storage.layout == "memory" or (
+            self.ours and not self.storage.filters and not self.source.slow
+        )
+        """Whether the system's own page cache serves as well as ours would."""
+
+    def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
+        """With `skip_unwritten`, a variable that is mostly unwritten gets a sparse plan."""
+        if self.info.problem:
+            raise ExplorerError(f"{self.label}: {self.info.problem}")
+        if self.nbytes > limits.CHUNK_BYTES:
+            limit = size_text(limits.CHUNK_BYTES)
+            raise ExplorerError(
+                f"{self.label}: one chunk decodes to {size_text(self.nbytes)}, over the limit of {limit}"
+            )
+        plan = Plan(picks, self.shape, self.dtype.itemsize)
+        # Padding need not equal the fill value, so a padded variable is never planned sparsely.
+        if skip_unwritten and len(plan) > 64 and self.storage.shape == self.info.shape:
+            if self.storage.chunks and 8 * len(self.index()) < plan.chunk_count:
+                plan.restrict_to(self.index().coords())
+            elif self.storage.layout == "contiguous" and self.storage.offset is None:
+                plan.restrict_to(np.empty((0, len(picks)), np.int64))
+        return plan
+
+    @property
+    def label(self) -> str:
+        return f"{self.snapshot.name}: {self.info.path}"
+
+    def index(self) -> ChunkIndex:
+        return cache.get_or_load(
+            ("index", self.identity), lambda: self.snapshot.reader.chunk_index(self.info.path, None)
+        )
+
+    def index_for(self, plan: Plan) -> ChunkIndex | None:
+        """Enough of the index for a plan; None for data that is not chunked."""
+        if not self.storage.chunks:
+            return None
+        total = math.prod(chunk_grid(self.storage.shape, self.shape))
+        if plan.chunk_count > _FEW_CHUNKS or total < 512 or cache.get(("index", self.identity)) is not None:
+            return self.index()
+        coords = plan.touched_chunks()
+        key = ("index", self.identity, coords.tobytes())
+        return cache.get_or_load(key, lambda: self.snapshot.reader.chunk_index(self.info.path, coords))
+
+    def locate(self, coords: np.ndarray, index: ChunkIndex | None) -> Locations:
+        if index is not None:
+            return index.locate(coords)
+        origins, nothing = self.origins(coords), np.zeros(len(coords), np.int64)
+        extents = np.clip(np.array(self.storage.shape, np.int64) - origins, 0, self.shape)
+        sizes = extents.prod(axis=1, dtype=np.int64) * self.dtype.itemsize
+        if self.storage.offset is None:
+            never_written = self.storage.layout == "contiguous"
+            return Locations(np.where(never_written | (sizes == 0), UNWRITTEN, 0), sizes, nothing)
+        strides = [math.prod(self.storage.shape[axis + 1 :]) * self.dtype.itemsize for axis in range(len(self.shape))]
+        if self.storage.layout == "records":
+            strides[0] = self.storage.record_stride
+        offsets = min(self.storage.offset, limits.CELLS) + origins @ np.array(strides, np.int64)
+        return Locations(np.where(sizes > 0, offsets, UNWRITTEN), sizes, nothing)
+
+    def origins(self, coords: np.ndarray) -> np.ndarray:
+        """The index of each chunk's first cell."""
+        return coords * np.array(self.shape, np.int64)
+
+    def box(self, coord: np.ndarray) -> Box:
+        """A chunk's cells, cut to the stored extent."""
+        sides = zip(coord.tolist(), self.shape, self.storage.shape, strict=True)
+        return tuple(slice(number * side, min((number + 1) * side, length)) for number, side, length in sides)
+
+    def fetch(self, where: Locations) -> Stored:
+        """Reads filtered chunks. Those that lie close together come in one read."""
+        # No filter grows a chunk much: a larger size is damage, and must not be allocated.
+        absurd = (where.sizes > 2 * self.nbytes + 2**16) | (where.sizes < 1)
+        written = where.offsets != UNWRITTEN
+        damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), "its size in the chunk index is impossible")
+        data: list[Any] = [None] * len(written)
+        rows = np.flatnonzero(written & ~absurd)
+        rows = rows[np.argsort(where.offsets[rows], kind="stable")]
+        starts = where.offsets[rows]
+        stops = starts + where.sizes[rows]
+        runs = _runs(np.abs(starts[1:] - stops[:-1]) > _GAP_BYTES, len(rows))
+        offsets = [int(starts[first]) for first, _ in runs]
+        buffers = [np.empty(stops[a:b].max() - starts[a], np.uint8).data for a, b in runs]
+        counts = self.source.read_into(self.version, offsets, buffers) if runs else []
+        spans = list(zip(rows.tolist(), starts.tolist(), stops.tolist(), strict=True))
+        for (first, last), offset, buffer, count in zip(runs, offsets, buffers, counts, strict=True):
+            for row, start, stop in spans[first:last]:
+                if stop - offset > count:
+                    damage[row] = self._truncation(stop)
+                else:
+                    data[row] = buffer[start - offset : stop - offset]
+        return Stored(data, damage)
+
+    def fetch_plain(self, where: Locations, out: np.ndarray) -> dict[int, str]:
+        """Reads unfiltered chunks straight into their rows. Returns the reason for each that is damaged."""
+        written = where.offsets != UNWRITTEN
+        wrong = written & (where.sizes != self.nbytes) & bool(self.storage.chunks)
+        damage = dict.fromkeys(np.flatnonzero(wrong).tolist(), "its size in the chunk index is wrong")
+        rows = np.flatnonzero(written & ~wrong)
+        starts, sizes = where.offsets[rows], where.sizes[rows]
+        apart = (np.diff(rows) != 1) | (np.diff(starts) != self.nbytes) | (sizes[:-1] != self.nbytes)
+        runs, flat = _runs(apart, len(rows)), out.reshape(-1).data
+        row_starts, offsets, row_stops = (
+            (rows * self.nbytes).tolist(),
+            starts.tolist(),
+            (rows * self.nbytes + sizes).tolist(),
+        )
+        buffers = [flat[row_starts[first] : row_stops[last - 1]] for first, last in runs]
+        counts = self.source.read_into(self.version, [offsets[first] for first, _ in runs], buffers) if runs else []
+        for (first, last), buffer, count in zip(runs, buffers, counts, strict=True):
+            if count < len(buffer):
+                for lost in range(first + count // self.nbytes, last):
+                    damage[int(rows[lost])] = self._truncation(offsets[lost] + int(sizes[lost]))
+        return damage
+
+    def _truncation(self, needed: int) -> str:
+        return f"the file is truncated: it has {self.version.size:,} bytes, and these values end at byte {needed:,}"
+
+    def _chunk_shape(self) -> tuple[int, ...]:
+        storage = self.storage
+        if storage.chunks:
+            return storage.chunks
+        room = max(1, (_ROW_BYTES if storage.direct else BLOCK_BYTES) // self.dtype.itemsize)
+        if self.dtype.hasobject:
+            room = 1024
+        elif storage.layout == "virtual" and len(storage.shape) > 2:
+            # Sources usually hold a frame in a chunk, which each smaller box would decode again.
+            room = max(room, min(math.prod(storage.shape[-2:]), 2**26 // self.dtype.itemsize))
+        shape = []
+        for length in reversed(storage.shape):
+            pieces = -(-max(1, length) // room)
+            shape.append(-(-max(1, length) // pieces))
+            room = room // shape[-1] if pieces == 1 else 1
+        if storage.layout == "records" and storage.record_stride != math.prod(storage.shape[1:]) * self.dtype.itemsize:
+            shape[-1] = 1  # Other variables' records lie between.
+        return tuple(reversed(shape))
+
+
+def _runs(breaks: np.ndarray, count: int) -> list[tuple[int, int]]:
+    """Splits range(count) after each position where `breaks` is true."""
+    edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), count]
+    return list(zip(edges, edges[1:], strict=False)) if count else []

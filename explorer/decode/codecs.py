@@ -1,0 +1,116 @@
+"""The HDF5 filters that we undo ourselves, keyed by filter id. Each releases the GIL."""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import imagecodecs
+import numpy as np
+
+from explorer.decode.blosc_frame import BIT_SHUFFLE, MOST_BYTES, BloscFrame
+
+DEFLATE, SHUFFLE, FLETCHER32, BITSHUFFLE, ZSTD = 1, 2, 3, 32008, 32015
+Options = tuple[int, ...]
+
+
+class CodecError(Exception):
+    """The stored bytes are not what the filter wrote."""
+
+
+@dataclass(frozen=True)
+class Codec:
+    undo: Callable[[Any, Options, Any], Any]
+    """(stored bytes, options, buffer) → the bytes that the filter was given. Bytes that fit the buffer go into it."""
+    growth: int | None = None
+    """The bytes that the filter adds; None for a compressor."""
+    accepts: Callable[[Options, int], bool] = lambda options, size: True
+
+
+def _inflate(data: Any, options: Options, out: np.ndarray) -> Any:
+    # In its zlib form, libdeflate verifies the Adler-32 checksum.
+    return imagecodecs.deflate_decode(data, out=out)
+
+
+def _unzstd(data: Any, options: Options, out: np.ndarray) -> Any:
+    return imagecodecs.zstd_decode(data, out=out)
+
+
+def unshuffle(data: Any, options: Options, out: np.ndarray | None) -> np.ndarray:
+    planes = np.frombuffer(data, np.uint8)
+    out = out if out is not None and out.size == planes.size else np.empty_like(planes)
+    width = options[0]
+    whole = planes.size - planes.size % width
+    for byte, plane in enumerate(planes[:whole].reshape(width, -1)):
+        out[byte:whole:width] = plane
+    out[whole:] = planes[whole:]
+    return out
+
+
+def matches_fletcher32(stored: int, computed: int) -> bool:
+    # Before release 1.6.3, libhdf5 swapped the bytes of each half on little-endian machines.
+    return stored in (computed, (computed & 0x00FF00FF) << 8 | (computed >> 8) & 0x00FF00FF)
+
+
+def _check_fletcher32(data: Any, options: Options, out: np.ndarray | None) -> Any:
+    view = memoryview(data)
+    if len(view) < 4 or not matches_fletcher32(
+        int.from_bytes(view[-4:], "little"), imagecodecs.h5checksum_fletcher32(view[:-4])
+    ):
+        raise CodecError("its Fletcher-32 checksum does not match")
+    if out is None or out.size != len(view) - 4:
+        return view[:-4]
+    out[:] = view[:-4]
+    return out
+
+
+def bitshuffle_blocks(data: Any, size: int, itemsize: int) -> tuple[np.ndarray, np.ndarray, int, int]:
+    """Walks a bitshuffle-LZ4 chunk of `size` decoded bytes.
+
+    After a 12-byte header come blocks, each behind a big-endian length, then the last elements that do
+    not make a group of eight, as they are. Returns where each length is, the lengths, the decoded size of a
+    full block, and the size of that tail.
+    """
+    stated, block_bytes = struct.unpack_from(">QI", data)
+    if stated != size or not block_bytes or block_bytes % (8 * itemsize):
+        raise CodecError("its bitshuffle header is wrong")
+    tail = size % (8 * itemsize)
+    length_at, position, starts = struct.Struct(">I").unpack_from, 12, []
+    for _ in range(-(-(size - tail) // block_bytes)):
+        starts.append(position)
+        position += 4 + length_at(data, position)[0]
+    if position + tail != len(data):
+        raise CodecError("its bitshuffle blocks do not add up to its length")
+    edges = np.array([*starts, position])
+    return edges[:-1], np.diff(edges) - 4, block_bytes, tail
+
+
+def _unbitshuffle(data: Any, options: Options, out: np.ndarray) -> np.ndarray:
+    stored, itemsize = np.frombuffer(data, np.uint8), options[2]
+    starts, lengths, block_bytes, tail = bitshuffle_blocks(data, out.size, itemsize)
+    body = out.size - tail
+    out[body:] = stored[stored.size - tail :]
+    if body:
+        frame = BloscFrame(len(starts), stored.size)
+        frame.body[:] = stored
+        frame.body[starts[:, None] + np.arange(4)] = lengths.astype("<i4").view(np.uint8).reshape(-1, 4)
+        sizes = np.minimum(block_bytes, body - block_bytes * np.arange(len(starts)))
+        for start, size in zip(starts[lengths == sizes] + 4, sizes[lengths == sizes], strict=True):
+            # LZ4 happened to save nothing, and Blosc would take the block for one that is not compressed.
+            if len(imagecodecs.lz4_decode(stored[start : start + size], out=frame.body[start : start + size])) != size:
+                raise CodecError("an LZ4 block is too short")
+        frame.decode(starts, BIT_SHUFFLE, itemsize, min(block_bytes, body), out[:body])
+    return out
+
+
+def _is_bitshuffle_lz4(options: Options, size: int) -> bool:
+    return len(options) > 4 and options[4] == 2 and 0 < options[2] < 256 and not size % options[2] and size < MOST_BYTES
+
+
+CODECS = {
+    DEFLATE: Codec(_inflate),
+    SHUFFLE: Codec(unshuffle, growth=0, accepts=lambda options, size: bool(options and options[0])),
+    FLETCHER32: Codec(_check_fletcher32, growth=4),
+    ZSTD: Codec(_unzstd),
+    BITSHUFFLE: Codec(_unbitshuffle, accepts=_is_bitshuffle_lz4),
+}

@@ -1,0 +1,84 @@
+"""The CPU device: it reads and decodes blocks on threads."""
+
+import functools
+from collections.abc import Callable, Generator
+from typing import TypeVar
+
+import numpy as np
+
+from explorer.decode import pipeline
+from explorer.decode.blocks import Decoded, Piece, assemble
+from explorer.decode.cache import cache
+from explorer.decode.chunks import Chunks
+from explorer.decode.plan import Block, Plan
+from explorer.decode.threads import in_order
+from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations
+
+T = TypeVar("T")
+
+
+class CpuDevice:
+    def map(self, chunks: Chunks, plan: Plan, work: Callable[[Piece], T], keep: bool) -> Generator[T, None, None]:
+        index = chunks.index_for(plan) if len(plan) else None
+        return in_order(lambda block: work(load(chunks, index, block, keep).piece(block)), plan)
+
+
+def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> Decoded:
+    decode = functools.partial(decode_block, chunks, index, block)
+    if chunks.cheap:
+        return decode()
+    key = (chunks.identity, block.key)
+    return cache.get_or_load(key, decode) if keep else cache.get(key) or decode()
+
+
+def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Decoded:
+    where = chunks.locate(block.coords, index)
+    unwritten = where.offsets == UNWRITTEN
+    shape = (len(unwritten), *chunks.shape)
+    damage: dict[int, str] = {}
+    if chunks.ours:
+        rows = np.empty((len(unwritten), chunks.nbytes), np.uint8)
+        stack = rows.view(chunks.dtype).reshape(shape)
+        theirs = maybe_unfiltered(chunks, block, where)
+        if chunks.storage.filters:
+            stored = chunks.fetch(where)
+            damage = stored.damage | pipeline.decode_chunks(
+                chunks.storage.filters, stored.data, where.filter_masks, rows
+            )
+        else:
+            damage = chunks.fetch_plain(where, rows)
+    else:
+        stack, theirs = np.empty(shape, chunks.dtype), np.flatnonzero(~unwritten)
+    cells = _ask_reader(chunks, block, theirs, stack, damage) if len(theirs) else None
+    decoded = assemble(chunks, block, stack, unwritten, damage, cells)
+    decoded.values.flags.writeable = False
+    return decoded
+
+
+def maybe_unfiltered(chunks: Chunks, block: Block, where: Locations) -> np.ndarray:
+    """Edge chunks that a layout flag may have left unfiltered. h5py does not show the flag, so libhdf5 reads them."""
+    full_size = where.sizes == chunks.nbytes
+    if not chunks.storage.filters or not full_size.any():
+        return np.empty(0, int)
+    return np.flatnonzero(full_size & ((block.coords + 1) * chunks.shape > chunks.storage.shape).any(axis=1))
+
+
+def _ask_reader(
+    chunks: Chunks, block: Block, rows: np.ndarray, stack: np.ndarray, damage: dict[int, str]
+) -> np.ndarray | None:
+    boxes = [chunks.box(block.coords[row]) for row in rows]
+    cells = None
+    for row, answer in zip(rows.tolist(), chunks.snapshot.reader.read_boxes(chunks.info.path, boxes), strict=True):
+        damage.pop(row, None)
+        if answer.damage:
+            damage[row] = answer.damage
+        if answer.values is not None:
+            corner = (row, *map(slice, answer.values.shape), ...)
+            stack[corner] = answer.values
+            if answer.cells is not None:
+                cells = np.zeros(stack.shape, np.uint8) if cells is None else cells
+                cells[corner] = answer.cells
+    return cells
+
+
+CPU = CpuDevice()

@@ -1,0 +1,83 @@
+"""Undoes a variable's filters on a batch of chunks."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer.decode.blosc_frame import BYTE_SHUFFLE, MOST_BYTES, BloscFrame
+from explorer.decode.codecs import CODECS, SHUFFLE, CodecError
+from explorer.store.model import Filter
+
+
+@dataclass(frozen=True)
+class Stage:
+    filter: Filter
+    size: int | None
+    """The bytes that undoing it gives; None where a compressor ran before it."""
+
+
+def stages(filters: Sequence[Filter], chunk_bytes: int, skipped: int = 0) -> list[Stage]:
+    """In the order of undoing. Bit i of `skipped` says that filter i was not applied to this chunk."""
+    found = []
+    size: int | None = chunk_bytes
+    for number, each in enumerate(filters):
+        if not skipped >> number & 1:
+            found.append(Stage(each, size))
+            growth = CODECS[each.id].growth
+            size = None if size is None or growth is None else size + growth
+    return found[::-1]
+
+
+def can_decode(filters: Sequence[Filter], chunk_bytes: int) -> bool:
+    return all(each.id in CODECS for each in filters) and all(
+        (stage.size is not None or CODECS[stage.filter.id].growth is not None)
+        and CODECS[stage.filter.id].accepts(stage.filter.options, stage.size or 0)
+        for stage in stages(filters, chunk_bytes)
+    )
+
+
+def decode_chunks(
+    filters: Sequence[Filter], stored: Sequence[Any], filter_masks: np.ndarray, out: np.ndarray
+) -> dict[int, str]:
+    """Fills one row of bytes for each chunk that is not None. Returns the reason for each that is damaged."""
+    count, chunk_bytes = out.shape
+    first, rows, frame = filters[0], out, None
+    if first.id == SHUFFLE and 1 < first.options[0] < 256 <= chunk_bytes < MOST_BYTES and not (filter_masks & 1).any():
+        # The usual case: decompress into a frame, then unshuffle the whole batch in one call.
+        frame = BloscFrame(count, count * (4 + chunk_bytes))
+        blocks = frame.body.reshape(count, -1)
+        blocks[:, :4] = np.frombuffer(struct.pack("<i", chunk_bytes), np.uint8)
+        rows, filter_masks = blocks[:, 4:], filter_masks | 1
+
+    damage, routes = {}, {}
+    for number, (data, row, mask) in enumerate(zip(stored, rows, filter_masks.tolist(), strict=True)):
+        if data is not None:
+            if mask not in routes:
+                routes[mask] = [
+                    (CODECS[s.filter.id].undo, s.filter, s.size) for s in stages(filters, chunk_bytes, mask)
+                ]
+            try:
+                _undo(data, routes[mask], row)
+            except CodecError as error:
+                damage[number] = str(error)
+    if frame:
+        frame.decode(np.arange(count) * (4 + chunk_bytes), BYTE_SHUFFLE, first.options[0], chunk_bytes, out.reshape(-1))
+    return damage
+
+
+def _undo(data: Any, route: list[tuple[Any, Filter, int | None]], row: np.ndarray) -> None:
+    for left, (undo, each, size) in enumerate(route, start=1 - len(route)):
+        buffer = row if not left else None if size is None else np.empty(size, np.uint8)
+        try:
+            data = undo(data, each.options, buffer)
+        except (RuntimeError, ValueError, struct.error):
+            raise CodecError(f"its {each.name} stream is corrupt") from None
+        if size is not None and len(data) != size:
+            raise CodecError(f"undoing {each.name} gives {len(data)} bytes, not {size}")
+    if not route:
+        if len(data) != row.size:
+            raise CodecError(f"it has {len(data)} bytes, not {row.size}")
+        row[:] = np.frombuffer(data, np.uint8)

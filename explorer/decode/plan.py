@@ -1,0 +1,168 @@
+"""Which chunks a selection touches, and in which batches. Planning does no I/O."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from explorer.decode.selection import Pick
+
+BLOCK_BYTES = 2**20
+"""Small chunks are batched up to this, so that Python's overhead is paid once for many."""
+_LONE_CHUNK_BYTES = 2**17
+"""A chunk this large is a block by itself, which any other selection then finds in the cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One block's share of one axis."""
+
+    chunks: Pick
+    """Chunk numbers."""
+    local: slice | np.ndarray
+    """The picked cells, once those chunks are laid side by side."""
+    where: slice
+    """Their positions in the result."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A rectangle of chunks: the unit of decoding, caching and reducing."""
+
+    parts: tuple[Part, ...]
+
+    @cached_property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(len(part.chunks) for part in self.parts)
+
+    @cached_property
+    def coords(self) -> np.ndarray:
+        """The grid coordinates of each chunk, in C order."""
+        coords = np.empty((*self.counts, len(self.parts)), np.int64)
+        for axis, part in enumerate(self.parts):
+            coords[..., axis] = _as_array(part.chunks).reshape(-1, *[1] * (len(self.parts) - axis - 1))
+        return coords.reshape(math.prod(self.counts), len(self.parts))
+
+    @property
+    def key(self) -> tuple[range | bytes, ...]:
+        return tuple(part.chunks if isinstance(part.chunks, range) else part.chunks.tobytes() for part in self.parts)
+
+    @property
+    def where(self) -> tuple[slice, ...]:
+        return tuple(part.where for part in self.parts)
+
+    @property
+    def local(self) -> tuple[slice | np.ndarray, ...]:
+        return tuple(part.local for part in self.parts)
+
+
+class _Axis:
+    """The touched chunks of one axis, in groups. Nothing is enumerated for a plain slice."""
+
+    def __init__(self, pick: Pick, chunk: int) -> None:
+        self.pick, self.chunk = pick, chunk
+        self.touched: Pick
+        if not len(pick):
+            self.touched = range(0)
+        elif isinstance(pick, range) and pick.step <= chunk:
+            self.touched = range(pick[0] // chunk, pick[-1] // chunk + 1)
+        else:
+            self.touched = np.unique(_as_array(pick) // chunk)
+        self.group_by(1)
+
+    def group_by(self, size: int) -> None:
+        self.size = size
+        # Groups start at multiples of their size, so that overlapping selections share most blocks.
+        self._lead = self.touched[0] % size if isinstance(self.touched, range) and size < len(self.touched) else 0
+        self.groups = -(-(len(self.touched) + self._lead) // size)
+        self._last: tuple[int, Part] | None = None
+
+    def part(self, group: int) -> Part:
+        if not self._last or self._last[0] != group:
+            self._last = group, self._part(group)
+        return self._last[1]
+
+    def groups_of(self, chunks: np.ndarray) -> np.ndarray:
+        """The group of each chunk number, or -1 if it is not touched."""
+        if isinstance(self.touched, range):
+            at = chunks - self.touched.start
+            found = (at >= 0) & (at < len(self.touched))
+        else:
+            at = np.searchsorted(self.touched, chunks)
+            found = self.touched[np.minimum(at, len(self.touched) - 1)] == chunks
+        return np.where(found, (at + self._lead) // self.size, -1)
+
+    def _part(self, group: int) -> Part:
+        chunks = self.touched[max(0, group * self.size - self._lead) : (group + 1) * self.size - self._lead]
+        first, last = int(chunks[0]), int(chunks[-1])
+        origin = first * self.chunk
+        where = slice(self._position(origin), self._position((last + 1) * self.chunk))
+        cells = self.pick[where]
+        if last - first + 1 != len(chunks):
+            cells = _as_array(cells)
+            return Part(chunks, np.searchsorted(chunks, cells // self.chunk) * self.chunk + cells % self.chunk, where)
+        if isinstance(cells, range):
+            return Part(range(first, last + 1), slice(cells[0] - origin, cells[-1] - origin + 1, cells.step), where)
+        return Part(range(first, last + 1), cells - origin, where)
+
+    def _position(self, cell: int) -> int:
+        if isinstance(self.pick, range):
+            return min(len(self.pick), max(0, -((self.pick.start - cell) // self.pick.step)))
+        return int(np.searchsorted(self.pick, cell))
+
+
+class Plan:
+    """The blocks of a selection, in storage order."""
+
+    def __init__(self, picks: Sequence[Pick], chunk_shape: Sequence[int], itemsize: int) -> None:
+        self._axes = [_Axis(pick, chunk) for pick, chunk in zip(picks, chunk_shape, strict=True)]
+        self._chunk_bytes = math.prod(chunk_shape) * itemsize
+        self._only: np.ndarray | None = None
+        self.chunk_count = math.prod(len(axis.touched) for axis in self._axes)
+        room = 1 if self._chunk_bytes >= _LONE_CHUNK_BYTES else min(BLOCK_BYTES // self._chunk_bytes, 4096)
+        for axis in reversed(self._axes):
+            axis.group_by(max(1, min(room, len(axis.touched))))
+            room //= axis.size
+
+    @property
+    def decoded_bytes(self) -> int:
+        return self.chunk_count * self._chunk_bytes
+
+    @property
+    def sparse(self) -> bool:
+        return self._only is not None
+
+    def restrict_to(self, written: np.ndarray) -> None:
+        """Leaves out every chunk but these, given by grid coordinates. The rest hold only the fill value."""
+        for axis in self._axes:
+            axis.group_by(1)
+        groups = np.stack([axis.groups_of(written[:, number]) for number, axis in enumerate(self._axes)], axis=1)
+        self._only = groups[(groups >= 0).all(axis=1)]
+        self.chunk_count = len(self._only)
+
+    def touched_chunks(self) -> np.ndarray:
+        """The grid coordinates of every touched chunk. Meant for small plans."""
+        return np.concatenate([block.coords for block in self])
+
+    def __len__(self) -> int:
+        return math.prod(axis.groups for axis in self._axes) if self._only is None else len(self._only)
+
+    def __iter__(self) -> Iterator[Block]:
+        rows = self._all_groups() if self._only is None else map(np.ndarray.tolist, self._only)
+        for groups in rows:
+            yield Block(tuple(axis.part(group) for axis, group in zip(self._axes, groups, strict=True)))
+
+    def _all_groups(self) -> Iterator[list[int]]:
+        # itertools.product would first list every group of every axis.
+        for number in range(len(self)):
+            groups = []
+            for axis in reversed(self._axes):
+                number, group = divmod(number, axis.groups)
+                groups.append(group)
+            yield groups[::-1]
+
+
+def _as_array(pick: Pick) -> np.ndarray:
+    return np.arange(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick

@@ -1,0 +1,250 @@
+"""The CF attributes of a numeric variable, resolved once into a recipe that any device can apply.
+
+The array code calls only NumPy functions that CuPy also answers. docs/decoding.md gives the rules.
+"""
+
+import bisect
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.store.model import Attributes
+from explorer.store.netcdf_defaults import default_fill
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Hides the stored values that equal `marker`, or that lie below `low` or above `high`."""
+
+    name: str
+    marker: Any = None
+    low: Any = None
+    high: Any = None
+
+    def reaches(self, lowest: Any, highest: Any) -> bool:
+        if self.marker is not None:
+            return bool(lowest <= self.marker <= highest)
+        return bool((self.low is not None and lowest < self.low) or (self.high is not None and highest > self.high))
+
+    def hides(self, values: Any) -> Any:
+        if self.marker is not None:
+            return values == self.marker
+        if self.low is None or self.high is None:
+            return values > self.high if self.low is None else values < self.low
+        return (values < self.low) | (values > self.high)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    stored: np.dtype
+    """The stored type in native byte order, and with its true signedness."""
+    dtype: np.dtype
+    """The type of the result."""
+    rules: tuple[Rule, ...] = ()
+    scale: Any = None
+    offset: Any = None
+    notes: tuple[str, ...] = ()
+    """Where the attributes were ignored, or read other than to the letter."""
+
+    @classmethod
+    def unchanged(cls, dtype: np.dtype) -> "Recipe":
+        native = dtype.newbyteorder("=")
+        return cls(native, native)
+
+    @property
+    def packed(self) -> bool:
+        return self.scale is not None or self.offset is not None
+
+    @property
+    def needs_mask(self) -> bool:
+        """Whether missing values need a mask, because the result has no NaN."""
+        return bool(self.rules) and self.dtype.kind != "f"
+
+    def native(self, raw: Any) -> Any:
+        return (raw if raw.dtype.isnative else raw.byteswap().view(raw.dtype.newbyteorder())).view(self.stored)
+
+    def screen(self, values: Any) -> tuple[Any, Any, Any]:
+        """Which native values are missing (None if none is), and the extremes of them all.
+
+        Two fast passes for the extremes spare most chunks every comparison.
+        """
+        lowest, highest = values.min(), values.max()
+        missing = np.isnan(values) if lowest != lowest else None
+        for rule in self.rules:
+            if lowest != lowest or rule.reaches(lowest, highest):
+                missing = rule.hides(values) if missing is None else missing | rule.hides(values)
+        return missing, lowest, highest
+
+    def apply(self, raw: Any, out: Any) -> Any:
+        """Writes physical values into `out`. Returns which are missing if that takes a mask and any is."""
+        values = self.native(raw)
+        missing = self.screen(values)[0] if self.rules else None
+        out[...] = values
+        if missing is not None and not self.needs_mask:
+            np.copyto(out, np.nan, where=missing)
+            missing = None
+        self.unpack_in_place(out)
+        return missing
+
+    def unpack_in_place(self, values: Any) -> None:
+        # Two steps, each rounded: a fused multiply-add would differ between devices.
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.scale is not None:
+                values *= self.scale
+            if self.offset is not None:
+                values += self.offset
+
+    def unpack(self, values: Any) -> Any:
+        """Physical values of stored ones that are known not to be missing."""
+        result = np.array(values, self.dtype)
+        self.unpack_in_place(result)
+        return result[()]
+
+
+def resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
+    declared = dtype.newbyteorder("=")
+    if declared.kind not in "iuf":
+        return Recipe.unchanged(dtype)
+    notes: list[str] = []
+    found = {name: _numbers(name, attrs[name], notes) for name in _ATTRIBUTES if name in attrs}
+    numbers = {name: values for name, values in found.items() if values.size}
+    stored = _signedness(declared, attrs, numbers, notes)
+    recipe = _packing(stored, numbers, notes)
+
+    rules = []
+    for name in ("_FillValue", "missing_value"):
+        for value in numbers.get(name, ()):
+            marker = _as_stored(value, declared, stored)
+            if marker is None and value == value:
+                notes.append(f"{name} {value} is ignored: no {stored.name} equals it")
+            elif marker is not None and marker == marker and all(marker != rule.marker for rule in rules):
+                rules.append(Rule(name, marker))
+    fill = default_fill(declared)
+    if netcdf and "_FillValue" not in numbers and declared.itemsize > 1 and fill is not None:
+        rules.append(Rule("netCDF default fill", fill.view(stored)))
+    rules += _limits(recipe, declared, numbers, notes)
+    return replace(recipe, rules=tuple(rules), notes=tuple(notes))
+
+
+_ATTRIBUTES = ("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max", "scale_factor", "add_offset")
+
+
+def _numbers(name: str, value: Any, notes: list[str]) -> np.ndarray:
+    values = np.ravel(value)
+    if values.dtype.kind == "U":
+        words = " ".join(values).replace(", ", " ").strip("[]() ").split()
+        # CDL writes a float as 0.5f. Whole numbers stay integers, so that 64 bits stay exact.
+        words = [word.removesuffix("f") if word[-2:-1] in "0123456789." else word for word in words]
+        for kind in (np.int64, np.float64):
+            try:
+                return np.array(words).astype(kind)
+            except (ValueError, OverflowError):
+                continue
+    if values.dtype.kind in "iuf":
+        return values
+    notes.append(f"{name} is ignored: it is not a number")
+    return np.empty(0)
+
+
+def _signedness(declared: np.dtype, attrs: Attributes, numbers: dict[str, np.ndarray], notes: list[str]) -> np.dtype:
+    unsigned = np.dtype(f"u{declared.itemsize}") if declared.kind == "i" else declared
+    if [str(each).strip().lower() for each in np.ravel(attrs.get("_Unsigned", ""))] == ["true"]:
+        return unsigned
+    limits = [numbers[name] for name in ("valid_range", "valid_min", "valid_max") if name in numbers]
+    packed = "scale_factor" in numbers or "add_offset" in numbers
+    stored_limits = [each for each in limits if each.dtype.kind != "f" or not packed]
+    if declared == np.int8 and any(each.max() > 127 for each in stored_limits) and all(e.min() >= 0 for e in limits):
+        notes.append("the bytes are read as unsigned, because their valid limits exceed 127")
+        return unsigned
+    return declared
+
+
+def _packing(stored: np.dtype, numbers: dict[str, np.ndarray], notes: list[str]) -> Recipe:
+    given = {}
+    for name in ("scale_factor", "add_offset"):
+        if name in numbers:
+            if (numbers[name] == numbers[name][0]).all() and np.isfinite(numbers[name][0]):
+                given[name] = numbers[name][0]
+            else:
+                notes.append(f"{name} is not applied: it is not one finite number")
+    neutral = given.get("scale_factor", 1) == 1 and given.get("add_offset", 0) == 0
+    if not given or (neutral and stored.kind != "f" and stored.itemsize == 8):
+        return Recipe(stored, stored)
+    single = stored.kind != "f" and stored.itemsize <= 2 and all(each.dtype == np.float32 for each in given.values())
+    kind = np.float32 if single else np.float64
+    scale, offset = (kind(given[name]) if name in given else None for name in ("scale_factor", "add_offset"))
+    return Recipe(stored, np.dtype(kind), scale=scale, offset=offset)
+
+
+def _as_stored(value: Any, declared: np.dtype, stored: np.dtype) -> Any:
+    """A marker in the stored type; None if no value of that type can equal it."""
+    if stored.kind == "f":
+        with np.errstate(over="ignore"):
+            rounded = value.astype(stored)
+        return rounded if np.isfinite(rounded) == np.isfinite(value) else None
+    if not np.isfinite(value) or value != int(value):
+        return None
+    whole = _reinterpret(int(value), declared, stored)
+    return stored.type(whole) if np.iinfo(stored).min <= whole <= np.iinfo(stored).max else None
+
+
+def _reinterpret(value: Any, declared: np.dtype, stored: np.dtype) -> Any:
+    return value + 256**stored.itemsize if declared != stored and np.iinfo(declared).min <= value < 0 else value
+
+
+def _limits(recipe: Recipe, declared: np.dtype, numbers: dict[str, np.ndarray], notes: list[str]) -> list[Rule]:
+    if "valid_range" in numbers and len(numbers["valid_range"]) != 2:
+        notes.append("valid_range is ignored: it is not two numbers")
+    if len(numbers.get("valid_range", ())) == 2:
+        name, (low, high) = "valid_range", numbers["valid_range"]
+    else:
+        low, high = (numbers[each][0] if each in numbers else None for each in ("valid_min", "valid_max"))
+        name = " and ".join(each for each in ("valid_min", "valid_max") if each in numbers)
+    low, high = (None if each is None or each != each else each for each in (low, high))
+    if low is None and high is None:
+        return []
+    stored = recipe.stored
+    if stored.kind == "f":
+        with np.errstate(over="ignore"):
+            low, high = (None if each is None else each.astype(stored) for each in (low, high))
+    else:
+        low, high = _integer_limits(recipe, declared, name, (low, high), notes)
+    if low is not None and high is not None and low > high:
+        notes.append(f"{name} is ignored: no value could satisfy it")
+        return []
+    if stored.kind != "f":
+        low = stored.type(low) if low > np.iinfo(stored).min else None
+        high = stored.type(high) if high < np.iinfo(stored).max else None
+    return [] if low is None and high is None else [Rule(name, low=low, high=high)]
+
+
+def _integer_limits(recipe: Recipe, declared: np.dtype, name: str, limits: tuple[Any, Any], notes: list[str]) -> Any:
+    least, most = np.iinfo(recipe.stored).min, np.iinfo(recipe.stored).max
+    if recipe.packed and recipe.stored.itemsize < 8 and any(isinstance(each, np.floating) for each in limits):
+        low, high = _unpacked_limits(recipe, limits, range(least, most + 1))
+        if low <= high:
+            notes.append(f"{name} is applied to unpacked values, because it is a float on packed integers")
+            return low, high
+    low, high = (
+        bound
+        if each is None
+        else _reinterpret(int(each), declared, recipe.stored)
+        if each.dtype == declared
+        else each.item()
+        for each, bound in zip(limits, (least, most), strict=True)
+    )
+    return math.ceil(min(max(low, least), most + 1)), math.floor(max(min(high, most), least - 1))
+
+
+def _unpacked_limits(recipe: Recipe, limits: tuple[Any, Any], candidates: range) -> tuple[int, int]:
+    """The stored values that unpack to within the limits, found with the very arithmetic that unpacks them."""
+    if recipe.scale is not None and recipe.scale < 0:
+        candidates = candidates[::-1]
+    with np.errstate(over="ignore"):
+        low, high = (None if each is None else recipe.dtype.type(each) for each in limits)
+    first = 0 if low is None else bisect.bisect_left(candidates, low, key=recipe.unpack)
+    stop = len(candidates) if high is None else bisect.bisect_right(candidates, high, key=recipe.unpack)
+    kept = candidates[first:stop]
+    return (min(kept[0], kept[-1]), max(kept[0], kept[-1])) if kept else (1, 0)

@@ -1,0 +1,48 @@
+"""The decode threads, shared by every request in the process."""
+
+import functools
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from explorer import limits
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@functools.cache
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(limits.setting("H5NC_THREADS", min(cores, 16))))
+
+
+@functools.cache
+def _executor(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="h5nc-decode")
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Generator[R, None, None]:
+    """Maps in parallel. Few items are queued at a time, so memory stays flat and requests take turns."""
+    threads = threads or thread_count()
+    remaining = iter(items)
+    head = list(itertools.islice(remaining, 3 * threads))
+    if len(head) < 2 or threads == 1:
+        yield from map(work, itertools.chain(head, remaining))
+        return
+    submit = _executor(threads).submit
+    queued = deque(submit(work, item) for item in head)
+    try:
+        while queued:
+            result = queued.popleft().result()
+            queued.extend(submit(work, item) for item in itertools.islice(remaining, 1))
+            yield result
+    finally:
+        wait([future for future in queued if not future.cancel()])
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_executor.cache_clear)

@@ -1,0 +1,33 @@
+"""Every error that a file or an argument can cause."""
+
+
+class ExplorerError(Exception):
+    """A file or an argument that cannot be used. The message is one line and names the cause."""
+
+    def __str__(self) -> str:
+        # KeyError would put the message in quotes.
+        return str(self.args[0]) if self.args else ""
+
+
+class NodeNotFoundError(ExplorerError, KeyError):
+    """No group or variable has this path."""
+
+
+class SelectionError(ExplorerError, IndexError):
+    """An index that does not fit the variable."""
+
+
+class DamagedDataError(ExplorerError):
+    """Values that cannot be recovered. `chunk` is the index of the first one."""
+
+    def __init__(self, message: str, chunk: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
+        self.chunk = chunk
+
+
+class FileChangedError(ExplorerError):
+    """The file was written to while it was being read."""
+
+
+class CancelledError(ExplorerError):
+    """The job was cancelled before it finished."""

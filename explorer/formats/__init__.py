@@ -1,0 +1,1 @@
+"""Values as the files that other programs read."""

@@ -1,0 +1,1 @@
+"""Where the explorer runs: the command line, the standalone server and notebooks."""

@@ -1,0 +1,58 @@
+"""The `h5nc` command. Each subcommand is a module, imported only when it is called."""
+
+import importlib
+import os
+import signal
+import sys
+
+import click
+
+import explorer
+from explorer.errors import ExplorerError
+from explorer.store.hdf5.processes import pool
+
+_COMMANDS = ("view", "info", "stats", "export")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        pool.warm_up()
+        return importlib.import_module(f"explorer.hosts.cli.{cmd_name}").command  # type: ignore[no-any-return]
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(explorer.__version__, prog_name="h5nc")
+def h5nc() -> None:
+    """Explore HDF5 and netCDF files."""
+
+
+def main() -> None:
+    """Exits with 0 if all is well, 1 if faults or differences were found, and 2 if the job could not be done."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses BLAS, whose threads are slow to start.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that half-written files are removed.
+    try:
+        sys.exit(h5nc.main(prog_name="h5nc", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.ClickException as error:
+        _fail(error.format_message())
+    except (click.Abort, KeyboardInterrupt):
+        _fail("cancelled")
+    except ExplorerError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("there is not enough memory for this")
+    except OSError as error:
+        _fail(str(error.strerror or error))
+    sys.exit(2)
+
+
+def _fail(message: str) -> None:
+    from explorer.hosts.cli.terminal import printable
+
+    click.echo(f"h5nc: {printable(' '.join(message.splitlines()))}", err=True)

@@ -1,0 +1,50 @@
+"""h5nc info"""
+
+from typing import Any
+
+import click
+
+import explorer
+from explorer.analysis.describe import sections, summary_line
+from explorer.analysis.search import walk
+from explorer.api.nodes import Group, Node
+from explorer.api.variable import Variable
+from explorer.hosts.cli import options, terminal
+
+
+@click.command("info")
+@click.argument("file")
+@click.argument("path", default="/")
+@options.as_json
+def command(file: str, path: str, as_json: bool) -> None:
+    """Print the tree of FILE, or all about the node at PATH."""
+    with explorer.open(file) as store:
+        node = store[path]
+        if as_json:
+            terminal.show_json(_fields(node))
+            return
+        snapshot = store.file.snapshot()
+        terminal.show(store.name if node.path == "/" else node.path)
+        for section in sections(snapshot, node.info):
+            terminal.show()
+            terminal.show(section.title)
+            width = min(28, max(len(name) for name, _ in section.rows))
+            for name, text in section.rows:
+                for number, line in enumerate(text.splitlines() or [""]):
+                    terminal.show(f"  {'' if number else name:{width}}  {line}".rstrip())
+        if isinstance(node, Group):
+            terminal.show()
+            terminal.show("Contents")
+            for info in walk(snapshot, node.path):
+                if depth := info.path[len(node.path.rstrip("/")) :].rstrip("/").count("/"):
+                    name = "  " * depth + info.name + "/" * (info.kind == "group")
+                    terminal.show(f"{name:30}  {summary_line(info)}".rstrip())
+
+
+def _fields(node: Node) -> dict[str, Any]:
+    fields: dict[str, Any] = {"path": node.path, "kind": node.kind, "attrs": node.attrs}
+    if isinstance(node, Group):
+        fields["children"] = list(node.children)
+    if isinstance(node, Variable):
+        fields |= {"shape": node.shape, "dims": node.dims, "dtype": node.dtype, "encoding": node.encoding}
+    return fields | {name: value for name in ("link", "problem") if (value := getattr(node, name))}

@@ -1,0 +1,41 @@
+"""Arguments that several commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import explorer
+from explorer.api.store import Store
+from explorer.decode.array import Array
+from explorer.decode.selection import Selection, parse_selection
+from explorer.store.model import join
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+select = click.option("--select", default="", metavar="INDEX", help="A part, as in Python: '0,:,10:20'.")
+raw = click.option("--raw", is_flag=True, help="Stored values, without masking, unpacking or dates.")
+force = click.option("--force", is_flag=True, help="Overwrite the output if it exists.")
+
+
+def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Turns FILE and the options on how to read it into an open store."""
+
+    @click.argument("file")
+    @click.option(
+        "--errors",
+        type=click.Choice(["raise", "mask"]),
+        default="raise",
+        help="Stop at a damaged chunk, or take it as missing.",
+    )
+    @functools.wraps(command)
+    def opened(file: str, errors: Any, **options: Any) -> Any:
+        with explorer.open(file, errors=errors) as store:
+            return command(store, **options)
+
+    return opened
+
+
+def selected(store: Store, path: str, text: str, stored: bool) -> tuple[Array, Selection]:
+    array = Array.at(store.file.snapshot(), join("/", path), stored, store.device)
+    return array, array.select(parse_selection(text))

@@ -1,0 +1,25 @@
+"""The cancel token and progress callback that long work carries."""
+
+from collections.abc import Callable
+
+from explorer.errors import CancelledError
+
+
+class Job:
+    """Lets any thread cancel a piece of work, and tells `on_progress(done, total)` how far it is."""
+
+    def __init__(self, on_progress: Callable[[int, int], None] | None = None) -> None:
+        self.cancelled = False
+        self.on_progress = on_progress
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise CancelledError("cancelled")
+
+    def report(self, done: int, total: int) -> None:
+        self.check()
+        if self.on_progress:
+            self.on_progress(done, total)

@@ -1,0 +1,40 @@
+"""Limits on what one file or request may ask for. Each is far above real use."""
+
+import os
+
+from explorer.errors import ExplorerError
+
+CHUNK_BYTES = 4 * 2**30
+ATTRIBUTE_BYTES = 256 * 2**20
+HEADER_BYTES = 2**30
+LINK_DEPTH = 32
+CELLS = 2**62
+
+
+def setting(name: str, default: float) -> float:
+    """A positive number from the environment."""
+    text = os.environ.get(name)
+    if not text:
+        return default
+    try:
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    except ValueError:
+        pass
+    raise ExplorerError(f"{name} must be a positive number, not {text!r}")
+
+
+def cache_bytes() -> int:
+    return int(setting("H5NC_CACHE_MB", 256) * 2**20)
+
+
+def read_bytes() -> int:
+    """The most that one read may return. Statistics, overviews and exports stream instead."""
+    import psutil
+
+    return int(setting("H5NC_READ_LIMIT_MB", psutil.virtual_memory().total / 2**20) * 2**20)
+
+
+def library_timeout_s() -> float:
+    """How long libhdf5 may stay silent before it counts as hung."""
+    return setting("H5NC_TIMEOUT_S", 15)

@@ -1,0 +1,1 @@
+"""What is in a file: nodes, attributes, dimensions, encoding and the chunk index."""

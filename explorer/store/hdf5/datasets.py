@@ -1,0 +1,184 @@
+"""Describes and reads one HDF5 dataset."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5d, h5s, h5z
+
+from explorer import limits
+from explorer.errors import ExplorerError
+from explorer.store.hdf5.dimensions import Dimensions
+from explorer.store.hdf5.failures import explain
+from explorer.store.hdf5.indirect import Sources
+from explorer.store.hdf5.links import Place, shown
+from explorer.store.hdf5.values import Converter, is_direct, memory_type, plain_dtype, read_attributes, type_name
+from explorer.store.model import Box, BoxValues, Cell, Dimension, Filter, Layout, Storage, VariableInfo
+from explorer.store.netcdf_defaults import default_fill
+
+_LAYOUTS: dict[int, Layout] = {
+    h5d.COMPACT: "compact",
+    h5d.CONTIGUOUS: "contiguous",
+    h5d.CHUNKED: "chunked",
+    h5d.VIRTUAL: "virtual",
+}
+# Files often leave the name out, or put a web address there. The ids are those registered with The HDF Group.
+_FILTER_NAMES = {
+    1: "deflate",
+    2: "shuffle",
+    3: "fletcher32",
+    4: "szip",
+    5: "nbit",
+    6: "scaleoffset",
+    305: "lzo",
+    307: "bzip2",
+    32000: "lzf",
+    32001: "blosc",
+    32004: "lz4",
+    32008: "bitshuffle",
+    32013: "zfp",
+    32015: "zstd",
+    32026: "blosc2",
+}
+
+
+def describe(place: Place, path: str, netcdf: bool, dimensions: Dimensions, sources: Sources) -> VariableInfo:
+    dataset, problem = place.id, sources.refusal
+    type_id, space, creation = dataset.get_type(), dataset.get_space(), dataset.get_create_plist()
+    try:
+        dtype = type_id.dtype
+        stored_type = type_name(type_id, dtype)
+    except (TypeError, ValueError, RuntimeError):
+        dtype, stored_type = np.dtype("V1"), type_name(type_id, None)
+        problem = f"its type ({stored_type}) cannot be decoded: NumPy has nothing like it"
+
+    null = space.get_simple_extent_type() == h5s.NULL
+    extent = () if null else space.shape
+    dims, shape, netcdf = dimensions.describe(place, path, extent, netcdf)
+    # The axes of an array type become the variable's last axes, as they do when h5py reads it.
+    base, inner = np.empty(0, dtype).dtype, (0,) if null else np.empty(0, dtype).shape[1:]
+    dims += tuple(Dimension(f"phony_dim_{len(extent) + axis}", named=False) for axis in range(len(inner)))
+    if math.prod(max(1, length) for length in shape + inner) > limits.CELLS:
+        raise ExplorerError(f"{path} has an impossible shape, {shape}; the file is probably damaged")
+
+    attrs = read_attributes(dataset, netcdf)
+    layout = "external" if creation.get_external_count() else _LAYOUTS[creation.get_layout()]
+    direct = not problem and layout in ("contiguous", "chunked") and is_direct(type_id, dtype)
+    if h5py.version.hdf5_version_tuple < (2,) and h5py.h5i.get_file_id(dataset).get_create_plist().get_userblock():
+        direct = False  # Some releases leave the user block out of the offsets (HDF5 issue 3003).
+    storage = Storage(
+        layout,
+        extent + inner,
+        chunks=creation.get_chunk() + inner if layout == "chunked" else None,
+        filters=_filters(creation),
+        direct=direct,
+        offset=dataset.get_offset() if layout == "contiguous" and dataset.get_storage_size() else None,
+        fill=None if problem else _fill(creation, dtype),
+        padding=_netcdf_fill(attrs.get("_FillValue"), base) if shape != extent else None,
+        file=place.file,
+        sources=tuple(dict.fromkeys(sources.files)),
+    )
+    if storage.offset is not None and direct and dataset.get_storage_size() < math.prod(extent) * dtype.itemsize:
+        problem = "its shape needs more bytes than it has; the file is damaged"
+    text = h5py.check_string_dtype(base)
+    return VariableInfo(
+        path=path,
+        attrs=attrs,
+        link=place.link,
+        address=place.address,
+        problem=problem,
+        files=tuple(dict.fromkeys((*place.files, *sources.files))),
+        shape=shape + inner,
+        dims=dims,
+        dtype=plain_dtype(base),
+        type_name=stored_type,
+        storage=storage,
+        netcdf=netcdf,
+        null=null,
+        text_encoding="utf-8" if text else None,
+        enum=_enum(base),
+    )
+
+
+def _enum(dtype: np.dtype) -> dict[str, int] | None:
+    members = h5py.check_enum_dtype(dtype)
+    return members and {shown(n) if isinstance(n, bytes) else n: int(code) for n, code in members.items()}  # type: ignore[no-any-return]
+
+
+def _filters(creation: Any) -> tuple[Filter, ...]:
+    found = (creation.get_filter(number) for number in range(creation.get_nfilters()))
+    return tuple(
+        Filter(code, _FILTER_NAMES.get(code) or shown(name).split(";")[0] or f"filter {code}", tuple(options))
+        for code, _, options, name in found
+    )
+
+
+def _fill(creation: Any, dtype: np.dtype) -> Any:
+    defined = creation.fill_value_defined() == h5d.FILL_VALUE_USER_DEFINED
+    if not defined or dtype.subdtype or (dtype.hasobject and not h5py.check_string_dtype(dtype)):
+        return _empty_cell(dtype.base)[()] if dtype.hasobject else None
+    if creation.get_fill_time() == h5d.FILL_TIME_NEVER and creation.get_layout() != h5d.VIRTUAL:
+        return None
+    # h5py asks for every string's fill as a variable-length one.
+    value = np.zeros(1, h5py.string_dtype() if dtype.kind == "S" else dtype)
+    creation.get_fill_value(value)
+    return value.astype(plain_dtype(dtype))[0]
+
+
+def _empty_cell(dtype: np.dtype) -> np.ndarray:
+    """What an unwritten cell of a variable-length or reference type reads as."""
+    cell = np.zeros((), plain_dtype(dtype))
+    for name in dtype.names or ():
+        cell[name] = _empty_cell(dtype[name].base)
+    if dtype.kind == "O":
+        element = h5py.check_vlen_dtype(dtype)
+        cell[()] = np.empty(0, plain_dtype(element)) if isinstance(element, np.dtype) else b"" if element else ""
+    return cell
+
+
+def _netcdf_fill(declared: Any, dtype: np.dtype) -> Any:
+    if dtype.kind in "iuf" and isinstance(declared, np.number):
+        return declared.astype(dtype)
+    return default_fill(dtype)
+
+
+def read_boxes(place: Place, boxes: list[Box], sources: Sources, still_working: Callable[[], None]) -> list[BoxValues]:
+    if sources.refusal:
+        raise ExplorerError(sources.refusal)
+    dataset = h5py.Dataset(place.id, readonly=True)
+    filters = _filters(place.id.get_create_plist())
+    if dataset.is_virtual or not all(h5z.filter_avail(each.id) for each in filters):
+        import hdf5plugin  # noqa: F401
+    converter, results = Converter(place.id), []
+    for box in boxes:
+        still_working()
+        cells, damage = sources.cells(box) if dataset.is_virtual else (None, None)
+        if cells is not None and (cells == Cell.DAMAGED).all():
+            results.append(BoxValues(None, None, damage))
+            continue
+        try:
+            results.append(BoxValues(converter.array(_read(dataset, box)), cells, damage))
+        except (OSError, RuntimeError) as error:
+            for each in filters:
+                if not h5z.filter_avail(each.id):
+                    name = f"{each.name} (id {each.id})"
+                    raise ExplorerError(f"{dataset.name} needs the filter {name}, which is not installed") from None
+            if "conversion path" in str(error):
+                raise ExplorerError(f"{dataset.name}: its type cannot be decoded by h5py") from None
+            results.append(BoxValues(None, None, explain(error)))
+        except (TypeError, ValueError, KeyError) as error:
+            raise ExplorerError(f"{dataset.name}: its type cannot be decoded ({error})") from None
+    return results
+
+
+def _read(dataset: h5py.Dataset, box: Box) -> np.ndarray:
+    outer, inner = box[: dataset.ndim], box[dataset.ndim :]
+    shape = tuple(part.stop - part.start for part in outer)
+    values = np.zeros(shape, dataset.dtype)
+    stored = dataset.id.get_space()
+    if outer:
+        stored.select_hyperslab(tuple(part.start for part in outer), shape)
+    dataset.id.read(h5s.create_simple(shape), stored, values, memory_type(dataset.id.get_type()))
+    return values[(..., *inner)]

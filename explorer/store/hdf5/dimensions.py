@@ -1,0 +1,145 @@
+"""Dimension scales, and the netCDF-4 conventions built on them (netCDF User Guide, appendix B)."""
+
+from typing import Any
+
+from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5r, h5s
+
+from explorer.store.hdf5.links import Navigator, Place, address_of, public_name, shown
+from explorer.store.hdf5.values import read_attribute, read_text
+from explorer.store.model import Dimension, join, parent
+
+_BARE = "This is a netCDF dimension but not a netCDF variable"
+_MARKERS = (b"_Netcdf4Dimid", b"_Netcdf4Coordinates")
+_ERRORS = (KeyError, OSError, RuntimeError, TypeError, ValueError, IndexError)
+
+
+def is_bare_dimension(object_id: Any) -> bool:
+    return isinstance(object_id, h5d.DatasetID) and read_text(object_id, b"NAME").startswith(_BARE)
+
+
+def has_netcdf_marker(object_id: Any) -> bool:
+    return any(h5a.exists(object_id, marker) for marker in _MARKERS) or is_bare_dimension(object_id)
+
+
+def hard_links(group: Any, most: int | None = None) -> dict[bytes, int]:
+    """Names and the addresses that they lead to, without opening anything."""
+    found: dict[bytes, int] = {}
+
+    def note(name: bytes, info: Any) -> bool | None:
+        if info.type == h5l.TYPE_HARD:
+            found[name] = info.u
+        return len(found) == most or None
+
+    group.links.iterate(note, info=True)
+    return found
+
+
+def is_netcdf(root: Any) -> bool:
+    """Files from before netCDF 4.4.1 have no _NCProperties, and are known by their dimensions."""
+    if h5a.exists(root, b"_NCProperties") or h5a.exists(root, b"_nc3_strict"):
+        return True
+    try:
+        # netCDF tracks the order of creation, which spares most plain HDF5 files the search.
+        tracked = root.get_create_plist().get_link_creation_order()
+        return bool(tracked) and any(has_netcdf_marker(h5o.open(root, name)) for name in hard_links(root, 200))
+    except _ERRORS:
+        return False
+
+
+class Dimensions:
+    """Names each axis of a dataset, and finds how long an unlimited one really is."""
+
+    def __init__(self, navigator: Navigator) -> None:
+        self._navigator = navigator
+        self._known: dict[tuple[str, int], tuple[Dimension, bool]] = {}
+        self._lengths: dict[tuple[str, int], int] = {}
+        self._names: dict[str, dict[int, bytes]] = {}
+
+    def describe(
+        self, place: Place, path: str, shape: tuple[int, ...], netcdf: bool
+    ) -> tuple[tuple[Dimension, ...], tuple[int, ...], bool]:
+        """The dimensions, their lengths, and whether the variable follows netCDF's conventions."""
+        growing = [most == h5s.UNLIMITED for most in place.id.get_space().get_simple_extent_dims(True) or ()]
+        dims = [Dimension(f"phony_dim_{axis}", None, growing[axis], named=False) for axis in range(len(shape))]
+        lengths = list(shape)
+        netcdf = netcdf or has_netcdf_marker(place.id)
+        try:
+            for axis, scale in enumerate(self._scales(place, path, len(shape))):
+                if scale:
+                    dims[axis], marked = self._dimension(Place(scale, place.file), path)
+                    netcdf = netcdf or marked
+                    if netcdf and dims[axis].unlimited:
+                        lengths[axis] = max(shape[axis], self._longest_user(Place(scale, place.file)))
+            if not netcdf and h5a.exists(place.id, b"DIMENSION_LABELS"):
+                for axis, label in enumerate(read_attribute(place.id, b"DIMENSION_LABELS")):  # type: ignore[arg-type]
+                    if label:
+                        dims[axis] = Dimension(shown(label), dims[axis].scale, growing[axis])
+        except _ERRORS:
+            pass  # A broken scale costs the axes their names, not the variable its values.
+        return tuple(dims), tuple(lengths), netcdf
+
+    def _scales(self, place: Place, path: str, rank: int) -> list[Any]:
+        dataset = place.id
+        if h5a.exists(dataset, b"DIMENSION_LIST"):
+            attached: Any = read_attribute(dataset, b"DIMENSION_LIST")
+            return [h5r.dereference(each[0], dataset) if len(each) else None for each in attached[:rank]]
+        if not rank or read_text(dataset, b"CLASS") != "DIMENSION_SCALE":
+            return []
+        if rank > 1 and h5a.exists(dataset, b"_Netcdf4Coordinates"):
+            # A scale cannot have scales, so netCDF lists the dimensions of such a variable by number.
+            numbers: Any = read_attribute(dataset, b"_Netcdf4Coordinates")
+            return [dataset, *(self._numbered(parent(path), number) for number in numbers[1:rank])]
+        return [dataset]
+
+    def _numbered(self, group_path: str, number: int) -> Any:
+        for _, group in self._lineage(group_path):
+            for name in hard_links(group.id):
+                if h5a.exists(group.id, b"_Netcdf4Dimid", obj_name=name):
+                    candidate = h5o.open(group.id, name)
+                    if read_attribute(candidate, b"_Netcdf4Dimid") == number and h5a.exists(candidate, b"CLASS"):
+                        return candidate
+        return None
+
+    def _dimension(self, scale: Place, user_path: str) -> tuple[Dimension, bool]:
+        if scale.address not in self._known:
+            path, stored_path = self._path_of(scale, parent(user_path)), None
+            if path is None:
+                stored_path = shown(h5i.get_name(scale.id) or b"scale")
+                path = None if scale.file else stored_path
+            most = scale.id.get_space().get_simple_extent_dims(True)
+            dimension = Dimension(
+                (path or stored_path or "").rpartition("/")[2],
+                None if is_bare_dimension(scale.id) else path,
+                bool(most) and most[0] == h5s.UNLIMITED,
+            )
+            self._known[scale.address] = dimension, has_netcdf_marker(scale.id)
+        return self._known[scale.address]
+
+    def _path_of(self, scale: Place, group_path: str) -> str | None:
+        # libhdf5 finds a referenced object's name by opening everything in the file. Try its usual homes first.
+        for path, group in self._lineage(group_path):
+            if group.file == scale.file:
+                if path not in self._names:
+                    self._names[path] = {address: name for name, address in hard_links(group.id).items()}
+                if name := self._names[path].get(address_of(scale.id)):
+                    return join(path, public_name(name))
+        return None
+
+    def _lineage(self, path: str) -> list[tuple[str, Place]]:
+        paths = [path]
+        while paths[-1] != "/":
+            paths.append(parent(paths[-1]))
+        places = [(each, self._navigator.walk(self._navigator.root(), each)) for each in paths]
+        return [(each, place) for each, place in places if isinstance(place.id, h5g.GroupID)]
+
+    def _longest_user(self, scale: Place) -> int:
+        if scale.address not in self._lengths:
+            longest = 0 if is_bare_dimension(scale.id) else scale.id.shape[0]
+            users: Any = read_attribute(scale.id, b"REFERENCE_LIST") if h5a.exists(scale.id, b"REFERENCE_LIST") else ()
+            for reference, axis in users:
+                try:
+                    longest = max(longest, h5r.dereference(reference, scale.id).shape[axis])
+                except (*_ERRORS, AttributeError):
+                    continue  # The list outlives deleted variables.
+            self._lengths[scale.address] = longest
+        return self._lengths[scale.address]

@@ -1,0 +1,14 @@
+"""libhdf5's errors in plain words."""
+
+import re
+
+
+def explain(error: Exception) -> str:
+    text = " ".join(str(error.args[-1] if error.args else type(error).__name__).split())
+    if cut := re.search(r"truncated file: eof = (\d+), sblock->base_addr = (\d+), stored_eof = (\d+)", text):
+        return f"the file is truncated: it has {int(cut[1]) + int(cut[2]):,} of its {int(cut[3]):,} bytes"
+    if "already open for write" in text:
+        return "another program is writing the file, or stopped without closing it (`h5clear -s` resets the mark)"
+    if isinstance(error, MemoryError):
+        return "it asks for more memory than there is; the file is probably damaged"
+    return f"libhdf5 cannot read it; the file may be damaged or truncated ({text})"

@@ -1,0 +1,151 @@
+"""Follows paths one link at a time, so that no link reaches further than it may."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import h5py
+from h5py import h5g, h5l, h5o
+
+from explorer import limits
+from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.store.reach import Reach
+
+_NON_COORDINATE = b"_nc4_non_coord_"
+
+
+class BrokenLinkError(ExplorerError):
+    """A link that dangles, loops or leads out of reach."""
+
+    link: str | None = None
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Place:
+    """An open object, and how it was reached."""
+
+    id: Any
+    file: str | None = None
+    """None for the file that was opened."""
+    link: str | None = None
+    files: tuple[str, ...] = ()
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.file or "", address_of(self.id)
+
+
+def address_of(object_id: Any) -> int:
+    # h5o.get_info would walk the whole chunk index to report its size.
+    low, high = h5g.get_objinfo(object_id).objno
+    return int(low | high << 32)
+
+
+def shown(name: bytes) -> str:
+    """A name that is not UTF-8 stays distinct and can still be typed."""
+    return name.decode(errors="backslashreplace")
+
+
+class Navigator:
+    def __init__(self, target: str | IO[bytes], reach: Reach, swmr: bool) -> None:
+        self._target, self.reach, self._swmr = target, reach, swmr
+        self._files: dict[str | None, h5py.File] = {}
+
+    def release(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    def file(self, path: str | None) -> h5py.File:
+        if path not in self._files:
+            # The large chunk cache is for virtual datasets, whose sources' chunks we cannot align with.
+            options: dict[str, Any] = {"rdcc_nbytes": 32 * 2**20}
+            if path or isinstance(self._target, str):
+                options["swmr"] = self._swmr
+            self._files[path] = h5py.File(path or self._target, "r", **options)
+        return self._files[path]
+
+    def root(self, file: str | None = None) -> Place:
+        return Place(h5g.open(self.file(file).id, b"/"), file)
+
+    def folder(self, place: Place, name: str) -> str:
+        """The folder that the relative file names inside this object start from."""
+        path = place.file or self._target
+        if not isinstance(path, str):
+            raise BrokenLinkError(f"it refers to the file {name}, which only a local file can do")
+        return os.path.dirname(path)
+
+    def candidates(self, place: Place, name: str) -> list[str]:
+        """Where libhdf5 looks for a linked file: at its absolute path, then beside the linking file."""
+        folder = self.folder(place, name)
+        real_folder = os.path.dirname(os.path.realpath(place.file or str(self._target)))
+        relative = os.path.basename(name) if os.path.isabs(name) else name
+        absolute = [name] if os.path.isabs(name) else []
+        return list(dict.fromkeys([*absolute, os.path.join(folder, relative), os.path.join(real_folder, relative)]))
+
+    def other_file(self, place: Place, name: str) -> Place:
+        paths = self.candidates(place, name)
+        found = next((path for path in paths if os.path.exists(path)), None)
+        try:
+            # The same message whether or not a file outside exists.
+            if not self.reach.allows(found or paths[0]):
+                raise BrokenLinkError(f"{name} is outside the served folder; --root widens it")
+            if not found or not os.path.isfile(found):
+                raise BrokenLinkError(f"the file {name} is missing")
+            try:
+                return replace(self.root(found), files=(*place.files, found))
+            except OSError:
+                raise BrokenLinkError(f"{name} cannot be opened as HDF5") from None
+        except BrokenLinkError as error:
+            error.files = (*place.files, *paths)
+            raise
+
+    def walk(self, start: Place, path: str, trail: list[bytes] | None = None) -> Place:
+        """Raises NodeNotFoundError for a name that is not there, and BrokenLinkError for a bad link."""
+        place = replace(self.root(start.file), files=start.files) if path.startswith("/") else start
+        for name in path.split("/"):
+            if name not in ("", "."):
+                stored = self._stored_name(place.id, name) if isinstance(place.id, h5g.GroupID) else None
+                if stored is None:
+                    raise NodeNotFoundError(f"no group or variable {path}")
+                place = self.step(place, stored, trail)
+        return place
+
+    def step(self, group: Place, name: bytes, trail: list[bytes] | None = None) -> Place:
+        kind = group.id.links.get_info(name).type
+        if kind == h5l.TYPE_HARD:
+            return Place(h5o.open(group.id, name), group.file, None, group.files)
+        if kind not in (h5l.TYPE_SOFT, h5l.TYPE_EXTERNAL):
+            raise BrokenLinkError("it is a user-defined link")
+        value = group.id.links.get_val(name)
+        file, path = (None, shown(value)) if kind == h5l.TYPE_SOFT else (os.fsdecode(value[0]), shown(value[1]))
+        link = f"{shown(value[0])}:{path}" if file else path
+        trail = [] if trail is None else trail
+        trail.append(name)
+        start = group
+        try:
+            if len(trail) > limits.LINK_DEPTH:
+                raise BrokenLinkError(f"the links form a loop, or a chain of more than {limits.LINK_DEPTH}")
+            start = self.other_file(group, file) if file else group
+            return replace(self.walk(start, path, trail), link=link)
+        except (BrokenLinkError, NodeNotFoundError) as cause:
+            error = (
+                cause if isinstance(cause, BrokenLinkError) else BrokenLinkError(f"its target {link} does not exist")
+            )
+            error.link, error.files = link, error.files or start.files
+            raise error from None
+
+    def _stored_name(self, group: Any, name: str) -> bytes | None:
+        encoded = name.encode(errors="surrogatepass")
+        if b"\0" in encoded:
+            return None
+        for candidate in (_NON_COORDINATE + encoded, encoded):
+            if group.links.exists(candidate):
+                return candidate
+        if "\\x" in name:
+            return group.links.iterate(lambda stored: stored if shown(stored) == name else None)[0]  # type: ignore[no-any-return]
+        return None
+
+
+def public_name(stored: bytes) -> str:
+    return shown(stored.removeprefix(_NON_COORDINATE))

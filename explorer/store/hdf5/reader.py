@@ -1,0 +1,165 @@
+"""The reader contract over h5py. It runs in the child process."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import IO, Any
+
+import numpy as np
+from h5py import h5, h5a, h5d, h5g, h5l, h5o
+
+from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.store.chunk_index import ChunkIndex
+from explorer.store.hdf5 import datasets
+from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
+from explorer.store.hdf5.failures import explain
+from explorer.store.hdf5.indexing import chunk_index
+from explorer.store.hdf5.indirect import Sources, find_sources
+from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, public_name
+from explorer.store.hdf5.values import read_attributes
+from explorer.store.hdf5.wire import OpenRequest
+from explorer.store.model import Box, BoxValues, Label, NodeInfo, join, parent
+from explorer.store.reach import Reach
+
+_FIRST_PAGES = 512
+
+
+class Hdf5Reader:
+    def __init__(self, request: OpenRequest, target: str | IO[bytes], still_working: Callable[[], None]) -> None:
+        self._navigator = Navigator(target, Reach(request.root), request.swmr)
+        self._dimensions = Dimensions(self._navigator)
+        self._still_working = still_working
+        self._listings: dict[str, list[bytes]] = {}
+        self._netcdf: dict[str | None, bool] = {}
+        self._sources: dict[tuple[str, int], Sources] = {}
+        self._last_read: tuple[str, Place] | None = None
+
+    def release(self) -> None:
+        """Closes the files. They open again when they are next needed."""
+        self._last_read = None
+        self._navigator.release()
+
+    def format(self) -> str:
+        root = self._navigator.root()
+        if not self._is_netcdf(root):
+            return "HDF5"
+        return "netCDF-4 classic model" if h5a.exists(root.id, b"_nc3_strict") else "netCDF-4"
+
+    def node(self, path: str) -> NodeInfo:
+        try:
+            place = self._place(path)
+        except BrokenLinkError as error:
+            if self.node(parent(path)).kind != "group":
+                raise NodeNotFoundError(f"no group or variable {path}: {error}") from None
+            return _broken(path, error)
+        if is_bare_dimension(place.id):
+            raise NodeNotFoundError(f"{path} is a dimension with no variable")
+        return self._describe(place, path)
+
+    def count(self, path: str) -> int:
+        return len(self._listing(path, None))
+
+    def names(self, path: str, start: int, stop: int | None) -> list[str]:
+        return [public_name(name) for name in self._listing(path, stop)[start:stop]]
+
+    def children(self, path: str, start: int, stop: int) -> list[NodeInfo]:
+        group, nodes = self._place(path), []
+        for name in self._listing(path, stop)[start:stop]:
+            self._still_working()
+            child = join(path, public_name(name))
+            try:
+                nodes.append(self._describe(self._navigator.step(group, name), child))
+            except Exception as error:
+                nodes.append(_broken(child, error))
+        return nodes
+
+    def labels(self, path: str, start: int, stop: int) -> list[Label]:
+        group, labels = self._place(path), []
+        for name in self._listing(path, stop)[start:stop]:
+            self._still_working()
+            try:
+                place = self._navigator.step(group, name)
+                attrs = read_attributes(place.id, self._is_netcdf(place))
+                labels.append(Label(public_name(name), _kind(place.id), place.address, attrs))
+            except Exception:
+                labels.append(Label(public_name(name), "link", None, {}))
+        return labels
+
+    def stored_bytes(self, path: str) -> int:
+        return int(self._place(path).id.get_storage_size())
+
+    def chunk_index(self, path: str, coords: np.ndarray | None) -> ChunkIndex:
+        dataset = self._place(path).id
+        index = chunk_index(dataset, None if coords is None else coords[:, : dataset.rank], self._still_working)
+        inner_axes = np.empty(0, dataset.dtype).ndim - 1
+        return replace(index, grid=index.grid + (1,) * inner_axes)
+
+    def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
+        # Keeping the dataset open keeps libhdf5's chunk cache and virtual sources.
+        if not self._last_read or self._last_read[0] != path:
+            self._last_read = path, self._place(path)
+        place = self._last_read[1]
+        return datasets.read_boxes(place, boxes, self._sources_of(place), self._still_working)
+
+    def _place(self, path: str) -> Place:
+        return self._navigator.walk(self._navigator.root(), path)
+
+    def _is_netcdf(self, place: Place) -> bool:
+        if place.file not in self._netcdf:
+            self._netcdf[place.file] = is_netcdf(self._navigator.root(place.file).id)
+        return self._netcdf[place.file]
+
+    def _sources_of(self, place: Place) -> Sources:
+        sources = self._sources.get(place.address) or find_sources(self._navigator, place)
+        if sources.regions:
+            self._sources[place.address] = sources
+        return sources
+
+    def _describe(self, place: Place, path: str) -> NodeInfo:
+        netcdf = self._is_netcdf(place)
+        if isinstance(place.id, h5d.DatasetID):
+            return datasets.describe(place, path, netcdf, self._dimensions, self._sources_of(place))
+        attrs = read_attributes(place.id, netcdf)
+        return NodeInfo(
+            path=path, kind=_kind(place.id), attrs=attrs, link=place.link, address=place.address, files=place.files
+        )
+
+    def _listing(self, path: str, stop: int | None) -> list[bytes]:
+        """A group's stored names, in h5py's order: at least the first `stop`."""
+        if path in self._listings:
+            return self._listings[path]
+        group = self._place(path)
+        tracked = group.id.get_create_plist().get_link_creation_order()
+        may_hide = bool(tracked) or self._is_netcdf(group)
+        most = stop if stop is not None and stop <= _FIRST_PAGES else None
+        names: list[bytes] = []
+
+        def note(name: bytes) -> bool | None:
+            if not (may_hide and _is_hidden(group.id, name)):
+                names.append(name)
+            if not len(names) % 256:
+                self._still_working()
+            return (most is not None and len(names) >= most) or None
+
+        stopped, _ = group.id.links.iterate(note, idx_type=h5.INDEX_CRT_ORDER if tracked else h5.INDEX_NAME)
+        if not stopped:
+            self._listings[path] = names
+        return names
+
+
+def _is_hidden(group: Any, name: bytes) -> bool:
+    try:
+        if group.links.get_info(name).type != h5l.TYPE_HARD or not h5a.exists(group, b"NAME", obj_name=name):
+            return False
+        return is_bare_dimension(h5o.open(group, name))
+    except (KeyError, OSError, RuntimeError, TypeError, ValueError):
+        return False
+
+
+def _kind(object_id: Any) -> Any:
+    return {h5g.GroupID: "group", h5d.DatasetID: "variable"}.get(type(object_id), "type")
+
+
+def _broken(path: str, error: Exception) -> NodeInfo:
+    if isinstance(error, BrokenLinkError):
+        return NodeInfo(path=path, kind="link", link=error.link, problem=str(error), files=error.files)
+    return NodeInfo(path=path, kind="link", problem=str(error) if isinstance(error, ExplorerError) else explain(error))

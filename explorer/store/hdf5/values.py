@@ -1,0 +1,155 @@
+"""HDF5 types and values as plain NumPy, with nothing of h5py left in them."""
+
+import math
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5r, h5s, h5t
+
+from explorer import limits
+from explorer.store.hdf5.links import shown
+from explorer.store.model import Attributes
+from explorer.wording import size_text
+
+_SCALE_BOOKKEEPING = {b"DIMENSION_LIST", b"REFERENCE_LIST"}
+_NETCDF_BOOKKEEPING = {b"_NCProperties", b"_Netcdf4Dimid", b"_Netcdf4Coordinates", b"_nc3_strict"}
+_CLASS_NAMES = {
+    h5t.TIME: "time",
+    h5t.BITFIELD: "bit field",
+    h5t.OPAQUE: "opaque",
+    h5t.COMPOUND: "compound",
+    h5t.REFERENCE: "reference",
+    h5t.ENUM: "enum",
+    h5t.VLEN: "variable-length",
+    h5t.ARRAY: "array",
+    h5t.STRING: "string",
+    h5t.FLOAT: "float",
+    h5t.INTEGER: "integer",
+}
+
+
+def type_name(type_id: Any, dtype: np.dtype | None) -> str:
+    kind = type_id.get_class()
+    name = _CLASS_NAMES.get(kind, "complex")
+    if dtype is None:
+        return f"{8 * type_id.get_size()}-bit {name}"
+    if kind in (h5t.INTEGER, h5t.FLOAT) or dtype.kind in "bc":
+        return dtype.name
+    if kind == h5t.STRING and not type_id.is_variable_str():
+        return "char" if dtype.itemsize == 1 else f"string({dtype.itemsize})"
+    return name
+
+
+def is_direct(type_id: Any, dtype: np.dtype) -> bool:
+    """Whether libhdf5 would hand over the stored bytes with no conversion."""
+    if dtype.hasobject or dtype.subdtype or dtype.itemsize != type_id.get_size():
+        return False
+    if dtype.kind == "S":
+        return bool(
+            type_id.get_strpad() == h5t.STR_NULLPAD
+            or (dtype.itemsize == 1 and type_id.get_strpad() == h5t.STR_NULLTERM)
+        )
+    return bool(type_id.get_class() == h5t.OPAQUE or type_id.equal(h5t.py_create(dtype, logical=True)))
+
+
+def memory_type(type_id: Any) -> Any:
+    # libhdf5 converts an opaque type only to one with the same tag.
+    return type_id if type_id.get_class() == h5t.OPAQUE else h5t.py_create(type_id.dtype)
+
+
+def plain_dtype(dtype: np.dtype) -> np.dtype:
+    """Without h5py's metadata, whose classes would make the parent import h5py."""
+    if dtype.subdtype:
+        return np.dtype((plain_dtype(dtype.base), dtype.shape))
+    if dtype.fields is None:
+        return np.dtype(dtype.str)
+    fields = [dtype.fields[name] for name in dtype.names or ()]
+    formats, offsets = [plain_dtype(field[0]) for field in fields], [field[1] for field in fields]
+    return np.dtype({"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize})  # type: ignore[call-overload,no-any-return]
+
+
+class Converter:
+    """Turns what h5py read from one object into plain values. A reference becomes its target's path."""
+
+    def __init__(self, object_id: Any) -> None:
+        self._id = object_id
+
+    def array(self, values: np.ndarray) -> np.ndarray:
+        dtype = plain_dtype(values.dtype)
+        if not dtype.hasobject:
+            return values.view(dtype)
+        plain = np.empty(values.shape, dtype)
+        for name in dtype.names or ():
+            plain[name] = self.array(values[name])
+        if not dtype.names:
+            plain.reshape(-1)[:] = np.fromiter(map(self._element, values.flat), object, values.size)
+        return plain
+
+    def _element(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return self.array(value)
+        if isinstance(value, h5r.Reference):
+            try:
+                return shown(h5r.get_name(value, self._id) or b"") if value else ""
+            except (KeyError, OSError, RuntimeError, ValueError):
+                return "<dangling reference>"
+        return value
+
+
+def read_attribute(object_id: Any, name: bytes) -> np.ndarray | None:
+    """The attribute as h5py's low-level interface gives it; None for a null dataspace."""
+    attribute = h5a.open(object_id, name)
+    space = attribute.get_space()
+    if space.get_simple_extent_type() == h5s.NULL:
+        return None
+    dtype, shape = attribute.dtype, space.shape
+    if math.prod(shape) * dtype.itemsize > limits.ATTRIBUTE_BYTES:
+        raise ValueError(f"it is over the limit of {size_text(limits.ATTRIBUTE_BYTES)}")
+    values = np.zeros(shape, dtype)
+    attribute.read(values, mtype=memory_type(attribute.get_type()))
+    return values
+
+
+def read_text(object_id: Any, name: bytes) -> str:
+    if not h5a.exists(object_id, name):
+        return ""
+    values = read_attribute(object_id, name)
+    first = values.flat[0] if values is not None and values.size else None
+    return first.decode(errors="replace") if isinstance(first, bytes) else ""
+
+
+def read_attributes(object_id: Any, netcdf: bool) -> Attributes:
+    """One that cannot be read is replaced by the reason, and leaves its siblings alone."""
+    names: list[bytes] = []
+    try:
+        h5a.iterate(object_id, names.append, index_type=h5py.h5.INDEX_CRT_ORDER if netcdf else h5py.h5.INDEX_NAME)
+    except RuntimeError:  # Creation order was not tracked.
+        names.clear()
+        h5a.iterate(object_id, names.append)
+    hidden = _SCALE_BOOKKEEPING | _NETCDF_BOOKKEEPING
+    if netcdf and b"CLASS" in names and read_text(object_id, b"CLASS") == "DIMENSION_SCALE":
+        hidden = hidden | {b"CLASS", b"NAME"}
+    attrs = {}
+    for name in names:
+        if name not in hidden:
+            try:
+                attrs[shown(name)] = _attribute_value(object_id, name, netcdf)
+            except Exception as error:
+                attrs[shown(name)] = f"<unreadable: {error}>"
+    return attrs
+
+
+def _attribute_value(object_id: Any, name: bytes, netcdf: bool) -> Any:
+    values = read_attribute(object_id, name)
+    if values is None:
+        dtype = h5a.open(object_id, name).dtype
+        return "" if h5py.check_string_dtype(dtype) else np.empty(0, plain_dtype(dtype))
+    is_text = h5py.check_string_dtype(values.dtype)
+    values = Converter(object_id).array(values)
+    if netcdf and values.shape == (1,):
+        values = values.reshape(())
+    if is_text:
+        texts = [bytes(item or b"").decode(errors="replace") for item in values.flat]
+        return np.array(texts, object).reshape(values.shape).tolist()
+    return values.astype(values.dtype.newbyteorder("="), copy=False)[()]

@@ -1,0 +1,162 @@
+"""Frozen descriptions of what a file holds, and the contract of the readers that give them."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from explorer.store.chunk_index import ChunkIndex
+
+Attributes = dict[str, Any]
+Box = tuple[slice, ...]
+Layout = Literal["contiguous", "records", "chunked", "compact", "virtual", "external", "memory"]
+
+
+class Cell(IntEnum):
+    """Why a cell holds what it holds."""
+
+    VALID = 0
+    MISSING = 1
+    UNWRITTEN = 2
+    DAMAGED = 3
+
+
+@dataclass(frozen=True)
+class Filter:
+    id: int
+    name: str
+    options: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    scale: str | None = None
+    """The path of the variable that holds its coordinates."""
+    unlimited: bool = False
+    named: bool = True
+    """False where the file gives no name, and this one is made up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Storage:
+    """Where a variable's bytes are, and what was done to them."""
+
+    layout: Layout
+    shape: tuple[int, ...]
+    """The stored extent. In netCDF-4 it can be shorter than an unlimited dimension."""
+    chunks: tuple[int, ...] | None = None
+    filters: tuple[Filter, ...] = ()
+    direct: bool = False
+    """Whether the unfiltered bytes are laid out as NumPy lays out the variable's type."""
+    offset: int | None = None
+    """Where contiguous data or the first record starts; None if it was never written."""
+    record_stride: int = 0
+    fill: Any = None
+    """What cells that were never written read as; None for zero."""
+    padding: Any = None
+    """What cells beyond the stored extent read as; None for zero."""
+    file: str | None = None
+    """The file that holds the bytes, where an external link leads to another one."""
+    sources: tuple[str, ...] = ()
+    """The files behind a virtual dataset or external storage."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NodeInfo:
+    """A group, a committed type or a link that leads nowhere. Variables add to it."""
+
+    path: str
+    kind: Literal["group", "variable", "type", "link"]
+    attrs: Attributes = field(default_factory=dict)
+    link: str | None = None
+    """The target, if the last step of the path is a soft or external link."""
+    address: tuple[str, int] | None = None
+    """The same for every path that leads to this object."""
+    problem: str | None = None
+    """Why the link cannot be followed or the values cannot be read."""
+    files: tuple[str, ...] = ()
+    """The other files that this description depends on."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class VariableInfo(NodeInfo):
+    kind: Literal["variable"] = "variable"
+    shape: tuple[int, ...]
+    dims: tuple[Dimension, ...]
+    dtype: np.dtype
+    type_name: str
+    storage: Storage
+    netcdf: bool = False
+    null: bool = False
+    """A null dataspace, which has a type but no cells. Its shape is given as (0,)."""
+    text_encoding: str | None = None
+    """Set where each element is a string."""
+    enum: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a search needs to know of a node: much cheaper than its NodeInfo."""
+
+    name: str
+    kind: str
+    address: tuple[str, int] | None
+    attrs: Attributes
+
+
+@dataclass(frozen=True, eq=False)
+class BoxValues:
+    """Raw values that a reader decoded itself."""
+
+    values: np.ndarray | None
+    """None if nothing could be recovered."""
+    cells: np.ndarray | None = None
+    """A `Cell` for each value, unless all are valid."""
+    damage: str | None = None
+
+
+class Reader(Protocol):
+    """One version of one file. Paths are absolute and normalised."""
+
+    def format(self) -> str: ...
+
+    def node(self, path: str) -> NodeInfo: ...
+
+    def count(self, path: str) -> int: ...
+
+    def names(self, path: str, start: int, stop: int | None) -> list[str]: ...
+
+    def children(self, path: str, start: int, stop: int) -> list[NodeInfo]:
+        """A page of a group. A child that cannot be described comes as a link with a problem."""
+
+    def labels(self, path: str, start: int, stop: int) -> list[Label]: ...
+
+    def stored_bytes(self, path: str) -> int: ...
+
+    def chunk_index(self, path: str, coords: np.ndarray | None) -> ChunkIndex:
+        """The written chunks among `coords` (in units of chunks), or all of them."""
+
+    def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]: ...
+
+
+def join(group: str, name: str) -> str:
+    """The normal form of a path, which is absolute or relative to `group`."""
+    whole = name if name.startswith("/") else f"{group}/{name}"
+    return "/" + "/".join(part for part in whole.split("/") if part not in ("", "."))
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0] or "/"
+
+
+def text_attribute(attrs: Attributes, name: str) -> str:
+    """An attribute that should be text, or "" if it is absent or something else."""
+    value = attrs.get(name)
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    return value.strip() if isinstance(value, str) else ""

@@ -1,0 +1,161 @@
+"""Classic netCDF: CDF-1, CDF-2 and CDF-5 (netCDF User Guide, appendix B)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from explorer import limits
+from explorer.errors import ExplorerError
+from explorer.store.listing import Listing
+from explorer.store.model import Attributes, Box, BoxValues, Dimension, NodeInfo, Storage, VariableInfo
+from explorer.wording import size_text
+
+_TYPES = dict(enumerate(("i1", "S1", ">i2", ">i4", ">f4", ">f8", "u1", ">u2", ">u4", ">i8", ">u8"), start=1))
+_DIMENSION_TAG, _VARIABLE_TAG, _ATTRIBUTE_TAG = 10, 11, 12
+_FORMATS = {1: "netCDF-3 classic", 2: "netCDF-3 64-bit offset", 5: "netCDF-3 64-bit data"}
+
+
+@dataclass(frozen=True)
+class _Declared:
+    name: str
+    dim_ids: list[int]
+    attrs: Attributes
+    dtype: np.dtype
+    begin: int
+
+
+class _Header:
+    """A cursor over the header, which fetches more of the file as it goes."""
+
+    def __init__(self, name: str, size: int, read: Callable[[int, int], bytes]) -> None:
+        self._name, self._size, self._read = name, size, read
+        self._data = b""
+        self.position = 0
+        self.version = self.take(4)[3]
+        self.count_bytes = 8 if self.version == 5 else 4
+
+    def damaged(self, what: str) -> ExplorerError:
+        return ExplorerError(f"{self._name}: the netCDF header is damaged near byte {self.position}: {what}")
+
+    def require(self, size: int) -> None:
+        if self.position + size > self._size:
+            raise ExplorerError(f"{self._name}: the file is truncated or damaged: it ends inside its header")
+        if self.position + size > limits.HEADER_BYTES:
+            raise self.damaged(f"it is longer than the limit of {size_text(limits.HEADER_BYTES)}")
+
+    def take(self, size: int) -> bytes:
+        start, stop = self.position, self.position + size + -size % 4
+        if stop > len(self._data):
+            self.require(stop - start)
+            self._data += self._read(len(self._data), max(stop, 2**14))
+        self.position = stop
+        return self._data[start : start + size]
+
+    def integer(self, size: int) -> int:
+        return int.from_bytes(self.take(size))
+
+    def count(self) -> int:
+        return self.integer(self.count_bytes)
+
+    def name(self) -> str:
+        name = self.take(self.count()).rstrip(b"\0").decode(errors="backslashreplace")
+        if not name:
+            raise self.damaged("a name is empty")
+        return name
+
+    def dtype(self) -> np.dtype:
+        code = self.integer(4)
+        if code not in _TYPES:
+            raise self.damaged(f"{code} is not a netCDF type")
+        return np.dtype(_TYPES[code])
+
+    def items(self, tag: int) -> range:
+        found, count = self.integer(4), self.count()
+        if found != tag and (found or count):
+            raise self.damaged(f"expected list {tag}, found {found}")
+        self.require(4 * count)
+        return range(count)
+
+    def attributes(self) -> Attributes:
+        attrs: Attributes = {}
+        for _ in self.items(_ATTRIBUTE_TAG):
+            name, dtype = self.name(), self.dtype()
+            data = self.take(self.count() * dtype.itemsize)
+            if dtype.kind == "S":
+                attrs[name] = data.rstrip(b"\0").decode(errors="replace")
+            else:
+                values = np.frombuffer(data, dtype).astype(dtype.newbyteorder("="))
+                attrs[name] = values[0] if len(values) == 1 else values
+        return attrs
+
+    def variable(self, lengths: list[int]) -> _Declared:
+        name, rank = self.name(), self.count()
+        if rank > 32:
+            raise self.damaged(f"{name} has {rank} dimensions")
+        dim_ids = [self.count() for _ in range(rank)]
+        if any(dim >= len(lengths) or (axis and not lengths[dim]) for axis, dim in enumerate(dim_ids)):
+            raise self.damaged(f"{name} has impossible dimensions")
+        attrs, dtype = self.attributes(), self.dtype()
+        self.count()  # The stated size overflows past 4 GiB, so it is worked out instead.
+        return _Declared(name, dim_ids, attrs, dtype, self.integer(4 if self.version == 1 else 8))
+
+
+class Netcdf3Reader(Listing):
+    def __init__(self, name: str, size: int, read: Callable[[int, int], bytes]) -> None:
+        header = _Header(name, size, read)
+        self._version = header.version
+        records = header.count()
+        declared_dims = [(header.name(), header.count()) for _ in header.items(_DIMENSION_TAG)]
+        lengths = [length for _, length in declared_dims]
+        root = NodeInfo(path="/", kind="group", attrs=header.attributes())
+        variables = [header.variable(lengths) for _ in header.items(_VARIABLE_TAG)]
+
+        recorded = [each for each in variables if each.dim_ids and not lengths[each.dim_ids[0]]]
+        slabs = [math.prod(lengths[dim] for dim in each.dim_ids[1:]) * each.dtype.itemsize for each in recorded]
+        # A lone record variable is not padded to four bytes.
+        stride = slabs[0] if len(slabs) == 1 else sum(slab + -slab % 4 for slab in slabs)
+        if records == 256**header.count_bytes - 1:  # "Streaming": the writer did not know the count.
+            records = max(0, size - recorded[0].begin + 3 * (len(slabs) > 1)) // stride if recorded else 0
+
+        scales = {each.dim_ids[0] for each in variables if _is_coordinate(each, declared_dims)}
+        dims = [
+            Dimension(dim, f"/{dim}" if number in scales else None, unlimited=not length)
+            for number, (dim, length) in enumerate(declared_dims)
+        ]
+        nodes = [root]
+        for each in variables:
+            shape = tuple(lengths[dim] or records for dim in each.dim_ids)
+            if math.prod(max(1, n) for n in shape) * each.dtype.itemsize + each.begin + records * stride > limits.CELLS:
+                raise header.damaged(f"{each.name} is impossibly large")
+            if each.begin < header.position and math.prod(shape):
+                raise header.damaged(f"the data of {each.name} starts inside the header")
+            nodes.append(_describe(each, shape, tuple(dims[dim] for dim in each.dim_ids), stride))
+        super().__init__(name, nodes)
+
+    def format(self) -> str:
+        return _FORMATS[self._version]
+
+    def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
+        raise TypeError("classic netCDF is always read directly")
+
+
+def _is_coordinate(variable: _Declared, dims: list[tuple[str, int]]) -> bool:
+    rank = len(variable.dim_ids) - (variable.dtype.kind == "S")
+    return rank == 1 and dims[variable.dim_ids[0]][0] == variable.name
+
+
+def _describe(variable: _Declared, shape: tuple[int, ...], dims: tuple[Dimension, ...], stride: int) -> VariableInfo:
+    layout = "records" if dims and dims[0].unlimited else "contiguous"
+    return VariableInfo(
+        # Old writers let a slash into names, where it would read as a group.
+        path="/" + variable.name.replace("/", "\N{DIVISION SLASH}"),
+        attrs=variable.attrs,
+        shape=shape,
+        dims=dims,
+        dtype=variable.dtype,
+        type_name="char" if variable.dtype.kind == "S" else variable.dtype.name,
+        storage=Storage(layout, shape, direct=True, offset=variable.begin, record_stride=stride),  # type: ignore[arg-type]
+        netcdf=True,
+    )

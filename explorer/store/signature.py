@@ -1,0 +1,58 @@
+"""Tells formats apart by their first bytes, and says what a foreign file really is."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from explorer.errors import ExplorerError
+
+HDF5 = b"\x89HDF\r\n\x1a\n"
+NETCDF3 = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+SUFFIXES = (".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".h5ad", ".nwb")
+"""The usual names. They never decide how a file is read."""
+
+_FOREIGN = {
+    rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype html|html|head|body|script|meta|title)": (
+        "an HTML page, perhaps a login or error page saved in place of the data; download it again"
+    ),
+    rb"(\xef\xbb\xbf)?\s*<\?xml": "an XML document, perhaps a server's error message",
+    rb"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
+    rb"PK(\x03\x04|\x05\x06)": "a zip archive; unpack it first",
+    rb"\x1f\x8b": "a gzip archive; unpack it first",
+    rb"BZh\d": "a bzip2 archive; unpack it first",
+    rb"\xfd7zXZ": "an xz archive; unpack it first",
+    rb"(?s).{257}ustar": "a tar archive; unpack it first",
+    rb"\x0e\x03\x13\x01": "an HDF4 file; convert it with h4toh5",
+    rb"(?s).{0,80}GRIB...[\x01\x02]": "a GRIB file; convert it with cdo or grib_to_netcdf",
+    rb"\xcd\xf3\x00\x01|\xcd\xf2\x60\x02": "a NASA Common Data Format file, which is unrelated to netCDF",
+    rb"MATLAB 5\.0": "a MATLAB file older than version 7.3; save it with -v7.3",
+    rb"\x93NUMPY": "a NumPy .npy file",
+    rb"II\*\x00|MM\x00\*": "a TIFF image",
+    rb"(\xef\xbb\xbf)?\s*netcdf \S+ \{": "CDL text; build the file with ncgen",
+    rb"\x89HDF\r*\n\x1a": "an HDF5 file damaged by a transfer in text mode; copy it again as binary",
+}
+
+
+def identify(name: str, size: int, read: Callable[[int, int], bytes]) -> tuple[Literal["hdf5", "netcdf3"], int]:
+    """The format, and the offset of its signature. `read(offset, size)` gives the file's bytes."""
+    head = read(0, 1024)
+    if head.startswith(NETCDF3):
+        return "netcdf3", 0
+    offset = 0
+    while offset < size:
+        if (head[offset : offset + 8] if offset < len(head) else read(offset, 8)) == HDF5:
+            return "hdf5", offset
+        offset = max(512, 2 * offset)
+    if not head:
+        raise ExplorerError(f"{name}: the file is empty")
+    if any(signature.startswith(head) for signature in (HDF5, *NETCDF3)) or head.startswith(b"MATLAB 7.3"):
+        raise ExplorerError(f"{name}: the file is truncated after {size} bytes")
+    for pattern, what in _FOREIGN.items():
+        if re.match(pattern, head):
+            raise ExplorerError(f"{name}: this is {what}")
+    raise ExplorerError(f"{name}: not an HDF5 or netCDF file (it starts with {head[:12]!r})")
+
+
+def open_for_swmr(superblock: bytes) -> bool:
+    """Whether a single-writer, multiple-reader writer has the file: bit 2 of a version 3 superblock's flags."""
+    return len(superblock) > 11 and superblock[8] >= 3 and bool(superblock[11] & 4)

@@ -1,0 +1,146 @@
+"""Byte sources: a local file, bytes in memory, or a file object."""
+
+import io
+import itertools
+import os
+import stat
+import threading
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any, Protocol
+
+from explorer.errors import ExplorerError
+
+_serial = itertools.count()
+
+
+@dataclass(frozen=True)
+class Version:
+    """Equal versions hold equal bytes."""
+
+    size: int
+    stamp: Hashable
+    doubt: int | None = None
+    """Unique while the file is so new that another write could leave its stamp unchanged."""
+
+
+class Source(Protocol):
+    name: str
+    """Safe to show: it holds no credentials."""
+    path: str | None
+    """Set for a local file, which libhdf5 can open by itself."""
+    slow: bool
+    """Whether reading the same bytes again costs more than caching them."""
+
+    def version(self) -> Version: ...
+
+    def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
+        """Fills each byte buffer from its offset. Returns the counts, which are short at the end of the file."""
+
+
+def read_bytes(source: Source, version: Version, offset: int, size: int) -> bytes:
+    buffer = bytearray(max(0, min(size, version.size - offset)))
+    return bytes(buffer[: source.read_into(version, [offset], [buffer])[0]]) if buffer else b""
+
+
+class LocalSource:
+    """Holds no handle between reads, so the file can be replaced or deleted on any system."""
+
+    slow = False
+
+    def __init__(self, path: str) -> None:
+        self.name = path
+        self.path: str | None = os.path.abspath(os.path.expanduser(path))
+
+    def version(self) -> Version:
+        assert self.path
+        with _reporting(self.name):
+            status = os.stat(self.path)
+        if stat.S_ISDIR(status.st_mode):
+            raise ExplorerError(f"{self.name}: this is a folder, not a file")
+        if not stat.S_ISREG(status.st_mode):
+            raise ExplorerError(f"{self.name}: not a regular file")
+        return _version_from(status)
+
+    def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
+        assert self.path
+        with _reporting(self.name), open(self.path, "rb") as stream:
+            counts = []
+            for offset, buffer in zip(offsets, buffers, strict=True):
+                stream.seek(min(offset, version.size))
+                counts.append(stream.readinto(buffer))
+            return counts
+
+
+class StreamSource:
+    """A seekable binary file object. It stays open, and its position is put back after each read."""
+
+    path: str | None = None
+    slow = True
+
+    def __init__(self, stream: IO[bytes], name: str) -> None:
+        self.name = name
+        self._stream = stream
+        self._lock = threading.Lock()
+        self._stamp = (os.getpid(), next(_serial))
+
+    def version(self) -> Version:
+        with self._borrowed() as stream:
+            if isinstance(getattr(stream, "raw", stream), io.FileIO):
+                return _version_from(os.fstat(stream.fileno()))
+            stream.seek(0, os.SEEK_END)
+            return Version(stream.tell(), self._stamp)
+
+    def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
+        counts = []
+        with self._borrowed() as stream:
+            for offset, buffer in zip(offsets, buffers, strict=True):
+                stream.seek(min(offset, version.size))
+                view, count = memoryview(buffer), 0
+                while count < len(view) and (data := stream.read(len(view) - count)):
+                    view[count : count + len(data)] = data
+                    count += len(data)
+                counts.append(count)
+        return counts
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[IO[bytes]]:
+        with self._lock, _reporting(self.name):
+            position = self._stream.tell()
+            try:
+                yield self._stream
+            finally:
+                self._stream.seek(position)
+
+
+def source_for(target: Any) -> Source:
+    if isinstance(target, str | os.PathLike):
+        return LocalSource(os.fsdecode(target))
+    if isinstance(target, bytes | bytearray | memoryview):
+        return StreamSource(io.BytesIO(target), "<bytes>")
+    if isinstance(target, io.TextIOBase):
+        raise ExplorerError("the file object is in text mode; open it with mode 'rb'")
+    if hasattr(target, "read") and hasattr(target, "seek"):
+        name = getattr(target, "name", None)
+        return StreamSource(target, name if isinstance(name, str) and "://" not in name else "<file object>")
+    raise ExplorerError(f"cannot open a {type(target).__name__}; give a path, a URL, bytes or a binary file object")
+
+
+def _version_from(status: os.stat_result) -> Version:
+    # File times advance in ticks: up to 16 ms, or 2 s on file systems that keep whole seconds.
+    tick_ns = 20_000_000 if status.st_mtime_ns % 10**9 else 2 * 10**9
+    recent = abs(time.time_ns() - status.st_mtime_ns) < tick_ns
+    stamp = (status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+    return Version(status.st_size, stamp, next(_serial) if recent else None)
+
+
+@contextmanager
+def _reporting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise ExplorerError(f"{name}: no such file") from None
+    except (OSError, ValueError) as error:
+        raise ExplorerError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from None

@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile(
+    "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        reason = "the public test files are not in ../shared"
+        pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+    return SHARED
+
+
+def run_h5nc(*args, **options):
+    command = [sys.executable, "-m", "explorer", *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=options.pop("text", True), timeout=120, **options)
+
+
+@pytest.fixture
+def h5nc(capfdbinary, monkeypatch):
+    """Runs the command in this process, which is quicker than `run_h5nc`. Gives (status, output, errors)."""
+    from explorer.hosts import cli
+
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["h5nc", *map(str, args)])
+        monkeypatch.setattr(cli.signal, "signal", lambda *args: None)
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        sys.stdout.flush()
+        output, errors = capfdbinary.readouterr()
+        return stop.value.code or 0, output, errors.decode()
+
+    return run

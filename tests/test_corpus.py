@@ -1,0 +1,152 @@
+"""Every public file in ../shared/corpus against h5py, netCDF4 and h5netcdf."""
+
+import json
+import math
+import warnings
+
+import h5netcdf
+import h5py
+import hdf5plugin  # noqa: F401
+import netCDF4
+import numpy as np
+import pytest
+
+import explorer
+from explorer.analysis.search import walk
+from explorer.formats import plain_json
+from tests.conftest import SHARED
+
+CORPUS = SHARED / "corpus"
+FILES = sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*")) or ["absent"]
+each_file = pytest.mark.parametrize("name", FILES)
+
+
+def variables(store):
+    return [store[node.path] for node in walk(store.file.snapshot()) if node.kind == "variable"]
+
+
+def corner(shape):
+    """All of a variable, unless it is huge."""
+    return (
+        ...
+        if math.prod(shape) < 3e7
+        else tuple(slice(0, 1 if axis < len(shape) - 2 else 500) for axis in range(len(shape)))
+    )
+
+
+def assert_stored_equal(found, expected, file):
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert found.shape == expected.shape
+    if expected.dtype.names:
+        for name in expected.dtype.names:
+            assert_stored_equal(found[name], expected[name], file)
+    elif expected.dtype.kind == "O":
+        for ours, theirs in zip(found.flat, expected.flat, strict=True):
+            if isinstance(theirs, h5py.Reference):
+                assert (file[ours] == file[theirs]) if theirs else ours == ""
+            elif isinstance(theirs, np.ndarray):
+                assert_stored_equal(ours, theirs, file)
+            else:
+                assert ours == theirs
+    else:
+        np.testing.assert_array_equal(found, expected)
+
+
+@each_file
+def test_stored_values_equal_h5py(shared, name):
+    if not h5py.is_hdf5(CORPUS / name):
+        return test_netcdf_variables_equal_netcdf4(shared, name)
+    with explorer.open(CORPUS / name) as store, h5py.File(CORPUS / name) as file:
+        listed = {node.address for node in walk(store.file.snapshot())}
+        datasets = []
+        file.visit(datasets.append)
+        for path in datasets:
+            bare = (
+                b"not a netCDF variable" in np.bytes_(file[path].attrs.get("NAME", b""))
+                if "NAME" in file[path].attrs
+                else False
+            )
+            assert bare or ("", h5py.h5o.get_info(file[path].id).addr) in listed
+        for variable in variables(store):
+            theirs = file.get(variable.path.rpartition("/")[0] + "/_nc4_non_coord_" + variable.name) or file.get(
+                variable.path
+            )
+            if "\\x" in variable.path:  # Not UTF-8.
+                theirs = file[variable.path.encode().decode("unicode_escape").encode("latin-1")]
+            if theirs.id.get_type().get_class() == h5py.h5t.OPAQUE:  # h5py needs telling about the tag.
+                expected = np.empty(theirs.shape, theirs.dtype)
+                theirs.id.read(h5py.h5s.ALL, h5py.h5s.ALL, expected, theirs.id.get_type())
+                assert variable.raw[...].tobytes() == expected.tobytes()
+                continue
+            try:
+                key = corner(theirs.shape or ())
+                expected = theirs[key]
+            except (OSError, TypeError, ValueError):
+                with pytest.raises(explorer.ExplorerError, match=r"filter|type"):
+                    variable.raw[...]
+                continue
+            if theirs.shape is None:
+                assert variable.raw[...].size == 0
+            elif theirs.is_virtual and "Therm_6_2" in name:  # Published without its frames.
+                with pytest.raises(explorer.DamagedDataError, match="Therm_6_2_000001.h5"):
+                    variable.raw[key]
+            else:
+                found = variable.raw[key]
+                if isinstance(found, np.ndarray) and found.shape != expected.shape and variable.shape:
+                    found = found[tuple(map(slice, expected.shape))]  # Padded to its unlimited dimension.
+                if theirs.shape == () and theirs.dtype.kind == "O":
+                    found = np.array([found, None], object)[:1].reshape(())
+                assert_stored_equal(found, expected, file)
+
+
+def netcdf_variables(group):
+    yield from group.variables.values()
+    for each in group.groups.values():
+        yield from netcdf_variables(each)
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if name.endswith((".nc", ".nc4", ".cdf", "absent"))])
+def test_netcdf_variables_equal_netcdf4(shared, name):
+    with (
+        warnings.catch_warnings(action="ignore"),
+        netCDF4.Dataset(CORPUS / name) as file,
+        explorer.open(CORPUS / name) as store,
+    ):
+        assert set(file.variables) | set(file.groups) <= set(store.children)
+        for theirs in netcdf_variables(file):
+            ours = store[f"{theirs.group().path}/{theirs.name}"]
+            assert (ours.raw.shape, ours.raw.dims) == (theirs.shape, theirs.dimensions)
+            assert list(ours.attrs) == theirs.ncattrs()
+            if isinstance(theirs.datatype, np.dtype):
+                theirs.set_auto_chartostring(False)
+                if theirs.dtype.kind in "if" and ours.dtype.kind == "f" and not ours.encoding["notes"]:
+                    expected = np.ma.array(theirs[...], dtype="f8").filled(np.nan)
+                    np.testing.assert_allclose(ours[...], expected, rtol=1e-6)
+                theirs.set_auto_maskandscale(False)
+                np.testing.assert_array_equal(ours.raw[...], theirs[...])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["geocat/nc4uvt.nc", "xclim/daily_surface_cancities_1990-1993.nc", "open-radar/example_plot_ppi_single_sweep.nc"],
+)
+def test_dimensions_equal_h5netcdf(shared, name):
+    with h5netcdf.File(CORPUS / name) as file, explorer.open(CORPUS / name) as store:
+        for theirs in netcdf_variables(file):
+            assert (store[theirs.name].raw.dims, store[theirs.name].raw.shape) == (theirs.dimensions, theirs.shape)
+
+
+@each_file
+def test_every_node_describes_itself_and_gives_physical_values(shared, h5nc, name):
+    assert h5nc("info", CORPUS / name)[0] == 0
+    with explorer.open(CORPUS / name) as store:
+        json.loads(plain_json.dumps([node.attrs for node in walk(store.file.snapshot())]))
+        for variable in variables(store)[:300]:
+            json.loads(plain_json.dumps(variable.encoding))
+            try:
+                values = variable[tuple(slice(0, 4) for _ in variable.shape)]
+            except explorer.ExplorerError as error:
+                assert any(cause in str(error) for cause in ("filter", "type", "virtual source"))
+            else:
+                json.loads(plain_json.dumps(values))
+                assert not variable.shape or values.dtype == variable.dtype

@@ -35,6 +35,11 @@ def read_bytes() -> int:
     return int(setting("H5NC_READ_LIMIT_MB", psutil.virtual_memory().total / 2**20) * 2**20)
 
 
+def download_bytes() -> int:
+    """The most that is fetched whole from a server that ignores ranges."""
+    return int(setting("H5NC_DOWNLOAD_LIMIT_MB", 16 * 1024) * 2**20)
+
+
 def library_timeout_s() -> float:
     """How long libhdf5 may stay silent before it counts as hung."""
     return setting("H5NC_TIMEOUT_S", 15)

@@ -88,7 +88,7 @@ def test_stored_values_equal_h5py(shared, name):
             if theirs.shape is None:
                 assert variable.raw[...].size == 0
             elif theirs.is_virtual and "Therm_6_2" in name:  # Published without its frames.
-                with pytest.raises(explorer.DamagedDataError, match="Therm_6_2_000001.h5"):
+                with pytest.raises(explorer.DamagedDataError, match="Therm_6_2_000001"):
                     variable.raw[key]
             else:
                 found = variable.raw[key]

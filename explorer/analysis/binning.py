@@ -133,15 +133,14 @@ class Bins:
         ]
         self.shape = tuple(map(len, sides))
         self._counter = np.float32 if math.prod(factors) < 2**24 else np.float64
-        self._sizes = functools.reduce(
-            np.multiply.outer, [each.astype(self._counter) for each in sides], self._counter(1)
-        )
+        outer: Any = np.multiply.outer
+        self._sizes = functools.reduce(outer, [each.astype(self._counter) for each in sides], self._counter(1))
         self._sums: dict[str, np.ndarray] = {}
         self._seen = np.zeros(self.shape, bool)
 
     def add(self, partial: Partial, weight: Any = None) -> None:
         """With `weight`, the partial is one cell, which each bin holds that many times."""
-        where = (*partial.where, ...) if weight is None else weight > 0
+        where: Any = (*partial.where, ...) if weight is None else weight > 0
         self._seen[where] = True
         for name, part in partial.sums.items():
             if name not in self._sums:

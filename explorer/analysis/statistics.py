@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -198,7 +199,9 @@ def summary(array: Array, key: Hashable, compute: Callable[[], S]) -> S:
     if (found := cache.get((array.identity, key))) is None:
         found = compute()
         cache.put((array.identity, key), found)
-    return found  # type: ignore[no-any-return]
+    else:
+        array.snapshot.verify(array.info, time.monotonic())
+    return found
 
 
 def require_numbers(array: Array, purpose: str) -> None:

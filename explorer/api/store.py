@@ -55,10 +55,10 @@ class BrokenLink(Node):
         raise NodeNotFoundError(f"{self.store.name}: {self.path} cannot be opened: {self.problem}")
 
 
-def open(source: Any, *, errors: Errors = "raise") -> Store:
+def open(source: Any, *, errors: Errors = "raise", storage_options: dict[str, Any] | None = None) -> Store:
     """Opens an HDF5 or netCDF file for reading. It reads no data.
 
-    `source` is a path, bytes or a binary file object. With errors="mask", damaged chunks read as
-    missing instead of raising `DamagedDataError`.
+    `source` is a path, a URL, bytes or a binary file object; `storage_options` go to fsspec. With
+    errors="mask", damaged chunks read as missing instead of raising `DamagedDataError`.
     """
-    return Store(File(source_for(source)), errors)
+    return Store(File(source_for(source, storage_options)), errors)

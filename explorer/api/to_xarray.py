@@ -36,7 +36,7 @@ class _Lazy(BackendArray):
             return np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values).astype(self.dtype))
         if np.ma.is_masked(values):
             raise ExplorerError(
-                f"{variable.path} has missing values, which xarray's {self.dtype} cannot hold; index the variable itself"
+                f"{variable.path} has missing values, which xarray's {self.dtype} cannot hold; index it instead"
             )
         return np.ma.getdata(values)
 

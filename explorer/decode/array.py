@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
@@ -35,11 +36,10 @@ class Array:
         self.snapshot, self.info, self.raw, self.device = snapshot, info, raw, device
         self.path, self.attrs = info.path, info.attrs
         self.chunks = Chunks(snapshot, info)
+        coding = self.coding = info.attrs if info.coding is None else info.coding
         self.identity = (self.chunks.identity, raw)
         self.recipe = (
-            Recipe.unchanged(info.dtype)
-            if raw
-            else recipe.resolve(info.dtype, info.attrs, info.netcdf and not info.enum)
+            Recipe.unchanged(info.dtype) if raw else recipe.resolve(info.dtype, coding, info.netcdf and not info.enum)
         )
         self.numeric = info.dtype.kind in "iufb"
         self.time, time_note = (
@@ -110,7 +110,7 @@ class Array:
         mask = np.zeros(out.shape, bool) if self.recipe.needs_mask or errors == "mask" else None
 
         def place(piece: Piece) -> tuple[None, tuple[Damage, ...]]:
-            where = (*piece.where, ...)
+            where: Any = (*piece.where, ...)
             missing = None
             if self.numeric and not self.raw:
                 missing = self.recipe.apply(piece.values, out[where])
@@ -145,6 +145,7 @@ class Array:
             job.check()
         # A pass over much of a large variable would only push out what is worth keeping.
         keep = plan.decoded_bytes <= cache.budget // (1 if keep else 4) and keep is not False
+        started = time.monotonic()
         try:
             with contextlib.closing(self.device.map(self.chunks, plan, work, keep)) as results:
                 for done, (result, damage) in enumerate(results, start=1):
@@ -154,9 +155,9 @@ class Array:
                     if job:
                         job.report(done, len(plan))
         except ExplorerError:
-            self.snapshot.verify(self.info)  # A file that is being rewritten looks damaged.
+            self.snapshot.verify(self.info, started)  # A file that is being rewritten looks damaged.
             raise
-        self.snapshot.verify(self.info)
+        self.snapshot.verify(self.info, started)
 
     def _time_attrs(self) -> dict[str, Any]:
         """Cell bounds take their units and calendar from their coordinate (CF 7.1)."""
@@ -166,7 +167,7 @@ class Array:
                 owner = self.snapshot.node(scale).attrs
                 if self.info.name in (text_attribute(owner, "bounds"), text_attribute(owner, "climatology")):
                     return owner | self.attrs
-        return self.attrs
+        return self.coding
 
     def _check_size(self, selection: Selection, dtype: np.dtype) -> None:
         size = max(selection.size, math.prod(selection.shape)) * dtype.itemsize

@@ -4,6 +4,7 @@ Contiguous data, netCDF-3 records and whatever only libhdf5 can read get synthet
 path serves all.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -185,4 +186,4 @@ class Chunks:
 def _runs(breaks: np.ndarray, count: int) -> list[tuple[int, int]]:
     """Splits range(count) after each position where `breaks` is true."""
     edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), count]
-    return list(zip(edges, edges[1:], strict=False)) if count else []
+    return list(itertools.pairwise(edges)) if count else []

@@ -20,7 +20,9 @@ T = TypeVar("T")
 class CpuDevice:
     def map(self, chunks: Chunks, plan: Plan, work: Callable[[Piece], T], keep: bool) -> Generator[T, None, None]:
         index = chunks.index_for(plan) if len(plan) else None
-        return in_order(lambda block: work(load(chunks, index, block, keep).piece(block)), plan)
+        return in_order(
+            lambda block: work(load(chunks, index, block, keep).piece(block)), plan, chunks.source.concurrency
+        )
 
 
 def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> Decoded:

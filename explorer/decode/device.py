@@ -1,6 +1,6 @@
 """The seam at which a device plugs in."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Hashable
 from typing import Protocol, TypeVar
 
 from explorer.decode.blocks import Piece
@@ -10,7 +10,7 @@ from explorer.decode.plan import Plan
 T = TypeVar("T")
 
 
-class Device(Protocol):
+class Device(Hashable, Protocol):
     def map(self, chunks: Chunks, plan: Plan, work: Callable[[Piece], T], keep: bool) -> Generator[T, None, None]:
         """Decodes each block and yields what `work` makes of its piece, in the plan's order.
 

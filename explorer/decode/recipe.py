@@ -113,7 +113,7 @@ def resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
     stored = _signedness(declared, attrs, numbers, notes)
     recipe = _packing(stored, numbers, notes)
 
-    rules = []
+    rules: list[Rule] = []
     for name in ("_FillValue", "missing_value"):
         for value in numbers.get(name, ()):
             marker = _as_stored(value, declared, stored)

@@ -54,8 +54,8 @@ class Selection:
 
     def indices(self, axis: int) -> range | np.ndarray:
         """The indices along one axis, in the order that was asked for."""
-        order = self.orders[axis]
-        return self.picks[axis] if isinstance(order, int) else self.picks[axis][order]  # type: ignore[index]
+        pick: Any = self.picks[axis]
+        return pick if isinstance(self.orders[axis], int) else pick[self.orders[axis]]
 
     def with_whole_axis(self, length: int) -> "Selection":
         return Selection((*self.picks, range(length)), (*self.orders, slice(None)))

@@ -75,11 +75,11 @@ class Snapshot:
     def is_current(self, version: Version) -> bool:
         return version == self.version and all(_version_of(f) == v for f, v in list(self._others.items()))
 
-    def verify(self, info: VariableInfo) -> None:
-        """Raises if what was just read may mix two versions of the file."""
+    def verify(self, info: VariableInfo, since: float) -> None:
+        """Raises if a read that began at `since` (monotonic) may be stale, or mix two versions of the file."""
         if self.growing:
             return
-        pairs = [(self.source.version(), self.version), *((_version_of(f), self._others[f]) for f in info.files)]
+        pairs = [(self.source.version(since), self.version), *((_version_of(f), self._others[f]) for f in info.files)]
         if any(
             (now and now.stamp, now and now.size) != (then and then.stamp, then and then.size) for now, then in pairs
         ):

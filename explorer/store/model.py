@@ -98,6 +98,8 @@ class VariableInfo(NodeInfo):
     text_encoding: str | None = None
     """Set where each element is a string."""
     enum: dict[str, int] | None = None
+    coding: Attributes | None = None
+    """The attributes to decode by, where they are not `attrs`."""
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ class Netcdf3Reader(Listing):
             shape = tuple(lengths[dim] or records for dim in each.dim_ids)
             if math.prod(max(1, n) for n in shape) * each.dtype.itemsize + each.begin + records * stride > limits.CELLS:
                 raise header.damaged(f"{each.name} is impossibly large")
-            if each.begin < header.position and math.prod(shape):
+            if each.begin < header.position and all(shape):
                 raise header.damaged(f"the data of {each.name} starts inside the header")
             nodes.append(_describe(each, shape, tuple(dims[dim] for dim in each.dim_ids), stride))
         super().__init__(name, nodes)

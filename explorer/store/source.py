@@ -1,4 +1,4 @@
-"""Byte sources: a local file, bytes in memory, or a file object."""
+"""Byte sources: their contract, and those for a local file and a file object."""
 
 import io
 import itertools
@@ -10,8 +10,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, Protocol
+from urllib.parse import urlsplit
 
 from explorer.errors import ExplorerError
+from explorer.store.urls import is_url
 
 _serial = itertools.count()
 
@@ -33,8 +35,11 @@ class Source(Protocol):
     """Set for a local file, which libhdf5 can open by itself."""
     slow: bool
     """Whether reading the same bytes again costs more than caching them."""
+    concurrency: int
+    """How many reads it takes to hide its latency; 0 if it has none."""
 
-    def version(self) -> Version: ...
+    def version(self, since: float | None = None) -> Version:
+        """A source for which asking is slow may answer from memory, but from no earlier than `since` (monotonic)."""
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         """Fills each byte buffer from its offset. Returns the counts, which are short at the end of the file."""
@@ -49,12 +54,13 @@ class LocalSource:
     """Holds no handle between reads, so the file can be replaced or deleted on any system."""
 
     slow = False
+    concurrency = 0
 
     def __init__(self, path: str) -> None:
         self.name = path
         self.path: str | None = os.path.abspath(os.path.expanduser(path))
 
-    def version(self) -> Version:
+    def version(self, since: float | None = None) -> Version:
         assert self.path
         with _reporting(self.name):
             status = os.stat(self.path)
@@ -79,6 +85,7 @@ class StreamSource:
 
     path: str | None = None
     slow = True
+    concurrency = 0
 
     def __init__(self, stream: IO[bytes], name: str) -> None:
         self.name = name
@@ -86,7 +93,7 @@ class StreamSource:
         self._lock = threading.Lock()
         self._stamp = (os.getpid(), next(_serial))
 
-    def version(self) -> Version:
+    def version(self, since: float | None = None) -> Version:
         with self._borrowed() as stream:
             if isinstance(getattr(stream, "raw", stream), io.FileIO):
                 return _version_from(os.fstat(stream.fileno()))
@@ -115,7 +122,15 @@ class StreamSource:
                 self._stream.seek(position)
 
 
-def source_for(target: Any) -> Source:
+def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> Source:
+    if isinstance(target, str) and target.startswith("file://"):
+        from urllib.request import url2pathname
+
+        target = url2pathname(urlsplit(target).path)
+    if isinstance(target, str) and is_url(target):
+        from explorer.store.remote import RemoteSource
+
+        return RemoteSource(target, storage_options or {})
     if isinstance(target, str | os.PathLike):
         return LocalSource(os.fsdecode(target))
     if isinstance(target, bytes | bytearray | memoryview):

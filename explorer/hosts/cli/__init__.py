@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import pkgutil
 import signal
 import sys
 
@@ -11,7 +12,8 @@ import explorer
 from explorer.errors import ExplorerError
 from explorer.store.hdf5.processes import pool
 
-_COMMANDS = ("view", "info", "stats", "export")
+_SUPPORT = ("options", "terminal")
+_COMMANDS = [module.name for module in pkgutil.iter_modules(__path__) if module.name not in _SUPPORT]
 
 
 class _Commands(click.Group):
@@ -22,7 +24,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         pool.warm_up()
-        return importlib.import_module(f"explorer.hosts.cli.{cmd_name}").command  # type: ignore[no-any-return]
+        return importlib.import_module(f"explorer.hosts.cli.{cmd_name}").command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

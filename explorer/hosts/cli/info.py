@@ -15,10 +15,11 @@ from explorer.hosts.cli import options, terminal
 @click.command("info")
 @click.argument("file")
 @click.argument("path", default="/")
+@options.storage_options
 @options.as_json
-def command(file: str, path: str, as_json: bool) -> None:
+def command(file: str, path: str, storage_options: dict[str, Any], as_json: bool) -> None:
     """Print the tree of FILE, or all about the node at PATH."""
-    with explorer.open(file) as store:
+    with explorer.open(file, storage_options=storage_options) as store:
         node = store[path]
         if as_json:
             terminal.show_json(_fields(node))

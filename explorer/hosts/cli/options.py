@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import functools
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -18,19 +19,44 @@ raw = click.option("--raw", is_flag=True, help="Stored values, without masking, 
 force = click.option("--force", is_flag=True, help="Overwrite the output if it exists.")
 
 
+def _storage_options(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as KEY=VALUE")
+    options = dict(pair.split("=", 1) for pair in pairs)
+    try:
+        return {
+            key: json.loads(text) if text in ("true", "false") or text[:1] == "{" else text
+            for key, text in options.items()
+        }
+    except ValueError:
+        raise click.BadParameter("a value that starts with { must be JSON") from None
+
+
+storage_options = click.option(
+    "--storage-option",
+    "storage_options",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_storage_options,
+    help="An fsspec option for a URL, such as anon=true.",
+)
+errors = click.option(
+    "--errors",
+    type=click.Choice(["raise", "mask"]),
+    default="raise",
+    help="Stop at a damaged chunk, or take it as missing.",
+)
+
+
 def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
     """Turns FILE and the options on how to read it into an open store."""
 
     @click.argument("file")
-    @click.option(
-        "--errors",
-        type=click.Choice(["raise", "mask"]),
-        default="raise",
-        help="Stop at a damaged chunk, or take it as missing.",
-    )
+    @errors
+    @storage_options
     @functools.wraps(command)
-    def opened(file: str, errors: Any, **options: Any) -> Any:
-        with explorer.open(file, errors=errors) as store:
+    def opened(file: str, errors: Any, storage_options: dict[str, Any], **options: Any) -> Any:
+        with explorer.open(file, errors=errors, storage_options=storage_options) as store:
             return command(store, **options)
 
     return opened

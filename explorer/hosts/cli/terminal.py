@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 
 def show(line: str = "") -> None:
     sys.stdout.buffer.write(printable(line).encode(sys.stdout.encoding or "utf-8", "replace") + b"\n")
-    if sys.stdout.line_buffering:  # type: ignore[attr-defined]
+    if sys.stdout.line_buffering:
         sys.stdout.buffer.flush()
 
 

@@ -104,7 +104,7 @@ def describe(place: Place, path: str, netcdf: bool, dimensions: Dimensions, sour
 
 def _enum(dtype: np.dtype) -> dict[str, int] | None:
     members = h5py.check_enum_dtype(dtype)
-    return members and {shown(n) if isinstance(n, bytes) else n: int(code) for n, code in members.items()}  # type: ignore[no-any-return]
+    return members and {shown(n) if isinstance(n, bytes) else n: int(code) for n, code in members.items()}
 
 
 def _filters(creation: Any) -> tuple[Filter, ...]:
@@ -181,4 +181,4 @@ def _read(dataset: h5py.Dataset, box: Box) -> np.ndarray:
     if outer:
         stored.select_hyperslab(tuple(part.start for part in outer), shape)
     dataset.id.read(h5s.create_simple(shape), stored, values, memory_type(dataset.id.get_type()))
-    return values[(..., *inner)]
+    return values[(slice(None),) * len(outer) + inner] if inner else values

@@ -57,6 +57,6 @@ def _repair_extensible_array(dataset: Any, coords: np.ndarray, chunks: tuple[int
 
 def _exists(dataset: Any, origin: tuple[int, ...]) -> bool:
     try:
-        return (np.array(origin) < dataset.shape).all() and bool(dataset.read_direct_chunk(origin)[1])  # type: ignore[return-value]
+        return (np.array(origin) < dataset.shape).all() and bool(dataset.read_direct_chunk(origin)[1])
     except (OSError, RuntimeError, ValueError):
         return False

@@ -143,7 +143,7 @@ class Navigator:
             if group.links.exists(candidate):
                 return candidate
         if "\\x" in name:
-            return group.links.iterate(lambda stored: stored if shown(stored) == name else None)[0]  # type: ignore[no-any-return]
+            return group.links.iterate(lambda stored: stored if shown(stored) == name else None)[0]
         return None
 
 

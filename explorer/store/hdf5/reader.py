@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import IO, Any
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 from h5py import h5, h5a, h5d, h5g, h5l, h5o
@@ -24,7 +25,7 @@ _FIRST_PAGES = 512
 
 
 class Hdf5Reader:
-    def __init__(self, request: OpenRequest, target: str | IO[bytes], still_working: Callable[[], None]) -> None:
+    def __init__(self, request: OpenRequest, target: Any, still_working: Callable[[], None]) -> None:
         self._navigator = Navigator(target, Reach(request.root), request.swmr)
         self._dimensions = Dimensions(self._navigator)
         self._still_working = still_working
@@ -99,6 +100,10 @@ class Hdf5Reader:
             self._last_read = path, self._place(path)
         place = self._last_read[1]
         return datasets.read_boxes(place, boxes, self._sources_of(place), self._still_working)
+
+    def run(self, function: str, *args: Any) -> Any:
+        """Calls one of our own "module:function"s that needs h5py, with the navigator and the sign of life."""
+        return resolve_name(function)(self._navigator, self._still_working, *args)
 
     def _place(self, path: str) -> Place:
         return self._navigator.walk(self._navigator.root(), path)

@@ -66,7 +66,7 @@ def plain_dtype(dtype: np.dtype) -> np.dtype:
         return np.dtype(dtype.str)
     fields = [dtype.fields[name] for name in dtype.names or ()]
     formats, offsets = [plain_dtype(field[0]) for field in fields], [field[1] for field in fields]
-    return np.dtype({"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize})  # type: ignore[call-overload,no-any-return]
+    return np.dtype({"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize})  # type: ignore[call-overload]
 
 
 class Converter:

@@ -1,0 +1,1 @@
+"""View state, the worker that serves it, and the Panel components."""

@@ -3,9 +3,9 @@
 The array code calls only NumPy functions that CuPy also answers. docs/decoding.md gives the rules.
 """
 
-import bisect
 import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -222,8 +222,9 @@ def _limits(recipe: Recipe, declared: np.dtype, numbers: dict[str, np.ndarray], 
 
 def _integer_limits(recipe: Recipe, declared: np.dtype, name: str, limits: tuple[Any, Any], notes: list[str]) -> Any:
     least, most = np.iinfo(recipe.stored).min, np.iinfo(recipe.stored).max
-    if recipe.packed and recipe.stored.itemsize < 8 and any(isinstance(each, np.floating) for each in limits):
-        low, high = _unpacked_limits(recipe, limits, range(least, most + 1))
+    if recipe.packed and recipe.scale != 0 and any(isinstance(each, np.floating) for each in limits):
+        low, high = _unpacked_limits(recipe, limits)
+        low, high = max(low, least), min(high, most)
         if low <= high:
             notes.append(f"{name} is applied to unpacked values, because it is a float on packed integers")
             return low, high
@@ -238,13 +239,22 @@ def _integer_limits(recipe: Recipe, declared: np.dtype, name: str, limits: tuple
     return math.ceil(min(max(low, least), most + 1)), math.floor(max(min(high, most), least - 1))
 
 
-def _unpacked_limits(recipe: Recipe, limits: tuple[Any, Any], candidates: range) -> tuple[int, int]:
-    """The stored values that unpack to within the limits, found with the very arithmetic that unpacks them."""
-    if recipe.scale is not None and recipe.scale < 0:
-        candidates = candidates[::-1]
-    with np.errstate(over="ignore"):
-        low, high = (None if each is None else recipe.dtype.type(each) for each in limits)
-    first = 0 if low is None else bisect.bisect_left(candidates, low, key=recipe.unpack)
-    stop = len(candidates) if high is None else bisect.bisect_right(candidates, high, key=recipe.unpack)
-    kept = candidates[first:stop]
-    return (min(kept[0], kept[-1]), max(kept[0], kept[-1])) if kept else (1, 0)
+def _unpacked_limits(recipe: Recipe, limits: tuple[Any, Any]) -> tuple[Any, Any]:
+    """The stored values that unpack to within the limits.
+
+    A value on a limit, such as zero rain, must survive the rounding of the attributes, so each limit gives way by
+    that rounding, though never by half a step.
+    """
+    scale, offset = Fraction(float(1 if recipe.scale is None else recipe.scale)), Fraction(float(recipe.offset or 0))
+    ends: list[Any] = []
+    for limit, outwards in zip(limits, (-1, 1), strict=True):
+        if limit is None or np.isinf(limit):
+            ends.append((outwards if limit is None else int(np.sign(limit))) * (1 if scale > 0 else -1) * 2**65)
+        else:
+            exact = Fraction(float(limit))
+            single = abs(scale) < 1e38 and float(np.float32(scale)) == scale  # It was stored in 32 bits.
+            precision = Fraction(1, 2**22 if single or limit.dtype == np.float32 else 2**51)
+            slack = min((abs(exact) + abs(offset)) * precision, abs(scale) * Fraction(49, 100))
+            ends.append((exact + outwards * slack - offset) / scale)
+    low, high = ends if scale > 0 else ends[::-1]
+    return math.ceil(low), math.floor(high)

@@ -23,14 +23,24 @@ _UNITS_NS = {
     "microseconds?|microsecs?|usecs?|us": 10**3,
     "nanoseconds?|nanosecs?|nsecs?|ns": 1,
 }
-_SINCE = re.compile(r"\s*(\w+)\s+(?:since|after|from)\s+(.*?)\s*", re.IGNORECASE)
+_SINCE = re.compile(r"\s*(\w+)\s+(?:since|after|from|ref|@)\s+(.*?)\s*", re.IGNORECASE)
+# As in UDUNITS, the date and the clock may each be packed (19700101T1200), and a zone after a clock needs no sign.
+_PACKED = re.compile(r"(?<![\d:.+-])(\d{4})(\d\d)(\d\d)(?!\d)"), re.compile(r"^([^T\s]+[T\s]+\d\d)(\d\d)(\d\d)?(?!\d)")
 _REFERENCE = re.compile(
     r"""(?P<year>[+-]?\d{1,5}) (?:[-/](?P<month>\d\d?) (?:[-/](?P<day>\d\d?))?)?
-    (?:[T_\s]+ (?P<hour>\d\d?) (?::(?P<minute>\d\d?) (?::(?P<second>\d\d?) (?:\.(?P<fraction>\d*))?)?)?)?
-    \s* (?:Z|UTC|GMT)? \s* (?:(?P<sign>[+-]|(?<=\s)) (?P<zone_hour>\d\d??) (?::?(?P<zone_minute>\d\d))?)?""",
+    (?:[T_\s]+ (?P<hour>[01]?\d|2[0-4])
+        (?::(?P<minute>[0-5]?\d) (?::(?P<second>[0-5]?\d|60) (?:\.(?P<fraction>\d*))?)?)?)?
+    \s* (?:Z|UTC|GMT)?
+    (?:(?:\s*(?P<sign>[+-])|(?(hour)(?<=\s)|(?!))) (?P<zone_hour>[01]??\d|2[0-3]) (?::?(?P<zone_minute>[0-5]\d))?)?""",
     re.VERBOSE | re.IGNORECASE,
 )
-_CALENDARS = {"gregorian": "standard", "365_day": "noleap", "no_leap": "noleap", "366_day": "all_leap"}
+_CALENDARS = {
+    "gregorian": "standard",
+    "365_day": "noleap",
+    "no_leap": "noleap",
+    "366_day": "all_leap",
+    "tai": "standard",
+}
 _UNIX_EPOCH_JULIAN_DAY = 2440588
 _GREGORIAN_START = np.datetime64("1582-10-15", "us")
 _LONGEST_US = 2**61
@@ -56,12 +66,15 @@ class TimeCoding:
             return np.dtype(object)
         return np.dtype("M8[ns]" if self.unit_ns == 1 and 1678 < self.reference.year < 2262 else "M8[us]")
 
+    @staticmethod
+    def is_no_time(values: np.ndarray) -> np.ndarray:
+        # xarray writes NaT as the least 64-bit integer.
+        return values == _NOT_A_TIME if values.dtype == np.int64 else ~np.isfinite(values)
+
     def decode(self, numbers: np.ndarray) -> np.ndarray:
         """Missing numbers become NaT, or None among cftime objects."""
         values = np.ma.getdata(numbers)
-        missing = np.ma.getmaskarray(numbers) | ~np.isfinite(values)
-        if values.dtype == np.int64:
-            missing |= values == _NOT_A_TIME  # How xarray writes NaT.
+        missing = np.ma.getmaskarray(numbers) | self.is_no_time(values)
         values = np.where(missing, values.dtype.type(0), values)
         if self.dtype == "M8[ns]":
             start = np.int64(self._unix_us() * 1000 + self.reference_ns)
@@ -90,7 +103,7 @@ class TimeCoding:
         if values.size and max(abs(float(values.min())), abs(float(values.max()))) * self.unit_ns / 1000 > _LONGEST_US:
             raise self._too_far(values)
         if self.unit_ns == 1:
-            return np.asarray((values // 1000).astype(np.int64))
+            return np.asarray(values.astype(np.float64 if values.dtype.kind == "f" else object) // 1000, np.int64)
         unit_us = self.unit_ns // 1000
         if values.dtype.kind != "f":
             return np.asarray(values.astype(np.int64) * unit_us)
@@ -109,11 +122,11 @@ class TimeCoding:
 def resolve(attrs: Attributes) -> tuple[TimeCoding | None, str | None]:
     """The coding, or why the units of what looks like a time are left as they are."""
     units = text_attribute(attrs, "units")
-    since = _SINCE.fullmatch(units)
+    since = _SINCE.fullmatch(" ".join(units[:200].split()))
     if not since:
         return None, None
     unit_ns = next((ns for names, ns in _UNITS_NS.items() if re.fullmatch(names, since[1], re.IGNORECASE)), None)
-    parts = _REFERENCE.fullmatch(since[2])
+    parts = _REFERENCE.fullmatch(_unpacked(since[2]))
     if unit_ns is None:
         return None, f"the numbers are not turned into dates: {since[1]} have no fixed length" if parts else None
     if parts is None:
@@ -136,6 +149,11 @@ def resolve(attrs: Attributes) -> tuple[TimeCoding | None, str | None]:
         return None, f"the numbers are not turned into dates: the calendar {calendar!r} is not known"
     except ValueError:
         return None, f"the numbers are not turned into dates: the {calendar} calendar has no {since[2]}"
+
+
+def _unpacked(reference: str) -> str:
+    date, clock = _PACKED
+    return clock.sub(lambda found: ":".join(filter(None, found.groups())), date.sub(r"\1-\2-\3", reference))
 
 
 _DATE_TYPES = {

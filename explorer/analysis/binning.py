@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.statistics import require_numbers, summary, unwritten_piece
+from explorer.analysis.statistics import require_numbers, screened, summary, unwritten_piece
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece
+from explorer.decode.device import Portable
+from explorer.decode.masks import filled
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
 from explorer.job import Job
@@ -33,6 +35,8 @@ class Binned:
     damage: tuple[Damage, ...] = ()
     pending: np.ndarray | None = None
     """In a preview, the bins that nothing has been read for yet."""
+    device: str = "CPU"
+    """What served it: "CPU", "GPU" or "CPU + GPU"."""
 
     @property
     def nbytes(self) -> int:
@@ -50,9 +54,7 @@ class Partial:
 def reduce_piece(
     recipe: Recipe, factors: tuple[int, ...], leads: tuple[int, ...], wanted: tuple[str, ...], piece: Piece
 ) -> tuple[Partial, tuple[Damage, ...]]:
-    values = recipe.native(piece.values)
-    values = values.view(np.uint8) if values.dtype == bool else values
-    missing = recipe.screen(values)[0]
+    values, missing, lowest, highest = screened(recipe, piece)
     starts = [part.start + lead for part, lead in zip(piece.where, leads, strict=True)]
     fold = functools.partial(_fold, starts, factors)
     counter = np.min_scalar_type(min(math.prod(factors), values.size))
@@ -60,20 +62,16 @@ def reduce_piece(
     if piece.cells is not None:
         sums["unwritten"] = fold((piece.cells == Cell.UNWRITTEN).view(np.uint8), np.add, counter)
     if piece.damage:
-        damaged = piece.cells == Cell.DAMAGED
-        sums["damaged"] = fold(damaged.view(np.uint8), np.maximum, np.uint8)
-        missing = damaged if missing is None else missing | damaged
+        sums["damaged"] = fold((piece.cells == Cell.DAMAGED).view(np.uint8), np.maximum, np.uint8)
     if missing is not None:
         sums["absent"] = fold(missing.view(np.uint8), np.add, counter)
     least, most = _extremes(values.dtype)
     for name in wanted:
         merge, neutral = {"mean": (np.add, 0), "min": (np.minimum, most), "max": (np.maximum, least)}[name]
-        present = values
-        if missing is not None:
-            integer_sum = name == "mean" and values.dtype.kind != "f"
-            present = values * ~missing if integer_sum else np.where(missing, values.dtype.type(neutral), values)
+        present = values if missing is None else filled(values, missing, neutral)
+        dtype = _sum_type(values.dtype, factors, lowest, highest) if name == "mean" else values.dtype
         with np.errstate(invalid="ignore", over="ignore"):
-            sums[name] = fold(present, merge, _sum_type(values.dtype, factors) if name == "mean" else values.dtype)
+            sums[name] = fold(present, merge, dtype)
     where = tuple(
         slice(start // f, (start + n - 1) // f + 1) for start, f, n in zip(starts, factors, values.shape, strict=True)
     )
@@ -84,11 +82,17 @@ def _extremes(dtype: np.dtype) -> tuple[Any, Any]:
     return (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
-def _sum_type(dtype: np.dtype, factors: tuple[int, ...]) -> Any:
+def _sum_type(dtype: np.dtype, factors: tuple[int, ...], lowest: Any, highest: Any) -> Any:
     """The narrowest type that adds a bin up without loss."""
-    if dtype.kind != "f" and dtype.itemsize <= 2 and math.prod(factors) < 2**15:
-        return np.int32
-    return dtype if math.prod(factors) == 1 else np.float64
+    cells = math.prod(factors)
+    if cells == 1:
+        return dtype
+    if dtype.kind != "f":
+        for candidate in (dtype, np.dtype(np.int32)):
+            least, most = _extremes(candidate)
+            if least <= int(lowest) * cells and int(highest) * cells <= most and candidate.itemsize >= dtype.itemsize:
+                return candidate
+    return np.float64
 
 
 def _fold(starts: list[int], factors: tuple[int, ...], values: Any, merge: Any, dtype: Any) -> Any:
@@ -149,7 +153,10 @@ class Bins:
                 part = part.item() if name in _MERGES else part.item() * weight[where]
             total = self._sums[name]
             with np.errstate(invalid="ignore", over="ignore"):
-                total[where] = _MERGES.get(name, np.add)(total[where], part)
+                if weight is None:
+                    _MERGES.get(name, np.add)(total[where], part, out=total[where])
+                else:
+                    total[where] = _MERGES.get(name, np.add)(total[where], part)
 
     def uncovered(
         self, wheres: list[tuple[slice, ...]], factors: tuple[int, ...], leads: tuple[int, ...]
@@ -168,7 +175,9 @@ class Bins:
             left[bins] -= functools.reduce(np.multiply.outer, shares)
         return left
 
-    def result(self, wanted: tuple[str, ...], damage: tuple[Damage, ...], preview: bool = False) -> Binned:
+    def result(
+        self, wanted: tuple[str, ...], damage: tuple[Damage, ...], served: set[str], preview: bool = False
+    ) -> Binned:
         sums, recipe = self._sums, self._recipe
         present = self._sizes - sums["absent"] if "absent" in sums else self._sizes
         single = recipe.dtype.itemsize <= (4 if recipe.dtype.kind == "f" else 2)
@@ -193,7 +202,8 @@ class Bins:
             cells = np.where(sums["unwritten"] >= self._sizes, np.uint8(Cell.UNWRITTEN), np.uint8(Cell.VALID))
             if "damaged" in sums:
                 cells[sums["damaged"] > 0] = Cell.DAMAGED
-        return Binned(layers, cells, damage, ~self._seen if preview else None)
+        device = "CPU + GPU" if len(served) > 1 else next(iter(served), "CPU")
+        return Binned(layers, cells, damage, ~self._seen if preview else None, device)
 
     def _start(self, name: str, dtype: np.dtype) -> np.ndarray:
         if name in ("min", "max"):
@@ -219,19 +229,20 @@ def bin_selection(
 
     def compute() -> Binned:
         bins = Bins(array.recipe, selection.picked_shape, factors, leads)
-        work = functools.partial(reduce_piece, array.recipe, factors, leads, stored_wanted)
+        work = Portable(reduce_piece, array.recipe, factors, leads, stored_wanted)
         plan = array.chunks.plan(selection.picks, skip_unwritten=True)
         damage: list[Damage] = []
+        served: set[str] = set()
         due = time.monotonic() + _PREVIEW_S
-        for partial, found in array.scan(plan, work, errors, job, keep=True if preview else None):
+        for partial, found in array.scan(plan, work, errors, job, keep=True if preview else None, served=served):
             bins.add(partial)
             damage += found[: 1000 - len(damage)]
             if preview and time.monotonic() > due:
                 started = time.monotonic()
-                preview(bins.result(wanted, tuple(damage), preview=True))
+                preview(bins.result(wanted, tuple(damage), served, preview=True))
                 due = time.monotonic() + max(3 * _PREVIEW_S, 10 * (time.monotonic() - started))
         if plan.sparse:
             bins.add(work(unwritten_piece(array))[0], bins.uncovered([block.where for block in plan], factors, leads))
-        return bins.result(wanted, tuple(damage))
+        return bins.result(wanted, tuple(damage), served)
 
     return summary(array, ("bins", selection.key, factors, leads, wanted, errors), compute)

@@ -12,6 +12,8 @@ import numpy as np
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece, blank
 from explorer.decode.cache import Sized, cache
+from explorer.decode.device import Portable
+from explorer.decode.masks import filled
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
@@ -20,8 +22,10 @@ from explorer.store.model import Cell
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Sized)
-_STEP = 2**16
-"""Doubles that fit the processor's cache."""
+_STEP = 2**19
+"""Doubles that fit the processor's last cache."""
+_ROW = 2**13
+"""BLAS starts threads of its own for a longer dot product."""
 
 
 @dataclass(frozen=True)
@@ -67,49 +71,67 @@ class Moments:
         return Moments(self.count * times, self.lowest, self.highest, self.above_lowest, self.squares * times)
 
 
-def present_values(recipe: Recipe, piece: Piece) -> tuple[Any, Any, Any]:
-    """The native values that are neither missing nor damaged, flattened, and their extremes."""
-    values = recipe.native(piece.values).reshape(-1)
+def screened(recipe: Recipe, piece: Piece) -> tuple[Any, Any, Any, Any]:
+    """Native values, which of them are missing or damaged (None if none is), and the extremes of them all."""
+    values = recipe.native(piece.values)
     values = values.view(np.uint8) if values.dtype == bool else values
     missing, lowest, highest = recipe.screen(values)
     if piece.damage:
-        damaged = (piece.cells == Cell.DAMAGED).reshape(-1)
+        damaged = piece.cells == Cell.DAMAGED
         missing = damaged if missing is None else missing | damaged
-    if missing is None:
-        return values, lowest, highest
-    values = values[~missing]
-    return (values, values.min(), values.max()) if values.size else (values, None, None)
+    return values, missing, lowest, highest
 
 
 def piece_moments(recipe: Recipe, piece: Piece) -> tuple[Moments, tuple[Damage, ...]]:
-    values, lowest, highest = present_values(recipe, piece)
-    if not values.size:
+    values, missing, lowest, highest = screened(recipe, piece)
+    values = values.reshape(-1)
+    count = values.size - (0 if missing is None else int(np.count_nonzero(missing)))
+    if not count:
         return Moments(), piece.damage
+    # Measuring from one of the values keeps the sum of squares from cancelling. Missing cells take
+    # that same value, where they change neither the sums nor the extremes.
+    typical = values[values.size // 2 if missing is None else int(missing.argmin())].item()
+    if missing is not None:
+        values = filled(values, missing.reshape(-1), typical)
+        lowest, highest = values.min(), values.max()
     lowest, highest = (float(each) if values.dtype.kind == "f" else int(each) for each in (lowest, highest))
     if lowest == highest or not math.isfinite(highest - lowest):
-        return Moments(values.size, lowest, highest), piece.damage
+        return Moments(count, lowest, highest), piece.damage
     origin = lowest
     if values.dtype.kind != "f" and values.dtype.itemsize == 8:
         # A double would round these before the subtraction.
-        values, origin = values.view(np.uint64) - np.uint64(lowest % 2**64), 0
-    # Measuring from a typical value keeps the sum of squares from cancelling.
-    typical = float(values[values.size // 2])
-    total = squares = 0.0
-    step = _STEP if isinstance(values, np.ndarray) else values.size
-    for start in range(0, values.size, step):
-        offsets = values[start : start + step].astype(np.float64)
-        offsets -= typical
-        total += float(np.einsum("i->", offsets))
-        squares += float(np.einsum("i,i->", offsets, offsets))
-    mean = total / values.size
+        values, typical, origin = values.view(np.uint64) - np.uint64(lowest % 2**64), typical - lowest, 0
+    total, squares = _sums_from(float(typical), values)
+    mean = total / count
     return Moments(
-        values.size, lowest, highest, typical - origin + mean, max(0.0, squares - total * mean)
+        count, lowest, highest, float(typical - origin) + mean, max(0.0, squares - total * mean)
     ), piece.damage
+
+
+def _sums_from(origin: float, values: Any) -> tuple[float, float]:
+    """The sum of the distances from `origin`, and that of their squares."""
+    if not isinstance(values, np.ndarray):
+        offsets = values.astype(np.float64)
+        offsets -= origin
+        total = float(offsets.sum())
+        offsets *= offsets
+        return total, float(offsets.sum())
+    total = squares = 0.0
+    for start in range(0, values.size, _STEP):
+        part = values[start : start + _STEP]
+        padded = np.empty(-(-part.size // _ROW) * _ROW)
+        np.subtract(part, origin, out=padded[: part.size], dtype=np.float64)
+        padded[part.size :] = 0
+        rows = padded.reshape(-1, _ROW)
+        with np.errstate(over="ignore"):
+            total += float(np.einsum("i->", padded))
+            squares += float(np.vecdot(rows, rows).sum())
+    return total, squares
 
 
 def moments(array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> Moments:
     def measure() -> Moments:
-        work = functools.partial(piece_moments, array.recipe)
+        work = Portable(piece_moments, array.recipe)
         parts = (part.repeated(times) for part, times in _weighted(array, selection, work, errors, job))
         return functools.reduce(Moments.merge, parts, Moments())
 
@@ -140,7 +162,8 @@ def as_dates(array: Array, stats: Stats) -> Stats:
 
 
 def piece_histogram(recipe: Recipe, low: float, high: float, bins: int, piece: Piece) -> tuple[Any, tuple[Damage, ...]]:
-    values = present_values(recipe, piece)[0].astype(recipe.dtype)
+    values, missing, _, _ = screened(recipe, piece)
+    values = (values.reshape(-1) if missing is None else values[~missing]).astype(recipe.dtype)
     recipe.unpack_in_place(values)
     values = values.astype(np.float64)
     inside = values[(values >= low) & (values <= high)]
@@ -160,7 +183,7 @@ def histogram(
     """Exact counts in equal bins from `low` to `high`, both included."""
 
     def count() -> np.ndarray:
-        work = functools.partial(piece_histogram, array.recipe, low, high, bins)
+        work = Portable(piece_histogram, array.recipe, low, high, bins)
         return sum(
             (part * times for part, times in _weighted(array, selection, work, errors, job)), np.zeros(bins, np.int64)
         )
@@ -196,9 +219,10 @@ def summary(array: Array, key: Hashable, compute: Callable[[], S]) -> S:
     """Caches a small result, so that asking again reads nothing."""
     if array.info.storage.layout == "memory":  # Its owner can change it at any time.
         return compute()
-    if (found := cache.get((array.identity, key))) is None:
+    key = (array.identity, array.device, key)
+    if (found := cache.get(key)) is None:
         found = compute()
-        cache.put((array.identity, key), found)
+        cache.put(key, found)
     else:
         array.snapshot.verify(array.info, time.monotonic())
     return found

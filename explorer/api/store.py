@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
+from explorer.decode import devices
 from explorer.decode.array import Errors
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
@@ -55,10 +56,13 @@ class BrokenLink(Node):
         raise NodeNotFoundError(f"{self.store.name}: {self.path} cannot be opened: {self.problem}")
 
 
-def open(source: Any, *, errors: Errors = "raise", storage_options: dict[str, Any] | None = None) -> Store:
+def open(
+    source: Any, *, device: str = "auto", errors: Errors = "raise", storage_options: dict[str, Any] | None = None
+) -> Store:
     """Opens an HDF5 or netCDF file for reading. It reads no data.
 
     `source` is a path, a URL, bytes or a binary file object; `storage_options` go to fsspec. With
-    errors="mask", damaged chunks read as missing instead of raising `DamagedDataError`.
+    errors="mask", damaged chunks read as missing instead of raising `DamagedDataError`. `device` is what
+    decodes and reduces: "cpu", "gpu", or "auto" for whichever is cheaper for each request.
     """
-    return Store(File(source_for(source, storage_options)), errors)
+    return Store(File(source_for(source, storage_options)), errors, devices.resolve(device))

@@ -137,23 +137,27 @@ class Array:
         errors: Errors = "raise",
         job: Job | None = None,
         keep: bool | None = None,
+        served: set[str] | None = None,
     ) -> Iterator[tuple[T, tuple[Damage, ...]]]:
-        """Yields what `work` makes of each piece, with the damage that it passes on."""
+        """Yields what `work` makes of each piece, with the damage that it passes on. `served` gains the devices."""
         if errors not in ("raise", "mask"):
             raise ExplorerError(f"errors must be 'raise' or 'mask', not {errors!r}")
         if job:
             job.check()
         # A pass over much of a large variable would only push out what is worth keeping.
         keep = plan.decoded_bytes <= cache.budget // (1 if keep else 4) and keep is not False
-        started = time.monotonic()
+        started, done = time.monotonic(), 0
         try:
             with contextlib.closing(self.device.map(self.chunks, plan, work, keep)) as results:
-                for done, (result, damage) in enumerate(results, start=1):
+                for (result, damage), count, device in results:
                     if damage and errors == "raise":
                         raise DamagedDataError(f"{self.label}: {damage[0]}", damage[0].chunk)
+                    if served is not None:
+                        served.add(device)
                     yield result, damage
+                    done += count
                     if job:
-                        job.report(done, len(plan))
+                        job.report(done, plan.chunk_count)
         except ExplorerError:
             self.snapshot.verify(self.info, started)  # A file that is being rewritten looks damaged.
             raise

@@ -40,6 +40,9 @@ class Cache:
     def used(self) -> int:
         return int(self._store().currsize)
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._store()
+
     def get(self, key: Hashable) -> Any:
         with self._lock:
             return self._store().get(key)

@@ -1,28 +1,54 @@
 """The CPU device: it reads and decodes blocks on threads."""
 
 import functools
-from collections.abc import Callable, Generator
-from typing import TypeVar
+from collections.abc import Generator
 
 import numpy as np
 
 from explorer.decode import pipeline
-from explorer.decode.blocks import Decoded, Piece, assemble
+from explorer.decode.blocks import Decoded, assemble
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
+from explorer.decode.device import Step, Work
 from explorer.decode.plan import Block, Plan
-from explorer.decode.threads import in_order
+from explorer.decode.threads import in_order, thread_count
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations
 
-T = TypeVar("T")
+_PASS_BLOCKS = 4
+"""Threads hand the GIL over at every NumPy call, so a long pass makes fewer and larger ones."""
+_SMALL_PIECE_CELLS = 2**16
 
 
 class CpuDevice:
-    def map(self, chunks: Chunks, plan: Plan, work: Callable[[Piece], T], keep: bool) -> Generator[T, None, None]:
+    name = "cpu"
+    notice = None
+
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+        _keep_freed_memory()
+        work = getattr(work, "on_host", None) or work
+        if not keep and len(plan) > 16 * thread_count():
+            plan = plan.coarser(_PASS_BLOCKS)
         index = chunks.index_for(plan) if len(plan) else None
-        return in_order(
-            lambda block: work(load(chunks, index, block, keep).piece(block)), plan, chunks.source.concurrency
-        )
+
+        def step(block: Block) -> Step:
+            return Step(work(load(chunks, index, block, keep).piece(block)), block.chunk_count, "CPU")
+
+        if 1 < len(plan) <= 1024 and plan.cell_count < _SMALL_PIECE_CELLS * len(plan) and is_cached(chunks, plan):
+            return in_order(step, plan, threads=1)  # Waking a thread would take longer than the work.
+        return in_order(step, plan, chunks.source.concurrency)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones instead of faulting them in anew.
+
+    That is the dynamic M_MMAP_THRESHOLD of mallopt(3). The block is never touched, so it costs nothing.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
+def is_cached(chunks: Chunks, plan: Plan) -> bool:
+    return all((chunks.identity, block.key) in cache for block in plan)
 
 
 def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> Decoded:

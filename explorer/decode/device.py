@@ -1,18 +1,43 @@
 """The seam at which a device plugs in."""
 
+import functools
 from collections.abc import Callable, Generator, Hashable
-from typing import Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from explorer.decode.blocks import Piece
 from explorer.decode.chunks import Chunks
 from explorer.decode.plan import Plan
 
-T = TypeVar("T")
+Work = Callable[[Piece], Any]
+
+
+class Portable(functools.partial[Any]):
+    """Work that a GPU may do too: it pickles, and its array code runs on CuPy as it does on NumPy."""
+
+    on_host: Work | None = None
+    """A shortcut that the CPU takes instead."""
+    stays_on_card = False
+    """Whether the arrays in its result are wanted in the card's memory."""
+
+
+class Step(NamedTuple):
+    result: Any
+    chunks: int
+    """How many chunks it covers."""
+    device: str
+    """What served it, in words for the user."""
 
 
 class Device(Hashable, Protocol):
-    def map(self, chunks: Chunks, plan: Plan, work: Callable[[Piece], T], keep: bool) -> Generator[T, None, None]:
-        """Decodes each block and yields what `work` makes of its piece, in the plan's order.
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def notice(self) -> str | None:
+        """Why the CPU has taken over, if it has."""
+
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+        """Decodes the plan's chunks, in blocks of its own choosing, and yields what `work` makes of each piece.
 
         `keep` asks for the decoded blocks to stay cached. Closing the generator cancels the rest.
         """

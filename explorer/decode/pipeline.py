@@ -52,13 +52,13 @@ def decode_chunks(
         blocks[:, :4] = np.frombuffer(struct.pack("<i", chunk_bytes), np.uint8)
         rows, filter_masks = blocks[:, 4:], filter_masks | 1
 
-    damage, routes = {}, {}
-    for number, (data, row, mask) in enumerate(zip(stored, rows, filter_masks.tolist(), strict=True)):
+    damage, masks = {}, filter_masks.tolist()
+    routes = {
+        mask: [(CODECS[each.filter.id].undo, each.filter, each.size) for each in stages(filters, chunk_bytes, mask)]
+        for mask in set(masks)
+    }
+    for number, (data, row, mask) in enumerate(zip(stored, rows, masks, strict=True)):
         if data is not None:
-            if mask not in routes:
-                routes[mask] = [
-                    (CODECS[s.filter.id].undo, s.filter, s.size) for s in stages(filters, chunk_bytes, mask)
-                ]
             try:
                 _undo(data, routes[mask], row)
             except CodecError as error:

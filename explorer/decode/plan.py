@@ -1,5 +1,6 @@
 """Which chunks a selection touches, and in which batches. Planning does no I/O."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -37,13 +38,17 @@ class Block:
     def counts(self) -> tuple[int, ...]:
         return tuple(len(part.chunks) for part in self.parts)
 
+    @property
+    def chunk_count(self) -> int:
+        return math.prod(self.counts)
+
     @cached_property
     def coords(self) -> np.ndarray:
         """The grid coordinates of each chunk, in C order."""
         coords = np.empty((*self.counts, len(self.parts)), np.int64)
         for axis, part in enumerate(self.parts):
             coords[..., axis] = _as_array(part.chunks).reshape(-1, *[1] * (len(self.parts) - axis - 1))
-        return coords.reshape(math.prod(self.counts), len(self.parts))
+        return coords.reshape(self.chunk_count, len(self.parts))
 
     @property
     def key(self) -> tuple[range | bytes, ...]:
@@ -63,6 +68,8 @@ class _Axis:
 
     def __init__(self, pick: Pick, chunk: int) -> None:
         self.pick, self.chunk = pick, chunk
+        self.origin = 0
+        """The position in the result of its first cell."""
         self.touched: Pick
         if not len(pick):
             self.touched = range(0)
@@ -77,12 +84,14 @@ class _Axis:
         # Groups start at multiples of their size, so that overlapping selections share most blocks.
         self._lead = self.touched[0] % size if isinstance(self.touched, range) and size < len(self.touched) else 0
         self.groups = -(-(len(self.touched) + self._lead) // size)
-        self._last: tuple[int, Part] | None = None
+        self._parts: dict[int, Part] = {}
 
     def part(self, group: int) -> Part:
-        if not self._last or self._last[0] != group:
-            self._last = group, self._part(group)
-        return self._last[1]
+        if (part := self._parts.get(group)) is None:
+            if len(self._parts) > 256:
+                self._parts.clear()
+            part = self._parts[group] = self._part(group)
+        return part
 
     def groups_of(self, chunks: np.ndarray) -> np.ndarray:
         """The group of each chunk number, or -1 if it is not touched."""
@@ -100,6 +109,7 @@ class _Axis:
         origin = first * self.chunk
         where = slice(self._position(origin), self._position((last + 1) * self.chunk))
         cells = self.pick[where]
+        where = slice(self.origin + where.start, self.origin + where.stop)
         if last - first + 1 != len(chunks):
             cells = _as_array(cells)
             return Part(chunks, np.searchsorted(chunks, cells // self.chunk) * self.chunk + cells % self.chunk, where)
@@ -121,10 +131,34 @@ class Plan:
         self._chunk_bytes = math.prod(chunk_shape) * itemsize
         self._only: np.ndarray | None = None
         self.chunk_count = math.prod(len(axis.touched) for axis in self._axes)
-        room = 1 if self._chunk_bytes >= _LONE_CHUNK_BYTES else min(BLOCK_BYTES // self._chunk_bytes, 4096)
+        self._group(1 if self._chunk_bytes >= _LONE_CHUNK_BYTES else min(BLOCK_BYTES // self._chunk_bytes, 4096))
+
+    def _group(self, room: int) -> None:
         for axis in reversed(self._axes):
             axis.group_by(max(1, min(room, len(axis.touched))))
             room //= axis.size
+
+    def coarser(self, blocks: int, most_chunks: int = 4096) -> "Plan":
+        """The same cells, in blocks of that many times BLOCK_BYTES. A sparse plan stays as it is."""
+        if self.sparse:
+            return self
+        plan = copy.copy(self)
+        plan._axes = [copy.copy(axis) for axis in self._axes]
+        plan._group(min(blocks * BLOCK_BYTES // max(1, self._chunk_bytes), most_chunks))
+        return plan
+
+    def within(self, block: Block) -> "Plan":
+        """The cells of one block of a coarser plan, in blocks of the usual size."""
+        plan = copy.copy(self)
+        plan._axes, plan._only, plan.chunk_count = [], None, block.chunk_count
+        for axis, where in zip(self._axes, block.where, strict=True):
+            plan._axes.append(_Axis(axis.pick[where.start - axis.origin : where.stop - axis.origin], axis.chunk))
+            plan._axes[-1].origin = where.start
+        return plan.coarser(1)
+
+    @property
+    def cell_count(self) -> int:
+        return math.prod(len(axis.pick) for axis in self._axes)
 
     @property
     def decoded_bytes(self) -> int:

@@ -9,6 +9,7 @@ import click
 
 import explorer
 from explorer.api.store import Store
+from explorer.decode import devices
 from explorer.decode.array import Array
 from explorer.decode.selection import Selection, parse_selection
 from explorer.store.model import join
@@ -46,17 +47,24 @@ errors = click.option(
     default="raise",
     help="Stop at a damaged chunk, or take it as missing.",
 )
+device = click.option(
+    "--device",
+    type=click.Choice(devices.NAMES),
+    default="auto",
+    help="What decodes and reduces; auto takes whichever is cheaper.",
+)
 
 
 def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
     """Turns FILE and the options on how to read it into an open store."""
 
     @click.argument("file")
+    @device
     @errors
     @storage_options
     @functools.wraps(command)
-    def opened(file: str, errors: Any, storage_options: dict[str, Any], **options: Any) -> Any:
-        with explorer.open(file, errors=errors, storage_options=storage_options) as store:
+    def opened(file: str, device: str, errors: Any, storage_options: dict[str, Any], **options: Any) -> Any:
+        with explorer.open(file, device=device, errors=errors, storage_options=storage_options) as store:
             return command(store, **options)
 
     return opened

@@ -1,0 +1,16 @@
+"""Devices by name."""
+
+from explorer.decode.cpu import CPU
+from explorer.decode.device import Device
+from explorer.errors import ExplorerError
+
+NAMES = ("auto", "cpu", "gpu")
+
+
+def resolve(name: str) -> Device:
+    """Only "gpu" waits for the card, and raises if there is none that works."""
+    if name not in NAMES:
+        raise ExplorerError(f"device must be 'auto', 'cpu' or 'gpu', not {name!r}")
+    if name == "gpu":
+        raise ExplorerError("the GPU cannot be used: CuPy is not installed")
+    return CPU

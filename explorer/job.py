@@ -23,3 +23,16 @@ class Job:
         self.check()
         if self.on_progress:
             self.on_progress(done, total)
+
+    def silent(self) -> "Job":
+        """For a step of the work: it is cancelled with this job, but its progress is not reported."""
+        return _Step(self)
+
+
+class _Step(Job):
+    def __init__(self, whole: Job) -> None:
+        super().__init__()
+        self._whole = whole
+
+    def check(self) -> None:
+        self._whole.check()

@@ -1,0 +1,106 @@
+"""h5nc plot"""
+
+import dataclasses
+import os
+import re
+from typing import Any
+
+import click
+import numpy as np
+
+from explorer.analysis.output import written_whole
+from explorer.api.store import Store
+from explorer.decode.selection import parse_selection
+from explorer.errors import ExplorerError, SelectionError
+from explorer.hosts.cli import options, terminal
+from explorer.store.file import File
+from explorer.store.model import join
+from explorer.store.source import LocalSource
+from explorer.views import figure, links
+from explorer.views.colours import COLOUR_MAPS
+from explorer.views.fitting import fit
+from explorer.views.frame import draw_first
+from explorer.views.main_variable import main_variable
+from explorer.views.opening import request_for, scene_for
+from explorer.views.scene import Scene
+from explorer.views.view import PROJECTIONS, SCALES, View
+
+_PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJECTIONS}
+
+
+@click.command("plot")
+@options.with_store
+@click.argument("path", required=False)
+@options.select
+@options.raw
+@click.option("-o", "--output", required=True, metavar="OUT", help="A .png or .svg figure, or a .gif animation.")
+@click.option("--view", "link", metavar="LINK", help="A link copied from the app, whose view is drawn.")
+@click.option("--kind", type=click.Choice(["map", "image", "line", "colour"]))
+@click.option("--projection", type=click.Choice(list(_PROJECTIONS)))
+@click.option("--cmap", type=click.Choice(list(COLOUR_MAPS)), metavar="NAME", help="A colour map of the app's.")
+@click.option("--scale", type=click.Choice(SCALES))
+@click.option("--limits", type=float, nargs=2, metavar="LOW HIGH")
+@click.option("--size", default="760x480", metavar="WxH", help="The plot inside its axes, in pixels.")
+@options.force
+def command(
+    store: Store, path: str | None, select: str, output: str, link: str | None, size: str, force: bool, **settings: Any
+) -> None:
+    """Draw the view that the app would open with."""
+    sides = re.fullmatch(r"\s*(\d{2,4})\s*[x×X,]\s*(\d{2,4})\s*", size)
+    if not sides or not all(80 <= int(side) <= 4000 for side in sides.groups()):
+        raise ExplorerError(f"the size must be like 760x480, with sides from 80 to 4000, not {size!r}")
+    view, notes = links.view_in(link) if link else (View(), [])
+    settings["projection"] = _PROJECTIONS.get(settings["projection"])
+    view = view.changed(**{name: value for name, value in settings.items() if value})
+    snapshot = store.file.snapshot()
+    path = join("/", path or view.path or "/")
+    if snapshot.find(path).kind == "group" and not (path := main_variable(snapshot, path)):
+        raise ExplorerError(f"{store.name}: there is no variable to draw")
+    view = dataclasses.replace(view, path=path)
+    scene = scene_for(snapshot, view, store.device)
+    if select:
+        view = _selecting(view, scene, select)
+    folder = os.path.dirname(store.file.source.path or "")
+    request, unfit = request_for(
+        scene, view, lambda name: File(LocalSource(os.path.join(folder, os.path.basename(name)))).snapshot()
+    )
+    if not view.kind and request.view.kind == "table" and scene.parts:  # A table has no figure, but its columns do.
+        request = dataclasses.replace(request, view=fit(dataclasses.replace(view, kind="line"), scene)[0])
+    for note in notes + unfit:
+        click.echo(terminal.printable(note), err=True)
+    with terminal.progress(path) as job, written_whole(output, force, [store.file.source.path]) as partial:
+        request = dataclasses.replace(request, size=(int(sides[1]), int(sides[2])), job=job)
+        if not view.index:
+            request = dataclasses.replace(request, view=draw_first(request).request.view)
+        partial.write_bytes(figure.save(request, os.path.splitext(output)[1][1:].lower()))
+
+
+def _selecting(view: View, scene: Scene, text: str) -> View:
+    """An index sets a slider, and a slice a zoom. What stays sliced goes on the axes."""
+    selection = scene.array.select(parse_selection(text))
+    picks = selection.picks
+    if not all(isinstance(pick, range) and pick.step == 1 and pick for pick in picks):
+        raise SelectionError("a picture takes indices, and slices that are not empty and have no step")
+    view = dataclasses.replace(view, index=tuple(int(pick[0]) for pick in picks))
+    usual, kept = fit(view, scene)[0], [axis for axis in selection.kept_axes if len(picks[axis]) > 1]
+    if not kept:
+        raise SelectionError("the selection is one cell, which makes no picture")
+    if not {usual.x, usual.y} - {None} <= set(kept) or (
+        usual.kind == "line" and len(kept) == 2 and not view.kind and text.count(",")
+    ):
+        y, x = kept[-2:] if len(kept) > 1 else (None, kept[0])
+        if y is not None and (scene.axes[x].role == "z" or scene.axes[y].role == "t"):
+            y, x = x, y
+        view = dataclasses.replace(view, kind="line" if y is None else "image", x=x, y=y)
+    view = fit(view, scene)[0]
+    shown = [axis for axis in (view.x, view.y) if axis is not None]
+    if all(len(picks[axis]) == scene.shape[axis] for axis in shown):
+        return view
+    on_degrees = {scene.axes[axis].role for axis in shown} == {"lon", "lat"} and view.projection in (
+        None,
+        PROJECTIONS[0],
+    )
+    if view.kind == "map" and not on_degrees:
+        view = dataclasses.replace(view, kind="image" if len(shown) == 2 else "line")
+    ends = [scene.axes[axis].edges(np.array([picks[axis][0], picks[axis][-1] + 1])).tolist() for axis in shown]
+    return view.changed(zoom=ends[0] + ends[-1], projection=PROJECTIONS[0])

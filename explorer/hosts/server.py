@@ -1,0 +1,149 @@
+"""The app as a web server. It listens before Panel is imported, so that nobody waits to connect."""
+
+import asyncio
+import contextlib
+import hmac
+import logging
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from explorer.decode.device import Device
+from explorer.store.file import File
+from explorer.ui.folder import Folder
+
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_REFUSAL = "This page needs the token in the address that `h5nc view` printed."
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a server shows, and to whom."""
+
+    folder: Folder | None
+    file: File | None
+    device: Device
+    host: str = "standalone"
+    prefix: str = ""
+    token: str | None = field(default=None, repr=False)
+    origins: tuple[str, ...] | None = ()
+    """The hosts besides its own whose pages may connect. None leaves that to a proxy on a private socket."""
+    cookie: str = "h5nc"
+    loopback: bool = True
+
+
+def serve(site: Site, sockets: list[socket.socket], on_ready: Callable[[], None] | None = None) -> None:
+    """Runs until Ctrl-C or SIGTERM."""
+    from tornado.httpserver import HTTPServer
+
+    # Tornado logs the address of a failed request, which may hold the token.
+    logging.getLogger("tornado.access").disabled = True
+    logging.getLogger("bokeh").setLevel(logging.ERROR)
+
+    async def run() -> None:
+        from tornado.ioloop import IOLoop
+
+        stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+        for each in (signal.SIGINT, signal.SIGTERM):
+            with contextlib.suppress(NotImplementedError):  # Windows raises KeyboardInterrupt instead.
+                loop.add_signal_handler(each, stopped.set)
+        application = _application(site)
+        application.initialize(IOLoop.current())
+        HTTPServer(application).add_sockets(sockets)
+        application.start()
+        from explorer.ui.plot_template import plot_template
+
+        threading.Thread(target=plot_template, daemon=True).start()
+        if on_ready:
+            on_ready()
+        await stopped.wait()
+        application.stop()
+
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(run())
+
+
+def _application(site: Site) -> Any:
+    from bokeh.server.tornado import BokehTornado
+    from bokeh.util.token import generate_secret_key
+    from panel.io.application import build_applications
+    from panel.io.server import get_static_routes
+    from tornado.web import OutputTransform, RequestHandler
+
+    from explorer.hosts.page import build_page
+
+    class Refusal(RequestHandler):
+        def prepare(self) -> None:
+            self.set_status(403)
+            self.set_header("Content-Type", "text/plain")
+            self.finish(_REFUSAL)
+
+    class Headers(OutputTransform):
+        def __init__(self, request: Any) -> None:
+            self._request = request
+
+        def transform_first_chunk(self, status_code: int, headers: Any, chunk: bytes, finishing: bool) -> Any:
+            headers["Referrer-Policy"] = "same-origin"
+            headers["X-Content-Type-Options"] = "nosniff"
+            if site.origins is not None:
+                headers["Content-Security-Policy"] = " ".join(("frame-ancestors 'self'", *site.origins))
+            if site.token and _matches(_query_token(self._request), site.token):
+                # With this, the page can drop the token from its address, and links need none.
+                headers.add(
+                    "Set-Cookie", f"{site.cookie}={_pass(site.token)}; Path={site.prefix}/; HttpOnly; SameSite=Lax"
+                )
+            return status_code, headers, chunk
+
+    class Guarded(BokehTornado):
+        def find_handler(self, request: Any, **options: Any) -> Any:
+            if _admits(site, request):
+                return super().find_handler(request, **options)
+            return self.get_handler_delegate(request, Refusal)
+
+    application = Guarded(
+        build_applications({"/": lambda: build_page(site)}, title="h5nc", location=False),
+        prefix=site.prefix,
+        extra_patterns=get_static_routes({}),
+        extra_websocket_origins=["*"],  # `_admits` has checked the origin.
+        use_index=False,
+        include_headers=[],
+        include_cookies=[],
+        sign_sessions=True,
+        secret_key=generate_secret_key().encode(),
+        check_unused_sessions_milliseconds=2000,
+        session_token_expiration=3600,
+    )
+    application.add_transform(Headers)
+    return application
+
+
+def _admits(site: Site, request: Any) -> bool:
+    if site.origins is not None:
+        origin = urlsplit(request.headers.get("Origin", "")).netloc.lower()
+        if "Origin" in request.headers and origin not in (request.host.lower(), *site.origins):
+            return False
+        # With no token, another site could reach a loopback server by pointing its own name at it.
+        named = request.host_name.strip("[]") in _LOOPBACK_NAMES or request.host.lower() in site.origins
+        if site.loopback and not site.token and not named:
+            return False
+    if not site.token:
+        return True
+    cookie = request.cookies.get(site.cookie)
+    given = _query_token(request) or request.headers.get("X-H5nc-Token", "")
+    return _matches(given, site.token) or bool(cookie and _matches(cookie.value, _pass(site.token)))
+
+
+def _query_token(request: Any) -> str:
+    return request.query_arguments.get("token", [b""])[0].decode(errors="replace")
+
+
+def _pass(token: str) -> str:
+    return hmac.new(token.encode(), b"h5nc cookie", "sha256").hexdigest()
+
+
+def _matches(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(), secret.encode())

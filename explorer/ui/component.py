@@ -1,0 +1,79 @@
+"""What the page's components share. Python sends each its state as data, and gets actions back."""
+
+import functools
+import logging
+import re
+from importlib import resources
+from typing import Any, ClassVar
+
+import param
+from panel.custom import JSComponent
+
+from explorer.errors import ExplorerError
+from explorer.ui.session import Session
+from explorer.ui.starting import session_for
+
+_log = logging.getLogger("explorer")
+_IMPORT = re.compile(r'^import [^;]*? from "\./(.*?)";\n', re.MULTILINE)
+
+
+@functools.cache
+def static(name: str) -> str:
+    return resources.files(__package__).joinpath("static", name).read_text(encoding="utf-8")
+
+
+def script(name: str) -> str:
+    """A module with those that it imports written in, because a notebook has nowhere to fetch them from."""
+    parts: dict[str, str] = {}
+
+    def include(each: str) -> None:
+        for needed in _IMPORT.findall(static(each)):
+            if needed not in parts:
+                include(needed)
+        parts[each] = _IMPORT.sub("", static(each))
+
+    include(name)
+    return "\n".join(parts.values())
+
+
+class Component(JSComponent):
+    """The browser's message {"action": "zoom", ...} calls `on_zoom` with the rest as keywords.
+
+    `source` is a `Session` to share with other components, or anything that `explorer.explore` takes.
+    """
+
+    __abstract = True
+    _state: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, source: Any, **params: Any) -> None:
+        self._session = source if isinstance(source, Session) else session_for(source)
+        sizing = {} if "sizing_mode" in params else {"sizing_mode": "stretch_width", "height": 660}
+        super().__init__(**{"margin": 0, **sizing, **params})
+
+    @property
+    def session(self) -> Session:
+        return self._session
+
+    def follow(self, callback: Any, *names: str) -> None:
+        """Calls it now, and whenever one of these parameters of the session changes."""
+        with self.session.worker.lock:
+            self.session.param.watch(lambda *events: callback(), list(names))
+            callback()
+
+    def on_ready(self) -> None:
+        # Panel drops a change that is made while it is still building the page.
+        self.param.trigger(*self._state)
+
+    def tell(self, message: str) -> None:
+        self.session.notes = [message[:1].upper() + message[1:]]
+
+    def _handle_msg(self, data: Any) -> None:
+        with self.session.worker.lock, param.parameterized.batch_call_watchers(self):
+            try:
+                getattr(self, f"on_{data['action']}")(
+                    **{name: value for name, value in data.items() if name != "action"}
+                )
+            except ExplorerError as error:
+                self.tell(str(error))
+            except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+                _log.exception("a message from the page was not understood")

@@ -1,0 +1,79 @@
+"""The files that a page may list and open. Names from a browser never lead out of it, nor to a URL."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from explorer.errors import ExplorerError
+from explorer.store.file import File
+from explorer.store.reach import Reach
+from explorer.store.signature import SUFFIXES
+from explorer.store.source import LocalSource
+from explorer.store.urls import is_url
+
+_ALSO_LISTED = (".mat", ".nx", ".nxs5", ".cxi", ".h5oina", ".emd", ".loom", ".fast5", ".hd5", ".nc3", ".netcdf")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    """From the top folder, with forward slashes."""
+    is_folder: bool
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Folder:
+    top: str
+    reach: Reach = field(default_factory=Reach)
+    """Where symbolic links, external links and virtual sources may lead."""
+
+    def name_of(self, path: str) -> str:
+        """The name that `open` takes for a path, which is absolute or starts at the top folder."""
+        if is_url(path):
+            raise ExplorerError("This page opens only the files of its own folder, not URLs.")
+        for top in (self.top, os.path.realpath(self.top)):
+            whole = os.path.normpath(os.path.join(top, path))
+            if "\0" not in whole and (whole + os.sep).startswith(top.rstrip(os.sep) + os.sep):
+                return os.path.relpath(whole, top).replace(os.sep, "/")
+        raise ExplorerError(f"{path} is outside the served folder" + "; --root widens it" * bool(self.reach.root))
+
+    def open(self, name: str) -> File:
+        name = self.name_of(name)
+        source = LocalSource(os.path.join(self.top, name))
+        source.name = name
+        return File(source, self.reach)
+
+    def entries(self, name: str = "") -> list[Entry]:
+        """Folders, then the files that are named like HDF5 or netCDF or have no extension to tell by."""
+        path = os.path.join(self.top, self.name_of(name))
+        self.reach.check(path, name)
+        found = []
+        try:
+            with os.scandir(path) as listing:
+                for each in listing:
+                    suffix = os.path.splitext(each.name)[1].lower()
+                    wanted = suffix in SUFFIXES + _ALSO_LISTED or not re.fullmatch(r"\.[a-z]\w*", suffix)
+                    if (
+                        not each.name.startswith(".")
+                        and each.name != "__pycache__"
+                        and (entry := self._entry(name, each, wanted))
+                    ):
+                        found.append(entry)
+        except OSError as error:
+            raise ExplorerError(f"{name or 'The folder'} cannot be listed: {error.strerror}") from None
+        return sorted(found, key=lambda entry: (not entry.is_folder, _natural(entry.name)))
+
+    def _entry(self, folder: str, each: os.DirEntry[str], wanted: bool) -> Entry | None:
+        name = f"{folder}/{each.name}".lstrip("/")
+        try:
+            if each.is_symlink() and not self.reach.allows(each.path):
+                return Entry(name, False) if wanted else None  # Opening it says why it cannot be opened.
+            return Entry(name, True) if each.is_dir() else Entry(name, False, each.stat().st_size) if wanted else None
+        except OSError:
+            return Entry(name, False) if wanted else None
+
+
+def _natural(name: str) -> list[object]:
+    """So that run_2 comes before run_10."""
+    return [int(part) if position % 2 else part.casefold() for position, part in enumerate(re.split("([0-9]+)", name))]

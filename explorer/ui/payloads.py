@@ -1,0 +1,72 @@
+"""Pictures and tables as the browser takes them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from explorer.views.picture import Drawn, Picture, Ruler, Stroke, Table, Text, Ticks
+
+_MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
+
+
+def payload(drawn: Drawn) -> dict[str, Any]:
+    if isinstance(drawn, Picture):
+        return _picture(drawn)
+    if isinstance(drawn, Table):
+        fields = ("corner", "columns", "labels", "rows", "start", "step", "shape")
+        return {"type": "table"} | {name: getattr(drawn, name) for name in fields}
+    return {"type": "text", "text": drawn.text, "units": drawn.units} if isinstance(drawn, Text) else {}
+
+
+def strokes(lines: Iterable[Stroke]) -> dict[str, list[Any]]:
+    lines = list(lines)
+    return {
+        "xs": [_numbers(each.x) for each in lines],
+        "ys": [_numbers(each.y) for each in lines],
+        **{name: [getattr(each, name) for each in lines] for name in ("colour", "width", "alpha")},
+    }
+
+
+def _picture(picture: Picture) -> dict[str, Any]:
+    raster, bar, dots = picture.raster, picture.colour_bar, picture.dots
+    return {
+        "type": "picture",
+        "x": _ruler(picture.x),
+        "y": _ruler(picture.y),
+        "home": picture.home and [float(each) for each in picture.home],
+        "aspect": picture.aspect and float(picture.aspect),
+        "free": picture.free,
+        "raster": raster
+        and {"pixels": np.ascontiguousarray(raster.pixels), "extent": [float(each) for each in raster.extent]},
+        # One string is far quicker to send than 256.
+        "palette": " ".join(picture.palette),
+        "bar": bar and {"label": _plain(bar.label), "levels": len(bar.colours), "ticks": _ticks(bar.ticks)},
+        "strokes": strokes(picture.strokes),
+        "dots": [
+            {"x": _numbers(each.x), "y": _numbers(each.y), "colour": each.colour, "size": each.size} for each in dots
+        ],
+    }
+
+
+def _ruler(ruler: Ruler) -> dict[str, Any]:
+    return {
+        "label": _plain(ruler.label),
+        "start": float(ruler.start),
+        "end": float(ruler.end),
+        "ticks": _ticks(ruler.ticks),
+    }
+
+
+def _ticks(ticks: Ticks) -> list[list[Any]]:
+    return [[float(at), _plain(text)] for at, text in ticks]
+
+
+def _numbers(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float64)
+
+
+def _plain(text: str) -> str:
+    """Bokeh would typeset whatever stands between TeX's delimiters."""
+    return _MATH.sub(lambda found: found[0] + "\N{ZERO WIDTH SPACE}", text)

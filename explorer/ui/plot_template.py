@@ -1,0 +1,93 @@
+"""The one plot that every picture is drawn in.
+
+HoloViews composes it once for the process. The browser embeds a copy wherever it needs a plot, and each
+frame then goes straight into that copy's data sources: rendering through HoloViews for every frame costs
+three times as long.
+"""
+
+import functools
+import json
+import threading
+from typing import Any
+
+import numpy as np
+
+_composing = threading.Lock()
+
+
+def plot_template() -> str:
+    with _composing:
+        return _compose()
+
+
+@functools.cache
+def _compose() -> str:
+    import holoviews as hv
+    import holoviews.plotting.bokeh
+    from bokeh.embed import json_item
+    from bokeh.models import PanTool, WheelZoomTool
+
+    def layer(element: Any, name: str, fields: dict[str, str], **options: Any) -> Any:
+        def expose(plot: Any, _: Any) -> None:
+            renderer = plot.handles["glyph_renderer"]
+            renderer.update(name=name, visible=False, selection_glyph=None, nonselection_glyph=None, muted_glyph=None)
+            renderer.glyph.update(**{style: {"field": column} for style, column in fields.items()})
+            renderer.data_source.data = {column: [] for column in (*renderer.data_source.data, *fields.values())}
+
+        return element.opts(hooks=[expose], backend="bokeh", **options)
+
+    square, line = {"bounds": (0, 0, 1, 1)}, {"line_color": "colour", "line_width": "width", "line_alpha": "alpha"}
+    overlay = hv.Overlay(
+        [
+            layer(hv.Image(np.eye(2), **square), "codes", {}, colorbar=True, cmap=["#000000", "#ffffff"]),
+            layer(hv.RGB(np.zeros((2, 2, 3)), **square), "colours", {}),
+            layer(hv.Path([[(0, 0), (1, 1)]], group="Backdrop"), "backdrop", line),
+            layer(hv.Path([[(0, 0), (1, 1)]]), "strokes", line),
+            layer(hv.Points([(0, 0)]), "dots", {"fill_color": "colour", "line_color": "colour", "size": "size"}),
+        ]
+    ).opts(
+        responsive=True,
+        toolbar=None,
+        default_tools=[],
+        show_legend=False,
+        title="",
+        hooks=[_take_over],
+        backend="bokeh",
+    )
+    figure = hv.render(overlay, backend="bokeh")
+    zoom = WheelZoomTool(name="wheel", maintain_focus=False, zoom_on_axis=False)
+    figure.toolbar.update(tools=[PanTool(name="pan"), zoom], active_scroll=zoom, active_drag="auto")
+    return json.dumps(json_item(figure))
+
+
+def _take_over(plot: Any, _: Any) -> None:
+    """Ticks and colours come with each frame, so that any calendar and scale can be shown."""
+    from bokeh.models import ColorBar, FixedTicker, LinearColorMapper
+
+    figure, font = plot.state, {"major_label_text_font_size": "11px"}
+    figure.update(
+        background_fill_color=None, border_fill_color=None, min_width=0, min_height=0, output_backend="canvas"
+    )
+    figure.select_one({"name": "codes"}).glyph.color_mapper = LinearColorMapper(["#000000"], low=-0.5, high=255.5)
+    for axis, grid in ((figure.xaxis[0], figure.xgrid[0]), (figure.yaxis[0], figure.ygrid[0])):
+        grid.ticker = axis.ticker = FixedTicker(ticks=[])
+        axis.update(
+            axis_label="",
+            axis_label_text_font_style="normal",
+            axis_label_text_font_size="12px",
+            major_tick_in=0,
+            **font,
+        )
+    figure.select_one({"type": ColorBar}).update(
+        name="bar",
+        color_mapper=LinearColorMapper(["#000000"], low=0, high=1),
+        ticker=FixedTicker(ticks=[]),
+        width=14,
+        padding=0,
+        margin=10,
+        background_fill_alpha=0,
+        bar_line_color=None,
+        title_text_font_style="normal",
+        title_text_font_size="12px",
+        **font,
+    )

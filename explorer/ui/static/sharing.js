@@ -1,0 +1,54 @@
+// Links, the clipboard and downloads.
+import { h } from "./dom.js";
+
+function jupyterBase() {
+  const config = document.getElementById("jupyter-config-data");
+  return config && JSON.parse(config.textContent).baseUrl;
+}
+
+export function canLink(host, link) {
+  return host !== "notebook" || Boolean(link?.path && jupyterBase());
+}
+
+// Built from the page's address without its query, so it can never hold a token.
+export function linkTo(host, { file, path, view }) {
+  const url = new URL(host === "notebook" ? `${jupyterBase()}h5nc/` : location.pathname, location.origin);
+  if (path || file) url.searchParams.set("file", path || file);
+  url.searchParams.set("view", view);
+  return url.href;
+}
+
+let addressTimer;
+export function keepInAddress(host, link) {
+  if (host === "notebook" || !link) return;
+  clearTimeout(addressTimer);
+  addressTimer = setTimeout(() => {
+    history.replaceState(null, "", linkTo(host, link));
+    if (host !== "lab") document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
+    tellLab({ type: "view", file: link.file, view: link.view });
+  }, 200);
+}
+
+export function tellLab(message) {
+  if (window.parent !== window) window.parent.postMessage({ h5nc: message }, location.origin);
+}
+
+// Resolves to whether it worked: browsers allow it only on secure pages.
+export async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+let parts = [];
+export function receivePart({ download, type, part, first, last }) {
+  parts = [...(first ? [] : parts), part];
+  if (!last) return;
+  const href = URL.createObjectURL(new Blob(parts, { type }));
+  parts = [];
+  h("a", { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}

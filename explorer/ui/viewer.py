@@ -1,0 +1,323 @@
+"""The lazy array viewer."""
+
+import dataclasses
+import functools
+from typing import Any, ClassVar
+
+import param
+
+from explorer.errors import ExplorerError
+from explorer.formats.table import FORMATS
+from explorer.job import Job
+from explorer.ui import controls, downloads, payloads
+from explorer.ui.component import Component, script, static
+from explorer.ui.plot_template import plot_template
+from explorer.views import links, typed
+from explorer.views.code import values_code, view_code
+from explorer.views.frame import Frame
+from explorer.views.picture import Picture
+from explorer.views.probes import Probe, probe
+from explorer.views.readout import cell_at, readout
+from explorer.views.request import Request
+from explorer.views.summary import Summary, summarise
+
+_PROBE_HEIGHT_PX = 110
+_SETTLE_S = 0.25
+"""Statistics wait for the sliders to rest."""
+_MOST_PINS = 8
+
+
+class ArrayViewer(Component):
+    """Maps, images, lines and tables, with a slider for every other dimension."""
+
+    host = param.String("notebook", doc="Where the page runs, which decides how links are made.")
+    template = param.String(doc="The plot, which the browser embeds.")
+    tools = param.Dict({}, doc="The controls.")
+    frame = param.Dict({}, doc="What changes with every step.")
+    backdrop = param.Dict({})
+    notices = param.Dict({})
+    summary = param.Dict({})
+    detail = param.Dict({}, doc="The series, profile or box below the picture.")
+
+    _esm = script("viewer.js")
+    _stylesheets: ClassVar = [static("base.css"), static("viewer.css")]
+    _state = ("template", "tools", "frame", "backdrop", "notices", "summary", "detail")
+
+    def __init__(self, source: Any, **params: Any) -> None:
+        super().__init__(source, **params)
+        self._neighbours, self._neighbours_of = controls.Neighbours(), None
+        self._backdrop: tuple[Any, ...] = ()
+        self._whole, self._serial = False, 0
+        self._hover: dict[str, Any] | None = None
+        self._probed: Any = None
+        self.session.worker.submit(
+            "template", lambda job: plot_template(), functools.partial(setattr, self, "template"), self.tell
+        )
+        self.follow(self._show, "shown", "problem", "follow")
+        self.follow(self._show_notices, "notes", "progress")
+
+    def on_change(self, fields: dict[str, Any]) -> None:
+        self.session.change(fields)
+
+    def on_pair(self, field: str, texts: list[str]) -> None:
+        drawn = self._shown_frame().drawn
+        usual = getattr(drawn, "limits", None) if field == "limits" else None
+        values = (
+            [typed.number(text) if text.strip() or not usual else usual[n] for n, text in enumerate(texts)]
+            if any(texts)
+            else None
+        )
+        if field == "limits" and values and not values[0] < values[1]:
+            raise ExplorerError("the lower limit must be below the upper one")
+        self.session.change({field: values})
+
+    def on_step(self, axis: int, position: int) -> None:
+        self.session.step(int(axis), int(position))
+
+    def on_jump(self, axis: int, text: str) -> None:
+        find = self._shown_frame().request.scene.axes[axis].find
+        self.session.worker.submit(
+            "jump", lambda job: find(text), functools.partial(self.session.step, axis), self.tell
+        )
+
+    def on_resize(self, width: float, height: float, density: float) -> None:
+        self.session.resize(width, height, density)
+
+    def on_follow(self, on: bool) -> None:
+        self.session.follow = bool(on)
+
+    def on_cancel(self, lane: str) -> None:
+        self.session.worker.cancel(lane, tell=True)
+
+    def on_dismiss(self) -> None:
+        self.session.notes = []
+
+    def on_scope(self, whole: bool) -> None:
+        self._whole = bool(whole)
+        self._summarise(delay_s=0)
+
+    def on_hover(self, x: float | None = None, y: float = 0, beside: bool = False) -> None:
+        self._hover = None if x is None else {"x": x, "y": y, "beside": beside}
+        shown = self.session.shown
+        frame = shown and (shown.frame.beside if beside else shown.frame)
+
+        def work(job: Job) -> dict[str, str] | None:
+            if x is None or not (frame and isinstance(frame.drawn, Picture)):
+                return None
+            request = _with_job(frame, job)
+            cell = cell_at(request, frame.drawn, x, y)
+            return None if cell is None else readout(request, cell)
+
+        def answer(found: Any) -> None:
+            self._send_msg({"readout": {"value": found} if isinstance(found, str) else found})
+
+        self.session.worker.submit("hover", work, answer, answer)
+
+    def on_pin(self, x: float, y: float) -> None:
+        frame = self._shown_frame()
+
+        def pin(cell: tuple[int, ...] | None) -> None:
+            if cell is None:
+                return
+            self.session.cell = cell
+            shown, cells = frame.request.shown, self.session.view.cells
+            others = [each for each in cells if any(each[axis] != cell[axis] for axis in shown)]
+            if frame.request.view.kind in ("map", "image"):
+                # A click on a pin takes it away.
+                self.session.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
+
+        if isinstance(drawn := frame.drawn, Picture):
+            self.session.worker.submit("pin", lambda job: cell_at(_with_job(frame, job), drawn, x, y), pin, self.tell)
+
+    def on_save(self, format: str, along: int | None = None, rate: float = 8) -> None:
+        frame = self._shown_frame()
+        frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.session.view))
+        work = functools.partial(downloads.prepare, frame, self.session.size, format, along, float(rate))
+        self.session.worker.submit(
+            "save", work, lambda file: downloads.send(*file, self._send_msg), self.tell, label="Saving"
+        )
+
+    def on_code(self, purpose: str) -> None:
+        frame, view = self._shown_frame(), self.session.view
+        path = frame.request.scene.array.snapshot.source.path
+        if path is None:
+            raise ExplorerError("code can be written only for a local file")
+        self._send_msg(
+            {"code": values_code(frame) if purpose == "values" else view_code(path, view), "purpose": purpose}
+        )
+
+    def _shown_frame(self) -> Frame:
+        if not self.session.shown:
+            raise ExplorerError("no variable is on screen")
+        return self.session.shown.frame
+
+    def _show(self) -> None:
+        session, shown = self.session, self.session.shown
+        self._serial += 1
+        if not shown:
+            hint = "" if session.problem or session.file or session.worker.busy("frame") else "Choose a file."
+            self.param.update(
+                tools={},
+                frame={"serial": self._serial, "problem": session.problem, "hint": hint},
+                summary={},
+                detail={},
+            )
+            return
+        frame, view = shown.frame, session.view
+        request, drawn, beside = frame.request, frame.drawn, frame.beside
+        scene, file = request.scene, session.file
+        if self._neighbours_of != (key := (file, view.path)):
+            self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
+            work = functools.partial(controls.find_neighbours, scene.array, session.folder, session.file_name)
+            session.worker.submit("neighbours", work, self._use_neighbours, delay_s=_SETTLE_S)
+        backdrop = getattr(drawn, "backdrop", ())
+        with param.parameterized.batch_call_watchers(self):
+            if backdrop is not self._backdrop:
+                self._backdrop, self.backdrop = backdrop, payloads.strokes(backdrop)
+            self._show_tools()
+            self.frame = {
+                "serial": self._serial,
+                "problem": session.problem,
+                "drawn": payloads.payload(drawn),
+                "beside": beside and payloads.payload(beside.drawn),
+                "titles": beside and [_title(each) for each in (frame, beside)],
+                "layout": repr(
+                    (
+                        session.file_name,
+                        view.path,
+                        view.kind,
+                        view.x,
+                        view.y,
+                        view.projection,
+                        view.centre,
+                        view.coordinates,
+                    )
+                ),
+                "zoom": view.zoom and list(view.zoom),
+                "index": list(view.index),
+                "positions": shown.positions,
+                "partial": shown.partial,
+                "legend": [list(entry) for entry in getattr(drawn, "legend", ())],
+                "notes": list(dict.fromkeys(drawn.notes + (beside.drawn.notes if beside else []))),
+                "source": _source_text(frame),
+                "link": {
+                    "file": session.file_name,
+                    "path": file and file.source.path if self.host == "notebook" else None,
+                    "view": links.to_text(view),
+                },
+            }
+        if not shown.partial:
+            if self._hover:
+                self.on_hover(**self._hover)
+            self._summarise(_SETTLE_S)
+            self._probe()
+
+    def _show_tools(self) -> None:
+        session, shown, view = self.session, self.session.shown, self.session.view
+        request = shown.frame.request
+        scene, picture = request.scene, isinstance(shown.frame.drawn, Picture)
+        taken = (*request.shown, *view.reduce, scene.hints.colour_axis if view.kind == "colour" else None)
+        free = (
+            []
+            if view.kind == "value"
+            else [n for n, axis in enumerate(scene.axes) if n not in taken and (axis.length > 1 or axis.coordinate)]
+        )
+        moving = any(scene.shape[axis] > 1 for axis in free)
+        self.tools = {
+            "title": scene.title,
+            "about": " · ".join(filter(None, (view.path, request.label if request.is_derived else scene.units))),
+            "main": controls.main_controls(shown, view),
+            "more": [list(group) for group in controls.more_controls(shown, view, self._neighbours)],
+            "sliders": [{"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in free],
+            "drag": ["pan", "zoom", *(["line", "box"] if view.kind in ("map", "image") else [])] if picture else [],
+            "figures": ["png", "svg", *["gif"] * moving] if picture else [],
+            "formats": [each.name for each in FORMATS],
+            "local": bool(scene.array.snapshot.source.path),
+            "follow": session.follow
+            if scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
+            else None,
+        }
+
+    def _use_neighbours(self, neighbours: controls.Neighbours) -> None:
+        self._neighbours = neighbours
+        if self.session.shown:
+            self._show_tools()
+
+    def _show_notices(self) -> None:
+        progress = [[lane, label, fraction] for lane, (label, fraction) in self.session.progress.items()]
+        self.notices = {"notes": list(self.session.notes), "progress": progress}
+
+    def _summarise(self, delay_s: float) -> None:
+        shown, whole = self.session.shown, self._whole
+        if not shown or self.session.problem:
+            self.session.worker.cancel("summary")
+            self.summary = {}
+            return
+        frame = shown.frame
+
+        def show(found: Summary | None) -> None:
+            self.summary = {"whole": whole, "serial": self._serial, **dataclasses.asdict(found)} if found else {}
+
+        def failed(message: str) -> None:
+            self._whole = False
+            self.summary = {"whole": whole, "serial": self._serial, "facts": [["", message]], "counts": []}
+
+        def work(job: Job) -> Summary | None:
+            return summarise(_with_job(frame, job), frame.drawn, whole)
+
+        self.session.worker.submit("summary", work, show, failed, label="Statistics", delay_s=delay_s)
+
+    def _probe(self) -> None:
+        frame, view, worker = self._shown_frame(), self.session.view, self.session.worker
+        if not (isinstance(drawn := frame.drawn, Picture) and (view.cells or view.line or view.box)):
+            worker.cancel("probe")
+            self._probed, self.detail = None, {}
+            return
+        # A series along the slider that is moving does not change, and must not start again with each step.
+        index = tuple(
+            0 if axis == view.along and not (view.line or view.box) else at for axis, at in enumerate(view.index)
+        )
+        key = frame.request.scene, self.session.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
+        if key == self._probed:
+            return
+        self._probed, size = key, (self.session.size[0], _PROBE_HEIGHT_PX)
+
+        def show(found: Probe | str | None) -> None:
+            picture = found.picture if isinstance(found, Probe) else None
+            self.detail = (
+                found
+                and {
+                    "title": found if isinstance(found, str) else found.title,
+                    "facts": [list(fact) for fact in getattr(found, "facts", ())],
+                    "drawn": picture and payloads.payload(picture),
+                    "legend": [list(entry) for entry in picture.legend] if picture else [],
+                    "notes": picture.notes if picture else [],
+                    "controls": controls.along_control(frame.request, view),
+                }
+            ) or {}
+
+        work = lambda job: probe(_with_job(frame, job), drawn, size)  # noqa: E731
+        worker.submit(
+            "probe", work, show, show, label="Reading the series", delay_s=_SETTLE_S * bool(view.box and self.detail)
+        )
+
+
+def _with_job(frame: Frame, job: Job) -> Request:
+    return dataclasses.replace(frame.request, job=job, preview=None)
+
+
+def _title(frame: Frame) -> str:
+    array = frame.request.scene.array
+    return f"{array.snapshot.name.rpartition('/')[2]}: {array.path}"
+
+
+def _source_text(frame: Frame) -> str:
+    """How the picture was made."""
+    factors, view = getattr(frame.drawn, "factors", {}), frame.request.view
+    how = "range" if view.kind == "line" else "maximum" if view.pixels == "max" else "mean"
+    binned = (
+        f"{how} of {' × '.join(f'{each:,}' for each in factors.values())} cells"
+        if any(each > 1 for each in factors.values())
+        else ""
+    )
+    return " · ".join(filter(None, (binned, frame.drawn.served_by)))

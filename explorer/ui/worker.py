@@ -1,0 +1,164 @@
+"""The background worker. Work runs in named lanes, and in each lane the newest request wins."""
+
+import functools
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from explorer.errors import CancelledError, ExplorerError
+from explorer.job import Job
+
+T = TypeVar("T")
+_log = logging.getLogger("explorer")
+_QUIET_S, _PROGRESS_S = 0.3, 0.15
+
+
+@functools.cache
+def _postman() -> ThreadPoolExecutor:
+    """Notebooks lose updates unless they all come from one thread."""
+    return ThreadPoolExecutor(1, thread_name_prefix="h5nc-answers")
+
+
+@dataclass(eq=False)
+class _Task:
+    lane: str
+    job: Job
+    work: Callable[[Job], Any]
+    done: Callable[[Any], None] | None
+    failed: Callable[[str], None] | None
+    delay_s: float
+
+
+class Worker:
+    """Answers arrive on one thread, holding `lock`. Whoever else changes the same state must hold it too."""
+
+    def __init__(self, on_progress: Callable[[dict[str, tuple[str, float]]], None]) -> None:
+        self.lock = threading.RLock()
+        self._changed = threading.Condition(self.lock)
+        self._newest: dict[str, _Task] = {}
+        self._waiting: dict[str, _Task] = {}
+        self._running: set[str] = set()
+        self._progress: dict[str, tuple[str, float]] = {}
+        self._on_progress = on_progress
+        self._closed = False
+
+    def submit(
+        self,
+        lane: str,
+        work: Callable[[Job], T],
+        done: Callable[[T], None] | None = None,
+        failed: Callable[[str], None] | None = None,
+        *,
+        label: str | None = None,
+        delay_s: float = 0,
+    ) -> None:
+        """Cancels what the lane was doing. Work with a `label` shows its progress once it has lasted a while."""
+        task = _Task(lane, Job(), work, done, failed, delay_s)
+        if label:
+            task.job.on_progress = self._reporter(task, label, time.monotonic() + delay_s + _QUIET_S)
+        with self.lock:
+            if self._closed:
+                return
+            self.cancel(lane)
+            self._newest[lane] = self._waiting[lane] = task
+            if lane not in self._running:
+                self._running.add(lane)
+                threading.Thread(target=self._serve, args=(lane,), name=f"h5nc-{lane}", daemon=True).start()
+
+    def post(self, job: Job, action: Callable[[], None]) -> None:
+        """From inside a piece of work: has `action` run as an answer would, unless the work is overtaken first."""
+
+        def deliver() -> None:
+            with self.lock:
+                try:
+                    if not job.cancelled:
+                        action()
+                except Exception:
+                    _log.exception("an answer could not be shown")
+
+        try:
+            _postman().submit(deliver)
+        except RuntimeError:  # The interpreter is shutting down.
+            job.cancel()
+
+    def cancel(self, lane: str, tell: bool = False) -> None:
+        with self.lock:
+            self._waiting.pop(lane, None)
+            if task := self._newest.get(lane):
+                task.job.cancel()
+                self._finish(task)
+                if tell and task.failed:
+                    task.failed("Cancelled.")
+
+    def busy(self, lane: str) -> bool:
+        return lane in self._newest
+
+    def wait(self, *lanes: str, timeout_s: float | None = None) -> bool:
+        """Until these lanes, or all, have given their answers."""
+        with self._changed:
+            return self._changed.wait_for(
+                lambda: not any(lane in self._newest for lane in lanes or self._newest), timeout_s
+            )
+
+    def close(self) -> None:
+        with self.lock:
+            self._closed = True
+            for lane in list(self._newest):
+                self.cancel(lane)
+
+    def _serve(self, lane: str) -> None:
+        while True:
+            with self._changed:
+                task = self._waiting.pop(lane, None)
+                if task is None:
+                    self._running.discard(lane)
+                    return
+                if task.delay_s and self._changed.wait_for(
+                    functools.partial(getattr, task.job, "cancelled"), task.delay_s
+                ):
+                    continue
+            try:
+                handler, value = task.done, task.work(task.job)
+            except CancelledError:
+                handler, value = None, None
+            except ExplorerError as error:
+                handler, value = task.failed, str(error)
+            except MemoryError:
+                handler, value = task.failed, "There is not enough memory for this."
+            except Exception as error:
+                if task.job.cancelled:
+                    continue
+                _log.exception("the %s request failed", lane)
+                handler, value = (
+                    task.failed,
+                    f"This failed unexpectedly ({type(error).__name__}); the log has the details.",
+                )
+            self.post(task.job, functools.partial(self._answer, task, handler, value))
+
+    def _answer(self, task: _Task, handler: Callable[[Any], None] | None, value: Any) -> None:
+        self._finish(task)
+        if handler:
+            handler(value)
+
+    def _finish(self, task: _Task) -> None:
+        del self._newest[task.lane]
+        self._changed.notify_all()
+        if self._progress.pop(task.lane, None):
+            self._on_progress(dict(self._progress))
+
+    def _reporter(self, task: _Task, label: str, due: float) -> Callable[[int, int], None]:
+        def show(fraction: float) -> None:
+            self._progress[task.lane] = label, fraction
+            self._on_progress(dict(self._progress))
+
+        def report(done: int, total: int) -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                due = time.monotonic() + _PROGRESS_S
+                self.post(task.job, functools.partial(show, done / max(1, total)))
+
+        return report

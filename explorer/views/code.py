@@ -1,0 +1,126 @@
+"""Python that yields the values on screen, and Python that opens the same view."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer.decode.array import Array
+from explorer.decode.selection import Pick
+from explorer.errors import ExplorerError
+from explorer.store.model import parent
+from explorer.views.frame import Frame
+from explorer.views.view import View
+
+_PARTS = {"amplitude": "np.abs({})", "phase": "np.angle({})", "real": "{}.real", "imaginary": "{}.imag"}
+
+
+def view_code(file: str, view: View) -> str:
+    settings = "".join(f"    {name}={value!r},\n" for name, value in view.to_json().items())
+    return f"import explorer\n\napp = explorer.explore(\n    {file!r},\n{settings})\napp"
+
+
+def values_code(frame: Frame) -> str:
+    """It needs only h5py or xarray. The decoding is spelled out, because their own differs from ours."""
+    request, view = frame.request, frame.request.view
+    array = request.scene.array
+    if array.snapshot.source.path is None:
+        raise ExplorerError("Code can be written only for a local file.")
+    picks: dict[int, Pick] = dict(frame.drawn.picks)
+    whole = [*view.reduce, *([request.scene.hints.colour_axis] if view.kind == "colour" else [])]
+    if view.kind == "value":
+        whole = list(range(len(array.shape)))
+    picks |= {axis: range(array.shape[axis]) for axis in whole if axis is not None}
+    part = view.part if view.kind not in ("table", "value") or view.reduce or view.difference else None
+    imports, lines = {"import numpy as np"}, []
+    lines += _reading("values", array, picks, view.index, part, imports)
+    if view.difference and request.other:
+        lines += [
+            *_reading("other", request.other.array, picks, view.index, part, imports),
+            "values = values.astype(float) - other",
+        ]
+    if view.reduce:
+        lines += _reducing(frame, sorted(picks))
+    return "\n".join([*sorted(imports), "", *lines, ""])
+
+
+def _reading(
+    name: str, array: Array, picks: Mapping[int, Pick], index: tuple[int, ...], part: str | None, imports: set[str]
+) -> list[str]:
+    info, path = array.info, array.snapshot.source.path
+    key = ", ".join(_key_text(picks[axis]) if axis in picks else str(at) for axis, at in enumerate(index)) or "..."
+    if info.netcdf and info.dtype.kind in "iufS" and not info.enum:
+        imports.add("import xarray as xr")
+        group = f", group={parent(info.path)!r}" if parent(info.path) != "/" else ""
+        lines = [
+            f"with xr.open_dataset({path!r}{group}, decode_cf=False) as file:",
+            f"    {name} = file[{info.name!r}][{key}].values",
+        ]
+    else:
+        imports |= {
+            "import h5py",
+            *(["import hdf5plugin"] if any(each.id > 6 for each in info.storage.filters) else []),
+        }
+        lines = [f"with h5py.File({path!r}) as file:", f"    {name} = file[{info.path!r}][{key}]"]
+    recipe = array.recipe
+    if array.numeric and recipe.stored.kind != info.dtype.kind:
+        lines.append(f"{name} = {name}.astype(np.{recipe.stored.name})  # stored as signed")
+    tests = [
+        f"({name} {sign} {_literal(limit)})"
+        for rule in recipe.rules
+        for sign, limit in (("==", rule.marker), ("<", rule.low), (">", rule.high))
+        if limit is not None
+    ]
+    if tests:
+        lines.append(f"{name} = np.ma.masked_where({' | '.join(tests)}, {name})")
+    if recipe.packed or (tests and not recipe.needs_mask):
+        floating = f"np.ma.filled({name}.astype(np.{recipe.dtype.name}), np.nan)"
+        steps = "".join(
+            f" {sign} {_literal(value)}"
+            for sign, value in (("*", recipe.scale), ("+", recipe.offset))
+            if value is not None
+        )
+        lines.append(f"{name} = {floating}{steps}")
+    if array.time:
+        lines.append(f"# These are times, in {info.attrs.get('units')!r}.")
+    if part:
+        whole = f"({name}['real'] + 1j * {name}['imag'])" if info.dtype.names else name
+        is_complex = info.dtype.kind == "c" or info.dtype.names == ("real", "imag")
+        lines.append(f"{name} = " + (_PARTS[part].format(whole) if is_complex else f"{name}[{part!r}]"))
+    return lines
+
+
+def _reducing(frame: Frame, kept: list[int]) -> list[str]:
+    request, view = frame.request, frame.request.view
+    axes = tuple(kept.index(axis) for axis in view.reduce)
+    lines = ["values = np.ma.masked_invalid(values.astype(float))"]
+    weights = request.area_weights(view.reduce) if view.reduction in ("mean", "std") else {}
+    if not weights:
+        return [*lines, f"values = values.{view.reduction}(axis={axes}).filled(np.nan)"]
+    lines.append("weights = np.ones(values.shape)")
+    for axis, along in weights.items():
+        if not np.allclose(along, along[0], rtol=1e-12):
+            shape = tuple(-1 if each == axis else 1 for each in kept)
+            lines.append(
+                f"weights *= np.reshape({[float(f'{each:.10g}') for each in along]}, {shape})  # the cells' areas"
+            )
+    lines.append(f"mean = np.ma.average(values, {axes}, weights, keepdims=True)")
+    result = (
+        f"mean.squeeze({axes})"
+        if view.reduction == "mean"
+        else f"np.sqrt(np.ma.average((values - mean) ** 2, {axes}, weights))"
+    )
+    return [*lines, f"values = {result}.filled(np.nan)"]
+
+
+def _key_text(pick: Pick) -> str:
+    if isinstance(pick, range):
+        return f"{pick.start}:{pick.stop}"
+    runs = np.split(pick, np.flatnonzero(np.diff(pick) > 1) + 1)
+    return f"np.r_[{', '.join(f'{run[0]}:{run[-1] + 1}' for run in runs)}]"
+
+
+def _literal(value: Any) -> str:
+    if value.dtype.kind != "f":
+        return str(value)
+    return f"np.{value.dtype.name}({value!s})" if np.isfinite(value) else f"float('{value}')"

@@ -1,0 +1,1 @@
+"""Maps: where a variable's cells are on Earth, and how Earth is laid on the screen."""

@@ -1,0 +1,133 @@
+"""Makes any view one that its variable can show, and says what had to give."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from explorer.views.colours import COLOUR_MAPS
+from explorer.views.kinds import Kind, kinds
+from explorer.views.scene import Scene
+from explorer.views.view import View
+
+_GRID_FIELDS = (
+    "kind",
+    "x",
+    "y",
+    "index",
+    "zoom",
+    "page",
+    "coordinates",
+    "projection",
+    "centre",
+    "coastlines",
+    "pixels",
+    "hold",
+)
+_ANALYSIS_FIELDS = ("contours", "arrows", "layer", "reduce", "reduction", "weighted", "cells", "along", "line", "box")
+
+
+def suitable_kinds(scene: Scene) -> dict[str, int]:
+    return {name: rank for name, kind in kinds().items() if (rank := kind.rank(scene))}
+
+
+def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, list[str]]:
+    notes, shape, ranks = [], scene.shape, suitable_kinds(scene)
+    changes: dict[str, Any] = {}
+    name = view.kind if view.kind in ranks else max(ranks, key=lambda each: ranks[each])
+    if view.kind not in (None, name):
+        notes.append(f"{scene.array.info.name} cannot be shown as a {view.kind}, so this is its {name}.")
+        changes["zoom"] = None
+    y, x = _axes(view, scene, kinds()[name or ""], notes)
+    shown = {y, x}
+
+    index = tuple(
+        min(max(0, at), max(0, length - 1)) for at, length in zip((*view.index, *[0] * len(shape)), shape, strict=False)
+    )
+    if view.index and index != view.index:
+        notes.append(f"The position {list(view.index)} does not fit the shape {list(shape)}, so this is the nearest.")
+    if view.cmap and view.cmap not in COLOUR_MAPS:
+        notes.append(f"There is no colour map {view.cmap!r}.")
+        changes["cmap"] = None
+    if view.part and view.part not in scene.parts:
+        notes.append(f"{scene.array.info.name} has no part {view.part!r}.")
+    numeric = scene.plottable and name not in ("value", "colour")
+    reduce = tuple(sorted({axis for axis in view.reduce if 0 <= axis < len(shape) and axis not in shown and numeric}))
+    if view.difference and other and (reason := mismatch(scene, other)):
+        notes.append(f"There is no difference to show: {reason}.")
+    changes |= {
+        "kind": name,
+        "x": x,
+        "y": y,
+        "index": index,
+        "part": view.part if view.part in scene.parts else _usual_part(scene),
+        "reduce": reduce,
+        "difference": bool(view.difference and other and numeric and not mismatch(scene, other)),
+        "cells": tuple(
+            c for c in view.cells if len(c) == len(shape) and all(0 <= i < n for i, n in zip(c, shape, strict=True))
+        ),
+        "along": view.along if view.along in series_axes(scene, shown) else next(iter(series_axes(scene, shown)), None),
+    }
+    return dataclasses.replace(view, **changes), notes
+
+
+def _usual_part(scene: Scene) -> str | None:
+    measured = (name for name in scene.parts if name.lower() not in ("index", "id", "time", "timestamp"))
+    return next(measured, next(iter(scene.parts), None))
+
+
+def series_axes(scene: Scene, shown: set[int | None]) -> list[int]:
+    """The axes that a cell's series can run along, the likeliest first."""
+    return sorted(scene.long_axes, key=lambda axis: (axis in shown, scene.axes[axis].role != "t"))
+
+
+def _axes(view: View, scene: Scene, kind: Kind, notes: list[str]) -> tuple[int | None, int | None]:
+    usual = kind.axes(scene)
+    if kind.fixed_axes:
+        return usual
+    every = range(len(scene.shape))
+    if any(axis is not None and axis not in every for axis in (view.y, view.x)):
+        notes.append(f"{scene.array.info.name} has only {len(every)} dimensions, so these are its usual axes.")
+    y, x = (
+        None if default is None else axis if axis in every else default
+        for axis, default in zip((view.y, view.x), usual, strict=True)
+    )
+    if y is not None and y == x:
+        spare = next(axis for axis in (*usual, *every) if axis is not None and axis != x)
+        return (y, spare) if view.x is None else (spare, x)
+    return y, x
+
+
+def mismatch(ours: Scene, theirs: Scene) -> str | None:
+    """Why two variables cannot be taken cell by cell. Their times may differ."""
+    if ours.shape != theirs.shape:
+        return f"the shapes differ, {list(ours.shape)} and {list(theirs.shape)}"
+    if not theirs.plottable or ours.parts != theirs.parts:
+        return "they do not hold the same kind of number"
+    for a, b in zip(ours.axes, theirs.axes, strict=True):
+        if a is not b and a.placed and b.placed and a.role != "t":
+            sample = np.unique(np.linspace(0, a.length - 1, 200).astype(np.int64))
+            if np.abs(a.centres(sample) - b.centres(sample)).max() > 0.01 * np.ptp(a.extent) / a.length:
+                return f"their {a.name} coordinates differ"
+    return None
+
+
+def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen: set[str]) -> View:
+    """Keeps the zoom, the slice and the colours on a change to a variable with the same grid.
+
+    `chosen` names the settings that the user made. Limits belong to their units, and go with them.
+    """
+    same_grid = [(a.name, a.length) for a in before.axes] == [(a.name, a.length) for a in scene.axes]
+    if not (same_grid and before.plottable and scene.plottable and previous.kind in suitable_kinds(scene)) or mismatch(
+        before, scene
+    ):
+        positions = {
+            (a.name, a.length): at
+            for a, dim, at in zip(before.axes, before.array.dims, previous.index, strict=False)
+            if dim.named
+        }
+        return dataclasses.replace(view, index=tuple(positions.get((a.name, a.length), 0) for a in scene.axes))
+    names = [*_GRID_FIELDS, *_ANALYSIS_FIELDS, *(name for name in ("cmap", "scale") if name in chosen)]
+    if before.units == scene.units and (scene.units or "limits" in chosen) and not previous.difference:
+        names += ["limits", "cmap", "scale"] if "limits" in chosen or scene.units not in ("1", "-") else []
+    return dataclasses.replace(view, **{name: getattr(previous, name) for name in names})

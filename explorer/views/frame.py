@@ -1,0 +1,93 @@
+"""Draws a view. The app and `h5nc plot` both come through here."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+from explorer.errors import ExplorerError
+from explorer.views.fitting import fit, mismatch
+from explorer.views.kinds import kinds
+from explorer.views.picture import Drawn, Picture
+from explorer.views.probes import mark_probes
+from explorer.views.request import Request
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    request: Request
+    drawn: Drawn
+    beside: "Frame | None" = None
+    """The variable that it is compared with."""
+
+
+def side_by_side(request: Request) -> bool:
+    return bool(request.other and not request.view.difference and request.view.kind not in ("table", "value"))
+
+
+def draw(request: Request) -> Frame:
+    if not side_by_side(request):
+        return Frame(request, _draw_one(request))
+    request = dataclasses.replace(request, size=(max(80, request.size[0] / 2 - 80), request.size[1]), preview=None)
+    drawn = _draw_one(request)
+    try:
+        return Frame(request, drawn, _draw_other(request, drawn))
+    except ExplorerError as error:
+        request.job.check()
+        drawn.notes.append(str(error))
+        return Frame(request, drawn)
+
+
+def draw_first(request: Request) -> Frame:
+    """For a variable that has just been chosen: if its first level is empty or flat, look for one that is not."""
+    first, scene, view = draw(request), request.scene, request.view
+    levels = [axis for axis in scene.long_axes if axis not in request.shown and scene.axes[axis].role != "t"]
+    flat = isinstance(first.drawn, Picture) and first.drawn.colour_bar and not first.drawn.settled
+    for share in (
+        (0.5, 0.75, 0.9, 0.25) if flat and levels and not any(view.index) and math.prod(scene.shape) < 5e7 else ()
+    ):
+        index = tuple(int(length * share) * (axis in levels) for axis, length in enumerate(scene.shape))
+        frame = draw(dataclasses.replace(request, view=dataclasses.replace(view, index=index), preview=None))
+        if isinstance(frame.drawn, Picture) and frame.drawn.settled:
+            return frame
+    return first
+
+
+def _draw_one(request: Request) -> Drawn:
+    drawn = kinds()[request.view.kind or ""].draw(request)
+    axes = request.scene.axes
+    drawn.notes += [
+        *request.scene.notes,
+        *(note for axis in drawn.picks if (note := axes[axis].note) and request.view.kind in ("image", "line")),
+    ]
+    if isinstance(drawn, Picture):
+        drawn.title = request.scene.title
+        mark_probes(request, drawn)
+    return drawn
+
+
+def _draw_other(request: Request, drawn: Drawn) -> Frame:
+    scene, view = request.other, request.view
+    assert scene and isinstance(drawn, Picture)
+    # The same colours mean the same values, where the units allow it.
+    alike = scene.units == request.scene.units and drawn.colour_bar
+    view = dataclasses.replace(
+        view,
+        path=scene.array.path,
+        other=None,
+        coordinates=(),
+        overlays=None,
+        contours=None,
+        arrows=None,
+        limits=drawn.limits if alike else None,
+        scale=drawn.scale if alike else None,
+        cmap=drawn.cmap if alike else None,
+        cells=() if mismatch(request.scene, scene) else view.cells,
+        index=view.index if len(scene.shape) == len(view.index) else view.index[-len(scene.shape) :],
+    )
+    if projection := getattr(drawn.placement, "projection", None):
+        view = dataclasses.replace(view, projection=projection.name, centre=(projection.lon, projection.lat))
+    fitted, _ = fit(view, scene)
+    if fitted.kind != view.kind:
+        raise ExplorerError(f"{scene.array.path} cannot be shown as a {view.kind}.")
+    theirs = dataclasses.replace(request, scene=scene, view=fitted, other=None, curves=())
+    return Frame(theirs, _draw_one(theirs))

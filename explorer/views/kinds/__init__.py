@@ -1,0 +1,30 @@
+"""The kinds of view. Each module here has a `KIND`, and is found by being here."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from explorer.views.picture import Drawn
+from explorer.views.request import Request
+from explorer.views.scene import Scene
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    rank: Callable[[Scene], int]
+    """0 if it cannot show this variable. The highest rank is the view that opens."""
+    axes: Callable[[Scene], tuple[int | None, int | None]]
+    """The axes up and across, unless the user chooses others."""
+    draw: Callable[[Request], Drawn]
+    fixed_axes: bool = False
+    order: int = 0
+    """Its place among the buttons."""
+
+
+@functools.cache
+def kinds() -> dict[str, Kind]:
+    modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
+    return {kind.name: kind for kind in sorted((module.KIND for module in modules), key=lambda kind: kind.order)}

@@ -1,0 +1,37 @@
+"""Whatever has longitudes and latitudes, on a map with coastlines."""
+
+import math
+
+from explorer.views.earth.outlines import outlines
+from explorer.views.kinds import Kind
+from explorer.views.painting import paint
+from explorer.views.picture import Picture
+from explorer.views.placement import on_earth
+from explorer.views.request import Request
+from explorer.views.scene import Scene
+
+
+def rank(scene: Scene) -> int:
+    geometry = scene.geometry
+    if geometry is None:
+        return 0
+    others = [axis for axis in scene.long_axes if axis not in geometry.axes]
+    # A handful of places with long records is about time, and profiles along a track are about height.
+    few = math.prod(geometry.lengths) < (20 if geometry.scattered else 5) and bool(others)
+    profiles = geometry.scattered and any(scene.axes[axis].role != "t" for axis in others)
+    return 5 if few or profiles else 80
+
+
+def axes(scene: Scene) -> tuple[int | None, int]:
+    assert scene.geometry
+    *up, across = scene.geometry.axes
+    return up[0] if up else None, across
+
+
+def draw(request: Request) -> Picture:
+    placement = on_earth(request)
+    assert placement.projection
+    return paint(request, placement, outlines(placement.projection, placement.extent, request.view.coastlines))
+
+
+KIND = Kind("map", rank, axes, draw, fixed_axes=True, order=1)

@@ -1,0 +1,91 @@
+"""A page of exact values. A compound's fields are its columns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from explorer.analysis.describe import value_text
+from explorer.analysis.reduction import cell_states
+from explorer.store.model import Cell
+from explorer.views.axis import cell_texts
+from explorer.views.kinds import Kind
+from explorer.views.kinds.image import plane
+from explorer.views.picture import Table
+from explorer.views.request import Request
+from explorer.views.scene import Scene
+
+ROWS, COLUMNS = 100, 24
+_STATES = {Cell.UNWRITTEN: "never written", Cell.DAMAGED: "damaged"}
+
+
+def _has_fields(scene: Scene) -> bool:
+    return bool(scene.array.dtype.names) and "phase" not in scene.parts
+
+
+def rank(scene: Scene) -> int:
+    if not scene.shape or not all(scene.shape) or scene.array.info.problem:
+        return 0
+    return 70 if _has_fields(scene) else 3
+
+
+def axes(scene: Scene) -> tuple[int, int | None]:
+    if len(scene.shape) == 1 or _has_fields(scene):
+        return (scene.long_axes or [0])[-1], None
+    return plane(scene)
+
+
+def draw(request: Request) -> Table:
+    scene, view = request.scene, request.view
+    assert view.y is not None
+    computed = bool(view.reduce or view.difference)
+    request = request if computed else replace(request, view=replace(view, part=None))
+    array, down = request.values(), scene.axes[view.y]
+    fields = array.dtype.names if view.x is None else None
+    shape = down.length, len(fields) if fields else 1 if view.x is None else scene.shape[view.x]
+    first = [min(max(0, at), length - 1) for at, length in zip(view.page, shape, strict=True)]
+    rows, columns = (
+        range(at, min(at + step, length)) for at, step, length in zip(first, (ROWS, COLUMNS), shape, strict=True)
+    )
+    picks = {view.y: rows} if view.x is None else {view.y: rows, view.x: columns}
+    key = request.key(picks)
+    selection = array.select(key)
+
+    def laid_out(flat: object) -> np.ndarray:
+        return np.moveaxis(np.array(flat, object).reshape(selection.shape), list(picks), range(len(picks))).reshape(
+            len(rows), -1
+        )
+
+    if fields:
+        records = np.ma.getdata(array.read(selection, "mask")).reshape(-1)
+        headers = [fields[column] for column in columns]
+        texts = np.array([[value_text(record[name], 200) for name in headers] for record in records], object)
+    else:
+        texts = laid_out(cell_texts(array, key))
+        headers = [request.label] if view.x is None else scene.axes[view.x].texts(columns)
+        if (scene.hints.categories or scene.hints.flags) and not computed and not view.raw:
+            texts = np.vectorize(
+                lambda text: f"{text} {scene.meaning(int(text)) if text.lstrip('-').isdigit() else ''}".strip(),
+                [object],
+            )(texts)
+    cells, damage = cell_states(array, selection)
+    for state, word in _STATES.items():
+        texts[np.broadcast_to(laid_out(cells) == state, texts.shape)] = word
+    labels = (
+        [f"{row}  {text}" for row, text in zip(rows, down.texts(rows), strict=True)]
+        if down.coordinate
+        else down.texts(rows)
+    )
+    return Table(
+        corner=down.name if view.x is None else f"{down.name} \\ {scene.axes[view.x].name}",
+        columns=headers,
+        labels=labels,
+        rows=texts.tolist(),
+        start=(first[0], first[1]),
+        step=(ROWS, COLUMNS),
+        shape=shape,
+        picks=dict(picks),
+        notes=[f"{each}." for each in damage[:2]],
+    )
+
+
+KIND = Kind("table", rank, axes, draw, order=4)

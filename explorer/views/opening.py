@@ -1,0 +1,33 @@
+"""From a file and any view to a request that can be drawn."""
+
+import dataclasses
+from collections.abc import Callable
+
+from explorer.decode.array import Array
+from explorer.decode.device import Device
+from explorer.errors import ExplorerError
+from explorer.store.file import Snapshot
+from explorer.store.model import join
+from explorer.views.fitting import fit
+from explorer.views.request import Request
+from explorer.views.scene import Scene
+from explorer.views.view import View
+
+
+def scene_for(snapshot: Snapshot, view: View, device: Device) -> Scene:
+    return Scene.of(Array.at(snapshot, view.path or "/", view.raw, device), view.coordinates)
+
+
+def request_for(scene: Scene, view: View, open_other: Callable[[str], Snapshot]) -> tuple[Request, list[str]]:
+    """Also gives notes on whatever in the view did not fit."""
+    other, notes, array = None, [], scene.array
+    if view.other:
+        file, path = view.other
+        try:
+            snapshot = open_other(file) if file else array.snapshot
+            other = Scene.of(Array.at(snapshot, join("/", path), view.raw, array.device))
+        except ExplorerError as error:
+            view = dataclasses.replace(view, other=None)
+            notes.append(f"Nothing to compare with: {error}")
+    view, unfit = fit(view, scene, other)
+    return Request(scene, view, other=other), notes + unfit

@@ -1,0 +1,66 @@
+"""Values as colours on a placement: what images and maps share."""
+
+import numpy as np
+
+from explorer.analysis.binning import Binned
+from explorer.views import colours
+from explorer.views.layers import add_layers
+from explorer.views.picture import Picture, Raster, Stroke
+from explorer.views.placement import Placement
+from explorer.views.request import Request, damage_notes
+
+
+def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
+    array, picks, factors, how = request.values(), placement.picks, placement.factors, request.view.pixels
+    if how == "mean" and (colours.has_categories(request) or request.view.part == "phase"):
+        # These have no mean, so each pixel shows one cell.
+        picks, factors = {axis: pick[:: factors[axis]] for axis, pick in picks.items()}, {}
+
+    def picture_of(binned: Binned) -> Picture:
+        values, notes = binned.layers[how], damage_notes(binned)
+        written = values if binned.cells is None else np.where(binned.cells == 0, values, np.nan)
+        colouring = colours.colour(request, written, notes)
+        codes = colours.mark_states(colouring.codes, values, binned.cells, binned.pending)
+        pixels = placement.lay(codes, colours.OUTSIDE)
+        if binned.pending is None and codes.min() >= colours.LEVELS and not notes:
+            notes.append("There are no values here.")
+        scale = colouring.scale
+        return framed(
+            placement,
+            Raster(pixels, placement.extent),
+            binned,
+            notes,
+            palette=colouring.palette,
+            colour_bar=colouring.bar,
+            backdrop=backdrop,
+            legend=[*colouring.legend, *colours.state_legend(codes)],
+            limits=scale and (scale.low, scale.high),
+            scale=scale and scale.name,
+            cmap=colouring.cmap,
+            settled=colouring.settled and binned.pending is None,
+        )
+
+    def preview(binned: Binned) -> None:
+        if request.preview:
+            request.preview(picture_of(binned))
+
+    picture = picture_of(request.bins(array, array.select(request.key(picks)), factors, (how,), preview))
+    add_layers(request, placement, picture)
+    return picture
+
+
+def framed(placement: Placement, raster: Raster, binned: Binned, notes: list[str], **rest: object) -> Picture:
+    return Picture(
+        x=placement.x,
+        y=placement.y,
+        home=placement.home,
+        aspect=placement.aspect,
+        raster=raster,
+        picks=placement.picks,
+        factors=placement.factors,
+        placement=placement,
+        locate=placement.locate,
+        notes=notes,
+        served_by=getattr(binned, "device", ""),
+        **rest,  # type: ignore[arg-type]
+    )

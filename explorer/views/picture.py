@@ -1,0 +1,120 @@
+"""What a view looks like, ready for a browser or for Matplotlib. Nothing in it is larger than a screen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from explorer.decode.selection import Pick
+from explorer.views.view import Rectangle
+
+Ticks = list[tuple[float, str]]
+Cells = dict[int, np.ndarray]
+"""For each axis on screen, an index for each of some points; -1 where a point is on no cell."""
+
+INK = "ink"
+"""Stands for the theme's text colour."""
+SERIES_COLOURS = ("#2077b4", "#e8710a", "#2ca05a", "#d6336c", "#8e5fc4", "#8c6d46", "#12a5b8", "#a3a01b")
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """An axis of the plot. It runs from `start` at the left or bottom to `end`."""
+
+    label: str
+    start: float
+    end: float
+    ticks: Ticks
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    pixels: np.ndarray
+    """Palette codes (uint8) or RGBA (uint32). Rows and columns both run towards larger coordinates."""
+    extent: Rectangle
+
+
+@dataclass(frozen=True)
+class ColourBar:
+    label: str
+    colours: tuple[str, ...]
+    ticks: Ticks
+    """At fractions of the bar's length."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stroke:
+    """A line, broken wherever it has a NaN."""
+
+    x: np.ndarray
+    y: np.ndarray
+    colour: str
+    width: float = 1.0
+    alpha: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    x: np.ndarray
+    y: np.ndarray
+    colour: str
+    size: float = 4.0
+
+
+@dataclass(eq=False, kw_only=True)
+class Drawn:
+    """What every kind of view gives."""
+
+    picks: dict[int, Pick] = field(default_factory=dict)
+    """The cells on screen, along the axes that it spans."""
+    notes: list[str] = field(default_factory=list)
+    served_by: str = ""
+
+
+@dataclass(eq=False, kw_only=True)
+class Picture(Drawn):
+    x: Ruler
+    y: Ruler
+    title: str = ""
+    home: Rectangle | None = None
+    """All that there is to see."""
+    aspect: float | None = None
+    """Width over height, where the plot must keep its shape."""
+    free: Literal["both", "width", "height"] = "both"
+    """Which way it can be zoomed; along the other, it fits the values."""
+    raster: Raster | None = None
+    palette: tuple[str, ...] = ()
+    colour_bar: ColourBar | None = None
+    backdrop: tuple[Stroke, ...] = ()
+    """Lines that stay the same from frame to frame, and so are sent once."""
+    strokes: list[Stroke] = field(default_factory=list)
+    dots: list[Dots] = field(default_factory=list)
+    legend: list[tuple[str, str]] = field(default_factory=list)
+    """Colours and what they mean."""
+    limits: tuple[float, float] | None = None
+    settled: bool = False
+    """Whether the limits come from enough data to be worth holding."""
+    cmap: str | None = None
+    scale: str | None = None
+    factors: dict[int, int] = field(default_factory=dict)
+    """How many cells make one bin, along each axis on screen."""
+    placement: Any = None
+    locate: Callable[[np.ndarray, np.ndarray], Cells] | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Table(Drawn):
+    corner: str
+    columns: list[str]
+    labels: list[str]
+    rows: list[list[str]]
+    start: tuple[int, int]
+    step: tuple[int, int]
+    shape: tuple[int, int]
+
+
+@dataclass(eq=False, kw_only=True)
+class Text(Drawn):
+    text: str
+    units: str = ""

@@ -1,0 +1,231 @@
+"""Which cell lands on which pixel. It is worked out once for each zoom, and serves every frame."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from explorer.decode.cache import cache
+from explorer.decode.selection import Pick
+from explorer.views import ticks
+from explorer.views.axis import Axis, Span
+from explorer.views.earth.geometry import Geometry, Indices
+from explorer.views.earth.irregular import Neighbours
+from explorer.views.earth.projection import Projection
+from explorer.views.picture import Cells, Ruler
+from explorer.views.request import Request
+from explorer.views.view import Rectangle
+
+_MOST_PIXELS = 3_000_000
+_MOST_BINS = 6_000_000
+_TICK_PX = (90, 55)
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    picks: dict[int, Pick]
+    """In the order in which `lookup` counts the bins."""
+    factors: dict[int, int]
+    extent: Rectangle
+    home: Rectangle
+    x: Ruler
+    y: Ruler
+    aspect: float | None
+    locate: Callable[[np.ndarray, np.ndarray], Cells]
+    lookup: np.ndarray | None = None
+    """Each pixel's bin, or -1. None where the bins are evenly spaced, and so are the raster themselves."""
+    steps: tuple[int, int] = (1, 1)
+    """-1 along an axis whose coordinate falls."""
+    projection: Projection | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return 0 if self.lookup is None else self.lookup.nbytes
+
+    def lay(self, bins: np.ndarray, outside: Any) -> np.ndarray:
+        """Bins, with every axis of their variable, as a raster."""
+        plane = np.moveaxis(bins, list(self.picks), range(len(self.picks)))
+        if self.lookup is None:
+            return np.ascontiguousarray(plane.reshape(plane.shape[:2])[:: self.steps[0], :: self.steps[1]])
+        return np.append(plane, bins.dtype.type(outside)).take(self.lookup)
+
+    def pixel_centres(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        return _centres(*self.extent[:2], shape[1]), _centres(*self.extent[2:], shape[0])
+
+
+def _centres(low: float, high: float, count: int) -> np.ndarray:
+    return low + (np.arange(count) + 0.5) * ((high - low) / count)
+
+
+def _room(request: Request, aspect: float | None) -> tuple[float, float, int, int]:
+    """The plot's width and height in CSS pixels, and in the device's."""
+    width, height = request.size
+    if aspect:
+        width, height = min(width, height * aspect), min(height, width / aspect)
+    density = min(request.density, math.sqrt(_MOST_PIXELS / (width * height)))
+    return width, height, max(1, round(width * density)), max(1, round(height * density))
+
+
+def on_axes(request: Request) -> Placement:
+    """Two dimensions along the plot's axes, with each cell at its true place."""
+    scene, view = request.scene, request.view
+    assert view.x is not None and view.y is not None
+    numbers, y, x = (view.y, view.x), scene.axes[view.y], scene.axes[view.x]
+    area = view.zoom or (*x.extent, *y.extent)
+    aspect = (area[1] - area[0]) / (area[3] - area[2]) if _same_measure(x, y) else None
+    aspect = aspect if aspect and 1 / 6 <= aspect <= 6 else None
+    width, height, columns, rows = _room(request, aspect)
+    every_cell = view.pixels == "max"
+    spans = y.span(*area[2:], rows, every_cell), x.span(*area[:2], columns, every_cell)
+    common: dict[str, Any] = {
+        "picks": {number: span.cells for number, span in zip(numbers, spans, strict=True)},
+        "factors": {number: span.factor for number, span in zip(numbers, spans, strict=True)},
+        "x": x.ruler(*area[:2], width / _TICK_PX[0] / (1.2 if x.time else 1)),
+        # Rows with no coordinate run downwards, as in any picture.
+        "y": y.ruler(*area[2:], height / _TICK_PX[1], reverse=y.down or not y.placed),
+        "aspect": aspect,
+        "home": (*x.extent, *y.extent),
+        "locate": lambda across, up: {numbers[0]: y.cells_at(up), numbers[1]: x.cells_at(across)},
+    }
+    evenly = _even_extent(spans[1]), _even_extent(spans[0])
+    if evenly[0] and evenly[1]:
+        return Placement(
+            **common, extent=(*evenly[0], *evenly[1]), steps=(1 if y.rising else -1, 1 if x.rising else -1)
+        )
+
+    def build() -> Placement:
+        up, across = (
+            _bins_at(spans[0], y, _centres(*area[2:], rows)),
+            _bins_at(spans[1], x, _centres(*area[:2], columns)),
+        )
+        lookup = np.where((up < 0)[:, None] | (across < 0), -1, up[:, None] * (len(spans[1].edges) - 1) + across)
+        return Placement(**common, extent=area, lookup=lookup)
+
+    return cache.get_or_load(("placement", y, x, numbers, area, rows, columns, width, every_cell), build)
+
+
+def _same_measure(x: Axis, y: Axis) -> bool:
+    if not (x.placed or y.placed):
+        return x.role is None and y.role is None and min(x.length, y.length) > 1
+    return x.placed and y.placed and not x.time and (x.units == y.units != "" or {x.role, y.role} == {"lon", "lat"})
+
+
+def _even_extent(span: Span) -> tuple[float, float] | None:
+    edges, count = span.edges, len(span.edges) - 1
+    # The last bin may be short; it is then drawn a little long.
+    step = (edges[-1] - edges[0]) / len(span.cells) * span.factor
+    if not step or np.abs(edges[:-1] - edges[0] - step * np.arange(count)).max() > 0.02 * abs(step):
+        return None
+    low, high = sorted((float(edges[0]), float(edges[0] + step * count)))
+    return low, high
+
+
+def _bins_at(span: Span, axis: Axis, positions: np.ndarray) -> np.ndarray:
+    sign = 1 if axis.rising else -1
+    bins = np.searchsorted(sign * span.edges, sign * positions, "right") - 1
+    return np.where(bins < len(span.edges) - 1, bins, -1)
+
+
+def on_earth(request: Request) -> Placement:
+    geometry, view = request.scene.geometry, request.view
+    assert geometry
+    key = (
+        "map",
+        geometry.key,
+        geometry.axes,
+        view.projection,
+        view.centre,
+        view.zoom,
+        view.pixels,
+        request.size,
+        request.density,
+    )
+    return cache.get_or_load(key, lambda: _map_placement(request, geometry))
+
+
+def _map_placement(request: Request, geometry: Geometry) -> Placement:
+    view = request.view
+    projection = Projection.for_grid(geometry, view.projection, view.centre)
+    home = projection.home(geometry)
+    area = view.zoom or home
+    aspect = (area[1] - area[0]) / (area[3] - area[2])
+    south, north = geometry.extent[2:]
+    if projection.flat and north - south < 60:  # A region keeps its shape at its middle latitude.
+        aspect *= max(0.3, math.cos(math.radians((south + north) / 2)))
+    aspect = min(max(aspect, 1 / 8), 8)
+    width, height, columns, rows = _room(request, aspect)
+
+    def on_grid(across: np.ndarray, up: np.ndarray) -> Indices:
+        return geometry.locate(*projection.inverse(across, up))
+
+    find = _dot_finder(geometry, projection, area, width, height) if geometry.scattered else on_grid
+    found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
+    request.job.check()
+    factors = _factors(found, geometry.lengths, view.pixels == "max")
+    picks, lookup = {}, np.zeros((1, 1), np.int64)
+    for axis, cells, factor, length in zip(geometry.axes, found, factors, geometry.lengths, strict=True):
+        picks[axis], bins = covering(cells, factor, length)
+        lookup = np.where((lookup < 0) | (cells < 0), -1, lookup * -(-len(picks[axis]) // factor) + bins)
+    marks = [ticks.degrees(*area[:2], width / _TICK_PX[0], "WE"), ticks.degrees(*area[2:], height / _TICK_PX[1], "SN")]
+    return Placement(
+        picks,
+        dict(zip(geometry.axes, factors, strict=True)),
+        area,
+        home,
+        Ruler("longitude", *area[:2], marks[0]) if projection.flat else Ruler("", *area[:2], []),
+        Ruler("latitude", *area[2:], marks[1]) if projection.flat else Ruler("", *area[2:], []),
+        aspect,
+        lambda across, up: dict(zip(geometry.axes, find(across, up), strict=True)),
+        lookup,
+        projection=projection,
+    )
+
+
+def _dot_finder(
+    geometry: Geometry, projection: Projection, area: Rectangle, width: float, height: float
+) -> Callable[[np.ndarray, np.ndarray], Indices]:
+    per_pixel = np.array([(area[1] - area[0]) / width, (area[3] - area[2]) / height])
+    x, y = projection.forward(*geometry.centres((np.arange(geometry.lengths[0]),)))
+    count = int(((x >= area[0]) & (x <= area[1]) & (y >= area[2]) & (y <= area[3])).sum())
+    radius_px = min(7.0, max(2.0, 0.3 * math.sqrt(width * height / max(1, count))))
+    dots = Neighbours(np.stack([x, y], axis=-1) / per_pixel)
+    return lambda across, up: (
+        dots.nearest(np.stack(np.broadcast_arrays(across, up), axis=-1) / per_pixel, radius_px)[1],
+    )
+
+
+def _factors(found: Indices, lengths: tuple[int, ...], every_cell: bool) -> list[int]:
+    """How many cells along each axis pass under one pixel."""
+    if len(found) == 1:
+        return [1]
+    factors = []
+    for cells, length in zip(found, lengths, strict=True):
+        known = np.where(cells < 0, np.nan, cells)
+        rates = [np.abs(np.diff(known[::8, ::8], axis=axis)) / 8 for axis in (0, 1)]
+        rates = [rate[rate < length / 16] for rate in rates]  # Not across a seam.
+        rate = sum(float(np.percentile(each, 95 if every_cell else 50)) for each in rates if each.size)
+        factors.append(max(1, math.ceil(rate) if every_cell else round(rate)))
+    while (
+        math.prod(len(covering(c, f, n)[0]) / f for c, f, n in zip(found, factors, lengths, strict=True)) > _MOST_BINS
+    ):
+        factors = [factor + max(1, factor // 2) for factor in factors]
+    return factors
+
+
+def covering(cells: np.ndarray, factor: int, length: int) -> tuple[Pick, np.ndarray]:
+    """Whole bins that hold all these cells, and each cell's number among them.
+
+    A view across a grid's seam needs both its ends, and nothing in between.
+    """
+    bins = cells // factor
+    used = np.flatnonzero(np.bincount(bins[cells >= 0])) if (cells >= 0).any() else np.zeros(1, np.int64)
+    first, stop = int(used[0]), int(used[-1]) + 1
+    gaps = np.diff(used, append=stop) - 1
+    widest = int(gaps.argmax())
+    whole = range(first * factor, min(length, stop * factor))
+    if 2 * gaps[widest] < stop - first or stop - first < 64:
+        return whole, bins - first
+    before, after = range(whole.start, (used[widest] + 1) * factor), range(used[widest + 1] * factor, whole.stop)
+    return np.concatenate([before, after]), bins - first - np.where(bins > used[widest], gaps[widest], 0)

@@ -1,0 +1,72 @@
+"""The exact value under the cursor. It is read from the file, never from the picture."""
+
+import numpy as np
+
+from explorer.analysis.reduction import cell_states
+from explorer.store.model import Cell
+from explorer.views.axis import cell_texts, floats
+from explorer.views.picture import Picture
+from explorer.views.request import Request
+
+_MOST_BIN_CELLS = 2**21
+
+
+def cell_at(request: Request, picture: Picture, x: float, y: float) -> tuple[int, ...] | None:
+    """Where a pixel shows an extreme of several cells, this is the cell that holds it."""
+    found = (
+        {axis: int(each[0]) for axis, each in picture.locate(np.array([x]), np.array([y])).items()}
+        if picture.locate
+        else {}
+    )
+    if not found or min(found.values()) < 0:
+        return None
+    curve, factors = picture.free != "both", picture.factors
+    if (curve or request.view.pixels == "max") and 1 < np.prod(list(factors.values())) <= _MOST_BIN_CELLS:
+        starts = {axis: at // factors[axis] * factors[axis] for axis, at in found.items()}
+        values = floats(
+            request.values(), request.key({axis: range(at, at + factors[axis]) for axis, at in starts.items()})
+        )
+        if not np.isnan(values).all():
+            wanted = picture.placement.values(np.array(y if picture.free == "width" else x)) if curve else np.inf
+            lower = wanted < (np.nanmin(values) + np.nanmax(values)) / 2
+            offsets = np.unravel_index(np.nanargmin(values) if lower else np.nanargmax(values), values.shape)
+            found = {axis: at + int(offsets[axis]) for axis, at in starts.items()}
+    return tuple(found.get(axis, at) for axis, at in enumerate(request.view.index))
+
+
+def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = None) -> str:
+    scene, geometry = request.scene, request.scene.geometry if request.view.kind == "map" else None
+    axes = [axis for axis in request.shown if axis != leave_out]
+    parts = [f"{scene.axes[axis].name} {scene.axes[axis].text_with_units(cell[axis])}" for axis in axes]
+    if geometry and not all(scene.axes[axis].role in ("lon", "lat") for axis in axes):
+        lon, lat = (each.item() for each in geometry.centres(tuple(np.array([cell[axis]]) for axis in geometry.axes)))
+        parts = [f"{lat:.4f}°N, {lon:.4f}°E", *parts]
+    return ", ".join(parts)
+
+
+def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
+    scene, view, array = request.scene, request.view, request.values()
+    channel = scene.hints.colour_axis if view.kind == "colour" else None
+    key = request.key({} if channel is None else {channel: range(scene.shape[channel])}, cell)
+    cells, damage = cell_states(array, array.select(key))
+    value, remark = ", ".join(cell_texts(array, key)), ""
+    number = float(floats(array, key).flat[0])
+    stored = None if request.is_derived or view.raw else ", ".join(cell_texts(array.sibling(array.path, raw=True), key))
+    if damage:
+        value, remark = "damaged", str(damage[0])
+    elif cells.max() == Cell.UNWRITTEN:
+        value, remark = "never written", f"reads as {stored or value}"
+    elif number != number and not view.raw:
+        value, remark = "missing", f"stored {stored}" if stored else ""
+    else:
+        remark = f"stored {stored}" if stored and stored != value else ""
+        units = (
+            ""
+            if array.time or scene.units in ("1", "-", "stored units")
+            else "rad"
+            if view.part == "phase"
+            else scene.units
+        )
+        value = f"{value} {units if request.is_derived else scene.meaning(number) or units}".strip()
+    index = ", ".join(":" if axis in view.reduce or axis == channel else str(at) for axis, at in enumerate(cell))
+    return {"value": value, "place": place_text(request, cell), "index": f"[{index}]", "remark": remark}

@@ -1,0 +1,162 @@
+"""One view of one variable, at one size: all that drawing needs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.binning import Binned, bin_selection
+from explorer.decode.array import Array
+from explorer.decode.selection import Pick, Selection
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.views import derived
+from explorer.views.axis import with_units
+from explorer.views.picture import Drawn
+from explorer.views.scene import Scene
+from explorer.views.view import View
+
+_REDUCTION_WORDS = {"min": "minimum", "max": "maximum", "std": "standard deviation"}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """`view` has been fitted to `scene`."""
+
+    scene: Scene
+    view: View
+    size: tuple[float, float] = (720, 460)
+    """The room for the plot inside its axes, in CSS pixels."""
+    density: float = 1.0
+    """Device pixels to a CSS pixel."""
+    job: Job = field(default_factory=Job)
+    preview: Callable[[Drawn], None] | None = None
+    other: Scene | None = None
+    curves: tuple[tuple[str, np.ndarray, np.ndarray], ...] = ()
+    """The user's own, each a name, x and y."""
+
+    @property
+    def shown(self) -> tuple[int, ...]:
+        """The axes on screen: up, then across."""
+        return tuple(axis for axis in (self.view.y, self.view.x) if axis is not None)
+
+    @property
+    def is_derived(self) -> bool:
+        return bool(self.view.part or self.view.reduce or self.view.difference)
+
+    def values(self, shown: tuple[int, ...] | None = None, reduce: bool = True) -> Array:
+        """What is drawn: the variable, or what the view derives from it, laid out for reading along `shown`."""
+        view, array = self.view, self.scene.array
+        shown = self.shown if shown is None else shown
+        spanned = (*shown, *view.reduce) if reduce else shown
+        derived.current_job.set(self.job)
+        if view.part:
+            array = derived.part(array, view.part, spanned)
+        if view.difference and self.other:
+            theirs = derived.part(self.other.array, view.part, spanned) if view.part else self.other.array
+            array = derived.difference(array, theirs, spanned)
+        if view.reduce and reduce:
+            array = derived.reduced(array, view.reduce, view.reduction, self.area_weights(view.reduce), shown)
+        return array
+
+    def area_weights(self, axes: tuple[int, ...]) -> dict[int, np.ndarray]:
+        """Along each of these axes that is a latitude or a longitude, in proportion to its cells' areas."""
+        weights = {}
+        for number in axes if self.view.weighted else ():
+            axis = self.scene.axes[number]
+            if axis.placed and axis.role in ("lat", "lon") and "rad" not in axis.units:
+                edges = axis.edges(np.arange(axis.length + 1))
+                weights[number] = np.abs(
+                    np.diff(np.sin(np.radians(edges.clip(-90, 90))) if axis.role == "lat" else edges)
+                )
+        return weights
+
+    def key(self, picks: Mapping[int, Pick], index: tuple[int, ...] | None = None) -> tuple[Any, ...]:
+        """These cells at the sliders' positions. Every axis is kept."""
+        index = self.view.index if index is None else index
+        at = (0 if axis in self.view.reduce else position for axis, position in enumerate(index))
+        return tuple(as_key(picks.get(axis, range(position, position + 1))) for axis, position in enumerate(at))
+
+    def bins(
+        self,
+        array: Array,
+        selection: Selection,
+        factors: Mapping[int, int],
+        wanted: tuple[str, ...],
+        preview: Callable[[Binned], None] | None = None,
+    ) -> Binned:
+        along = tuple(factors.get(axis, 1) for axis in range(len(array.shape)))
+        return bin_selection(array, selection, along, wanted, "mask", self.job, preview)
+
+    def companion(self, path: str, needed: tuple[int, ...]) -> tuple[Scene, list[int | None]]:
+        """Another variable to draw with this one, and for each of its axes, which of ours it is."""
+        ours = self.scene.array
+        scene = Scene.of(ours.sibling(path, ours.raw))
+        theirs = scene.array
+        matches: list[int | None] = []
+        for axis in reversed(range(len(theirs.shape))):
+            dim = theirs.dims[axis]
+            fitting = (
+                number
+                for number in reversed(range(len(ours.shape)))
+                if ours.shape[number] == theirs.shape[axis] and number not in matches
+                if ours.dims[number].name == dim.name or not (dim.named and ours.dims[number].named)
+            )
+            matches.insert(0, next(fitting, None))
+        unmatched = [length for length, match in zip(theirs.shape, matches, strict=True) if match is None]
+        if not theirs.numeric or not {*needed, *self.view.reduce} <= set(matches) or any(n != 1 for n in unmatched):
+            raise ExplorerError(f"{path} is not on the same grid as {ours.path}")
+        return scene, matches
+
+    def for_companion(self, path: str) -> tuple["Request", dict[int, int]]:
+        """The same view of another variable, and its axis for each of ours."""
+        scene, matches = self.companion(path, self.shown)
+        axes = {ours: theirs for theirs, ours in enumerate(matches) if ours is not None}
+        view = View(
+            path=path,
+            x=None if self.view.x is None else axes[self.view.x],
+            y=None if self.view.y is None else axes[self.view.y],
+            index=tuple(0 if ours is None else self.view.index[ours] for ours in matches),
+            reduce=tuple(axes[axis] for axis in self.view.reduce),
+            reduction=self.view.reduction,
+            weighted=self.view.weighted,
+        )
+        return Request(scene, view, self.size, self.density, self.job), axes
+
+    @property
+    def label(self) -> str:
+        """What the values are, with their units."""
+        view, scene = self.view, self.scene
+        if not self.is_derived:
+            return scene.label
+        name = f"{scene.array.info.name} {view.part or ''}".strip() + " difference" * view.difference
+        name = f"{_REDUCTION_WORDS.get(view.reduction, view.reduction)} of {name}" if view.reduce else name
+        return with_units(name, "rad" if view.part == "phase" else scene.units)
+
+    @property
+    def caption(self) -> str:
+        """Where the sliders are."""
+        view, axes = self.view, self.scene.axes
+        hidden = (*self.shown, *view.reduce, self.scene.hints.colour_axis if view.kind == "colour" else None)
+        parts = [
+            f"{axis.name} {axis.text_with_units(position)}"
+            for number, (axis, position) in enumerate(zip(axes, view.index, strict=True))
+            if number not in hidden and axis.length and (axis.length > 1 or axis.coordinate)
+        ]
+        if view.reduce:
+            weighted = "area-weighted " * bool(view.reduction in ("mean", "std") and self.area_weights(view.reduce))
+            over = " and ".join(axes[axis].name for axis in view.reduce)
+            parts.append(f"{weighted}{_REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
+        return ", ".join(parts)
+
+
+def as_key(pick: Pick) -> slice | np.ndarray:
+    return slice(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
+
+
+def damage_notes(binned: Binned) -> list[str]:
+    # A derived array's own chunks mean nothing to the user: its reason names the file's.
+    texts = [each.reason if each.reason.startswith("the chunk at") else str(each) for each in binned.damage]
+    more = [f"{len(texts) - 2:,} more chunks cannot be read; `h5nc check` lists them."] * (len(texts) > 2)
+    return [text[0].upper() + text[1:] + "." for text in texts[:2]] + more

@@ -29,5 +29,13 @@ class FileChangedError(ExplorerError):
     """The file was written to while it was being read."""
 
 
+class LibraryError(ExplorerError):
+    """libhdf5 hung or crashed, and was stopped."""
+
+    def __init__(self, message: str, hung: bool = False) -> None:
+        super().__init__(message)
+        self.hung = hung
+
+
 class CancelledError(ExplorerError):
     """The job was cancelled before it finished."""

@@ -5,7 +5,6 @@ import os
 from explorer.errors import ExplorerError
 
 CHUNK_BYTES = 4 * 2**30
-ATTRIBUTE_BYTES = 256 * 2**20
 HEADER_BYTES = 2**30
 LINK_DEPTH = 32
 CELLS = 2**62
@@ -33,6 +32,10 @@ def read_bytes() -> int:
     import psutil
 
     return int(setting("H5NC_READ_LIMIT_MB", psutil.virtual_memory().total / 2**20) * 2**20)
+
+
+def attribute_bytes() -> int:
+    return int(setting("H5NC_ATTRIBUTE_LIMIT_MB", 256) * 2**20)
 
 
 def download_bytes() -> int:

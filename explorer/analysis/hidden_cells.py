@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _count(array: Array, piece: Piece) -> tuple[tuple[Counter[str], int], tuple[
         values = values[piece.cells == Cell.VALID]
     if values.size and values.dtype.kind in "iufc":
         values = array.recipe.native(values)
-        tests = [(rule.name, rule.hides) for rule in array.recipe.rules]
+        tests: list[tuple[str, Any]] = [(rule.name, rule.hides) for rule in array.recipe.rules]
         if values.dtype.kind in "fc":
             tests.append((NOT_A_NUMBER, np.isnan))
         if array.time:

@@ -19,7 +19,7 @@ class Node:
 
     @property
     def info(self) -> NodeInfo:
-        return self.store.file.snapshot().find(self.path)
+        return self.store.file.consistently(lambda snapshot: snapshot.find(self.path))
 
     @property
     def name(self) -> str:
@@ -55,20 +55,22 @@ class Children(Sequence[str]):
         self._group, self._file = group, group.store.file
 
     def __len__(self) -> int:
-        return self._file.snapshot().count(self._group.path)
+        return self._file.consistently(lambda snapshot: snapshot.count(self._group.path))
 
     @overload
     def __getitem__(self, index: int) -> str: ...
     @overload
     def __getitem__(self, index: slice) -> list[str]: ...
     def __getitem__(self, index: int | slice) -> str | list[str]:
-        names = self._file.snapshot().reader.names
+        def names(start: int, stop: int | None) -> list[str]:
+            return self._file.consistently(lambda snapshot: snapshot.reader.names(self._group.path, start, stop))
+
         if isinstance(index, slice):
             if index.step is None and (index.start or 0) >= 0 and (index.stop or 0) >= 0:
-                return names(self._group.path, index.start or 0, index.stop)
-            return names(self._group.path, 0, None)[index]
+                return names(index.start or 0, index.stop)
+            return names(0, None)[index]
         position = index + len(self) if index < 0 else index
-        if position < 0 or not (found := names(self._group.path, position, position + 1)):
+        if position < 0 or not (found := names(position, position + 1)):
             raise SelectionError(f"{self._group.path} has {len(self)} children, so there is none at {index}")
         return found[0]
 

@@ -3,6 +3,8 @@
 import ast
 import math
 import operator
+import re
+import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +12,9 @@ from typing import Any
 import numpy as np
 
 from explorer.errors import SelectionError
+
+_SELECTION_CHARACTERS = re.compile(r"[0-9_:,.+ \[\]()-]*")
+_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\ufeff": "", "\N{ZERO WIDTH SPACE}": ""})
 
 Pick = range | np.ndarray
 """Indices along one axis: ascending, with no repeats."""
@@ -142,10 +147,13 @@ def _from_list(indices: np.ndarray) -> tuple[Pick, slice | np.ndarray]:
 
 def parse_selection(text: str) -> tuple[Any, ...]:
     """Reads a selection as it is typed between brackets in Python, such as `0, ::2, [3, 5]`."""
-    cleaned = " ".join(text.replace("\N{MINUS SIGN}", "-").replace("\N{HORIZONTAL ELLIPSIS}", "...").split())
+    plain = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    cleaned = re.sub(r"\b0+(?=[0-9])", "", " ".join(plain.strip().strip("'\"").split()))
     if not cleaned:
         return ()
     try:
+        if not _SELECTION_CHARACTERS.fullmatch(cleaned):
+            raise ValueError
         whole = ast.parse(f"_[{cleaned}]", mode="eval").body
         if not (isinstance(whole, ast.Subscript) and isinstance(whole.value, ast.Name)):
             raise ValueError

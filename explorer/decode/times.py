@@ -31,7 +31,8 @@ _REFERENCE = re.compile(
     (?:[T_\s]+ (?P<hour>[01]?\d|2[0-4])
         (?::(?P<minute>[0-5]?\d) (?::(?P<second>[0-5]?\d|60) (?:\.(?P<fraction>\d*))?)?)?)?
     \s* (?:Z|UTC|GMT)?
-    (?:(?:\s*(?P<sign>[+-])|(?(hour)(?<=\s)|(?!))) (?P<zone_hour>[01]??\d|2[0-3]) (?::?(?P<zone_minute>[0-5]\d))?)?""",
+    (?(day) (?:(?:\s*(?P<sign>[+-])|(?(hour)(?<=\s)|(?!)))
+        (?P<zone_hour>[01]??\d|2[0-3]) (?::?(?P<zone_minute>[0-5]\d))?)?)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _CALENDARS = {

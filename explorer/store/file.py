@@ -2,22 +2,28 @@
 
 import difflib
 import functools
+import itertools
 import os
 import threading
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache
 
-from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
+from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError, SelectionError
 from explorer.store import signature
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
 from explorer.store.netcdf3 import Netcdf3Reader
 from explorer.store.reach import Reach
 from explorer.store.source import LocalSource, Source, Version, read_bytes
+from explorer.store.witness import Witness
 
 T = TypeVar("T")
+_LIVE_S = 10
+"""A file that was written to this recently may be written to again."""
+_ATTEMPTS, _PATIENCE_S = 4, 3.0
 
 
 class Snapshot:
@@ -28,6 +34,10 @@ class Snapshot:
         self.name = source.name
         self.growing = growing
         """A SWMR writer has the file: it changes all the time, but stays consistent."""
+        self.disturbed = False
+        """Whether the file has changed during a read."""
+        self._witness: Witness | None = None
+        self._witnessed: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
         self._remembered: LRUCache[Hashable, Any] = LRUCache(4096)
         self._lock = threading.Lock()
@@ -64,26 +74,40 @@ class Snapshot:
     def bytes_of(self, info: VariableInfo) -> tuple[Source, Version]:
         """The source that a variable's offsets refer to."""
         if info.storage.file is None:
-            return self.source, self.version
+            return self._witness.source if self._witness else self.source, self.version
         source = LocalSource(info.storage.file)
         return source, self._others[info.storage.file] or source.version()
 
     def identity(self, info: VariableInfo) -> Hashable:
         """Equal for two variables only if their raw values are equal."""
-        return (self.version, info.path, tuple(self._others[file] for file in info.files))
+        others = tuple(self._others[file] for file in info.files)
+        return (self.version, info.path, others, self._witnessed and self._witnessed[0])
 
     def is_current(self, version: Version) -> bool:
         return version == self.version and all(_version_of(f) == v for f, v in list(self._others.items()))
 
     def verify(self, info: VariableInfo, since: float) -> None:
         """Raises if a read that began at `since` (monotonic) may be stale, or mix two versions of the file."""
-        if self.growing:
-            return
-        pairs = [(self.source.version(since), self.version), *((_version_of(f), self._others[f]) for f in info.files)]
-        if any(
-            (now and now.stamp, now and now.size) != (then and then.stamp, then and then.size) for now, then in pairs
+        now = self.source.version(since)
+        if _kept(self.source, self.version, now) and all(
+            _kept(LocalSource(file), self._others[file], _version_of(file)) for file in info.files
         ):
+            return
+        self.disturbed = True
+        if not (self._witness and now.inode == self.version.inode and self._witness.confirms(info)):
             raise FileChangedError(f"{self.name}: the file changed while it was being read")
+
+    def call_witness(self, witness: Witness) -> None:
+        """From now on, reads survive a writer that leaves what they read alone."""
+        self._witness, self._witnessed, self.reader = witness, (time.monotonic(), self.reader), witness.reader
+
+    def settle(self) -> None:
+        """Dismisses the witness, and its cost, if this version has lasted."""
+        witnessed = self._witnessed
+        if witnessed and time.monotonic() - witnessed[0] > _LIVE_S:
+            with self._lock:
+                self._witness, self._witnessed, self.reader = None, None, witnessed[1]
+                self._remembered.clear()
 
     def _watch(self, node: NodeInfo) -> NodeInfo:
         for file in node.files:
@@ -107,38 +131,87 @@ class File:
             raise ExplorerError(f"{self.name}: the store is closed")
         if self.source.path:
             self.reach.check(self.source.path, self.name)
-        version = self.source.version()
-        if not (self._snapshot and self._snapshot.is_current(version)):
-            self._snapshot = self._open(version)
-        return self._snapshot
+        for last_try in _attempts():
+            version, known = self.source.version(), self._snapshot
+            if known and known.is_current(version):
+                known.settle()
+                return known
+            try:
+                known = self._snapshot = self._open(version, disturbed=bool(known and known.disturbed))
+                return known
+            except ExplorerError as error:
+                if last_try or not self._may_pass(error, version):
+                    raise
+        raise AssertionError
 
     def consistently(self, work: Callable[[Snapshot], T]) -> T:
         """Runs `work` on the current snapshot, and again if the file changes under it."""
-        for _ in range(2):
+        for last_try in _attempts():
+            snapshot = self.snapshot()
             try:
-                return work(self.snapshot())
-            except FileChangedError:
-                continue
-        return work(self.snapshot())
+                return work(snapshot)
+            except ExplorerError as error:
+                if last_try or not self._may_pass(error, snapshot.version):
+                    raise
+        raise AssertionError
 
     def close(self) -> None:
         self.closed = True
-        if self._snapshot and isinstance(self._snapshot.reader, IsolatedReader) and os.name == "nt":
-            self._snapshot.reader.release()  # Windows cannot delete a file that the child has open.
+        if self._snapshot and os.name == "nt" and (release := getattr(self._snapshot.reader, "release", None)):
+            release()  # Windows cannot delete a file that the child has open.
         self._snapshot = None
 
-    def _open(self, version: Version) -> Snapshot:
+    def _may_pass(self, error: ExplorerError, version: Version) -> bool:
+        """A file that is half written looks damaged."""
+        if isinstance(error, CancelledError | NodeNotFoundError | SelectionError):
+            return False
+        return isinstance(error, FileChangedError) or not version.matches(self.source.version(time.monotonic()))
+
+    def _open(self, version: Version, disturbed: bool) -> Snapshot:
         if self._reader:
             return Snapshot(self.source, version, self._reader)
         read = functools.partial(read_bytes, self.source, version)
         kind, offset = signature.identify(self.name, version.size, read)
-        if kind == "netcdf3":
-            return Snapshot(self.source, version, Netcdf3Reader(self.name, version.size, read))
-        swmr = signature.open_for_swmr(read(offset, 12))
-        reader = cast(Reader, IsolatedReader(self.source, version, self.reach, swmr=swmr))
-        snapshot = Snapshot(self.source, version, reader, growing=swmr)
-        snapshot.remember("format", reader.format)  # A file that libhdf5 refuses fails here, not later.
+        writer = signature.writer(read(offset, 24)) if kind == "hdf5" else None
+
+        def reader(version: Version) -> Reader:
+            if kind == "netcdf3":
+                return Netcdf3Reader(self.name, version.size, functools.partial(read_bytes, self.source, version))
+            return cast(Reader, IsolatedReader(self.source, version, self.reach, swmr=writer == "swmr"))
+
+        snapshot = Snapshot(self.source, version, reader(version), growing=writer == "swmr")
+        try:
+            snapshot.remember("format", snapshot.reader.format)  # A file that libhdf5 refuses fails here, not later.
+        except ExplorerError as error:
+            if writer and not isinstance(error, FileChangedError):
+                raise ExplorerError(f"{error}; a writer has it open and must flush it, or never closed it") from None
+            raise
+        live = (kind == "netcdf3" or writer == "plain") and abs(time.time() - version.written_s) < _LIVE_S
+        if self.source.path and not snapshot.growing and (live or (disturbed and (writer or kind == "netcdf3"))):
+            snapshot.call_witness(
+                Witness(self.source, snapshot.reader, lambda: reader(self.source.version()), by_value=kind == "hdf5")
+            )
         return snapshot
+
+
+def _attempts() -> Iterator[bool]:
+    """Yields whether this try is the last: slow work gets a few tries, and quick work as many as fit a moment."""
+    started = time.monotonic()
+    for number in itertools.count(1):
+        yield number >= _ATTEMPTS and time.monotonic() - started > _PATIENCE_S
+        time.sleep(min(0.05, 0.001 * number))
+
+
+def _kept(source: Source, then: Version | None, now: Version | None) -> bool:
+    """Whether a file holds all that it did: it is unchanged, or a SWMR writer has added to it."""
+    if then is None or now is None:
+        return then is now
+    return then.matches(now) or (
+        then.inode is not None
+        and now.inode == then.inode
+        and now.size >= then.size
+        and signature.has_swmr_writer(source)
+    )
 
 
 def _version_of(path: str) -> Version | None:

@@ -23,6 +23,7 @@ class _Declared:
     dim_ids: list[int]
     attrs: Attributes
     dtype: np.dtype
+    stated_bytes: int
     begin: int
 
 
@@ -50,6 +51,8 @@ class _Header:
         if stop > len(self._data):
             self.require(stop - start)
             self._data += self._read(len(self._data), max(stop, 2**14))
+            if stop > len(self._data):
+                raise ExplorerError(f"{self._name}: the file is truncated: it ends inside its header")
         self.position = stop
         return self._data[start : start + size]
 
@@ -67,7 +70,7 @@ class _Header:
 
     def dtype(self) -> np.dtype:
         code = self.integer(4)
-        if code not in _TYPES:
+        if code not in _TYPES or (code > 6 and self.version != 5):
             raise self.damaged(f"{code} is not a netCDF type")
         return np.dtype(_TYPES[code])
 
@@ -98,8 +101,7 @@ class _Header:
         if any(dim >= len(lengths) or (axis and not lengths[dim]) for axis, dim in enumerate(dim_ids)):
             raise self.damaged(f"{name} has impossible dimensions")
         attrs, dtype = self.attributes(), self.dtype()
-        self.count()  # The stated size overflows past 4 GiB, so it is worked out instead.
-        return _Declared(name, dim_ids, attrs, dtype, self.integer(4 if self.version == 1 else 8))
+        return _Declared(name, dim_ids, attrs, dtype, self.count(), self.integer(4 if self.version == 1 else 8))
 
 
 class Netcdf3Reader(Listing):
@@ -109,7 +111,7 @@ class Netcdf3Reader(Listing):
         records = header.count()
         declared_dims = [(header.name(), header.count()) for _ in header.items(_DIMENSION_TAG)]
         lengths = [length for _, length in declared_dims]
-        root = NodeInfo(path="/", kind="group", attrs=header.attributes())
+        attrs = header.attributes()
         variables = [header.variable(lengths) for _ in header.items(_VARIABLE_TAG)]
 
         recorded = [each for each in variables if each.dim_ids and not lengths[each.dim_ids[0]]]
@@ -124,15 +126,23 @@ class Netcdf3Reader(Listing):
             Dimension(dim, f"/{dim}" if number in scales else None, unlimited=not length)
             for number, (dim, length) in enumerate(declared_dims)
         ]
-        nodes = [root]
+        nodes, end = [], 0
         for each in variables:
             shape = tuple(lengths[dim] or records for dim in each.dim_ids)
             if math.prod(max(1, n) for n in shape) * each.dtype.itemsize + each.begin + records * stride > limits.CELLS:
                 raise header.damaged(f"{each.name} is impossibly large")
             if each.begin < header.position and all(shape):
                 raise header.damaged(f"the data of {each.name} starts inside the header")
+            slab = math.prod(lengths[dim] or 1 for dim in each.dim_ids) * each.dtype.itemsize
+            # The stated size overflows on large variables, and some writers leave it out or do not pad it.
+            if all(shape) and slab < 2**31 and each.stated_bytes not in (0, slab, slab + -slab % 4):
+                raise header.damaged(f"{each.name} has {each.stated_bytes} bytes, but its shape needs {slab}")
             nodes.append(_describe(each, shape, tuple(dims[dim] for dim in each.dim_ids), stride))
-        super().__init__(name, nodes)
+            if all(shape):
+                end = max(end, each.begin + slab + (records - 1) * stride * (nodes[-1].storage.layout == "records"))
+        # The variables that did arrive can still be read.
+        problem = f"the file is truncated: it has {size:,} of its {end:,} bytes" if end > size else None
+        super().__init__(name, [NodeInfo(path="/", kind="group", attrs=attrs, problem=problem), *nodes])
 
     def format(self) -> str:
         return _FORMATS[self._version]

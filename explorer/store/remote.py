@@ -1,5 +1,6 @@
 """A file behind a URL. It fetches only the ranges asked for, merged and in parallel."""
 
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from cachetools import LRUCache
 
 from explorer.errors import FileChangedError
 from explorer.store.source import Version
-from explorer.store.transports import Span, transport_for
+from explorer.store.transports import Span, Transport, transport_for
 from explorer.store.urls import redacted
 
 _PAGE_BYTES = 2**17
@@ -29,13 +30,19 @@ class RemoteSource:
     def __init__(self, url: str, storage_options: dict[str, Any]) -> None:
         self.name = redacted(url)
         self._arguments = url, storage_options
-        self._transport = transport_for(url, self.name, storage_options)
+        self._connection = os.getpid(), transport_for(url, self.name, storage_options)
         self._pages: LRUCache[tuple[Version, int], bytes] = LRUCache(_PAGE_CACHE_BYTES // _PAGE_BYTES)
         self._lock = threading.Lock()
         self._known: tuple[Version, float] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteSource, self._arguments
+
+    @property
+    def _transport(self) -> Transport:
+        if self._connection[0] != os.getpid():  # fsspec's event loop does not survive a fork.
+            self._connection = os.getpid(), transport_for(self._arguments[0], self.name, self._arguments[1])
+        return self._connection[1]
 
     def version(self, since: float | None = None) -> Version:
         now, known = time.monotonic(), self._known

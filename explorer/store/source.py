@@ -8,12 +8,12 @@ import threading
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any, Protocol
 from urllib.parse import urlsplit
 
 from explorer.errors import ExplorerError
-from explorer.store.urls import is_url
+from explorer.store.urls import is_url, without_secrets
 
 _serial = itertools.count()
 
@@ -26,6 +26,13 @@ class Version:
     stamp: Hashable
     doubt: int | None = None
     """Unique while the file is so new that another write could leave its stamp unchanged."""
+    inode: Hashable = field(default=None, compare=False)
+    written_s: float = field(default=0.0, compare=False)
+    """When a local file last changed, by the wall clock."""
+
+    def matches(self, other: "Version | None") -> bool:
+        """Whether nothing shows that the file has changed."""
+        return other is not None and (self.size, self.stamp) == (other.size, other.stamp)
 
 
 class Source(Protocol):
@@ -73,10 +80,11 @@ class LocalSource:
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         assert self.path
         with _reporting(self.name), open(self.path, "rb") as stream:
-            counts = []
+            # The file may have grown since `version`, and a damaged offset may be too far to seek to.
+            counts, size = [], os.fstat(stream.fileno()).st_size
             for offset, buffer in zip(offsets, buffers, strict=True):
-                stream.seek(min(offset, version.size))
-                counts.append(stream.readinto(buffer))
+                stream.seek(min(offset, size))
+                counts.append(stream.readinto(buffer) if offset < size else 0)
             return counts
 
 
@@ -92,19 +100,28 @@ class StreamSource:
         self._stream = stream
         self._lock = threading.Lock()
         self._stamp = (os.getpid(), next(_serial))
+        self._content = b""
 
     def version(self, since: float | None = None) -> Version:
         with self._borrowed() as stream:
+            stream.seek(0, os.SEEK_END)  # This also drops what a buffered stream has read ahead.
             if isinstance(getattr(stream, "raw", stream), io.FileIO):
                 return _version_from(os.fstat(stream.fileno()))
-            stream.seek(0, os.SEEK_END)
+            # Until it is written to, a BytesIO gives the very same object, so this costs nothing.
+            if isinstance(stream, io.BytesIO):
+                before, self._content = self._content, stream.getvalue()
+                if before != self._content:
+                    self._stamp = (os.getpid(), next(_serial))
             return Version(stream.tell(), self._stamp)
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         counts = []
         with self._borrowed() as stream:
             for offset, buffer in zip(offsets, buffers, strict=True):
-                stream.seek(min(offset, version.size))
+                if offset >= version.size:
+                    counts.append(0)
+                    continue
+                stream.seek(offset)
                 view, count = memoryview(buffer), 0
                 while count < len(view) and (data := stream.read(len(view) - count)):
                     view[count : count + len(data)] = data
@@ -139,16 +156,18 @@ def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> So
         raise ExplorerError("the file object is in text mode; open it with mode 'rb'")
     if hasattr(target, "read") and hasattr(target, "seek"):
         name = getattr(target, "name", None)
-        return StreamSource(target, name if isinstance(name, str) and "://" not in name else "<file object>")
+        return StreamSource(target, without_secrets(name) if isinstance(name, str) else "<file object>")
     raise ExplorerError(f"cannot open a {type(target).__name__}; give a path, a URL, bytes or a binary file object")
 
 
 def _version_from(status: os.stat_result) -> Version:
     # File times advance in ticks: up to 16 ms, or 2 s on file systems that keep whole seconds.
     tick_ns = 20_000_000 if status.st_mtime_ns % 10**9 else 2 * 10**9
-    recent = abs(time.time_ns() - status.st_mtime_ns) < tick_ns
-    stamp = (status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-    return Version(status.st_size, stamp, next(_serial) if recent else None)
+    written_ns = max(status.st_mtime_ns, status.st_ctime_ns)
+    recent = any(abs(time.time_ns() - each) < tick_ns for each in (status.st_mtime_ns, status.st_ctime_ns))
+    inode = (status.st_dev, status.st_ino)
+    stamp = (*inode, status.st_mtime_ns, status.st_ctime_ns)
+    return Version(status.st_size, stamp, next(_serial) if recent else None, inode, written_ns / 1e9)
 
 
 @contextmanager
@@ -157,5 +176,8 @@ def _reporting(name: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise ExplorerError(f"{name}: no such file") from None
-    except (OSError, ValueError) as error:
-        raise ExplorerError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    except ExplorerError:
+        raise
+    except Exception as error:  # A file object can raise anything, and can name a signed URL in it.
+        why = without_secrets(str(getattr(error, "strerror", None) or error)) or type(error).__name__
+        raise ExplorerError(f"{name}: cannot be read: {' '.join(why.split())}") from None

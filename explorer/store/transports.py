@@ -2,16 +2,20 @@
 
 import asyncio
 import contextlib
+import email.utils
+import hashlib
 import http
 import re
 import tempfile
 import threading
+import uuid
 import weakref
 from collections.abc import Iterator
 from typing import IO, Any, Protocol
 
 import aiohttp
 import fsspec
+import yarl
 from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 
@@ -21,6 +25,7 @@ from explorer.store.source import Version
 from explorer.wording import size_text
 
 Span = tuple[int, int]
+_QUOTED = re.compile(r"https?://[a-z0-9.:-]+/(?:[\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 _PAUSES_S = (0.2, 0.6, 1.8)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _ADVICE = {401: "; it needs credentials", 403: "; check the credentials, or whether the link has expired"}
@@ -36,7 +41,11 @@ class Transport(Protocol):
 
 def transport_for(url: str, name: str, storage_options: dict[str, Any]) -> Transport:
     protocol = name.partition(":")[0]
+    # The query and the options can choose the file, so they tell cached files apart, though never in plain text.
+    identity = hashlib.sha256(repr((url, storage_options)).encode()).hexdigest()
     try:
+        if protocol.lower() in ("http", "https"):  # fsspec would split an IPv6 address, or a query, at "::".
+            return _Http(HTTPFileSystem(**storage_options), url, name, identity)
         filesystem, path = fsspec.core.url_to_fs(url, **storage_options)
     except ImportError:
         package = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}.get(protocol)
@@ -45,15 +54,15 @@ def transport_for(url: str, name: str, storage_options: dict[str, Any]) -> Trans
         known = protocol in fsspec.available_protocols()
         why = f"check the URL and its options ({type(error).__name__})" if known else "its protocol is not known"
         raise ExplorerError(f"{name}: cannot be opened: {why}") from None
-    kind = _Http if isinstance(filesystem, HTTPFileSystem) else _Filesystem
-    return kind(filesystem, path, name)
+    return _Filesystem(filesystem, path, name, identity)
 
 
 class _Filesystem:
     """S3 and the rest, whose clients do their own retrying."""
 
-    def __init__(self, filesystem: Any, path: str, name: str) -> None:
-        self._filesystem, self._path, self._name = filesystem, path, name
+    def __init__(self, filesystem: Any, path: str, name: str, identity: str) -> None:
+        self._filesystem, self._path, self._name, self._identity = filesystem, path, name, identity
+        self._opening = uuid.uuid4().hex
 
     def probe(self, head_bytes: int) -> tuple[Version, bytes | None]:
         with self._reporting():
@@ -62,7 +71,8 @@ class _Filesystem:
         if info["type"] == "directory":
             raise ExplorerError(f"{self._name}: this is a folder, not a file")
         keys = ("ETag", "etag", "generation", "VersionId", "LastModified", "mtime", "created", "CRC")
-        return Version(info["size"], (self._name, *(str(info[key]) for key in keys if key in info))), None
+        marks = [str(info[key]) for key in keys if key in info] or [self._opening]
+        return Version(info["size"], (self._identity, *marks)), None
 
     def fetch(self, spans: list[Span]) -> tuple[list[bytes], list[Version]]:
         with self._reporting():
@@ -89,8 +99,9 @@ class _Filesystem:
 class _Http:
     """fsspec's session and options, with our own requests: fsspec neither retries nor checks for a range."""
 
-    def __init__(self, filesystem: HTTPFileSystem, url: str, name: str) -> None:
-        self._filesystem, self._url, self._name = filesystem, url, name
+    def __init__(self, filesystem: HTTPFileSystem, url: str, name: str, identity: str) -> None:
+        self._filesystem, self._url, self._name, self._identity = filesystem, url, name, identity
+        self._opening = uuid.uuid4().hex
         self._copy: tuple[Version, IO[bytes]] | None = None
         self._copying = threading.Lock()
 
@@ -143,8 +154,10 @@ class _Http:
         ours = {"Range": f"bytes={span[0]}-{span[1] - 1}", "Accept-Encoding": "identity"}
         options["headers"] = dict(options.get("headers", {})) | ours
         session = await self._filesystem.set_session()
-        async with session.get(self._filesystem.encode_url(self._url), **options) as response:
-            stamp = (self._name, response.headers.get("ETag"), response.headers.get("Last-Modified"))
+        # A signature covers the URL as it is spelled, so one that is already quoted is sent unchanged.
+        url = yarl.URL(self._url, encoded=bool(_QUOTED.fullmatch(self._url)))
+        async with session.get(url, **options) as response:
+            stamp = self._stamp(response.headers)
             if response.status == 416:  # The file is empty, or has shrunk.
                 return Version(0, stamp), b""
             response.raise_for_status()
@@ -154,7 +167,21 @@ class _Http:
             if not given or int(given[1]) != span[0]:
                 raise ExplorerError(f"{self._name}: the server answers with another range than was asked for")
             self._copy = None
-            return Version(int(given[2]), stamp), await response.read()
+            version, data = Version(int(given[2]), stamp), await response.read()
+        if data and (reached := span[0] + len(data)) < min(span[1], version.size):  # A server may send less.
+            later, rest = await self._get((reached, span[1]))
+            return (version, data + rest) if later == version and rest else (later, b"")
+        return version, data
+
+    def _stamp(self, headers: Any) -> tuple[Any, ...]:
+        tag, modified = headers.get("ETag"), headers.get("Last-Modified")
+        if tag:
+            return self._identity, tag
+        # Without an ETag a change can go unseen, so nothing is carried over from an earlier opening. A date counts
+        # whole seconds, so neither is anything read in the second that it names.
+        dates = [email.utils.parsedate_tz(each or "") for each in (modified, headers.get("Date"))]
+        age_s = email.utils.mktime_tz(dates[1]) - email.utils.mktime_tz(dates[0]) if dates[0] and dates[1] else None
+        return self._opening, modified, age_s == 0
 
     async def _keep_whole(self, response: aiohttp.ClientResponse, stamp: tuple[Any, ...]) -> Version:
         """A server that ignores ranges is read once, into a temporary file."""

@@ -1,5 +1,6 @@
 """The child process: it answers reader calls until its parent goes."""
 
+import contextlib
 import io
 import os
 import signal
@@ -69,9 +70,14 @@ class _Server:
 
     def _answer(self, request: wire.OpenRequest, method: str, args: tuple[Any, ...]) -> tuple[str, Any]:
         from explorer.store.hdf5.failures import explain
+        from explorer.store.hdf5.links import NeedsSwmr
 
         try:
-            return "result", getattr(self._reader(request), method)(*args)
+            try:
+                return "result", getattr(self._reader(request), method)(*args)
+            except NeedsSwmr:
+                self._release()
+                return "result", getattr(self._reader(request), method)(*args)
         except ExplorerError as error:
             return "error", type(error)(f"{request.name}: {error}")
         except Exception as error:
@@ -86,6 +92,8 @@ class _Server:
             # libhdf5 shares what it has cached among all handles on a file, which would serve one
             # snapshot the metadata of another. So only one reader has files open at a time.
             self._release()
+            with contextlib.suppress(OSError):
+                os.chdir(request.folder)
         if not reader:
             reader = Hdf5Reader(request, request.path or _ParentFile(self, request.size), self.still_working)
         self._readers[request.token] = self._active = reader
@@ -97,8 +105,9 @@ class _Server:
 
     def _release(self) -> None:
         if self._active:
-            self._active.release()
-            self._active = None
+            active, self._active = self._active, None
+            active.release()
+            os.chdir(os.sep)
 
     def _release_when_idle(self) -> None:
         # An open handle keeps a deleted file's space, and on Windows keeps its owner from replacing it.
@@ -109,11 +118,25 @@ class _Server:
                     self._release()
 
 
+def _adjust_limits() -> None:
+    with contextlib.suppress(ImportError, OSError, ValueError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash must leave nothing in the user's folder.
+        # libhdf5 keeps every source of a virtual dataset open.
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if hard > 0 else 10240, hard))
+
+
 def serve() -> None:
+    _adjust_limits()
     input, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Some filter plugins print.
     try:
         import explorer.store.hdf5.reader  # noqa: F401
+        from explorer.store.hdf5 import plugins
+
+        plugins.hold_back()
     except Exception as error:
         wire.send(output, "started", repr(error))
         return

@@ -1,21 +1,19 @@
-"""Describes and reads one HDF5 dataset."""
+"""Describes one HDF5 dataset."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5d, h5s, h5z
+from h5py import h5d, h5s
 
 from explorer import limits
 from explorer.errors import ExplorerError
 from explorer.store.hdf5.dimensions import Dimensions
-from explorer.store.hdf5.failures import explain
-from explorer.store.hdf5.indirect import Sources
+from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import Place, shown
-from explorer.store.hdf5.values import Converter, is_direct, memory_type, plain_dtype, read_attributes, type_name
-from explorer.store.model import Box, BoxValues, Cell, Dimension, Filter, Layout, Storage, VariableInfo
+from explorer.store.hdf5.values import plain_dtype, read_attributes, stored_type
+from explorer.store.model import Dimension, Filter, Layout, Storage, VariableInfo
 from explorer.store.netcdf_defaults import default_fill
 
 _LAYOUTS: dict[int, Layout] = {
@@ -40,49 +38,54 @@ _FILTER_NAMES = {
     32008: "bitshuffle",
     32013: "zfp",
     32015: "zstd",
+    32017: "sz",
+    32018: "fcidecomp",
+    32024: "sz3",
     32026: "blosc2",
+    32028: "sperr",
 }
 
 
-def describe(place: Place, path: str, netcdf: bool, dimensions: Dimensions, sources: Sources) -> VariableInfo:
-    dataset, problem = place.id, sources.refusal
-    type_id, space, creation = dataset.get_type(), dataset.get_space(), dataset.get_create_plist()
-    try:
-        dtype = type_id.dtype
-        stored_type = type_name(type_id, dtype)
-    except (TypeError, ValueError, RuntimeError):
-        dtype, stored_type = np.dtype("V1"), type_name(type_id, None)
-        problem = f"its type ({stored_type}) cannot be decoded: NumPy has nothing like it"
+def describe(place: Place, path: str, netcdf: bool, dimensions: Dimensions, finder: SourceFinder) -> VariableInfo:
+    dataset = place.id
+    kind, creation = stored_type(dataset.get_type()), dataset.get_create_plist()
+    layout = "external" if creation.get_external_count() else _LAYOUTS[creation.get_layout()]
+    sources = finder.find(place, creation)
+    dtype, problem = kind.dtype, sources.refusal
+    if dtype is None:
+        dtype, problem = np.dtype("V1"), f"its type ({kind.name}) cannot be decoded: NumPy has nothing like it"
 
+    # To size a virtual dataset, libhdf5 opens its sources.
+    space = creation.get_virtual_vspace(0) if layout == "virtual" and sources.refusal else dataset.get_space()
     null = space.get_simple_extent_type() == h5s.NULL
     extent = () if null else space.shape
-    dims, shape, netcdf = dimensions.describe(place, path, extent, netcdf)
+    dims, shape, netcdf = dimensions.describe(place, path, space, netcdf)
     # The axes of an array type become the variable's last axes, as they do when h5py reads it.
-    base, inner = np.empty(0, dtype).dtype, (0,) if null else np.empty(0, dtype).shape[1:]
+    sample = np.empty(0, dtype)
+    base, inner = sample.dtype, (0,) if null else sample.shape[1:]
     dims += tuple(Dimension(f"phony_dim_{len(extent) + axis}", named=False) for axis in range(len(inner)))
     if math.prod(max(1, length) for length in shape + inner) > limits.CELLS:
         raise ExplorerError(f"{path} has an impossible shape, {shape}; the file is probably damaged")
 
     attrs = read_attributes(dataset, netcdf)
-    layout = "external" if creation.get_external_count() else _LAYOUTS[creation.get_layout()]
-    direct = not problem and layout in ("contiguous", "chunked") and is_direct(type_id, dtype)
+    direct = not problem and layout in ("contiguous", "chunked") and kind.direct
     if h5py.version.hdf5_version_tuple < (2,) and h5py.h5i.get_file_id(dataset).get_create_plist().get_userblock():
         direct = False  # Some releases leave the user block out of the offsets (HDF5 issue 3003).
+    stored_bytes = dataset.get_storage_size() if layout == "contiguous" else 0
     storage = Storage(
         layout,
         extent + inner,
         chunks=creation.get_chunk() + inner if layout == "chunked" else None,
-        filters=_filters(creation),
+        filters=filters_of(creation),
         direct=direct,
-        offset=dataset.get_offset() if layout == "contiguous" and dataset.get_storage_size() else None,
+        offset=dataset.get_offset() if stored_bytes else None,
         fill=None if problem else _fill(creation, dtype),
         padding=_netcdf_fill(attrs.get("_FillValue"), base) if shape != extent else None,
         file=place.file,
-        sources=tuple(dict.fromkeys(sources.files)),
+        sources=tuple(sources.files),
     )
-    if storage.offset is not None and direct and dataset.get_storage_size() < math.prod(extent) * dtype.itemsize:
+    if storage.offset is not None and direct and stored_bytes < math.prod(extent) * dtype.itemsize:
         problem = "its shape needs more bytes than it has; the file is damaged"
-    text = h5py.check_string_dtype(base)
     return VariableInfo(
         path=path,
         attrs=attrs,
@@ -93,11 +96,11 @@ def describe(place: Place, path: str, netcdf: bool, dimensions: Dimensions, sour
         shape=shape + inner,
         dims=dims,
         dtype=plain_dtype(base),
-        type_name=stored_type,
+        type_name=kind.name,
         storage=storage,
         netcdf=netcdf,
         null=null,
-        text_encoding="utf-8" if text else None,
+        text_encoding="utf-8" if kind.is_text else None,
         enum=_enum(base),
     )
 
@@ -107,7 +110,7 @@ def _enum(dtype: np.dtype) -> dict[str, int] | None:
     return members and {shown(n) if isinstance(n, bytes) else n: int(code) for n, code in members.items()}
 
 
-def _filters(creation: Any) -> tuple[Filter, ...]:
+def filters_of(creation: Any) -> tuple[Filter, ...]:
     found = (creation.get_filter(number) for number in range(creation.get_nfilters()))
     return tuple(
         Filter(code, _FILTER_NAMES.get(code) or shown(name).split(";")[0] or f"filter {code}", tuple(options))
@@ -142,43 +145,3 @@ def _netcdf_fill(declared: Any, dtype: np.dtype) -> Any:
     if dtype.kind in "iuf" and isinstance(declared, np.number):
         return declared.astype(dtype)
     return default_fill(dtype)
-
-
-def read_boxes(place: Place, boxes: list[Box], sources: Sources, still_working: Callable[[], None]) -> list[BoxValues]:
-    if sources.refusal:
-        raise ExplorerError(sources.refusal)
-    dataset = h5py.Dataset(place.id, readonly=True)
-    filters = _filters(place.id.get_create_plist())
-    if dataset.is_virtual or not all(h5z.filter_avail(each.id) for each in filters):
-        import hdf5plugin  # noqa: F401
-    converter, results = Converter(place.id), []
-    for box in boxes:
-        still_working()
-        cells, damage = sources.cells(box) if dataset.is_virtual else (None, None)
-        if cells is not None and (cells == Cell.DAMAGED).all():
-            results.append(BoxValues(None, None, damage))
-            continue
-        try:
-            results.append(BoxValues(converter.array(_read(dataset, box)), cells, damage))
-        except (OSError, RuntimeError) as error:
-            for each in filters:
-                if not h5z.filter_avail(each.id):
-                    name = f"{each.name} (id {each.id})"
-                    raise ExplorerError(f"{dataset.name} needs the filter {name}, which is not installed") from None
-            if "conversion path" in str(error):
-                raise ExplorerError(f"{dataset.name}: its type cannot be decoded by h5py") from None
-            results.append(BoxValues(None, None, explain(error)))
-        except (TypeError, ValueError, KeyError) as error:
-            raise ExplorerError(f"{dataset.name}: its type cannot be decoded ({error})") from None
-    return results
-
-
-def _read(dataset: h5py.Dataset, box: Box) -> np.ndarray:
-    outer, inner = box[: dataset.ndim], box[dataset.ndim :]
-    shape = tuple(part.stop - part.start for part in outer)
-    values = np.zeros(shape, dataset.dtype)
-    stored = dataset.id.get_space()
-    if outer:
-        stored.select_hyperslab(tuple(part.start for part in outer), shape)
-    dataset.id.read(h5s.create_simple(shape), stored, values, memory_type(dataset.id.get_type()))
-    return values[(slice(None),) * len(outer) + inner] if inner else values

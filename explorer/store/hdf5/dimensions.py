@@ -1,5 +1,6 @@
 """Dimension scales, and the netCDF-4 conventions built on them (netCDF User Guide, appendix B)."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5r, h5s
@@ -10,6 +11,8 @@ from explorer.store.model import Dimension, join, parent
 
 _BARE = "This is a netCDF dimension but not a netCDF variable"
 _MARKERS = (b"_Netcdf4Dimid", b"_Netcdf4Coordinates")
+_Axis = tuple[Dimension, bool, int]
+"""A dimension, whether netCDF wrote it, and if it is unlimited the length of its longest user."""
 _ERRORS = (KeyError, OSError, RuntimeError, TypeError, ValueError, IndexError)
 
 
@@ -51,25 +54,26 @@ class Dimensions:
 
     def __init__(self, navigator: Navigator) -> None:
         self._navigator = navigator
-        self._known: dict[tuple[str, int], tuple[Dimension, bool]] = {}
-        self._lengths: dict[tuple[str, int], int] = {}
+        self._known: dict[tuple[str, int], _Axis] = {}
+        self._by_numbers: dict[Hashable, list[_Axis | None]] = {}
         self._names: dict[str, dict[int, bytes]] = {}
 
     def describe(
-        self, place: Place, path: str, shape: tuple[int, ...], netcdf: bool
+        self, place: Place, path: str, space: Any, netcdf: bool
     ) -> tuple[tuple[Dimension, ...], tuple[int, ...], bool]:
         """The dimensions, their lengths, and whether the variable follows netCDF's conventions."""
-        growing = [most == h5s.UNLIMITED for most in place.id.get_space().get_simple_extent_dims(True) or ()]
+        shape = space.shape or ()
+        growing = [most == h5s.UNLIMITED for most in space.get_simple_extent_dims(True) or ()]
         dims = [Dimension(f"phony_dim_{axis}", None, growing[axis], named=False) for axis in range(len(shape))]
         lengths = list(shape)
         netcdf = netcdf or has_netcdf_marker(place.id)
         try:
-            for axis, scale in enumerate(self._scales(place, path, len(shape))):
-                if scale:
-                    dims[axis], marked = self._dimension(Place(scale, place.file), path)
+            for axis, found in enumerate(self._axes(place, path, shape)):
+                if found:
+                    dims[axis], marked, longest = found
                     netcdf = netcdf or marked
                     if netcdf and dims[axis].unlimited:
-                        lengths[axis] = max(shape[axis], self._longest_user(Place(scale, place.file)))
+                        lengths[axis] = max(shape[axis], longest)
             if not netcdf and h5a.exists(place.id, b"DIMENSION_LABELS"):
                 for axis, label in enumerate(read_attribute(place.id, b"DIMENSION_LABELS")):  # type: ignore[arg-type]
                     if label:
@@ -77,6 +81,23 @@ class Dimensions:
         except _ERRORS:
             pass  # A broken scale costs the axes their names, not the variable its values.
         return tuple(dims), tuple(lengths), netcdf
+
+    def _axes(self, place: Place, path: str, shape: tuple[int, ...]) -> list[_Axis | None]:
+        # netCDF also lists a variable's dimensions by number, which is far quicker than following references.
+        key = None
+        if h5a.exists(place.id, b"_Netcdf4Coordinates"):
+            numbers: Any = read_attribute(place.id, b"_Netcdf4Coordinates")
+            key = place.file, parent(path), shape, numbers is not None and numbers.tobytes()
+            if key in self._by_numbers:
+                return self._by_numbers[key]
+        scales = self._scales(place, path, len(shape))
+        axes = [self._dimension(Place(scale, place.file), path) if scale else None for scale in scales]
+        if key and len(axes) == len(shape) and all(axes) and h5a.exists(place.id, b"DIMENSION_LIST"):
+            # Trust the numbers only where they agree with the references.
+            stated = [read_attribute(each, b"_Netcdf4Dimid") for each in scales if h5a.exists(each, b"_Netcdf4Dimid")]
+            if numbers is not None and stated == numbers.tolist():
+                self._by_numbers[key] = axes
+        return axes
 
     def _scales(self, place: Place, path: str, rank: int) -> list[Any]:
         dataset = place.id
@@ -100,8 +121,9 @@ class Dimensions:
                         return candidate
         return None
 
-    def _dimension(self, scale: Place, user_path: str) -> tuple[Dimension, bool]:
-        if scale.address not in self._known:
+    def _dimension(self, scale: Place, user_path: str) -> _Axis:
+        address = scale.address
+        if address not in self._known:
             path, stored_path = self._path_of(scale, parent(user_path)), None
             if path is None:
                 stored_path = shown(h5i.get_name(scale.id) or b"scale")
@@ -112,8 +134,9 @@ class Dimensions:
                 None if is_bare_dimension(scale.id) else path,
                 bool(most) and most[0] == h5s.UNLIMITED,
             )
-            self._known[scale.address] = dimension, has_netcdf_marker(scale.id)
-        return self._known[scale.address]
+            longest = self._longest_user(scale.id) if dimension.unlimited else 0
+            self._known[address] = dimension, has_netcdf_marker(scale.id), longest
+        return self._known[address]
 
     def _path_of(self, scale: Place, group_path: str) -> str | None:
         # libhdf5 finds a referenced object's name by opening everything in the file. Try its usual homes first.
@@ -132,14 +155,12 @@ class Dimensions:
         places = [(each, self._navigator.walk(self._navigator.root(), each)) for each in paths]
         return [(each, place) for each, place in places if isinstance(place.id, h5g.GroupID)]
 
-    def _longest_user(self, scale: Place) -> int:
-        if scale.address not in self._lengths:
-            longest = 0 if is_bare_dimension(scale.id) else scale.id.shape[0]
-            users: Any = read_attribute(scale.id, b"REFERENCE_LIST") if h5a.exists(scale.id, b"REFERENCE_LIST") else ()
-            for reference, axis in users:
-                try:
-                    longest = max(longest, h5r.dereference(reference, scale.id).shape[axis])
-                except (*_ERRORS, AttributeError):
-                    continue  # The list outlives deleted variables.
-            self._lengths[scale.address] = longest
-        return self._lengths[scale.address]
+    def _longest_user(self, scale: Any) -> int:
+        longest = 0 if is_bare_dimension(scale) else scale.shape[0]
+        users: Any = read_attribute(scale, b"REFERENCE_LIST") if h5a.exists(scale, b"REFERENCE_LIST") else ()
+        for reference, axis in users:
+            try:
+                longest = max(longest, h5r.dereference(reference, scale).shape[axis])
+            except (*_ERRORS, AttributeError):
+                continue  # The list outlives deleted variables.
+        return longest

@@ -8,7 +8,7 @@ def explain(error: Exception) -> str:
     if cut := re.search(r"truncated file: eof = (\d+), sblock->base_addr = (\d+), stored_eof = (\d+)", text):
         return f"the file is truncated: it has {int(cut[1]) + int(cut[2]):,} of its {int(cut[3]):,} bytes"
     if "already open for write" in text:
-        return "another program is writing the file, or stopped without closing it (`h5clear -s` resets the mark)"
+        return "libhdf5 refuses it because it is marked as open for writing (`h5clear -s` resets the mark)"
     if isinstance(error, MemoryError):
         return "it asks for more memory than there is; the file is probably damaged"
     return f"libhdf5 cannot read it; the file may be damaged or truncated ({text})"

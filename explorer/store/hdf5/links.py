@@ -9,7 +9,10 @@ from h5py import h5g, h5l, h5o
 
 from explorer import limits
 from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.store.hdf5.opening import open_file
 from explorer.store.reach import Reach
+from explorer.store.signature import has_swmr_writer
+from explorer.store.source import LocalSource
 
 _NON_COORDINATE = b"_nc4_non_coord_"
 
@@ -19,6 +22,18 @@ class BrokenLinkError(ExplorerError):
 
     link: str | None = None
     files: tuple[str, ...] = ()
+
+
+class AbsentTargetError(BrokenLinkError):
+    """The file or object is not there, so libhdf5 would not find it either."""
+
+
+class UnusableFileError(BrokenLinkError):
+    """The file is there and within reach, but libhdf5 cannot open it."""
+
+
+class NeedsSwmr(BaseException):
+    """A linked file has a SWMR writer. Virtual sources open as their parent did, so every file must be reopened."""
 
 
 @dataclass(frozen=True)
@@ -51,22 +66,25 @@ class Navigator:
     def __init__(self, target: str | IO[bytes], reach: Reach, swmr: bool) -> None:
         self._target, self.reach, self._swmr = target, reach, swmr
         self._files: dict[str | None, h5py.File] = {}
+        self._roots: dict[str | None, Place] = {}
 
     def release(self) -> None:
+        self._roots.clear()
         while self._files:
             self._files.popitem()[1].close()
 
     def file(self, path: str | None) -> h5py.File:
         if path not in self._files:
-            # The large chunk cache is for virtual datasets, whose sources' chunks we cannot align with.
-            options: dict[str, Any] = {"rdcc_nbytes": 32 * 2**20}
-            if path or isinstance(self._target, str):
-                options["swmr"] = self._swmr
-            self._files[path] = h5py.File(path or self._target, "r", **options)
+            if path and not self._swmr and has_swmr_writer(LocalSource(path)):
+                self._swmr = True
+                raise NeedsSwmr
+            self._files[path] = open_file(path or self._target, swmr=self._swmr)
         return self._files[path]
 
     def root(self, file: str | None = None) -> Place:
-        return Place(h5g.open(self.file(file).id, b"/"), file)
+        if file not in self._roots:
+            self._roots[file] = Place(h5g.open(self.file(file).id, b"/"), file)
+        return self._roots[file]
 
     def folder(self, place: Place, name: str) -> str:
         """The folder that the relative file names inside this object start from."""
@@ -76,12 +94,13 @@ class Navigator:
         return os.path.dirname(path)
 
     def candidates(self, place: Place, name: str) -> list[str]:
-        """Where libhdf5 looks for a linked file: at its absolute path, then beside the linking file."""
+        """Where libhdf5 looks for a linked file, in its order (H5F_prefix_open_file)."""
         folder = self.folder(place, name)
         real_folder = os.path.dirname(os.path.realpath(place.file or str(self._target)))
         relative = os.path.basename(name) if os.path.isabs(name) else name
         absolute = [name] if os.path.isabs(name) else []
-        return list(dict.fromkeys([*absolute, os.path.join(folder, relative), os.path.join(real_folder, relative)]))
+        nearby = (os.path.join(each, relative) for each in (folder, os.getcwd(), real_folder))
+        return list(dict.fromkeys([*absolute, *nearby]))
 
     def other_file(self, place: Place, name: str) -> Place:
         paths = self.candidates(place, name)
@@ -90,12 +109,15 @@ class Navigator:
             # The same message whether or not a file outside exists.
             if not self.reach.allows(found or paths[0]):
                 raise BrokenLinkError(f"{name} is outside the served folder; --root widens it")
-            if not found or not os.path.isfile(found):
-                raise BrokenLinkError(f"the file {name} is missing")
+            if not found:
+                raise AbsentTargetError(f"the file {name} is missing")
+            if not os.path.isfile(found):
+                raise BrokenLinkError(f"{name} is not a regular file")
             try:
                 return replace(self.root(found), files=(*place.files, found))
-            except OSError:
-                raise BrokenLinkError(f"{name} cannot be opened as HDF5") from None
+            except OSError as error:
+                why = "is truncated" if "truncated" in str(error) else "cannot be opened as HDF5"
+                raise UnusableFileError(f"{name} {why}") from None
         except BrokenLinkError as error:
             error.files = (*place.files, *paths)
             raise
@@ -130,7 +152,7 @@ class Navigator:
             return replace(self.walk(start, path, trail), link=link)
         except (BrokenLinkError, NodeNotFoundError) as cause:
             error = (
-                cause if isinstance(cause, BrokenLinkError) else BrokenLinkError(f"its target {link} does not exist")
+                cause if isinstance(cause, BrokenLinkError) else AbsentTargetError(f"its target {link} does not exist")
             )
             error.link, error.files = link, error.files or start.files
             raise error from None

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -11,18 +12,21 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from explorer import limits
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, LibraryError
 from explorer.store.hdf5 import wire
 
 _MOST_CHILDREN = 4
 _PATIENCE_S = 0.3
 """About what a new child costs: wait this long for a busy one first."""
 
+_TICK_S = 0.1
+
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.store.hdf5.child import serve; serve()"
 _ENVIRONMENT = {
     "HDF5_USE_FILE_LOCKING": "FALSE",
-    # Linked files are looked for beside the file that names them, and nowhere else.
+    # libhdf5 must look for other files only where `Navigator.candidates` does.
     "HDF5_EXTFILE_PREFIX": "${ORIGIN}",
+    "HDF5_EXT_PREFIX": "",
     "HDF5_VDS_PREFIX": "",
     "OPENBLAS_NUM_THREADS": "1",
 }
@@ -39,7 +43,8 @@ class Child:
             start_new_session=True,  # Ctrl-C is for the parent.
         )
         self._started = False
-        self._deadline: float | None = None
+        self._patience: list[float] | None = None
+        """The seconds left until a silent child counts as hung."""
         self._hung = False
         threading.Thread(target=self._watch, name="h5nc-watchdog", daemon=True).start()
 
@@ -54,16 +59,16 @@ class Child:
                 self._started = True
             wire.send(self.process.stdin, request, method, args, timeout_s)
             while True:
-                self._deadline = time.monotonic() + timeout_s
+                self._patience = [timeout_s]
                 kind, payload = wire.receive(self.process.stdout)
-                self._deadline = None
+                self._patience = None
                 if kind == "fetch":
                     wire.send(self.process.stdin, fetch(*payload))
                 elif kind != "alive":
                     return kind, payload
-        except (EOFError, OSError):
+        except (EOFError, OSError, pickle.UnpicklingError):
             what = f"gave no answer in {timeout_s:g} s (H5NC_TIMEOUT_S)" if self._hung else "crashed"
-            raise ExplorerError(f"{request.name}: libhdf5 {what}; the file is probably damaged") from None
+            raise LibraryError(f"{request.name}: libhdf5 {what}; the file is probably damaged", self._hung) from None
 
     def stop(self) -> None:
         self.process.kill()
@@ -72,11 +77,13 @@ class Child:
 
     def _watch(self) -> None:
         while self.process.poll() is None:
-            time.sleep(0.25)
-            deadline = self._deadline
-            if deadline and time.monotonic() > deadline:
-                self._hung = True
-                self.process.kill()
+            time.sleep(_TICK_S)
+            # Counting ticks, not the clock, forgives the time that this process was itself suspended.
+            if patience := self._patience:
+                patience[0] -= _TICK_S
+                if patience[0] < -_TICK_S:
+                    self._hung = True
+                    self.process.kill()
 
 
 class Pool:
@@ -89,6 +96,17 @@ class Pool:
         self.children: list[Child] = []
         self._idle: list[Child] = []
         self._changed = threading.Condition()
+
+    def disown(self) -> None:
+        """After a fork: the children are the parent's, and must still see their pipe close when it goes."""
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for child in self.children:
+            for pipe in (child.process.stdin, child.process.stdout):
+                if pipe and not pipe.closed:
+                    os.dup2(nowhere, pipe.fileno(), inheritable=False)
+            child.process.returncode = 0
+        os.close(nowhere)
+        self.forget()
 
     def warm_up(self) -> None:
         """Starts the first child without waiting for it."""
@@ -139,4 +157,4 @@ class Pool:
 pool = Pool()
 atexit.register(pool.stop)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.forget)
+    os.register_at_fork(after_in_child=pool.disown)

@@ -11,10 +11,11 @@ from h5py import h5, h5a, h5d, h5g, h5l, h5o
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.store.chunk_index import ChunkIndex
 from explorer.store.hdf5 import datasets
+from explorer.store.hdf5.boxes import BoxReader
 from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
 from explorer.store.hdf5.failures import explain
 from explorer.store.hdf5.indexing import chunk_index
-from explorer.store.hdf5.indirect import Sources, find_sources
+from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, public_name
 from explorer.store.hdf5.values import read_attributes
 from explorer.store.hdf5.wire import OpenRequest
@@ -31,12 +32,13 @@ class Hdf5Reader:
         self._still_working = still_working
         self._listings: dict[str, list[bytes]] = {}
         self._netcdf: dict[str | None, bool] = {}
-        self._sources: dict[tuple[str, int], Sources] = {}
-        self._last_read: tuple[str, Place] | None = None
+        self._sources = SourceFinder(self._navigator, still_working)
+        self._last_read: tuple[str, BoxReader] | None = None
 
     def release(self) -> None:
         """Closes the files. They open again when they are next needed."""
         self._last_read = None
+        self._sources.forget()
         self._navigator.release()
 
     def format(self) -> str:
@@ -57,6 +59,8 @@ class Hdf5Reader:
         return self._describe(place, path)
 
     def count(self, path: str) -> int:
+        if path not in self._listings and not self._may_hide(group := self._place(path)):
+            return len(group.id)
         return len(self._listing(path, None))
 
     def names(self, path: str, start: int, stop: int | None) -> list[str]:
@@ -97,9 +101,9 @@ class Hdf5Reader:
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
         # Keeping the dataset open keeps libhdf5's chunk cache and virtual sources.
         if not self._last_read or self._last_read[0] != path:
-            self._last_read = path, self._place(path)
-        place = self._last_read[1]
-        return datasets.read_boxes(place, boxes, self._sources_of(place), self._still_working)
+            place = self._place(path)
+            self._last_read = path, BoxReader(place.id, self._sources.find(place))
+        return self._last_read[1].read(boxes, self._still_working)
 
     def run(self, function: str, *args: Any) -> Any:
         """Calls one of our own "module:function"s that needs h5py, with the navigator and the sign of life."""
@@ -113,20 +117,18 @@ class Hdf5Reader:
             self._netcdf[place.file] = is_netcdf(self._navigator.root(place.file).id)
         return self._netcdf[place.file]
 
-    def _sources_of(self, place: Place) -> Sources:
-        sources = self._sources.get(place.address) or find_sources(self._navigator, place)
-        if sources.regions:
-            self._sources[place.address] = sources
-        return sources
-
     def _describe(self, place: Place, path: str) -> NodeInfo:
         netcdf = self._is_netcdf(place)
         if isinstance(place.id, h5d.DatasetID):
-            return datasets.describe(place, path, netcdf, self._dimensions, self._sources_of(place))
+            return datasets.describe(place, path, netcdf, self._dimensions, self._sources)
         attrs = read_attributes(place.id, netcdf)
         return NodeInfo(
             path=path, kind=_kind(place.id), attrs=attrs, link=place.link, address=place.address, files=place.files
         )
+
+    def _may_hide(self, group: Place) -> bool:
+        """Whether the group can hold netCDF's dimensions, which are not listed."""
+        return self._is_netcdf(group) or is_netcdf(group.id)
 
     def _listing(self, path: str, stop: int | None) -> list[bytes]:
         """A group's stored names, in h5py's order: at least the first `stop`."""
@@ -134,7 +136,7 @@ class Hdf5Reader:
             return self._listings[path]
         group = self._place(path)
         tracked = group.id.get_create_plist().get_link_creation_order()
-        may_hide = bool(tracked) or self._is_netcdf(group)
+        may_hide = self._may_hide(group)
         most = stop if stop is not None and stop <= _FIRST_PAGES else None
         names: list[bytes] = []
 

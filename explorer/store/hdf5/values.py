@@ -1,11 +1,13 @@
 """HDF5 types and values as plain NumPy, with nothing of h5py left in them."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5a, h5r, h5s, h5t
+from cachetools import LRUCache, cached
+from h5py import h5a, h5r, h5t
 
 from explorer import limits
 from explorer.store.hdf5.links import shown
@@ -27,6 +29,28 @@ _CLASS_NAMES = {
     h5t.FLOAT: "float",
     h5t.INTEGER: "integer",
 }
+
+
+@dataclass(frozen=True, eq=False)
+class StoredType:
+    name: str
+    dtype: Any
+    """As h5py reads it; None if NumPy has nothing like it."""
+    in_memory: Any = None
+    """The HDF5 type to read it as."""
+    direct: bool = False
+    is_text: bool = False
+
+
+# Each h5py object costs microseconds to make, and a file of thousands of variables has only a few types.
+@cached(LRUCache(1024), key=lambda type_id: type_id.encode())
+def stored_type(type_id: Any) -> StoredType:
+    try:
+        dtype = type_id.dtype
+        is_text = bool(h5py.check_string_dtype(dtype.base))
+        return StoredType(type_name(type_id, dtype), dtype, memory_type(type_id), is_direct(type_id, dtype), is_text)
+    except (TypeError, ValueError, RuntimeError):
+        return StoredType(type_name(type_id, None), None)
 
 
 def type_name(type_id: Any, dtype: np.dtype | None) -> str:
@@ -55,7 +79,7 @@ def is_direct(type_id: Any, dtype: np.dtype) -> bool:
 
 def memory_type(type_id: Any) -> Any:
     # libhdf5 converts an opaque type only to one with the same tag.
-    return type_id if type_id.get_class() == h5t.OPAQUE else h5t.py_create(type_id.dtype)
+    return type_id.copy() if type_id.get_class() == h5t.OPAQUE else h5t.py_create(type_id.dtype)
 
 
 def plain_dtype(dtype: np.dtype) -> np.dtype:
@@ -100,21 +124,29 @@ class Converter:
 def read_attribute(object_id: Any, name: bytes) -> np.ndarray | None:
     """The attribute as h5py's low-level interface gives it; None for a null dataspace."""
     attribute = h5a.open(object_id, name)
-    space = attribute.get_space()
-    if space.get_simple_extent_type() == h5s.NULL:
+    return _read(attribute, stored_type(attribute.get_type()))
+
+
+def _read(attribute: Any, kind: StoredType) -> np.ndarray | None:
+    if kind.dtype is None:
+        raise TypeError(f"NumPy has nothing like its type ({kind.name})")
+    shape = attribute.shape
+    if shape is None:
         return None
-    dtype, shape = attribute.dtype, space.shape
-    if math.prod(shape) * dtype.itemsize > limits.ATTRIBUTE_BYTES:
-        raise ValueError(f"it is over the limit of {size_text(limits.ATTRIBUTE_BYTES)}")
-    values = np.zeros(shape, dtype)
-    attribute.read(values, mtype=memory_type(attribute.get_type()))
+    size = math.prod(shape) * kind.dtype.itemsize
+    if size > 2**16 and size > limits.attribute_bytes():
+        raise ValueError(f"it is over the limit of {size_text(limits.attribute_bytes())} (H5NC_ATTRIBUTE_LIMIT_MB)")
+    values = np.zeros(shape, kind.dtype)
+    attribute.read(values, mtype=kind.in_memory)
     return values
 
 
 def read_text(object_id: Any, name: bytes) -> str:
-    if not h5a.exists(object_id, name):
+    """An attribute's text, or "" if it is absent, unreadable or something else."""
+    try:
+        values = read_attribute(object_id, name) if h5a.exists(object_id, name) else None
+    except (KeyError, OSError, RuntimeError, TypeError, ValueError):
         return ""
-    values = read_attribute(object_id, name)
     first = values.flat[0] if values is not None and values.size else None
     return first.decode(errors="replace") if isinstance(first, bytes) else ""
 
@@ -141,15 +173,15 @@ def read_attributes(object_id: Any, netcdf: bool) -> Attributes:
 
 
 def _attribute_value(object_id: Any, name: bytes, netcdf: bool) -> Any:
-    values = read_attribute(object_id, name)
+    attribute = h5a.open(object_id, name)
+    kind = stored_type(attribute.get_type())
+    values = _read(attribute, kind)
     if values is None:
-        dtype = h5a.open(object_id, name).dtype
-        return "" if h5py.check_string_dtype(dtype) else np.empty(0, plain_dtype(dtype))
-    is_text = h5py.check_string_dtype(values.dtype)
-    values = Converter(object_id).array(values)
+        return "" if kind.is_text else np.empty(0, plain_dtype(kind.dtype))
     if netcdf and values.shape == (1,):
         values = values.reshape(())
-    if is_text:
-        texts = [bytes(item or b"").decode(errors="replace") for item in values.flat]
-        return np.array(texts, object).reshape(values.shape).tolist()
+    if kind.is_text:
+        texts = [(item or b"").decode(errors="replace") for item in values.ravel().tolist()]
+        return np.array(texts, object).reshape(values.shape).tolist() if values.ndim else texts[0]
+    values = Converter(object_id).array(values)
     return values.astype(values.dtype.newbyteorder("="), copy=False)[()]

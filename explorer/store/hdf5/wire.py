@@ -14,6 +14,8 @@ class OpenRequest(NamedTuple):
     size: int
     root: str | None
     swmr: bool
+    folder: str = "/"
+    """The working directory, which is the last place where libhdf5 looks for a linked file."""
 
 
 def send(stream: IO[bytes], *message: Any) -> None:

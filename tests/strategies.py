@@ -5,6 +5,9 @@ import hdf5plugin
 import numpy as np
 from hypothesis import strategies as st
 
+# If netCDF4 was imported first, its plugins, built for another copy of libhdf5, have taken these filters' places.
+hdf5plugin.register(force=True)
+
 NUMBER_TYPES = ["i1", "u1", "<i2", ">i2", "<u2", "<i4", ">u4", "<i8", ">u8", "<f2", "<f4", ">f4", "<f8", ">f8"]
 OUR_PIPELINES = [
     (),
@@ -84,3 +87,22 @@ def assert_same(found, expected):
     assert found.shape == expected.shape
     np.testing.assert_array_equal(np.ma.getmaskarray(found), np.ma.getmaskarray(expected))
     np.testing.assert_array_equal(np.ma.filled(found, 0), np.ma.filled(expected, 0))
+
+
+def assert_stored_equal(found, expected, file):
+    """Compares with what h5py read from `file`, where we give a reference as its path."""
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert found.shape == expected.shape
+    if expected.dtype.names:
+        for name in expected.dtype.names:
+            assert_stored_equal(found[name], expected[name], file)
+    elif expected.dtype.kind == "O":
+        for ours, theirs in zip(found.flat, expected.flat, strict=True):
+            if isinstance(theirs, h5py.Reference):
+                assert (file[ours] == file[theirs]) if theirs else ours == ""
+            elif isinstance(theirs, np.ndarray):
+                assert_stored_equal(ours, theirs, file)
+            else:
+                assert ours == theirs
+    else:
+        np.testing.assert_array_equal(found, expected)

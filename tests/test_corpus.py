@@ -15,9 +15,11 @@ import explorer
 from explorer.analysis.search import walk
 from explorer.formats import plain_json
 from tests.conftest import SHARED
+from tests.strategies import assert_stored_equal
 
 CORPUS = SHARED / "corpus"
 FILES = sorted(str(path.relative_to(CORPUS)) for path in CORPUS.glob("*/*")) or ["absent"]
+CLASSIC = [name for name in FILES if not h5py.is_hdf5(CORPUS / name)]
 each_file = pytest.mark.parametrize("name", FILES)
 
 
@@ -27,76 +29,62 @@ def variables(store):
 
 def corner(shape):
     """All of a variable, unless it is huge."""
-    return (
-        ...
-        if math.prod(shape) < 3e7
-        else tuple(slice(0, 1 if axis < len(shape) - 2 else 500) for axis in range(len(shape)))
-    )
+    if math.prod(shape) < 3e7:
+        return ...
+    return tuple(slice(0, 1 if axis < len(shape) - 2 else 500) for axis in range(len(shape)))
 
 
-def assert_stored_equal(found, expected, file):
-    found, expected = np.asarray(found), np.asarray(expected)
-    assert found.shape == expected.shape
-    if expected.dtype.names:
-        for name in expected.dtype.names:
-            assert_stored_equal(found[name], expected[name], file)
-    elif expected.dtype.kind == "O":
-        for ours, theirs in zip(found.flat, expected.flat, strict=True):
-            if isinstance(theirs, h5py.Reference):
-                assert (file[ours] == file[theirs]) if theirs else ours == ""
-            elif isinstance(theirs, np.ndarray):
-                assert_stored_equal(ours, theirs, file)
-            else:
-                assert ours == theirs
+def is_bare_dimension(node):
+    return "not a netCDF variable" in str(node.attrs.get("NAME", ""))
+
+
+def h5py_dataset(file, variable):
+    if "\\x" in variable.path:  # Not UTF-8.
+        return file[variable.path.encode().decode("unicode_escape").encode("latin-1")]
+    renamed = f"{variable.path.rpartition('/')[0]}/_nc4_non_coord_{variable.name}"
+    return file[renamed if renamed in file else variable.path]
+
+
+def h5py_values(dataset, key):
+    if dataset.id.get_type().get_class() != h5py.h5t.OPAQUE:
+        return dataset[key]
+    values = np.empty(dataset.shape, dataset.dtype)
+    dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values, dataset.id.get_type())  # h5py needs telling about the tag.
+    return values
+
+
+def assert_equals_h5py(variable, file):
+    theirs = h5py_dataset(file, variable)
+    key = corner(theirs.shape or ())
+    try:
+        expected = h5py_values(theirs, key)
+    except (OSError, TypeError, ValueError):
+        with pytest.raises(explorer.ExplorerError, match=r"filter|type"):
+            variable.raw[...]
+        return
+    if theirs.shape is None:
+        assert variable.raw[...].size == 0
+    elif theirs.is_virtual and "Therm_6_2" in file.filename:  # Published without its frames.
+        with pytest.raises(explorer.DamagedDataError, match="Therm_6_2_000001"):
+            variable.raw[key]
+    elif variable.raw.shape:
+        # We pad a variable to its unlimited dimension, and h5py does not.
+        assert_stored_equal(variable.raw[key][tuple(map(slice, expected.shape))], expected, file)
     else:
-        np.testing.assert_array_equal(found, expected)
+        found = np.empty((), variable.raw.dtype)
+        found[()] = variable.raw[key]
+        assert_stored_equal(found, expected, file)
 
 
-@each_file
+@pytest.mark.parametrize("name", [name for name in FILES if name not in CLASSIC])
 def test_stored_values_equal_h5py(shared, name):
-    if not h5py.is_hdf5(CORPUS / name):
-        return test_netcdf_variables_equal_netcdf4(shared, name)
     with explorer.open(CORPUS / name) as store, h5py.File(CORPUS / name) as file:
-        listed = {node.address for node in walk(store.file.snapshot())}
-        datasets = []
-        file.visit(datasets.append)
-        for path in datasets:
-            bare = (
-                b"not a netCDF variable" in np.bytes_(file[path].attrs.get("NAME", b""))
-                if "NAME" in file[path].attrs
-                else False
-            )
-            assert bare or ("", h5py.h5o.get_info(file[path].id).addr) in listed
+        listed, paths = {node.address for node in walk(store.file.snapshot())}, []
+        file.visit(paths.append)
+        for node in map(file.get, paths):
+            assert ("", h5py.h5o.get_info(node.id).addr) in listed or is_bare_dimension(node)
         for variable in variables(store):
-            theirs = file.get(variable.path.rpartition("/")[0] + "/_nc4_non_coord_" + variable.name) or file.get(
-                variable.path
-            )
-            if "\\x" in variable.path:  # Not UTF-8.
-                theirs = file[variable.path.encode().decode("unicode_escape").encode("latin-1")]
-            if theirs.id.get_type().get_class() == h5py.h5t.OPAQUE:  # h5py needs telling about the tag.
-                expected = np.empty(theirs.shape, theirs.dtype)
-                theirs.id.read(h5py.h5s.ALL, h5py.h5s.ALL, expected, theirs.id.get_type())
-                assert variable.raw[...].tobytes() == expected.tobytes()
-                continue
-            try:
-                key = corner(theirs.shape or ())
-                expected = theirs[key]
-            except (OSError, TypeError, ValueError):
-                with pytest.raises(explorer.ExplorerError, match=r"filter|type"):
-                    variable.raw[...]
-                continue
-            if theirs.shape is None:
-                assert variable.raw[...].size == 0
-            elif theirs.is_virtual and "Therm_6_2" in name:  # Published without its frames.
-                with pytest.raises(explorer.DamagedDataError, match="Therm_6_2_000001"):
-                    variable.raw[key]
-            else:
-                found = variable.raw[key]
-                if isinstance(found, np.ndarray) and found.shape != expected.shape and variable.shape:
-                    found = found[tuple(map(slice, expected.shape))]  # Padded to its unlimited dimension.
-                if theirs.shape == () and theirs.dtype.kind == "O":
-                    found = np.array([found, None], object)[:1].reshape(())
-                assert_stored_equal(found, expected, file)
+            assert_equals_h5py(variable, file)
 
 
 def netcdf_variables(group):
@@ -105,7 +93,7 @@ def netcdf_variables(group):
         yield from netcdf_variables(each)
 
 
-@pytest.mark.parametrize("name", [name for name in FILES if name.endswith((".nc", ".nc4", ".cdf", "absent"))])
+@pytest.mark.parametrize("name", [name for name in FILES if name in CLASSIC or name.endswith((".nc", ".nc4"))])
 def test_netcdf_variables_equal_netcdf4(shared, name):
     with (
         warnings.catch_warnings(action="ignore"),

@@ -1,4 +1,8 @@
-"""Stored and physical values against h5py and netCDF4, over layouts that Hypothesis chooses."""
+"""Stored and physical values against h5py and netCDF4, over layouts that Hypothesis chooses.
+
+Each device meets the same contract.
+"""
+# ruff: noqa: F811
 
 import io
 import itertools
@@ -14,6 +18,7 @@ from hypothesis import strategies as st
 import explorer
 from explorer.decode import plan
 from tests import strategies
+from tests.cards import card, devices  # noqa: F401
 from tests.strategies import assert_same, chunk_shapes, creation_list, keys, noise, outer, shapes
 
 numbers = itertools.count()
@@ -27,7 +32,7 @@ def fresh(tmp_path_factory):
 
 @pytest.mark.parametrize("filters", strategies.OUR_PIPELINES + strategies.OTHER_PIPELINES, ids="+".join)
 @given(data=st.data(), shape=shapes, dtype=st.sampled_from(strategies.NUMBER_TYPES), seed=st.integers(0, 9))
-def test_chunked_values_equal_h5py(fresh, filters, data, shape, dtype, seed):
+def test_chunked_values_equal_h5py(fresh, devices, filters, data, shape, dtype, seed):
     path, chunks = fresh(), data.draw(chunk_shapes(shape))
     # Each mix of file version and unlimited axes gives another kind of chunk index.
     most = data.draw(st.tuples(*(st.sampled_from([length, length, 2 * length + 1, None]) for length in shape)))
@@ -41,30 +46,35 @@ def test_chunked_values_equal_h5py(fresh, filters, data, shape, dtype, seed):
     with h5py.File(path) as file:
         expected = file["v"][...]
     key = data.draw(keys(shape))
-    with explorer.open(path) as store, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plan, "BLOCK_BYTES", data.draw(st.sampled_from([1, 2000, 2**20])))
-        variable = store["v"]
-        assert variable.encoding["decoder"] == ("explorer" if filters in strategies.OUR_PIPELINES else "libhdf5")
-        assert_same(variable.raw[key], outer(expected, key))
-        assert_same(variable[...], expected)
-        assert variable.raw[...].dtype == expected.dtype
-        assert variable[...].dtype == variable.dtype == expected.dtype.newbyteorder("=")
+    block_bytes = data.draw(st.sampled_from([1, 2000, 2**20]))
+    for device in devices[: 1 if seed > 2 else None]:  # The stand-in is slow.
+        with explorer.open(path, device=device) as store, pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                plan, "BLOCK_BYTES", block_bytes if device == "cpu" else max(block_bytes, expected.nbytes // 400)
+            )
+            variable = store["v"]
+            assert variable.encoding["decoder"] == ("explorer" if filters in strategies.OUR_PIPELINES else "libhdf5")
+            assert_same(variable.raw[key], outer(expected, key))
+            assert_same(variable[...], expected)
+            assert variable.raw[...].dtype == expected.dtype
+            assert variable[...].dtype == variable.dtype == expected.dtype.newbyteorder("=")
 
 
 @given(data=st.data(), shape=shapes | st.just((3, 70, 130)), dtype=st.sampled_from(strategies.NUMBER_TYPES))
-def test_contiguous_values_equal_h5py_from_every_kind_of_source(fresh, data, shape, dtype):
+def test_contiguous_values_equal_h5py_from_every_kind_of_source(fresh, devices, data, shape, dtype):
     path, values = fresh(), noise(shape, dtype)
     with h5py.File(path, "w", userblock_size=data.draw(st.sampled_from([0, 512]))) as file:
         file["v"] = values
     key = data.draw(keys(shape))
     with path.open("rb") as stream:
-        for source in (path, str(path), path.read_bytes(), io.BytesIO(path.read_bytes()), stream):
-            assert_same(explorer.open(source)["v"][key], outer(values, key))
+        sources = (path, str(path), path.read_bytes(), io.BytesIO(path.read_bytes()), stream)
+        for source, device in zip(sources, itertools.cycle(devices)):
+            assert_same(explorer.open(source, device=device)["v"][key], outer(values, key))
 
 
 @pytest.mark.parametrize("format", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4"])
 @given(data=st.data(), lengths=st.tuples(st.integers(0, 5), st.integers(1, 9), st.sampled_from([1, 2, 7, 5001])))
-def test_netcdf_equals_netcdf4(fresh, format, data, lengths):
+def test_netcdf_equals_netcdf4(fresh, devices, format, data, lengths):
     types = ["i1", "i2", "i4", "f4", "f8"] + ["u1", "u2", "u4", "i8", "u8"] * (format[-4:] in ("DATA", "CDF4"))
     layouts = st.sampled_from([(), ("t",), ("x",), ("t", "x"), ("y", "x"), ("t", "y", "x"), ("y", "y")])
     declared = data.draw(st.lists(st.tuples(st.sampled_from(types), layouts), min_size=1, max_size=4))
@@ -77,7 +87,7 @@ def test_netcdf_equals_netcdf4(fresh, format, data, lengths):
             variable = file.createVariable(f"v{number}", dtype, dims, fill_value=5)
             variable.set_auto_maskandscale(False)
             variable[...] = noise([sizes[dim] for dim in dims], dtype, 2 * number)
-    with netCDF4.Dataset(path) as file, explorer.open(path) as store:
+    with netCDF4.Dataset(path) as file, explorer.open(path, device=data.draw(st.sampled_from(devices))) as store:
         assert list(store["/"].children) == list(file.variables)
         np.testing.assert_equal(store.attrs, file.__dict__)
         for name, theirs in file.variables.items():
@@ -96,7 +106,7 @@ def test_netcdf_equals_netcdf4(fresh, format, data, lengths):
     scale=st.floats(-50, 50, width=32).filter(lambda value: abs(value) > 1e-3 and value != 1),
     offset=st.floats(-1000, 1000, width=32),
 )
-def test_unpacking_equals_netcdf4_bit_for_bit(fresh, dtype, kind, scale, offset):
+def test_unpacking_equals_netcdf4_bit_for_bit(fresh, devices, dtype, kind, scale, offset):
     kind, path = np.float64 if dtype == "i4" else kind, fresh()
     with netCDF4.Dataset(path, "w") as file:
         file.createDimension("x", 500)
@@ -107,23 +117,25 @@ def test_unpacking_equals_netcdf4_bit_for_bit(fresh, dtype, kind, scale, offset)
         )
     with netCDF4.Dataset(path) as file, warnings.catch_warnings(action="ignore"):
         expected = file["v"][:].filled(np.nan)
-    found = explorer.open(path)["v"][:]
-    assert found.dtype == kind
-    assert_same(found, expected)
+    for device in devices:
+        found = explorer.open(path, device=device)["v"][:]
+        assert found.dtype == kind
+        assert_same(found, expected)
 
 
 @pytest.mark.parametrize("size", [5, 8, 77, 2048, 2055, 300_001])
 @pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "f8"])
-def test_bitshuffle_with_default_blocks(fresh, size, dtype):
+def test_bitshuffle_with_default_blocks(fresh, devices, size, dtype):
     import hdf5plugin
 
     path, values = fresh(), noise(size, dtype)
     with h5py.File(path, "w") as file:
         file.create_dataset("v", data=values, chunks=(size,), **hdf5plugin.Bitshuffle())
-    assert_same(explorer.open(path)["v"][:], values)
+    for device in devices:
+        assert_same(explorer.open(path, device=device)["v"][:], values)
 
 
-def test_bitshuffle_block_that_lz4_leaves_the_same_size(fresh):
+def test_bitshuffle_block_that_lz4_leaves_the_same_size(fresh, devices):
     path, rng = fresh(), np.random.default_rng(0)
     # Noise with a run of zeros of every length: for some of them, LZ4 saves exactly its own overhead.
     planes = rng.integers(1, 256, (400, 64), np.uint8)
@@ -135,7 +147,8 @@ def test_bitshuffle_block_that_lz4_leaves_the_same_size(fresh):
         dataset = file.create_dataset("v", data=values, dcpl=creation_list(values.shape, ["bitshuffle"]))
         file.flush()
         assert (64).to_bytes(4) in dataset.id.read_direct_chunk((0,))[1][12:]
-    assert_same(explorer.open(path)["v"][:], values)
+    for device in devices:
+        assert_same(explorer.open(path, device=device)["v"][:], values)
 
 
 def test_few_chunks_of_a_large_index(fresh):

@@ -1,6 +1,8 @@
-"""Statistics and overviews against NumPy over what netCDF4 or h5py reads."""
+"""Statistics and overviews against NumPy over what netCDF4 or h5py reads, on each device."""
+# ruff: noqa: F811
 
 import statistics
+import time
 import warnings
 
 import h5py
@@ -15,6 +17,7 @@ from explorer.analysis.statistics import histogram
 from explorer.decode import plan
 from explorer.decode.array import Array
 from explorer.store.source import LocalSource
+from tests.cards import card  # noqa: F401
 from tests.strategies import chunk_shapes, keys, noise, outer, shapes
 from tests.test_reading import fresh  # noqa: F401
 
@@ -42,8 +45,15 @@ def binned(values, shape, reduce):
         return reduce(grouped, axis=tuple(range(1, grouped.ndim, 2)))
 
 
+@pytest.fixture(scope="module", params=["cpu", "gpu"])
+def device(request):
+    if request.param == "gpu":
+        request.getfixturevalue("card")
+    return request.param
+
+
 @given(data=st.data(), shape=shapes, dtype=types, packing=packings)
-def test_statistics_and_histogram_equal_numpy(fresh, data, shape, dtype, packing):  # noqa: F811
+def test_statistics_and_histogram_equal_numpy(fresh, device, data, shape, dtype, packing):
     path = fresh()
     key = tuple(
         sorted({i % n for i in part}) if isinstance(part, list) else part
@@ -51,10 +61,10 @@ def test_statistics_and_histogram_equal_numpy(fresh, data, shape, dtype, packing
     )
     expected = outer(write(path, shape, data.draw(chunk_shapes(shape)), dtype, packing), key)
     present = expected[~np.isnan(expected)]
-    with pytest.MonkeyPatch.context() as patch, explorer.open(path) as store:
+    with pytest.MonkeyPatch.context() as patch, explorer.open(path, device=device) as store:
         patch.setattr(plan, "BLOCK_BYTES", data.draw(st.sampled_from([1, 500, 2**20])))
         found = store["v"].stats(key)
-        array = Array.at(store.file.snapshot(), "/v")
+        array = Array.at(store.file.snapshot(), "/v", device=store.device)
         counts = histogram(array, array.select(key), -64, 64, 16)
     assert (found.count, found.missing) == (present.size, expected.size - present.size)
     assert counts.tolist() == np.histogram(present, 16, (-64, 64))[0].tolist()
@@ -67,7 +77,7 @@ def test_statistics_and_histogram_equal_numpy(fresh, data, shape, dtype, packing
 
 @pytest.mark.parametrize(("how", "reduce"), [("mean", np.nanmean), ("min", np.nanmin), ("max", np.nanmax)])
 @given(data=st.data(), shape=shapes, dtype=types, packing=packings)
-def test_overview_equals_numpy(fresh, how, reduce, data, shape, dtype, packing):  # noqa: F811
+def test_overview_equals_numpy(fresh, device, how, reduce, data, shape, dtype, packing):
     path = fresh()
     key = data.draw(
         st.tuples(*(st.sampled_from([slice(None), slice(n // 3, None, 2), slice(None, None, -1)]) for n in shape))
@@ -77,7 +87,7 @@ def test_overview_equals_numpy(fresh, how, reduce, data, shape, dtype, packing):
     most = data.draw(st.tuples(*[st.integers(1, 30)] * expected.ndim))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plan, "BLOCK_BYTES", data.draw(st.sampled_from([1, 500, 2**20])))
-        found = explorer.open(path)["v"].overview(most, key, how=how)
+        found = explorer.open(path, device=device)["v"].overview(most, key, how=how)
     np.testing.assert_allclose(found, binned(expected, most, reduce), rtol=1e-6, atol=1e-6)
 
 
@@ -94,11 +104,11 @@ def test_overview_equals_numpy(fresh, how, reduce, data, shape, dtype, packing):
     ids=lambda values: str(values[0]),
 )
 @pytest.mark.parametrize("block_bytes", [1, 2**20])
-def test_statistics_stay_exact_far_from_zero(tmp_path, monkeypatch, values, block_bytes):
+def test_statistics_stay_exact_far_from_zero(tmp_path, device, monkeypatch, values, block_bytes):
     monkeypatch.setattr(plan, "BLOCK_BYTES", block_bytes)
     with h5py.File(tmp_path / "f.h5", "w") as file:
         file.create_dataset("v", data=values, chunks=(2,))
-    found, exact = explorer.open(tmp_path / "f.h5")["v"].stats(), values.tolist()
+    found, exact = explorer.open(tmp_path / "f.h5", device=device)["v"].stats(), values.tolist()
     assert (found.min, found.max) == (min(exact), max(exact))
     assert found.std == pytest.approx(statistics.pstdev(exact), rel=1e-12)
     assert found.mean == pytest.approx(statistics.mean(exact), rel=1e-15, abs=1e-15 * max(exact))
@@ -107,31 +117,31 @@ def test_statistics_stay_exact_far_from_zero(tmp_path, monkeypatch, values, bloc
 @pytest.mark.parametrize(
     ("values", "mean"), [([1, np.inf, 2], np.inf), ([1, -np.inf, np.nan], -np.inf), ([np.inf, -np.inf], np.nan)]
 )
-def test_infinities_count_as_numpy_counts_them(tmp_path, values, mean):
+def test_infinities_count_as_numpy_counts_them(tmp_path, device, values, mean):
     with h5py.File(tmp_path / "f.h5", "w") as file:
         file["v"] = values
-    found = explorer.open(tmp_path / "f.h5")["v"].stats()
+    found = explorer.open(tmp_path / "f.h5", device=device)["v"].stats()
     np.testing.assert_equal([found.min, found.max, found.mean], [np.nanmin(values), np.nanmax(values), mean])
 
 
 @pytest.mark.parametrize("spike", [1e6, -1e6])
-def test_a_spike_survives_every_overview_of_a_series(tmp_path, spike):
+def test_a_spike_survives_every_overview_of_a_series(tmp_path, device, spike):
     values = noise(200_000, "f4")
     values[123_457] = spike
     with h5py.File(tmp_path / "f.h5", "w") as file:
         file.create_dataset("v", data=values, chunks=(2000,), compression="gzip")
-    variable = explorer.open(tmp_path / "f.h5")["v"]
+    variable = explorer.open(tmp_path / "f.h5", device=device)["v"]
     for reach in (70_000, 5000, 900, 499, 10):
         assert spike in variable.overview(500, np.s_[123_457 - reach : 123_457 + reach])
 
 
-def test_a_sparse_variable_costs_only_its_written_chunks(tmp_path):
+def test_a_sparse_variable_costs_only_its_written_chunks(tmp_path, device):
     with h5py.File(tmp_path / "f.h5", "w") as file:
         sparse = file.create_dataset("v", (10**5,) * 3, "f4", chunks=(1, 64, 64), fillvalue=2, compression="gzip")
         sparse[5, 1000:1010, 99_990:] = 12
         file.create_dataset("line", (10**15,), "i2", chunks=(100,))[7] = 50
         file.create_dataset("unwritten", (10**6, 10**6), "i2", fillvalue=4)
-    store = explorer.open(tmp_path / "f.h5")
+    store = explorer.open(tmp_path / "f.h5", device=device)
     found = store["v"].stats()
     assert (found.min, found.max, found.count) == (2, 12, 10**15)
     assert found.mean == pytest.approx(2 + 1000 / 10**15, rel=1e-15)
@@ -144,9 +154,7 @@ def test_a_sparse_variable_costs_only_its_written_chunks(tmp_path):
 
 def test_asking_again_reads_nothing(tmp_path, monkeypatch):
     write(tmp_path / "f.nc", (20, 30), (5, 5), "i2", {})
-    import os
-
-    os.utime(tmp_path / "f.nc", (1.5, 1.5))
+    time.sleep(0.05)  # Nothing is kept of a file that may still be changing.
     variable = explorer.open(tmp_path / "f.nc")["v"]
     first = variable.stats(), variable.overview((4, 4))
     monkeypatch.setattr(LocalSource, "read_into", None)

@@ -60,9 +60,9 @@ def reduce_piece(
     counter = np.min_scalar_type(min(math.prod(factors), values.size))
     sums = {}
     if piece.cells is not None:
-        sums["unwritten"] = fold((piece.cells == Cell.UNWRITTEN).view(np.uint8), np.add, counter)
+        sums["unwritten"] = fold((piece.cells == Cell.UNWRITTEN.value).view(np.uint8), np.add, counter)
     if piece.damage:
-        sums["damaged"] = fold((piece.cells == Cell.DAMAGED).view(np.uint8), np.maximum, np.uint8)
+        sums["damaged"] = fold((piece.cells == Cell.DAMAGED.value).view(np.uint8), np.maximum, np.uint8)
     if missing is not None:
         sums["absent"] = fold(missing.view(np.uint8), np.add, counter)
     least, most = _extremes(values.dtype)

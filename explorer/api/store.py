@@ -1,7 +1,9 @@
 """Opening a file."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
+from explorer.api import columns
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
 from explorer.decode import devices
@@ -35,6 +37,19 @@ class Store(Group):
     def node(self, path: str) -> Node:
         info = self.file.snapshot().find(path)
         return {"group": Group, "variable": Variable, "link": BrokenLink}.get(info.kind, Node)(self, path)
+
+    def to_pandas(self, paths: str | Sequence[str] = "/", key: Any = ...) -> Any:
+        """Several 1-D variables of one length as a `DataFrame`: those listed, or all that a group has."""
+        return columns.to_frame(self._columns(paths, key))
+
+    def to_arrow(self, paths: str | Sequence[str] = "/", key: Any = ...) -> Any:
+        """Like `to_pandas`, as a `pyarrow.Table`."""
+        return columns.to_table(self._columns(paths, key))
+
+    def _columns(self, paths: str | Sequence[str], key: Any) -> list[columns.Column]:
+        return self.file.consistently(
+            lambda snapshot: columns.read_many(snapshot, paths, key, self.errors, self.device)
+        )
 
     def close(self) -> None:
         self.file.close()

@@ -10,6 +10,7 @@ import numpy as np
 from explorer.analysis import statistics
 from explorer.analysis.encoding import encoding_of
 from explorer.analysis.overview import overview
+from explorer.api import columns, handoff
 from explorer.api.nodes import Node
 from explorer.decode.array import Array, Errors
 from explorer.job import Job
@@ -104,6 +105,32 @@ class Variable(Node):
 
         return data_array(self)
 
+    def to_cupy(self, key: Any = ..., *, dtype: Any = None, job: Job | None = None) -> Any:
+        """A selection as a new `cupy.ndarray`. Integers with missing values need a float `dtype`, for NaN."""
+        return self._with_array(lambda array: handoff.to_cupy(array, array.select(key), dtype, self.store.errors, job))
+
+    def to_pandas(self, key: Any = ...) -> Any:
+        """A 1-D selection as a `Series`, or a `DataFrame` if it is a compound. Enums and flags are categoricals."""
+        found = self._columns(key)
+        return columns.to_frame(found) if self.dtype.names else columns.to_series(found[0])
+
+    def to_arrow(self, key: Any = ...) -> Any:
+        """Like `to_pandas`, as a `pyarrow.Array` or `pyarrow.Table`."""
+        found = self._columns(key)
+        return columns.to_table(found) if self.dtype.names else columns.to_arrow(found[0])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError(f"{self.path} is in a file, so it cannot be an array without a copy")
+        return self._with_array(lambda array: handoff.to_numpy(array, dtype, self.store.errors))
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """Reads all of it, into memory that the consumer then owns."""
+        return self._with_array(lambda array: handoff.to_buffer(array, self.store.errors)).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0  # The host.
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError(f"{self.path} is a scalar, which has no length")
@@ -115,6 +142,9 @@ class Variable(Node):
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {length}" for dim, length in zip(self.dims, self.shape, strict=True))
         return f"<explorer.Variable {self.path} ({sizes}) {dtype_text(self.dtype)}{' raw' * self.is_raw}>"
+
+    def _columns(self, key: Any) -> list[columns.Column]:
+        return self._with_array(lambda array: columns.read(array, array.select(key), self.store.errors))
 
     def _with_array(self, work: Callable[[Array], T]) -> T:
         return self.store.file.consistently(

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,9 @@ from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
+from explorer.decode.gpu.in_place import map_in_place
+from explorer.decode.masks import Masked
+from explorer.decode.physical import reading
 from explorer.decode.plan import Plan
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
@@ -99,7 +103,7 @@ class Array:
             strings = text.decode(text.join_chars(stored) if self._joins_chars else stored, self.encoding)
             if mask is np.ma.nomask:
                 return strings
-            return np.ma.array(strings, mask=mask.any(axis=-1) if self._joins_chars else mask)
+            return Masked(strings, mask=mask.any(axis=-1) if self._joins_chars else mask)
         return values
 
     def numbers(self, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> np.ndarray:
@@ -122,13 +126,22 @@ class Array:
                 mask[where] |= piece.cells == Cell.DAMAGED
             return None, piece.damage
 
-        for _ in self.scan(self.chunks.plan(selection.picks), place, errors, job):
-            pass
+        work: Any = reading(self.recipe, on_host=place) if self.numeric else place
+        for from_card, _ in self.scan(self.chunks.plan(selection.picks), work, errors, job):
+            if from_card:
+                out[from_card.where] = from_card.values
+                if mask is not None and from_card.missing is not None:
+                    mask[from_card.where] = from_card.missing
+
+        def arranged(picked: np.ndarray) -> np.ndarray:
+            # PyTorch aborts on the negative strides of a reversed view.
+            return np.asarray(selection.arrange(picked), order="C")
+
         if mask is not None and dtype.kind in "fc":
             out[mask] = np.nan
         elif mask is not None and (self.recipe.needs_mask or mask.any()):
-            return np.ma.MaskedArray(selection.arrange(out), selection.arrange(mask))
-        return selection.arrange(out)
+            return Masked(arranged(out), arranged(mask))
+        return arranged(out)
 
     def scan(
         self,
@@ -147,8 +160,10 @@ class Array:
         # A pass over much of a large variable would only push out what is worth keeping.
         keep = plan.decoded_bytes <= cache.budget // (1 if keep else 4) and keep is not False
         started, done = time.monotonic(), 0
+        on_card = self.chunks.on_card
+        serve = self.device.map if on_card is None else functools.partial(map_in_place, on_card)
         try:
-            with contextlib.closing(self.device.map(self.chunks, plan, work, keep)) as results:
+            with contextlib.closing(serve(self.chunks, plan, work, keep)) as results:
                 for (result, damage), count, device in results:
                     if damage and errors == "raise":
                         raise DamagedDataError(f"{self.label}: {damage[0]}", damage[0].chunk)

@@ -6,10 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from explorer.decode.chunks import Chunks
 from explorer.decode.plan import Block
 from explorer.decode.selection import outer_index
-from explorer.store.model import Cell
+from explorer.store.model import Cell, Storage
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """What it takes to make values of a variable's chunks. It pickles, as the variable itself does not."""
+
+    dtype: np.dtype
+    chunk_shape: tuple[int, ...]
+    shape: tuple[int, ...]
+    storage: Storage
+
+    @property
+    def chunk_bytes(self) -> int:
+        return math.prod(self.chunk_shape) * self.dtype.itemsize
+
+    @property
+    def padded(self) -> bool:
+        return self.storage.shape != self.shape
 
 
 @dataclass(frozen=True)
@@ -54,7 +71,7 @@ class Decoded:
 
 
 def assemble(
-    chunks: Chunks,
+    grid: Grid,
     block: Block,
     stack: Any,
     unwritten: np.ndarray,
@@ -62,28 +79,29 @@ def assemble(
     cells: Any = None,
 ) -> Decoded:
     """Joins a stack of decoded chunks, after filling those that were never written or are damaged."""
-    storage = chunks.storage
-    if cells is None and (damage or unwritten.any() or storage.shape != chunks.info.shape):
+    storage = grid.storage
+    if cells is None and (damage or unwritten.any() or grid.padded):
         cells = np.zeros_like(stack, np.uint8)
+
+    def fill(values: Any, where: Any, value: Any, state: Cell) -> None:
+        # CuPy would write -0.0 as 0.0 if it came from the host.
+        values[where], cells[where] = np.asarray(blank(stack.dtype, value), like=stack), state.value
+
     # A reader that recovered part of a chunk has marked the rest itself.
     lost = [row for row in damage if not cells[row].any()]
     for rows, state in ((np.flatnonzero(unwritten), Cell.UNWRITTEN), (np.array(lost), Cell.DAMAGED)):
         if len(rows):
-            stack[rows], cells[rows] = blank(chunks.dtype, storage.fill), state
+            fill(stack, rows, storage.fill, state)
     values = _side_by_side(stack, block.counts)
     if cells is None:
         return Decoded(values)
     cells = _side_by_side(cells, block.counts)
-    for axis, part in enumerate(block.parts):
-        if storage.shape[axis] < chunks.info.shape[axis]:
-            side = chunks.shape[axis]
+    for axis, (part, side) in enumerate(zip(block.parts, grid.chunk_shape, strict=True)):
+        if storage.shape[axis] < grid.shape[axis]:
             stored_cells = int(np.clip(storage.shape[axis] - np.asarray(part.chunks) * side, 0, side).sum())
-            beyond = (slice(None),) * axis + (slice(stored_cells, None),)
-            values[beyond], cells[beyond] = blank(chunks.dtype, storage.padding), Cell.UNWRITTEN
-    origins = chunks.origins(block.coords)
-    return Decoded(
-        values, cells, tuple(Damage(tuple(origins[row].tolist()), why) for row, why in sorted(damage.items()))
-    )
+            fill(values, (slice(None),) * axis + (slice(stored_cells, None),), storage.padding, Cell.UNWRITTEN)
+    origins = {row: tuple((block.coords[row] * grid.chunk_shape).tolist()) for row in damage}
+    return Decoded(values, cells, tuple(Damage(origins[row], why) for row, why in sorted(damage.items())))
 
 
 def blank(dtype: np.dtype, value: Any) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 
 from explorer import limits
 from explorer.decode import pipeline
+from explorer.decode.blocks import Grid
 from explorer.decode.cache import cache
 from explorer.decode.plan import BLOCK_BYTES, Plan
 from explorer.decode.selection import Pick
@@ -44,13 +45,17 @@ class Chunks:
         self.identity = snapshot.identity(info)
         self.dtype = info.dtype
         self.shape = self._chunk_shape()
-        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
+        self.grid = Grid(self.dtype, self.shape, info.shape, self.storage)
+        self.nbytes = self.grid.chunk_bytes
         self.ours = self.storage.direct and pipeline.can_decode(self.storage.filters, self.nbytes)
         """Whether we decode the chunks; otherwise the reader does."""
         self.cheap = self.storage.layout == "memory" or (
             self.ours and not self.storage.filters and not self.source.slow
         )
         """Whether the system's own page cache serves as well as ours would."""
+        in_memory = self.storage.layout == "memory"
+        self.on_card: Any = getattr(snapshot.reader, "on_card", {}).get(info.path) if in_memory else None
+        """The CuPy array, if the variable is one."""
 
     def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
         """With `skip_unwritten`, a variable that is mostly unwritten gets a sparse plan."""
@@ -114,10 +119,13 @@ class Chunks:
         sides = zip(coord.tolist(), self.shape, self.storage.shape, strict=True)
         return tuple(slice(number * side, min((number + 1) * side, length)) for number, side, length in sides)
 
+    def plausible(self, sizes: np.ndarray) -> np.ndarray:
+        """No filter grows a chunk much: a larger size is damage, and must not be allocated."""
+        return (sizes > 0) & (sizes <= 2 * self.nbytes + 2**16)
+
     def fetch(self, where: Locations) -> Stored:
         """Reads filtered chunks. Those that lie close together come in one read."""
-        # No filter grows a chunk much: a larger size is damage, and must not be allocated.
-        absurd = (where.sizes > 2 * self.nbytes + 2**16) | (where.sizes < 1)
+        absurd = ~self.plausible(where.sizes)
         written = where.offsets != UNWRITTEN
         damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), "its size in the chunk index is impossible")
         data: list[Any] = [None] * len(written)

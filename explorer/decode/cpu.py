@@ -61,40 +61,45 @@ def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> 
 
 def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Decoded:
     where = chunks.locate(block.coords, index)
-    unwritten = where.offsets == UNWRITTEN
-    shape = (len(unwritten), *chunks.shape)
-    damage: dict[int, str] = {}
-    if chunks.ours:
-        rows = np.empty((len(unwritten), chunks.nbytes), np.uint8)
-        stack = rows.view(chunks.dtype).reshape(shape)
-        theirs = maybe_unfiltered(chunks, block, where)
-        if chunks.storage.filters:
-            stored = chunks.fetch(where)
-            damage = stored.damage | pipeline.decode_chunks(
-                chunks.storage.filters, stored.data, where.filter_masks, rows
-            )
-        else:
-            damage = chunks.fetch_plain(where, rows)
-    else:
-        stack, theirs = np.empty(shape, chunks.dtype), np.flatnonzero(~unwritten)
-    cells = _ask_reader(chunks, block, theirs, stack, damage) if len(theirs) else None
-    decoded = assemble(chunks, block, stack, unwritten, damage, cells)
+    stack, damage, cells = decode_stack(chunks, block.coords, where)
+    decoded = assemble(chunks.grid, block, stack, where.offsets == UNWRITTEN, damage, cells)
     decoded.values.flags.writeable = False
     return decoded
 
 
-def maybe_unfiltered(chunks: Chunks, block: Block, where: Locations) -> np.ndarray:
+def decode_stack(
+    chunks: Chunks, coords: np.ndarray, where: Locations, rows: np.ndarray | None = None
+) -> tuple[np.ndarray, dict[int, str], np.ndarray | None]:
+    """The written chunks' values (in `rows` of bytes, if given), the damaged ones, and any `Cell`s the reader gave."""
+    shape = (len(coords), *chunks.shape)
+    damage: dict[int, str] = {}
+    if rows is None and chunks.ours:
+        rows = np.empty((len(coords), chunks.nbytes), np.uint8)
+    stack = np.empty(shape, chunks.dtype) if rows is None else rows.view(chunks.dtype).reshape(shape)
+    if rows is None or not chunks.ours:
+        theirs = np.flatnonzero(where.offsets != UNWRITTEN)
+    else:
+        theirs = maybe_unfiltered(chunks, coords, where)
+        if filters := chunks.storage.filters:
+            stored = chunks.fetch(where)
+            damage = stored.damage | pipeline.decode_chunks(filters, stored.data, where.filter_masks, rows)
+        else:
+            damage = chunks.fetch_plain(where, rows)
+    return stack, damage, _ask_reader(chunks, coords, theirs, stack, damage) if len(theirs) else None
+
+
+def maybe_unfiltered(chunks: Chunks, coords: np.ndarray, where: Locations) -> np.ndarray:
     """Edge chunks that a layout flag may have left unfiltered. h5py does not show the flag, so libhdf5 reads them."""
     full_size = where.sizes == chunks.nbytes
     if not chunks.storage.filters or not full_size.any():
         return np.empty(0, int)
-    return np.flatnonzero(full_size & ((block.coords + 1) * chunks.shape > chunks.storage.shape).any(axis=1))
+    return np.flatnonzero(full_size & ((coords + 1) * chunks.shape > chunks.storage.shape).any(axis=1))
 
 
 def _ask_reader(
-    chunks: Chunks, block: Block, rows: np.ndarray, stack: np.ndarray, damage: dict[int, str]
+    chunks: Chunks, coords: np.ndarray, rows: np.ndarray, stack: np.ndarray, damage: dict[int, str]
 ) -> np.ndarray | None:
-    boxes = [chunks.box(block.coords[row]) for row in rows]
+    boxes = [chunks.box(coords[row]) for row in rows]
     cells = None
     for row, answer in zip(rows.tolist(), chunks.snapshot.reader.read_boxes(chunks.info.path, boxes), strict=True):
         damage.pop(row, None)

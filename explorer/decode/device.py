@@ -2,22 +2,32 @@
 
 import functools
 from collections.abc import Callable, Generator, Hashable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 from explorer.decode.blocks import Piece
 from explorer.decode.chunks import Chunks
 from explorer.decode.plan import Plan
+from explorer.decode.recipe import Recipe
 
 Work = Callable[[Piece], Any]
 
 
 class Portable(functools.partial[Any]):
-    """Work that a GPU may do too: it pickles, and its array code runs on CuPy as it does on NumPy."""
+    """Work that a GPU may do too: its first argument is the recipe, it pickles, and it runs on CuPy arrays."""
 
     on_host: Work | None = None
     """A shortcut that the CPU takes instead."""
+    reads = False
+    """Whether its result is as large as its piece."""
     stays_on_card = False
     """Whether the arrays in its result are wanted in the card's memory."""
+
+    @property
+    def recipe(self) -> Recipe:
+        return cast(Recipe, self.args[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Portable, (self.func, *self.args)
 
 
 class Step(NamedTuple):

@@ -1,12 +1,32 @@
-"""Masked arithmetic without branches, on NumPy or CuPy arrays."""
+"""Missing cells, in arithmetic and in results."""
 
 from typing import Any
 
 import numpy as np
 
+from explorer.errors import ExplorerError
+
+
+class NoBufferError(ExplorerError, BufferError):
+    """Values that another library cannot take as they are."""
+
+
+class Masked(np.ma.MaskedArray):
+    """NumPy's own would hand the values under its mask to PyTorch or JAX as if they were real."""
+
+    def __dlpack__(self, **options: Any) -> Any:
+        if np.ma.is_masked(self):
+            raise NoBufferError(
+                "DLPack would lose the mask of the missing values; use .filled(VALUE) or .astype(float).filled(np.nan)"
+            )
+        return self.data.__dlpack__(**options)
+
 
 def filled(values: Any, missing: Any, constant: Any) -> Any:
-    """Like `np.where(missing, constant, values)`, which is up to ten times slower on a speckled mask."""
+    """Like `np.where(missing, constant, values)`, which is up to ten times slower on a speckled mask.
+
+    It takes NumPy or CuPy arrays.
+    """
     if values.dtype.itemsize > 8:
         return np.where(missing, values.dtype.type(constant), values)
     unsigned = np.dtype(f"u{values.dtype.itemsize}")

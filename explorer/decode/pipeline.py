@@ -1,5 +1,6 @@
 """Undoes a variable's filters on a batch of chunks."""
 
+import itertools
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,7 +58,8 @@ def decode_chunks(
         mask: [(CODECS[each.filter.id].undo, each.filter, each.size) for each in stages(filters, chunk_bytes, mask)]
         for mask in set(masks)
     }
-    for number, (data, row, mask) in enumerate(zip(stored, rows, masks, strict=True)):
+    done = len(routes) == 1 and _undo_all(stored, routes[masks[0]], rows)
+    for number, (data, row, mask) in enumerate(() if done else zip(stored, rows, masks, strict=True)):
         if data is not None:
             try:
                 _undo(data, routes[mask], row)
@@ -66,6 +68,17 @@ def decode_chunks(
     if frame:
         frame.decode(np.arange(count) * (4 + chunk_bytes), BYTE_SHUFFLE, first.options[0], chunk_bytes, out.reshape(-1))
     return damage
+
+
+def _undo_all(stored: Sequence[Any], route: list[tuple[Any, Filter, int | None]], rows: np.ndarray) -> bool:
+    """One step for each of many sound chunks, with the least Python between them, since that holds the GIL."""
+    if len(route) != 1 or len(stored) < 8 or None in stored:
+        return False
+    undo, options = route[0][0], route[0][1].options
+    try:
+        return set(map(len, map(undo, stored, itertools.repeat(options), rows))) == {rows.shape[1]}
+    except (CodecError, RuntimeError, ValueError, struct.error):
+        return False
 
 
 def _undo(data: Any, route: list[tuple[Any, Filter, int | None]], row: np.ndarray) -> None:

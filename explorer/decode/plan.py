@@ -151,10 +151,15 @@ class Plan:
         """The cells of one block of a coarser plan, in blocks of the usual size."""
         plan = copy.copy(self)
         plan._axes, plan._only, plan.chunk_count = [], None, block.chunk_count
-        for axis, where in zip(self._axes, block.where, strict=True):
-            plan._axes.append(_Axis(axis.pick[where.start - axis.origin : where.stop - axis.origin], axis.chunk))
+        for axis, pick, where in zip(self._axes, self.picks(block), block.where, strict=True):
+            plan._axes.append(_Axis(pick, axis.chunk))
             plan._axes[-1].origin = where.start
         return plan.coarser(1)
+
+    def picks(self, block: Block) -> list[Pick]:
+        """The cells that a block gives, as indices into the variable."""
+        spans = zip(self._axes, block.where, strict=True)
+        return [axis.pick[where.start - axis.origin : where.stop - axis.origin] for axis, where in spans]
 
     @property
     def cell_count(self) -> int:

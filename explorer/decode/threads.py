@@ -5,7 +5,7 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from explorer import limits
@@ -33,8 +33,12 @@ def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = N
     if len(head) < 2 or threads == 1:
         yield from map(work, itertools.chain(head, remaining))
         return
-    submit = _executor(threads).submit
-    queued = deque(submit(work, item) for item in head)
+    yield from queued_on(_executor(threads), work, itertools.chain(head, remaining), len(head))
+
+
+def queued_on(executor: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Generator[R, None, None]:
+    remaining, submit = iter(items), executor.submit
+    queued = deque(submit(work, item) for item in itertools.islice(remaining, ahead))
     try:
         while queued:
             result = queued.popleft().result()

@@ -1,5 +1,6 @@
-"""NumPy arrays and xarray objects behind the reader contract, so that they get the same viewer."""
+"""Arrays, on the host or a GPU, and xarray objects behind the reader contract, so that they get the same viewer."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from explorer.store.source import Version
 from explorer.wording import dtype_text
 
 _serial = itertools.count()
+_DLPACK_CUDA = (2, 13)
+"""kDLCUDA and kDLCUDAManaged."""
 _TIME_UNITS = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds"}
 
 
@@ -38,6 +41,8 @@ class MemoryReader(Listing):
 
     def __init__(self, name: str, target: Any) -> None:
         self._boxes: dict[str, Callable[[Box], np.ndarray]] = {}
+        self.on_card: dict[str, Any] = {"/values": target} if _on_card(target) else {}
+        """The variables that are CuPy arrays."""
         super().__init__(name, list(self._describe(target)))
 
     def format(self) -> str:
@@ -78,7 +83,9 @@ class MemoryReader(Listing):
 
     def _variable(self, path: str, array: Any, dims: tuple[Dimension, ...], attrs: Attributes) -> VariableInfo:
         dtype, coding, convert = _as_stored(array)
-        self._boxes[path] = lambda box: convert(np.asanyarray(array[(*box, ...)]))
+        if _on_card(held := getattr(array, "_data", None)) and not coding:  # An xarray variable that wraps one.
+            array = self.on_card[path] = _as_cupy(held)
+        self._boxes[path] = lambda box: convert(_to_host(array[(*box, ...)]))
         return VariableInfo(
             path=path,
             attrs=attrs,
@@ -134,14 +141,54 @@ def is_xarray(target: Any) -> bool:
 
 
 def is_array(target: Any) -> bool:
-    return is_xarray(target) or (hasattr(target, "__array__") and hasattr(target, "shape"))
+    """Whether it is an xarray object, or speaks NumPy's protocols, DLPack or CUDA's array interface."""
+    if isinstance(target, type | str | bytes):
+        return False
+    if is_xarray(target) or _on_card(target) or hasattr(target, "__dlpack__") or hasattr(target, "__array_interface__"):
+        return True
+    return hasattr(target, "__array__") and hasattr(target, "shape")
 
 
 def memory_file(target: Any) -> File:
-    """The values are shown as they are: CF attributes that came with them are not applied again."""
+    """The values are shown as they are, and not copied. CF attributes that came with them are not applied again."""
     if not is_array(target):
         raise ExplorerError(f"a {type(target).__name__} is not an array")
     name = f"<{type(target).__name__}>"
     if not is_xarray(target) and not (hasattr(target, "dtype") and hasattr(target, "chunks")):
-        target = target if np.ma.isMA(target) else np.asarray(target)
+        target = target.detach() if hasattr(target, "requires_grad") else target  # PyTorch exports no gradient.
+        try:
+            target = _as_cupy(target) if _on_card(target) else _as_numpy(target)
+        except (BufferError, RuntimeError, TypeError, ValueError) as error:
+            reason = " ".join(str(error).split())
+            raise ExplorerError(f"{name} cannot be shared ({reason}); convert it to a NumPy type first") from None
     return File(MemorySource(name), reader=MemoryReader(name, target))
+
+
+def _on_card(target: Any) -> bool:
+    # The class is asked first, since the property raises for a tensor that needs a gradient or is on the host.
+    if hasattr(type(target), "__dlpack_device__"):
+        with contextlib.suppress(BufferError, ValueError, TypeError):
+            return target.__dlpack_device__()[0] in _DLPACK_CUDA
+    return not is_xarray(target) and hasattr(target, "__cuda_array_interface__")
+
+
+def _as_cupy(target: Any) -> Any:
+    try:
+        import cupy
+    except ImportError:
+        raise ExplorerError("an array on a GPU needs CuPy (pip install 'h5nc-explorer[gpu]')") from None
+    shares_dlpack = hasattr(target, "__dlpack__") and not isinstance(target, cupy.ndarray)
+    array = cupy.from_dlpack(target) if shares_dlpack else cupy.asarray(target)
+    with array.device:
+        cupy.cuda.get_current_stream().synchronize()  # Other threads read it, on streams of their own.
+    return array
+
+
+def _as_numpy(target: Any) -> np.ndarray:
+    if hasattr(target, "__array__") or hasattr(target, "__array_interface__"):
+        return target if np.ma.isMA(target) else np.asarray(target)
+    return np.from_dlpack(target)
+
+
+def _to_host(values: Any) -> np.ndarray:
+    return values.get() if _on_card(values) else np.asanyarray(values)

@@ -1,0 +1,108 @@
+"""The process that owns the card. A corrupt stream can fault or hang nvCOMP, and so spoil only this context."""
+
+import contextlib
+from dataclasses import replace
+from typing import Any
+
+import cupy
+import numpy as np
+
+from explorer.decode.blocks import Grid, assemble
+from explorer.decode.device import Portable
+from explorer.decode.gpu import filters, nvcomp, results
+from explorer.decode.gpu.exactness import has_subnormals
+from explorer.decode.gpu.resident import Share
+from explorer.decode.plan import Block
+from explorer.store.model import Filter
+
+_INLINE_BYTES = 2**16
+_IPC_GRAIN_BYTES = 2**21
+"""CUDA packs smaller allocations together, and would share their neighbours too."""
+
+
+class Worker:
+    """Each public method is a request. `staging` is memory that the parent shares."""
+
+    def __init__(self, staging: np.ndarray) -> None:
+        self._staging = staging
+        self._slabs: dict[int, Any] = {}
+        self._outgoing: list[Any] = []
+        self._exported: Any = None
+
+    def start(self) -> tuple[str, int]:
+        """The card's name and its free bytes."""
+        runtime = cupy.cuda.runtime
+        name = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
+        nvcomp.library()
+        with contextlib.suppress(runtime.CUDARuntimeError):  # Copies work without it, if more slowly.
+            runtime.hostRegister(self._staging.ctypes.data, self._staging.size, 0)
+        return name, runtime.memGetInfo()[0]
+
+    def load(
+        self, slab: int, staged: slice, starts: np.ndarray, sizes: np.ndarray, undo: tuple[Filter, ...], grid: Grid
+    ) -> str | None:
+        """Makes a slab of decoded chunks. Returns None, or why not: "rejected" or "inexact"."""
+        data = cupy.empty(staged.stop - staged.start, np.uint8)
+        data.set(self._staging[staged])
+        try:
+            rows = filters.decode(undo, filters.Spans(data, starts, sizes), grid.chunk_bytes)
+            if not grid.dtype.isnative:
+                rows = rows.reshape(len(starts), -1, grid.dtype.itemsize)[:, :, ::-1]
+            stack = cupy.ascontiguousarray(rows).reshape(-1).view(grid.dtype.newbyteorder("="))
+            if has_subnormals(stack):
+                return "inexact"
+            self._slabs[slab] = stack.reshape(len(starts), *grid.chunk_shape)
+            return None
+        except filters.Rejected:
+            return "rejected"
+        finally:
+            cupy.cuda.get_current_stream().synchronize()  # The parent is about to reuse the staging memory.
+
+    def drop(self, slabs: list[int]) -> None:
+        for slab in slabs:
+            del self._slabs[slab]
+
+    def run(self, grid: Grid, block: Block, shares: list[Share], work: Portable) -> tuple[bytes, list[Any]]:
+        """Gives the result less its arrays, and for each array either itself or the shape and type to ask for."""
+        unwritten = np.ones(block.chunk_count, bool)
+        for share in shares:
+            unwritten[share.rows] = False
+        if len(shares) == 1 and not (unwritten.any() or grid.padded):
+            stack = self._chunks_of(shares[0])
+        else:
+            stack = cupy.empty((block.chunk_count, *grid.chunk_shape), grid.dtype.newbyteorder("="))
+            for share in shares:
+                stack[_as_slice(share.rows)] = self._chunks_of(share)
+        piece = assemble(grid, block, stack, unwritten, {}).piece(block)
+        # CuPy reduces a whole array in parallel only if it is contiguous.
+        result = work(replace(piece, values=cupy.ascontiguousarray(piece.values)))
+        rest, self._outgoing = results.split(result, cupy.ndarray)
+        self._outgoing = [each if each.flags.c_contiguous else each.copy() for each in self._outgoing]
+        return rest, [
+            each.get() if each.nbytes <= _INLINE_BYTES else (each.shape, each.dtype) for each in self._outgoing
+        ]
+
+    def download(self, number: int, start: int, staged: slice) -> None:
+        """Copies some of the bytes of one of the last result's arrays into the staging memory."""
+        target = self._staging[staged]
+        self._outgoing[number].reshape(-1).view(np.uint8)[start : start + target.size].get(out=target)
+
+    def export(self, number: int) -> bytes:
+        """A CUDA IPC handle to a copy of one of the last result's arrays. It is good until the next request."""
+        array = self._outgoing[number]
+        self._exported = cupy.cuda.Memory(-(-array.nbytes // _IPC_GRAIN_BYTES) * _IPC_GRAIN_BYTES)
+        cupy.ndarray(array.shape, array.dtype, cupy.cuda.MemoryPointer(self._exported, 0))[...] = array
+        cupy.cuda.get_current_stream().synchronize()
+        return cupy.cuda.runtime.ipcGetMemHandle(self._exported.ptr)
+
+    def rest(self) -> None:
+        """Gives the card's other users back all but the slabs."""
+        self._outgoing, self._exported = [], None
+        cupy.get_default_memory_pool().free_all_blocks()
+
+    def _chunks_of(self, share: Share) -> Any:
+        return self._slabs[share.slab][_as_slice(share.places)]
+
+
+def _as_slice(indices: np.ndarray) -> slice | np.ndarray:
+    return slice(int(indices[0]), int(indices[-1]) + 1) if (np.diff(indices) == 1).all() else indices

@@ -1,0 +1,111 @@
+"""The filters that we apply ourselves, and lossy rounding. Each releases the GIL."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import imagecodecs
+import numpy as np
+
+from explorer.decode.codecs import DEFLATE, FLETCHER32, SHUFFLE, ZSTD
+from explorer.decode.recipe import Recipe
+from explorer.errors import ExplorerError
+from explorer.store.model import Filter
+
+
+@dataclass(frozen=True)
+class Encoder:
+    id: int
+    name: str
+    compress: Callable[[Any, int], bytes]
+    expand: Callable[[Any, np.ndarray], Any]
+    levels: range
+    default_level: int = 0
+
+    def filter(self, level: int | None) -> Filter:
+        if level is not None and level not in self.levels:
+            known = f"has levels {self.levels[0]} to {self.levels[-1]}" if self.levels else "has no levels"
+            raise ExplorerError(f"{self.name} {known}, so level {level} cannot be used")
+        return Filter(self.id, self.name, (level or self.default_level,) if self.levels else ())
+
+    def level_of(self, stored: Filter) -> int | None:
+        return stored.options[0] if stored.options and stored.options[0] in self.levels else None
+
+
+ENCODERS = {
+    each.name: each
+    for each in (
+        Encoder(
+            DEFLATE,
+            "deflate",
+            lambda data, level: imagecodecs.deflate_encode(data, level=level),
+            lambda data, out: imagecodecs.deflate_decode(data, out=out),
+            range(1, 10),
+            4,
+        ),
+        Encoder(
+            ZSTD,
+            "zstd",
+            lambda data, level: imagecodecs.zstd_encode(data, level=level),
+            lambda data, out: imagecodecs.zstd_decode(data, out=out),
+            range(1, 23),
+            3,
+        ),
+        Encoder(
+            307,
+            "bzip2",
+            lambda data, level: imagecodecs.bz2_encode(data, level=level, out=len(data) + len(data) // 50 + 1024),
+            lambda data, out: imagecodecs.bz2_decode(data, out=out),
+            range(1, 10),
+            9,
+        ),
+        Encoder(
+            32000,
+            "lzf",
+            lambda data, level: imagecodecs.lzf_encode(data, out=len(data) + len(data) // 16 + 64),
+            lambda data, out: imagecodecs.lzf_decode(data, out=out),
+            range(0),
+        ),
+    )
+}
+BY_ID = {each.id: each for each in ENCODERS.values()}
+
+
+def encode(values: np.ndarray, filters: Sequence[Filter]) -> Any:
+    """The stored bytes of one whole chunk. A shuffle must come first, and a checksum last."""
+    data: Any = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+    for each in filters:
+        if each.id == SHUFFLE:
+            data = _shuffle(data, values.itemsize)
+        elif each.id == FLETCHER32:
+            data = bytes(data) + imagecodecs.h5checksum_fletcher32(data).to_bytes(4, "little")
+        else:
+            data = BY_ID[each.id].compress(data, each.options[0] if each.options else 0)
+    return data
+
+
+def _shuffle(data: np.ndarray, width: int) -> np.ndarray:
+    planes = np.empty((width, data.size // width), np.uint8)
+    if width in (2, 4, 8):
+        # Narrowing casts are vectorised, whereas a strided copy of bytes is not.
+        words = data.view(f"<u{width}")
+        for byte, plane in enumerate(planes):
+            np.right_shift(words, 8 * byte, out=plane, casting="unsafe")
+    else:
+        planes[:] = data.reshape(-1, width).T
+    return planes.reshape(-1)
+
+
+def round_bits(values: np.ndarray, keep_bits: int, recipe: Recipe) -> np.ndarray:
+    """Rounds floats to the nearest with `keep_bits` of mantissa, ties to even. No cell starts or stops being missing."""
+    native = values.astype(values.dtype.newbyteorder("="))
+    dropped = np.finfo(native.dtype).nmant - keep_bits
+    if dropped <= 0:
+        return values
+    bits = native.reshape(-1).view(f"u{native.itemsize}")
+    bits = bits + ((bits >> dropped & 1) + ((1 << dropped - 1) - 1))
+    rounded = (bits >> dropped << dropped).view(native.dtype).reshape(native.shape)
+    exact = ~(np.isfinite(native) & np.isfinite(rounded))
+    for rule in recipe.rules:
+        exact |= rule.hides(native) | rule.hides(rounded)
+    return np.where(exact, native, rounded).astype(values.dtype, copy=False)

@@ -1,0 +1,60 @@
+"""What the parent asks the child to write. Nothing here imports h5py."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from explorer.store.model import Attributes, Box, Filter
+
+RESERVED_ATTRIBUTES = frozenset(
+    {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST"}
+    | {"_NCProperties", "_Netcdf4Dimid", "_Netcdf4Coordinates", "_nc3_strict"}
+)
+"""netCDF-4 keeps its own books under these names."""
+
+
+@dataclass(frozen=True)
+class NewDimension:
+    group: str
+    name: str
+    length: int
+    unlimited: bool
+
+
+@dataclass(frozen=True, eq=False)
+class NewVariable:
+    path: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    dims: tuple[str, ...]
+    chunks: tuple[int, ...] | None
+    filters: tuple[Filter, ...]
+    fill: Any = None
+    kept: bool = False
+    """Whether its layout and filters are those of the input."""
+    address: int | None = None
+    """Of the dataset that it is a copy of."""
+    boxes: list[Box] | None = None
+    """The parts that libhdf5 copies by itself; None if the parent sends the values."""
+    attrs: Attributes = field(default_factory=dict)
+    """Written after, and in place of, those that are copied from the input."""
+    enum: dict[str, int] | None = None
+    element: np.dtype | None = None
+    """The type within each row of ragged data."""
+
+
+@dataclass(frozen=True, eq=False)
+class NewNetcdf:
+    groups: dict[str, Attributes]
+    """Parents come first."""
+    dimensions: list[NewDimension]
+    variables: list[NewVariable]
+    copies_attributes: bool = False
+    """Whether each node takes the attributes of the same path in the input, with their stored types."""
+
+
+Chunk = tuple[tuple[int, ...], int, Any]
+"""The index of its first cell, its filter mask, and its stored bytes."""
+Slab = tuple[tuple[int, ...], None, np.ndarray]
+"""The index of its first cell, and values that libhdf5 is to store."""

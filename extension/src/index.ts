@@ -1,0 +1,105 @@
+import { ILayoutRestorer, type JupyterFrontEnd, type JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { ICommandPalette, showErrorMessage, WidgetTracker } from "@jupyterlab/apputils";
+import { PathExt } from "@jupyterlab/coreutils";
+import { IDocumentManager, IDocumentWidgetOpener } from "@jupyterlab/docmanager";
+import { IDefaultFileBrowser } from "@jupyterlab/filebrowser";
+import { ILauncher } from "@jupyterlab/launcher";
+import { DocumentTab, FILE_TYPE, Tab, TabFactory, UnreadModelFactory } from "./document";
+import { icon } from "./icon";
+import { openNotebook } from "./notebook";
+import { answers, type Place } from "./server";
+
+const OPEN = "h5nc:open";
+const RESTORE = "h5nc:restore";
+
+function activate(
+  app: JupyterFrontEnd,
+  documents: IDocumentManager,
+  opener: IDocumentWidgetOpener,
+  browser: IDefaultFileBrowser | null,
+  restorer: ILayoutRestorer | null,
+  launcher: ILauncher | null,
+  palette: ICommandPalette | null,
+): void {
+  const { commands, docRegistry, shell } = app;
+  const tracker = new WidgetTracker<Tab>({ namespace: "h5nc" });
+  const factory = new TabFactory();
+  const keys = new WeakMap<Tab, string>();
+  const isData = (item: { type: string; path: string }) =>
+    item.type === "file" && docRegistry.getFileTypesForPath(item.path).some(({ name }) => name === FILE_TYPE.name);
+
+  function adopt(tab: Tab): void {
+    tab.content.onMoved = () => {
+      tab.retitle();
+      void tracker.save(tab);
+    };
+    tab.content.onNotebook = (code) =>
+      openNotebook(app, PathExt.dirname(tab.content.place.file), code).catch((error) =>
+        showErrorMessage("The notebook could not be made", error),
+      );
+    void tracker.add(tab);
+  }
+
+  /** A tab that belongs to no file. Its key tells it from the others after a reload. */
+  function addTab(file: string, key: string): Tab {
+    const tab = new Tab(file);
+    keys.set(tab, key);
+    adopt(tab);
+    shell.add(tab, "main");
+    return tab;
+  }
+
+  docRegistry.addFileType(FILE_TYPE);
+  docRegistry.addModelFactory(new UnreadModelFactory());
+  docRegistry.addWidgetFactory(factory);
+  factory.widgetCreated.connect((_, tab) => adopt(tab));
+  // Opening a file again brings its tab back from whichever other file it had moved on to.
+  opener.opened.connect((_, tab) => {
+    if (tab instanceof DocumentTab && tab.content.place.file !== tab.context.localPath) {
+      tab.content.go({ file: tab.context.localPath });
+    }
+  });
+
+  commands.addCommand(OPEN, {
+    label: (args) => (args.isPalette ? "Open the HDF5 and netCDF Explorer" : "HDF5 and netCDF"),
+    caption: "Explore the HDF5 and netCDF files of this folder",
+    icon: (args) => (args.isPalette ? undefined : icon),
+    execute: () => addTab([...(browser?.model.items() ?? [])].find(isData)?.path ?? "", `:${Date.now()}`),
+  });
+  launcher?.add({ command: OPEN, category: "Other" });
+  palette?.addItem({ command: OPEN, category: "File Operations", args: { isPalette: true } });
+
+  commands.addCommand(RESTORE, {
+    execute: async (args) => {
+      const { key, path, ...place } = args as unknown as Place & { key?: string; path: string };
+      if (!key) await app.serviceManager.contents.get(path, { content: false }); // Fails quietly if the file is gone.
+      const tab = key ? addTab(place.file, key) : documents.openOrReveal(path, factory.name);
+      if (tab instanceof Tab) tab.content.go(place);
+    },
+  });
+  const identity = (tab: Tab) => (tab instanceof DocumentTab ? { path: tab.context.path } : { key: keys.get(tab) });
+  void restorer?.restore(tracker, {
+    command: RESTORE,
+    args: (tab) => ({ ...identity(tab), ...tab.content.place }),
+    name: (tab) => Object.values(identity(tab)).join(),
+  });
+
+  // The process takes a second or two to start, so it starts when the pointer first comes to such a file.
+  const warmUp = (event: Event) => {
+    if (!(event.target as Element).closest(`[data-file-type="${FILE_TYPE.name}"]`)) return;
+    browser?.node.removeEventListener("mouseover", warmUp);
+    void answers();
+  };
+  browser?.node.addEventListener("mouseover", warmUp);
+}
+
+const plugin: JupyterFrontEndPlugin<void> = {
+  id: "h5nc-explorer:plugin",
+  description: "Opens HDF5 and netCDF files.",
+  autoStart: true,
+  requires: [IDocumentManager, IDocumentWidgetOpener],
+  optional: [IDefaultFileBrowser, ILayoutRestorer, ILauncher, ICommandPalette],
+  activate,
+};
+
+export default plugin;

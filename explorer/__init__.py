@@ -47,7 +47,7 @@ _HOMES = {
     "explore": "hosts.notebook",
     "open": "api.store",
 }
-_MODULES = ("formats",)
+_MODULES = ("formats", "training")
 
 if not TYPE_CHECKING:
 

@@ -20,7 +20,7 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=float(os.environ.get("H5NC_TEST_PATIENCE_S", 30)) * 1000)
 
 
 @contextmanager
@@ -71,9 +71,10 @@ def served(*arguments, command=(sys.executable, "-m", "explorer"), **options):
 _PLOT = """(holder) => {
     const { view } = holder;
     if (!view) return null;
-    const { bbox } = view.frame, corner = view.canvas_view.el.getBoundingClientRect();
+    const { bbox } = view.frame;
     const { x_range: x, y_range: y } = view.model;
-    return { left: bbox.left, top: bbox.top, width: bbox.width, height: bbox.height, x: [x.start, x.end], y: [y.start, y.end] };
+    const { left, top, width, height } = bbox;
+    return { left, top, width, height, x: [x.start, x.end], y: [y.start, y.end] };
 }"""
 
 

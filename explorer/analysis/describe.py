@@ -107,10 +107,12 @@ def _dimensions(array: Array) -> list[tuple[str, str]]:
         return [("Shape", "empty (null dataspace)")]
     return [
         (
-            dim.name,
+            dim.name if dim.named else f"dim_{axis}",
             f"{length:,}" + ", unlimited" * dim.unlimited + (f" ({stored:,} written)" if stored != length else ""),
         )
-        for dim, length, stored in zip(array.info.dims, array.info.shape, array.info.storage.shape, strict=True)
+        for axis, (dim, length, stored) in enumerate(
+            zip(array.info.dims, array.info.shape, array.info.storage.shape, strict=True)
+        )
     ]
 
 

@@ -32,7 +32,8 @@ def cell_states(array: Array, selection: Selection) -> tuple[np.ndarray, list[Da
     stored = Array.at(array.snapshot, array.path, raw=True)
     rank = len(selection.picks)
     picks = (*selection.picks, *(range(min(1, length)) for length in stored.shape[rank:]))  # A string's first letter.
-    cells, damage = np.zeros(tuple(map(len, picks)), np.uint8), []
+    cells = np.zeros(tuple(map(len, picks)), np.uint8)
+    damage: list[Damage] = []
     for piece, found in stored.scan(stored.chunks.plan(picks), lambda piece: (piece, piece.damage), "mask"):
         damage += found
         if piece.cells is not None:

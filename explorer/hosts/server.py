@@ -133,8 +133,10 @@ def _admits(site: Site, request: Any) -> bool:
     if not site.token:
         return True
     cookie = request.cookies.get(site.cookie)
-    given = _query_token(request) or request.headers.get("X-H5nc-Token", "")
-    return _matches(given, site.token) or bool(cookie and _matches(cookie.value, _pass(site.token)))
+    given = _query_token(request), request.headers.get("X-H5nc-Token", "")
+    return any(_matches(each, site.token) for each in given) or bool(
+        cookie and _matches(cookie.value, _pass(site.token))
+    )
 
 
 def _query_token(request: Any) -> str:

@@ -10,6 +10,7 @@ import param
 from explorer.analysis.search import Match, search
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.store.file import File
 from explorer.store.model import parent
 from explorer.ui.component import Component, script, static
 from explorer.ui.tree import Contents, Files, Layout, Provider, node_row
@@ -101,7 +102,8 @@ class StoreBrowser(Component):
         self._trees = {
             name: _Tree(worker, name, functools.partial(setattr, self, name)) for name in ("files", "contents")
         }
-        self._file, self._snapshot, self._text = None, None, ""
+        self._file: File | None = None
+        self._snapshot, self._text = None, ""
         self._matches: list[Match] = []
         self._searching, self._found_window = False, (0, 32)
         with worker.lock:
@@ -110,7 +112,7 @@ class StoreBrowser(Component):
 
     def on_list_files(self) -> None:
         files = self._trees["files"]
-        files.use(self.session.folder and Files(self.session.folder), keep=True)
+        files.use(Files(self.session.folder) if self.session.folder else None, keep=True)
         files.refresh()
 
     def on_window(self, tree: str, start: int, stop: int) -> None:

@@ -3,6 +3,7 @@
 import functools
 import logging
 import re
+from collections.abc import Callable
 from importlib import resources
 from typing import Any, ClassVar
 
@@ -47,6 +48,8 @@ class Component(JSComponent):
 
     def __init__(self, source: Any, **params: Any) -> None:
         self._session = source if isinstance(source, Session) else session_for(source)
+        self.listeners: list[Callable[[Any], None]] = []
+        """Who else hears the messages to the page."""
         sizing = {} if "sizing_mode" in params else {"sizing_mode": "stretch_width", "height": 660}
         super().__init__(**{"margin": 0, **sizing, **params})
 
@@ -66,6 +69,16 @@ class Component(JSComponent):
 
     def tell(self, message: str) -> None:
         self.session.notes = [message[:1].upper() + message[1:]]
+
+    def _send_msg(self, data: Any) -> None:
+        super()._send_msg(data)
+        for listener in self.listeners:
+            listener(data)
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        from explorer.ui.cell import shown_in_cell
+
+        return shown_in_cell(self)
 
     def _handle_msg(self, data: Any) -> None:
         with self.session.worker.lock, param.parameterized.batch_call_watchers(self):

@@ -62,13 +62,16 @@ def _compose() -> str:
 
 def _take_over(plot: Any, _: Any) -> None:
     """Ticks and colours come with each frame, so that any calendar and scale can be shown."""
-    from bokeh.models import ColorBar, FixedTicker, LinearColorMapper
+    from bokeh.models import FixedTicker, LinearColorMapper
+    from bokeh.models.annotations import ColorBar
 
     figure, font = plot.state, {"major_label_text_font_size": "11px"}
     figure.update(
         background_fill_color=None, border_fill_color=None, min_width=0, min_height=0, output_backend="canvas"
     )
-    figure.select_one({"name": "codes"}).glyph.color_mapper = LinearColorMapper(["#000000"], low=-0.5, high=255.5)
+    figure.select_one({"name": "codes"}).glyph.color_mapper = LinearColorMapper(
+        palette=["#000000"], low=-0.5, high=255.5
+    )
     for axis, grid in ((figure.xaxis[0], figure.xgrid[0]), (figure.yaxis[0], figure.ygrid[0])):
         grid.ticker = axis.ticker = FixedTicker(ticks=[])
         axis.update(
@@ -80,11 +83,12 @@ def _take_over(plot: Any, _: Any) -> None:
         )
     figure.select_one({"type": ColorBar}).update(
         name="bar",
-        color_mapper=LinearColorMapper(["#000000"], low=0, high=1),
+        color_mapper=LinearColorMapper(palette=["#000000"], low=0, high=1),
         ticker=FixedTicker(ticks=[]),
         width=14,
         padding=0,
         margin=10,
+        title_standoff=4,
         background_fill_alpha=0,
         bar_line_color=None,
         title_text_font_style="normal",

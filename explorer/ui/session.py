@@ -92,6 +92,7 @@ class Session(param.Parameterized):
         self._selected: str | None = None
         self._chosen: set[str] = set()
         self._carry_from: Request | None = None
+        self._last_drawn: tuple[File | None, str | None] = None, None
         self._others: dict[str, File] = {}
         _watcher().add(self)
 
@@ -186,7 +187,7 @@ class Session(param.Parameterized):
     def close(self) -> None:
         self.worker.close()
         _watcher().discard(self)
-        self.file, self._carry_from, self._others = None, None, {}
+        self.file, self._carry_from, self._others, self._last_drawn = None, None, {}, (None, None)
         with param.discard_events(self):
             self.param.update(snapshot=None, shown=None)
 
@@ -240,12 +241,16 @@ class Session(param.Parameterized):
             self._carry_from,
             set(self._chosen),
         )
+        on_screen = self._last_drawn == (file, view.path)
         size, density, curves = self.size, self.density, self.curves
 
         def answer(job: Job, snapshot: Snapshot) -> _Answer:
             node, path, notes = _resolve(
                 snapshot, view.path or (carry_from and carry_from.view.path) or None, selected, bool(view.path)
             )
+            if view.path and path != view.path and on_screen and not selected:
+                # The file is being rewritten, or has lost this variable: wait for it, and show no other in its place.
+                return _Answer(snapshot, snapshot.node("/"), None, [], f"{view.path} is no longer in the file.")
             if path is None:
                 problem = (
                     f"{node.path} cannot be opened: {node.problem}" if node.problem else "This file has no variables."
@@ -286,11 +291,12 @@ class Session(param.Parameterized):
         return work
 
     def _publish(self, answer: _Answer) -> None:
-        view = View(path=answer.node.path) if answer.node.problem else View()
+        view = self.view
         if answer.shown:
             drawn, view = answer.shown.frame.drawn, answer.shown.frame.request.view
             if isinstance(drawn, Picture) and drawn.settled and view.hold:
                 view = dataclasses.replace(view, limits=drawn.limits, scale=drawn.scale, cmap=drawn.cmap)
+            self._last_drawn = self.file, view.path
         self._carry_from = None
         notes = list(dict.fromkeys(self.notes + answer.notes))
         self.param.update(

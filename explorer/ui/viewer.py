@@ -45,7 +45,8 @@ class ArrayViewer(Component):
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
-        self._neighbours, self._neighbours_of = controls.Neighbours(), None
+        self._neighbours = controls.Neighbours()
+        self._neighbours_of: Any = None
         self._backdrop: tuple[Any, ...] = ()
         self._whole, self._serial = False, 0
         self._hover: dict[str, Any] | None = None

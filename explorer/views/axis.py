@@ -40,6 +40,8 @@ class Axis:
 
     def __init__(self, name: str, length: int, coordinate: Array | None) -> None:
         self.name, self.length, self.coordinate = name, length, coordinate
+        self.key = name, length, coordinate and coordinate.identity
+        """Equal for the same axis in any session."""
         self.role = role_of(coordinate, name)
         self.units = units_of(coordinate.attrs) if coordinate else ""
         self.note: str | None = None

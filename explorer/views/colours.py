@@ -19,13 +19,13 @@ COLOUR_MAPS = {
     "viridis": "bids:viridis",
     "inferno": "bids:inferno",
     "magma": "bids:magma",
-    "cividis": "matplotlib:cividis",
+    "cividis": "cividis:cividis",
     "turbo": "google:turbo",
     "thermal": "cmocean:thermal",
     "haline": "cmocean:haline",
     "rain": "cmocean:rain",
-    "grey": "matplotlib:gray",
-    "grey, reversed": "matplotlib:gray_r",
+    "grey": "matlab:gray",
+    "grey, reversed": "matlab:gray_r",
     "blue to red": "colorbrewer:RdBu_r",
     "brown to green": "colorbrewer:BrBG",
     "cyclic": "matplotlib:twilight",
@@ -90,8 +90,9 @@ def state_legend(codes: np.ndarray) -> list[tuple[str, str]]:
 
 def _by_scale(request: Request, values: np.ndarray, notes: list[str]) -> Colouring:
     view, scene = request.view, request.scene
-    usable = values if view.limits else _without_sentinels(request, values)
-    sample = np.empty(0) if view.limits and view.scale else finite_sample(usable)
+    decided = view.limits and view.scale
+    usable = values if decided else _without_sentinels(request, values)
+    sample = np.empty(0) if decided else finite_sample(usable)
     name = view.scale or scene.hints.scale or ("log" if _spans_decades(request, sample) else "linear")
     if view.limits and name != "log":
         scale, settled = Scale(name, *view.limits), True
@@ -172,10 +173,9 @@ def _by_category(request: Request, values: np.ndarray) -> Colouring | None:
     order = list(dict.fromkeys([*sorted(hints.categories), *present.tolist()]))
     if not 0 < len(order) <= _MOST_CATEGORIES:
         return None
+    colours = ramp("tableau:tab10", 10) if len(order) <= 10 else ramp("tableau:tab20", 20) + ramp("tableau:tab20b", 20)
     colours = (
-        ramp("seaborn:tab10", 10) if len(order) <= 10 else ramp("seaborn:tab20", 20) + ramp("matplotlib:tab20b", 20)
-    )
-    colours = tuple(each for each in colours if each not in ("#7f7f7f", "#c7c7c7")) + (
+        *(each for each in colours if each not in ("#7f7f7f", "#c7c7c7")),
         "#393b79",
         "#ffd92f",
     )  # Grey is for missing.

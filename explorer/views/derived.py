@@ -38,7 +38,7 @@ _MOST_CHUNKS = 2**22
 class _Computed(Listing):
     """Both the source and the reader of one derived array."""
 
-    path = None
+    path: str | None = None
     slow = False
     concurrency = 1  # Its inputs are read in parallel, on the threads that it would otherwise wait on.
 

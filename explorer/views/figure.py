@@ -64,7 +64,7 @@ def _render(frame: Frame, format: str, density: float) -> bytes:
     frames = [frame, *([frame.beside] if frame.beside else [])]
     if not isinstance(frame.drawn, Picture):
         raise ExplorerError(
-            f"{frame.request.view.path} shows as a {frame.request.view.kind}, not as a picture; export its values instead"
+            f"{frame.request.view.path} shows as a {frame.request.view.kind}, not as a picture; export it instead"
         )
     left, right, top, bottom = _MARGINS_PX
     width, height = frame.request.size
@@ -72,11 +72,11 @@ def _render(frame: Frame, format: str, density: float) -> bytes:
         width, height = min(width, height * aspect), min(height, width / aspect)
     legend = frame.drawn.legend
     bottom += 18 * -(-len(legend) // 3) + 14 * len(frame.drawn.notes)
-    left += max(0, 300 - width) // 2
-    right += max(0, 300 - width) // 2
+    left += int(max(0, 300 - width) / 2)
+    right += int(max(0, 300 - width) / 2)
     whole = (left + width + right) * len(frames), top + height + bottom
     # A file's text is never TeX.
-    settings = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "svg.fonttype": "none"}
+    settings: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "svg.fonttype": "none"}
     with _drawing, matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
         figure = Figure((whole[0] / _DPI, whole[1] / _DPI), _DPI)
         for number, each in enumerate(frames):

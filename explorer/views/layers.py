@@ -29,9 +29,8 @@ def _raster_of(request: Request, placement: Placement, path: str) -> tuple[np.nd
     same = path == request.view.path
     theirs, axes = (request, {axis: axis for axis in placement.picks}) if same else request.for_companion(path)
     array = theirs.values()
-    picks, factors = (
-        {axes[axis]: value for axis, value in each.items()} for each in (placement.picks, placement.factors)
-    )
+    picks = {axes[axis]: pick for axis, pick in placement.picks.items()}
+    factors = {axes[axis]: factor for axis, factor in placement.factors.items()}
     bins = theirs.bins(array, array.select(theirs.key(picks)), factors, ("mean",)).layers["mean"]
     plane = np.moveaxis(bins, list(picks), range(len(picks))).reshape([bins.shape[axis] for axis in picks])
     rank = len(request.scene.shape)
@@ -61,7 +60,8 @@ def _contours(request: Request, placement: Placement, picture: Picture) -> None:
     if sum(map(len, lines)) > _MOST_CONTOUR_POINTS:
         raise ExplorerError(f"{theirs.scene.array.path} is too rough to contour at this zoom")
     if lines:
-        picture.strokes.append(Stroke(*np.concatenate(lines).T, "#111111", 0.8, 0.75))
+        x, y = np.concatenate(lines).T
+        picture.strokes.append(Stroke(x, y, "#111111", 0.8, 0.75))
     picture.legend.append(
         ("#111111", f"contours of {theirs.scene.array.info.name} every {ticks.short(step)} {theirs.scene.units}")
     )
@@ -109,6 +109,6 @@ def _arrows(request: Request, placement: Placement, picture: Picture) -> None:
     picture.legend.append(
         (
             "#111111",
-            f"arrows: one as long as their spacing is {ticks.short(float(f'{typical / 0.9:.2g}'))} {theirs.scene.units}",
+            f"arrows, spaced by {ticks.short(float(f'{typical / 0.9:.2g}'))} {theirs.scene.units}",
         )
     )

@@ -23,7 +23,7 @@ def from_json(stored: Any) -> tuple[View, list[str]]:
     notes = [f"Part of the saved view was left out: {'; '.join(faults[:4])}."] if faults else []
     if stored.get("v") != VERSION:
         notes.append(
-            f"The saved view is of version {str(stored.get('v'))[:20]}, not {VERSION}, so it may not be restored exactly."
+            f"The saved view is of version {str(stored.get('v'))[:20]}, not {VERSION}, so it may not be exact."
         )
     return view, notes
 

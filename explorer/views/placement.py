@@ -103,7 +103,7 @@ def on_axes(request: Request) -> Placement:
         lookup = np.where((up < 0)[:, None] | (across < 0), -1, up[:, None] * (len(spans[1].edges) - 1) + across)
         return Placement(**common, extent=area, lookup=lookup)
 
-    return cache.get_or_load(("placement", y, x, numbers, area, rows, columns, width, every_cell), build)
+    return cache.get_or_load(("placement", y.key, x.key, numbers, area, rows, columns, width, every_cell), build)
 
 
 def _same_measure(x: Axis, y: Axis) -> bool:

@@ -76,9 +76,7 @@ def _series(request: Request, size: tuple[float, float]) -> Probe:
     span, curves, notes = axis.span(*axis.extent, size[0], every_cell=True), [], []
     array = request.values((number,), reduce=number not in view.reduce)
     for cell in view.cells:
-        picks: dict[int, Pick] = {shown: range(cell[shown], cell[shown] + 1) for shown in request.shown} | {
-            number: span.cells
-        }
+        picks = {shown: range(cell[shown], cell[shown] + 1) for shown in request.shown} | {number: span.cells}
         binned = request.bins(array, array.select(request.key(picks)), {number: span.factor}, ("min", "max"))
         curves.append(Curve.of_bins(place_text(request, cell, number), axis, span, binned))
         notes += damage_notes(binned)
@@ -185,10 +183,10 @@ def _cells_in_box(request: Request, picture: Picture) -> tuple[dict[int, Pick], 
     near = [np.arange(length) for length in geometry.lengths]
     if len(near) == 2:
         found = picture.locate(np.linspace(*box[:2], 200)[None, :], np.linspace(*box[2:], 200)[:, None])
-        for position, (cells, length) in enumerate(zip(found.values(), geometry.lengths, strict=True)):
-            reach, cells = max(2, length // 100), np.unique(cells[cells >= 0])
+        for position, (under, length) in enumerate(zip(found.values(), geometry.lengths, strict=True)):
+            reach, hit = max(2, length // 100), np.unique(under[under >= 0])
             near[position] = np.array(
-                covering(np.concatenate([cells - reach, cells + reach]).clip(0, length - 1), 1, length)[0]
+                covering(np.concatenate([hit - reach, hit + reach]).clip(0, length - 1), 1, length)[0]
             )
     if math.prod(map(len, near)) > _MOST_MASK_CELLS:
         raise ExplorerError("The box is too large for a map; draw it on the image instead.")

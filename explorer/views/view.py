@@ -139,7 +139,7 @@ def _limits(value: Any) -> tuple[float, float]:
     return _check((low, high), low < high)
 
 
-_DEFAULTS = {field.name: field.default for field in dataclasses.fields(View)}
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(View)}
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("path", "kind", "part", "cmap", "contours", "layer"), _text),
     **dict.fromkeys(("x", "y", "along"), _integer),

@@ -21,7 +21,7 @@ export class Canvas {
   async embed(template) {
     if (this.embedding || !template) return;
     this.embedding = true;
-    const views = await window.Bokeh.embed.embed_item(JSON.parse(template), this.holder);
+    const views = await Bokeh.embed.embed_item(JSON.parse(template), this.holder);
     this.view = this.holder.view = [...views][0];
     this.plot = this.view.model;
     this.plot.setv({ min_border_left: BORDER_PX.left, min_border_top: BORDER_PX.top, min_border_bottom: BORDER_PX.bottom });
@@ -29,6 +29,7 @@ export class Canvas {
       range.properties.start.change.connect(() => this.rangeChanged());
       range.properties.end.change.connect(() => this.rangeChanged());
     }
+    this.view.canvas_view.events_el.style.outline = "none";
     this.applyTheme();
     if (this.picture) this.show(this.picture, this.context);
   }
@@ -231,6 +232,7 @@ export class Canvas {
     room.addEventListener("pointerdown", pressed, true);
     room.addEventListener("pointermove", moved, true);
     room.addEventListener("pointerup", released, true);
+    room.addEventListener("dragstart", (event) => event.preventDefault());
     room.addEventListener("pointerleave", () => this.on.hover?.(null));
   }
 }

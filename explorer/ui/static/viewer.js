@@ -22,9 +22,10 @@ class Viewer {
     this.menus = { more: menu("More", parts.more), share: menu("Share", parts.share) };
     this.stage = h(".stage", {}, this.main.element, this.beside.element, parts.sheet, h(".messages", {}, parts.notes, parts.progress));
     this.detail = h(".detail", {}, parts.detailHead, this.below.element);
-    const toolbar = h(".toolbar", { role: "toolbar" }, parts.main, h(".end", {}, parts.drag, this.menus.more, this.menus.share));
+    const top = h(".top", {}, parts.heading, this.menus.more, this.menus.share);
+    const toolbar = h(".toolbar", { role: "toolbar" }, parts.main, parts.drag);
     const status = h(".status", {}, parts.readout, parts.keys);
-    this.element = root("viewer", parts.heading, toolbar, this.stage, status, this.sliders.element, this.detail, parts.summary);
+    this.element = root("viewer", top, toolbar, this.stage, status, this.sliders.element, this.detail, parts.summary);
 
     model.on("msg:custom", (message) => this.receive(message));
     watch(model, "tools", (tools) => this.showTools(tools));

@@ -81,7 +81,7 @@ def _projected(array: Array, axes: list[Axis], placed: dict[Any, int]) -> Geomet
     quick = {} if "prime_meridian_name" in stated else {"longitude_of_prime_meridian": 0.0}
     try:
         with warnings.catch_warnings(action="ignore"):
-            crs = pyproj.CRS.from_cf(quick | stated)
+            crs: Any = pyproj.CRS.from_cf(quick | stated)
             crs = crs.source_crs if crs.is_bound else crs
             height = float(stated.get("perspective_point_height", 1))
             unit = 1 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
@@ -161,9 +161,8 @@ def _usual_pairs(array: Array) -> Iterator[tuple[Array, Array]]:
             continue
         for pair in _USUAL_NAMES:
             nodes = [snapshot.node(join(home, name)) for name in pair if name in names]
-            if len(nodes) == 2 and all(isinstance(node, VariableInfo) for node in nodes):
-                if found := _pair([array.sibling(node.path) for node in nodes]):
-                    yield found
+            if found := _pair([array.sibling(node.path) for node in nodes if isinstance(node, VariableInfo)]):
+                yield found
 
 
 def _pair(arrays: list[Array]) -> tuple[Array, Array] | None:

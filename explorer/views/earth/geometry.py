@@ -61,7 +61,7 @@ class Rectilinear(Geometry):
     """One axis of latitude and one of longitude."""
 
     def __init__(self, axes: tuple[int, int], lat: Axis, lon: Axis) -> None:
-        self.axes, self.lengths, self.key = axes, (lat.length, lon.length), (lat, lon)
+        self.axes, self.lengths, self.key = axes, (lat.length, lon.length), (lat.key, lon.key)
         self._lat, self._lon = lat, lon
         self._order: np.ndarray | None = None
         centres = lon.centres(np.arange(lon.length))
@@ -99,12 +99,13 @@ class Projected(Geometry):
     def __init__(self, axes: tuple[int, int], y: Axis, x: Axis, crs: Any, scales: tuple[float, float]) -> None:
         import pyproj
 
-        self.axes, self.lengths, self.key = axes, (y.length, x.length), (y, x, crs.srs)
+        self.axes, self.lengths, self.key = axes, (y.length, x.length), (y.key, x.key, crs.srs)
         self._y, self._x, self._scales, self._rotated = y, x, scales, crs.is_geographic
         self._transformer = pyproj.Transformer.from_crs(crs.source_crs or crs.geodetic_crs, crs, always_xy=True)
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
-        x, y = self._transformer.transform(*np.broadcast_arrays(lon, lat))
+        lon, lat = np.broadcast_arrays(lon, lat)
+        x, y = self._transformer.transform(lon, lat)
         if self._rotated:
             with np.errstate(invalid="ignore"):
                 x = self._x.extent[0] + (x - self._x.extent[0]) % 360

@@ -61,6 +61,8 @@ def draw(request: Request) -> Table:
         texts = np.array([[value_text(record[name], 200) for name in headers] for record in records], object)
     else:
         texts = laid_out(cell_texts(array, key))
+        if array.dtype.kind == "f" and not view.raw:
+            texts[texts == "nan"] = "missing"
         headers = [request.label] if view.x is None else scene.axes[view.x].texts(columns)
         if (scene.hints.categories or scene.hints.flags) and not computed and not view.raw:
             texts = np.vectorize(

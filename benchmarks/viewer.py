@@ -1,0 +1,230 @@
+"""Times the app in Chromium, beside hvPlot under `panel serve`.
+
+Usage: python -m benchmarks.viewer FOLDER [step] [play] [first] [maps] [tree]
+FOLDER holds the benchmark files. Run it from the top of the repository, with the `bench` extra.
+"""
+
+import json
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+import h5py
+import netCDF4
+import numpy as np
+import psutil
+
+from tests.browsing import Explorer, chromium, served
+
+FILES = ("reanalysis.nc", "model.nc", "mosaic.nc", "detector.h5", "trace.h5", "wide.h5", "many.nc")
+STEPS = 21
+
+HVPLOT_APP = """
+import sys, hdf5plugin, hvplot.xarray, panel as pn, xarray as xr
+if sys.argv[1].endswith(".nc"):
+    data, axes = xr.open_dataset(sys.argv[1])["t2m"], {"x": "lon", "y": "lat"}
+else:
+    data = xr.open_dataset(sys.argv[1], group="entry/data", engine="h5netcdf", phony_dims="sort")["data"]
+    data, axes = data.assign_coords({dim: range(data.sizes[dim]) for dim in data.dims}), dict(zip("yx", data.dims[1:]))
+pn.panel(data.hvplot.image(**axes, rasterize=True, width=800, height=450)).servable()
+"""
+
+# The same probe serves both apps: it watches a line of pixels through the middle of the largest canvases.
+PROBE = """
+window.canvases = (root = document) =>
+    [...root.querySelectorAll("*")].flatMap((each) => each.shadowRoot ? canvases(each.shadowRoot) : each.tagName === "CANVAS" ? [each] : []);
+window.middle = (canvas) => canvas.getContext("2d")?.getImageData(canvas.width * 0.3, canvas.height * 0.45, canvas.width * 0.4, 1).data ?? [];
+window.watchPixels = () => {
+    const watched = canvases().filter((each) => each.width > 300 && each.height > 100);
+    const look = () => watched.map((each) => middle(each).reduce((hash, value) => (hash * 31 + value) | 0, 0)).join();
+    let last = look();
+    window.changes = [];
+    const tick = () => {
+        const now = look();
+        if (now !== last) changes.push(performance.now());
+        last = now;
+        setTimeout(tick, 3);
+    };
+    tick();
+    addEventListener("keydown", (event) => (window.pressed = event.timeStamp), true);
+};
+window.painted = () => canvases().some((each) => {
+    if (each.width < 300 || each.height < 100) return false;
+    const { data } = each.getContext("2d").getImageData(100, 20, each.width - 220, each.height - 90);
+    for (let at = 0; at < data.length; at += 4) if (data[at + 3] > 100 && Math.abs(data[at] - data[at + 2]) > 40) return true;
+    return false;
+});
+"""
+
+
+@contextmanager
+def new_page(browser):
+    with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
+        context.add_init_script(PROBE)
+        yield context.new_page()
+
+
+@contextmanager
+def hvplot_served(path):
+    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as spare:
+        port, script = spare.getsockname()[1], Path(folder, "peer.py")
+        spare.close()
+        script.write_text(HVPLOT_APP)
+        command = [sys.executable, "-m", "panel", "serve", script, "--address", "127.0.0.1", "--port", str(port)]
+        command += ["--allow-websocket-origin", f"127.0.0.1:{port}", "--args", path]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+            try:
+                next(line for line in process.stdout if "Starting Bokeh server with process" in line)
+                yield f"http://127.0.0.1:{port}/peer"
+            finally:
+                process.terminate()
+
+
+def open_picture(page, url):
+    page.goto(url, timeout=120_000)
+    page.wait_for_function("painted()", timeout=120_000)
+    page.wait_for_timeout(2500)
+    page.evaluate("watchPixels()")
+
+
+def step_ms(browser, url):
+    """From an arrow key on the slider to changed pixels: the median, with a rest between presses."""
+    with new_page(browser) as page:
+        open_picture(page, url)
+        page.get_by_role("slider").first.focus()
+        times = []
+        for _ in range(STEPS):
+            page.evaluate("changes.length = 0")
+            page.keyboard.press("ArrowRight")
+            page.wait_for_timeout(450)
+            times.append(page.wait_for_function("changes.length && changes[0] - pressed").json_value())
+        return statistics.median(times)
+
+
+def play_rate(browser, url):
+    with new_page(browser) as page:
+        open_picture(page, url)
+        page.get_by_label("Frames a second").select_option(label="60 fps")
+        page.get_by_label("Play along").click()
+        page.wait_for_timeout(3000)
+        return page.evaluate("changes.length") / 3
+
+
+def steps(browser, folder, playing):
+    for name in ("reanalysis.nc", "detector.h5")[: 1 + playing]:
+        with hvplot_served(folder / name) as url:
+            theirs = step_ms(browser, url)
+        with served(folder / name) as (url, _):
+            ours = step_ms(browser, url)
+        print(f"step  {name:14} ours {ours:5.0f} ms   hvPlot {theirs:5.0f} ms   {theirs / ours:.1f} times")
+        if playing:
+            with served(folder / name) as (url, _):
+                rate = play_rate(browser, url)
+            print(
+                f"play  {name:14} ours {rate:5.1f} fps  hvPlot {1000 / theirs:5.1f} fps  {rate * theirs / 1000:.1f} times"
+            )
+
+
+def first_pictures(browser, folder):
+    """From asking for the page to its first picture, on a running server that has not seen the file."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in FILES:
+            Path(scratch, name).symlink_to((folder / name).resolve())
+        for name in ("warm.nc", "tiny.nc"):
+            write_grid(Path(scratch, name), 18, 36, curvilinear=False)
+        times, memory = {name: [] for name in ("tiny.nc", *FILES)}, {}
+        for name in [*times] * 3:
+            with served(scratch, "--root", Path(scratch).anchor) as (url, process), new_page(browser) as page:
+                page.goto(f"{url}&file=warm.nc")
+                page.wait_for_function("painted()")
+                page.goto("about:blank")
+                page.goto(f"{url}&file={name}", wait_until="commit")
+                times[name].append(page.wait_for_function("painted() && performance.now()", polling=25).json_value())
+                Explorer(page).settle()
+                family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+                memory[name] = sum(each.memory_info().rss for each in family) / 1e6
+    for name, each in times.items():
+        ratio = statistics.median(each) / statistics.median(times["tiny.nc"])
+        print(f"first {name:14} {statistics.median(each):5.0f} ms   {ratio:.2f} of tiny   {memory[name]:4.0f} MB")
+
+
+def write_grid(path, rows, columns, curvilinear):
+    with netCDF4.Dataset(path, "w") as file:
+        for name, length in (("time", STEPS + 3), ("y", rows), ("x", columns)):
+            file.createDimension(name, length)
+        lon, lat = np.meshgrid(np.linspace(0, 359, columns), np.linspace(-80, 80, rows))
+        places = {"lon": lon + 8 * np.sin(lat / 30), "lat": lat} if curvilinear else {"x": lon[0], "y": lat[:, 0]}
+        for (name, values), side in zip(places.items(), ("east", "north"), strict=True):
+            file.createVariable(name, "f4", ("y", "x") if curvilinear else (name,))[:] = values
+            file[name].units = f"degrees_{side}"
+        variable = file.createVariable(
+            "v", "f4", ("time", "y", "x"), zlib=True, complevel=1, chunksizes=(1, rows, columns)
+        )
+        variable.coordinates = " ".join(places)
+        for step in range(STEPS + 3):
+            variable[step] = np.sin((lon + 9 * step) / 20) * np.cos(lat / 25)
+
+
+def maps(browser):
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("plain.nc", "curvilinear.nc"):
+            write_grid(Path(scratch, name), 721, 1440, name != "plain.nc")
+        with served(scratch) as (url, _):
+            cases = [
+                ("plain.nc", None),
+                ("plain.nc", "robinson"),
+                ("plain.nc", "orthographic"),
+                ("curvilinear.nc", None),
+            ]
+            times = [
+                step_ms(
+                    browser,
+                    f"{url}&{urlencode({'file': name, 'view': json.dumps({'v': 1, 'projection': projection})})}",
+                )
+                for name, projection in cases
+            ]
+    for (name, projection), each in zip(cases, times, strict=True):
+        print(f"maps  {name:14} {projection or 'plate carrée':13} {each:4.0f} ms   {each / times[0]:.2f} of plain")
+
+
+def tree(browser):
+    """From a click on a group to its first rows."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with h5py.File(Path(scratch, "f.h5"), "w") as file:
+            file.attrs["default"], file["picture"] = "picture", np.eye(9)
+            for count in (5, 50_000):
+                for number in range(count):
+                    file[f"group {count}/{number:06}"] = np.zeros(8)
+        for count in (5, 50_000):
+            with served(scratch) as (url, _), new_page(browser) as page:
+                page.goto(url)
+                app = Explorer(page).wait_for_picture()
+                page.wait_for_timeout(1000)
+                started = time.perf_counter()
+                app.item(f"/group {count}").dispatch_event("pointerdown")
+                app.get_by_role("tree", name="Contents").evaluate(
+                    """(tree) => new Promise((done) => {
+                        const look = () => (tree.textContent.includes("000004") ? done() : setTimeout(look, 1));
+                        look();
+                    })"""
+                )
+                print(f"tree  {count:6} children {1000 * (time.perf_counter() - started):4.0f} ms")
+
+
+if __name__ == "__main__":
+    folder, parts = Path(sys.argv[1]), sys.argv[2:] or ["play", "first", "maps", "tree"]
+    with chromium() as browser:
+        if {"step", "play"} & set(parts):
+            steps(browser, folder, "play" in parts)
+        if "first" in parts:
+            first_pictures(browser, folder)
+        if "maps" in parts:
+            maps(browser)
+        if "tree" in parts:
+            tree(browser)

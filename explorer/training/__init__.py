@@ -1,0 +1,20 @@
+"""From files to training sets. Each function takes NumPy arrays, xarray objects or variables, and alters none."""
+
+from explorer.training.batching import Batches, batches
+from explorer.training.choosing import missing_share, split, valid_samples
+from explorer.training.keras_files import Layer, ModelSummary, Weight, model_summary, weights
+from explorer.training.sunlight import insolation
+
+__all__ = [
+    "Batches",
+    "Layer",
+    "ModelSummary",
+    "Weight",
+    "batches",
+    "insolation",
+    "missing_share",
+    "model_summary",
+    "split",
+    "valid_samples",
+    "weights",
+]

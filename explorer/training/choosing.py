@@ -1,0 +1,110 @@
+"""Which samples to keep, and which of them to test on."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.statistics import require_numbers
+from explorer.decode.array import Array
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.store.model import Box
+from explorer.training.samples import common_length, generator, members
+
+_TILE_CELLS = 2**23
+_LARGE_FILL = np.float64(1e20)
+
+
+def valid_samples(
+    predictors: Any,
+    targets: Any = None,
+    threshold: float | None = None,
+    large_fill: bool = False,
+    *,
+    job: Job | None = None,
+) -> np.ndarray:
+    """The indices along the first axis to keep. It reads everything once, a tile at a time.
+
+    A sample is dropped if its predictors or its targets have any missing value or, with `threshold`, a
+    missing share of at least that. `large_fill` also counts magnitudes of 1e20 and more as missing.
+    """
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise ExplorerError(f"the threshold is a share from 0 to 1, not {threshold!r}")
+    sides = [members(predictors, "predictors"), *([] if targets is None else [members(targets, "targets")])]
+    keep = np.ones(common_length(each for side in sides for each in side.values()), bool)
+    for arrays in (side.values() for side in sides):
+        missing = sum(_count_missing(each.read, each.shape, each.chunks, 0, large_fill, job) for each in arrays)
+        cells = max(1, sum(math.prod(each.shape[1:]) for each in arrays))
+        keep &= missing == 0 if threshold is None else missing / cells < threshold
+    return np.flatnonzero(keep)
+
+
+def missing_share(array: Array, axis: int = 0, job: Job | None = None) -> np.ndarray:
+    """For each index along `axis`, the share of its cells that are missing or damaged, from 0 to 1."""
+    require_numbers(array, "a missing share")
+
+    def read(box: Box) -> np.ndarray:
+        return array.numbers(array.select(box), "mask", job and job.silent())
+
+    counts = _count_missing(read, array.shape, array.chunks.shape, axis % len(array.shape), False, job)
+    return counts / max(1, math.prod(array.shape) // max(1, len(counts)))
+
+
+def _count_missing(
+    read: Callable[[Box], np.ndarray],
+    shape: tuple[int, ...],
+    chunks: tuple[int, ...],
+    axis: int,
+    large_fill: bool,
+    job: Job | None,
+) -> np.ndarray:
+    tile = [max(1, min(each)) for each in zip(chunks, shape, strict=False)]
+    for grown in reversed(range(len(tile))):  # Whole chunks, so that none is decoded twice.
+        tile[grown] = max(1, min(shape[grown], tile[grown] * max(1, _TILE_CELLS // math.prod(tile))))
+    starts = list(map(functools.partial(range, 0), shape, tile))
+    counts, others = np.zeros(shape[axis], np.int64), tuple(set(range(len(shape))) - {axis})
+    for done, corner in enumerate(itertools.product(*starts)):
+        if job:
+            job.report(done, math.prod(map(len, starts)))
+        box = tuple(slice(first, first + side) for first, side in zip(corner, tile, strict=True))
+        if (missing := _is_missing(read(box), large_fill)).any():
+            counts[box[axis]] += missing.sum(others, np.uint32)
+    return counts
+
+
+def _is_missing(values: np.ndarray, large_fill: bool) -> np.ndarray:
+    data = np.ma.getdata(values)
+    if data.dtype.names:
+        fields = (_is_missing(values[name], large_fill).reshape(*data.shape, -1).any(-1) for name in data.dtype.names)
+        return functools.reduce(np.logical_or, fields)
+    missing = data != data  # NaN and NaT.
+    if data.dtype.kind == "O":
+        missing |= np.equal(data, None)  # type: ignore[call-overload]
+    if large_fill and data.dtype.kind in "fc":
+        missing |= np.abs(data) >= _LARGE_FILL
+    return missing | values.mask if np.ma.isMA(values) else missing  # type: ignore[attr-defined]
+
+
+def split(n: Any, test_size: float, method: str = "last", seed: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted, disjoint indices (train, test) that together are range(n). For an array, n is its length.
+
+    `test_size` is a count, or a share below 1 that is rounded up. The test samples are the "first", the
+    "last" or "random" ones.
+    """
+    count = int(n) if isinstance(n, Integral) else common_length(members(n, "n").values())
+    if isinstance(test_size, Real) and 0 < test_size < 1:
+        test_size = math.ceil(Fraction(str(test_size)) * count)  # In binary, 0.07 * 100 is over 7.
+    if not (isinstance(test_size, Integral) and 0 <= test_size <= count):
+        raise ExplorerError(f"test_size is a count of the {count} samples or a share below 1, not {test_size!r}")
+    if method not in ("first", "last", "random"):
+        raise ExplorerError(f"the method is 'first', 'last' or 'random', not {method!r}")
+    is_test = np.arange(count) >= count - test_size if method == "last" else np.arange(count) < test_size
+    if method == "random":
+        generator(seed).shuffle(is_test)
+    return np.flatnonzero(~is_test), np.flatnonzero(is_test)

@@ -1,0 +1,74 @@
+"""NumPy arrays, xarray objects and variables, as one kind of thing to read samples from."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer.api.store import Store
+from explorer.api.variable import Variable
+from explorer.errors import ExplorerError
+from explorer.store.file import File
+from explorer.store.memory import is_xarray
+
+
+class Samples:
+    """An array whose first axis counts samples. A lazy one stays lazy."""
+
+    def __init__(self, values: Any, name: str) -> None:
+        if isinstance(values, list | tuple) and values and hasattr(values[0], "shape") and values[0].shape:
+            raise ExplorerError(f"{name}: a list of arrays is ambiguous; put variables in a dict, or stack samples")
+        self.name, self.shape = name, tuple(np.shape(values))
+        if not self.shape:
+            raise ExplorerError(f"{name}: give an array with samples along its first axis, not {values!r:.60}")
+        lazy = hasattr(values, "chunks") or isinstance(values, Variable)
+        self.values: Any = values.variable if hasattr(values, "coords") else values if lazy else np.asanyarray(values)
+        self.dtype = self.values.dtype
+        chunks = getattr(self.values, "chunks", None) or getattr(self.values, "encoding", {}).get("chunksizes") or ()
+        sides = [max(1, int(np.max(each))) for each in chunks]  # Dask lists every chunk's length.
+        self.chunks = tuple(sides) if len(sides) == len(self.shape) else (1,) * len(self.shape)
+
+    def read(self, key: Any) -> np.ndarray:
+        values = self.values[key]
+        return np.asanyarray(values.values if is_xarray(values) else values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker process that was not forked opens the file for itself."""
+        if not isinstance(variable := self.values, Variable):
+            return vars(self)
+        return vars(self) | {
+            "values": (variable.store.file.source, variable.store.errors, variable.path, variable.is_raw)
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(self.values, tuple):
+            source, errors, path, raw = self.values
+            self.values = Variable(Store(File(source), errors), path, raw)
+
+
+def members(values: Any, name: str) -> dict[Any, Samples]:
+    """The arrays of a dict or an `xarray.Dataset` by their keys; any other array has the key None."""
+    if not isinstance(values, Mapping):
+        return {None: Samples(values, name)}
+    found = {key: Samples(each, f"{name}[{key!r}]") for key, each in values.items()}
+    firsts = {each.dims[0]: key for key, each in values.items()} if is_xarray(values) else {}
+    if len(firsts) > 1 or not found:
+        starts = ", ".join(f"{key} starts with {dim}" for dim, key in firsts.items()) or "there is none"
+        raise ExplorerError(f"{name}: the variables must share their first dimension, but {starts}")
+    return found
+
+
+def common_length(arrays: Iterable[Samples]) -> int:
+    names = {each.shape[0]: each.name for each in arrays}
+    if len(names) != 1:
+        lengths = ", ".join(f"{name} has {length}" for length, name in names.items()) or "no array was given"
+        raise ExplorerError(f"the arrays must have the same number of samples, but {lengths}")
+    return next(iter(names))
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ExplorerError(f"the seed must be a whole number from 0 up, not {seed!r}") from None

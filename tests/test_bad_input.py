@@ -141,10 +141,36 @@ def test_any_classic_header(samples, name, changes):
     read_everything(data)
 
 
-def test_a_changed_length_in_a_classic_header_does_not_pass(samples):
-    data = samples["NETCDF3_CLASSIC"].replace(b"x\0\0\0\0\0\0\x32", b"x\0\0\0\0\0\0\x22")
+@pytest.mark.parametrize("length", [0x22, 0xCE000032])
+def test_a_changed_length_in_a_classic_header_does_not_pass(samples, length):
+    data = samples["NETCDF3_CLASSIC"].replace(b"x\0\0\0\0\0\0\x32", b"x\0\0\0" + length.to_bytes(4))
     with pytest.raises(explorer.ExplorerError, match="header is damaged"):
         explorer.open(data)
+
+
+def test_a_classic_file_that_claims_billions_of_records(samples):
+    data = samples["NETCDF3_CLASSIC"]
+    with pytest.raises(explorer.ExplorerError, match="truncated"):
+        explorer.open(data[:4] + b"\x7f" + data[5:], errors="mask")["v"].stats()
+
+
+@pytest.mark.parametrize("format", ["NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"])
+def test_a_classic_variable_past_4_gb_is_not_taken_for_damage(tmp_path, format):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w", format=format) as file:
+        file.set_fill_off()  # So the file is sparse on disk.
+        file.createDimension("x", 2**30 + 1)
+        file.createVariable("v", "f8", ("x",))[-1] = 5
+    assert explorer.open(tmp_path / "a.nc")["v"][-1] == 5
+
+
+@pytest.mark.timeout(10)
+def test_a_sparse_variable_that_is_shorter_than_its_unlimited_dimension(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("t", None), file.createDimension("x", 10**9)
+        file.createVariable("short", "f4", ("t", "x"), chunksizes=(1, 100))[0, 5] = 3
+        file.createVariable("long", "f4", ("t",), chunksizes=(100,))[10**6 - 1] = 1
+    stats = explorer.open(tmp_path / "a.nc")["short"].stats()
+    assert (stats.max, stats.count, stats.missing) == (3, 1, 10**15 - 1)
 
 
 @pytest.mark.parametrize("filters", [("shuffle", "deflate"), ("fletcher32",), ("zstd",), ("bitshuffle",)], ids="+".join)

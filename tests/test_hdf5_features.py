@@ -298,6 +298,22 @@ def test_links(path, h5nc):
     assert h5nc("info", path)[0] == 0
 
 
+@pytest.mark.parametrize("track_order", [False, True])
+def test_a_large_group_lists_in_h5pys_order(path, track_order):
+    with h5py.File(path, "w", libver="latest", track_order=track_order) as file:
+        for number in np.random.default_rng(0).permutation(700):
+            file[str(number)] = h5py.SoftLink("/")
+        del file["350"]
+        expected = list(file["/"])
+    children = explorer.open(path).children
+    assert (children[:60], children[60:120], len(children), children[:]) == (
+        expected[:60],
+        expected[60:120],
+        699,
+        expected,
+    )
+
+
 def write_sources(folder, numbers, **options):
     for number in numbers:
         with h5py.File(folder / f"part{number}.h5", "w") as file:

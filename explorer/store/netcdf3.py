@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -134,14 +134,16 @@ class Netcdf3Reader(Listing):
             if each.begin < header.position and all(shape):
                 raise header.damaged(f"the data of {each.name} starts inside the header")
             slab = math.prod(lengths[dim] or 1 for dim in each.dim_ids) * each.dtype.itemsize
-            # The stated size overflows on large variables, and some writers leave it out or do not pad it.
-            if all(shape) and slab < 2**31 and each.stated_bytes not in (0, slab, slab + -slab % 4):
+            if all(shape) and not _agrees(each.stated_bytes, slab):
                 raise header.damaged(f"{each.name} has {each.stated_bytes} bytes, but its shape needs {slab}")
-            nodes.append(_describe(each, shape, tuple(dims[dim] for dim in each.dim_ids), stride))
-            if all(shape):
-                end = max(end, each.begin + slab + (records - 1) * stride * (nodes[-1].storage.layout == "records"))
+            node = _describe(each, shape, tuple(dims[dim] for dim in each.dim_ids), stride)
+            last = (each.begin + slab + (records - 1) * stride * (node.storage.layout == "records")) * all(shape)
+            # Reading around the damage of a file that claims terabytes would never end.
+            hopeless = last > max(2**28, 1000 * size)
+            nodes.append(replace(node, problem=_truncation(size, last)) if hopeless else node)
+            end = max(end, last)
         # The variables that did arrive can still be read.
-        problem = f"the file is truncated: it has {size:,} of its {end:,} bytes" if end > size else None
+        problem = _truncation(size, end) if end > size else None
         super().__init__(name, [NodeInfo(path="/", kind="group", attrs=attrs, problem=problem), *nodes])
 
     def format(self) -> str:
@@ -149,6 +151,16 @@ class Netcdf3Reader(Listing):
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
         raise TypeError("classic netCDF is always read directly")
+
+
+def _agrees(stated: int, needed: int) -> bool:
+    """Some writers leave a variable's size out or do not pad it, and past 32 bits they clip it or let it wrap."""
+    padded = needed + -needed % 4
+    return stated in (0, needed, padded, padded % 2**32, min(padded, 2**32 - 1), min(padded, 2**31 - 1))
+
+
+def _truncation(size: int, needed: int) -> str:
+    return f"the file is truncated: it has {size:,} bytes, and needs {needed:,}"
 
 
 def _is_coordinate(variable: _Declared, dims: list[tuple[str, int]]) -> bool:

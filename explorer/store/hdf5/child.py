@@ -1,6 +1,7 @@
 """The child process: it answers reader calls until its parent goes."""
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -137,6 +138,7 @@ def serve() -> None:
         from explorer.store.hdf5 import plugins
 
         plugins.hold_back()
+        gc.freeze()  # Describing a page makes thousands of objects, and each collection would visit every module.
     except Exception as error:
         wire.send(output, "started", repr(error))
         return

@@ -1,11 +1,12 @@
 """Dimension scales, and the netCDF-4 conventions built on them (netCDF User Guide, appendix B)."""
 
+import itertools
 from collections.abc import Hashable
 from typing import Any
 
 from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5r, h5s
 
-from explorer.store.hdf5.links import Navigator, Place, address_of, public_name, shown
+from explorer.store.hdf5.links import Navigator, Place, address_of, link_order, public_name, shown
 from explorer.store.hdf5.values import read_attribute, read_text
 from explorer.store.model import Dimension, join, parent
 
@@ -33,7 +34,7 @@ def hard_links(group: Any, most: int | None = None) -> dict[bytes, int]:
             found[name] = info.u
         return len(found) == most or None
 
-    group.links.iterate(note, info=True)
+    group.links.iterate(note, info=True, **(link_order(group) if most else {}))
     return found
 
 
@@ -56,7 +57,7 @@ class Dimensions:
         self._navigator = navigator
         self._known: dict[tuple[str, int], _Axis] = {}
         self._by_numbers: dict[Hashable, list[_Axis | None]] = {}
-        self._names: dict[str, dict[int, bytes]] = {}
+        self._names: dict[tuple[str, int | None], dict[int, bytes]] = {}
 
     def describe(
         self, place: Place, path: str, space: Any, netcdf: bool
@@ -140,12 +141,12 @@ class Dimensions:
 
     def _path_of(self, scale: Place, group_path: str) -> str | None:
         # libhdf5 finds a referenced object's name by opening everything in the file. Try its usual homes first.
-        for path, group in self._lineage(group_path):
-            if group.file == scale.file:
-                if path not in self._names:
-                    self._names[path] = {address: name for name, address in hard_links(group.id).items()}
-                if name := self._names[path].get(address_of(scale.id)):
-                    return join(path, public_name(name))
+        homes = [(path, group) for path, group in self._lineage(group_path) if group.file == scale.file]
+        for most, (path, group) in itertools.product((64, None), homes):  # Dimensions tend to be made first.
+            if (path, most) not in self._names:
+                self._names[path, most] = {address: name for name, address in hard_links(group.id, most).items()}
+            if name := self._names[path, most].get(address_of(scale.id)):
+                return join(path, public_name(name))
         return None
 
     def _lineage(self, path: str) -> list[tuple[str, Place]]:

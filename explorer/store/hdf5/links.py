@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import h5py
-from h5py import h5g, h5l, h5o
+from h5py import h5, h5g, h5l, h5o, h5p
 
 from explorer import limits
 from explorer.errors import ExplorerError, NodeNotFoundError
@@ -55,6 +55,17 @@ def address_of(object_id: Any) -> int:
     # h5o.get_info would walk the whole chunk index to report its size.
     low, high = h5g.get_objinfo(object_id).objno
     return int(low | high << 32)
+
+
+def link_order(group: Any) -> dict[str, int]:
+    """The arguments that iterate over a group's links in h5py's order: by creation where that is kept."""
+    kept = group.get_create_plist().get_link_creation_order()
+    # Asked for increasing order, libhdf5 first reads every link, though a large group's index is in that order.
+    indexed = kept & h5p.CRT_ORDER_INDEXED and len(group) > 256
+    return {
+        "idx_type": h5.INDEX_CRT_ORDER if kept else h5.INDEX_NAME,
+        "order": h5.ITER_NATIVE if indexed else h5.ITER_INC,
+    }
 
 
 def shown(name: bytes) -> str:

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from h5py import h5, h5a, h5d, h5g, h5l, h5o
+from h5py import h5a, h5d, h5g, h5l, h5o
 
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.store.chunk_index import ChunkIndex
@@ -16,7 +16,7 @@ from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_net
 from explorer.store.hdf5.failures import explain
 from explorer.store.hdf5.indexing import chunk_index
 from explorer.store.hdf5.indirect import SourceFinder
-from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, public_name
+from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
 from explorer.store.hdf5.values import read_attributes
 from explorer.store.hdf5.wire import OpenRequest
 from explorer.store.model import Box, BoxValues, Label, NodeInfo, join, parent
@@ -135,7 +135,6 @@ class Hdf5Reader:
         if path in self._listings:
             return self._listings[path]
         group = self._place(path)
-        tracked = group.id.get_create_plist().get_link_creation_order()
         may_hide = self._may_hide(group)
         most = stop if stop is not None and stop <= _FIRST_PAGES else None
         names: list[bytes] = []
@@ -147,7 +146,7 @@ class Hdf5Reader:
                 self._still_working()
             return (most is not None and len(names) >= most) or None
 
-        stopped, _ = group.id.links.iterate(note, idx_type=h5.INDEX_CRT_ORDER if tracked else h5.INDEX_NAME)
+        stopped, _ = group.id.links.iterate(note, **link_order(group.id))
         if not stopped:
             self._listings[path] = names
         return names

@@ -21,11 +21,19 @@ KIND = h5py.enum_dtype({"rain": 5, "snow": -2, "hail": 9}, ">i2")
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     path = tmp_path_factory.mktemp("handoff") / "plain.h5"
-    record = [("id", ">i8"), ("kind", KIND), ("at", [("x", "f4"), ("y", ">f4")]), ("pair", "u1", (2,)), ("tag", "S4")]
+    record = [
+        ("id", ">i8"),
+        ("note", h5py.string_dtype()),
+        ("at", [("x", "f4"), ("y", ">f4")]),
+        ("pair", "u1", (2,)),
+        ("tag", "S4"),
+    ]
     with h5py.File(path, "w") as file:
         file.create_dataset("grid", data=GRID, chunks=(2, 3), compression="gzip")
         file["empty"], file["scalar"], file["waves"] = np.zeros((0, 3), ">f4"), 2.5, np.complex64([1 + 2j, 3])
-        file["table"] = np.array([(2**62 + 1, 5, (1, 2), (3, 4), "é".encode()), (7, -2, (5, 6), (7, 8), b"")], record)
+        file["table"] = np.array(
+            [(2**62 + 1, "x", (1, 2), (3, 4), "é".encode()), (7, "ü", (5, 6), (7, 8), b"")], record
+        )
         file.create_dataset("kinds", data=[9, 5, 5, 1], dtype=KIND)
         file.create_dataset("ragged", (2,), h5py.vlen_dtype("i4"))[0] = [1, 2]
         file["names"] = ["a", "bé"]
@@ -121,7 +129,7 @@ def test_xgboost_takes_them_as_categorical_features(cf):
 def test_a_compound_is_a_table(plain):
     expected = {
         "id": [2**62 + 1, 7],
-        "kind": ["rain", "snow"],
+        "note": ["x", "ü"],
         "at.x": [1, 5],
         "at.y": [2, 6],
         "pair[0]": [3, 7],
@@ -130,6 +138,12 @@ def test_a_compound_is_a_table(plain):
     }
     assert plain["table"].to_pandas().to_dict("list") == plain["table"].to_arrow().to_pydict() == expected
     assert plain["table"].to_arrow(np.s_[:0]).shape == (0, 7)
+
+
+def test_an_enum_field_is_a_categorical():
+    records = np.array([(5, 1), (-2, 2)], [("kind", KIND), ("x", "f4")])
+    frame = explorer.Store(memory_file(records))["values"].to_pandas()
+    assert (frame["kind"].tolist(), frame["kind"].dtype) == (["rain", "snow"], "category")
 
 
 def test_other_kinds_of_column(plain):

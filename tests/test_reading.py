@@ -47,7 +47,7 @@ def test_chunked_values_equal_h5py(fresh, devices, filters, data, shape, dtype, 
         expected = file["v"][...]
     key = data.draw(keys(shape))
     block_bytes = data.draw(st.sampled_from([1, 2000, 2**20]))
-    for device in devices[: 1 if seed > 2 else None]:  # The stand-in is slow.
+    for device in devices[: 1 if seed not in (2, 3) else None]:  # The stand-in is slow.
         with explorer.open(path, device=device) as store, pytest.MonkeyPatch.context() as patch:
             patch.setattr(
                 plan, "BLOCK_BYTES", block_bytes if device == "cpu" else max(block_bytes, expected.nbytes // 400)

@@ -44,7 +44,7 @@ def read(array: Array, selection: Selection, errors: Errors) -> list[Column]:
             missing |= hidden
         return [_categorical(array.info.name, codes, missing, names)]
     values = array.read(selection, errors)
-    return list(_flattened("" if values.dtype.names else array.info.name, values, array.raw))
+    return list(_flattened("" if values.dtype.names else array.info.name, values, array.info.dtype, array.raw))
 
 
 def read_many(snapshot: Snapshot, paths: str | Sequence[str], key: Any, errors: Errors, device: Device) -> list[Column]:
@@ -107,22 +107,24 @@ def _categorical(name: str, values: np.ndarray, missing: np.ndarray, names: dict
     return Column(name, codes, missing, categories)
 
 
-def _flattened(name: str, values: np.ndarray, raw: bool) -> Iterator[Column]:
+def _flattened(name: str, values: np.ndarray, declared: np.dtype, raw: bool) -> Iterator[Column]:
     """A field within a field is `outer.inner`, and each cell of an array field is `field[i]`."""
     if values.ndim > 1:
         for index in np.ndindex(values.shape[1:]):
-            yield from _flattened(f"{name}{list(index)}", values[(slice(None), *index)], raw)
+            yield from _flattened(f"{name}{list(index)}", values[(slice(None), *index)], declared, raw)
     elif values.dtype.names:
         for field in values.dtype.names:
-            yield from _flattened(f"{name}.{field}" if name else field, values[field], raw)
+            yield from _flattened(f"{name}.{field}" if name else field, values[field], declared.base[field], raw)
     else:
         data, missing = np.ma.getdata(values), np.ma.getmaskarray(values) if np.ma.isMA(values) else None
-        about: Any = data.dtype.metadata or {}
+        about: Any = declared.base.metadata or {}  # h5py notes an enum there.
         if not raw and about.get("enum"):
             names = {value: label for label, value in about["enum"].items()}
             yield _categorical(name, data, np.ma.getmaskarray(values), names)
             return
-        if not raw and (data.dtype.kind == "S" or about.get("vlen") in (str, bytes)):
+        if not raw and (
+            data.dtype.kind == "S" or (data.dtype.kind == "O" and isinstance(next(iter(data), None), bytes))
+        ):
             data = text.decode(data, "utf-8")
         elif data.dtype.kind == "V":
             data = np.array(data.tolist(), object)

@@ -31,11 +31,10 @@ class Store(Group):
 
     @property
     def format(self) -> str:
-        snapshot = self.file.snapshot()
-        return snapshot.remember("format", snapshot.reader.format)
+        return self.file.consistently(lambda snapshot: snapshot.remember("format", snapshot.reader.format))
 
     def node(self, path: str) -> Node:
-        info = self.file.snapshot().find(path)
+        info = self.file.consistently(lambda snapshot: snapshot.find(path))
         return {"group": Group, "variable": Variable, "link": BrokenLink}.get(info.kind, Node)(self, path)
 
     def to_pandas(self, paths: str | Sequence[str] = "/", key: Any = ...) -> Any:

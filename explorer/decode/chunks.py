@@ -13,7 +13,7 @@ import numpy as np
 
 from explorer import limits
 from explorer.decode import pipeline
-from explorer.decode.blocks import Grid
+from explorer.decode.blocks import Grid, blank
 from explorer.decode.cache import cache
 from explorer.decode.plan import BLOCK_BYTES, Plan
 from explorer.decode.selection import Pick
@@ -67,8 +67,7 @@ class Chunks:
                 f"{self.label}: one chunk decodes to {size_text(self.nbytes)}, over the limit of {limit}"
             )
         plan = Plan(picks, self.shape, self.dtype.itemsize)
-        # Padding need not equal the fill value, so a padded variable is never planned sparsely.
-        if skip_unwritten and len(plan) > 64 and self.storage.shape == self.info.shape:
+        if skip_unwritten and len(plan) > 64 and self._one_blank():
             if self.storage.chunks and 8 * len(self.index()) < plan.chunk_count:
                 plan.restrict_to(self.index().coords())
             elif self.storage.layout == "contiguous" and self.storage.offset is None:
@@ -167,6 +166,11 @@ class Chunks:
                 for lost in range(first + count // self.nbytes, last):
                     damage[int(rows[lost])] = self._truncation(offsets[lost] + int(sizes[lost]))
         return damage
+
+    def _one_blank(self) -> bool:
+        """Whether all cells outside the written chunks read alike. Padding need not equal the fill value."""
+        fill, padding = (blank(self.dtype, each).tobytes() for each in (self.storage.fill, self.storage.padding))
+        return not self.grid.padded or fill == padding
 
     def _truncation(self, needed: int) -> str:
         return f"the file is truncated: it has {self.version.size:,} bytes, and these values end at byte {needed:,}"

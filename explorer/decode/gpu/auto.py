@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 START_AFTER_S = 1.0
 """Starting the card takes seconds of a core, which a short command would never win back."""
+_SMALL_BYTES = 2**19
+"""The CPU is done with this much in the time that it takes to choose."""
 _MARGIN = 0.8
 """The card must promise this share of the CPU's time, since the costs are estimates."""
 _WORTH_KEEPING = 1.05
@@ -28,9 +30,8 @@ _WORTH_KEEPING = 1.05
 
 
 class AutoDevice:
-    name = "auto"
-
     def __init__(self) -> None:
+        self.name = "auto"
         self.forget()
 
     def forget(self) -> None:
@@ -62,7 +63,8 @@ class AutoDevice:
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
         card, started = GPU.card, time.perf_counter()
-        if not (self._rates and card and isinstance(work, Portable) and card.takes(chunks, work) and len(plan)):
+        large = plan.decoded_bytes > _SMALL_BYTES
+        if not (large and self._rates and card and isinstance(work, Portable) and card.takes(chunks, work)):
             yield from CPU.map(chunks, plan, work, keep)
             self._cpu_s += time.perf_counter() - started
             if self._cpu_s > START_AFTER_S:

@@ -146,7 +146,6 @@ class Card:
     def _fail(self, reason: str) -> None:
         self.failed = True
         self._on_fault(reason)
-        self.link.stop()
 
 
 def _positions(chunks: Chunks, block: Block) -> np.ndarray:

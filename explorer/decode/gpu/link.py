@@ -52,6 +52,7 @@ class Link:
         self._owner = os.getpid()
         atexit.register(self.stop)
         self._lock = threading.RLock()
+        self._failure: str | None = None
         self._resting: threading.Timer | None = None
         self._free: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(1, _SLOTS):
@@ -67,22 +68,25 @@ class Link:
             self._free.put(start)
 
     def call(self, method: str, *args: Any) -> Any:
-        assert self.process.stdin and self.process.stdout
-        timeout_s = limits.setting("H5NC_GPU_TIMEOUT_S", 60)
         with self._lock:
-            try:
-                wire.send(self.process.stdin, method, args, timeout_s)
-                answers = select.poll()
-                answers.register(self.process.stdout, select.POLLIN)
-                if not answers.poll(1000 * timeout_s):
-                    self.stop()
-                    raise Fault(f"it gave no answer in {timeout_s:g} s (H5NC_GPU_TIMEOUT_S)")
-                failure, answer = wire.receive(self.process.stdout)
-            except (EOFError, OSError):
-                raise Fault("its worker crashed") from None
-        if failure:
-            raise Fault(failure)
-        return answer
+            if not self._failure:
+                self._failure, answer = self._exchange(method, args)
+                if not self._failure:
+                    return answer
+                self.stop()
+            raise Fault(self._failure)
+
+    def _exchange(self, method: str, args: tuple[Any, ...]) -> Any:
+        assert self.process.stdin and self.process.stdout
+        timeout_s, answers = limits.setting("H5NC_GPU_TIMEOUT_S", 30), select.poll()
+        answers.register(self.process.stdout, select.POLLIN)
+        try:
+            wire.send(self.process.stdin, method, args, timeout_s)
+            if answers.poll(1000 * timeout_s):
+                return wire.receive(self.process.stdout)
+        except (EOFError, OSError):
+            return "its worker crashed", None
+        return f"it gave no answer in {timeout_s:g} s (H5NC_GPU_TIMEOUT_S)", None
 
     def run(self, *args: Any, stays_on_card: bool) -> Any:
         """Calls the worker's `run`, and collects the arrays of its result."""
@@ -111,6 +115,11 @@ class Link:
             self.process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):  # A hung driver can keep it for long.
                 self.process.wait(1)
+            with self._lock:
+                self._failure = self._failure or "its worker was stopped"
+                for pipe in filter(None, (self.process.stdin, self.process.stdout)):
+                    with contextlib.suppress(OSError):
+                        pipe.close()
 
     def _download(self, number: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         array = np.empty(shape, dtype)

@@ -1,7 +1,7 @@
 """Values as plain nested lists in strict JSON."""
 
+import json
 import math
-from collections.abc import Iterator
 from typing import IO, Any
 
 import cftime
@@ -9,11 +9,11 @@ import numpy as np
 import orjson
 
 from explorer.decode.times import time_text
-from explorer.formats.slabs import Slab, Slabs
+from explorer.errors import ExplorerError
+from explorer.formats.slabs import Slabs
 
 # JSON has no word for infinity, and null would call it missing. Readers take these numbers for it.
 _INFINITIES = {math.inf: orjson.Fragment("1e999"), -math.inf: orjson.Fragment("-1e999")}
-_PART_CELLS = 2**18
 
 
 def plain(value: Any) -> Any:
@@ -50,11 +50,18 @@ def dumps(value: Any, indent: bool = False) -> bytes:
         numbers = np.ascontiguousarray(np.ma.getdata(value), native)
         if not np.isinf(numbers).any():
             return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
-    return orjson.dumps(plain(value), option=orjson.OPT_INDENT_2 if indent else 0)
+        cells = numbers.astype(object)
+        for infinity, text in _INFINITIES.items():
+            cells[numbers == infinity] = text
+        return orjson.dumps(cells.tolist())
+    try:
+        return orjson.dumps(plain(value), option=orjson.OPT_INDENT_2 if indent else 0)
+    except orjson.JSONEncodeError as error:
+        raise ExplorerError(f"these values have no plain form as text ({error}); typed JSON may hold them") from None
 
 
 def write(values: Slabs, stream: IO[bytes]) -> None:
-    for start, slab in (part for whole in values.read() for part in smaller(whole)):
+    for start, slab in values.parts():
         # A slab's own brackets stay only where it really opens or closes a list.
         continued = max((axis + 1 for axis, first in enumerate(start) if first), default=0)
         ends = [first + length for first, length in zip(start, slab.shape, strict=True)]
@@ -65,14 +72,37 @@ def write(values: Slabs, stream: IO[bytes]) -> None:
     stream.write(b"\n")
 
 
-def smaller(slab: Slab) -> Iterator[Slab]:
-    """Text takes many times the room of the numbers, so it is made a part at a time."""
-    start, values = slab
-    if values.size <= _PART_CELLS:
-        yield slab
-        return
-    axis = next(axis for axis, length in enumerate(values.shape) if length > 1)
-    step = max(1, _PART_CELLS // math.prod(values.shape[axis + 1 :]))
-    for first in range(0, values.shape[axis], step):
-        part = values[(slice(None),) * axis + (slice(first, first + step),)]
-        yield from smaller(((*start[:axis], start[axis] + first, *start[axis + 1 :]), part))
+def read(data: bytes) -> np.ndarray:
+    """Nested lists of numbers or of text."""
+    try:
+        found = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ExplorerError(f"this is not valid JSON: {error}") from None
+    cells = np.array(found, object)
+    items = cells.reshape(-1).tolist()
+    kinds = set(map(type, items))
+    if kinds in ({str}, {bool}):
+        return np.array(items).reshape(cells.shape)
+    if list in kinds:
+        raise ExplorerError("the lists in this JSON differ in length or depth, so they make no array")
+    if not kinds <= {int, float, type(None)}:
+        odd = json.dumps(next(each for each in items if type(each) not in (int, float, type(None))))
+        raise ExplorerError(f"{odd:.60} is not a number; the JSON must be a list of numbers, or of rows of them")
+    return number_array(items).reshape(cells.shape)
+
+
+def number_array(numbers: list[Any]) -> np.ndarray:
+    """Integers stay exact. None is NaN, or is masked where floats would round them."""
+    present = [each for each in numbers if each is not None]
+    if present and all(type(each) is int for each in present):
+        low, high = min(present), max(present)
+        dtype = np.dtype(np.int64 if high < 2**63 else np.uint64)
+        fits = np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
+        if fits and len(present) == len(numbers):
+            return np.array(numbers, dtype)
+        if fits and max(-low, high) > 2**53:
+            return np.ma.array([each or 0 for each in numbers], dtype, mask=[each is None for each in numbers])
+    try:
+        return np.array(numbers, np.float64)
+    except OverflowError:
+        raise ExplorerError("a number is too large for a double") from None

@@ -2,17 +2,31 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from explorer.decode.array import Array, Errors
 from explorer.decode.selection import Selection
+from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.store.memory import is_xarray, memory_file
 
 _SLAB_BYTES = 2**25
+_PART_CELLS = 2**18
 Slab = tuple[tuple[int, ...], np.ndarray]
 """The index of a slab's first cell, and its values, which keep every axis."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the values are, for the formats that also want coordinates or attributes."""
+
+    array: Array
+    selection: Selection
+    errors: Errors
+    job: Job | None
 
 
 @dataclass(frozen=True)
@@ -22,12 +36,42 @@ class Slabs:
     dtype: np.dtype
     read: Callable[[], Iterator[Slab]]
     """One pass over the values, in C order."""
+    origin: Callable[[], Origin]
     may_be_masked: bool = False
+    sparse: Any = None
+    """The SciPy CSR matrix, if the values are one."""
 
     @classmethod
-    def of_values(cls, values: np.ndarray) -> "Slabs":
+    def of_values(cls, values: Any) -> "Slabs":
+        """From a variable, a `DataArray`, a SciPy sparse matrix, or whatever NumPy makes an array of."""
+        if hasattr(values, "is_raw"):
+            store = values.store
+            array = Array.at(store.file.snapshot(), values.path, values.is_raw, store.device)
+            return cls.of_selection(array, array.select(), store.errors)
+        if hasattr(values, "keys") and not hasattr(values, "shape"):
+            raise ExplorerError(f"a {type(values).__name__} is not one array; give one of its variables")
+        if is_xarray(values):
+            origin = _in_memory(values)
+            return cls.of_selection(origin.array, origin.selection)
+        if hasattr(values, "tocsr"):
+            matrix = values.reshape(-1, values.shape[-1]).tocsr(copy=True)
+            matrix.sum_duplicates()
+            step = max(1, _PART_CELLS // max(1, matrix.shape[1]))
+            firsts = range(0, max(1, matrix.shape[0]), step)
+
+            def rows() -> Iterator[Slab]:
+                return (((first, 0), matrix[first : first + step].toarray()) for first in firsts)
+
+            return cls(
+                "the matrix", matrix.shape, matrix.dtype, rows, lambda: _in_memory(matrix.toarray()), False, matrix
+            )
+        try:
+            held = values if np.ma.isMA(values) else np.asarray(values)
+        except ValueError:  # Rows of unequal length.
+            held = np.fromiter(values, object)
+        whole = (0,) * held.ndim, held
         return cls(
-            "the array", values.shape, values.dtype, lambda: iter([((0,) * values.ndim, values)]), np.ma.isMA(values)
+            "the array", held.shape, held.dtype, lambda: iter([whole]), lambda: _in_memory(held), np.ma.isMA(held)
         )
 
     @classmethod
@@ -35,17 +79,61 @@ class Slabs:
         cls, array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None
     ) -> "Slabs":
         def read() -> Iterator[Slab]:
-            done = 0
-            room = max(1, _SLAB_BYTES // (256 if array.dtype.hasobject else array.dtype.itemsize))
+            done, total = 0, math.prod(selection.shape)
+            room = max(1, _SLAB_BYTES // (256 if array.dtype.hasobject else max(1, array.dtype.itemsize)))
             for start, part in _split(array, selection, 0, room):
                 if job:
-                    job.report(done, math.prod(selection.shape))
-                values = array.read(part, errors)
+                    job.report(done, total)
+                values = array.read(part, errors, job and job.silent())
                 done += values.size
                 yield start, values
+            if job:
+                job.report(total, total)
 
         masked = (array.recipe.needs_mask and not array.time) or (errors == "mask" and array.dtype.kind not in "fcM")
-        return cls(array.label, selection.shape, array.dtype, read, masked)
+        return cls(
+            array.label, selection.shape, array.dtype, read, lambda: Origin(array, selection, errors, job), masked
+        )
+
+    def parts(self) -> Iterator[Slab]:
+        """Like `read`, in smaller slabs: text takes many times the room of the numbers."""
+        for slab in self.read():
+            yield from _smaller(slab)
+
+    def without_masks(self, format: str) -> "Slabs":
+        """Integers become floats with NaN if any is missing, which takes a pass of its own to find out."""
+        dtype = self.dtype
+        if not self.may_be_masked:
+            return self
+        if dtype.kind not in "fc" and any(_any_masked(slab) for _, slab in self.read()):
+            if dtype.kind not in "iub" or dtype.itemsize == 8:
+                raise self.refusal(format, f"missing values among {dtype.name} ones")
+            dtype = np.result_type(dtype, np.float32)
+
+        def read() -> Iterator[Slab]:
+            for start, slab in self.read():
+                yield (
+                    start,
+                    np.ma.filled(slab.astype(dtype, copy=False), np.nan) if dtype.kind in "fc" else np.ma.getdata(slab),
+                )
+
+        return replace(self, dtype=dtype, read=read, may_be_masked=False)
+
+    def refusal(self, format: str, what: str, other: str = "JSON") -> ExplorerError:
+        return ExplorerError(f"{self.label}: {format} cannot hold {what}; {other} can")
+
+
+def _any_masked(values: np.ndarray) -> bool:
+    return bool(np.ascontiguousarray(np.ma.getmask(values)).view(bool).any())  # A record's mask is a record.
+
+
+def _in_memory(values: Any) -> Origin:
+    name = "values"
+    if hasattr(values, "coords"):
+        name = name if values.name is None or values.name in values.coords else str(values.name).replace("/", "_")
+        values = values.rename(name)
+    array = Array.at(memory_file(values).snapshot(), f"/{name}")
+    return Origin(array, array.select(), "raise", None)
 
 
 def _split(array: Array, selection: Selection, depth: int, room: int) -> Iterator[tuple[tuple[int, ...], Selection]]:
@@ -59,3 +147,15 @@ def _split(array: Array, selection: Selection, depth: int, room: int) -> Iterato
     for first in range(0, shape[depth], step):
         for start, part in _split(array, selection.narrowed(axis, first, first + step), depth + 1, room):
             yield (*start[:depth], first, *start[depth + 1 :]), part
+
+
+def _smaller(slab: Slab) -> Iterator[Slab]:
+    start, values = slab
+    if values.size <= _PART_CELLS:
+        yield slab
+        return
+    axis = next(axis for axis, length in enumerate(values.shape) if length > 1)
+    step = max(1, _PART_CELLS // math.prod(values.shape[axis + 1 :]))
+    for first in range(0, values.shape[axis], step):
+        part = values[(slice(None),) * axis + (slice(first, first + step),)]
+        yield from _smaller(((*start[:axis], start[axis] + first, *start[axis + 1 :]), part))

@@ -1,11 +1,14 @@
 """The table of formats that every export goes through."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO
+from typing import Any
+
+import numpy as np
 
 from explorer.errors import ExplorerError
-from explorer.formats import npy, plain_json
+from explorer.formats import csv_reader, csv_writer, netcdf, npy, plain_json, recordio
 from explorer.formats.slabs import Slabs
 
 
@@ -14,19 +17,60 @@ class Format:
     name: str
     suffixes: tuple[str, ...]
     content_type: str
-    write: Callable[[Slabs, IO[bytes]], None]
+    write: Callable[..., None]
+    """Takes `Slabs`, a binary stream and any of `options`."""
+    read: Callable[[bytes], np.ndarray] | None = None
+    options: tuple[str, ...] = ()
+
+    def given(self, **options: Any) -> dict[str, Any]:
+        """The options that are set, which must be this format's own."""
+        found = {name: value for name, value in options.items() if value is not None and value is not False}
+        for name in found.keys() - set(self.options):
+            owner = next(each.name for each in FORMATS if name in each.options)
+            raise ExplorerError(f"{name} is an option of the format {owner}, not of {self.name}")
+        return found
 
 
 FORMATS = (
-    Format("json", (".json",), "application/json", plain_json.write),
-    Format("npy", (".npy",), "application/x-npy", npy.write),
+    Format("npy", (".npy",), "application/x-npy", npy.write, npy.read),
+    Format("csv", (".csv",), "text/csv", csv_writer.write, csv_reader.read, ("tidy",)),
+    Format("json", (".json",), "application/json", plain_json.write, plain_json.read),
+    Format("netcdf", (".nc", ".nc4"), "application/x-netcdf", netcdf.write),
+    Format("recordio", (".pbr", ".recordio"), "application/x-recordio-protobuf", recordio.write, None, ("labels",)),
 )
+_READ_AS_CSV = ("tsv", "txt", "dat", "xy", "text/plain", "text/tab-separated-values")
 
 
 def find(key: str) -> Format:
     """By name, file extension or content type."""
-    wanted = str(key).partition(";")[0].strip().lower()
+    wanted = _bare(key)
     for each in FORMATS:
-        if wanted in (each.name, each.content_type) or f".{wanted.lstrip('.')}" in each.suffixes:
+        if wanted in (each.name, each.content_type) or f".{wanted}" in each.suffixes:
             return each
-    raise ExplorerError(f"unknown format {key!r}; the formats are {', '.join(each.name for each in FORMATS)}")
+    known = ", ".join(f"{each.name} ({each.content_type})" for each in FORMATS)
+    raise ExplorerError(f"unknown format {key!r}; the formats are {known}")
+
+
+def encode(values: Any, content_type: str, *, tidy: bool = False, labels: Any = None) -> bytes:
+    """An array, a sparse matrix, a `DataArray` or a variable as a file's bytes.
+
+    `content_type` may also be a format's name or extension. `tidy` is for CSV, and `labels` for recordio.
+    """
+    chosen, stream = find(content_type), io.BytesIO()
+    chosen.write(Slabs.of_values(values), stream, **chosen.given(tidy=tidy, labels=labels))
+    return stream.getvalue()
+
+
+def decode(data: bytes | str, content_type: str) -> np.ndarray:
+    """The array in the bytes of an NPY, CSV or JSON file. It never unpickles."""
+    chosen = find("csv" if _bare(content_type) in _READ_AS_CSV else content_type)
+    if not chosen.read:
+        readable = ", ".join(each.name for each in FORMATS if each.read)
+        raise ExplorerError(f"{chosen.name} cannot be decoded to an array; the formats that can are {readable}")
+    if not isinstance(data, str | bytes | bytearray | memoryview):
+        raise ExplorerError(f"decode takes a file's bytes, not a {type(data).__name__}")
+    return chosen.read(data.encode(errors="replace") if isinstance(data, str) else bytes(data))
+
+
+def _bare(key: str) -> str:
+    return str(key).partition(";")[0].strip().lower().lstrip(".")

@@ -4,11 +4,14 @@ import os
 import sys
 
 import click
+import numpy as np
 
 from explorer.analysis.output import written_whole
 from explorer.api.store import Store
+from explorer.decode.array import Array
+from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
-from explorer.formats import table
+from explorer.formats import netcdf, table
 from explorer.formats.slabs import Slabs
 from explorer.hosts.cli import options, terminal
 
@@ -24,23 +27,47 @@ from explorer.hosts.cli import options, terminal
     metavar="|".join(each.name for each in table.FORMATS),
     help="Default: by OUT's extension, or json.",
 )
+@click.option("--tidy", is_flag=True, help="CSV with a header, coordinates and a row for each cell.")
+@click.option("--labels", metavar="PATH", help="For recordio: the variable with a label for each row.")
 @click.option("-o", "--output", metavar="OUT", help="Default: standard output.")
 @options.force
 def command(
-    store: Store, path: str, select: str, raw: bool, format_name: str | None, output: str | None, force: bool
+    store: Store,
+    path: str,
+    select: str,
+    raw: bool,
+    format_name: str | None,
+    tidy: bool,
+    labels: str | None,
+    output: str | None,
+    force: bool,
 ) -> None:
     """Write the values of the variable at PATH."""
     output = None if output == "-" else output
-    chosen = table.find(format_name or os.path.splitext(output or "")[1] or "json")
+    chosen = table.find(format_name or os.path.splitext(output or "")[1] or ("csv" if tidy else "json"))
+    given = chosen.given(tidy=tidy, labels=labels)
     array, selection = options.selected(store, path, select, raw)
     with terminal.progress(array.path) as job:
         values = Slabs.of_selection(array, selection, store.errors, job)
-        if output:
+        if labels:
+            given["labels"] = _labels(store, labels, array, selection)
+        if output and chosen.write is netcdf.write:
+            netcdf.save(values, output, force)
+        elif output:
             inputs = (store.file.source.path, *array.info.files)
             with written_whole(output, force, inputs) as partial, partial.open("wb") as stream:
-                chosen.write(values, stream)
+                chosen.write(values, stream, **given)
         elif sys.stdout.isatty() and chosen.content_type not in ("application/json", "text/csv"):
             raise ExplorerError(f"{chosen.name} is binary; give -o OUT, or send it to a pipe")
         else:
-            chosen.write(values, sys.stdout.buffer)
+            chosen.write(values, sys.stdout.buffer, **given)
             sys.stdout.buffer.flush()
+
+
+def _labels(store: Store, path: str, array: Array, selection: Selection) -> Slabs:
+    """The labels of the selected rows. If one row is selected, its index picks the label."""
+    labels, _ = options.selected(store, path, "", array.raw)
+    axis = selection.kept_axes[0] if len(selection.shape) > 1 else 0
+    if not labels.shape or labels.shape[:1] != array.shape[axis : axis + 1]:
+        raise ExplorerError(f"{labels.label}: its shape {labels.shape} gives no label for each row of {array.path}")
+    return Slabs.of_selection(labels, labels.select(np.asarray(selection.indices(axis), int)), store.errors)

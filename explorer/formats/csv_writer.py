@@ -1,0 +1,145 @@
+"""Values as CSV: a bare grid or column, or a tidy table with a row for each cell."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from explorer.analysis.coordinates import auxiliary_coordinates
+from explorer.decode.array import Array
+from explorer.errors import ExplorerError
+from explorer.formats import plain_json
+from explorer.formats.slabs import Slabs
+
+_FORMULA = re.compile(r"(?![+-][\d.]+\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_EMPTY = b'""'
+"""Starts a row that has no value at all, which readers would otherwise skip as blank."""
+
+
+def write(values: Slabs, stream: IO[bytes], tidy: bool = False) -> None:
+    rank, has_fields = len(values.shape), bool(values.dtype.names) or values.dtype.kind == "c"
+    if tidy:
+        _write_tidy(values, stream)
+    elif rank > 2 or (rank == 2 and has_fields):
+        what = f"{rank} dimensions" + " of records or complex numbers" * has_fields
+        raise values.refusal("a CSV grid", what, "tidy CSV (--tidy), NPY or JSON")
+    elif rank < 2:
+        for _, slab in values.parts():
+            stream.write(_lines([_cells(values, each) for _, each in _fields("", slab.reshape(-1))]))
+    else:
+        for (_, first), slab in values.parts():
+            if slab.size:
+                stream.write(_grid(values, slab))
+                stream.write(b"," if first + slab.shape[1] < values.shape[1] else b"\n")
+
+
+def _grid(values: Slabs, slab: np.ndarray) -> bytes:
+    if _are_numbers(slab):
+        rows = _number_text(slab)[1:-1].split(b"],[")
+    else:
+        rows = [b",".join(_cells(values, row)) for row in slab]
+    return b"\n".join(row if len(row) >= slab.shape[1] else _EMPTY + row for row in rows)
+
+
+def _lines(columns: list[list[bytes]]) -> bytes:
+    rows = list(map(b",".join, zip(*columns, strict=True))) if len(columns) > 1 else columns[0]
+    return b"\n".join([*(row if len(row) >= len(columns) else _EMPTY + row for row in rows), b""])
+
+
+def _write_tidy(values: Slabs, stream: IO[bytes]) -> None:
+    origin = values.origin()
+    array, selection = origin.array, origin.selection
+    coordinates = list(_coordinates(array, selection.kept_axes))
+    for start, slab in values.parts():
+        indices = [np.asarray(selection.indices(axis)[:1], int) for axis in range(len(array.shape))]
+        for axis, first, length in zip(selection.kept_axes, start, slab.shape, strict=True):
+            indices[axis] = np.asarray(selection.indices(axis)[first : first + length], int)
+        names, columns = [], []
+        for name, coordinate, axes in coordinates:
+            key = tuple(indices[axis] for axis in axes)
+            found = coordinate.read(coordinate.select(key), origin.errors) if coordinate else key[0]
+            # Each value is turned into text once, and then repeated along the axes that it does not have.
+            places = np.arange(found.size).reshape(found.shape).transpose(np.argsort(axes))
+            places = np.expand_dims(places, [axis for axis in range(len(indices)) if axis not in axes])
+            places = np.broadcast_to(places, tuple(map(len, indices))).reshape(-1)
+            names.append(name)
+            columns.append(np.array(_cells(values, found.reshape(-1)), object)[places].tolist())
+        for name, field in _fields("" if slab.dtype.names else array.info.name, slab.reshape(-1)):
+            names.append(name + "_value" * (name in names))
+            columns.append(_cells(values, field))
+        if not any(start):
+            stream.write(_lines([[_text(name)] for name in names]))
+        stream.write(_lines(columns))
+
+
+def _coordinates(array: Array, kept: list[int]) -> Iterator[tuple[str, Array | None, list[int]]]:
+    """Each column's name, its variable (None for the index) and the axes of `array` that it lies along."""
+    names = [dim.name for dim in array.dims]
+    for axis, dim in enumerate(array.dims):
+        scale = _simple(array, dim.scale)
+        scale = scale if scale and scale.shape == (array.shape[axis],) else None
+        if dim.scale != array.path and (scale or axis in kept):
+            yield dim.name + f"_{axis}" * (dim.name in names[:axis]), scale, [axis]
+    for path in dict.fromkeys(auxiliary_coordinates(array)):
+        if path not in (array.path, *(dim.scale for dim in array.dims)) and (other := _simple(array, path)):
+            axes = [names.index(dim.name) for dim in other.dims if dim.name in names]
+            if len(set(axes)) == len(axes) and other.shape == tuple(array.shape[axis] for axis in axes):
+                yield other.info.name, other, axes
+
+
+def _simple(array: Array, path: str | None) -> Array | None:
+    """The variable at `path`, if it is there and one column can hold it."""
+    try:
+        found = array.sibling(path, array.raw) if path else None
+    except ExplorerError:
+        return None
+    return (
+        found
+        if found and not found.info.problem and (found.numeric or found.encoding or found.dtype.kind in "SO")
+        else None
+    )
+
+
+def _fields(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """A column for each field of a record, each cell of an array field and each part of a complex number."""
+    if values.ndim > 1:
+        for index in np.ndindex(values.shape[1:]):
+            yield from _fields(f"{name}{list(index)}", values[(slice(None), *index)])
+    elif values.dtype.names or values.dtype.kind == "c":
+        for part in values.dtype.names or ("real", "imag"):
+            yield from _fields(
+                f"{name}.{part}" if name else part, values[part] if values.dtype.names else getattr(values, part)
+            )
+    else:
+        yield name, values
+
+
+def _cells(values: Slabs, column: np.ndarray) -> list[bytes]:
+    if _are_numbers(column):
+        return _number_text(column).split(b",") if column.size else []
+    if column.dtype.kind == "f":  # Wider than a double.
+        return [b"" if each is np.ma.masked or each != each else str(each).encode() for each in column]
+    cells: list[Any] = plain_json.plain(column)
+    if any(isinstance(each, list | dict) for each in cells):
+        raise values.refusal("CSV", "ragged data")
+    return [b"" if each is None else _text(each) if isinstance(each, str) else plain_json.dumps(each) for each in cells]
+
+
+def _are_numbers(values: np.ndarray) -> bool:
+    return values.dtype.kind in "iufb" and values.dtype.itemsize <= 8
+
+
+def _number_text(numbers: np.ndarray) -> bytes:
+    """JSON without its outer brackets: orjson writes the shortest exact text many times faster than NumPy."""
+    text = plain_json.dumps(numbers.astype(np.uint8) if numbers.dtype == bool else numbers)[1:-1].replace(b"null", b"")
+    return text.replace(b"1e999", b"inf") if numbers.dtype.kind == "f" and np.isinf(numbers).any() else text
+
+
+def _text(text: str) -> bytes:
+    """An apostrophe keeps a spreadsheet from running it."""
+    text = "'" + text if _FORMULA.match(text) else text
+    return ('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text).encode(
+        errors="backslashreplace"
+    )

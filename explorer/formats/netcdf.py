@@ -1,0 +1,25 @@
+"""A selection as a netCDF-4 file, with its coordinates, attributes and packing."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from explorer.formats.slabs import Slabs
+
+
+def write(values: Slabs, stream: IO[bytes]) -> None:
+    """libhdf5 must seek, so a stream gets a copy of a temporary file."""
+    with tempfile.TemporaryDirectory(prefix="h5nc-") as folder:
+        path = Path(folder, "subset.nc")
+        save(values, path, force=False)
+        with path.open("rb") as written:
+            shutil.copyfileobj(written, stream, 2**20)
+
+
+def save(values: Slabs, target: str | Path, force: bool) -> None:
+    from explorer.analysis.rewrite import subset  # Slow to import, and the other formats do without.
+
+    origin = values.origin()
+    selections = subset.with_coordinates(origin.array, origin.selection)
+    subset.write_subset(origin.array, selections, target, force=force, errors=origin.errors, job=origin.job)

@@ -133,7 +133,7 @@ def _bounds_and_coordinates(snapshot: Snapshot, infos: list[VariableInfo]) -> se
 def _transfer(array: Array, settings: Settings, netcdf: bool) -> Transfer:
     info, storage = array.info, array.info.storage
     target = target_of(info, settings, netcdf)
-    if target.kept and _may_have_unfiltered_edges(array):
+    if target.kept and not info.problem and _may_have_unfiltered_edges(array):
         target = target_of(info, settings, netcdf, anew=True)
     attrs = {_ROUNDING_ATTRIBUTE: np.int32(target.keep_bits)} if target.keep_bits else {}
     variable = NewVariable(
@@ -168,7 +168,7 @@ def _create_from_classic(
 
     def in_netcdf4(old: NewVariable) -> NewVariable:
         declared, dtype = attrs[old.path].get("_FillValue"), old.dtype.newbyteorder("=")
-        usable = declared if isinstance(declared, bytes) == (dtype.kind == "S") and declared is not None else ()
+        usable: Any = declared if isinstance(declared, bytes) == (dtype.kind == "S") and declared is not None else ()
         fill = default_fill(dtype) if not len(usable) else usable[:1] if dtype.kind == "S" else usable.astype(dtype)[0]
         return replace(old, dtype=dtype, fill=fill, attrs=attrs[old.path] | old.attrs)
 

@@ -97,7 +97,7 @@ def _shuffle(data: np.ndarray, width: int) -> np.ndarray:
 
 
 def round_bits(values: np.ndarray, keep_bits: int, recipe: Recipe) -> np.ndarray:
-    """Rounds floats to the nearest with `keep_bits` of mantissa, ties to even. No cell starts or stops being missing."""
+    """Rounds to the nearest with `keep_bits` of mantissa, ties to even. No cell starts or stops being missing."""
     native = values.astype(values.dtype.newbyteorder("="))
     dropped = np.finfo(native.dtype).nmant - keep_bits
     if dropped <= 0:

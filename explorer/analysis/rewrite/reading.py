@@ -26,7 +26,7 @@ def read_box(array: Array, box: Box, job: Job | None = None) -> np.ndarray:
     out = np.empty(tiles.box_shape(box), array.info.dtype)
 
     def place(piece: Piece) -> tuple[None, tuple[Damage, ...]]:
-        out[(*piece.where, ...)] = piece.values
+        tiles.part_of(out, piece.where)[...] = piece.values
         return None, piece.damage
 
     for _ in array.scan(array.chunks.plan(tuple(range(part.start, part.stop) for part in box)), place, keep=False):

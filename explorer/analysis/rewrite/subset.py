@@ -25,7 +25,8 @@ from explorer.store.netcdf_defaults import default_fill
 
 def with_coordinates(array: Array, selection: Selection) -> dict[str, Selection]:
     """A selection of one variable, and the matching selections of its coordinates, bounds and grid mapping."""
-    snapshot, keys = array.snapshot, {}
+    snapshot = array.snapshot
+    keys: dict[tuple[str, int], Any] = {}
     for axis, (dim, length) in enumerate(zip(array.dims, array.shape, strict=True)):
         indices = selection.indices(axis)
         if isinstance(indices, range):

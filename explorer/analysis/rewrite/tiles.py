@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,12 @@ def box_at(coord: Shape | list[int], sides: Shape, shape: Shape) -> Box:
 
 def boxes(shape: Shape, sides: Shape) -> Iterator[Box]:
     return (box_at(coord, sides, shape) for coord in np.ndindex(chunk_grid(shape, sides)))
+
+
+def part_of(values: np.ndarray, box: Box) -> np.ndarray:
+    """A view, even of a scalar."""
+    key: Any = (*box, ...)
+    return values[key]
 
 
 def box_shape(box: Box) -> Shape:

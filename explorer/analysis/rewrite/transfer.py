@@ -107,7 +107,7 @@ class Transfer:
         ones = (1,) * values.ndim
         for box in tiles.boxes(values.shape, tiles.tile_shape(values.shape, ones, ones, values.itemsize, _SLAB_BYTES)):
             origin = tuple(a.start + b.start for a, b in zip(tile, box, strict=True))
-            slab = np.array(self._converted(values[(*box, ...)]), order="C")
+            slab = np.array(self._converted(tiles.part_of(values, box)), order="C")
             yield (origin, None, slab), slab.size
 
     def _converted(self, values: np.ndarray) -> np.ndarray:
@@ -146,9 +146,10 @@ def written_chunks(array: Array, sides: tiles.Shape) -> np.ndarray | None:
 def library_boxes(array: Array, chunks: tiles.Shape | None) -> list[Box]:
     """The written parts of a variable, for libhdf5 to copy one by one."""
     shape = array.info.storage.shape
-    if array.info.null or not math.prod(shape) or not is_written(array):
+    indexed = not array.info.problem  # There is no chunk index for a type that NumPy lacks.
+    if array.info.null or not math.prod(shape) or (indexed and not is_written(array)):
         return []
-    if chunks and (written := written_chunks(array, chunks)) is not None:
+    if indexed and chunks and (written := written_chunks(array, chunks)) is not None:
         return [tiles.box_at(coord, chunks, shape) for coord in written.tolist()]
     itemsize = _OBJECT_BYTES if array.info.dtype.hasobject else array.info.dtype.itemsize
     if math.prod(shape) * itemsize <= _SLAB_BYTES:

@@ -71,6 +71,8 @@ def _create_variable(file: h5py.File, group: Any, variable: NewVariable) -> str:
     sink.set_fill(creation, variable)
     kind: Any = variable.dtype
     options = {"chunks": variable.chunks, "dcpl": creation}
+    if not variable.dims and variable.fill is not None:
+        options["fillvalue"] = variable.fill  # h5py ignores a scalar's creation list.
     if variable.enum:
         kind, options = group.create_enumtype(kind, f"{name}_type", variable.enum), {}
         options["fillvalue"] = next(iter(variable.enum.values())) if variable.fill is None else variable.fill

@@ -1,0 +1,169 @@
+"""Checks one file, or many in parallel."""
+
+import contextlib
+import copy
+import functools
+import glob
+import math
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from explorer.analysis.check import advice
+from explorer.analysis.check.faults import damage_findings, fault
+from explorer.analysis.check.findings import Finding
+from explorer.analysis.check.siblings import Traits, compare_siblings, traits_of
+from explorer.analysis.check.survey import survey
+from explorer.analysis.rewrite.chunk_shapes import is_coordinate
+from explorer.analysis.tree import every_node, share
+from explorer.decode.array import Array
+from explorer.decode.cpu import CPU
+from explorer.decode.device import Device
+from explorer.decode.threads import thread_count
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.job import Job
+from explorer.store import signature
+from explorer.store.file import File, Snapshot
+from explorer.store.model import VariableInfo
+from explorer.store.source import LocalSource, read_bytes
+from explorer.store.urls import is_url
+
+_EXTENSIONS = (".nc", ".nc3", ".nc4", ".h5", ".hdf5", ".he5", ".nxs", ".nx5", ".h5ad", ".nwb")
+_MOST_COMPARED = 500
+"""Of each file's variables, this many are compared with its siblings'."""
+_TICKS = 1000
+
+
+def check(
+    snapshot: Snapshot, device: Device = CPU, job: Job | None = None, traits: list[Traits] | None = None
+) -> list[Finding]:
+    """Decodes every chunk. `traits` gains what the file's siblings are to be compared with."""
+    job, found = job or Job(), []
+    variables: dict[object, VariableInfo] = {}
+    for node in every_node(snapshot, job):
+        if node.problem:
+            dangles = node.kind == "link" and node.link
+            reason = f"the link to {node.link} leads nowhere: {node.problem}" if dangles else node.problem
+            found.append(fault(snapshot.name, node.path, reason, "dangling-link" if dangles else None))
+        elif isinstance(node, VariableInfo):
+            known = variables.setdefault(node.address or node.path, node)
+            if known.link and not node.link:
+                variables[node.address or node.path] = node
+    sizes = [1 + math.prod(info.shape) for info in variables.values()]
+    done, total = 0, sum(sizes)
+    for number, (info, size) in enumerate(zip(variables.values(), sizes, strict=True)):
+        job.report(done, total)
+        part = share(job, done, size, total)
+        array = Array(snapshot, info, False, device)
+        try:
+            found.extend(_check_variable(array, part))
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:
+            found.append(fault(snapshot.name, info.path, str(error)))
+        if traits is not None and number < _MOST_COMPARED and not is_coordinate(info):
+            with contextlib.suppress(ExplorerError):  # What is wrong with a coordinate is told under its own name.
+                traits.append(traits_of(array))
+        done += size
+    return sorted(found, key=lambda each: each.severity != "fault")
+
+
+def _check_variable(array: Array, job: Job) -> Iterator[Finding]:
+    snapshot = array.snapshot
+    yield from advice.on_attributes(array)
+    yield from advice.on_chunks(array)
+    if array.info.storage.layout == "virtual":
+        absent = snapshot.reader.run("explorer.store.hdf5.inspection:absent_sources", array.path)  # type: ignore[attr-defined]
+        yield from (fault(snapshot.name, array.path, reason, "missing-source") for reason in absent)
+        if absent:
+            return
+    found = survey(array, job)
+    yield from damage_findings(array, found.damage, found.damaged)
+    yield from advice.on_values(array, found)
+    if not found.damaged:
+        yield from advice.on_order(array, job)
+
+
+def check_files(files: Sequence[File], device: Device = CPU, job: Job | None = None) -> list[Finding]:
+    """A file that cannot be opened is a finding. Files in the same folder are also compared with each other."""
+    job, lock, ticks = job or Job(), threading.Lock(), [0] * len(files)
+    stopping = threading.Event()
+
+    def report(number: int, done: int, total: int) -> None:
+        if stopping.is_set():
+            raise CancelledError("cancelled")
+        with lock:
+            ticks[number] = _TICKS * done // max(1, total)
+            job.report(sum(ticks), _TICKS * len(files))
+
+    def one(number: int) -> tuple[list[Finding], list[Traits]]:
+        # A file of its own lets go of what it has read, which thousands of files could not all keep.
+        file, part = copy.copy(files[number]), Job(functools.partial(report, number))
+        traits: list[Traits] = []
+
+        def attempt(snapshot: Snapshot) -> list[Finding]:
+            traits.clear()
+            return check(snapshot, device, part, traits if len(files) > 1 and file.source.path else None)
+
+        try:
+            found = file.consistently(attempt)
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:
+            file.source.version()  # A file that cannot be reached is an error, not a finding.
+            found = [fault(file.name, "/", str(error))]
+        part.report(1, 1)
+        return found, traits
+
+    # These threads mostly wait for the decode threads and the child.
+    with ThreadPoolExecutor(min(4, thread_count())) as executor:
+        try:
+            results = list((executor.map if len(files) > 1 else map)(one, range(len(files))))
+        finally:
+            stopping.set()
+            executor.shutdown(cancel_futures=True)
+    siblings = compare_siblings([each for _, traits in results for each in traits])
+    order = {file.name: number for number, file in enumerate(files)}
+    return sorted([*(each for found, _ in results for each in found), *siblings], key=lambda each: order[each.file])
+
+
+def expand(patterns: Iterable[str]) -> list[str]:
+    """Files, the HDF5 and netCDF files under folders, and what globs match, each once."""
+    found: dict[str, str] = {}
+    for pattern in patterns:
+        path = os.path.expanduser(pattern)
+        if is_url(pattern) or pattern.startswith("file://"):
+            found[pattern] = pattern
+            continue
+        if os.path.isfile(path):
+            matches = [path]
+        else:
+            tops = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
+            matches = [each for top in tops for each in _files_under(top) if _is_ours(each)]
+        if not matches:
+            known = os.path.isdir(path) or glob.escape(path) != path
+            raise ExplorerError(f"{pattern}: {'no HDF5 or netCDF file is there' if known else 'no such file'}")
+        for each in matches:
+            found.setdefault(os.path.realpath(each), each)
+    return list(found.values())
+
+
+def _files_under(top: str) -> Iterator[str]:
+    if not os.path.isdir(top):
+        yield top
+    for folder, folders, names in os.walk(top):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (os.path.join(folder, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _is_ours(path: str) -> bool:
+    """By its name, so that a broken download is not passed over, or else by its signature."""
+    if path.lower().endswith(_EXTENSIONS):
+        return os.path.isfile(path)
+    try:
+        source = LocalSource(path)
+        version = source.version()
+        return bool(signature.identify(path, version.size, functools.partial(read_bytes, source, version)))
+    except ExplorerError:
+        return False

@@ -1,0 +1,1 @@
+"""Compares two files. `files.diff` is the way in."""

@@ -1,0 +1,28 @@
+"""Checking files for faults."""
+
+import os
+from typing import Any
+
+from explorer.analysis.check.files import check_files, expand
+from explorer.analysis.check.findings import Finding
+from explorer.api.store import Store
+from explorer.decode import devices
+from explorer.job import Job
+from explorer.store.file import File
+from explorer.store.source import source_for
+
+
+def check(
+    *sources: Any, device: str = "auto", storage_options: dict[str, Any] | None = None, job: Job | None = None
+) -> list[Finding]:
+    """Decodes every chunk of each source: a file, a folder, a glob, a store, or anything else that `open` takes.
+
+    A finding's `severity` is "fault" if something cannot be read, and "advice" otherwise.
+    """
+    flat = [each for source in sources for each in (source if isinstance(source, list | tuple) else [source])]
+    names = expand(os.fsdecode(each) for each in flat if isinstance(each, str | os.PathLike))
+    others = [each for each in flat if not isinstance(each, str | os.PathLike)]
+    files = [
+        each.file if isinstance(each, Store) else File(source_for(each, storage_options)) for each in names + others
+    ]
+    return check_files(files, devices.resolve(device), job)

@@ -1,0 +1,29 @@
+"""Comparing two files."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from explorer.analysis.diff import files
+from explorer.analysis.diff.cells import Tolerance
+from explorer.analysis.diff.difference import Difference
+from explorer.api.sources import as_store
+from explorer.job import Job
+
+
+def diff(
+    first: Any,
+    second: Any,
+    *,
+    rtol: float = 0,
+    atol: float = 0,
+    ignore: str | Iterable[str] = (),
+    job: Job | None = None,
+) -> list[Difference]:
+    """The differences between two stores, or things that `open` takes. It is empty if there are none.
+
+    Physical values match if |first − second| ≤ atol + rtol × |second|, or if both are missing. `ignore` takes
+    "tree", "attribute", "encoding" and "values".
+    """
+    tolerance, ignored = Tolerance(rtol, atol), [ignore] if isinstance(ignore, str) else ignore
+    with as_store(first) as a, as_store(second) as b:
+        return files.diff(a.file.snapshot(), b.file.snapshot(), tolerance, ignored, a.device, job)

@@ -38,8 +38,10 @@ pn.panel(data.hvplot.image(**axes, rasterize=True, width=800, height=450)).serva
 # The same probe serves both apps: it watches a line of pixels through the middle of the largest canvases.
 PROBE = """
 window.canvases = (root = document) =>
-    [...root.querySelectorAll("*")].flatMap((each) => each.shadowRoot ? canvases(each.shadowRoot) : each.tagName === "CANVAS" ? [each] : []);
-window.middle = (canvas) => canvas.getContext("2d")?.getImageData(canvas.width * 0.3, canvas.height * 0.45, canvas.width * 0.4, 1).data ?? [];
+    [...root.querySelectorAll("*")].flatMap((each) =>
+        each.shadowRoot ? canvases(each.shadowRoot) : each.tagName === "CANVAS" ? [each] : []);
+window.middle = (canvas) =>
+    canvas.getContext("2d")?.getImageData(canvas.width * 0.3, canvas.height * 0.45, canvas.width * 0.4, 1).data ?? [];
 window.watchPixels = () => {
     const watched = canvases().filter((each) => each.width > 300 && each.height > 100);
     const look = () => watched.map((each) => middle(each).reduce((hash, value) => (hash * 31 + value) | 0, 0)).join();
@@ -57,7 +59,8 @@ window.watchPixels = () => {
 window.painted = () => canvases().some((each) => {
     if (each.width < 300 || each.height < 100) return false;
     const { data } = each.getContext("2d").getImageData(100, 20, each.width - 220, each.height - 90);
-    for (let at = 0; at < data.length; at += 4) if (data[at + 3] > 100 && Math.abs(data[at] - data[at + 2]) > 40) return true;
+    for (let at = 0; at < data.length; at += 4)
+        if (data[at + 3] > 100 && Math.abs(data[at] - data[at + 2]) > 40) return true;
     return false;
 });
 """
@@ -83,7 +86,7 @@ def hvplot_served(path):
                 next(line for line in process.stdout if "Starting Bokeh server with process" in line)
                 yield f"http://127.0.0.1:{port}/peer"
             finally:
-                process.terminate()
+                process.kill()
 
 
 def open_picture(page, url):
@@ -126,9 +129,8 @@ def steps(browser, folder, playing):
         if playing:
             with served(folder / name) as (url, _):
                 rate = play_rate(browser, url)
-            print(
-                f"play  {name:14} ours {rate:5.1f} fps  hvPlot {1000 / theirs:5.1f} fps  {rate * theirs / 1000:.1f} times"
-            )
+            peer = 1000 / theirs
+            print(f"play  {name:14} ours {rate:5.1f} fps  hvPlot {peer:5.1f} fps  {rate / peer:.1f} times")
 
 
 def first_pictures(browser, folder):

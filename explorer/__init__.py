@@ -11,6 +11,7 @@ from explorer.errors import (
     DamagedDataError,
     ExplorerError,
     FileChangedError,
+    LibraryError,
     NodeNotFoundError,
     SelectionError,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "FileChangedError",
     "Group",
     "Job",
+    "LibraryError",
     "Node",
     "NodeNotFoundError",
     "SelectionError",

@@ -7,7 +7,7 @@ import logging
 import signal
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -36,7 +36,9 @@ class Site:
     loopback: bool = True
 
 
-def serve(site: Site, sockets: list[socket.socket], on_ready: Callable[[], None] | None = None) -> None:
+def serve(
+    site: Site, sockets: list[socket.socket], on_ready: Callable[[], None] | None = None, routes: Sequence[Any] = ()
+) -> None:
     """Runs until Ctrl-C or SIGTERM."""
     from tornado.httpserver import HTTPServer
 
@@ -51,7 +53,7 @@ def serve(site: Site, sockets: list[socket.socket], on_ready: Callable[[], None]
         for each in (signal.SIGINT, signal.SIGTERM):
             with contextlib.suppress(NotImplementedError):  # Windows raises KeyboardInterrupt instead.
                 loop.add_signal_handler(each, stopped.set)
-        application = _application(site)
+        application = _application(site, routes)
         application.initialize(IOLoop.current())
         HTTPServer(application).add_sockets(sockets)
         application.start()
@@ -67,7 +69,7 @@ def serve(site: Site, sockets: list[socket.socket], on_ready: Callable[[], None]
         asyncio.run(run())
 
 
-def _application(site: Site) -> Any:
+def _application(site: Site, routes: Sequence[Any]) -> Any:
     from bokeh.server.tornado import BokehTornado
     from bokeh.util.token import generate_secret_key
     from panel.io.application import build_applications
@@ -107,7 +109,7 @@ def _application(site: Site) -> Any:
     application = Guarded(
         build_applications({"/": lambda: build_page(site)}, title="h5nc", location=False),
         prefix=site.prefix,
-        extra_patterns=get_static_routes({}),
+        extra_patterns=[*routes, *get_static_routes({})],
         extra_websocket_origins=["*"],  # `_admits` has checked the origin.
         use_index=False,
         include_headers=[],

@@ -35,7 +35,8 @@ export function control(spec, send) {
 // A button with a panel under it, which closes on Escape or on a press elsewhere.
 export function menu(label, panel) {
   const element = h("details.menu", {}, h("summary", { role: "button", "aria-label": label }, label), panel);
-  document.addEventListener("pointerdown", (event) => event.composedPath().includes(element) || (element.open = false));
+  const pressed = (event) => event.composedPath().includes(element) || (element.open = false);
+  element.addEventListener("toggle", () => document[element.open ? "addEventListener" : "removeEventListener"]("pointerdown", pressed, true));
   element.addEventListener("keydown", (event) => event.key === "Escape" && (element.open = false));
   return element;
 }

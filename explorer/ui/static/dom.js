@@ -70,23 +70,24 @@ export function sender(model) {
   return (action, rest = {}) => model.send_msg({ action, ...rest });
 }
 
-// Follows JupyterLab's theme, in a cell or from inside a tab's frame, and otherwise the system's.
+const DARK_SYSTEM = "(prefers-color-scheme: dark)";
+
+// Follows JupyterLab's theme, and elsewhere the system's.
 export function followTheme(element, changed = () => {}) {
-  let body = document.body;
-  try {
-    body = window.parent.document.body;
-  } catch {
-    // The page around this one is another site's.
-  }
-  const system = window.matchMedia("(prefers-color-scheme: dark)");
-  const apply = () => {
-    const light = body.dataset.jpThemeLight;
-    element.classList.toggle("dark", light ? light === "false" : system.matches);
+  element.applyTheme = () => {
+    const light = document.body.dataset.jpThemeLight;
+    element.classList.toggle("dark", light ? light === "false" : window.matchMedia(DARK_SYSTEM).matches);
     changed();
   };
-  new MutationObserver(apply).observe(body, { attributeFilter: ["data-jp-theme-light"] });
-  system.addEventListener("change", apply);
-  apply();
+  onThemeChange(new WeakRef(element.applyTheme));
+  element.applyTheme();
+}
+
+// Tabs and cells come and go in one long-lived page, so the listeners must hold nothing but the weak reference.
+function onThemeChange(held) {
+  const call = () => held.deref()?.();
+  new MutationObserver(call).observe(document.body, { attributeFilter: ["data-jp-theme-light"] });
+  window.matchMedia(DARK_SYSTEM).addEventListener("change", call);
 }
 
 // The element that a component fills. Keys typed in it are not a notebook's shortcuts.

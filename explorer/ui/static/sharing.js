@@ -12,7 +12,7 @@ export function canLink(host, link) {
 
 // Built from the page's address without its query, so it can never hold a token.
 export function linkTo(host, { file, path, view }) {
-  const url = new URL(host === "notebook" ? `${jupyterBase()}h5nc/` : location.pathname, location.origin);
+  const url = new URL(host === "standalone" ? location.pathname : `${jupyterBase()}h5nc/`, location.origin);
   if (path || file) url.searchParams.set("file", path || file);
   url.searchParams.set("view", view);
   return url.href;
@@ -20,17 +20,12 @@ export function linkTo(host, { file, path, view }) {
 
 let addressTimer;
 export function keepInAddress(host, link) {
-  if (host === "notebook" || !link) return;
+  if (host !== "standalone" || !link) return;
   clearTimeout(addressTimer);
   addressTimer = setTimeout(() => {
     history.replaceState(null, "", linkTo(host, link));
-    if (host !== "lab") document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
-    tellLab({ type: "view", file: link.file, view: link.view });
+    document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
   }, 200);
-}
-
-export function tellLab(message) {
-  if (window.parent !== window) window.parent.postMessage({ h5nc: message }, location.origin);
 }
 
 // Resolves to whether it worked: browsers allow it only on secure pages.

@@ -1,7 +1,7 @@
 import { Canvas } from "./canvas.js";
 import { control, menu } from "./controls.js";
 import { facts, fill, followTheme, h, iconButton, legend, root, sender, watch } from "./dom.js";
-import { canLink, copy, keepInAddress, linkTo, receivePart, tellLab } from "./sharing.js";
+import { canLink, copy, keepInAddress, linkTo, receivePart } from "./sharing.js";
 import { histogram, table, value } from "./sheets.js";
 import { Sliders } from "./sliders.js";
 
@@ -77,7 +77,7 @@ class Viewer {
 
   receive(message) {
     if (message.download) receivePart(message);
-    else if (message.purpose === "notebook") tellLab({ type: "notebook", code: message.code });
+    else if (message.purpose === "notebook") return; // The Lab tab takes this one.
     else if (message.code) this.offer(message.code, "The code");
     else if (this.hovering) {
       const { value: text, place, index, remark } = message.readout ?? {};
@@ -134,7 +134,7 @@ class Viewer {
         "This view",
         canLink(model.host, { path: local }) && button("Copy link", () => this.offer(linkTo(model.host, model.frame.link), "The link")),
         local && button("Copy as code", () => send("code", { purpose: "values" })),
-        model.host === "lab" && window.parent !== window && button("Open in notebook", () => send("code", { purpose: "notebook" })),
+        model.host === "lab" && button("Open in notebook", () => send("code", { purpose: "notebook" })),
       ),
       this.offered,
       group("Save the figure", figures.map(save)),

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.decode import plan
+from explorer.decode.cache import Cache
 from tests import strategies
 from tests.cards import card, devices  # noqa: F401
 from tests.strategies import assert_same, chunk_shapes, creation_list, keys, noise, outer, shapes
@@ -133,6 +134,18 @@ def test_bitshuffle_with_default_blocks(fresh, devices, size, dtype):
         file.create_dataset("v", data=values, chunks=(size,), **hdf5plugin.Bitshuffle())
     for device in devices:
         assert_same(explorer.open(path, device=device)["v"][:], values)
+
+
+@given(data=st.data(), dtype=st.sampled_from(["u1", ">u2", "u4"]))
+def test_part_of_a_bitshuffle_chunk_that_is_not_kept(fresh, data, dtype):
+    path, values = fresh(), noise((3, 37, 29), dtype)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("v", data=values, dcpl=creation_list((1, 37, 29), ["bitshuffle"]))
+    key = data.draw(keys(values.shape) | st.just((slice(None), -1, -1)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "BLOCK_BYTES", 1)
+        patch.setattr(Cache, "budget", 0)
+        assert_same(explorer.open(path, device="cpu")["v"][key], outer(values, key))
 
 
 def test_bitshuffle_block_that_lz4_leaves_the_same_size(fresh, devices):

@@ -85,21 +85,26 @@ def bitshuffle_blocks(data: Any, size: int, itemsize: int) -> tuple[np.ndarray, 
     return edges[:-1], np.diff(edges) - 4, block_bytes, tail
 
 
-def _unbitshuffle(data: Any, options: Options, out: np.ndarray) -> np.ndarray:
+def unbitshuffle(data: Any, options: Options, out: np.ndarray, wanted: range | None = None) -> np.ndarray:
+    """Blocks are independent, so with `wanted` it fills only those that hold these bytes of `out`."""
     stored, itemsize = np.frombuffer(data, np.uint8), options[2]
     starts, lengths, block_bytes, tail = bitshuffle_blocks(data, out.size, itemsize)
-    body = out.size - tail
-    out[body:] = stored[stored.size - tail :]
-    if body:
+    body = out[: out.size - tail]
+    out[body.size :] = stored[stored.size - tail :]
+    if wanted:
+        first, stop = wanted.start // block_bytes, -(-wanted.stop // block_bytes)
+        starts, lengths, body = starts[first:stop], lengths[first:stop], body[first * block_bytes : stop * block_bytes]
+    if body.size:
+        stored, starts = stored[starts[0] : starts[-1] + 4 + lengths[-1]], starts - starts[0]
         frame = BloscFrame(len(starts), stored.size)
         frame.body[:] = stored
         frame.body[starts[:, None] + np.arange(4)] = lengths.astype("<i4").view(np.uint8).reshape(-1, 4)
-        sizes = np.minimum(block_bytes, body - block_bytes * np.arange(len(starts)))
+        sizes = np.minimum(block_bytes, body.size - block_bytes * np.arange(len(starts)))
         for start, size in zip(starts[lengths == sizes] + 4, sizes[lengths == sizes], strict=True):
             # LZ4 happened to save nothing, and Blosc would take the block for one that is not compressed.
             if len(imagecodecs.lz4_decode(stored[start : start + size], out=frame.body[start : start + size])) != size:
                 raise CodecError("an LZ4 block is too short")
-        frame.decode(starts, BIT_SHUFFLE, itemsize, min(block_bytes, body), out[:body])
+        frame.decode(starts, BIT_SHUFFLE, itemsize, min(block_bytes, body.size), body)
     return out
 
 
@@ -112,5 +117,5 @@ CODECS = {
     SHUFFLE: Codec(unshuffle, growth=0, accepts=lambda options, size: bool(options and options[0])),
     FLETCHER32: Codec(_check_fletcher32, growth=4),
     ZSTD: Codec(_unzstd),
-    BITSHUFFLE: Codec(_unbitshuffle, accepts=_is_bitshuffle_lz4),
+    BITSHUFFLE: Codec(unbitshuffle, accepts=_is_bitshuffle_lz4),
 }

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from explorer.decode import pipeline
+from explorer.decode import codecs, pipeline
 from explorer.decode.blocks import Decoded, assemble
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
@@ -56,7 +56,40 @@ def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> 
     if chunks.cheap:
         return decode()
     key = (chunks.identity, block.key)
-    return cache.get_or_load(key, decode) if keep else cache.get(key) or decode()
+    if keep:
+        return cache.get_or_load(key, decode)
+    return cache.get(key) or _picked_part(chunks, index, block) or decode()
+
+
+def _picked_part(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Decoded | None:
+    """Of one sound bitshuffle chunk, only what the block picks: a pixel's series needs 8 KB of each frame.
+
+    The other values are rubbish, so it must not be cached.
+    """
+    filters = chunks.storage.filters
+    alone = block.chunk_count == 1 and not chunks.grid.padded
+    if not (alone and chunks.ours and [each.id for each in filters] == [codecs.BITSHUFFLE]):
+        return None
+    ends = [(each.start, each.stop - 1) if isinstance(each, slice) else each[[0, -1]] for each in block.local]
+    first, last = np.ravel_multi_index(tuple(ends), chunks.shape).tolist()
+    wanted, where = (
+        range(first * chunks.dtype.itemsize, (last + 1) * chunks.dtype.itemsize),
+        chunks.locate(block.coords, index),
+    )
+    if (
+        2 * len(wanted) > chunks.nbytes
+        or where.filter_masks.any()
+        or len(maybe_unfiltered(chunks, block.coords, where))
+    ):
+        return None
+    (data,), values = chunks.fetch(where).data, np.empty(chunks.shape, chunks.dtype)
+    if data is None:
+        return None
+    try:
+        codecs.unbitshuffle(data, filters[0].options, values.reshape(-1).view(np.uint8), wanted)
+    except pipeline.FAILURES:
+        return None
+    return Decoded(values)
 
 
 def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Decoded:

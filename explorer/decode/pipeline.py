@@ -12,6 +12,9 @@ from explorer.decode.blosc_frame import BYTE_SHUFFLE, MOST_BYTES, BloscFrame
 from explorer.decode.codecs import CODECS, SHUFFLE, CodecError
 from explorer.store.model import Filter
 
+FAILURES = (CodecError, RuntimeError, ValueError, struct.error)
+"""What a codec raises for bytes that are not what its filter wrote."""
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -77,7 +80,7 @@ def _undo_all(stored: Sequence[Any], route: list[tuple[Any, Filter, int | None]]
     undo, options = route[0][0], route[0][1].options
     try:
         return set(map(len, map(undo, stored, itertools.repeat(options), rows))) == {rows.shape[1]}
-    except (CodecError, RuntimeError, ValueError, struct.error):
+    except FAILURES:
         return False
 
 

@@ -33,11 +33,8 @@ def find_neighbours(array: Array, folder: Folder | None, file_name: str, job: Jo
     for start in range(0, _MOST_SIBLINGS, 25):  # In small pages, so that a frame never waits long for the reader.
         job.check()
         nodes += array.snapshot.children(parent(array.path), start, start + 25)
-    entries = folder.entries(file_name.rpartition("/")[0]) if folder and file_name else []
-    files = [each.name for each in entries if not each.is_folder and each.name != file_name]
-    return Neighbours(
-        [node for node in nodes if isinstance(node, VariableInfo) and node.dtype.kind in "iufb"], files[:_MOST_SIBLINGS]
-    )
+    numeric = [node for node in nodes if isinstance(node, VariableInfo) and node.dtype.kind in "iufb"]
+    return Neighbours(numeric, folder.files_beside(file_name) if folder and file_name else [])
 
 
 def choice(
@@ -155,6 +152,10 @@ def _map(shown: Shown, view: View) -> list[Control]:
     projection = getattr(getattr(shown.frame.drawn, "placement", None), "projection", None)
     if projection is None:
         return []
+    scene = shown.frame.request.scene
+    layers: list[tuple[str, Any]] = [("none", None)]
+    layers += [("sunlight", "sunlight")] * any(axis.time for axis in scene.axes)
+    layers += [("chunks", "chunks")] * bool(scene.array.info.storage.chunks)
     ranges = [("as stored", None), ("−180° to 180°", (0.0, projection.lat)), ("0° to 360°", (180.0, projection.lat))]
     return [
         choice("Longitudes", view.centre, ranges, "centre"),
@@ -165,25 +166,35 @@ def _map(shown: Shown, view: View) -> list[Control]:
             "values": [f"{projection.lon:.4g}", f"{projection.lat:.4g}"],
         },
         switch("Coastlines", "coastlines", view.coastlines),
+        *[choice("Layer", view.layer, layers, "layer")] * (len(layers) > 1),
     ]
 
 
 def _reduce(request: Request, view: View) -> list[Control]:
     scene = request.scene
     free = [axis for axis in scene.long_axes if axis not in request.shown]
-    if not free or view.kind == "colour":
+    if len(scene.long_axes) < 2 or view.kind == "colour":
         return []
     options = [("nothing", ()), *((scene.axes[axis].name, (axis,)) for axis in free)]
     surface = tuple(sorted(scene.geometry.axes)) if scene.geometry else tuple(free[-2:])
     if len(surface) == 2 and set(surface) <= set(free):
         options.append((" and ".join(scene.axes[axis].name for axis in surface), surface))
+    if len(free) > 1 and tuple(free) not in [axes for _, axes in options]:
+        options.append(("all the others", tuple(free)))
+    first, *rest = scene.long_axes
+    per_sample = {"kind": "line", "x": first, "reduce": rest, "reduction": "missing"}
     controls = [
         choice("Over", view.reduce, options, "reduce"),
-        choice("By", view.reduction, [(name, name) for name in REDUCTIONS], "reduction"),
+        choice(
+            "By", view.reduction, [(name.replace("missing", "missing share"), name) for name in REDUCTIONS], "reduction"
+        ),
     ]
     if any(axis.role == "lat" for axis in scene.axes):
         controls.append(switch("Weight by area", "weighted", view.weighted))
-    return controls
+    return [
+        *controls,
+        {"type": "button", "label": f"Plot the missing share along {scene.axes[first].name}", "change": per_sample},
+    ]
 
 
 def _fitting(request: Request, neighbours: Neighbours) -> list[VariableInfo]:
@@ -213,7 +224,12 @@ def _layers(request: Request, view: View, neighbours: Neighbours) -> list[Contro
             }
             for path in drawn
         ]
-        return controls
+        controls.append(
+            {"type": "file", "label": "Your own curve…", "action": "curve", "accept": ".csv,.tsv,.txt,.npy,.json"}
+        )
+        return controls + [
+            {"type": "button", "label": "Remove your curves", "action": "forget_curves", "change": {}}
+        ] * bool(request.curves)
     if view.kind not in ("map", "image"):
         return []
     paths = {node.name: node.path for node in fitting} | {request.scene.array.info.name: request.scene.array.path}
@@ -241,11 +257,12 @@ def _compare(request: Request, view: View, neighbours: Neighbours) -> list[Contr
         options.append((" ".join(view.other).strip(), view.other))
     if not options:
         return []
-    modes = [("Side by side", False), ("Difference", True)]
-    return [
-        choice("With", view.other, [("nothing", None), *options], "other"),
-        *[choice("As", view.difference, modes, "difference", "buttons")] * bool(view.other),
+    modes = [
+        (name, {"difference": name == "Difference", "both": name == "Both"})
+        for name in ("Side by side", "Difference", "Both")
     ]
+    mode = choice("As", None, modes, style="buttons") | {"chosen": 1 if view.difference else 2 * view.both}
+    return [choice("With", view.other, [("nothing", None), *options], "other"), *[mode] * bool(view.other)]
 
 
 def _coordinates(request: Request, view: View, neighbours: Neighbours) -> list[Control]:

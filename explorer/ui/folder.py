@@ -38,6 +38,12 @@ class Folder:
                 return os.path.relpath(whole, top).replace(os.sep, "/")
         raise ExplorerError(f"{path} is outside the served folder" + "; --root widens it" * bool(self.reach.root))
 
+    def has(self, name: str) -> bool:
+        try:
+            return os.path.lexists(os.path.join(self.top, self.name_of(name)))
+        except ExplorerError:
+            return False
+
     def open(self, name: str) -> File:
         name = self.name_of(name)
         source = LocalSource(os.path.join(self.top, name))
@@ -63,6 +69,11 @@ class Folder:
         except OSError as error:
             raise ExplorerError(f"{name or 'The folder'} cannot be listed: {error.strerror}") from None
         return sorted(found, key=lambda entry: (not entry.is_folder, _natural(entry.name)))
+
+    def files_beside(self, name: str) -> list[str]:
+        """The first few hundred other files in the same folder."""
+        entries = self.entries(name.rpartition("/")[0])
+        return [each.name for each in entries if not each.is_folder and each.name != name][:400]
 
     def _entry(self, folder: str, each: os.DirEntry[str], wanted: bool) -> Entry | None:
         name = f"{folder}/{each.name}".lstrip("/")

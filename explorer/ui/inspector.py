@@ -1,79 +1,237 @@
 """The encoding inspector."""
 
-import functools
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import param
 
-from explorer.analysis.describe import sections
-from explorer.analysis.hidden_cells import hidden_cells
+from explorer.analysis.diff.difference import Difference
+from explorer.analysis.diff.files import diff
 from explorer.decode.array import Array
 from explorer.job import Job
 from explorer.store.model import VariableInfo
+from explorer.ui import reports
 from explorer.ui.component import Component, script, static
+from explorer.ui.reports import Block, button, text
+from explorer.views.on_screen import key_on_screen
 
 _COUNTED_AT_ONCE = 2**23
 """The hidden cells of a larger variable are counted on request."""
+_TABS = {
+    "Details": ("Hidden cells",),
+    "Storage": ("Chunk map", "Read cost", "One cell", "What if"),
+    "File": ("Sizes", "Check", "Compare"),
+}
 
 
 class EncodingInspector(Component):
-    """Attributes, dimensions, and how the selected node is stored."""
+    """How the selected node is stored, why the file is as large and as slow as it is, and what is wrong with it."""
 
     details = param.Dict({})
-    hidden = param.Dict({})
+    panels = param.Dict({}, doc="The blocks of each section of the open tab.")
 
     _esm = script("inspector.js")
     _stylesheets: ClassVar = [static("base.css"), static("inspector.css")]
-    _state = ("details", "hidden")
+    _state = ("details", "panels")
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
-        self._node: Any = None
-        self.follow(self._update, "node", "snapshot")
+        self._tab = "Details"
+        self._made_for: dict[str, Any] = {}
+        self._blocks: dict[str, list[Block]] = {}
+        self._chunk_style: tuple[str, bool] = "size", False
+        self._compared: tuple[str, list[Difference], set[str]] = "", [], set()
+        self.follow(self._update, "node", "snapshot", "shown", "cell")
+
+    def on_tab(self, name: str) -> None:
+        self._tab = name if name in _TABS else "Details"
+        self._update()
+        self._publish()
+
+    def on_select(self, path: str) -> None:
+        self.session.select(path)
+
+    def on_change(self, fields: dict[str, Any]) -> None:
+        self.session.change(fields)
 
     def on_count(self) -> None:
-        session, node = self.session, self.session.node
-        snapshot, self.hidden = session.snapshot, {"status": "Counting…"}
-
-        def work(job: Job) -> dict[str, Any]:
-            array = Array.at(snapshot, node.path, device=session.device)
-            counts = [[rule, f"{count:,}"] for rule, count in hidden_cells(array, array.select(), job) if count]
-            return {"rows": counts, "status": "" if counts else "None."}
-
-        def failed(message: str) -> None:
-            self.hidden = {"status": message, "offer": True}
-
-        session.worker.submit(
-            "hidden", work, functools.partial(setattr, self, "hidden"), failed, label="Counting", delay_s=0.2
+        array = self._array()
+        self._fill(
+            "Hidden cells", lambda job: reports.hidden(array(), job), "Counting", retry=button("Count them", "count")
         )
 
-    def on_raw(self) -> None:
-        self.session.change({"raw": True})
+    def on_chunks(self, by: str, verify: bool) -> None:
+        array, overlaid = self._array(), self.session.view.layer == "chunks"
+        self._chunk_style = str(by), bool(verify)
+        self._fill("Chunk map", lambda job: reports.chunks(array(), by, bool(verify), overlaid, job), "Mapping chunks")
+
+    def on_what_if(self, values: dict[str, str]) -> None:
+        names = {each["name"] for each in reports.what_if_form({})["fields"]}
+        array, typed = (
+            self._array(),
+            {name: value.strip() for name, value in values.items() if name in names and value.strip()},
+        )
+        self._fill(
+            "What if",
+            lambda job: reports.estimates(array(), typed, job),
+            "Estimating",
+            above=[reports.what_if_form(typed)],
+        )
+
+    def on_check(self) -> None:
+        snapshot, device = self.session.snapshot, self.session.device
+        self._fill(
+            "Check",
+            lambda job: reports.findings(snapshot, device, job),
+            "Checking",
+            retry=button("Check every chunk", "check"),
+        )
+
+    def on_compare(self, values: dict[str, str]) -> None:
+        session, name, snapshot = self.session, values["file"], self.session.snapshot
+        form = self._blocks["Compare"][0] | {"values": values}
+
+        def work(job: Job) -> list[Block]:
+            other = session.open_other(name)
+            found = diff(snapshot, other, device=session.device, job=job)
+            self._compared = name, found, set()
+            return reports.differences(snapshot, other, found, set())
+
+        self._fill("Compare", work, "Comparing", above=[form])
+
+    def on_unfold(self, path: str) -> None:
+        (name, found, expanded), session = self._compared, self.session
+        expanded ^= {path}
+        snapshot, toggled = session.snapshot, set(expanded)
+        self._fill(
+            "Compare",
+            lambda job: reports.differences(snapshot, session.open_other(name), found, toggled),
+            above=self._blocks["Compare"][:1],
+        )
+
+    def on_show_difference(self, path: str) -> None:
+        name, found, _ = self._compared
+        index = next((each.index for each in found if each.path == path and each.index), ())
+        self.session.show({"path": path, "other": [name, path], "both": True, "index": list(index)})
+
+    def _array(self) -> Callable[[], Array]:
+        snapshot, path, device = self.session.snapshot, self.session.node.path, self.session.device
+        return lambda: Array.at(snapshot, path, device=device)
+
+    def _fill(
+        self,
+        title: str,
+        work: Callable[[Job], list[Block]],
+        label: str | None = None,
+        above: list[Block] | None = None,
+        retry: Block | None = None,
+    ) -> None:
+        """Work with a label may take a while, and says so meanwhile."""
+
+        def failed(message: str) -> None:
+            self._set(title, [*(above or []), text(message), *([retry] if retry else [])])
+
+        if label:
+            self._set(title, [*(above or []), text(f"{label}…")])
+        self.session.worker.submit(
+            title, work, lambda blocks: self._set(title, [*(above or []), *blocks]), failed, label=label, delay_s=0.15
+        )
+
+    def _set(self, title: str, blocks: list[Block]) -> None:
+        self._blocks[title] = blocks
+        self._publish()
+
+    def _publish(self) -> None:
+        sections = [[title, self._blocks[title]] for title in _TABS[self._tab] if self._blocks.get(title)]
+        self.panels = {"tabs": list(_TABS), "tab": self._tab, "sections": sections}
+
+    def _outdated(self, title: str, *key: Any, clear: bool = True) -> bool:
+        """Whether a section was made for something else. If so, its work is cancelled."""
+        if self._made_for.get(title) == key:
+            return False
+        self._made_for[title] = key
+        self.session.worker.cancel(title)
+        if clear:
+            self._set(title, [])
+        return True
 
     def _update(self) -> None:
-        snapshot, node, worker = self.session.snapshot, self.session.node, self.session.worker
-        if node is self._node:
-            return
-        self._node = node
-        worker.cancel("hidden")
-        if not (node and snapshot):
-            worker.cancel("details")
-            self.param.update(details={}, hidden={})
-            return
+        snapshot, node = self.session.snapshot, self.session.node
+        if self._outdated("details", snapshot, node):
+            self._show_details()
+        variable = (
+            node if snapshot and isinstance(node, VariableInfo) and not node.problem and all(node.shape) else None
+        )
+        if (
+            self._tab == "Details"
+            and self._outdated("Hidden cells", variable)
+            and variable
+            and variable.dtype.kind in "iuf"
+        ):
+            quick = not snapshot.source.slow and math.prod(variable.shape) <= _COUNTED_AT_ONCE
+            self.on_count() if quick else self._set("Hidden cells", [button("Count them", "count")])
+        elif self._tab == "Storage":
+            self._update_storage(variable)
+        elif self._tab == "File":
+            self._update_file()
 
-        def work(job: Job) -> list[Any]:
-            return [[section.title, [list(row) for row in section.rows]] for section in sections(snapshot, node)]
+    def _show_details(self) -> None:
+        snapshot, node = self.session.snapshot, self.session.node
 
         def show(found: list[Any] | str) -> None:
-            found = [["Problem", [["", found]]]] if isinstance(found, str) else found
-            countable = (
-                isinstance(node, VariableInfo) and node.dtype.kind in "iuf" and not node.problem and all(node.shape)
-            )
-            self.param.update(
-                details={"path": node.path, "sections": found}, hidden={"offer": True} if countable else {}
-            )
-            if countable and not snapshot.source.slow and math.prod(node.shape) <= _COUNTED_AT_ONCE:
-                self.on_count()
+            self.details = {
+                "path": node.path,
+                "sections": [["Problem", [text(found)]]] if isinstance(found, str) else found,
+            }
 
-        worker.submit("details", work, show, show)
+        if node and snapshot:
+            self.session.worker.submit("details", lambda job: reports.details(snapshot, node), show, show)
+        else:
+            self.details = {}
+
+    def _update_storage(self, variable: VariableInfo | None) -> None:
+        session = self.session
+        if not variable or variable.storage.layout == "memory":
+            for title in _TABS["Storage"]:
+                self._outdated(title, None)
+            return
+        frame = session.shown.frame if session.shown and session.view.path == variable.path else None
+        array, shape = self._array(), frame.request.scene.shape if frame else ()
+        if self._outdated("What if", variable):
+            self._chunk_style = self._chunk_style[0], False
+            self._set("What if", [reports.what_if_form({})])
+        if self._outdated("Chunk map", variable, session.view.layer == "chunks"):
+            self.on_chunks(*self._chunk_style)
+        if not frame:
+            return
+        key = tuple(
+            slice(None) if axis in session.view.reduce else part for axis, part in enumerate(key_on_screen(frame))
+        )
+        if self._outdated("Read cost", variable, repr(key), clear=False):
+            self._fill("Read cost", lambda job: reports.costs(array(), array().select(key)))
+        clicked = (
+            session.cell if session.cell and len(session.cell) == len(shape) else tuple(length // 2 for length in shape)
+        )
+        cell = tuple(
+            min(clicked[axis], shape[axis] - 1) if axis in frame.request.shown else at
+            for axis, at in enumerate(session.view.index)
+        )
+        if self._outdated("One cell", variable, cell, clear=False):
+            self._fill("One cell", lambda job: reports.cell(array(), cell[: len(array().shape)]))
+
+    def _update_file(self) -> None:
+        snapshot, folder, name = self.session.snapshot, self.session.folder, self.session.file_name
+        if not [title for title in _TABS["File"] if self._outdated(title, snapshot)] or not (
+            snapshot and snapshot.version.size
+        ):
+            return
+        self._fill("Sizes", lambda job: reports.treemap(snapshot, job), "Measuring")
+        self._set("Check", [button("Check every chunk", "check")])
+
+        def others(job: Job) -> list[Block]:
+            field = {"name": "file", "label": "With", "options": folder.files_beside(name) if folder and name else []}
+            form = {"type": "form", "action": "compare", "fields": [field], "values": {}, "submit": "Compare the files"}
+            return [form] if field["options"] else [text("There is no other file in this folder.")]
+
+        self._fill("Compare", others)

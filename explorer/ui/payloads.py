@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from explorer.training.keras_files import ModelSummary, Weight
 from explorer.views.picture import Drawn, Picture, Ruler, Stroke, Table, Text, Ticks
+from explorer.wording import shape_text
 
 _MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
 
@@ -18,6 +20,35 @@ def payload(drawn: Drawn) -> dict[str, Any]:
         fields = ("corner", "columns", "labels", "rows", "start", "step", "shape")
         return {"type": "table"} | {name: getattr(drawn, name) for name in fields}
     return {"type": "text", "text": drawn.text, "units": drawn.units} if isinstance(drawn, Text) else {}
+
+
+def model(summary: ModelSummary) -> dict[str, Any]:
+    def weight(each: Weight) -> dict[str, Any]:
+        faults = [f"{count:,} {what}" for count, what in ((each.nans, "NaN"), (each.infinities, "infinite")) if count]
+        return {
+            "name": each.name.rpartition("/")[2],
+            "path": each.path,
+            "shape": shape_text(each.shape),
+            "counts": list(each.counts),
+            "ends": [f"{each.low:.3g}", f"{each.high:.3g}"],
+            "flag": each.problem or ", ".join(faults),
+        }
+
+    layers = [
+        {
+            "name": each.name,
+            "type": f"{each.type} {list(each.input_shape)}" if each.input_shape else each.type,
+            "count": f"{each.parameters:,}",
+            "weights": list(map(weight, each.weights)),
+        }
+        for each in summary.layers
+    ]
+    return {
+        "type": "model",
+        "parameters": f"{summary.parameters:,}",
+        "settings": list(map(list, summary.settings)),
+        "layers": layers,
+    }
 
 
 def strokes(lines: Iterable[Stroke]) -> dict[str, list[Any]]:

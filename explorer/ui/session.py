@@ -18,6 +18,7 @@ from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
 from explorer.store.signature import SUFFIXES
+from explorer.training.keras_files import ModelSummary, model_summary
 from explorer.ui.folder import Folder
 from explorer.ui.worker import Worker
 from explorer.views.conventions.nexus import default_signal
@@ -28,6 +29,7 @@ from explorer.views.opening import request_for, scene_for
 from explorer.views.picture import Drawn, Picture
 from explorer.views.request import Request
 from explorer.views.view import View
+from explorer.views.workspace import OwnCurve, Workspace
 
 _FRAMES_AHEAD = 2
 _POLL_S = 0.4
@@ -65,6 +67,7 @@ class _Answer:
     shown: Shown | None
     notes: list[str]
     problem: str = ""
+    model: ModelSummary | None = None
 
 
 class Session(param.Parameterized):
@@ -74,6 +77,7 @@ class Session(param.Parameterized):
     node = param.Parameter(doc="What is selected, which may be a group while a variable is drawn.")
     view = param.Parameter(View(), doc="What was last asked for. It is fitted to the variable once that is drawn.")
     shown = param.Parameter(doc="What was last drawn.")
+    model = param.Parameter(doc="The summary of a Keras file, which is shown for its root group.")
     problem = param.String(doc="Why nothing is drawn.")
     notes = param.List(doc="What did not go as asked.")
     progress = param.Dict({}, doc="For each lane that is taking a while, its label and how far it is.")
@@ -88,11 +92,12 @@ class Session(param.Parameterized):
         """What a link calls the file; empty if it is not in the folder."""
         self.worker = Worker(lambda progress: setattr(self, "progress", progress))
         self.size, self.density = Request.size, Request.density
-        self.curves: tuple[tuple[str, np.ndarray, np.ndarray], ...] = ()
+        self.curves: tuple[OwnCurve, ...] = ()
         self._selected: str | None = None
         self._chosen: set[str] = set()
         self._carry_from: Request | None = None
         self._last_drawn: tuple[File | None, str | None] = None, None
+        self._device_notice: str | None = None
         self._others: dict[str, File] = {}
         _watcher().add(self)
 
@@ -127,7 +132,7 @@ class Session(param.Parameterized):
 
     def select(self, path: str) -> None:
         with self.worker.lock:
-            self._selected, self._carry_from = join("/", path), self._last_request()
+            self._selected, self._carry_from, self.curves = join("/", path), self._last_request(), ()
             self.notes = []
             self._draw()
 
@@ -154,6 +159,29 @@ class Session(param.Parameterized):
                 self._selected, self._carry_from = None, None
             self.param.update(view=view, notes=[])
             self._draw(stepped_from=before.index if changed == {"index"} else None)
+
+    def show(self, fields: Mapping[str, Any]) -> None:
+        """Like `change`, but from the usual view and not from this one."""
+        with self.worker.lock:
+            self.view, self._chosen = View(), set()
+            self.change(fields)
+
+    def use_curves(self, curves: tuple[OwnCurve, ...]) -> None:
+        with self.worker.lock:
+            self.curves = curves
+            self._draw()
+
+    def workspace(self) -> Workspace:
+        return Workspace(self.file_name, self.view, self.curves)
+
+    def restore(self, workspace: Workspace, notes: list[str]) -> None:
+        """On the file that it was saved from if that is in the folder, and otherwise on the open one."""
+        with self.worker.lock:
+            elsewhere = workspace.file and workspace.file != self.file_name
+            if elsewhere and not (self.folder and self.folder.has(workspace.file)):
+                elsewhere, notes = False, [*notes, f"{workspace.file} is not here, so its view is shown on this file."]
+            self.curves = workspace.curves
+            self.open(workspace.file if elsewhere or not self.file else self.file, workspace.view, notes)
 
     def step(self, axis: int, position: int) -> None:
         index = self.view.index
@@ -245,6 +273,8 @@ class Session(param.Parameterized):
         size, density, curves = self.size, self.density, self.curves
 
         def answer(job: Job, snapshot: Snapshot) -> _Answer:
+            if (selected or view.path or "/") == "/" and (model := model_summary(snapshot, job)):
+                return _Answer(snapshot, snapshot.node("/"), None, [], model=model)
             node, path, notes = _resolve(
                 snapshot, view.path or (carry_from and carry_from.view.path) or None, selected, bool(view.path)
             )
@@ -291,18 +321,20 @@ class Session(param.Parameterized):
         return work
 
     def _publish(self, answer: _Answer) -> None:
-        view = self.view
+        view = View() if answer.model else self.view
         if answer.shown:
             drawn, view = answer.shown.frame.drawn, answer.shown.frame.request.view
             if isinstance(drawn, Picture) and drawn.settled and view.hold:
                 view = dataclasses.replace(view, limits=drawn.limits, scale=drawn.scale, cmap=drawn.cmap)
             self._last_drawn = self.file, view.path
         self._carry_from = None
-        notes = list(dict.fromkeys(self.notes + answer.notes))
+        notice, self._device_notice = self._device_notice, self.device.notice
+        notes = list(dict.fromkeys(self.notes + answer.notes + [self.device.notice] * (notice != self._device_notice)))
         self.param.update(
             snapshot=answer.snapshot,
             node=answer.node,
             shown=answer.shown,
+            model=answer.model,
             view=view,
             problem=answer.problem,
             notes=notes,
@@ -318,7 +350,7 @@ class Session(param.Parameterized):
         if message == "Cancelled.":
             self.notes = ["Reading was cancelled, so the picture is not that of these settings."]
         else:
-            self.param.update(snapshot=None, node=None, shown=None, problem=message)
+            self.param.update(snapshot=None, node=None, shown=None, model=None, problem=message)
 
 
 def _resolve(

@@ -1,7 +1,9 @@
 """The lazy array viewer."""
 
+import base64
 import dataclasses
 import functools
+import os
 from typing import Any, ClassVar
 
 import param
@@ -20,6 +22,8 @@ from explorer.views.probes import Probe, probe
 from explorer.views.readout import cell_at, readout
 from explorer.views.request import Request
 from explorer.views.summary import Summary, summarise
+from explorer.views.workspace import OwnCurve, Workspace, own_curve
+from explorer.wording import size_text
 
 _PROBE_HEIGHT_PX = 110
 _SETTLE_S = 0.25
@@ -54,7 +58,7 @@ class ArrayViewer(Component):
         self.session.worker.submit(
             "template", lambda job: plot_template(), functools.partial(setattr, self, "template"), self.tell
         )
-        self.follow(self._show, "shown", "problem", "follow")
+        self.follow(self._show, "shown", "problem", "follow", "model")
         self.follow(self._show_notices, "notes", "progress")
 
     def on_change(self, fields: dict[str, Any]) -> None:
@@ -97,10 +101,10 @@ class ArrayViewer(Component):
         self._whole = bool(whole)
         self._summarise(delay_s=0)
 
-    def on_hover(self, x: float | None = None, y: float = 0, beside: bool = False) -> None:
-        self._hover = None if x is None else {"x": x, "y": y, "beside": beside}
+    def on_hover(self, x: float | None = None, y: float = 0, pane: int = 0) -> None:
+        self._hover = None if x is None else {"x": x, "y": y, "pane": pane}
         shown = self.session.shown
-        frame = shown and (shown.frame.beside if beside else shown.frame)
+        frame = shown.frame.panes[pane] if shown and 0 <= pane < len(shown.frame.panes) else None
 
         def work(job: Job) -> dict[str, str] | None:
             if x is None or not (frame and isinstance(frame.drawn, Picture)):
@@ -138,6 +142,32 @@ class ArrayViewer(Component):
             "save", work, lambda file: downloads.send(*file, self._send_msg), self.tell, label="Saving"
         )
 
+    def on_select(self, path: str) -> None:
+        self.session.select(path)
+
+    def on_curve(self, name: str, data: str) -> None:
+        request = self._shown_frame().request
+
+        def add(curve: OwnCurve) -> None:
+            self.session.use_curves((*self.session.curves, curve)[-_MOST_PINS:])
+
+        axis = request.scene.axes[request.shown[-1]]
+        self.session.worker.submit(
+            "upload", lambda job: own_curve(name[:80], base64.b64decode(data), axis), add, self.tell
+        )
+
+    def on_forget_curves(self, fields: object) -> None:
+        self.session.use_curves(())
+
+    def on_save_workspace(self) -> None:
+        downloads.send("workspace.json", "application/json", self.session.workspace().dumps().encode(), self._send_msg)
+
+    def on_workspace(self, name: str, data: str) -> None:
+        self.session.restore(*Workspace.loads(base64.b64decode(data)))
+
+    def on_too_large(self, name: str, most: int) -> None:
+        self.tell(f"{name} is over the limit of {size_text(most)}.")
+
     def on_code(self, purpose: str) -> None:
         frame, view = self._shown_frame(), self.session.view
         path = frame.request.scene.array.snapshot.source.path
@@ -153,19 +183,36 @@ class ArrayViewer(Component):
         return self.session.shown.frame
 
     def _show(self) -> None:
-        session, shown = self.session, self.session.shown
         self._serial += 1
-        if not shown:
-            hint = "" if session.problem or session.file or session.worker.busy("frame") else "Choose a file."
-            self.param.update(
-                tools={},
-                frame={"serial": self._serial, "problem": session.problem, "hint": hint},
-                summary={},
-                detail={},
-            )
+        if self.session.shown:
+            self._show_frame()
             return
+        session, worker = self.session, self.session.worker
+        for lane in ("summary", "probe", "hover"):
+            worker.cancel(lane)
+        self._probed = None
+        tools, frame = {}, {"serial": self._serial, "problem": session.problem}
+        if session.model:
+            tools = {"title": "Keras model", "about": f"{len(session.model.layers)} layers"}
+            frame |= {"drawn": payloads.model(session.model), "link": self._link()}
+        elif not (session.problem or session.file or worker.busy("frame")):
+            frame["hint"] = "Choose a file."
+        self.param.update(tools=tools, frame=frame, summary={}, detail={})
+
+    def _link(self) -> dict[str, Any]:
+        session = self.session
+        return {
+            "file": session.file_name,
+            "path": session.file.source.path if session.file and self.host == "notebook" else None,
+            "view": links.to_text(session.view),
+            # On Binder a server's own address dies with it, so a shared link launches the repository.
+            "binder": os.environ.get("BINDER_LAUNCH_HOST", "") + os.environ.get("BINDER_PERSISTENT_REQUEST", ""),
+        }
+
+    def _show_frame(self) -> None:
+        session, shown = self.session, self.session.shown
         frame, view = shown.frame, session.view
-        request, drawn, beside = frame.request, frame.drawn, frame.beside
+        request, drawn, panes = frame.request, frame.drawn, frame.panes
         scene, file = request.scene, session.file
         if self._neighbours_of != (key := (file, view.path)):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
@@ -180,8 +227,8 @@ class ArrayViewer(Component):
                 "serial": self._serial,
                 "problem": session.problem,
                 "drawn": payloads.payload(drawn),
-                "beside": beside and payloads.payload(beside.drawn),
-                "titles": beside and [_title(each) for each in (frame, beside)],
+                "others": [payloads.payload(each.drawn) for each in panes[1:]],
+                "titles": [_title(each) for each in panes if len(panes) > 1],
                 "layout": repr(
                     (
                         session.file_name,
@@ -199,13 +246,9 @@ class ArrayViewer(Component):
                 "positions": shown.positions,
                 "partial": shown.partial,
                 "legend": [list(entry) for entry in getattr(drawn, "legend", ())],
-                "notes": list(dict.fromkeys(drawn.notes + (beside.drawn.notes if beside else []))),
+                "notes": list(dict.fromkeys(note for each in panes for note in each.drawn.notes)),
                 "source": _source_text(frame),
-                "link": {
-                    "file": session.file_name,
-                    "path": file and file.source.path if self.host == "notebook" else None,
-                    "view": links.to_text(view),
-                },
+                "link": self._link(),
             }
         if not shown.partial:
             if self._hover:
@@ -309,6 +352,8 @@ def _with_job(frame: Frame, job: Job) -> Request:
 
 def _title(frame: Frame) -> str:
     array = frame.request.scene.array
+    if frame.request.view.difference:
+        return "the first less the second"
     return f"{array.snapshot.name.rpartition('/')[2]}: {array.path}"
 
 

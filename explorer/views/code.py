@@ -94,6 +94,8 @@ def _reducing(frame: Frame, kept: list[int]) -> list[str]:
     request, view = frame.request, frame.request.view
     axes = tuple(kept.index(axis) for axis in view.reduce)
     lines = ["values = np.ma.masked_invalid(values.astype(float))"]
+    if view.reduction == "missing":
+        return [f"values = np.isnan(np.ma.filled(values.astype(float), np.nan)).mean(axis={axes})"]
     weights = request.area_weights(view.reduce) if view.reduction in ("mean", "std") else {}
     if not weights:
         return [*lines, f"values = values.{view.reduction}(axis={axes}).filled(np.nan)"]

@@ -147,6 +147,10 @@ def reduced(
         factors = [
             along.reshape([-1 if each == axis else 1 for each in range(len(box))]) for axis, along in weights.items()
         ]
+        if how == "missing":
+            result = reduce_over(array, selection, axes, (), ("count",), current_job.get())
+            share = 1 - result.values["count"] / math.prod(array.shape[axis] for axis in axes)
+            return BoxValues(share, result.cells, result.damage)
         result = reduce_over(array, selection, axes, factors, (how,), current_job.get())
         return BoxValues(result.values[how], result.cells, result.damage)
 

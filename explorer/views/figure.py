@@ -61,7 +61,7 @@ def _render(frame: Frame, format: str, density: float) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 
-    frames = [frame, *([frame.beside] if frame.beside else [])]
+    frames = frame.panes
     if not isinstance(frame.drawn, Picture):
         raise ExplorerError(
             f"{frame.request.view.path} shows as a {frame.request.view.kind}, not as a picture; export it instead"

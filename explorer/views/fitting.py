@@ -53,7 +53,7 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         notes.append(f"{scene.array.info.name} has no part {view.part!r}.")
     numeric = scene.plottable and name not in ("value", "colour")
     reduce = tuple(sorted({axis for axis in view.reduce if 0 <= axis < len(shape) and axis not in shown and numeric}))
-    if view.difference and other and (reason := mismatch(scene, other)):
+    if (view.difference or view.both) and other and (reason := mismatch(scene, other)):
         notes.append(f"There is no difference to show: {reason}.")
     changes |= {
         "kind": name,

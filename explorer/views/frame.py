@@ -18,6 +18,12 @@ class Frame:
     drawn: Drawn
     beside: "Frame | None" = None
     """The variable that it is compared with."""
+    under: "Frame | None" = None
+    """Their difference."""
+
+    @property
+    def panes(self) -> list["Frame"]:
+        return [each for each in (self, self.beside, self.under) if each]
 
 
 def side_by_side(request: Request) -> bool:
@@ -27,10 +33,14 @@ def side_by_side(request: Request) -> bool:
 def draw(request: Request) -> Frame:
     if not side_by_side(request):
         return Frame(request, _draw_one(request))
-    request = dataclasses.replace(request, size=(max(80, request.size[0] / 2 - 80), request.size[1]), preview=None)
+    both = bool(request.view.both and request.other and not mismatch(request.scene, request.other))
+    height = max(60, request.size[1] / 2 - 45) if both else request.size[1]
+    request = dataclasses.replace(request, size=(max(80, request.size[0] / 2 - 80), height), preview=None)
     drawn = _draw_one(request)
     try:
-        return Frame(request, drawn, _draw_other(request, drawn))
+        view = dataclasses.replace(request.view, difference=True, limits=None, cmap=None, scale=None, overlays=())
+        less = dataclasses.replace(request, view=view)
+        return Frame(request, drawn, _draw_other(request, drawn), Frame(less, _draw_one(less)) if both else None)
     except ExplorerError as error:
         request.job.check()
         drawn.notes.append(str(error))

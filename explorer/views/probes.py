@@ -87,8 +87,7 @@ def _series(request: Request, size: tuple[float, float]) -> Probe:
 
 
 def _small_chart(request: Request, curves: list[Curve], along: Ruler, size: tuple[float, float]) -> Picture:
-    units = "rad" if request.view.part == "phase" else request.scene.units
-    return chart(curves, along, units, size, scale_name=request.view.scale or "linear")[0]
+    return chart(curves, along, request.units, size, scale_name=request.view.scale or "linear")[0]
 
 
 def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:

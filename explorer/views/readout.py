@@ -60,13 +60,7 @@ def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
         value, remark = "missing", f"stored {stored}" if stored else ""
     else:
         remark = f"stored {stored}" if stored and stored != value else ""
-        units = (
-            ""
-            if array.time or scene.units in ("1", "-", "stored units")
-            else "rad"
-            if view.part == "phase"
-            else scene.units
-        )
+        units = "" if array.time or request.units in ("1", "-", "stored units") else request.units
         value = f"{value} {units if request.is_derived else scene.meaning(number) or units}".strip()
     index = ", ".join(":" if axis in view.reduce or axis == channel else str(at) for axis, at in enumerate(cell))
     return {"value": value, "place": place_text(request, cell), "index": f"[{index}]", "remark": remark}

@@ -17,7 +17,7 @@ from explorer.views.picture import Drawn
 from explorer.views.scene import Scene
 from explorer.views.view import View
 
-_REDUCTION_WORDS = {"min": "minimum", "max": "maximum", "std": "standard deviation"}
+_REDUCTION_WORDS = {"min": "minimum", "max": "maximum", "std": "standard deviation", "missing": "missing share"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,13 @@ class Request:
             return scene.label
         name = f"{scene.array.info.name} {view.part or ''}".strip() + " difference" * view.difference
         name = f"{_REDUCTION_WORDS.get(view.reduction, view.reduction)} of {name}" if view.reduce else name
-        return with_units(name, "rad" if view.part == "phase" else scene.units)
+        return with_units(name, self.units)
+
+    @property
+    def units(self) -> str:
+        if self.view.reduce and self.view.reduction == "missing":
+            return ""
+        return "rad" if self.view.part == "phase" else self.scene.units
 
     @property
     def caption(self) -> str:

@@ -12,7 +12,7 @@ Rectangle = tuple[float, float, float, float]
 """x0, x1, y0, y1, in the units of the plot's axes."""
 
 SCALES = ("linear", "log", "symlog")
-REDUCTIONS = ("mean", "sum", "min", "max", "std")
+REDUCTIONS = ("mean", "sum", "min", "max", "std", "missing")
 PROJECTIONS = ("plate carrée", "robinson", "orthographic", "north polar", "south polar")
 
 
@@ -49,6 +49,7 @@ class View:
     contours: str | None = None
     arrows: tuple[str, str] | None = None
     layer: str | None = None
+    """The edges of the "chunks", or the "sunlight" at the top of the atmosphere."""
 
     reduce: tuple[int, ...] = ()
     reduction: str = "mean"
@@ -57,6 +58,8 @@ class View:
     other: tuple[str, str] | None = None
     """A file ("" for this one) and a path to compare with."""
     difference: bool = False
+    both: bool = False
+    """Whether the difference is shown under the two that are side by side."""
 
     cells: tuple[tuple[int, ...], ...] = ()
     """Pinned cells, whose series are shown."""
@@ -141,9 +144,10 @@ def _limits(value: Any) -> tuple[float, float]:
 
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(View)}
 _READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("path", "kind", "part", "cmap", "contours", "layer"), _text),
+    **dict.fromkeys(("path", "kind", "part", "cmap", "contours"), _text),
+    "layer": _one_of("chunks", "sunlight"),
     **dict.fromkeys(("x", "y", "along"), _integer),
-    **dict.fromkeys(("raw", "hold", "coastlines", "weighted", "difference"), _flag),
+    **dict.fromkeys(("raw", "hold", "coastlines", "weighted", "difference", "both"), _flag),
     **dict.fromkeys(("index", "reduce"), _each(_integer)),
     **dict.fromkeys(("arrows", "other"), _row(_text, _text)),
     **dict.fromkeys(("zoom", "box"), _area),

@@ -225,3 +225,14 @@ def test_contours_follow_their_level_and_arrows_their_wind(tmp_path):
     across, up = (np.diff(each.reshape(-1, 6)[:, :2]) for each in (arrows.x, arrows.y))
     np.testing.assert_allclose(across, -up, rtol=0.02)
     assert (up > 0).all()
+
+
+def test_chunk_edges_and_sunlight_as_layers(tmp_path):
+    path = weather(tmp_path / "f.nc")
+    for kind in ("map", "image"):
+        (edges,) = frame_of(path, kind=kind, layer="chunks").drawn.strokes
+        lines = np.stack([edges.x, edges.y]).reshape(2, -1, 3)[..., :2].transpose(1, 0, 2)
+        np.testing.assert_allclose(np.sort(lines, axis=2), [[[180, 180], [-90, 90]], [[0, 360], [0, 0]]], atol=0.5)
+    # At noon UTC the Sun is over Greenwich, so dusk crosses the equator a quarter of the way round.
+    dusk = frame_of(path, layer="sunlight", index=[2, 0, 0], centre=[0, 0]).drawn.strokes[-1]
+    np.testing.assert_allclose(np.abs(dusk.x[np.abs(dusk.y) < 2]), 89, atol=2)

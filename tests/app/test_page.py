@@ -162,13 +162,13 @@ def test_series_profile_box_and_reduction(visit):
     expect(detail).to_contain_text("lat -12.5°N, lon 17.5°E")
     app.settle().click(302, -62)
     expect(detail.locator(".key")).to_have_count(2)
-    expect(app.holder(2).locator("canvas").first).to_be_visible()
-    assert app.plot(2)["x"] == [-3, 33]
+    expect(app.holder(3).locator("canvas").first).to_be_visible()
+    assert app.plot(3)["x"] == [-3, 33]
     app.settle().drag("Draw a box for its statistics", (101, -19), (119, -1))
     expect(detail).to_contain_text("min218.2max221.23")
     app.drag("Draw a line for its profile", (10, 0), (100, 0))
     expect(detail).to_contain_text("Profile")
-    assert abs(app.plot(2)["x"][1] - 10_007) < 200  # A quarter of the equator.
+    assert abs(app.plot(3)["x"][1] - 10_007) < 200  # A quarter of the equator.
     app.press("Close the series")
     app.menu("More")
     app.pick("Over", "time")

@@ -146,7 +146,7 @@ def test_each_component_works_alone(sample):
     for each in (browser, inspector, viewer):
         each.session.worker.wait()
     assert [row["name"] for row in browser.contents["rows"]] == ["time", "lat", "lon", "t", "skin", "u", "v", "height"]
-    assert inspector.hidden["rows"][0][1] == str(temperature().mask.sum())
+    assert inspector.panels["sections"][0][1][0]["rows"][0][1] == str(temperature().mask.sum())
     assert viewer.frame["drawn"]["type"] == "picture"
 
 

@@ -336,6 +336,7 @@ def test_the_summary_is_of_the_cells_in_view(sample):
         {"reduce": [0], "reduction": "max"},
         {"kind": "line", "reduce": [1, 2], "reduction": "std"},
         {"other": ["", "/skin"], "difference": True},
+        {"kind": "line", "reduce": [1, 2], "reduction": "missing"},
     ],
     ids=str,
 )

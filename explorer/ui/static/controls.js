@@ -27,9 +27,25 @@ export function control(spec, send) {
       );
       return h("label", {}, h("span", {}, label), inputs);
     }
+    case "file": {
+      const input = h("input", { type: "file", accept: spec.accept, hidden: true, "aria-label": spec.label, onchange: () => upload(input, spec.action, send) });
+      return h("button", { onclick: (event) => event.target === input || input.click() }, spec.label, input);
+    }
     default:
       return h("button", { "aria-label": label, onclick: () => change(spec.change) }, label);
   }
+}
+
+const MOST_UPLOAD_BYTES = 6e6; // Jupyter's proxy drops a message over 10 MiB, and this one is base64.
+
+function upload(input, action, send) {
+  const [file] = input.files;
+  if (!file) return;
+  if (file.size > MOST_UPLOAD_BYTES) return send("too_large", { name: file.name, most: MOST_UPLOAD_BYTES });
+  const reader = new FileReader();
+  reader.onload = () => send(action, { name: file.name, data: reader.result.split(",")[1] ?? "" });
+  reader.readAsDataURL(file);
+  input.value = "";
 }
 
 // A button with a panel under it, which closes on Escape or on a press elsewhere.

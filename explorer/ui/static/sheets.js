@@ -28,13 +28,25 @@ export function value({ text, units }) {
   return h(text.length > 60 || text.includes("\n") ? ".value.long" : ".value", {}, text, units && h("small", {}, ` ${units}`));
 }
 
+export function kerasModel({ settings, layers, parameters }, select) {
+  const weight = ({ name, path, shape, counts, ends, flag }) =>
+    h("button.flat.weight", { onclick: () => select(path) }, h("span", {}, name, h("small", {}, shape), flag && h("mark", {}, flag)), bars(counts, ends));
+  const layer = ({ name, type, count, weights }) => h("tr", {}, h("td", {}, name), h("td", {}, type), h("td", {}, count), h("td", {}, weights.map(weight)));
+  const head = h("thead", {}, h("tr", {}, ["Layer", "Type", "Parameters", "Weights"].map((text) => h("th", { scope: "col" }, text))));
+  return h(".scroll.model", { tabindex: 0 }, facts([["Parameters", parameters], ...settings]), h("table", {}, head, h("tbody", {}, layers.map(layer))));
+}
+
 export function histogram({ counts, ends, facts: rows }) {
+  return [bars(counts, ends), facts(rows)];
+}
+
+function bars(counts, ends) {
   // The square root keeps thin tails in sight.
   const most = Math.sqrt(Math.max(1, ...counts));
   const bar = (count, at) => {
     const height = count && Math.max(2, (100 * Math.sqrt(count)) / most);
     return svg("rect", { x: at, width: 0.9, y: 100 - height, height }, svg("title", {}, count.toLocaleString("en")));
   };
-  const bars = svg("svg", { viewBox: `0 0 ${counts.length} 100`, preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" }, counts.map(bar));
-  return [counts.length > 0 && h(".histogram", {}, bars, h("div", {}, ends.map((text) => h("span", {}, text)))), facts(rows)];
+  const drawn = svg("svg", { viewBox: `0 0 ${counts.length} 100`, preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" }, counts.map(bar));
+  return counts.length > 0 && h(".histogram", {}, drawn, h("div", {}, ends.map((text) => h("span", {}, text))));
 }

@@ -2,7 +2,7 @@ import { Canvas } from "./canvas.js";
 import { control, menu } from "./controls.js";
 import { facts, fill, followTheme, h, iconButton, legend, root, sender, watch } from "./dom.js";
 import { canLink, copy, keepInAddress, linkTo, receivePart } from "./sharing.js";
-import { histogram, table, value } from "./sheets.js";
+import { histogram, kerasModel, table, value } from "./sheets.js";
 import { Sliders } from "./sliders.js";
 
 const DRAG_LABELS = { pan: "Drag to pan", zoom: "Drag to zoom", line: "Draw a line for its profile", box: "Draw a box for its statistics" };
@@ -13,14 +13,14 @@ class Viewer {
     this.send = sender(model);
     this.change = (fields) => this.send("change", { fields });
     this.sliders = new Sliders(this.send);
-    this.main = new Canvas(this.gestures(false));
-    this.beside = new Canvas(this.gestures(true));
+    this.panes = [0, 1, 2].map((pane) => new Canvas(this.gestures(pane)));
+    [this.main] = this.panes;
     this.below = new Canvas();
     const names = ["heading", "main", "drag", "more", "share", "sheet", "readout", "keys", "notes", "progress", "summary", "detailHead"];
     const parts = (this.parts = Object.fromEntries(names.map((name) => [name, h(`.${name}`)])));
     parts.readout.setAttribute("role", "status");
     this.menus = { more: menu("More", parts.more), share: menu("Share", parts.share) };
-    this.stage = h(".stage", {}, this.main.element, this.beside.element, parts.sheet, h(".messages", {}, parts.notes, parts.progress));
+    this.stage = h(".stage", {}, this.panes.map((pane) => pane.element), parts.sheet, h(".messages", {}, parts.notes, parts.progress));
     this.detail = h(".detail", {}, parts.detailHead, this.below.element);
     const top = h(".top", {}, parts.heading, this.menus.more, this.menus.share);
     const toolbar = h(".toolbar", { role: "toolbar" }, parts.main, parts.drag);
@@ -34,7 +34,7 @@ class Viewer {
     watch(model, "notices", () => this.showNotes());
     watch(model, "summary", (summary) => this.showSummary(summary));
     watch(model, "detail", (detail) => this.showDetail(detail));
-    followTheme(this.element, () => [this.main, this.beside, this.below].forEach((canvas) => canvas.applyTheme()));
+    followTheme(this.element, () => [...this.panes, this.below].forEach((canvas) => canvas.applyTheme()));
     model.on("template", () => this.embed());
     new ResizeObserver(() => this.resized()).observe(this.stage);
     this.send("ready");
@@ -42,9 +42,9 @@ class Viewer {
 
   embed() {
     if (!this.element.isConnected) return;
-    this.main.embed(this.model.template);
-    if (this.beside.picture) this.beside.embed(this.model.template);
-    if (this.below.picture) this.below.embed(this.model.template);
+    for (const canvas of [...this.panes, this.below]) {
+      if (canvas.picture || canvas === this.main) canvas.embed(this.model.template);
+    }
   }
 
   resized() {
@@ -55,11 +55,11 @@ class Viewer {
     this.resizing = setTimeout(() => this.send("resize", { width, height, density: window.devicePixelRatio }), this.resizing ? 120 : 0);
   }
 
-  gestures(beside) {
+  gestures(pane) {
     return {
       zoom: (zoom) => this.change({ zoom }),
-      moved: (canvas) => (beside ? this.main : this.beside).mirror(canvas),
-      hover: (point) => this.hover(point && { ...point, beside }),
+      moved: (canvas) => this.panes.forEach((each) => each === canvas || each.mirror(canvas)),
+      hover: (point) => this.hover(point && { ...point, pane }),
       click: (point) => this.send("pin", point),
       drag: (mode, rectangle) => this.change({ [mode]: rectangle }),
     };
@@ -104,7 +104,7 @@ class Viewer {
     fill(parts.main, (tools.main ?? []).map(draw), follow && control(follow, (_, { fields }) => send("follow", fields)));
     fill(parts.more, (tools.more ?? []).map(([title, specs]) => h("fieldset", {}, h("legend", {}, title), specs.map(draw))));
     this.menus.more.hidden = !tools.more?.length;
-    this.menus.share.hidden = !tools.title;
+    this.menus.share.hidden = !tools.formats;
     this.showDrag(tools.drag ?? []);
     this.showShare(tools);
     this.sliders.arrange(tools.sliders ?? [], tools.about);
@@ -112,9 +112,10 @@ class Viewer {
   }
 
   showDrag(modes) {
-    if (!modes.includes(this.main.mode)) this.main.mode = this.beside.mode = "pan";
+    const use = (mode) => this.panes.forEach((pane) => (pane.mode = mode));
+    if (!modes.includes(this.main.mode)) use("pan");
     const choose = (mode) => () => {
-      this.main.mode = this.beside.mode = mode;
+      use(mode);
       this.showDrag(modes);
     };
     const buttons = modes.map((mode) => iconButton(mode, DRAG_LABELS[mode], choose(mode), { "aria-pressed": String(mode === this.main.mode) }));
@@ -139,21 +140,24 @@ class Viewer {
       this.offered,
       group("Save the figure", figures.map(save)),
       group("Save the values on screen", formats.map(save)),
+      group("Workspace", button("Save the workspace", () => send("save_workspace"), "Save"), control({ type: "file", label: "Open…", action: "workspace", accept: ".json" }, send)),
     );
   }
 
   showFrame(frame) {
-    const { drawn = {}, beside, problem, hint } = frame;
+    const { drawn = {}, others = [], problem, hint } = frame;
     const context = { backdrop: this.model.backdrop, zoom: frame.zoom, layout: frame.layout };
     const picture = drawn.type === "picture" && !problem;
-    this.main.element.hidden = !picture;
-    this.beside.element.hidden = !(picture && beside);
     this.parts.sheet.hidden = picture;
-    [this.main, this.beside].forEach((canvas, at) => (canvas.title.textContent = frame.titles?.[at] ?? ""));
-    if (picture) this.main.show(drawn, context);
-    if (picture && beside) this.beside.show(beside, context);
+    this.panes.forEach((canvas, at) => {
+      const shown = picture && [drawn, ...others][at];
+      canvas.element.hidden = !shown;
+      canvas.title.textContent = frame.titles?.[at] ?? "";
+      if (shown) canvas.show(shown, context);
+    });
     if (problem) fill(this.parts.sheet, h("p.problem", { role: "alert" }, problem));
     else if (drawn.type === "table") fill(this.parts.sheet, table(drawn, this.change));
+    else if (drawn.type === "model") fill(this.parts.sheet, kerasModel(drawn, (path) => this.send("select", { path })));
     else fill(this.parts.sheet, drawn.type === "text" ? value(drawn) : !picture && h("p.hint", {}, hint || "Opening…"));
     this.embed();
     this.sliders.show(frame);

@@ -1,0 +1,221 @@
+"""What the inspector shows, as blocks that its script draws. Each function may read, so each runs in the worker."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.check.files import check
+from explorer.analysis.describe import sections
+from explorer.analysis.diff.difference import Difference
+from explorer.analysis.diff.files import merged_tree
+from explorer.analysis.explain.chunk_map import chunk_map
+from explorer.analysis.explain.journey import journey
+from explorer.analysis.explain.read_cost import read_costs
+from explorer.analysis.explain.sizes import sizes
+from explorer.analysis.explain.what_if import usual_trials, what_if
+from explorer.analysis.hidden_cells import hidden_cells
+from explorer.analysis.rewrite.encoders import ENCODERS
+from explorer.analysis.rewrite.settings import Settings
+from explorer.decode.array import Array
+from explorer.decode.device import Device
+from explorer.decode.selection import Selection
+from explorer.job import Job
+from explorer.store.file import Snapshot
+from explorer.store.model import NodeInfo
+from explorer.views import colours
+from explorer.wording import shape_text, size_text
+
+Block = dict[str, Any]
+_MOST_ITEMS = 200
+_TREEMAP_ASPECT = 1.0
+_SHARE_COLOURS = ("#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#e15759", "#76b7b2", "#9c755f")
+
+
+def text(words: str) -> Block:
+    return {"type": "text", "text": words}
+
+
+def facts(rows: Sequence[Sequence[str]]) -> Block:
+    return {"type": "facts", "rows": [list(row) for row in rows]}
+
+
+def button(label: str, action: str, **arguments: Any) -> Block:
+    return {"type": "button", "label": label, "message": {"action": action, **arguments}}
+
+
+def items(rows: list[Block]) -> Block:
+    """Each has a `title` and a `text`, and may have a `message` to send when it is clicked."""
+    more = [{"title": f"and {len(rows) - _MOST_ITEMS:,} more", "text": ""}] * (len(rows) > _MOST_ITEMS)
+    return {"type": "items", "items": rows[:_MOST_ITEMS] + more}
+
+
+def details(snapshot: Snapshot, node: NodeInfo) -> list[list[Any]]:
+    return [[section.title, [facts(section.rows)]] for section in sections(snapshot, node)]
+
+
+def hidden(array: Array, job: Job) -> list[Block]:
+    rows = [(rule, f"{count:,}") for rule, count in hidden_cells(array, array.select(), job)]
+    return [facts(rows), button("Show raw values", "change", fields={"raw": True})] if rows else [text("None.")]
+
+
+def chunks(array: Array, by: str, verify: bool, overlaid: bool, job: Job) -> list[Block]:
+    if not array.info.storage.chunks:
+        return [text(f"It has no chunks: its layout is {array.info.storage.layout}.")]
+    found = chunk_map(array, None, (96, 128), verify, job)
+    values = found.ratio if by == "ratio" else found.stored_bytes
+    known = values[np.isfinite(values)]
+    low, high = (known.min(), known.max()) if known.size else (0, 0)
+    codes = np.nan_to_num((values - low) / (high - low or 1) * (colours.LEVELS - 1)).astype(np.uint8)
+    codes[found.written == 0], codes[found.damaged > 0] = colours.UNWRITTEN, colours.DAMAGED
+    ramp = colours.ramp(colours.COLOUR_MAPS["viridis"])
+    ends = [f"{each:.3g} : 1" if by == "ratio" else size_text(each) for each in (low, high)]
+    down, across = (None if axis is None else array.info.dims[axis].name for axis in found.axes)
+    counts = [(name, f"{getattr(found, name).sum():,.0f}") for name in ("written", "unwritten", "damaged")]
+    other = "size" if by == "ratio" else "ratio"
+    return [
+        {
+            "type": "grid",
+            "codes": np.ascontiguousarray(codes).ravel(),
+            "shape": list(codes.shape),
+            "palette": " ".join(colours.palette_of(ramp)),
+            "legend": [
+                *[[ramp[0], ends[0]], [ramp[-1], ends[1]]][: 1 + (low < high)] * bool(known.size),
+                *map(list, colours.state_legend(codes)),
+            ],
+        },
+        text(
+            f"{down} down, " * bool(down)
+            + f"{across} across. A square is {shape_text(found.steps)} chunks, through any other axes."
+        ),
+        facts(counts if verify or found.damaged.any() else counts[:2]),
+        button(f"Colour by {other}", "chunks", by=other, verify=verify),
+        *[button("Find damaged chunks", "chunks", by=by, verify=True)] * (not verify),
+        button(
+            "Take it off the picture" if overlaid else "Draw it on the picture",
+            "change",
+            fields={"layer": None if overlaid else "chunks"},
+        ),
+    ]
+
+
+def costs(array: Array, selection: Selection | None) -> list[Block]:
+    rows = [
+        [
+            "this view" if each.name == "selection" else each.name,
+            f"{each.chunks:,}",
+            size_text(each.read_bytes),
+            size_text(each.wanted_bytes),
+        ]
+        for each in read_costs(array, selection)
+    ]
+    return [{"type": "table", "head": ["", "chunks", "read", "wanted"], "rows": rows}]
+
+
+def cell(array: Array, index: tuple[int, ...]) -> list[Block]:
+    steps = [
+        (each.name, "\n".join(filter(None, (each.detail, each.value)))) for each in journey(array, array.select(index))
+    ]
+    return [text(f"The cell at {list(index)}." + " Click the picture for another." * bool(index)), facts(steps)]
+
+
+def what_if_form(typed: dict[str, str]) -> Block:
+    fields = [
+        {"name": "codec", "label": "Codec", "options": ["", *ENCODERS, "none"]},
+        {"name": "level", "label": "Level"},
+        {"name": "shuffle", "label": "Shuffle", "options": ["", "yes", "no"]},
+        {"name": "chunks", "label": "Chunks", "hint": "time=96,lat=32"},
+        {"name": "keep_bits", "label": "Bits kept", "hint": "all (floats only)"},
+    ]
+    return {
+        "type": "form",
+        "action": "what_if",
+        "fields": fields,
+        "values": typed,
+        "submit": "Estimate" if typed else "Estimate (or try the usual ones)",
+    }
+
+
+def estimates(array: Array, typed: dict[str, str], job: Job) -> list[Block]:
+    given: dict[str, Any] = typed | ({"shuffle": typed["shuffle"] == "yes"} if "shuffle" in typed else {})
+    trials, rows = [Settings.of(**given)] if typed else usual_trials(array), []
+    for done, trial in enumerate(trials):
+        job.report(done, len(trials))
+        found = what_if(array, trial, job.silent())
+        parts = [
+            size_text(found.stored_bytes)
+            + (f", {found.stored_bytes / found.present_bytes:.0%} of now" if found.present_bytes else ""),
+            found.decode_bytes_per_s and f"decodes at {size_text(found.decode_bytes_per_s)}/s",
+            f"largest error {found.largest_error:.3g}" if found.keep_bits else "lossless",
+        ]
+        title = " ".join(trial.options())
+        rows.append(
+            {"title": title or "as it is", "text": "; ".join(filter(None, parts)), "code": title and found.command}
+        )
+    return [items(rows)]
+
+
+def treemap(snapshot: Snapshot, job: Job) -> list[Block]:
+    top, palette = sizes(snapshot, aspect=_TREEMAP_ASPECT, job=job), itertools.cycle(_SHARE_COLOURS)
+    tiles, rows = [], []
+    for share in top.children:
+        colour = next(palette) if share.path else "#8a9099"
+        rows.append(
+            (share.name, f"{size_text(share.stored_bytes)} ({share.stored_bytes / max(1, top.stored_bytes):.0%})")
+        )
+        for leaf in share.leaves():
+            label = f"{leaf.path if leaf.kind in ('variable', 'group') else leaf.name}: {size_text(leaf.stored_bytes)}"
+            tiles.append(
+                {"name": leaf.name, "label": label, "path": leaf.path, "area": list(leaf.rectangle), "colour": colour}
+            )
+    return [{"type": "treemap", "tiles": tiles}, facts(rows[:8])]
+
+
+def findings(snapshot: Snapshot, device: Device, job: Job) -> list[Block]:
+    found = sorted(check(snapshot, device, job), key=lambda each: each.severity != "fault")
+    rows = [
+        {
+            "title": f"{each.path}: {each.code}",
+            "text": each.message.removesuffix(each.command or ""),
+            "code": each.command,
+            "mark": each.severity,
+            "message": {"action": "select", "path": each.path},
+        }
+        for each in found
+    ]
+    return [items(rows)] if rows else [text("Every chunk decodes, and there is no advice.")]
+
+
+def differences(first: Snapshot, second: Snapshot, found: list[Difference], expanded: set[str]) -> list[Block]:
+    """The two trees as one. Groups with differences inside start open; `expanded` holds those that were toggled."""
+    rows: list[Block] = []
+
+    def add(group: str, depth: int) -> None:
+        for row in merged_tree(first, second, found, group, 0, _MOST_ITEMS + 1):
+            if len(rows) > _MOST_ITEMS:
+                return
+            is_group = row.kind == "group"
+            rows.append(
+                _difference_row(row.path, found, depth, is_group)
+                | {"mark": "differs" if row.differs or row.inside else "same"}
+            )
+            if is_group and row.inside != (row.path in expanded):
+                add(row.path, depth + 1)
+
+    if any(each.path == "/" for each in found):
+        rows.append(_difference_row("/", found, 0, False) | {"title": "/", "mark": "differs"})
+    add("/", 0)
+    return [
+        text(f"{len(found):,} difference{'s' * (len(found) > 1)}." if found else "The files are the same."),
+        items(rows),
+    ]
+
+
+def _difference_row(path: str, found: list[Difference], depth: int, is_group: bool) -> Block:
+    return {
+        "title": path.rpartition("/")[2] + "/" * is_group,
+        "text": "\n".join([each.message for each in found if each.path == path][:8]),
+        "depth": depth,
+        "message": {"action": "unfold" if is_group else "show_difference", "path": path},
+    }

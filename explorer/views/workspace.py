@@ -1,0 +1,52 @@
+"""A view, with its regions, pinned cells and the user's own curves, as a file of typed JSON."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from explorer import formats
+from explorer.errors import ExplorerError
+from explorer.views import links
+from explorer.views.axis import Axis
+from explorer.views.view import View
+
+OwnCurve = tuple[str, np.ndarray, np.ndarray]
+"""A name, x and y."""
+
+
+@dataclass(frozen=True, eq=False)
+class Workspace:
+    file: str
+    """The file's name in its folder; empty if it has none."""
+    view: View
+    curves: tuple[OwnCurve, ...] = ()
+
+    def dumps(self) -> str:
+        return formats.dumps({"file": self.file, "view": links.to_json(self.view), "curves": self.curves}, indent=1)
+
+    @classmethod
+    def loads(cls, text: str | bytes) -> tuple["Workspace", list[str]]:
+        """Also gives notes on what could not be restored."""
+        stored = formats.loads(text)
+        try:
+            curves = tuple((str(name), *np.array([x, y], np.float64).reshape(2, -1)) for name, x, y in stored["curves"])
+            view, notes = links.from_json(stored["view"])
+            return cls(str(stored["file"]), view, curves), notes  # type: ignore[arg-type]
+        except (KeyError, IndexError, TypeError, ValueError):
+            raise ExplorerError("this is not a saved workspace: it must have a file, a view and curves") from None
+
+
+def own_curve(name: str, data: bytes, axis: Axis) -> OwnCurve:
+    """Two columns are x and y. One is a value for each cell of the axis."""
+    values = formats.decode(data, name.rpartition(".")[2])
+    if values.dtype.kind not in "iufb":
+        raise ExplorerError(f"{name} must hold only numbers")
+    values = np.squeeze(np.ma.filled(values.astype(np.float64), np.nan))
+    if values.ndim == 2 and 2 in values.shape:
+        x, y = values.T if values.shape[1] == 2 else values
+        return name, x, y
+    if values.shape != (axis.length,):
+        raise ExplorerError(
+            f"{name} has the shape {list(values.shape)}; give two columns, x and y, or {axis.length:,} values"
+        )
+    return name, axis.centres(np.arange(axis.length)), values

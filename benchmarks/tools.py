@@ -1,6 +1,6 @@
 """Whole commands, start-up included, beside h5repack, nccopy and h5diff in the same run.
 
-    python benchmarks/tools.py FOLDER [--jobs rewrite diff check] [--repeats 3]
+    python benchmarks/tools.py FOLDER [--jobs rewrite diff check estimate] [--repeats 3]
 
 FOLDER holds the benchmark files. The peers are in Debian's hdf5-tools and netcdf-bin; one that is not
 installed is left out. Each time is the best of the repeats. The exit status is 1 if a command fails or
@@ -8,6 +8,7 @@ a rewrite does not read back equal.
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -52,7 +53,7 @@ def rewrite(folder, scratch, repeats):
     print(f"Rechunk reanalysis.nc to {sides}: h5nc {seconds:.2f} s, {size / 1e6:.1f} MB")
     peers = {
         "h5repack": ["-l", "t2m:CHUNK=" + "x".join(map(str, sides)), "-f", "t2m:SHUF", "-f", "t2m:GZIP=4"],
-        # Without a chunk cache that holds the variable, nccopy takes minutes.
+        # A chunk cache that holds the whole variable, so that it encodes each chunk once.
         "nccopy": ["-c", "time/{},lat/{},lon/{}".format(*sides), "-h", "512M", "-e", "10007", "-m", "512M"],
     }
     for peer, options in peers.items():
@@ -86,8 +87,18 @@ def check(folder, scratch, repeats):
         print(f"Check {name}: {checking:.2f} s, {checking / stats:.2f} times stats ({stats:.2f} s)")
 
 
+def estimate(folder, scratch, repeats):
+    for name, path in CHECKED.items():
+        for options in (["--for", "series", "--level", "1"], ["--codec", "zstd"]):
+            command = [*H5NC, "explain", "what-if", str(folder / name), path, "--json", *options]
+            guess = json.loads(subprocess.check_output(command))[0]["stored_bytes"]
+            best_time([*H5NC, "rewrite", folder / name, scratch / "real", *options], 1, scratch / "real")
+            with h5py.File(scratch / "real") as file:
+                print(f"Estimate for {name} {' '.join(options)}: {guess / file[path].id.get_storage_size() - 1:+.1%}")
+
+
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (rewrite, diff, check)}
+    jobs = {job.__name__: job for job in (rewrite, diff, check, estimate)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=list(jobs))

@@ -250,3 +250,30 @@ def test_subset_keeps_coordinates_and_packing(weather, tmp_path, key):
     ):
         xarray.testing.assert_identical(new["t"], old["t"].load()[key])
         assert (new["t"].encoding["dtype"], new.attrs) == ("i2", old.attrs)
+
+
+def test_subset_keeps_a_saturated_pixel_and_ragged_rows(tmp_path):
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file["pixels"] = np.array([1, 65535], "u2")
+        file.create_dataset("rows", (2,), h5py.vlen_dtype("i4"))[1] = [3, 4]
+    array = Array.at(explorer.open(tmp_path / "in.h5").file.snapshot(), "/pixels")
+    write_subset(array, {"/pixels": array.select(), "/rows": array.select()}, tmp_path / "part.nc")
+    with netCDF4.Dataset(tmp_path / "part.nc") as file:
+        assert file["pixels"][:].tolist() == [1, 65535]
+        assert [row.tolist() for row in file["rows"][:]] == [[], [3, 4]]
+
+
+def test_links_types_and_unwritten_strings_of_plain_hdf5(tmp_path):
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file["type"] = np.dtype("i2")
+        file.create_dataset("a", (4,), file["type"])
+        file.create_dataset("text", (10,), h5py.string_dtype(), chunks=(2,), fillvalue="none")[:2] = "é"
+        file["scale"], file["hard"], file["soft"] = np.arange(4), file["a"], h5py.SoftLink("/a")
+        file["scale"].make_scale("n")
+        file["a"].dims[0].attach_scale(file["scale"])
+    rewrite(tmp_path / "in.h5", tmp_path / "out.h5", chunks=(3,))
+    assert_same_hdf5(tmp_path / "in.h5", tmp_path / "out.h5")
+    with h5py.File(tmp_path / "out.h5", "r+") as file:
+        assert (file["hard"], file["a"].dims[0]["n"]) == (file["a"], file["scale"])
+        assert file["a"].id.get_type().committed()
+        assert file["text"].asstr()[1:4].tolist() == ["é", "none", "none"]

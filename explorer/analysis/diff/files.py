@@ -76,6 +76,8 @@ def _values(first: Array, second: Array, tolerance: Tolerance, job: Job) -> Iter
     if first.shape != second.shape:
         return  # The tree tells of it.
     try:
+        if problem := first.info.problem or second.info.problem:
+            raise ExplorerError(problem)
         chars = [len(each.shape) < len(each.info.shape) for each in (first, second)]
         if any(chars) and not (first.encoding and second.encoding):
             raise ExplorerError("one holds text, and the other does not")

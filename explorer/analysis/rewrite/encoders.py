@@ -1,6 +1,6 @@
 """The filters that we apply ourselves, and lossy rounding. Each releases the GIL."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +17,18 @@ from explorer.store.model import Filter
 class Encoder:
     id: int
     name: str
-    compress: Callable[[Any, int], bytes]
-    expand: Callable[[Any, np.ndarray], Any]
+    library_name: str
+    """In imagecodecs."""
     levels: range
     default_level: int = 0
+
+    def compress(self, data: Any, level: int) -> bytes:
+        options = {"level": level} if self.levels else {}
+        room = len(data) + len(data) // 16 + 1024  # Noise grows a little.
+        return getattr(imagecodecs, f"{self.library_name}_encode")(data, out=room, **options)
+
+    def expand(self, data: Any, out: np.ndarray) -> Any:
+        return getattr(imagecodecs, f"{self.library_name}_decode")(data, out=out)
 
     def filter(self, level: int | None) -> Filter:
         if level is not None and level not in self.levels:
@@ -35,37 +43,10 @@ class Encoder:
 ENCODERS = {
     each.name: each
     for each in (
-        Encoder(
-            DEFLATE,
-            "deflate",
-            lambda data, level: imagecodecs.deflate_encode(data, level=level),
-            lambda data, out: imagecodecs.deflate_decode(data, out=out),
-            range(1, 10),
-            4,
-        ),
-        Encoder(
-            ZSTD,
-            "zstd",
-            lambda data, level: imagecodecs.zstd_encode(data, level=level),
-            lambda data, out: imagecodecs.zstd_decode(data, out=out),
-            range(1, 23),
-            3,
-        ),
-        Encoder(
-            307,
-            "bzip2",
-            lambda data, level: imagecodecs.bz2_encode(data, level=level, out=len(data) + len(data) // 50 + 1024),
-            lambda data, out: imagecodecs.bz2_decode(data, out=out),
-            range(1, 10),
-            9,
-        ),
-        Encoder(
-            32000,
-            "lzf",
-            lambda data, level: imagecodecs.lzf_encode(data, out=len(data) + len(data) // 16 + 64),
-            lambda data, out: imagecodecs.lzf_decode(data, out=out),
-            range(0),
-        ),
+        Encoder(DEFLATE, "deflate", "deflate", range(1, 10), 4),
+        Encoder(ZSTD, "zstd", "zstd", range(1, 23), 3),
+        Encoder(307, "bzip2", "bz2", range(1, 10), 9),
+        Encoder(32000, "lzf", "lzf", range(0)),
     )
 }
 BY_ID = {each.id: each for each in ENCODERS.values()}

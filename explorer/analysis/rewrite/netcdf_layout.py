@@ -11,7 +11,7 @@ from explorer.store.model import NodeInfo, VariableInfo, parent
 
 _ATOMIC_TYPES = {"char", "string", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
 _MOST_VARIABLES = 64
-"""For each new variable, h5netcdf visits every earlier user of its dimensions."""
+"""h5netcdf rewrites a dimension's list of users for each new one, so larger files are quicker rebuilt directly."""
 
 
 def expressible_dimensions(snapshot: Snapshot, nodes: list[NodeInfo]) -> list[NewDimension] | None:

@@ -14,6 +14,7 @@ from explorer.analysis.rewrite.settings import Settings
 from explorer.analysis.rewrite.targets import target_of
 from explorer.analysis.rewrite.transfer import Transfer
 from explorer.analysis.rewrite.writer import Writer, memory_bytes
+from explorer.analysis.statistics import statistics
 from explorer.decode.array import Array, Errors
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
@@ -103,6 +104,8 @@ def _transfer(
 ) -> Transfer:
     info = array.info
     dtype, element = _netcdf_type(array)
+    if _holds_default_fill(array, selection):
+        dtype = np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
     attrs = info.attrs | (info.coding or {})
     fill = attrs.get("_FillValue")
     if dtype.kind in "iuf" and isinstance(fill, np.number) and info.dtype.itemsize != dtype.itemsize:
@@ -116,6 +119,9 @@ def _transfer(
         for axis, cells in zip(selection.kept_axes, box, strict=True):
             part = part.narrowed(axis, cells.start, cells.stop)
         values = array.read(part, "raise" if marker is None else errors)
+        if element is not None:  # A cell beyond the stored extent comes as b"".
+            for index, row in np.ndenumerate(values):
+                values[index] = row if isinstance(row, np.ndarray) else np.empty(0, element)
         return values if marker is None else np.ma.filled(values, marker)
 
     kept = tuple(
@@ -138,6 +144,16 @@ def _transfer(
         element=element,
     )
     return Transfer(array, variable, target.keep_bits, read)
+
+
+def _holds_default_fill(array: Array, selection: Selection) -> bool:
+    """Whether netCDF would take values of plain HDF5 for missing, such as a saturated pixel's 65535."""
+    info = array.info
+    declared = info.netcdf or info.enum or {"_FillValue", "_Unsigned"} & {*info.attrs, *(info.coding or ())}
+    if declared or info.dtype.kind not in "iu" or info.dtype.itemsize not in (2, 4):
+        return False
+    found = statistics(array, selection, "mask")
+    return bool(found.min <= default_fill(info.dtype) <= found.max)
 
 
 def _netcdf_type(array: Array) -> tuple[np.dtype, np.dtype | None]:

@@ -149,6 +149,9 @@ def library_boxes(array: Array, chunks: tiles.Shape | None) -> list[Box]:
     indexed = not array.info.problem  # There is no chunk index for a type that NumPy lacks.
     if array.info.null or not math.prod(shape) or (indexed and not is_written(array)):
         return []
+    if indexed and array.info.dtype.hasobject and written_chunks(array, array.chunks.shape) is not None:
+        # libhdf5 cannot read an unwritten string that has a fill value, unless it may write to the file.
+        return [array.chunks.box(coord) for coord in array.chunks.index().coords()]
     if indexed and chunks and (written := written_chunks(array, chunks)) is not None:
         return [tiles.box_at(coord, chunks, shape) for coord in written.tolist()]
     itemsize = _OBJECT_BYTES if array.info.dtype.hasobject else array.info.dtype.itemsize

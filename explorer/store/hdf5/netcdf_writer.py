@@ -42,7 +42,7 @@ def create(navigator: Navigator, still_working: Callable[[], None], path: str, l
         with h5netcdf.File(file, "w", backend="h5py") as root:
             groups = {each: root if each == "/" else root.create_group(each) for each in layout.groups}
             for dimension in layout.dimensions:
-                groups[dimension.group].dimensions[dimension.name] = None if dimension.unlimited else dimension.length
+                _create_dimension(groups[dimension.group], dimension)
             for variable in layout.variables:
                 still_working()
                 names[variable.path] = _create_variable(file, groups[parent(variable.path)], variable)
@@ -62,6 +62,13 @@ def create(navigator: Navigator, still_working: Callable[[], None], path: str, l
                 Carrier(old, file.id, {}).attributes(old, node.id, {*own, *attrs})
             write_attributes(node, attrs)
     return {place: name.encode() for place, name in names.items()}
+
+
+def _create_dimension(group: Any, dimension: NewDimension) -> None:
+    group.dimensions[dimension.name] = None if dimension.unlimited else dimension.length
+    if dimension.unlimited:
+        # It stays empty until all is created. Told so, h5netcdf does not visit its every user for each new one.
+        vars(group.dimensions[dimension.name])["_cached_size"] = 0
 
 
 def _create_variable(file: h5py.File, group: Any, variable: NewVariable) -> str:

@@ -24,6 +24,8 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Sized)
 _STEP = 2**19
 """Doubles that fit the processor's last cache."""
+_SMALL = 2**16
+"""A step's squares of integers up to this size add up exactly in a double."""
 _ROW = 2**13
 """BLAS starts threads of its own for a longer dot product."""
 
@@ -97,36 +99,41 @@ def piece_moments(recipe: Recipe, piece: Piece) -> tuple[Moments, tuple[Damage, 
     lowest, highest = (float(each) if values.dtype.kind == "f" else int(each) for each in (lowest, highest))
     if lowest == highest or not math.isfinite(highest - lowest):
         return Moments(count, lowest, highest), piece.damage
-    origin = lowest
+    origin, small = lowest, values.dtype.kind != "f" and max(-lowest, highest) <= _SMALL
     if values.dtype.kind != "f" and values.dtype.itemsize == 8:
         # A double would round these before the subtraction.
         values, typical, origin = values.view(np.uint64) - np.uint64(lowest % 2**64), typical - lowest, 0
-    total, squares = _sums_from(float(typical), values)
+    total, squares = _sums_from(typical, values, small)
     mean = total / count
     return Moments(
         count, lowest, highest, float(typical - origin) + mean, max(0.0, squares - total * mean)
     ), piece.damage
 
 
-def _sums_from(origin: float, values: Any) -> tuple[float, float]:
+def _sums_from(origin: Any, values: Any, small: bool) -> tuple[float, float]:
     """The sum of the distances from `origin`, and that of their squares."""
     if not isinstance(values, np.ndarray):
         offsets = values.astype(np.float64)
-        offsets -= origin
+        offsets -= float(origin)
         total = float(offsets.sum())
         offsets *= offsets
         return total, float(offsets.sum())
-    total = squares = 0.0
+    total: Any = 0
+    squares: Any = 0
+    exactly = int if small else float
     for start in range(0, values.size, _STEP):
         part = values[start : start + _STEP]
         padded = np.empty(-(-part.size // _ROW) * _ROW)
-        np.subtract(part, origin, out=padded[: part.size], dtype=np.float64)
-        padded[part.size :] = 0
+        padded[: part.size], padded[part.size :] = part, 0
+        if not small:
+            padded[: part.size] -= float(origin)
         rows = padded.reshape(-1, _ROW)
         with np.errstate(over="ignore"):
-            total += float(np.einsum("i->", padded))
-            squares += float(np.vecdot(rows, rows).sum())
-    return total, squares
+            total += exactly(np.einsum("i->", padded))
+            squares += exactly(np.vecdot(rows, rows).sum())
+    if small:  # The sums are exact, so the origin can be moved afterwards, which spares a pass.
+        total, squares = total - values.size * origin, squares - origin * (2 * total - values.size * origin)
+    return float(total), float(squares)
 
 
 def moments(array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> Moments:

@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv compiles nothing, so every start would take twice as long.
 ENVIRONMENT = {**os.environ, "VIRTUAL_ENV": str(VENV), "PATH": f"{BIN}{os.pathsep}{os.environ.get('PATH', '')}"}
 BROWSER_CHECK = "from tests.browsing import chromium\nwith chromium(): pass"
 
@@ -33,6 +34,7 @@ def run(*words: str, **options: object) -> None:
 def install(extras: str = "") -> None:
     """Does nothing if neither the requirements nor the Lab extension have changed since the last time."""
     inputs = [ROOT / "pyproject.toml", *ROOT.glob("extension/*.json"), *ROOT.glob("extension/s*/*")]
+    inputs.append(ROOT / "explorer/ui/static/bridge.js")
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()[:16]
     stamp = VENV / f"installed-{extras}-{digest}"
     if stamp.exists():

@@ -59,10 +59,12 @@ def main(root: str, jupyter_pid: str, socket_path: str, port: str) -> None:
 
     from explorer.decode.devices import resolve
     from explorer.hosts.server import Site, serve
+    from explorer.hosts.tab import TabSocket
     from explorer.ui.folder import Folder
 
     threading.Thread(target=_stop_with, args=(int(jupyter_pid),), daemon=True).start()
-    serve(Site(Folder(root), None, resolve("auto"), host="lab", token=token, origins=None), [listener])
+    site = Site(Folder(root), None, resolve("auto"), token=token, origins=None)
+    serve(site, [listener], routes=[("/tab", TabSocket, {"site": site})])
     # The proxy starts it again only after a failure, and never once Jupyter itself has asked it to stop.
     sys.exit(1)
 

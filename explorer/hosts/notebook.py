@@ -6,14 +6,13 @@ import panel as pn
 
 from explorer.errors import ExplorerError
 from explorer.hosts.page import open_link
+from explorer.hosts.steering import steer
 from explorer.ui.page import Page
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
 from explorer.views import links
 from explorer.views.on_screen import as_xarray
 from explorer.views.view import View
-
-_FIRST_PICTURE_S = 1.5
 
 
 class App(pn.viewable.Viewer):
@@ -23,6 +22,7 @@ class App(pn.viewable.Viewer):
         super().__init__()
         self.session, self._page = session, Page(session, sizing_mode="stretch_width", height=height)
         self.browser, self.viewer, self.inspector = self._page.browser, self._page.viewer, self._page.inspector
+        self._widget: Any = None
 
     @property
     def selection(self) -> Any:
@@ -39,14 +39,16 @@ class App(pn.viewable.Viewer):
 
     def show_view(self, **settings: Any) -> None:
         """Changes settings of the view, such as `path`, `index`, `kind` or `cmap`."""
-        self.session.change(settings)
+        steer(self.session, settings)
+        if self._widget:
+            self._widget.follow()
 
     def widget(self) -> Any:
         """The app as an ipywidget, whose `path`, `index` and `position` are traits."""
-        from explorer.hosts.widget import widget_for
-
-        self._wait_for_picture()
-        return widget_for(self.session, self._page)
+        widget = self._as_widget()
+        self.session.worker.wait("frame")
+        widget.follow()
+        return widget
 
     def servable(self, title: str | None = "h5nc", *args: Any, **options: Any) -> Any:
         """Fills the page under `panel serve`, and keeps the view in its address."""
@@ -60,20 +62,26 @@ class App(pn.viewable.Viewer):
         return self
 
     def close(self) -> None:
+        """Takes it off the screen, and frees what it holds."""
+        if self._widget:
+            self._widget.close()
         self.session.close()
 
     def __panel__(self) -> Page:
         return self._page
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        self._wait_for_picture()
-        return self._page._repr_mimebundle_(include, exclude)
+        return self._as_widget()._repr_mimebundle_()
 
     def __repr__(self) -> str:
         return f"<explorer app on {self.session.file.name if self.session.file else 'a folder'}>"
 
-    def _wait_for_picture(self) -> None:
-        self.session.worker.wait("frame", "template", "contents", "details", timeout_s=_FIRST_PICTURE_S)
+    def _as_widget(self) -> Any:
+        from explorer.hosts.widget import ExplorerWidget
+
+        if not (self._widget and self._widget.comm):
+            self._widget = ExplorerWidget(self.session, self._page)
+        return self._widget
 
 
 def explore(

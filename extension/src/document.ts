@@ -8,8 +8,8 @@ import {
   TextModelFactory,
 } from "@jupyterlab/docregistry";
 import type { Contents } from "@jupyterlab/services";
-import { Frame } from "./frame";
 import { icon } from "./icon";
+import { ExplorerPanel } from "./panel";
 
 export const FILE_TYPE: Partial<DocumentRegistry.IFileType> & { name: string } = {
   name: "h5nc",
@@ -40,9 +40,10 @@ export class UnreadModelFactory extends TextModelFactory {
 }
 
 /** Named for the file on screen, which the page's own list of files can change. */
-export class Tab extends MainAreaWidget<Frame> {
+export class Tab extends MainAreaWidget<ExplorerPanel> {
   constructor(file: string) {
-    super({ content: new Frame({ file }) });
+    super({ content: new ExplorerPanel({ file }) });
+    this.toolbar.hide();
     this.content.title.icon = icon;
     this.retitle();
   }
@@ -53,7 +54,7 @@ export class Tab extends MainAreaWidget<Frame> {
 }
 
 /** Not a `DocumentWidget`, which renames its file whenever its title changes. */
-export class DocumentTab extends Tab implements IDocumentWidget<Frame> {
+export class DocumentTab extends Tab implements IDocumentWidget<ExplorerPanel> {
   constructor(readonly context: DocumentRegistry.Context) {
     super(context.localPath);
     // Lab would copy the whole file to a checkpoint on opening, and write an empty model over it on saving.

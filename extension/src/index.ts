@@ -4,13 +4,21 @@ import { PathExt } from "@jupyterlab/coreutils";
 import { IDocumentManager, IDocumentWidgetOpener } from "@jupyterlab/docmanager";
 import { IDefaultFileBrowser } from "@jupyterlab/filebrowser";
 import { ILauncher } from "@jupyterlab/launcher";
+import { Debouncer } from "@lumino/polling";
+import { loadBokeh, loadedVersions } from "../../explorer/ui/static/bridge.js";
+import { Connection } from "./connection";
 import { DocumentTab, FILE_TYPE, Tab, TabFactory, UnreadModelFactory } from "./document";
 import { icon } from "./icon";
 import { openNotebook } from "./notebook";
-import { answers, type Place } from "./server";
+import type { Place } from "./panel";
 
 const OPEN = "h5nc:open";
 const RESTORE = "h5nc:restore";
+
+function firstListed(browser: IDefaultFileBrowser | null): string | undefined {
+  const isData = (name: string) => FILE_TYPE.extensions?.includes(PathExt.extname(name).toLowerCase());
+  return [...(browser?.model.items() ?? [])].find(({ type, name }) => type === "file" && isData(name))?.path;
+}
 
 function activate(
   app: JupyterFrontEnd,
@@ -25,13 +33,12 @@ function activate(
   const tracker = new WidgetTracker<Tab>({ namespace: "h5nc" });
   const factory = new TabFactory();
   const keys = new WeakMap<Tab, string>();
-  const isData = (item: { type: string; path: string }) =>
-    item.type === "file" && docRegistry.getFileTypesForPath(item.path).some(({ name }) => name === FILE_TYPE.name);
 
   function adopt(tab: Tab): void {
+    const save = new Debouncer(() => tracker.save(tab), 200);
     tab.content.onMoved = () => {
       tab.retitle();
-      void tracker.save(tab);
+      void save.invoke();
     };
     tab.content.onNotebook = (code) =>
       openNotebook(app, PathExt.dirname(tab.content.place.file), code).catch((error) =>
@@ -64,7 +71,7 @@ function activate(
     label: (args) => (args.isPalette ? "Open the HDF5 and netCDF Explorer" : "HDF5 and netCDF"),
     caption: "Explore the HDF5 and netCDF files of this folder",
     icon: (args) => (args.isPalette ? undefined : icon),
-    execute: () => addTab([...(browser?.model.items() ?? [])].find(isData)?.path ?? "", `:${Date.now()}`),
+    execute: () => addTab(firstListed(browser) ?? "", `:${Date.now()}`),
   });
   launcher?.add({ command: OPEN, category: "Other" });
   palette?.addItem({ command: OPEN, category: "File Operations", args: { isPalette: true } });
@@ -83,14 +90,6 @@ function activate(
     args: (tab) => ({ ...identity(tab), ...tab.content.place }),
     name: (tab) => Object.values(identity(tab)).join(),
   });
-
-  // The process takes a second or two to start, so it starts when the pointer first comes to such a file.
-  const warmUp = (event: Event) => {
-    if (!(event.target as Element).closest(`[data-file-type="${FILE_TYPE.name}"]`)) return;
-    browser?.node.removeEventListener("mouseover", warmUp);
-    void answers();
-  };
-  browser?.node.addEventListener("mouseover", warmUp);
 }
 
 const plugin: JupyterFrontEndPlugin<void> = {
@@ -102,4 +101,26 @@ const plugin: JupyterFrontEndPlugin<void> = {
   activate,
 };
 
-export default plugin;
+const headStart: JupyterFrontEndPlugin<void> = {
+  id: "h5nc-explorer:head-start",
+  description: "Starts the explorer's process once the file browser lists a file for it, which saves two seconds.",
+  autoStart: true,
+  requires: [IDefaultFileBrowser],
+  activate: (_, browser: IDefaultFileBrowser) => {
+    const start = () => {
+      if (!firstListed(browser)) return;
+      browser.model.refreshed.disconnect(start);
+      if (loadedVersions().length) return;
+      const connection = new Connection();
+      connection.send({ loaded: [] });
+      connection.onReceive = (content, buffers) => {
+        connection.close();
+        loadBokeh(content, buffers);
+      };
+    };
+    browser.model.refreshed.connect(start);
+    start();
+  },
+};
+
+export default [plugin, headStart];

@@ -84,8 +84,12 @@ class Lab:
     def __init__(self, page, server):
         self.page, self.server = page, server
         self.workspace = secrets.token_hex(4)
-        self.front = page.locator("#jp-main-dock-panel > .jp-MainAreaWidget:not(.lm-mod-hidden)")
+        self.current_tab = page.locator("#jp-main-dock-panel .lm-TabBar-tab.lm-mod-current")
         self.tabs = page.locator("#jp-main-dock-panel .lm-TabBar-tabLabel")
+
+    @property
+    def front(self):
+        return self.page.locator(f'[id="{self.current_tab.get_attribute("data-id")}"]')
 
     def visit(self, path=""):
         tree = f"/tree/{quote(path)}" if path else ""
@@ -105,11 +109,11 @@ class Lab:
 
     def explorer(self):
         """The one in the front tab."""
-        return Explorer(self.page, self.front.frame_locator("iframe"))
+        return Explorer(self.page, self.front)
 
     def double_click(self, name):
         self.file(name).dblclick()
-        expect(self.page.locator("#jp-main-dock-panel .lm-mod-current")).to_have_text(name)
+        expect(self.current_tab).to_have_text(name)
         return self.explorer()
 
     def notebook(self, name, *sources):

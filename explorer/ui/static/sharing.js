@@ -11,11 +11,18 @@ export function canLink(host, link) {
 }
 
 // Built from the page's address without its query, so it can never hold a token.
-export function linkTo(host, { file, path, view }) {
+function addressOf(host, { file, path, view }) {
   const url = new URL(host === "standalone" ? location.pathname : `${jupyterBase()}h5nc/`, location.origin);
   if (path || file) url.searchParams.set("file", path || file);
   url.searchParams.set("view", view);
-  return url.href;
+  return url;
+}
+
+// A server on Binder soon ends, so a link from there launches its repository again.
+export function linkTo(host, link) {
+  const url = addressOf(host, link);
+  if (!link.binder || !url.pathname.endsWith("/h5nc/")) return url.href;
+  return `${link.binder}?${new URLSearchParams({ urlpath: `h5nc/${url.search}` })}`;
 }
 
 let addressTimer;
@@ -23,7 +30,7 @@ export function keepInAddress(host, link) {
   if (host !== "standalone" || !link) return;
   clearTimeout(addressTimer);
   addressTimer = setTimeout(() => {
-    history.replaceState(null, "", linkTo(host, link));
+    history.replaceState(null, "", addressOf(host, link));
     document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
   }, 200);
 }

@@ -1,0 +1,68 @@
+"""The websocket behind one of JupyterLab's tabs. extension/src/connection.ts is the other end.
+
+A tab runs the components in Lab's own page, which is three times as quick as loading Panel's page in a frame.
+"""
+
+import asyncio
+import contextlib
+import json
+from typing import Any
+
+from tornado.websocket import WebSocketClosedError, WebSocketHandler
+
+from explorer.hosts.server import Site
+from explorer.ui.bridge import Bridge, send_bokeh
+from explorer.ui.page import Page
+from explorer.ui.session import Session
+from explorer.views import links
+
+_PIECE_BYTES = 2**22
+"""Jupyter's proxy drops a message over 10 MiB."""
+
+
+class TabSocket(WebSocketHandler):
+    """The first message names a file and a view. With no such message it only hands over BokehJS."""
+
+    def initialize(self, site: Site) -> None:
+        self._site, self._loop = site, asyncio.get_running_loop()
+        self._session: Session | None = None
+        self._bridge: Bridge | None = None
+
+    def check_origin(self, origin: str) -> bool:
+        return True  # Jupyter has checked it, and only Jupyter has the token.
+
+    def on_message(self, message: str | bytes) -> None:
+        content = json.loads(message)
+        if self._bridge:
+            self._bridge.receive(content)
+        elif "file" in content:
+            self._open(content["file"], content.get("view"))
+        else:
+            send_bokeh(self._send, content["loaded"])
+
+    def on_close(self) -> None:
+        if self._session:
+            self._session.close()
+
+    def _open(self, file: str, view: str | None) -> None:
+        self._session = session = Session(self._site.folder, self._site.device)
+        if file:
+            session.open(file, *(links.from_text(view) if view else (None, None)))
+        else:
+            session.open_first()
+        page = Page(session)
+        page.viewer.host = "lab"
+        self._bridge = Bridge(page, self._send)
+
+    def _send(self, content: dict[str, Any], buffers: list[bytes]) -> None:
+        """A line of JSON and then the buffers, in pieces whose first byte says whether more follow."""
+        packet = b"".join([json.dumps([content, list(map(len, buffers))]).encode(), b"\n", *buffers])
+        with contextlib.suppress(RuntimeError):  # The server has stopped.
+            self._loop.call_soon_threadsafe(self._write, packet)
+
+    def _write(self, packet: bytes) -> None:
+        with contextlib.suppress(WebSocketClosedError):
+            for start in range(0, len(packet), _PIECE_BYTES):
+                stop = start + _PIECE_BYTES
+                written = self.write_message(bytes([stop < len(packet)]) + packet[start:stop], binary=True)
+                written.add_done_callback(asyncio.Future.exception)  # A tab may close at any time.

@@ -1,0 +1,117 @@
+import { Widget } from "@lumino/widgets";
+import { type Heard, mount } from "../../explorer/ui/static/bridge.js";
+import { Connection } from "./connection";
+
+/** A file from Jupyter's root ("" for the first there is), and the view of it as a link has it. */
+export interface Place {
+  file: string;
+  view?: string;
+}
+
+const RETRY_MS = 500;
+const MOST_RETRIES = 40;
+/** A second stop within this time is likely the view's own doing, so restarting it would never end. */
+const STEADY_MS = 20_000;
+
+/** The explorer. It connects when first seen, and comes back to the same view if its process dies. */
+export class ExplorerPanel extends Widget {
+  onMoved: () => void = () => {};
+  onNotebook: (code: string) => void = () => {};
+
+  private readonly room = document.createElement("div");
+  private readonly notice = document.createElement("div");
+  private disconnect: (() => void) | null = null;
+  private stoppedAt = -Infinity;
+
+  constructor(public place: Place) {
+    super();
+    this.addClass("h5nc-Panel");
+    this.node.tabIndex = -1;
+    this.room.className = "h5nc-Panel-room";
+    this.notice.className = "h5nc-Panel-notice";
+    this.notice.setAttribute("role", "status");
+    this.node.append(this.room, this.notice);
+    this.say("Starting the explorer…");
+  }
+
+  go(place: Place): void {
+    this.place = place;
+    this.onMoved();
+    if (this.disconnect) this.connect();
+  }
+
+  dispose(): void {
+    this.disconnect?.();
+    super.dispose();
+  }
+
+  protected onAfterAttach(): void {
+    this.onAfterShow();
+  }
+
+  protected onAfterShow(): void {
+    // Later, because a tab that is restored learns its view only after it is made.
+    setTimeout(() => this.isVisible && !this.disconnect && this.connect());
+  }
+
+  protected onActivateRequest(): void {
+    this.node.focus();
+  }
+
+  private connect(retries = 0): void {
+    this.disconnect?.();
+    const connection = new Connection();
+    connection.send(this.place);
+    let answered = false;
+    let timer: number | undefined;
+    const app = mount(
+      this.room,
+      (content) => connection.send(content),
+      (heard) => {
+        answered = this.notice.hidden = true;
+        return this.hear(heard);
+      },
+    );
+    connection.onReceive = app.receive;
+    connection.onLost = () => {
+      if (answered && Date.now() - this.stoppedAt < STEADY_MS) {
+        this.say("The explorer stopped again. Jupyter's log may say why.", true);
+      } else if (answered) {
+        this.stoppedAt = Date.now();
+        this.say("The explorer stopped. Starting it again…");
+        timer = setTimeout(() => this.connect(), RETRY_MS);
+      } else if (retries < MOST_RETRIES) {
+        timer = setTimeout(() => this.connect(retries + 1), RETRY_MS);
+      } else {
+        this.say("The explorer cannot be reached. Check that Jupyter is running, and its log.", true);
+      }
+    };
+    this.disconnect = () => {
+      clearTimeout(timer);
+      connection.close();
+      app.remove();
+    };
+  }
+
+  private hear({ changes, message }: Heard): boolean {
+    const link = changes?.frame?.link;
+    if (link && (link.file !== this.place.file || link.view !== this.place.view)) {
+      this.place = { file: link.file, view: link.view };
+      this.onMoved();
+    }
+    if (message?.purpose !== "notebook") return false;
+    this.onNotebook(message.code ?? "");
+    return true;
+  }
+
+  private say(text: string, retry = false): void {
+    const button = document.createElement("button");
+    Object.assign(button, { className: "jp-mod-styled jp-mod-accept", textContent: "Try again" });
+    button.addEventListener("click", () => {
+      this.say("Starting the explorer…");
+      this.connect();
+    });
+    this.notice.replaceChildren(text, ...(retry ? [button] : []));
+    this.notice.hidden = false;
+  }
+}

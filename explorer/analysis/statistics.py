@@ -115,9 +115,9 @@ def _sums_from(origin: Any, values: Any, small: bool) -> tuple[float, float]:
     if not isinstance(values, np.ndarray):
         offsets = values.astype(np.float64)
         offsets -= float(origin)
-        total = float(offsets.sum())
+        plain = float(offsets.sum())
         offsets *= offsets
-        return total, float(offsets.sum())
+        return plain, float(offsets.sum())
     total: Any = 0
     squares: Any = 0
     exactly = int if small else float

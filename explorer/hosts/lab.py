@@ -45,7 +45,7 @@ def main(root: str, jupyter_pid: str, socket_path: str, port: str) -> None:
     if socket_path and os.path.exists(socket_path):
         os.remove(socket_path)  # Left by a process that died.
     listener = (
-        socket.create_server(socket_path, family=socket.AF_UNIX)  # type: ignore[arg-type]
+        socket.create_server(socket_path, family=socket.AF_UNIX)
         if socket_path
         else socket.create_server(("127.0.0.1", int(port)))
     )

@@ -36,7 +36,7 @@ class TabSocket(WebSocketHandler):
         if self._bridge:
             self._bridge.receive(content)
         elif "file" in content:
-            self._open(content["file"], content.get("view"))
+            self._start(content["file"], content.get("view"))
         else:
             send_bokeh(self._send, content["loaded"])
 
@@ -44,7 +44,7 @@ class TabSocket(WebSocketHandler):
         if self._session:
             self._session.close()
 
-    def _open(self, file: str, view: str | None) -> None:
+    def _start(self, file: str, view: str | None) -> None:
         self._session = session = Session(self._site.folder, self._site.device)
         if file:
             session.open(file, *(links.from_text(view) if view else (None, None)))

@@ -28,6 +28,13 @@ _SETTINGS = {
 }
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @dataclass
 class Server:
     root: Path
@@ -35,15 +42,15 @@ class Server:
     token: str
     process: subprocess.Popen
 
-    def request(self, path, method="GET", token=True):
-        headers = {"Authorization": f"token {self.token}"} if token else {}
+    def request(self, path, method="GET", token=True, **headers):
+        headers |= {"Authorization": f"token {self.token}"} if token else {}
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         return opener.open(urllib.request.Request(self.url + path, headers=headers, method=method), timeout=60)
 
     def explorers(self):
         """The processes that Jupyter has started to serve tabs."""
         children = psutil.Process(self.process.pid).children()
-        return [each for each in children if each.status() != "zombie" and "explorer.hosts.lab" in each.cmdline()]
+        return [each for each in children if is_alive(each) and "explorer.hosts.lab" in each.cmdline()]
 
 
 @contextmanager
@@ -61,6 +68,7 @@ def running_lab(root, *options, python=sys.executable):
         environment["PATH"] = f"{Path(python).parent}{os.pathsep}{environment['PATH']}"
         words = [python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
         words += [f"--ServerApp.base_url={PREFIX}", f"--ServerApp.root_dir={root}", "--log-level=WARN"]
+        words += ["--LanguageServerManager.autodetect=False", "--LabApp.log_level=WARN"]
         words += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True", *options]
         with subprocess.Popen(list(map(str, words)), env=environment, cwd=home) as process:
             server = Server(Path(root), f"http://127.0.0.1:{port}{PREFIX}", token, process)

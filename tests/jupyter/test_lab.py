@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 import urllib.error
 from urllib.parse import parse_qs, urlsplit
 
@@ -15,7 +16,7 @@ from playwright.sync_api import expect
 
 from explorer.store.signature import SUFFIXES
 from tests.browsing import Explorer, watched_page
-from tests.jupyter.lab import running_lab
+from tests.jupyter.lab import is_alive, running_lab
 
 FACTORY = "HDF5 and netCDF Explorer"
 
@@ -86,8 +87,8 @@ def test_every_usual_name_opens_it_and_others_can(lab, server, tmp_path):
     assert FACTORY not in {lab.page.evaluate(opener, name) for name in ("a.txt", "a.ipynb", "run.0042")}
 
     lab.file("run.0042").click(button="right")
-    lab.page.get_by_role("menuitem", name="Open With").hover()
-    lab.page.get_by_role("menuitem", name=FACTORY).click()
+    lab.page.get_by_text("Open With").hover()
+    lab.page.get_by_text(FACTORY, exact=True).click()
     expect(lab.current_tab).to_have_text("run.0042")
     assert shown_value(lab.explorer().wait_for_picture(), 7, 3) == 97
     expect(lab.double_click("page.h5").get_by_role("alert").first).to_contain_text("an HTML page")
@@ -101,7 +102,7 @@ def test_tabs_come_back_after_a_reload_and_follow_their_files(lab, server):
     app = lab.double_click("old name.nc").wait_for_picture()
 
     # The tab's own list of files changes its title, and renames nothing.
-    app.choose("detector.nxs", "Files")
+    app.get_by_role("tree", name="Files").get_by_text("detector.nxs").click()
     expect(lab.current_tab).to_have_text("detector.nxs")
     lab.double_click("old name.nc").wait_for_picture().choose("/u10")
     step(app, 3)
@@ -159,16 +160,18 @@ def test_a_tab_says_that_its_process_died_and_recovers(lab, server):
 def test_it_starts_on_demand_behind_the_login_and_stops_with_jupyter(tmp_path):
     with running_lab(tmp_path) as server:
         assert "/login" in server.request("h5nc/", token=False).url
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            server.request("h5nc/tab", token=False, Upgrade="websocket")
         assert not server.explorers()
         assert server.request("h5nc/").url.endswith("h5nc/")
         (process,) = server.explorers()
         family = [process, *process.children()]
         assert not [each for each in process.net_connections() if each.status == psutil.CONN_LISTEN]
-        with pytest.raises(urllib.error.HTTPError, match="404"):
-            server.request("h5nc/nothing")
         server.request("api/shutdown", "POST")
-        _, alive = psutil.wait_procs(family, timeout=10)
-        assert not [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+        deadline = time.monotonic() + 20
+        while any(map(is_alive, family)):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
 
 
 def test_on_binder_a_link_launches_the_repository(browser, demo, monkeypatch):

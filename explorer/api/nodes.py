@@ -47,6 +47,11 @@ class Node:
     def __repr__(self) -> str:
         return f"<explorer.{type(self).__name__} {self.path}>"
 
+    def _repr_html_(self) -> str | None:
+        from explorer.api.html import node_html
+
+        return node_html(self.store.file, self.path)
+
 
 class Children(Sequence[str]):
     """The names in a group, fetched as they are asked for."""

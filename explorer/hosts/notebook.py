@@ -8,6 +8,7 @@ from explorer.errors import ExplorerError
 from explorer.hosts.page import open_link
 from explorer.hosts.steering import steer
 from explorer.ui.page import Page
+from explorer.ui.plot_template import plot_template
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
 from explorer.views import links
@@ -103,4 +104,6 @@ def explore(
     view = view.changed(**settings | ({"path": path} if path else {}))
     if not isinstance(height, int) or height < 200:
         raise ExplorerError(f"height must be at least 200 pixels, not {height!r}")
+    # Here and not on the worker: a large import on another thread can deadlock with one in the user's next line.
+    plot_template()
     return App(session_for(source, view, device=device, storage_options=storage_options, notes=notes), height)

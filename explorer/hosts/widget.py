@@ -13,7 +13,7 @@ from explorer.ui.session import Session
 
 
 class ExplorerWidget(Cell):
-    path = traitlets.Unicode(None, allow_none=True, help="The variable on screen.").tag(sync=True)
+    path = traitlets.Unicode(help="The variable on screen.").tag(sync=True)
     index = traitlets.Tuple(help="A position on each dimension; those on screen are ignored.").tag(sync=True)
     position = traitlets.CInt(help="That of the first slider. It stays within the slider's range.").tag(sync=True)
 
@@ -32,7 +32,7 @@ class ExplorerWidget(Cell):
         with self._session.worker.lock:
             view, slider = self._session.view, self._first_slider()
         position = view.index[slider["axis"]] if slider and slider["axis"] < len(view.index) else 0
-        values = {"path": view.path, "index": view.index, "position": position}
+        values = {"path": view.path or "", "index": view.index, "position": position}
         outer, self._own.values = getattr(self._own, "values", {}), values
         try:
             with self.hold_trait_notifications():

@@ -8,6 +8,7 @@ from explorer.ui.bridge import Bridge
 from explorer.ui.component import Component, static
 
 _USUAL_HEIGHT_PX = 660
+_FIRST_PICTURE_S = 1.5
 
 
 class Cell(anywidget.AnyWidget):
@@ -20,6 +21,9 @@ class Cell(anywidget.AnyWidget):
         super().__init__(layout=layout, **traits)
         self._session, bridge = component.session, Bridge(component, self.send)
         self.on_msg(lambda widget, content, buffers: bridge.receive(content))
+        # The worker imports what the first picture needs, which could deadlock with an import in the next cell.
+        self._session.worker.wait("template")
+        self._session.worker.wait("frame", timeout_s=_FIRST_PICTURE_S)
 
     def __repr__(self) -> str:
         file = self._session.file

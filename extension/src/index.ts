@@ -4,6 +4,7 @@ import { PathExt } from "@jupyterlab/coreutils";
 import { IDocumentManager, IDocumentWidgetOpener } from "@jupyterlab/docmanager";
 import { IDefaultFileBrowser } from "@jupyterlab/filebrowser";
 import { ILauncher } from "@jupyterlab/launcher";
+import { UUID } from "@lumino/coreutils";
 import { Debouncer } from "@lumino/polling";
 import { loadBokeh, loadedVersions } from "../../explorer/ui/static/bridge.js";
 import { Connection } from "./connection";
@@ -32,9 +33,12 @@ function activate(
   const { commands, docRegistry, shell } = app;
   const tracker = new WidgetTracker<Tab>({ namespace: "h5nc" });
   const factory = new TabFactory();
+  // What Lab's saved layout calls each tab. A path would not do, since files are renamed.
   const keys = new WeakMap<Tab, string>();
+  let restoredKey: string | undefined;
 
   function adopt(tab: Tab): void {
+    keys.set(tab, restoredKey ?? UUID.uuid4());
     const save = new Debouncer(() => tracker.save(tab), 200);
     tab.content.onMoved = () => {
       tab.retitle();
@@ -47,10 +51,8 @@ function activate(
     void tracker.add(tab);
   }
 
-  /** A tab that belongs to no file. Its key tells it from the others after a reload. */
-  function addTab(file: string, key: string): Tab {
+  function addTab(file: string): Tab {
     const tab = new Tab(file);
-    keys.set(tab, key);
     adopt(tab);
     shell.add(tab, "main");
     return tab;
@@ -71,24 +73,26 @@ function activate(
     label: (args) => (args.isPalette ? "Open the HDF5 and netCDF Explorer" : "HDF5 and netCDF"),
     caption: "Explore the HDF5 and netCDF files of this folder",
     icon: (args) => (args.isPalette ? undefined : icon),
-    execute: () => addTab(firstListed(browser) ?? "", `:${Date.now()}`),
+    execute: () => addTab(firstListed(browser) ?? ""),
   });
   launcher?.add({ command: OPEN, category: "Other" });
   palette?.addItem({ command: OPEN, category: "File Operations", args: { isPalette: true } });
 
   commands.addCommand(RESTORE, {
     execute: async (args) => {
-      const { key, path, ...place } = args as unknown as Place & { key?: string; path: string };
-      if (!key) await app.serviceManager.contents.get(path, { content: false }); // Fails quietly if the file is gone.
-      const tab = key ? addTab(place.file, key) : documents.openOrReveal(path, factory.name);
+      const { key, path, ...place } = args as unknown as Place & { key: string; path: string };
+      if (path) await app.serviceManager.contents.get(path, { content: false }); // Fails quietly if the file is gone.
+      restoredKey = key;
+      const tab = path ? documents.open(path, factory.name) : addTab(place.file);
+      restoredKey = undefined;
       if (tab instanceof Tab) tab.content.go(place);
     },
   });
-  const identity = (tab: Tab) => (tab instanceof DocumentTab ? { path: tab.context.path } : { key: keys.get(tab) });
+  const name = (tab: Tab) => keys.get(tab) ?? "";
   void restorer?.restore(tracker, {
     command: RESTORE,
-    args: (tab) => ({ ...identity(tab), ...tab.content.place }),
-    name: (tab) => Object.values(identity(tab)).join(),
+    args: (tab) => ({ key: name(tab), path: tab instanceof DocumentTab ? tab.context.path : "", ...tab.content.place }),
+    name,
   });
 }
 

@@ -54,12 +54,17 @@ def test_another_variable_does_not_keep_the_old_colour_limits(app):
     assert app.view.limits[0] < 0
 
 
-@pytest.mark.parametrize(("name", "value"), [("path", "/nothing"), ("path", None), ("index", ("a",))])
+@pytest.mark.parametrize(("name", "value"), [("path", "/nothing"), ("index", ("a",))])
 def test_a_wrong_trait_is_refused_and_changes_nothing(app, name, value):
     widget = app.widget()
     with pytest.raises(explorer.ExplorerError):
         setattr(widget, name, value)
     assert (widget.path, widget.index, app.view.path) == ("/t2m", (0, 0, 0), "/t2m")
+
+
+def test_explore_leaves_no_large_import_running_behind_the_users_own():
+    code = "import sys, numpy, explorer; explorer.explore(numpy.eye(3)); sys.modules['holoviews'].plotting.bokeh"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_reprs_read_no_data_and_keep_text_as_text(tmp_path, monkeypatch):

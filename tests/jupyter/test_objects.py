@@ -100,7 +100,7 @@ def test_the_panel_example_is_served_and_keeps_its_view_in_the_address(browser, 
                 page.reload()
                 expect_position(app.wait_for_picture(), 2)
         finally:
-            process.terminate()
+            process.kill()
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import itertools
 import json
 import re
 from typing import Any, NamedTuple
@@ -12,8 +13,10 @@ import numpy as np
 from explorer.errors import ExplorerError
 from explorer.formats.plain_json import number_array
 
-_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "nat", "null", "none", "-", "--"}
-_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?")
+_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "nat", "null", "none"}
+_EMPTY = _MISSING | {"-", "--"}
+"""A dash is a missing value among numbers, and a unit under a header."""
+_DATE = re.compile(r"\d{4}[-/]\d\d([-/]\d\d([T ]\d\d:\d\d.*)?)?")
 _LOOKS_LIKE_DATA = re.compile(r"[^\w#]*(\d(?!.*[^\W\d]{2})|\d{4}-\d\d-\d\dT|inf(inity)?$)", re.IGNORECASE)
 _NUMBERS = {
     mark: re.compile(
@@ -39,11 +42,11 @@ def read(data: bytes) -> np.ndarray:
         raise ExplorerError("this is a binary file, such as a workbook, and not CSV; save it as CSV")
     lines = ["\n" if re.match(r"\s*#(?![A-Z/0]+([!?]|/A))", line) else line for line in io.StringIO(text, None)]
     delimiter = _delimiter(lines)
-    header, rows = _header_and_body(_rows(lines, delimiter))
+    header, rows = _header_and_body(_without_remarks(_rows(lines, delimiter)))
     rows = _rectangle(header, rows, delimiter)
     columns = list(zip(*(row.cells for row in rows), strict=True))
     dated = [
-        bool(_DATE.fullmatch(next((each for each in cells if each.lower() not in _MISSING), ""))) for cells in columns
+        bool(_DATE.fullmatch(next((each for each in cells if each.lower() not in _EMPTY), ""))) for cells in columns
     ]
     numbers = _numbers(
         [(row.line, each) for row in rows for each, date in zip(row.cells, dated, strict=True) if not date], delimiter
@@ -83,6 +86,25 @@ def _rows(lines: list[str], delimiter: str) -> list[_Row]:
     return rows
 
 
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in _EMPTY and not _LOOKS_LIKE_DATA.match(cell)
+
+
+def _without_remarks(rows: list[_Row]) -> list[_Row]:
+    """Drops the columns of names or remarks: those with words, and no digit, beside the numbers."""
+    table = [row.cells for row in rows if any(map(_LOOKS_LIKE_DATA.match, row.cells))]
+    remarks = {
+        at
+        for at, cells in enumerate(itertools.zip_longest(*table, fillvalue=""))
+        if len(table) > 1 and not re.search(r"\d", "".join(cells)) and any(map(_is_word, cells))
+    }
+    return (
+        [_Row(line, [each for at, each in enumerate(cells) if at not in remarks]) for line, cells in rows]
+        if remarks
+        else rows
+    )
+
+
 def _header_and_body(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     """Drops titles and notes. Any other row must then be data, so that a mistyped number is never skipped."""
 
@@ -92,14 +114,13 @@ def _header_and_body(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
         )
 
     def is_data(row: _Row) -> bool:
-        return bool(row.cells) and all(each.lower() in _MISSING or _LOOKS_LIKE_DATA.match(each) for each in row.cells)
+        return bool(row.cells) and not is_words(row) and not any(map(_is_word, row.cells))
 
     if not any(map(is_data, rows)):
         row = next((row for row in rows if any(map(_LOOKS_LIKE_DATA.match, row.cells))), None)
         if row is None:
             raise ExplorerError("the CSV has no rows of numbers")
-        word = next(each for each in row.cells if each.lower() not in _MISSING and not _LOOKS_LIKE_DATA.match(each))
-        raise _not_a_number(row.line, word)
+        raise _not_a_number(row.line, next(filter(_is_word, row.cells)))
     first = next(at for at, row in enumerate(rows) if is_data(row))
     top = next((at for at in reversed(range(first)) if is_words(rows[at])), -1)
     body = rows[top + 1 :]
@@ -114,22 +135,12 @@ def _header_and_body(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
 def _rectangle(header: list[str], body: list[_Row], delimiter: str) -> list[_Row]:
     rows = [row for row in body if row.cells]
     widths = {len(row.cells) for row in rows}
-    joined = (",".join(row.cells) for row in rows)
-    if delimiter == "," and max(widths) == 2 and all(re.fullmatch(r"[+-]?\d+(,\d+)?", each) for each in joined):
-        odd = (
-            len(header) == 1
-            or len(widths) > 1
-            or (
-                not header
-                and any(re.match(r"0\d|-0,", ",".join(row.cells)) or re.match(r"0\d", row.cells[1]) for row in rows)
-            )
+    if delimiter == "," and _may_have_decimal_commas(header, rows):
+        row = max(rows, key=lambda row: len(row.cells))
+        raise ExplorerError(
+            f"line {row.line}: a comma in {','.join(row.cells)!r:.60} could end a column or be a decimal comma; "
+            "name every column in a header, or save it with decimal points"
         )
-        if odd:
-            row = next(row for row in rows if len(row.cells) == 2)
-            raise ExplorerError(
-                f"line {row.line}: {','.join(row.cells)!r} could be two columns or have a decimal comma; "
-                "name both columns in a header, or save it with decimal points"
-            )
     if widths == {1} and len(rows) < len(body) < 2 * len(rows) - 1:
         line = next(row.line for row in body if not row.cells)
         raise ExplorerError(f"line {line} is blank, and could be a gap or a missing value; delete it, or write NaN")
@@ -145,8 +156,18 @@ def _rectangle(header: list[str], body: list[_Row], delimiter: str) -> list[_Row
     return [_Row(row.line, [row.cells[at] for at in kept]) for row in rows]
 
 
+def _may_have_decimal_commas(header: list[str], rows: list[_Row]) -> bool:
+    """Whole numbers with commas between them are columns, unless something about them suggests otherwise."""
+    lines, widths = [",".join(row.cells) for row in rows], {len(row.cells) for row in rows}
+    if not all(re.fullmatch(r"[\d,+-]*\d", each) for each in lines):
+        return False
+    if header:
+        return len(header) < max(widths) <= 2 * len(header)
+    return max(widths) == 2 and (len(widths) > 1 or any(re.search(r"^-0,|,0\d", each) for each in lines))
+
+
 def _numbers(cells: list[tuple[int, str]], delimiter: str) -> np.ndarray:
-    present = [(line, each) for line, each in cells if each.lower() not in _MISSING]
+    present = [(line, each) for line, each in cells if each.lower() not in _EMPTY]
     misfits = {
         mark: next((cell for cell in present if not form.fullmatch(cell[1])), None) for mark, form in _NUMBERS.items()
     }
@@ -165,7 +186,7 @@ def _numbers(cells: list[tuple[int, str]], delimiter: str) -> np.ndarray:
                 )
 
     def number(text: str) -> Any:
-        if text.lower() in _MISSING:
+        if text.lower() in _EMPTY:
             return None
         text = text.translate(_PLAIN_SPELLING[mark])
         return int(text) if text.lstrip("+-").isdecimal() else float(text)
@@ -175,7 +196,11 @@ def _numbers(cells: list[tuple[int, str]], delimiter: str) -> np.ndarray:
 
 def _date(line: int, text: str) -> datetime.datetime | None:
     try:
-        date = None if text.lower() in _MISSING else datetime.datetime.fromisoformat(text + "-01" * (len(text) == 7))
+        date = (
+            None
+            if text.lower() in _EMPTY
+            else datetime.datetime.fromisoformat(text.replace("/", "-") + "-01" * (len(text) == 7))
+        )
         return date.astimezone(datetime.UTC).replace(tzinfo=None) if date and date.tzinfo else date
     except (ValueError, OverflowError):
         raise ExplorerError(f"line {line}: {text!r:.60} is not a date of the form YYYY-MM-DD HH:MM:SS") from None

@@ -61,7 +61,7 @@ def _write_tidy(values: Slabs, stream: IO[bytes]) -> None:
             key = tuple(indices[axis] for axis in axes)
             found = coordinate.read(coordinate.select(key), origin.errors) if coordinate else key[0]
             # Each value is turned into text once, and then repeated along the axes that it does not have.
-            places = np.arange(found.size).reshape(found.shape).transpose(np.argsort(axes))
+            places: Any = np.arange(found.size).reshape(found.shape).transpose(np.argsort(axes))
             places = np.expand_dims(places, [axis for axis in range(len(indices)) if axis not in axes])
             places = np.broadcast_to(places, tuple(map(len, indices))).reshape(-1)
             names.append(name)

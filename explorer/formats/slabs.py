@@ -1,5 +1,6 @@
 """Values on their way to a file, a slab at a time."""
 
+import contextvars
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from explorer.decode.array import Array, Errors
+from explorer.decode.cache import cache
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
+from explorer.formats.streaming import Streamed, read_ahead
 from explorer.job import Job
 from explorer.store.memory import is_xarray, memory_file
 
@@ -80,11 +83,17 @@ class Slabs:
     ) -> "Slabs":
         def read() -> Iterator[Slab]:
             done, total = 0, math.prod(selection.shape)
-            room = max(1, _SLAB_BYTES // (256 if array.dtype.hasobject else max(1, array.dtype.itemsize)))
-            for start, part in _split(array, selection, 0, room):
+            cell_bytes = 256 if array.dtype.hasobject else max(1, array.dtype.itemsize)
+            room, most = (max(1, size // cell_bytes) for size in (_SLAB_BYTES, max(_SLAB_BYTES, cache.budget // 2)))
+            source, context = array if total <= room else Streamed.of(array), contextvars.copy_context()
+
+            def load(piece: tuple[tuple[int, ...], Selection]) -> Slab:
+                return piece[0], context.run(source.read, piece[1], errors, job and job.silent())
+
+            pieces = _split(array, selection, 0, room, most)
+            for start, values in map(load, pieces) if total <= room else read_ahead(load, pieces):
                 if job:
                     job.report(done, total)
-                values = array.read(part, errors, job and job.silent())
                 done += values.size
                 yield start, values
             if job:
@@ -136,17 +145,23 @@ def _in_memory(values: Any) -> Origin:
     return Origin(array, array.select(), "raise", None)
 
 
-def _split(array: Array, selection: Selection, depth: int, room: int) -> Iterator[tuple[tuple[int, ...], Selection]]:
+def _split(
+    array: Array, selection: Selection, depth: int, room: int, most: int
+) -> Iterator[tuple[tuple[int, ...], Selection]]:
+    """Slabs of about `room` cells, or of up to `most` where that spares chunks from being decoded twice."""
     shape = selection.shape
     if math.prod(shape) <= room:
         yield (0,) * len(shape), selection
         return
-    axis = selection.kept_axes[depth]
-    step, side = max(1, room // math.prod(shape[depth + 1 :])), array.chunks.shape[axis]
-    step = step // side * side or step  # Whole chunks, so that none is decoded twice.
-    for first in range(0, shape[depth], step):
-        for start, part in _split(array, selection.narrowed(axis, first, first + step), depth + 1, room):
-            yield (*start[:depth], first, *start[depth + 1 :]), part
+    axis, row = selection.kept_axes[depth], math.prod(shape[depth + 1 :])
+    side, indices = array.chunks.shape[axis], selection.indices(axis)
+    step = room // row // side * side or max(1, min(side, most // row))
+    into_chunk = indices.start % side if isinstance(indices, range) and indices.step == 1 and step >= side else 0
+    for edge in range(-into_chunk, shape[depth], step):
+        first = max(0, edge)
+        part = selection.narrowed(axis, first, edge + step)
+        for start, piece in _split(array, part, depth + 1, most if step > 1 else room, most):
+            yield (*start[:depth], first, *start[depth + 1 :]), piece
 
 
 def _smaller(slab: Slab) -> Iterator[Slab]:

@@ -19,10 +19,8 @@ _LISTED_CELLS = 1024
 _CLOCK = ("hour", "minute", "second", "microsecond")
 _DAY = ("year", "month", "day")
 _BIT_GENERATORS = {name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
-_CFTIME_DATES = {
-    each.__name__: each
-    for each in (cftime.datetime, *cftime.datetime.__subclasses__())
-    if hasattr(cftime, each.__name__)
+_CFTIME_DATES: dict[str, Any] = {
+    name: kind for name, kind in vars(cftime).items() if isinstance(kind, type) and issubclass(kind, cftime.datetime)
 }
 _zone_names = functools.cache(zoneinfo.available_timezones)
 
@@ -50,7 +48,7 @@ def _dtype_state(dtype: np.dtype) -> Any:
     if dtype.subdtype:
         return [_dtype_state(dtype.base), list(dtype.shape)]
     if dtype.names is None:
-        enum = (dtype.metadata or {}).get("enum")
+        enum = dtype.metadata and dtype.metadata.get("enum")
         return {"base": dtype.str, "enum": enum} if enum else dtype.str
     fields: Any = [dtype.fields[name] for name in dtype.names]  # type: ignore[index]
     return {

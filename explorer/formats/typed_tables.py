@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from explorer.errors import ExplorerError
 from explorer.formats.typed_core import Codec, by_attributes
 
 _NULLABLE = {
@@ -28,14 +29,10 @@ def _index(state: list[Any]) -> Any:
 
 
 def _index_state(index: Any) -> list[Any]:
-    regular = isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq is not None
-    # Some frequencies, such as business days with holidays, have no name that gives them back.
-    named = (
-        regular
-        and type(index.freq) is not pd.DateOffset
-        and pd.tseries.frequencies.to_offset(index.freqstr) == index.freq
-    )
-    return [_column(index), index.name, index.freqstr if named else None]
+    frequency = index.freq if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None
+    if frequency and (type(frequency) is pd.DateOffset or pd.tseries.frequencies.to_offset(index.freqstr) != frequency):
+        raise ExplorerError(f"typed JSON holds only frequencies with a name, not {frequency}; set index.freq = None")
+    return [_column(index), index.name, frequency and index.freqstr]
 
 
 def _series(values: Any, index: Any = None, name: Any = None, attrs: Any = ()) -> Any:

@@ -1,18 +1,16 @@
 """Shuffled batches, in an order that decodes each chunk about once."""
 
-import contextlib
 import math
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from explorer.decode.selection import Selection
-from explorer.decode.threads import queued_on
 from explorer.errors import ExplorerError, SelectionError
+from explorer.formats.streaming import read_ahead
 from explorer.training.samples import Samples, common_length, generator, members
 
 _SMALL_WINDOW_BYTES = 2**23
@@ -34,13 +32,9 @@ class Batches:
 
     def __iter__(self) -> Iterator[Any]:
         firsts = range(0, len(self), self._per_window)
-        with (
-            ThreadPoolExecutor(1, thread_name_prefix="h5nc-prefetch") as reader,
-            contextlib.closing(queued_on(reader, self._read, firsts, ahead=1)) as windows,
-        ):
-            for first, window in zip(firsts, windows, strict=True):
-                for number in range(len(self))[first : first + self._per_window]:
-                    yield self._take(window, number)
+        for first, window in zip(firsts, read_ahead(self._read, firsts), strict=True):
+            for number in range(len(self))[first : first + self._per_window]:
+                yield self._take(window, number)
 
     def __getitem__(self, number: int) -> Any:
         if not -len(self) <= number < len(self):

@@ -82,13 +82,13 @@ def _is_missing(values: np.ndarray, large_fill: bool) -> np.ndarray:
     data = np.ma.getdata(values)
     if data.dtype.names:
         fields = (_is_missing(values[name], large_fill).reshape(*data.shape, -1).any(-1) for name in data.dtype.names)
-        return functools.reduce(np.logical_or, fields)
+        return np.logical_or.reduce(list(fields))
     missing = data != data  # NaN and NaT.
     if data.dtype.kind == "O":
         missing |= np.equal(data, None)  # type: ignore[call-overload]
     if large_fill and data.dtype.kind in "fc":
         missing |= np.abs(data) >= _LARGE_FILL
-    return missing | values.mask if np.ma.isMA(values) else missing  # type: ignore[attr-defined]
+    return missing | values.mask if np.ma.isMA(values) else missing
 
 
 def split(n: Any, test_size: float, method: str = "last", seed: int | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,10 @@ class Samples:
     def __init__(self, values: Any, name: str) -> None:
         if isinstance(values, list | tuple) and values and hasattr(values[0], "shape") and values[0].shape:
             raise ExplorerError(f"{name}: a list of arrays is ambiguous; put variables in a dict, or stack samples")
-        self.name, self.shape = name, tuple(np.shape(values))
+        try:
+            self.name, self.shape = name, tuple(np.shape(values))
+        except ValueError:
+            raise ExplorerError(f"{name}: the samples differ in shape") from None
         if not self.shape:
             raise ExplorerError(f"{name}: give an array with samples along its first axis, not {values!r:.60}")
         lazy = hasattr(values, "chunks") or isinstance(values, Variable)

@@ -67,7 +67,8 @@ def _days_into_year(times: Any) -> tuple[np.ndarray, np.ndarray | int]:
         raise ExplorerError(f"the times must be 1-D, not of shape {dates.shape}")
     if dates.dtype.kind == "M":
         return (dates - dates.astype("M8[Y]").astype("M8[D]")) / np.timedelta64(1, "D"), _YEAR_DAYS
-    return tuple(np.array([_day_into_year(each) for each in dates.tolist()], np.float64).reshape(-1, 2).T)
+    pairs = np.array([_day_into_year(each) for each in dates.tolist()], np.float64).reshape(-1, 2)
+    return pairs[:, 0], pairs[:, 1]
 
 
 def _day_into_year(date: Any) -> tuple[float, int]:

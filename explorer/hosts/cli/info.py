@@ -17,10 +17,16 @@ from explorer.hosts.cli import options, terminal
 @click.argument("path", default="/")
 @options.storage_options
 @options.as_json
-def command(file: str, path: str, storage_options: dict[str, Any], as_json: bool) -> None:
+@click.option("--typed", is_flag=True, help="JSON that keeps every type, for explorer.formats.loads.")
+def command(file: str, path: str, storage_options: dict[str, Any], as_json: bool, typed: bool) -> None:
     """Print the tree of FILE, or all about the node at PATH."""
     with explorer.open(file, storage_options=storage_options) as store:
         node = store[path]
+        if typed:
+            from explorer.formats import dumps
+
+            click.echo(dumps(_fields(node), indent=2))
+            return
         if as_json:
             terminal.show_json(_fields(node))
             return

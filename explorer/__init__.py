@@ -18,7 +18,10 @@ from explorer.errors import (
 from explorer.job import Job
 
 if TYPE_CHECKING:
+    from explorer.api.check import check
+    from explorer.api.diff import diff
     from explorer.api.nodes import Group, Node
+    from explorer.api.rewrite import rewrite
     from explorer.api.store import Store, open
     from explorer.api.variable import Variable
     from explorer.hosts.notebook import explore
@@ -37,8 +40,11 @@ __all__ = [
     "SelectionError",
     "Store",
     "Variable",
+    "check",
+    "diff",
     "explore",
     "open",
+    "rewrite",
 ]
 
 _HOMES = {
@@ -46,16 +52,19 @@ _HOMES = {
     "Node": "api.nodes",
     "Store": "api.store",
     "Variable": "api.variable",
+    "check": "api.check",
+    "diff": "api.diff",
+    "rewrite": "api.rewrite",
     "explore": "hosts.notebook",
     "open": "api.store",
 }
-_MODULES = ("formats", "training")
+_MODULES = {"explain": "api.explain", "formats": "formats", "training": "training"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name in _MODULES:
-            return importlib.import_module(f"explorer.{name}")
+            return importlib.import_module(f"explorer.{_MODULES[name]}")
         if name not in _HOMES:
             raise AttributeError(f"module 'explorer' has no attribute {name!r}")
         if name in ("open", "explore"):

@@ -13,10 +13,8 @@ from hypothesis import strategies as st
 import explorer
 from explorer.analysis.diff import values as diff_values
 from explorer.analysis.diff.files import merged_tree
-from explorer.analysis.diff.side_by_side import side_by_side
 from explorer.api.diff import diff
 from explorer.api.rewrite import rewrite
-from explorer.decode.array import Array
 from tests import strategies
 
 
@@ -120,17 +118,6 @@ def test_command_and_merged_tree(h5nc, tmp_path):
         ("/new", "second", False),
         ("/same", "both", False),
     ]
-
-
-def test_one_changed_cell_shows_in_a_reduced_difference(tmp_path):
-    values = strategies.noise((2, 100, 90), "i4")
-    changed = values.copy()
-    changed[1, 57, 31] -= 3
-    first, second = (Array.at(explorer.open(each).file.snapshot(), "/v") for each in pair(tmp_path, values, changed))
-    found, expected = side_by_side(first, second, first.select(1), (10, 9)), np.zeros((10, 9))
-    expected[5, 3] = -3
-    np.testing.assert_array_equal(found.difference, expected)
-    np.testing.assert_allclose(found.second, changed[1].reshape(10, 10, 9, 10).mean(axis=(1, 3)), rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize(

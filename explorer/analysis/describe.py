@@ -124,7 +124,7 @@ def _values(array: Array) -> list[tuple[str, str]]:
         stored += ", read as unsigned"
     physical = "date" if array.time else "text" if array.encoding else dtype_text(array.dtype)
     rows = [("Stored type", stored), ("Physical type", physical)]
-    rows += [(f"Field {name}", str(info.dtype[name])) for name in (info.dtype.names or ())[:_MOST_ITEMS]]
+    rows += [(f"Field {name}", _field_text(info.dtype[name])) for name in (info.dtype.names or ())[:_MOST_ITEMS]]
     if info.enum:
         rows.append(("Members", value_text([f"{name} = {code}" for name, code in info.enum.items()])))
     if recipe.packed:
@@ -138,6 +138,10 @@ def _values(array: Array) -> list[tuple[str, str]]:
             ("Calendar", array.time.calendar),
         ]
     return rows + [("Note", note) for note in array.notes]
+
+
+def _field_text(dtype: np.dtype) -> str:
+    return f"{shape_text(dtype.shape)} of " * bool(dtype.shape) + dtype_text(dtype.base)
 
 
 def _storage(array: Array) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ import param
 from panel.custom import JSComponent
 
 from explorer.errors import ExplorerError
+from explorer.job import Job
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
 
@@ -64,11 +65,20 @@ class Component(JSComponent):
             callback()
 
     def on_ready(self) -> None:
-        # Panel drops a change that is made while it is still building the page.
-        self.param.trigger(*self._state)
+        self._send_state({name: getattr(self, name) for name in self._state})
 
     def tell(self, message: str) -> None:
         self.session.notes = [message[:1].upper() + message[1:]]
+
+    def _param_change(self, *events: Any) -> None:
+        """Changes of state go as messages, because Panel drops those made while the page is loading."""
+        self._send_state({event.name: event.new for event in events if event.name in self._state})
+        if others := [event for event in events if event.name not in self._state]:
+            super()._param_change(*others)
+
+    def _send_state(self, changes: dict[str, Any]) -> None:
+        if changes and self._models:  # All from one thread, which keeps them in order.
+            self.session.worker.post(Job(), functools.partial(super()._send_msg, {"changes": changes}))
 
     def _send_msg(self, data: Any) -> None:
         super()._send_msg(data)

@@ -69,8 +69,15 @@ def main_controls(shown: Shown, view: View) -> list[Control]:
         ):
             if getattr(view, name) is not None:
                 controls.append(_axis_choice(word, name, view, [axis.name for axis in scene.axes]))
-    if scene.parts and (view.kind not in ("table", "value")):
-        controls.append(choice("Show", view.part, [(name, name) for name in scene.parts], "part"))
+    if scene.parts and view.kind != "value":
+        controls.append(
+            choice(
+                "Statistics of" if view.kind == "table" else "Show",
+                view.part,
+                [(name, name) for name in scene.parts],
+                "part",
+            )
+        )
     if view.kind == "map":
         current = getattr(getattr(drawn, "placement", None), "projection", None)
         controls.append(

@@ -36,11 +36,10 @@ def _compose() -> str:
 
         return element.opts(hooks=[expose], backend="bokeh", **options)
 
-    square, line = {"bounds": (0, 0, 1, 1)}, {"line_color": "colour", "line_width": "width", "line_alpha": "alpha"}
+    line = {"line_color": "colour", "line_width": "width", "line_alpha": "alpha"}
     overlay = hv.Overlay(
         [
-            layer(hv.Image(np.eye(2), **square), "codes", {}, colorbar=True, cmap=["#000000", "#ffffff"]),
-            layer(hv.RGB(np.zeros((2, 2, 3)), **square), "colours", {}),
+            layer(hv.RGB(np.zeros((2, 2, 3)), bounds=(0, 0, 1, 1)), "image", {}),
             layer(hv.Path([[(0, 0), (1, 1)]], group="Backdrop"), "backdrop", line),
             layer(hv.Path([[(0, 0), (1, 1)]]), "strokes", line),
             layer(hv.Points([(0, 0)]), "dots", {"fill_color": "colour", "line_color": "colour", "size": "size"}),
@@ -67,10 +66,12 @@ def _take_over(plot: Any, _: Any) -> None:
 
     figure, font = plot.state, {"major_label_text_font_size": "11px"}
     figure.update(
-        background_fill_color=None, border_fill_color=None, min_width=0, min_height=0, output_backend="canvas"
-    )
-    figure.select_one({"name": "codes"}).glyph.color_mapper = LinearColorMapper(
-        palette=["#000000"], low=-0.5, high=255.5
+        background_fill_color=None,
+        outline_line_color=None,
+        border_fill_color=None,
+        min_width=0,
+        min_height=0,
+        output_backend="canvas",
     )
     for axis, grid in ((figure.xaxis[0], figure.xgrid[0]), (figure.yaxis[0], figure.ygrid[0])):
         grid.ticker = axis.ticker = FixedTicker(ticks=[])
@@ -81,7 +82,7 @@ def _take_over(plot: Any, _: Any) -> None:
             major_tick_in=0,
             **font,
         )
-    figure.select_one({"type": ColorBar}).update(
+    bar = ColorBar(
         name="bar",
         color_mapper=LinearColorMapper(palette=["#000000"], low=0, high=1),
         ticker=FixedTicker(ticks=[]),
@@ -95,3 +96,4 @@ def _take_over(plot: Any, _: Any) -> None:
         title_text_font_size="12px",
         **font,
     )
+    figure.add_layout(bar, "right")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.check.files import check
-from explorer.analysis.describe import sections
+from explorer.analysis.describe import sections, value_text
 from explorer.analysis.diff.difference import Difference
 from explorer.analysis.diff.files import merged_tree
 from explorer.analysis.explain.chunk_map import chunk_map
@@ -29,6 +29,7 @@ from explorer.wording import shape_text, size_text
 
 Block = dict[str, Any]
 _MOST_ITEMS = 200
+_MOST_CHARACTERS = 1_000_000
 _TREEMAP_ASPECT = 1.0
 _SHARE_COLOURS = ("#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#e15759", "#76b7b2", "#9c755f")
 
@@ -52,7 +53,12 @@ def items(rows: list[Block]) -> Block:
 
 
 def details(snapshot: Snapshot, node: NodeInfo) -> list[list[Any]]:
-    return [[section.title, [facts(section.rows)]] for section in sections(snapshot, node)]
+    found = sections(snapshot, node)
+    longest = _MOST_CHARACTERS // max(1, sum(len(section.rows) for section in found))
+    return [
+        [section.title, [facts([(name[:300], value_text(value, longest)) for name, value in section.rows])]]
+        for section in found
+    ]
 
 
 def hidden(array: Array, job: Job) -> list[Block]:
@@ -69,7 +75,7 @@ def chunks(array: Array, by: str, verify: bool, overlaid: bool, job: Job) -> lis
     low, high = (known.min(), known.max()) if known.size else (0, 0)
     codes = np.nan_to_num((values - low) / (high - low or 1) * (colours.LEVELS - 1)).astype(np.uint8)
     codes[found.written == 0], codes[found.damaged > 0] = colours.UNWRITTEN, colours.DAMAGED
-    ramp = colours.ramp(colours.COLOUR_MAPS["viridis"])
+    ramp = colours.ramp(colours.COLOUR_MAPS["viridis"]) if low < high else (_SHARE_COLOURS[0],)
     ends = [f"{each:.3g} : 1" if by == "ratio" else size_text(each) for each in (low, high)]
     down, across = (None if axis is None else array.info.dims[axis].name for axis in found.axes)
     counts = [(name, f"{getattr(found, name).sum():,.0f}") for name in ("written", "unwritten", "damaged")]
@@ -87,7 +93,7 @@ def chunks(array: Array, by: str, verify: bool, overlaid: bool, job: Job) -> lis
         },
         text(
             f"{down} down, " * bool(down)
-            + f"{across} across. A square is {shape_text(found.steps)} chunks, through any other axes."
+            + f"{across} across. A tile is {shape_text(found.steps)} chunks, through any other axes."
         ),
         facts(counts if verify or found.damaged.any() else counts[:2]),
         button(f"Colour by {other}", "chunks", by=other, verify=verify),

@@ -13,11 +13,13 @@ import numpy as np
 import param
 
 from explorer.decode.device import Device
+from explorer.decode.gpu.auto import AUTO
 from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
 from explorer.store.signature import SUFFIXES
+from explorer.store.source import Version
 from explorer.training.keras_files import ModelSummary, model_summary
 from explorer.ui.folder import Folder
 from explorer.ui.worker import Worker
@@ -98,7 +100,10 @@ class Session(param.Parameterized):
         self._carry_from: Request | None = None
         self._last_drawn: tuple[File | None, str | None] = None, None
         self._device_notice: str | None = None
+        self._tried: Version | None = None
         self._others: dict[str, File] = {}
+        if device is AUTO:
+            AUTO.warm_up()
         _watcher().add(self)
 
     def open(self, file: File | str, view: View | None = None, notes: list[str] | None = None) -> None:
@@ -229,6 +234,9 @@ class Session(param.Parameterized):
         other_file = self._others.get(self.view.other[0]) if other and self.view.other else None
 
         def changed(job: Job) -> bool:
+            if not seen:  # Opening it again could hang libhdf5 again, so that waits for other bytes.
+                tried, self._tried = self._tried, file.source.version()
+                return tried != self._tried
             return file.snapshot() is not seen or bool(other_file and other_file.snapshot() is not other.array.snapshot)
 
         def gone(message: str) -> None:

@@ -17,6 +17,7 @@ from explorer.ui.plot_template import plot_template
 from explorer.views import links, typed
 from explorer.views.code import values_code, view_code
 from explorer.views.frame import Frame
+from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.probes import Probe, probe
 from explorer.views.readout import cell_at, readout
@@ -269,7 +270,9 @@ class ArrayViewer(Component):
         moving = any(scene.shape[axis] > 1 for axis in free)
         self.tools = {
             "title": scene.title,
-            "about": " · ".join(filter(None, (view.path, request.label if request.is_derived else scene.units))),
+            "about": " · ".join(
+                filter(None, (view.path, request.label if shows_derived(shown.frame) else scene.units))
+            ),
             "main": controls.main_controls(shown, view),
             "more": [list(group) for group in controls.more_controls(shown, view, self._neighbours)],
             "sliders": [{"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in free],

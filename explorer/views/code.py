@@ -9,6 +9,7 @@ from explorer.decode.array import Array
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.store.model import parent
+from explorer.views.derived import columns_of
 from explorer.views.frame import Frame
 from explorer.views.view import View
 
@@ -86,7 +87,9 @@ def _reading(
     if part:
         whole = f"({name}['real'] + 1j * {name}['imag'])" if info.dtype.names else name
         is_complex = info.dtype.kind == "c" or info.dtype.names == ("real", "imag")
-        lines.append(f"{name} = " + (_PARTS[part].format(whole) if is_complex else f"{name}[{part!r}]"))
+        field, within = ("", ()) if is_complex else columns_of(info.dtype)[part]
+        column = f"{name}[{field!r}]" + (f"[..., {str(list(within))[1:]}" if within else "")
+        lines.append(f"{name} = {_PARTS[part].format(whole) if is_complex else column}")
     return lines
 
 

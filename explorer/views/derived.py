@@ -33,6 +33,7 @@ _COMPLEX_PARTS: dict[str, Callable[[Any], Any]] = {
 }
 _CHUNK_CELLS = 2**21
 _MOST_CHUNKS = 2**22
+_MOST_IN_FIELD = 64
 
 
 class _Computed(Listing):
@@ -106,7 +107,17 @@ def parts_of(array: Array) -> list[str]:
     dtype = array.info.dtype
     if dtype.kind == "c" or dtype.names == ("real", "imag"):
         return list(_COMPLEX_PARTS)
-    return [name for name in dtype.names or () if dtype[name].base.kind in "iufb" and math.prod(dtype[name].shape) == 1]
+    return list(columns_of(dtype))
+
+
+def columns_of(dtype: np.dtype) -> dict[str, tuple[str, tuple[int, ...]]]:
+    """A compound's numbers by name, each as its field and its index in that field."""
+    return {
+        name + (str(list(index)) if index else ""): (name, index)
+        for name in dtype.names or ()
+        if dtype[name].base.kind in "iufb" and math.prod(dtype[name].shape) <= _MOST_IN_FIELD
+        for index in np.ndindex(dtype[name].shape)
+    }
 
 
 def part(array: Array, name: str, shown: Sequence[int]) -> Array:
@@ -120,7 +131,11 @@ def part(array: Array, name: str, shown: Sequence[int]) -> Array:
             damage = str(found[0])
         if values.dtype.names == ("real", "imag"):
             values = values["real"] + 1j * values["imag"]
-        numbers = _COMPLEX_PARTS[name](values) if values.dtype.kind == "c" else values[name].reshape(values.shape)
+        if values.dtype.kind == "c":
+            numbers = _COMPLEX_PARTS[name](values)
+        else:
+            field, index = columns_of(values.dtype)[name]
+            numbers = values[field][(slice(None),) * values.ndim + index]
         return BoxValues(numbers.astype(np.float64), cells, damage)
 
     return _derive(array, (array.identity, "part", name), array.shape, shown, compute)

@@ -16,7 +16,7 @@ from explorer.views.earth.irregular import Neighbours
 from explorer.views.earth.projection import Projection
 from explorer.views.picture import Cells, Ruler
 from explorer.views.request import Request
-from explorer.views.view import Rectangle
+from explorer.views.view import Rectangle, View
 
 _MOST_PIXELS = 3_000_000
 _MOST_BINS = 6_000_000
@@ -59,6 +59,11 @@ def _centres(low: float, high: float, count: int) -> np.ndarray:
     return low + (np.arange(count) + 0.5) * ((high - low) / count)
 
 
+def _needs_every_cell(view: View) -> bool:
+    """One bright pixel, or one changed cell, must not fall between the screen's pixels."""
+    return view.pixels == "max" or view.difference
+
+
 def _room(request: Request, aspect: float | None) -> tuple[float, float, int, int]:
     """The plot's width and height in CSS pixels, and in the device's."""
     width, height = request.size
@@ -77,7 +82,7 @@ def on_axes(request: Request) -> Placement:
     aspect = (area[1] - area[0]) / (area[3] - area[2]) if _same_measure(x, y) else None
     aspect = aspect if aspect and 1 / 6 <= aspect <= 6 else None
     width, height, columns, rows = _room(request, aspect)
-    every_cell = view.pixels == "max"
+    every_cell = _needs_every_cell(view)
     spans = y.span(*area[2:], rows, every_cell), x.span(*area[:2], columns, every_cell)
     common: dict[str, Any] = {
         "picks": {number: span.cells for number, span in zip(numbers, spans, strict=True)},
@@ -138,7 +143,7 @@ def on_earth(request: Request) -> Placement:
         view.projection,
         view.centre,
         view.zoom,
-        view.pixels,
+        _needs_every_cell(view),
         request.size,
         request.density,
     )
@@ -163,7 +168,7 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
     find = _dot_finder(geometry, projection, area, width, height) if geometry.scattered else on_grid
     found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
     request.job.check()
-    factors = _factors(found, geometry.lengths, view.pixels == "max")
+    factors = _factors(found, geometry.lengths, _needs_every_cell(view))
     picks, lookup = {}, np.zeros((1, 1), np.int64)
     for axis, cells, factor, length in zip(geometry.axes, found, factors, geometry.lengths, strict=True):
         picks[axis], bins = covering(cells, factor, length)

@@ -50,7 +50,7 @@ def logarithmic(low: float, high: float, most: float) -> Ticks:
 
 def degrees(low: float, high: float, most: float, sides: str) -> Ticks:
     """`sides` is "WE" or "SN"."""
-    least = (high - low) / max(2, most)
+    least = (high - low) / max(3.1, most)
     step = round_step(least) if least <= 10 else next((each for each in (15, 30, 45, 60) if each >= least), 90)
     found = []
     for value in multiples(low, high, step):

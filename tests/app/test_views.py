@@ -202,6 +202,13 @@ def test_a_compound_is_a_table_whose_columns_can_be_plotted(tmp_path):
     np.testing.assert_allclose(curve(frame_of(path, kind="line", part="gain"))[1], np.arange(250) / 2, atol=1e-9)
 
 
+def test_each_number_of_an_array_field_is_a_column(tmp_path):
+    records = np.array([([1, 2],), ([3, 4],)], [("block", "f4", (2,))])
+    frame, scope = frame_of(hdf5(tmp_path, records), kind="line", part="block[1]"), {}
+    exec(values_code(frame), scope)
+    np.testing.assert_allclose([curve(frame)[1], scope["values"]], [[2, 4], [2, 4]])
+
+
 def test_categories_have_a_named_legend_and_are_never_averaged(tmp_path):
     stripes = np.tile(np.int8([1, 9]), (1200, 600))
     frame = frame_of(hdf5(tmp_path, stripes, flag_values=np.int8([1, 5, 9]), flag_meanings="sea ice land"))
@@ -296,6 +303,15 @@ def test_side_by_side_shares_its_colours_and_a_difference_subtracts(sample, tmp_
     with netCDF4.Dataset(tmp_path / "later.nc", "a") as file:
         file["lat"][:] = LAT[::-1]
     assert not frame_of(sample, other=[str(tmp_path / "later.nc"), "/t"], difference=True).request.view.difference
+
+
+def test_one_changed_cell_shows_in_a_reduced_difference(tmp_path):
+    with h5py.File(hdf5(tmp_path, noise((1300, 1300), "i4")), "a") as file:
+        file["w"] = file["v"][...]
+        file["w"][777, 313] += 3
+    frame = frame_of(tmp_path / "f.h5", "/v", other=["", "/w"], difference=True)
+    assert max(frame.drawn.raster.pixels.shape) <= 460
+    assert (code_at(frame, 313, 777), code_at(frame, 320, 777)) == (0, colours.LEVELS // 2)
 
 
 def test_series_profile_and_box(sample):
@@ -404,3 +420,13 @@ def test_any_link_opens_some_view(sample, stored):
 def test_a_version_1_link_keeps_its_meaning(sample):
     link = "http://h/?file=w.nc&view=%7B%22v%22%3A1%2C%22kind%22%3A%22image%22%2C%22index%22%3A%5B4%2C0%2C0%5D%2C%22cmap%22%3A%22magma%22%7D"
     assert links.view_in(link) == (View(kind="image", index=(4, 0, 0), cmap="magma"), [])
+
+
+def test_a_sparse_variable_of_any_size_is_drawn_and_summarised(tmp_path):
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file.create_dataset("cube", (10**5,) * 3, "f4", chunks=(1, 64, 64))[0, 50_000:50_064, :64] = 3
+        file.create_dataset("line", (10**15,), "i2", chunks=(100,))[5 * 10**14] = 50
+    frame = frame_of(tmp_path / "f.h5", "/cube", pixels="max")
+    assert [code_at(frame, 5, y) == colours.UNWRITTEN for y in (50_030, 10)] == [False, True]
+    assert dict(summarise(frame.request, frame.drawn, whole=True).facts)["max"] == "3"
+    assert np.nanmax(curve(frame_of(tmp_path / "f.h5", "/line"))[1]) == pytest.approx(50)

@@ -1,10 +1,11 @@
-import { followTheme, h, icon, root, sender, watch } from "./dom.js";
+import { followTheme, h, icon, live, root, sender, watch } from "./dom.js";
 import { Rows } from "./rows.js";
 
 const FILE_ROW_PX = 24;
 const NODE_ROW_PX = 38;
 
-export function render({ model }) {
+export function render(context) {
+  const model = live(context.model);
   const send = sender(model);
   const files = new Rows("files", "Files", FILE_ROW_PX, send);
   const contents = new Rows("contents", "Contents", NODE_ROW_PX, send);

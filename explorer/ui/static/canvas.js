@@ -81,21 +81,28 @@ export class Canvas {
   }
 
   showRaster({ raster, palette, bar }) {
-    const [x0, x1, y0, y1] = raster?.extent ?? [];
-    const data = raster && { image: [raster.pixels], x: [x0], y: [y0], dw: [x1 - x0], dh: [y1 - y0] };
-    const rgba = raster?.pixels.dtype === "uint32";
     this.ifChanged("palette", [palette, bar?.levels], () => {
-      if (!palette) return;
-      this.named("codes").glyph.color_mapper.palette = palette.split(" ");
-      if (bar) this.named("bar").color_mapper.palette = palette.split(" ").slice(0, bar.levels);
+      const colours = palette ? palette.split(" ") : [];
+      const bytes = colours.flatMap((colour) => colour.padEnd(9, "f").match(/\w\w/g).map((pair) => parseInt(pair, 16)));
+      this.rgba = new Uint32Array(Uint8Array.from(bytes).buffer);
+      if (bar) this.named("bar").color_mapper.palette = colours.slice(0, bar.levels);
     });
-    this.setData("codes", !rgba && data);
-    this.setData("colours", rgba && data);
+    const [x0, x1, y0, y1] = raster?.extent ?? [];
+    this.setData("image", raster && { image: [this.coloured(raster.pixels)], x: [x0], y: [y0], dw: [x1 - x0], dh: [y1 - y0] });
     this.ifChanged("bar", bar, () => {
       this.plot.min_border_right = bar ? BORDER_PX.bar : BORDER_PX.right;
       this.named("bar").setv({ visible: Boolean(bar), ...(bar && { title: bar.label, major_label_overrides: new Map(bar.ticks) }) });
       if (bar) this.named("bar").ticker.ticks = bar.ticks.map(([at]) => at);
     });
+  }
+
+  // A plain lookup is ten times as quick as Bokeh's colour mapper.
+  coloured(pixels) {
+    if (pixels.dtype === "uint32") return pixels;
+    const { rgba } = this;
+    const result = new (Bokeh.require("core/util/ndarray").Uint32NDArray)(pixels.length, pixels.shape);
+    for (let at = 0; at < pixels.length; at++) result[at] = rgba[pixels[at]];
+    return result;
   }
 
   showStrokes(name, strokes) {
@@ -116,10 +123,9 @@ export class Canvas {
         axis.setv({ axis_label: label, major_label_overrides: new Map(ticks), visible: Boolean(label || ticks.length) });
       });
     }
-    this.ifChanged("free", [picture.free, picture.x.label === "" && !picture.x.ticks.length], ([free, bare]) => {
+    this.ifChanged("free", picture.free, (free) => {
       for (const tool of ["pan", "wheel"]) this.named(tool).dimensions = free;
       for (const grid of this.plot.center.filter((each) => each.type === "Grid")) grid.visible = free !== "both";
-      this.plot.outline_line_alpha = bare ? 0 : 1;
     });
   }
 
@@ -146,10 +152,9 @@ export class Canvas {
     const [ink, line] = ["--ink", "--line"].map((name) => style.getPropertyValue(name).trim() || "#888888");
     this.ink = ink;
     for (const axis of [this.plot.below[0], this.plot.left[0]]) {
-      axis.setv({ axis_label_text_color: ink, major_label_text_color: ink, axis_line_color: null, major_tick_line_color: ink });
+      axis.setv({ axis_label_text_color: ink, major_label_text_color: ink, axis_line_color: line, major_tick_line_color: ink });
     }
     for (const grid of this.plot.center.filter((each) => each.type === "Grid")) grid.setv({ grid_line_color: line, grid_line_alpha: 0.7 });
-    this.plot.outline_line_color = line;
     this.named("bar").setv({ title_text_color: ink, major_label_text_color: ink, major_tick_line_color: null });
     this.showStrokes("backdrop", this.last.backdrop);
   }

@@ -60,6 +60,22 @@ export function iconButton(name, label, onclick, props = {}) {
   return h("button.flat", { "aria-label": label, title: label, onclick, ...props }, icon(name));
 }
 
+// The model, with the changes of state that come as messages. See `Component._param_change`.
+export function live(model) {
+  const [state, listeners] = [{}, []];
+  model.on("msg:custom", (message) => {
+    Object.assign(state, message.changes);
+    for (const [event, callback] of listeners) {
+      if (message.changes ? event in message.changes : event === "msg:custom") callback(message);
+    }
+  });
+  state.on = (event, callback) => {
+    listeners.push([event, callback]);
+    if (event !== "msg:custom") model.on(event, callback);
+  };
+  return new Proxy(state, { get: (_, name) => (name in state ? state[name] : model[name]) });
+}
+
 // Calls `show` with a parameter's value now, and whenever it changes.
 export function watch(model, name, show) {
   model.on(name, () => show(model[name]));

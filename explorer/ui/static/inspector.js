@@ -1,4 +1,4 @@
-import { facts, fill, followTheme, h, legend, root, sender, watch } from "./dom.js";
+import { facts, fill, followTheme, h, legend, live, root, sender, watch } from "./dom.js";
 
 const percent = (share) => `${100 * share}%`;
 
@@ -32,12 +32,13 @@ const BLOCKS = {
   },
 
   grid({ codes, shape: [rows, columns], palette, legend: entries }) {
-    const side = Math.max(2, Math.floor(600 / Math.max(rows, columns)));
-    const canvas = h("canvas.grid", { width: columns * side, height: rows * side, role: "img", "aria-label": "Chunk map" });
-    const [context, colours, gap] = [canvas.getContext("2d"), palette.split(" "), side > 8 ? 2 : 0];
+    const [width, height] = [Math.floor(512 / columns), Math.min(48, Math.floor(384 / rows))];
+    const canvas = h("canvas.grid", { width: columns * width, height: rows * height, role: "img", "aria-label": "Chunk map" });
+    const [context, colours] = [canvas.getContext("2d"), palette.split(" ")];
+    const inner = (side) => side - Math.min(2, Math.floor(side / 4));
     codes.forEach((code, at) => {
       context.fillStyle = colours[code];
-      context.fillRect((at % columns) * side, Math.floor(at / columns) * side, side - gap, side - gap);
+      context.fillRect((at % columns) * width, Math.floor(at / columns) * height, inner(width), inner(height));
     });
     return [canvas, h("p.keys", {}, legend(entries))];
   },
@@ -52,7 +53,8 @@ const BLOCKS = {
   },
 };
 
-export function render({ model }) {
+export function render(context) {
+  const model = live(context.model);
   const send = sender(model);
   const tell = (message) => model.send_msg(message);
   const [heading, tabs, body] = [h("h2"), h(".tabs", { role: "tablist" }), h(".body")];

@@ -1,6 +1,6 @@
 import { Canvas } from "./canvas.js";
 import { control, menu } from "./controls.js";
-import { facts, fill, followTheme, h, iconButton, legend, root, sender, watch } from "./dom.js";
+import { facts, fill, followTheme, h, iconButton, legend, live, root, sender, watch } from "./dom.js";
 import { canLink, copy, keepInAddress, linkTo, receivePart } from "./sharing.js";
 import { histogram, kerasModel, table, value } from "./sheets.js";
 import { Sliders } from "./sliders.js";
@@ -23,8 +23,8 @@ class Viewer {
     this.stage = h(".stage", {}, this.panes.map((pane) => pane.element), parts.sheet, h(".messages", {}, parts.notes, parts.progress));
     this.detail = h(".detail", {}, parts.detailHead, this.below.element);
     const top = h(".top", {}, parts.heading, this.menus.more, this.menus.share);
-    const toolbar = h(".toolbar", { role: "toolbar" }, parts.main, parts.drag);
-    const status = h(".status", {}, parts.readout, parts.keys);
+    const toolbar = h(".toolbar", { role: "toolbar" }, parts.main);
+    const status = h(".status", {}, parts.readout, parts.keys, parts.drag);
     this.element = root("viewer", top, toolbar, this.stage, status, this.sliders.element, this.detail, parts.summary);
 
     model.on("msg:custom", (message) => this.receive(message));
@@ -206,5 +206,5 @@ class Viewer {
 }
 
 export function render({ model }) {
-  return new Viewer(model).element;
+  return new Viewer(live(model)).element;
 }

@@ -1,9 +1,12 @@
 """`explorer.explore`: the app as a Python object."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import panel as pn
 
+from explorer.analysis.output import written_whole
 from explorer.errors import ExplorerError
 from explorer.hosts.page import open_link
 from explorer.hosts.steering import steer
@@ -14,6 +17,7 @@ from explorer.ui.starting import session_for
 from explorer.views import links
 from explorer.views.on_screen import as_xarray
 from explorer.views.view import View
+from explorer.views.workspace import Workspace
 
 
 class App(pn.viewable.Viewer):
@@ -43,6 +47,12 @@ class App(pn.viewable.Viewer):
         steer(self.session, settings)
         if self._widget:
             self._widget.follow()
+
+    def save_workspace(self, path: str | os.PathLike[str], force: bool = False) -> None:
+        """Writes the view, with its regions, pins and curves, for `explore(..., workspace=path)`."""
+        self.session.worker.wait("frame")
+        with written_whole(path, force, [self.session.file and self.session.file.source.path]) as partial:
+            partial.write_text(self.session.workspace().dumps(), encoding="utf-8")
 
     def widget(self) -> Any:
         """The app as an ipywidget, whose `path`, `index` and `position` are traits."""
@@ -90,6 +100,7 @@ def explore(
     path: str | None = None,
     *,
     link: str | None = None,
+    workspace: str | os.PathLike[str] | None = None,
     height: int = 660,
     device: str | None = None,
     storage_options: dict[str, Any] | None = None,
@@ -97,13 +108,26 @@ def explore(
 ) -> App:
     """Opens the explorer on a path, folder, URL, bytes, file object, store, variable, xarray object or array.
 
-    It starts on the main variable, or on `path`. `link` restores a link that was copied from the app, and
-    `settings` are fields of the view, such as `index`, `kind`, `zoom` or `cmap`.
+    It starts on the main variable, or on `path`. `link` restores a link that was copied from the app,
+    `workspace` a file that was saved from it, and `settings` are fields of the view, such as `index` or `cmap`.
     """
-    view, notes = links.view_in(link) if link else (View(), [])
+    saved, notes = _read_workspace(workspace) if workspace else (Workspace("", View()), [])
+    view, notes = links.view_in(link) if link else (saved.view, notes)
     view = view.changed(**settings | ({"path": path} if path else {}))
     if not isinstance(height, int) or height < 200:
         raise ExplorerError(f"height must be at least 200 pixels, not {height!r}")
     # Here and not on the worker: a large import on another thread can deadlock with one in the user's next line.
     plot_template()
-    return App(session_for(source, view, device=device, storage_options=storage_options, notes=notes), height)
+    session = session_for(source, view, device=device, storage_options=storage_options, notes=notes)
+    if workspace:
+        # Only a folder leaves it to the workspace to say which file.
+        is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))
+        session.restore(Workspace(saved.file if is_folder else "", view, saved.curves), notes)
+    return App(session, height)
+
+
+def _read_workspace(path: str | os.PathLike[str]) -> tuple[Workspace, list[str]]:
+    try:
+        return Workspace.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise ExplorerError(f"{path} cannot be read: {error.strerror}") from None

@@ -48,6 +48,22 @@ def test_traits_steer_the_app_and_follow_it(app, demo):
     assert widget.position == app.view.index[0] == 36
 
 
+def test_a_workspace_restores_the_view_on_the_file_that_is_named(app, demo, tmp_path):
+    saved = tmp_path / "saved.json"
+    app.show_view(path="/u10", index=[5, 0, 0], cells=[[5, 40, 60]])
+    app.save_workspace(saved)
+    for source in (demo[0].parent, shutil.copy(demo[0], demo[0].with_name("copy.nc"))):
+        again = explorer.explore(source, workspace=saved)
+        assert (again.view.path, again.view.index[0], again.view.cells) == ("/u10", 5, ((5, 40, 60),))
+        assert again.session.file_name == ("climate.nc" if source.is_dir() else "copy.nc")
+        again.close()
+    source.unlink()
+    with pytest.raises(explorer.ExplorerError, match="never overwritten"):
+        app.save_workspace(demo[0], force=True)
+    with pytest.raises(explorer.ExplorerError, match="cannot be read"):
+        explorer.explore(demo[0], workspace=tmp_path / "none.json")
+
+
 def test_another_variable_does_not_keep_the_old_colour_limits(app):
     assert app.view.limits[0] > 200
     app.show_view(path="/u10")

@@ -36,8 +36,8 @@ def install(extras: str = "") -> None:
     inputs = [ROOT / "pyproject.toml", *ROOT.glob("extension/*.json"), *ROOT.glob("extension/s*/*")]
     inputs.append(ROOT / "explorer/ui/static/bridge.js")
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()[:16]
-    stamp = VENV / f"installed-{extras}-{digest}"
-    if stamp.exists():
+    stamp = VENV / f"installed-{digest}-{extras}"
+    if any(VENV.glob(f"{stamp.name}*")):  # Each command's extras begin with those of the one before.
         return
     print("Installing into .venv", file=sys.stderr)
     if not shutil.which("python", path=BIN):
@@ -49,6 +49,8 @@ def install(extras: str = "") -> None:
     # uv is ten times quicker, but only pip knows the mirrors and certificates of pip's own configuration.
     if not succeeds("uv", "pip", "install", "--quiet", "--reinstall-package", "h5nc-explorer", *project):
         run(sys.executable, "-m", "pip", "--python", str(VENV), "install", *project)
+    for old in VENV.glob("installed-*"):
+        old.unlink()
     stamp.touch()
 
 

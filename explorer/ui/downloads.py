@@ -10,9 +10,10 @@ from explorer.errors import ExplorerError
 from explorer.formats import table
 from explorer.formats.slabs import Slabs
 from explorer.job import Job
+from explorer.store.file import File
 from explorer.views import figure
 from explorer.views.frame import Frame
-from explorer.views.on_screen import cells_on_screen
+from explorer.views.on_screen import as_xarray, cells_on_screen, shows_derived
 from explorer.wording import size_text
 
 _MOST_BYTES = 2**28
@@ -20,17 +21,20 @@ _PART_BYTES = 2**21
 """Jupyter's proxy drops a websocket message over 10 MiB."""
 
 
+def _check_size(count: int) -> None:
+    if count > _MOST_BYTES:
+        limit = size_text(_MOST_BYTES)
+        raise ExplorerError(f"The page saves up to {limit}; zoom in, or use `h5nc export`, which has no limit.")
+
+
 class _Capped(io.BytesIO):
     def write(self, data: Any) -> int:
-        if self.tell() + memoryview(data).nbytes > _MOST_BYTES:
-            raise ExplorerError(
-                f"The page saves up to {size_text(_MOST_BYTES)}; zoom in, or use `h5nc export`, which has no limit."
-            )
+        _check_size(self.tell() + memoryview(data).nbytes)
         return super().write(data)
 
 
 def prepare(
-    frame: Frame, size: tuple[float, float], format: str, along: int | None, rate: float, job: Job
+    file: File, frame: Frame, size: tuple[float, float], format: str, along: int | None, rate: float, job: Job
 ) -> tuple[str, str, bytes]:
     """The file's name, its content type and its bytes."""
     request = dataclasses.replace(frame.request, job=job, preview=None)
@@ -38,10 +42,13 @@ def prepare(
     if format in figure.FIGURE_FORMATS:
         data = figure.save(dataclasses.replace(request, size=size), format, along, min(max(rate, 0.5), 50))
         return f"{stem}.{format}", figure.FIGURE_FORMATS[format], data
-    chosen, stream = table.find(format), _Capped()
-    chosen.write(
-        Slabs.of_selection(*cells_on_screen(dataclasses.replace(frame, request=request)), "raise", job), stream
-    )
+    chosen, stream, frame = table.find(format), _Capped(), dataclasses.replace(frame, request=request)
+    array, selection = cells_on_screen(frame)
+    if shows_derived(frame):  # Through xarray, which gives it the coordinates that it has no file for.
+        _check_size(selection.size * array.dtype.itemsize)
+        chosen.write(Slabs.of_values(as_xarray(frame, file)), stream)
+    else:
+        chosen.write(Slabs.of_selection(array, selection, "raise", job), stream)
     return stem + chosen.suffixes[0], chosen.content_type, stream.getvalue()
 
 

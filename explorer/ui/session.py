@@ -144,7 +144,8 @@ class Session(param.Parameterized):
     def change(self, fields: Mapping[str, Any]) -> None:
         """Takes the fields of a `View` as JSON has them. Raises if one is not valid."""
         with self.worker.lock:
-            before = self.view
+            # Limits, zoom and the rest belong to the variable that they were set for.
+            before = self.view if fields.get("path", self.view.path) == self.view.path else View()
             changed = {
                 name
                 for name in fields

@@ -138,7 +138,9 @@ class ArrayViewer(Component):
     def on_save(self, format: str, along: int | None = None, rate: float = 8) -> None:
         frame = self._shown_frame()
         frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.session.view))
-        work = functools.partial(downloads.prepare, frame, self.session.size, format, along, float(rate))
+        work = functools.partial(
+            downloads.prepare, self.session.file, frame, self.session.size, format, along, float(rate)
+        )
         self.session.worker.submit(
             "save", work, lambda file: downloads.send(*file, self._send_msg), self.tell, label="Saving"
         )

@@ -127,7 +127,7 @@ def _draw_picture(plot: Any, frame: Frame, width: float, height: float) -> None:
         key.yaxis.set_label_position("right")
         _rule(key.yaxis, Ruler(bar.label, 0, 1, bar.ticks))
     if picture.legend:
-        patches = [Patch(color=colour, label=f" {text[:40]}") for colour, text in picture.legend]
+        patches = [Patch(color=colour, label=f" {text}") for colour, text in picture.legend]
         plot.legend(
             handles=patches, loc="upper center", bbox_to_anchor=(0.5, -48 / height), ncols=3, frameon=False, fontsize=8
         )

@@ -55,6 +55,8 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     reduce = tuple(sorted({axis for axis in view.reduce if 0 <= axis < len(shape) and axis not in shown and numeric}))
     if (view.difference or view.both) and other and (reason := mismatch(scene, other)):
         notes.append(f"There is no difference to show: {reason}.")
+    elif (view.difference or view.both) and other and other.units != scene.units:
+        notes.append(f"The units differ, {scene.units or 'none'} and {other.units or 'none'}, and are not converted.")
     changes |= {
         "kind": name,
         "x": x,

@@ -172,6 +172,6 @@ def _arrows(request: Request, placement: Placement, picture: Picture) -> None:
     picture.legend.append(
         (
             "#111111",
-            f"an arrow from one to the next is {ticks.short(float(f'{typical / 0.9:.2g}'))} {theirs.scene.units}",
+            f"arrows: their spacing is {ticks.short(float(f'{typical / 0.9:.2g}'))} {theirs.scene.units}",
         )
     )

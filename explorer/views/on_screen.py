@@ -60,6 +60,6 @@ def as_xarray(frame: Frame, file: File) -> Any:
     if not shows_derived(frame):
         return selected
     array, selection = cells_on_screen(frame)
-    result = selected.copy(deep=False, data=array.read(selection, "mask"))
-    result.attrs, result.encoding = {"long_name": frame.request.label}, {}
+    result = selected.copy(deep=False, data=array.read(selection, "mask", frame.request.job))
+    result.attrs, result.encoding = {"long_name": frame.request.label, "units": frame.request.units}, {}
     return result

@@ -124,8 +124,9 @@ def test_a_curvilinear_grid_across_the_date_line(tmp_path, monkeypatch, held):
                 "longitude_of_central_meridian": 10.0,
                 "latitude_of_projection_origin": 45.0,
                 "earth_radius": 6371000.0,
+                "false_easting": 300.0,
             },
-            "+proj=lcc +lat_1=30 +lat_2=60 +lon_0=10 +lat_0=45 +R=6371000 +units=km",
+            "+proj=lcc +lat_1=30 +lat_2=60 +lon_0=10 +lat_0=45 +R=6371000 +x_0=300000 +units=km",
             "km",
             50,
         ),
@@ -160,6 +161,18 @@ def test_a_grid_mapping_places_the_cells(tmp_path, mapping, proj, units, step):
     frame = frame_of(tmp_path / "f.nc")
     for row, column in ((1, 1), (20, 20), (38, 5)):
         assert cell(frame, lon[row, column], lat[row, column]) == (row, column)
+
+
+def test_listed_places_overrule_a_projection_that_disagrees(tmp_path):
+    lon, lat = np.meshgrid(np.arange(100.0, 108), np.arange(20.0, 28))
+    with netCDF4.Dataset(tmp_path / "f.nc", "w") as file:
+        for name in "yx":
+            put(file, name, (name,), np.arange(8) * 100, units="km", axis=name.upper())
+        for name, values in (("lat", lat), ("lon", lon)):
+            put(file, name, ("y", "x"), values, **DEGREES[name])
+        put(file, "crs", (), 0, grid_mapping_name="mercator", standard_parallel=0.0)
+        put(file, "v", ("y", "x"), np.eye(8), grid_mapping="crs", coordinates="lat lon")
+    assert cell(frame_of(tmp_path / "f.nc"), 103, 25) == (5, 3)
 
 
 def test_an_unknown_projection_gives_the_image_and_a_note(tmp_path):

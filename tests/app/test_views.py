@@ -16,6 +16,7 @@ from PIL import Image
 
 import explorer
 from explorer.analysis import reduction
+from explorer.ui import downloads
 from explorer.views import axis, colours, figure, links
 from explorer.views.code import values_code
 from explorer.views.on_screen import as_xarray
@@ -370,6 +371,23 @@ def test_copied_code_spells_out_our_decoding_and_quotes_names(tmp_path):
         )
     exec(values_code(frame_of(tmp_path / "a'b.h5")), scope)
     np.testing.assert_array_equal(scope["values"], [100, np.nan, 50])
+
+
+@pytest.mark.parametrize(
+    "settings", [{"index": [3, 0, 0]}, {"reduce": [0]}, {"other": ["", "/skin"], "difference": True}], ids=str
+)
+def test_saved_values_are_those_on_screen(sample, settings):
+    frame = frame_of(sample, zoom=[41, 69, 41, 59], **settings)
+    source = explorer.open(sample).file
+    expected = as_xarray(frame, source).values
+    saved = {
+        name: downloads.prepare(source, frame, (100, 100), name, None, 1, explorer.Job())[2]
+        for name in ("netcdf", "csv")
+    }
+    with netCDF4.Dataset("saved", memory=saved["netcdf"]) as file:
+        np.testing.assert_allclose(file["t"][...].filled(np.nan), expected)
+        assert list(file["lat"][:]) == list(LAT[6:10])
+    np.testing.assert_allclose(np.genfromtxt(io.BytesIO(saved["csv"]), delimiter=","), expected)
 
 
 def test_figures(sample, tmp_path, h5nc):

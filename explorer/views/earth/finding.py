@@ -1,5 +1,6 @@
 """Works out a variable's geometry from CF, UGRID, or the names that products use."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -28,7 +29,6 @@ _USUAL_NAMES = (
     ("lonVertex", "latVertex"),
 )
 _USUAL_GROUPS = ("geolocation", "Geolocation Fields", "navigation_data")
-_METRES = {"km": 1000.0, "kilometer": 1000.0, "kilometers": 1000.0, "kilometre": 1000.0, "kilometres": 1000.0}
 
 
 def find_geometry(array: Array, axes: list[Axis]) -> Geometry | None:
@@ -74,25 +74,53 @@ def _projected(array: Array, axes: list[Axis], placed: dict[Any, int]) -> Geomet
     mapping = _mapping(array)
     if mapping is None:
         raise ExplorerError(f"its grid mapping {text_attribute(array.attrs, 'grid_mapping')!r} is not in the file")
+    geometry = _in_plane(mapping, (y, x), axes)
+    listed = _pair([array.sibling(path) for path in auxiliary_coordinates(array)])
+    curvilinear = listed and _from_pair(array, *listed)
+    if curvilinear and set(curvilinear.axes) == {y, x}:
+        # Files often get a projection's parameters wrong. Where they also list the places, those decide.
+        middle = {axis: axes[axis].length // 2 for axis in (y, x)}
+        lon, lat = curvilinear.centres(tuple(np.array([middle[axis]]) for axis in curvilinear.axes))
+        found = zip(geometry.locate(lon, lat), middle.values(), strict=True)
+        if np.isfinite(lon).all() and any(at.item() != wanted for at, wanted in found):
+            return curvilinear
+    return geometry
+
+
+def _in_plane(mapping: NodeInfo, numbers: tuple[int, int], axes: list[Axis]) -> Projected:
     import pyproj
 
     stated = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in mapping.attrs.items()}
-    # Without a stated datum, pyproj searches its whole database for one by name.
-    quick = {} if "prime_meridian_name" in stated else {"longitude_of_prime_meridian": 0.0}
+    # Without a stated prime meridian, pyproj searches its whole database for one by name.
+    usual = {} if "prime_meridian_name" in stated else {"longitude_of_prime_meridian": 0.0}
+    y, x = (axes[number] for number in numbers)
     try:
+        # CF gives the false origin in the units of the coordinates, and pyproj takes metres.
+        for name, axis in (("false_northing", y), ("false_easting", x)):
+            stated[name] = stated.get(name, 0) * (_metres(axis.units) or 1)
         with warnings.catch_warnings(action="ignore"):
-            crs: Any = pyproj.CRS.from_cf(quick | stated)
-            crs = crs.source_crs if crs.is_bound else crs
-            height = float(stated.get("perspective_point_height", 1))
-            unit = 1 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
-            scales = [
-                height if "rad" in axes[n].units else _METRES[axes[n].units] / unit if axes[n].units in _METRES else 1.0
-                for n in (y, x)
-            ]
-            return Projected((y, x), axes[y], axes[x], crs, (scales[0], scales[1]))
+            crs: Any = pyproj.CRS.from_cf(usual | stated)
+        crs = crs.source_crs if crs.is_bound else crs
+        return Projected(numbers, y, x, crs, (_to_plane(y, crs, stated), _to_plane(x, crs, stated)))
     except (pyproj.exceptions.ProjError, KeyError, TypeError, ValueError, IndexError):
         name = text_attribute(mapping.attrs, "grid_mapping_name") or mapping.name
         raise ExplorerError(f"the projection {name!r} is not known, or its parameters are incomplete") from None
+
+
+def _metres(units: str) -> float | None:
+    found = re.fullmatch(r"(\d*) ?(k|kilo)?m(et(er|re)s?)?", units.lower())
+    return int(found[1] or 1) * (1000.0 if found[2] else 1.0) if found else None
+
+
+def _to_plane(axis: Axis, crs: Any, stated: dict[str, Any]) -> float:
+    """What turns a coordinate into the projection's own units."""
+    if crs.is_geographic or not axis.units or re.search("f(oo|ee)?t", axis.units):
+        return 1.0
+    if axis.units.startswith("rad"):  # A geostationary satellite's scanning angle.
+        return float(stated["perspective_point_height"])
+    if (metres := _metres(axis.units)) is None:
+        raise ExplorerError(f"{axis.name} is in {axis.units!r}, which is not a length")
+    return metres / crs.axis_info[0].unit_conversion_factor
 
 
 def _ugrid(array: Array, axes: list[Axis], placed: dict[Any, int]) -> Geometry | None:
@@ -145,7 +173,6 @@ def _listed(array: Array, axes: list[Axis], placed: dict[Any, int]) -> Geometry 
     for lon, lat in _usual_pairs(array):
         on_mesh = lon.info.name.endswith(("Cell", "Edge", "Vertex"))
         if array.path not in (lon.path, lat.path) and (geometry := _from_pair(array, lon, lat, on_mesh)):
-            geometry.declared = on_mesh
             return geometry
     return None
 

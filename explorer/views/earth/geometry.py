@@ -21,8 +21,6 @@ class Geometry(abc.ABC):
     """Equal for variables on the same grid."""
     scattered = False
     """Points with no area, such as stations."""
-    declared = True
-    """False where the coordinates were only guessed from their names."""
 
     @abc.abstractmethod
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:

@@ -134,6 +134,11 @@ class StoreBrowser(Component):
         else:
             self.session.select(key)
 
+    def on_series(self) -> None:
+        """Opens all the files beside the open one."""
+        self.session.open(self.session.file_name.rpartition("/")[0] or ".")
+        self._update()
+
     def on_search(self, text: str) -> None:
         snapshot, worker, self._text = self.session.snapshot, self.session.worker, text.strip()[:200]
         self._matches, self._searching, self._found_window = [], True, (0, 32)

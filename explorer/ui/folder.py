@@ -1,11 +1,15 @@
 """The files that a page may list and open. Names from a browser never lead out of it, nor to a URL."""
 
+import glob
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
+from explorer.analysis.series.file import series_file
 from explorer.errors import ExplorerError
 from explorer.store.file import File
+from explorer.store.finding import is_folder_or_glob, natural
 from explorer.store.reach import Reach
 from explorer.store.signature import SUFFIXES
 from explorer.store.source import LocalSource
@@ -45,7 +49,12 @@ class Folder:
             return False
 
     def open(self, name: str) -> File:
+        """A folder or a glob opens as one series."""
         name = self.name_of(name)
+        if is_folder_or_glob(os.path.join(self.top, name)):
+            pattern = os.path.normpath(os.path.join(self.top, name))
+            pattern = pattern if os.path.isdir(pattern) else os.path.join(glob.escape(self.top), name)
+            return open_series(pattern, self.reach, os.path.basename(self.top) if name == "." else name)
         source = LocalSource(os.path.join(self.top, name))
         source.name = name
         return File(source, self.reach)
@@ -68,7 +77,7 @@ class Folder:
                         found.append(entry)
         except OSError as error:
             raise ExplorerError(f"{name or 'The folder'} cannot be listed: {error.strerror}") from None
-        return sorted(found, key=lambda entry: (not entry.is_folder, _natural(entry.name)))
+        return sorted(found, key=lambda entry: (not entry.is_folder, natural(entry.name)))
 
     def files_beside(self, name: str) -> list[str]:
         """The first few hundred other files in the same folder."""
@@ -85,6 +94,6 @@ class Folder:
             return Entry(name, False) if wanted else None
 
 
-def _natural(name: str) -> list[object]:
-    """So that run_2 comes before run_10."""
-    return [int(part) if position % 2 else part.casefold() for position, part in enumerate(re.split("([0-9]+)", name))]
+def open_series(target: Any, reach: Reach, name: str | None = None, **options: Any) -> File:
+    """The first picture does not wait for every file, and those that do not fit are left out with a note."""
+    return series_file(target, reach, name=name, lenient=True, progressive=True, **options)

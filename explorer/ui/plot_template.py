@@ -64,7 +64,8 @@ def _take_over(plot: Any, _: Any) -> None:
     from bokeh.models import FixedTicker, LinearColorMapper
     from bokeh.models.annotations import ColorBar
 
-    figure, font = plot.state, {"major_label_text_font_size": "11px"}
+    figure = plot.state
+    font: dict[str, Any] = {"major_label_text_font_size": "11px"}
     figure.update(
         background_fill_color=None,
         outline_line_color=None,

@@ -152,7 +152,7 @@ def estimates(array: Array, typed: dict[str, str], job: Job) -> list[Block]:
         parts = [
             size_text(found.stored_bytes)
             + (f", {found.stored_bytes / found.present_bytes:.0%} of now" if found.present_bytes else ""),
-            found.decode_bytes_per_s and f"decodes at {size_text(found.decode_bytes_per_s)}/s",
+            f"decodes at {size_text(found.decode_bytes_per_s)}/s" if found.decode_bytes_per_s else "",
             f"largest error {found.largest_error:.3g}" if found.keep_bits else "lossless",
         ]
         title = " ".join(trial.options())

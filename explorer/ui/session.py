@@ -115,8 +115,8 @@ class Session(param.Parameterized):
             self._chosen |= {name for name in _COLOURS if getattr(self.view, name)}
             try:
                 self.file = self._folder().open(file) if isinstance(file, str) else file
-                if self.folder and self.file.source.path:
-                    self.file_name = self.folder.name_of(self.file.source.path)
+                if self.folder and (name := file if isinstance(file, str) else file.source.path):
+                    self.file_name = self.folder.name_of(name)
             except ExplorerError as error:
                 self.worker.cancel("frame")
                 self._fail(str(error))

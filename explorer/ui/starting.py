@@ -1,16 +1,16 @@
 """A session on whatever the user hands over."""
 
-import copy
 import os
 from typing import Any
 
 from explorer.api.nodes import Node
 from explorer.decode.devices import resolve
 from explorer.store.file import File
+from explorer.store.finding import is_folder_or_glob
 from explorer.store.memory import is_array, memory_file
 from explorer.store.reach import Reach
 from explorer.store.source import source_for
-from explorer.ui.folder import Folder
+from explorer.ui.folder import Folder, open_series
 from explorer.ui.session import Session
 from explorer.views.view import View
 
@@ -31,10 +31,11 @@ def session_for(
         return session
     if isinstance(source, Node):
         # A file of its own, so that the app outlives the `with` block that closes the store.
-        file = copy.copy(source.store.file)
-        file.closed = False
+        file = source.store.file.twin()
         view = view.changed(path=view.path or source.path, raw=view.raw or getattr(source, "is_raw", False))
         chosen = chosen if device else source.store.device
+    elif isinstance(source, list | tuple) or is_folder_or_glob(source):
+        file = open_series(source, Reach(), storage_options=storage_options)
     elif is_array(source) and not isinstance(source, bytes | bytearray | memoryview):
         file = memory_file(source)
     else:

@@ -138,6 +138,7 @@ class ArrayViewer(Component):
     def on_save(self, format: str, along: int | None = None, rate: float = 8) -> None:
         frame = self._shown_frame()
         frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.session.view))
+        assert self.session.file
         work = functools.partial(
             downloads.prepare, self.session.file, frame, self.session.size, format, along, float(rate)
         )

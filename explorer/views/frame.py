@@ -66,6 +66,7 @@ def _draw_one(request: Request) -> Drawn:
     drawn = kinds()[request.view.kind or ""].draw(request)
     axes = request.scene.axes
     drawn.notes += [
+        *request.scene.array.snapshot.notes,
         *request.scene.notes,
         *(note for axis in drawn.picks if (note := axes[axis].note) and request.view.kind in ("image", "line")),
     ]

@@ -94,3 +94,20 @@ def test_a_keras_file_opens_on_its_summary(visit, folder):
     expect(app.get_by_role("img", name="Histogram")).to_have_count(2)
     app.locator(".weight").first.click()
     expect(app.wait_for_picture().hover(3, 2).locator("b")).to_have_text("11.0")
+
+
+def test_a_folder_of_files_opens_as_one_series_and_tells_its_gaps(visit, folder):
+    (folder / "days").mkdir()
+    for number in (*range(20), 22):
+        with netCDF4.Dataset(weather(folder / "days" / f"{number}.nc", shift=number), "a") as file:
+            file["time"][:] += 36 * number
+    app = visit("file=days/0.nc").wait_for_picture()
+    app.get_by_role("button", name="Open as one series").click()
+    slider = app.get_by_role("slider")
+    expect(slider).to_have_attribute("max", "125")
+    expect(app.locator(".notes")).to_contain_text("gap")
+    slider.focus()
+    app.page.keyboard.press("End")
+    expect(app.hover(2, 87).locator("b")).to_have_text("272.0 K")
+    assert "file=days&" in app.page.url
+    expect(visit("file=days/1?.nc").get_by_role("slider")).to_have_attribute("max", "59")

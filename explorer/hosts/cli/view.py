@@ -19,6 +19,7 @@ from explorer.errors import ExplorerError
 from explorer.hosts.cli import options
 from explorer.hosts.server import Site, serve
 from explorer.store.file import File
+from explorer.store.finding import is_folder_or_glob
 from explorer.store.reach import Reach
 from explorer.store.source import source_for
 from explorer.ui.folder import Folder
@@ -27,7 +28,7 @@ _USUAL_PORT = 5006
 
 
 @click.command("view")
-@click.argument("target", metavar="[FILE|FOLDER|URL]", required=False)
+@click.argument("target", metavar="[FILE|FOLDER|GLOB|URL]", required=False)
 @click.option("--demo", is_flag=True, help="Write sample files, into FOLDER if one is given, and open them.")
 @click.option("--port", type=click.IntRange(0, 65535), help=f"Default: {_USUAL_PORT}, or any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
@@ -86,6 +87,12 @@ def _served(target: str, root: str | None, storage_options: dict[str, Any]) -> t
         reach = Reach(os.path.abspath(os.path.expanduser(root or path)))
         reach.check(path, target)
         return Folder(path, reach), None
+    if is_folder_or_glob(target):
+        # The served folder is the deepest that holds every match.
+        top = os.path.abspath(os.path.expanduser(root)) if root else os.path.dirname(re.split(r"[*?[]", path)[0])
+        series = Folder(top, Reach(top)).open(path)
+        series.snapshot()
+        return Folder(top, Reach(top)), series
     source = source_for(target, storage_options)
     if source.path is None:
         folder, file = None, File(source)

@@ -10,7 +10,8 @@ export function render(context) {
   const files = new Rows("files", "Files", FILE_ROW_PX, send);
   const contents = new Rows("contents", "Contents", NODE_ROW_PX, send);
   const found = new Rows("found", "Search results", NODE_ROW_PX, send);
-  const folder = h("details.folder", { open: true, ontoggle: () => folder.open && send("list_files") }, h("summary", {}, "Files"), files.element);
+  const series = h("button.flat.series", { title: "Join the files of this folder along time", onclick: () => send("series") }, "Open as one series");
+  const folder = h("details.folder", { open: true, ontoggle: () => folder.open && send("list_files") }, h("summary", {}, "Files"), files.element, series);
   const title = h("span");
   const status = h("p.status", { role: "status" });
 
@@ -40,6 +41,7 @@ export function render(context) {
   watch(model, "files", (state) => {
     folder.hidden = !state.total && !state.problem;
     files.element.style.height = `${Math.max(1, state.total ?? 2) * FILE_ROW_PX}px`;
+    series.hidden = state.total < 2;
     files.show(state);
   });
   watch(model, "contents", (state) => {

@@ -75,6 +75,7 @@ def test_dates_beside_numbers_come_as_records():
         (b"1,2x\n3,4\n", "csv", "line 1: '2x'"),
         (b"x,y\n1,abc\n3,4\n", "csv", "line 2: 'abc'"),
         (b"1.5\n2.5\noops\n", "csv", "line 3: 'oops'"),
+        (b"#DIV/0!\n2.5\n", "csv", "line 1: '#DIV/0!'"),
         (b"x,y\n1,2\nTotal,2\n", "csv", "line 3: 'Total'"),
         (b"1,2,3\n4,5\n", "csv", "line 2 has 2 of the 3 columns"),
         (b"T\n1,5\n2,25\n", "csv", "decimal comma"),

@@ -17,7 +17,9 @@ _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "nat", "null", "none"}
 _EMPTY = _MISSING | {"-", "--"}
 """A dash is a missing value among numbers, and a unit under a header."""
 _DATE = re.compile(r"\d{4}[-/]\d\d([-/]\d\d([T ]\d\d:\d\d.*)?)?")
-_LOOKS_LIKE_DATA = re.compile(r"[^\w#]*(\d(?!.*[^\W\d]{2})|\d{4}-\d\d-\d\dT|inf(inity)?$)", re.IGNORECASE)
+_LOOKS_LIKE_DATA = re.compile(
+    r"[^\w#]*(\d(?!.*[^\W\d]{2})|\d{4}-\d\d-\d\dT|inf(inity)?$|#[A-Z/0]+[!?]$)", re.IGNORECASE
+)
 _NUMBERS = {
     mark: re.compile(
         rf"[+-]?(([1-9]\d{{0,2}}([{other}' ]\d{{3}})+|\d{{1,400}})(\{mark}\d*)?|\{mark}\d+)(e[+-]?\d+)?"

@@ -16,7 +16,7 @@ from explorer.formats.streaming import Streamed, read_ahead
 from explorer.job import Job
 from explorer.store.memory import is_xarray, memory_file
 
-_SLAB_BYTES = 2**25
+_SLAB_BYTES = 2**24
 _PART_CELLS = 2**18
 Slab = tuple[tuple[int, ...], np.ndarray]
 """The index of a slab's first cell, and its values, which keep every axis."""

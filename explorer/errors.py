@@ -37,5 +37,13 @@ class LibraryError(ExplorerError):
         self.hung = hung
 
 
+class ClusterError(ExplorerError):
+    """The Dask cluster could not do the work. It says nothing of the file."""
+
+
 class CancelledError(ExplorerError):
     """The job was cancelled before it finished."""
+
+
+class SeriesWarning(UserWarning):
+    """A series has a gap, or leaves a file out."""

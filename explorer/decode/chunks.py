@@ -177,8 +177,8 @@ class Chunks:
 
     def _chunk_shape(self) -> tuple[int, ...]:
         storage = self.storage
-        if storage.chunks:
-            return storage.chunks
+        if given := storage.chunks or storage.tile:
+            return given
         room = max(1, (_ROW_BYTES if storage.direct else BLOCK_BYTES) // self.dtype.itemsize)
         if self.dtype.hasobject:
             room = 1024

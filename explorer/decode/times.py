@@ -82,7 +82,7 @@ class TimeCoding:
             if values.size and max(abs(int(each) + int(start)) for each in (values.min(), values.max())) >= 2**63:
                 raise self._too_far(values)
             return np.where(missing, _NOT_A_TIME, values.astype(np.int64) + start).view(self.dtype)
-        elapsed_us = self._elapsed_us(values)
+        elapsed_us = self.elapsed_us(values)
         if self.dtype != object:
             dates = np.where(missing, _NOT_A_TIME, elapsed_us + self._unix_us()).view(self.dtype)
             # Earlier dates of the standard calendar are Julian, and NumPy would give them other names.
@@ -100,7 +100,7 @@ class TimeCoding:
         )
         return int(seconds * 10**6 + date.microsecond)
 
-    def _elapsed_us(self, values: np.ndarray) -> np.ndarray:
+    def elapsed_us(self, values: np.ndarray) -> np.ndarray:
         if values.size and max(abs(float(values.min())), abs(float(values.max()))) * self.unit_ns / 1000 > _LONGEST_US:
             raise self._too_far(values)
         if self.unit_ns == 1:

@@ -1,13 +1,15 @@
 """An open file: it hands out snapshots, and notices when the bytes behind them change."""
 
+import contextlib
+import copy
 import difflib
 import functools
 import itertools
-import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from cachetools import LRUCache
 
@@ -36,6 +38,12 @@ class Snapshot:
         """A SWMR writer has the file: it changes all the time, but stays consistent."""
         self.disturbed = False
         """Whether the file has changed during a read."""
+        self.notes: list[str] = []
+        """What whoever reads it must be told, such as the gaps in a series."""
+        self.provisional = False
+        """Whether a fuller one is on its way, though nothing has changed."""
+        self.origin: File | None = None
+        """The same file, unopened, for another process to open."""
         self._witness: Witness | None = None
         self._witnessed: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
@@ -124,6 +132,28 @@ class File:
         self.closed = False
         self._reader = reader
         self._snapshot: Snapshot | None = None
+        self._token = uuid.uuid4().int
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickling opens nothing. In each process, all copies of one file share what they have read."""
+        if self._reader:
+            raise TypeError(f"{self.name} is in this process's memory, so it cannot be pickled")
+        return _unpickled, (type(self), vars(self) | {"closed": False, "_snapshot": None})
+
+    @property
+    def in_memory(self) -> bool:
+        return self._reader is not None
+
+    def twin(self) -> Self:
+        """The same file, which stays open when this one is closed."""
+        twin = copy.copy(self)
+        twin.closed = False
+        return twin
 
     def snapshot(self) -> Snapshot:
         """The file as it is now. It is the same object until the file changes."""
@@ -137,7 +167,11 @@ class File:
                 known.settle()
                 return known
             try:
-                known = self._snapshot = self._open(version, disturbed=bool(known and known.disturbed))
+                known = self._open(version, disturbed=bool(known and known.disturbed))
+                if not self._reader:
+                    known.origin = self.twin()
+                    known.origin._snapshot = None
+                self._snapshot = known
                 return known
             except ExplorerError as error:
                 if last_try or not self._may_pass(error, version):
@@ -157,8 +191,10 @@ class File:
 
     def close(self) -> None:
         self.closed = True
-        if self._snapshot and os.name == "nt" and (release := getattr(self._snapshot.reader, "release", None)):
-            release()  # Windows cannot delete a file that the child has open.
+        if self._snapshot and self.source.path and (release := getattr(self._snapshot.reader, "release", None)):
+            # An open handle keeps a deleted file's space, and on Windows keeps it from being deleted.
+            with contextlib.suppress(ExplorerError):
+                release()
         self._snapshot = None
 
     def _may_pass(self, error: ExplorerError, version: Version) -> bool:
@@ -192,6 +228,18 @@ class File:
                 Witness(self.source, snapshot.reader, lambda: reader(self.source.version()), by_value=kind == "hdf5")
             )
         return snapshot
+
+
+_received: LRUCache[int, File] = LRUCache(64)
+_receiving = threading.Lock()
+
+
+def _unpickled(kind: type[File], state: dict[str, Any]) -> File:
+    with _receiving:
+        if (file := _received.get(state["_token"])) is None:
+            file = _received[state["_token"]] = object.__new__(kind)
+            vars(file).update(state)
+        return file
 
 
 def _attempts() -> Iterator[bool]:

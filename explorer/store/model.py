@@ -10,7 +10,14 @@ from explorer.store.chunk_index import ChunkIndex
 
 Attributes = dict[str, Any]
 Box = tuple[slice, ...]
-Layout = Literal["contiguous", "records", "chunked", "compact", "virtual", "external", "memory"]
+Layout = Literal["contiguous", "records", "chunked", "compact", "virtual", "external", "memory", "series"]
+
+PACKING_ATTRIBUTES = (
+    *("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max"),
+    *("scale_factor", "add_offset", "_Unsigned"),
+)
+CODING_ATTRIBUTES = (*PACKING_ATTRIBUTES, "units", "calendar")
+"""All that says what a stored number means."""
 
 
 class Cell(IntEnum):
@@ -61,6 +68,8 @@ class Storage:
     """The file that holds the bytes, where an external link leads to another one."""
     sources: tuple[str, ...] = ()
     """The files behind a virtual dataset or external storage."""
+    tile: tuple[int, ...] | None = None
+    """The shape that is best read at a time, where there are no chunks to tell it."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -110,6 +119,18 @@ class Label:
     kind: str
     address: tuple[str, int] | None
     attrs: Attributes
+
+
+@dataclass(frozen=True, eq=False)
+class Glance:
+    """What it takes to tell whether a numeric variable continues its namesake in another file."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    coding: Attributes
+    netcdf: bool
+    values: np.ndarray | None = None
+    """Raw, and only if they were asked for."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import os
 import stat
 import threading
 import time
+import uuid
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -29,6 +30,12 @@ class Version:
     inode: Hashable = field(default=None, compare=False)
     written_s: float = field(default=0.0, compare=False)
     """When a local file last changed, by the wall clock."""
+    modified_ns: int | None = field(default=None, compare=False)
+
+    @property
+    def mark(self) -> Hashable:
+        """What another machine sees of the same version. It numbers devices and inodes in its own way."""
+        return self.size, self.stamp if self.modified_ns is None else self.modified_ns
 
     def matches(self, other: "Version | None") -> bool:
         """Whether nothing shows that the file has changed."""
@@ -99,8 +106,14 @@ class StreamSource:
         self.name = name
         self._stream = stream
         self._lock = threading.Lock()
-        self._stamp = (os.getpid(), next(_serial))
+        self._stamp = uuid.uuid4().int
         self._content = b""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        stream: Any = self._stream
+        if isinstance(getattr(stream, "raw", stream), io.FileIO) and isinstance(stream.name, str):
+            return LocalSource, (os.path.abspath(stream.name),)  # A descriptor means nothing in another process.
+        return StreamSource, (stream, self.name), {"_stamp": self._stamp, "_content": self._content}
 
     def version(self, since: float | None = None) -> Version:
         with self._borrowed() as stream:
@@ -111,7 +124,7 @@ class StreamSource:
             if isinstance(stream, io.BytesIO):
                 before, self._content = self._content, stream.getvalue()
                 if before != self._content:
-                    self._stamp = (os.getpid(), next(_serial))
+                    self._stamp = uuid.uuid4().int
             return Version(stream.tell(), self._stamp)
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
@@ -167,7 +180,9 @@ def _version_from(status: os.stat_result) -> Version:
     recent = any(abs(time.time_ns() - each) < tick_ns for each in (status.st_mtime_ns, status.st_ctime_ns))
     inode = (status.st_dev, status.st_ino)
     stamp = (*inode, status.st_mtime_ns, status.st_ctime_ns)
-    return Version(status.st_size, stamp, next(_serial) if recent else None, inode, written_ns / 1e9)
+    return Version(
+        status.st_size, stamp, next(_serial) if recent else None, inode, written_ns / 1e9, status.st_mtime_ns
+    )
 
 
 @contextmanager

@@ -144,4 +144,4 @@ def _empty_cell(dtype: np.dtype) -> np.ndarray:
 def _netcdf_fill(declared: Any, dtype: np.dtype) -> Any:
     if dtype.kind in "iuf" and isinstance(declared, np.number):
         return declared.astype(dtype)
-    return default_fill(dtype)
+    return _empty_cell(dtype)[()] if dtype.hasobject else default_fill(dtype)

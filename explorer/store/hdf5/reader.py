@@ -17,7 +17,7 @@ from explorer.store.hdf5.failures import explain
 from explorer.store.hdf5.indexing import chunk_index
 from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
-from explorer.store.hdf5.values import read_attributes
+from explorer.store.hdf5.values import read_attributes, stored_type
 from explorer.store.hdf5.wire import OpenRequest
 from explorer.store.model import Box, BoxValues, Label, NodeInfo, join, parent
 from explorer.store.reach import Reach
@@ -95,7 +95,7 @@ class Hdf5Reader:
     def chunk_index(self, path: str, coords: np.ndarray | None) -> ChunkIndex:
         dataset = self._place(path).id
         index = chunk_index(dataset, None if coords is None else coords[:, : dataset.rank], self._still_working)
-        inner_axes = np.empty(0, dataset.dtype).ndim - 1
+        inner_axes = np.empty(0, stored_type(dataset.get_type()).dtype).ndim - 1
         return replace(index, grid=index.grid + (1,) * inner_axes)
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:

@@ -89,8 +89,14 @@ def plain_dtype(dtype: np.dtype) -> np.dtype:
     if dtype.fields is None:
         return np.dtype(dtype.str)
     fields = [dtype.fields[name] for name in dtype.names or ()]
-    formats, offsets = [plain_dtype(field[0]) for field in fields], [field[1] for field in fields]
+    formats, offsets = [_field_dtype(field[0]) for field in fields], [field[1] for field in fields]
     return np.dtype({"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize})  # type: ignore[call-overload]
+
+
+def _field_dtype(dtype: np.dtype) -> np.dtype:
+    """A field has no other place for the names of an enum."""
+    members = h5py.check_enum_dtype(dtype)
+    return np.dtype(dtype.str, metadata={"enum": dict(members)}) if members else plain_dtype(dtype)
 
 
 class Converter:
@@ -166,13 +172,13 @@ def read_attributes(object_id: Any, netcdf: bool) -> Attributes:
     for name in names:
         if name not in hidden:
             try:
-                attrs[shown(name)] = _attribute_value(object_id, name, netcdf)
+                attrs[shown(name)] = attribute_value(object_id, name, netcdf)
             except Exception as error:
                 attrs[shown(name)] = f"<unreadable: {error}>"
     return attrs
 
 
-def _attribute_value(object_id: Any, name: bytes, netcdf: bool) -> Any:
+def attribute_value(object_id: Any, name: bytes, netcdf: bool) -> Any:
     attribute = h5a.open(object_id, name)
     kind = stored_type(attribute.get_type())
     values = _read(attribute, kind)

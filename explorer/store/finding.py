@@ -1,0 +1,79 @@
+"""The files that a folder or a glob stands for."""
+
+import functools
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from explorer.errors import ExplorerError
+from explorer.store import signature
+from explorer.store.reach import Reach
+from explorer.store.source import LocalSource, read_bytes
+from explorer.store.urls import is_url
+
+_EXTENSIONS = (".nc", ".nc3", ".nc4", ".h5", ".hdf5", ".he5", ".nxs", ".nx5", ".h5ad", ".nwb")
+
+
+def is_folder_or_glob(target: object) -> bool:
+    """A file whose own name has brackets or a star is that file."""
+    if not isinstance(target, str | os.PathLike):
+        return False
+    path = os.path.expanduser(os.fsdecode(target))
+    return not is_url(path) and (os.path.isdir(path) or (glob.escape(path) != path and not os.path.lexists(path)))
+
+
+def expand(patterns: Iterable[str], reach: Reach | None = None, nearest: bool = False) -> list[str]:
+    """Files, the HDF5 and netCDF files under folders, and what globs match, each once.
+
+    With `nearest`, a folder that has such files of its own is not searched any deeper.
+    """
+    found: dict[str, str] = {}
+    real_folder = functools.cache(os.path.realpath)
+    for pattern in patterns:
+        path = os.path.expanduser(pattern)
+        if is_url(pattern) or pattern.startswith("file://"):
+            found[pattern] = pattern
+            continue
+        if os.path.isfile(path):
+            matches = [path]
+        else:
+            tops = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True), key=natural)
+            matches = [each for top in tops for each in _files_under(top, reach or Reach(), nearest)]
+        if not matches:
+            known = os.path.isdir(path) or glob.escape(path) != path
+            raise ExplorerError(f"{pattern}: {'no HDF5 or netCDF file is there' if known else 'no such file'}")
+        for each in matches:
+            folder, name = os.path.split(each)
+            real = os.path.realpath(each) if os.path.islink(each) else os.path.join(real_folder(folder), name)
+            found.setdefault(real, each)
+    return list(found.values())
+
+
+def natural(name: str) -> list[object]:
+    """A sort key with which run_2 comes before run_10."""
+    return [int(part) if position % 2 else part.casefold() for position, part in enumerate(re.split("([0-9]+)", name))]
+
+
+def _files_under(top: str, reach: Reach, nearest: bool) -> Iterator[str]:
+    if not os.path.isdir(top):
+        yield from [top] * _is_ours(top, reach)
+    elif reach.allows(top):
+        for folder, folders, names in os.walk(top):
+            paths = (os.path.join(folder, name) for name in sorted(names, key=natural) if not name.startswith("."))
+            files = [path for path in paths if _is_ours(path, reach)]
+            folders[:] = [] if nearest and files else sorted((f for f in folders if not f.startswith(".")), key=natural)
+            yield from files
+
+
+def _is_ours(path: str, reach: Reach) -> bool:
+    """By its name, so that a broken download is not passed over, or else by its signature."""
+    if path.lower().endswith(_EXTENSIONS):
+        return os.path.isfile(path)
+    try:
+        reach.check(path, path)
+        source = LocalSource(path)
+        version = source.version()
+        return bool(signature.identify(path, version.size, functools.partial(read_bytes, source, version)))
+    except ExplorerError:
+        return False

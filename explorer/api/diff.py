@@ -7,6 +7,7 @@ from explorer.analysis.diff import files
 from explorer.analysis.diff.cells import Tolerance
 from explorer.analysis.diff.difference import Difference
 from explorer.api.sources import as_store
+from explorer.decode.cluster import on_scheduler
 from explorer.job import Job
 
 
@@ -17,13 +18,16 @@ def diff(
     rtol: float = 0,
     atol: float = 0,
     ignore: str | Iterable[str] = (),
+    scheduler: Any = None,
     job: Job | None = None,
 ) -> list[Difference]:
     """The differences between two stores, or things that `open` takes. It is empty if there are none.
 
     Physical values match if |first − second| ≤ atol + rtol × |second|, or if both are missing. `ignore` takes
-    "tree", "attribute", "encoding" and "values".
+    "tree", "attribute", "encoding" and "values". With `scheduler`, that Dask cluster compares the values.
     """
     tolerance, ignored = Tolerance(rtol, atol), [ignore] if isinstance(ignore, str) else ignore
     with as_store(first) as a, as_store(second) as b:
-        return files.diff(a.file.snapshot(), b.file.snapshot(), tolerance, ignored, a.device, job)
+        return files.diff(
+            a.file.snapshot(), b.file.snapshot(), tolerance, ignored, on_scheduler(scheduler, a.device), job
+        )

@@ -1,5 +1,6 @@
 """Opening a file."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,10 +9,12 @@ from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
 from explorer.decode import devices
 from explorer.decode.array import Errors
+from explorer.decode.cluster import on_scheduler
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
-from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.errors import ExplorerError, NodeNotFoundError, SeriesWarning
 from explorer.store.file import File
+from explorer.store.finding import is_folder_or_glob
 from explorer.store.source import source_for
 
 
@@ -32,6 +35,11 @@ class Store(Group):
     @property
     def format(self) -> str:
         return self.file.consistently(lambda snapshot: snapshot.remember("format", snapshot.reader.format))
+
+    @property
+    def notes(self) -> list[str]:
+        """The gaps in a series, and the files that it leaves out."""
+        return list(self.file.snapshot().notes)
 
     def node(self, path: str) -> Node:
         info = self.file.consistently(lambda snapshot: snapshot.find(path))
@@ -71,12 +79,30 @@ class BrokenLink(Node):
 
 
 def open(
-    source: Any, *, device: str = "auto", errors: Errors = "raise", storage_options: dict[str, Any] | None = None
+    source: Any,
+    *,
+    device: str = "auto",
+    errors: Errors = "raise",
+    storage_options: dict[str, Any] | None = None,
+    scheduler: Any = None,
 ) -> Store:
     """Opens an HDF5 or netCDF file for reading. It reads no data.
 
     `source` is a path, a URL, bytes or a binary file object; `storage_options` go to fsspec. With
     errors="mask", damaged chunks read as missing instead of raising `DamagedDataError`. `device` is what
     decodes and reduces: "cpu", "gpu", or "auto" for whichever is cheaper for each request.
+
+    A folder, a glob or a list of files opens as one series in time, which reads each file's coordinates. Gaps are
+    told in `notes` and as warnings. Files that do not fit are refused, or with errors="mask" left out and told too.
+
+    With `scheduler`, an address or a `distributed.Client`, statistics and reductions run on that Dask cluster.
     """
-    return Store(File(source_for(source, storage_options)), errors, devices.resolve(device))
+    chosen = on_scheduler(scheduler, devices.resolve(device))
+    if not (isinstance(source, list | tuple) or is_folder_or_glob(source)):
+        return Store(File(source_for(source, storage_options)), errors, chosen)
+    from explorer.analysis.series.file import series_file
+
+    store = Store(series_file(source, lenient=errors == "mask", storage_options=storage_options), errors, chosen)
+    for note in store.notes:
+        warnings.warn(note, SeriesWarning, stacklevel=2)
+    return store

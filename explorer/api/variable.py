@@ -10,6 +10,7 @@ import numpy as np
 from explorer.analysis import statistics
 from explorer.analysis.encoding import encoding_of
 from explorer.analysis.overview import overview
+from explorer.analysis.reduction import reduce
 from explorer.api import columns, handoff
 from explorer.api.nodes import Node
 from explorer.decode.array import Array, Errors
@@ -98,6 +99,21 @@ class Variable(Node):
         return self._with_array(
             lambda array: overview(array, shape, array.select(key), how, errors or self.store.errors, job)
         )
+
+    def reduce(
+        self, how: str, dims: str | int | Sequence[str | int], key: Any = ..., *, job: Job | None = None
+    ) -> np.ndarray:
+        """The "mean", "sum", "min", "max", "std" or "count" of a selection over some dimensions, as doubles.
+
+        It streams, and leaves missing values out. `dims` are names, or positions in the variable.
+        """
+        return self._with_array(lambda array: reduce(array, how, dims, array.select(key), self.store.errors, job))
+
+    def to_dask(self, chunk_bytes: int | None = None) -> Any:
+        """A lazy Dask array. Each chunk is whole stored chunks, up to `chunk_bytes` or Dask's `array.chunk-size`."""
+        from explorer.api.to_dask import to_dask
+
+        return self._with_array(lambda array: to_dask(self.store.file, array, self.store.errors, chunk_bytes))
 
     def to_xarray(self) -> Any:
         """A lazy `xarray.DataArray` with its coordinates."""

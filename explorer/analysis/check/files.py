@@ -3,11 +3,9 @@
 import contextlib
 import copy
 import functools
-import glob
 import math
-import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from explorer.analysis.check import advice
@@ -18,18 +16,15 @@ from explorer.analysis.check.survey import survey
 from explorer.analysis.rewrite.chunk_shapes import is_coordinate
 from explorer.analysis.tree import every_node, share
 from explorer.decode.array import Array
+from explorer.decode.cluster import Cluster, can_travel
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.decode.threads import thread_count
-from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.errors import CancelledError, ClusterError, ExplorerError, FileChangedError
 from explorer.job import Job
-from explorer.store import signature
 from explorer.store.file import File, Snapshot
 from explorer.store.model import VariableInfo
-from explorer.store.source import LocalSource, read_bytes
-from explorer.store.urls import is_url
 
-_EXTENSIONS = (".nc", ".nc3", ".nc4", ".h5", ".hdf5", ".he5", ".nxs", ".nx5", ".h5ad", ".nwb")
 _MOST_COMPARED = 500
 """Of each file's variables, this many are compared with its siblings'."""
 _TICKS = 1000
@@ -58,7 +53,7 @@ def check(
         array = Array(snapshot, info, False, device)
         try:
             found.extend(_check_variable(array, part))
-        except (CancelledError, FileChangedError):
+        except (CancelledError, ClusterError, FileChangedError):
             raise
         except ExplorerError as error:
             found.append(fault(snapshot.name, info.path, str(error)))
@@ -87,8 +82,21 @@ def _check_variable(array: Array, job: Job) -> Iterator[Finding]:
 
 def check_files(files: Sequence[File], device: Device = CPU, job: Job | None = None) -> list[Finding]:
     """A file that cannot be opened is a finding. Files in the same folder are also compared with each other."""
-    job, lock, ticks = job or Job(), threading.Lock(), [0] * len(files)
-    stopping = threading.Event()
+    job, results = job or Job(), []
+    # With files enough for every worker, each takes whole ones. Otherwise they share the chunks of each.
+    if isinstance(device, Cluster) and len(files) >= max(2, device.threads) and all(map(can_travel, files)):
+        for result in device.run(_check_file, (CPU, None, True), files):
+            results.append(result)
+            job.report(len(results), len(files))
+    else:
+        results = _on_threads(files, device, job)
+    siblings = compare_siblings([each for _, traits in results for each in traits])
+    order = {file.name: number for number, file in enumerate(files)}
+    return sorted([*(each for found, _ in results for each in found), *siblings], key=lambda each: order[each.file])
+
+
+def _on_threads(files: Sequence[File], device: Device, job: Job) -> list[tuple[list[Finding], list[Traits]]]:
+    lock, ticks, stopping = threading.Lock(), [0] * len(files), threading.Event()
 
     def report(number: int, done: int, total: int) -> None:
         if stopping.is_set():
@@ -98,72 +106,32 @@ def check_files(files: Sequence[File], device: Device = CPU, job: Job | None = N
             job.report(sum(ticks), _TICKS * len(files))
 
     def one(number: int) -> tuple[list[Finding], list[Traits]]:
-        # A file of its own lets go of what it has read, which thousands of files could not all keep.
-        file, part = copy.copy(files[number]), Job(functools.partial(report, number))
-        traits: list[Traits] = []
-
-        def attempt(snapshot: Snapshot) -> list[Finding]:
-            traits.clear()
-            return check(snapshot, device, part, traits if len(files) > 1 and file.source.path else None)
-
-        try:
-            found = file.consistently(attempt)
-        except (CancelledError, FileChangedError):
-            raise
-        except ExplorerError as error:
-            file.source.version()  # A file that cannot be reached is an error, not a finding.
-            found = [fault(file.name, "/", str(error))]
-        part.report(1, 1)
-        return found, traits
+        result = _check_file(device, Job(functools.partial(report, number)), len(files) > 1, files[number])
+        report(number, 1, 1)
+        return result
 
     # These threads mostly wait for the decode threads and the child.
     with ThreadPoolExecutor(min(4, thread_count())) as executor:
         try:
-            results = list((executor.map if len(files) > 1 else map)(one, range(len(files))))
+            return list((executor.map if len(files) > 1 else map)(one, range(len(files))))
         finally:
             stopping.set()
             executor.shutdown(cancel_futures=True)
-    siblings = compare_siblings([each for _, traits in results for each in traits])
-    order = {file.name: number for number, file in enumerate(files)}
-    return sorted([*(each for found, _ in results for each in found), *siblings], key=lambda each: order[each.file])
 
 
-def expand(patterns: Iterable[str]) -> list[str]:
-    """Files, the HDF5 and netCDF files under folders, and what globs match, each once."""
-    found: dict[str, str] = {}
-    for pattern in patterns:
-        path = os.path.expanduser(pattern)
-        if is_url(pattern) or pattern.startswith("file://"):
-            found[pattern] = pattern
-            continue
-        if os.path.isfile(path):
-            matches = [path]
-        else:
-            tops = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
-            matches = [each for top in tops for each in _files_under(top) if _is_ours(each)]
-        if not matches:
-            known = os.path.isdir(path) or glob.escape(path) != path
-            raise ExplorerError(f"{pattern}: {'no HDF5 or netCDF file is there' if known else 'no such file'}")
-        for each in matches:
-            found.setdefault(os.path.realpath(each), each)
-    return list(found.values())
+def _check_file(device: Device, job: Job | None, has_siblings: bool, file: File) -> tuple[list[Finding], list[Traits]]:
+    # A file of its own lets go of what it has read, which thousands of files could not all keep.
+    file = copy.copy(file)
+    traits: list[Traits] = []
 
+    def attempt(snapshot: Snapshot) -> list[Finding]:
+        traits.clear()
+        return check(snapshot, device, job, traits if has_siblings and file.source.path else None)
 
-def _files_under(top: str) -> Iterator[str]:
-    if not os.path.isdir(top):
-        yield top
-    for folder, folders, names in os.walk(top):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (os.path.join(folder, name) for name in sorted(names) if not name.startswith("."))
-
-
-def _is_ours(path: str) -> bool:
-    """By its name, so that a broken download is not passed over, or else by its signature."""
-    if path.lower().endswith(_EXTENSIONS):
-        return os.path.isfile(path)
     try:
-        source = LocalSource(path)
-        version = source.version()
-        return bool(signature.identify(path, version.size, functools.partial(read_bytes, source, version)))
-    except ExplorerError:
-        return False
+        return file.consistently(attempt), traits
+    except (CancelledError, ClusterError, FileChangedError):
+        raise
+    except ExplorerError as error:
+        file.source.version()  # A file that cannot be reached is an error, not a finding.
+        return [fault(file.name, "/", str(error))], traits

@@ -1,6 +1,5 @@
 """One pass over every chunk of a variable, which notes its damage and what its extremes say."""
 
-import functools
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from explorer.analysis.check.faults import MOST_CHUNKS
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Piece
+from explorer.decode.cluster import Summarising
 from explorer.decode.recipe import Recipe
 from explorer.job import Job
 from explorer.store.model import Cell
@@ -48,7 +48,7 @@ class Survey:
 def survey(array: Array, job: Job) -> Survey:
     plan = array.chunks.plan(tuple(map(range, array.info.storage.shape)), skip_unwritten=True)
     numeric, found = array.info.dtype.kind in "iuf" and not array.info.enum, Survey()
-    work = functools.partial(_survey_piece, array.recipe, _suspects(array.recipe)) if numeric else _only_damage
+    work = Summarising(_survey_piece, array.recipe, _suspects(array.recipe)) if numeric else Summarising(_only_damage)
     for part, damage in array.scan(plan, work, "mask", job, keep=False):
         found.add(part)
         found.damaged += len(damage)

@@ -13,7 +13,7 @@ from explorer.analysis.tree import every_node, share
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
-from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.errors import CancelledError, ClusterError, ExplorerError, FileChangedError
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, VariableInfo, parent
@@ -83,7 +83,7 @@ def _values(first: Array, second: Array, tolerance: Tolerance, job: Job) -> Iter
             raise ExplorerError("one holds text, and the other does not")
         if difference := compare_values(first, second, tolerance, job):
             yield difference
-    except (CancelledError, FileChangedError):
+    except (CancelledError, ClusterError, FileChangedError):
         raise
     except ExplorerError as error:
         yield Difference(first.path, "values", f"the values cannot be compared: {error}", "unreadable")

@@ -62,7 +62,9 @@ def rewrite(
     settings, job, started, budget = settings or Settings(), job or Job(), time.monotonic(), memory_bytes(memory_mb)
     kind = snapshot.remember("format", snapshot.reader.format)
     if not kind.startswith(("HDF5", "netCDF")):
-        raise ExplorerError(f"{snapshot.name}: only a file can be rewritten")
+        raise ExplorerError(
+            f"{snapshot.name}: only one file can be rewritten; export writes a variable of anything else"
+        )
     everything = list(every_node(snapshot, job, external=False))
     nodes = everything if variables is None else contents.chosen_nodes(snapshot, everything, variables)
     infos = _distinct_variables(snapshot, nodes)

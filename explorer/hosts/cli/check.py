@@ -12,12 +12,15 @@ from explorer.hosts.cli import options, terminal
 @click.command("check")
 @click.argument("sources", metavar="FILE...", nargs=-1, required=True)
 @options.device
+@options.scheduler
 @options.storage_options
 @options.as_json
-def command(sources: tuple[str, ...], device: str, storage_options: dict[str, Any], as_json: bool) -> int:
+def command(
+    sources: tuple[str, ...], device: str, scheduler: str | None, storage_options: dict[str, Any], as_json: bool
+) -> int:
     """Decode every chunk of files, folders or globs, and print faults and advice. Exits with 1 for faults."""
     with terminal.progress("checking") as job:
-        findings = check(*sources, device=device, storage_options=storage_options, job=job)
+        findings = check(*sources, device=device, scheduler=scheduler, storage_options=storage_options, job=job)
     faults = sum(each.severity == "fault" for each in findings)
     if as_json:
         terminal.show_json([_fields(each) for each in findings])

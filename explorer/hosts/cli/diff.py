@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-import explorer
 from explorer.analysis.diff.difference import KINDS
 from explorer.api.diff import diff
 from explorer.hosts.cli import options, terminal
@@ -17,13 +16,14 @@ from explorer.hosts.cli import options, terminal
 @click.option("--atol", type=float, default=0, help="In physical units.")
 @click.option("--ignore", type=click.Choice(KINDS), multiple=True, help="A kind of difference to leave out.")
 @options.device
+@options.scheduler
 @options.storage_options
 @options.as_json
 def command(
     first: str, second: str, device: str, storage_options: dict[str, Any], as_json: bool, **settings: Any
 ) -> int:
     """Print how B differs from A in tree, attributes, encoding and values. Exits with 1 if it does."""
-    stores = [explorer.open(each, device=device, storage_options=storage_options) for each in (first, second)]
+    stores = [options.open_store(each, device=device, storage_options=storage_options) for each in (first, second)]
     with stores[0], stores[1], terminal.progress("comparing") as job:
         differences = diff(*stores, job=job, **settings)
     if as_json:

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-import explorer
 from explorer.analysis.describe import sections, summary_line
 from explorer.analysis.search import walk
 from explorer.api.nodes import Group, Node
@@ -20,7 +19,7 @@ from explorer.hosts.cli import options, terminal
 @click.option("--typed", is_flag=True, help="JSON that keeps every type, for explorer.formats.loads.")
 def command(file: str, path: str, storage_options: dict[str, Any], as_json: bool, typed: bool) -> None:
     """Print the tree of FILE, or all about the node at PATH."""
-    with explorer.open(file, storage_options=storage_options) as store:
+    with options.open_store(file, errors="mask", storage_options=storage_options) as store:
         node = store[path]
         if typed:
             from explorer.formats import dumps

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ from explorer.api.store import Store
 from explorer.decode import devices
 from explorer.decode.array import Array
 from explorer.decode.selection import Selection, parse_selection
+from explorer.errors import SeriesWarning
+from explorer.hosts.cli import terminal
 from explorer.store.model import join
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -53,6 +56,16 @@ device = click.option(
     default="auto",
     help="What decodes and reduces; auto takes whichever is cheaper.",
 )
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers are to do the reading.")
+
+
+def open_store(file: str, **options: Any) -> Store:
+    """What a series has to tell goes to standard error, a line each."""
+    with warnings.catch_warnings(action="ignore", category=SeriesWarning):
+        store = explorer.open(file, **options)
+    for note in store.notes:
+        click.echo(f"h5nc: {terminal.printable(note)}", err=True)
+    return store
 
 
 def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,7 +77,8 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
     @storage_options
     @functools.wraps(command)
     def opened(file: str, device: str, errors: Any, storage_options: dict[str, Any], **options: Any) -> Any:
-        with explorer.open(file, device=device, errors=errors, storage_options=storage_options) as store:
+        how = {"device": device, "errors": errors, "scheduler": options.pop("scheduler", None)}
+        with open_store(file, storage_options=storage_options, **how) as store:
             return command(store, **options)
 
     return opened

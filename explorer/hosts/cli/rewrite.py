@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import explorer
 from explorer.analysis.rewrite.settings import CODECS, PURPOSES
 from explorer.api.rewrite import rewrite
 from explorer.hosts.cli import options, terminal
@@ -45,7 +44,7 @@ def command(
     source: str, target: str, variables: tuple[str, ...], device: str, storage_options: dict[str, Any], **settings: Any
 ) -> None:
     """Copy IN to OUT with another encoding. What is not named stays as it is."""
-    with explorer.open(source, device=device, storage_options=storage_options) as store:
+    with options.open_store(source, device=device, storage_options=storage_options) as store:
         parts = (name for each in variables for name in ([each] if each in store else map(str.strip, each.split(","))))
         with terminal.progress(target) as job:
             done = rewrite(store, target, variables=list(filter(None, parts)) or None, job=job, **settings)

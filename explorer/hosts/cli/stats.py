@@ -15,6 +15,7 @@ from explorer.hosts.cli import options, terminal
 @click.argument("path")
 @options.select
 @options.raw
+@options.scheduler
 @options.as_json
 def command(store: Store, path: str, select: str, raw: bool, as_json: bool) -> None:
     """Print exact statistics of the variable at PATH."""

@@ -1,0 +1,1 @@
+"""Files that continue each other in time, as one file."""

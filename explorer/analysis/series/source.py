@@ -1,0 +1,105 @@
+"""The files of a series as one source."""
+
+import glob
+import hashlib
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.decode.threads import thread_count
+from explorer.errors import ExplorerError
+from explorer.store.finding import expand, is_folder_or_glob
+from explorer.store.reach import Reach
+from explorer.store.source import LocalSource, Source, Version, source_for
+
+_FEW_FILES = 32
+_TRUST_S = 1.0
+"""How long the list of many files is served without looking again. Values are always confirmed."""
+
+
+class SeriesSource:
+    """The files, and a version that changes when any of them does."""
+
+    path: str | None = None
+    slow = False
+
+    def __init__(self, given: list[Any], reach: Reach, name: str | None, options: dict[str, Any] | None) -> None:
+        self.reach = reach
+        self._parts = [
+            os.fsdecode(each)
+            if is_folder_or_glob(each)
+            else each
+            if hasattr(each, "read_into")
+            else source_for(each, options)
+            for each in given
+        ]
+        first = self._parts[0] if isinstance(self._parts[0], str) else self._parts[0].name
+        self.name = name or first + f" and {len(given) - 1:,} more" * (len(given) > 1)
+        self._folder = (
+            os.getcwd() if any(isinstance(each, str) and not os.path.isabs(each) for each in self._parts) else ""
+        )
+        self._listed: tuple[float, list[Source]] | None = None
+        self._known: tuple[float, Version] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_listed": None, "_known": None}
+
+    @property
+    def concurrency(self) -> int:
+        """Remote files are waited for on other threads than read them: no other source has an odd number."""
+        return 2 * thread_count() + 1 if any(getattr(each, "concurrency", 0) for each in self._parts) else 0
+
+    def files(self) -> list[Source]:
+        listed = self._listed
+        if not listed or (time.monotonic() - listed[0] > _TRUST_S or len(listed[1]) <= _FEW_FILES):
+            found: dict[Any, Source] = {}
+            for part in self._parts:
+                for source in self._matches(part) if isinstance(part, str) else [part]:
+                    found.setdefault(source.path or id(source), source)
+            listed = self._listed = time.monotonic(), list(found.values())
+        return listed[1]
+
+    def version(self, since: float | None = None) -> Version:
+        now, known, listed = time.monotonic(), self._known, self._listed
+        if (
+            known
+            and listed
+            and len(listed[1]) > _FEW_FILES
+            and known[0] >= (now - _TRUST_S if since is None else since)
+        ):
+            return known[1]
+        # A file that has come during a read does not change what was read.
+        files = listed[1] if listed and since is not None else self.files()
+        versions = [self.version_of(each) for each in files]
+        marks = [(each.path or each.name, v and v.mark) for each, v in zip(files, versions, strict=True)]
+        doubt = max((each.doubt + 1 for each in versions if each and each.doubt is not None), default=None)
+        stamp = hashlib.sha256(repr((self.reach, marks)).encode(errors="backslashreplace")).digest()
+        self._known = now, Version(sum(each.size for each in versions if each), stamp, doubt)
+        return self._known[1]
+
+    def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
+        raise ExplorerError(f"{self.name}: a series has no bytes of its own; give one of its files")
+
+    def _matches(self, pattern: str) -> list[Source]:
+        """Its files keep the names that the pattern gives them, wherever this process has gone since."""
+        whole = os.path.expanduser(pattern)
+        start = "" if os.path.isabs(whole) else os.path.join(self._folder, "")
+        try:
+            top = start + whole if os.path.isdir(start + whole) else glob.escape(start) + whole
+            paths = expand([top], self.reach, nearest=True)
+        except ExplorerError:
+            raise ExplorerError(f"{self.name}: no HDF5 or netCDF file is there") from None
+        sources = [LocalSource(path) for path in paths]
+        for source in sources:
+            # A page is told nothing of where its folder is.
+            source.name = (
+                os.path.relpath(source.name, self.reach.root) if self.reach.root else source.name.removeprefix(start)
+            )
+        return list(sources)
+
+    def version_of(self, source: Source) -> Version | None:
+        try:
+            return source.version(0.0 if source.concurrency else None)  # A server is asked when its file is read.
+        except ExplorerError:
+            return None

@@ -1,0 +1,194 @@
+"""A Dask cluster as a device. Its workers open the file themselves, and send back only what they reduce it to."""
+
+import functools
+import io
+import itertools
+import pickle
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Hashable, Iterable
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+from explorer.decode.array import Array
+from explorer.decode.chunks import Chunks
+from explorer.decode.cpu import CPU
+from explorer.decode.device import Device, Portable, Step, Work
+from explorer.decode.plan import BLOCK_BYTES, Block, Plan
+from explorer.errors import ClusterError, ExplorerError, FileChangedError
+from explorer.store.file import File, Snapshot
+from explorer.store.source import StreamSource
+from explorer.store.urls import without_secrets
+
+R = TypeVar("R")
+LEAST_TASK_BYTES, MOST_TASK_BYTES = 2**23, 2**28
+"""Of decoded values. Less is done here sooner than it is sent away."""
+_TASKS_PER_THREAD = 4
+_CONNECT_S = 10
+
+
+class Summarising(functools.partial[Any]):
+    """Work that pickles and has a small result, but that a GPU cannot do."""
+
+
+class Cluster:
+    name = "dask"
+    notice = None
+
+    def __init__(self, client: Any, local: Device = CPU) -> None:
+        """`local` reads values, and does what is too small to send."""
+        self.client, self.local = client, local
+
+    @property
+    def threads(self) -> int:
+        return max(1, sum(self.client.nthreads().values()))
+
+    def task_bytes(self, total_bytes: int) -> int:
+        return min(max(total_bytes // (_TASKS_PER_THREAD * self.threads), LEAST_TASK_BYTES), MOST_TASK_BYTES)
+
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+        travels = isinstance(work, Summarising) or (isinstance(work, Portable) and not work.reads)
+        if not (travels and cluster_for(self, plan.decoded_bytes, chunks.snapshot)):
+            yield from self.local.map(chunks, plan, work, keep)
+            return
+        size = self.task_bytes(plan.decoded_bytes)
+        coarse = plan.coarser(size // BLOCK_BYTES, most_chunks=2**16)
+        blocks, each = iter(coarse), max(1, size // chunks.nbytes) if plan.sparse else 1
+        tasks = iter(lambda: list(itertools.islice(blocks, each)), [])
+        for steps in self.run(_decode_blocks, (chunks, coarse, work), tasks):
+            yield from steps
+
+    def run(
+        self, function: Callable[..., R], shared: tuple[Any, ...], items: Iterable[Any]
+    ) -> Generator[R, None, None]:
+        """Yields `function(*shared, item)` in order. Few tasks are out at a time, so memory stays flat.
+
+        The scheduler gives a lost worker's tasks to another.
+        """
+        from distributed import KilledWorker
+
+        client, remaining = self.client, iter(items)
+        queued: deque[Any] = deque()
+        try:
+            if not (threads := sum(client.nthreads().values())):
+                warnings.warn("the Dask scheduler has no workers yet; waiting for one", stacklevel=2)
+            # As the result of a task it is sent once, and, unlike scattered data, made again if its holder dies.
+            job = client.submit(bytes, _pickled((function, shared)), pure=False)
+
+            def submit(count: int) -> None:
+                if batch := [_pickled(item) for item in itertools.islice(remaining, count)]:
+                    queued.extend(client.map(_perform, batch, job=job, key=f"h5nc{function.__name__}", pure=False))
+
+            submit(_TASKS_PER_THREAD * max(2, threads))
+            while queued:
+                failure, result = pickle.loads(queued[0].result())
+                queued.popleft()
+                if failure:
+                    raise failure
+                submit(1)
+                yield result
+        except KilledWorker:
+            raise ClusterError("the same task killed several Dask workers; they may have too little memory") from None
+        except (CancelledError, OSError, ImportError, RuntimeError) as error:
+            raise ClusterError(f"the Dask cluster failed: {_one_line(error)}") from None
+        finally:
+            for future in queued:
+                future.release()
+
+
+def cluster_for(device: Device, decoded_bytes: int, *snapshots: Snapshot) -> Cluster | None:
+    """The cluster, if `device` is one, the work is worth sending, and its workers can open these files."""
+    opens = all(each.origin and can_travel(each.origin) for each in snapshots)
+    return device if isinstance(device, Cluster) and opens and decoded_bytes > LEAST_TASK_BYTES else None
+
+
+def can_travel(file: File) -> bool:
+    """Bytes, file objects and arrays in memory are this process's own."""
+    return not (isinstance(file.source, StreamSource) or file.in_memory)
+
+
+def on_scheduler(scheduler: Any, local: Device) -> Device:
+    """`scheduler` is an address, a `distributed.Client` or a Dask cluster. With None, the work stays on `local`."""
+    if scheduler is None:
+        return local
+    if hasattr(scheduler, "submit") and hasattr(scheduler, "nthreads"):
+        return Cluster(scheduler, local)
+    address = getattr(scheduler, "scheduler_address", scheduler)
+    if not isinstance(address, str) or not address.strip():
+        raise ExplorerError(f"scheduler must be an address or a distributed.Client, not {scheduler!r:.60}")
+    return Cluster(_client(address.strip()), local)
+
+
+_clients: dict[str, Any] = {}
+_connecting = threading.Lock()
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ExplorerError("a scheduler needs Dask (pip install 'h5nc-explorer[dask]')") from None
+    with _connecting:
+        if address not in _clients or _clients[address].status != "running":
+            try:
+                _clients[address] = Client(address, timeout=_CONNECT_S, set_as_default=False)
+            except Exception as error:  # It depends on the protocol.
+                shown = without_secrets(address)
+                raise ClusterError(f"no Dask scheduler answers at {shown}: {_one_line(error)}") from None
+        return _clients[address]
+
+
+def _one_line(error: BaseException) -> str:
+    return " ".join(without_secrets(str(error)).split()) or type(error).__name__
+
+
+class _Pickler(pickle.Pickler):
+    """What holds an open file is sent as the way to open the same version of it."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Snapshot):
+            return _reopened, (value.origin, value.version.mark)
+        if isinstance(value, Array):
+            return Array.at, (value.snapshot, value.path, value.raw)
+        if isinstance(value, Chunks):
+            return _chunks, (value.snapshot, value.info.path)
+        return NotImplemented
+
+
+def _pickled(value: Any) -> bytes:
+    """Tasks carry bytes, so that nothing is opened on the scheduler, and a failure to open is the task's own."""
+    stream = io.BytesIO()
+    _Pickler(stream, protocol=5).dump(value)
+    return stream.getvalue()
+
+
+def _reopened(file: File, mark: Hashable) -> Snapshot:
+    try:
+        snapshot = file.snapshot()
+    except ExplorerError as error:
+        raise ClusterError(f"{error} (on a Dask worker, which must see the file at the same path)") from None
+    if snapshot.version.mark != mark and not snapshot.growing:
+        raise FileChangedError(f"{file.name}: a Dask worker sees another version of the file")
+    return snapshot
+
+
+def _chunks(snapshot: Snapshot, path: str) -> Chunks:
+    return Array.at(snapshot, path, raw=True).chunks
+
+
+def _perform(item: bytes, job: bytes) -> bytes:
+    """Our own errors come back as results: they are about the file, and no business of the worker's log."""
+    try:
+        function, shared = pickle.loads(job)
+        return pickle.dumps((None, function(*shared, pickle.loads(item))), protocol=5)
+    except ExplorerError as error:
+        return pickle.dumps((error, None))
+
+
+def _decode_blocks(chunks: Chunks, plan: Plan, work: Work, blocks: list[Block]) -> list[Step]:
+    started = time.monotonic()
+    steps = [step for block in blocks for step in CPU.map(chunks, plan.within(block), work, keep=False)]
+    chunks.snapshot.verify(chunks.info, started)
+    return [step._replace(device="Dask") for step in steps]

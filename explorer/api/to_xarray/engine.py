@@ -1,0 +1,86 @@
+"""Opens groups as xarray's engine "h5netcdf" does."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import xarray as xr
+
+from explorer.analysis.search import members
+from explorer.api.store import open
+from explorer.api.to_xarray.datasets import Builder
+from explorer.api.to_xarray.decoding import Decoding
+from explorer.decode.array import Errors
+from explorer.errors import ExplorerError
+from explorer.store.file import Snapshot
+from explorer.store.model import NodeInfo, VariableInfo, join
+
+_OF_NO_EFFECT = ("format", "lock", "invalid_netcdf", "driver", "driver_kwds", "open_kwargs")
+"""Options of "h5netcdf" on how libhdf5 is to reach the bytes."""
+
+
+class NoSuchFileError(ExplorerError, FileNotFoundError):
+    """Code that was written for another engine catches the second."""
+
+
+class NoSuchGroupError(ExplorerError, OSError):
+    """Likewise."""
+
+
+def open_groups(
+    source: Any,
+    below: bool,
+    *,
+    group: str | None = None,
+    drop_variables: str | Iterable[str] | None = None,
+    phony_dims: str | None = None,
+    storage_options: dict[str, Any] | None = None,
+    device: str = "auto",
+    errors: Errors = "raise",
+    **options: Any,
+) -> dict[str, xr.Dataset]:
+    """The group, and with `below` all that are under it, by the paths that xarray gives them."""
+    if phony_dims not in (None, "access", "sort"):
+        raise ValueError(f"phony_dims must be 'access' or 'sort', not {phony_dims!r}")
+    decoding = Decoding(**{name: value for name, value in options.items() if name not in _OF_NO_EFFECT})
+    dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
+    try:
+        store = open(source, device=device, errors=errors, storage_options=storage_options)
+    except ExplorerError as error:
+        raise NoSuchFileError(str(error)) if str(error).endswith(": no such file") else error from None
+    with store:
+        top, sort = join("/", str(group or "/")), phony_dims == "sort"
+        if top not in store or store[top].kind != "group":
+            raise NoSuchGroupError(f"{store.name}: there is no group {top}")
+
+        def build(snapshot: Snapshot) -> dict[str, xr.Dataset]:
+            groups = list(_groups(snapshot, snapshot.node("/"), top, below, sort))
+            named = {dim.scale or dim.name for _, infos in groups for info in infos for dim in info.dims if dim.named}
+            builder, found = Builder(store, decoding, len(named) * sort), {}
+            for node, infos in groups:
+                if node.path == top or (below and _is_under(node.path, top)):
+                    name = posixpath.relpath(node.path, top) if group else node.path
+                    found[name] = builder.dataset([builder.array(info) for info in infos], node.attrs, dropped)
+                else:  # Its phony dimensions count too.
+                    builder.dimensions.for_group([(info, info.shape) for info in infos])
+            return found
+
+        return store.file.consistently(build)
+
+
+def _groups(
+    snapshot: Snapshot, group: NodeInfo, top: str, below: bool, everything: bool, above: tuple[Any, ...] = ()
+) -> Iterator[tuple[NodeInfo, list[VariableInfo]]]:
+    """Depth first, with their variables: the groups on the way to `top`, and those that are wanted."""
+    nodes = list(members(snapshot, group.path))
+    yield group, [node for node in nodes if isinstance(node, VariableInfo)]
+    above = (*above, group.address or group.path)
+    for node in nodes:
+        leads_there = node.path == top or _is_under(top, node.path)
+        wanted = (everything or (below and _is_under(node.path, top))) and node.address not in above
+        if node.kind == "group" and (leads_there or wanted):
+            yield from _groups(snapshot, node, top, below, everything, above)
+
+
+def _is_under(path: str, group: str) -> bool:
+    return path.startswith(group.rstrip("/") + "/")

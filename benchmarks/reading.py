@@ -194,6 +194,8 @@ def measure(reader, job, folder, repeats):
     run, options, modules = READERS[reader]
     for module in modules:
         importlib.import_module(module)
+    if reader == "explorer":
+        importlib.import_module("explorer.decode.kernels.library").library.wait()
     times = []
     with tempfile.TemporaryDirectory() as scratch:
         for repeat in range(repeats + 1):

@@ -22,8 +22,9 @@ OUR_PIPELINES = [
     ("shuffle", "zstd"),
     ("bitshuffle",),
     ("bitshuffle", "fletcher32"),
+    ("blosc",),
 ]
-OTHER_PIPELINES = [("lzf",), ("shuffle", "bzip2"), ("deflate", "zstd"), ("blosc",), ("lz4",)]
+OTHER_PIPELINES = [("lzf",), ("shuffle", "bzip2"), ("deflate", "zstd"), ("lz4",)]
 
 shapes = st.lists(st.integers(1, 24), min_size=1, max_size=4).map(tuple) | st.tuples(st.integers(1, 9000))
 

@@ -20,6 +20,7 @@ from explorer.decode import plan
 from explorer.decode.cache import Cache
 from tests import strategies
 from tests.cards import card, devices  # noqa: F401
+from tests.kernels import compiled, use  # noqa: F401
 from tests.strategies import assert_same, chunk_shapes, creation_list, keys, noise, outer, shapes
 
 numbers = itertools.count()
@@ -33,7 +34,7 @@ def fresh(tmp_path_factory):
 
 @pytest.mark.parametrize("filters", strategies.OUR_PIPELINES + strategies.OTHER_PIPELINES, ids="+".join)
 @given(data=st.data(), shape=shapes, dtype=st.sampled_from(strategies.NUMBER_TYPES), seed=st.integers(0, 9))
-def test_chunked_values_equal_h5py(fresh, devices, filters, data, shape, dtype, seed):
+def test_chunked_values_equal_h5py(fresh, devices, compiled, filters, data, shape, dtype, seed):
     path, chunks = fresh(), data.draw(chunk_shapes(shape))
     # Each mix of file version and unlimited axes gives another kind of chunk index.
     most = data.draw(st.tuples(*(st.sampled_from([length, length, 2 * length + 1, None]) for length in shape)))
@@ -53,6 +54,9 @@ def test_chunked_values_equal_h5py(fresh, devices, filters, data, shape, dtype, 
             patch.setattr(
                 plan, "BLOCK_BYTES", block_bytes if device == "cpu" else max(block_bytes, expected.nbytes // 400)
             )
+            use(patch, compiled if seed % 4 < 2 else {})
+            if seed > 6:  # With nothing kept, whole chunks are decoded straight into the result.
+                patch.setattr(Cache, "budget", 0)
             variable = store["v"]
             assert variable.encoding["decoder"] == ("explorer" if filters in strategies.OUR_PIPELINES else "libhdf5")
             assert_same(variable.raw[key], outer(expected, key))

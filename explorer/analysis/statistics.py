@@ -13,6 +13,7 @@ from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece, blank
 from explorer.decode.cache import Sized, cache
 from explorer.decode.device import Portable
+from explorer.decode.kernels import calls
 from explorer.decode.masks import filled
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
@@ -24,7 +25,7 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Sized)
 _STEP = 2**19
 """Doubles that fit the processor's last cache."""
-_SMALL = 2**16
+_SMALL = 2**16 - 1
 """A step's squares of integers up to this size add up exactly in a double."""
 _ROW = 2**13
 """BLAS starts threads of its own for a longer dot product."""
@@ -85,6 +86,8 @@ def screened(recipe: Recipe, piece: Piece) -> tuple[Any, Any, Any, Any]:
 
 
 def piece_moments(recipe: Recipe, piece: Piece) -> tuple[Moments, tuple[Damage, ...]]:
+    if not piece.damage and recipe.stored.kind in "iu" and (found := _at_once(recipe, piece.values)):
+        return found, ()
     values, missing, lowest, highest = screened(recipe, piece)
     values = values.reshape(-1)
     count = values.size - (0 if missing is None else int(np.count_nonzero(missing)))
@@ -99,18 +102,32 @@ def piece_moments(recipe: Recipe, piece: Piece) -> tuple[Moments, tuple[Damage, 
     lowest, highest = (float(each) if values.dtype.kind == "f" else int(each) for each in (lowest, highest))
     if lowest == highest or not math.isfinite(highest - lowest):
         return Moments(count, lowest, highest), piece.damage
-    origin, small = lowest, values.dtype.kind != "f" and max(-lowest, highest) <= _SMALL
+    if values.dtype.kind != "f" and max(-lowest, highest) <= _SMALL and isinstance(values, np.ndarray):
+        (total, squares), absent = _host_sums(values), values.size - count
+        return _exactly(count, lowest, highest, total - absent * typical, squares - absent * typical**2), piece.damage
+    origin = lowest
     if values.dtype.kind != "f" and values.dtype.itemsize == 8:
         # A double would round these before the subtraction.
         values, typical, origin = values.view(np.uint64) - np.uint64(lowest % 2**64), typical - lowest, 0
-    total, squares = _sums_from(typical, values, small)
+    total, squares = _sums_from(typical, values)
     mean = total / count
     return Moments(
         count, lowest, highest, float(typical - origin) + mean, max(0.0, squares - total * mean)
     ), piece.damage
 
 
-def _sums_from(origin: Any, values: Any, small: bool) -> tuple[float, float]:
+def _at_once(recipe: Recipe, raw: Any) -> Moments | None:
+    found = calls.add_up(recipe, raw)
+    if found and not found[0]:
+        return Moments()
+    return _exactly(*found) if found and max(-found[1], found[2]) <= _SMALL else None
+
+
+def _exactly(count: int, lowest: int, highest: int, total: int, squares: int) -> Moments:
+    return Moments(count, lowest, highest, (total - count * lowest) / count, (count * squares - total**2) / count)
+
+
+def _sums_from(origin: Any, values: Any) -> tuple[float, float]:
     """The sum of the distances from `origin`, and that of their squares."""
     if not isinstance(values, np.ndarray):
         offsets = values.astype(np.float64)
@@ -118,22 +135,25 @@ def _sums_from(origin: Any, values: Any, small: bool) -> tuple[float, float]:
         plain = float(offsets.sum())
         offsets *= offsets
         return plain, float(offsets.sum())
+    return _host_sums(values, float(origin))
+
+
+def _host_sums(values: np.ndarray, origin: float | None = None) -> tuple[Any, Any]:
+    """Without an origin, the values must be small integers, and the sums are exact."""
     total: Any = 0
     squares: Any = 0
-    exactly = int if small else float
+    exactly = int if origin is None else float
     for start in range(0, values.size, _STEP):
         part = values[start : start + _STEP]
         padded = np.empty(-(-part.size // _ROW) * _ROW)
         padded[: part.size], padded[part.size :] = part, 0
-        if not small:
-            padded[: part.size] -= float(origin)
+        if origin is not None:
+            padded[: part.size] -= origin
         rows = padded.reshape(-1, _ROW)
         with np.errstate(over="ignore"):
             total += exactly(np.einsum("i->", padded))
             squares += exactly(np.vecdot(rows, rows).sum())
-    if small:  # The sums are exact, so the origin can be moved afterwards, which spares a pass.
-        total, squares = total - values.size * origin, squares - origin * (2 * total - values.size * origin)
-    return float(total), float(squares)
+    return total, squares
 
 
 def moments(array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> Moments:

@@ -127,6 +127,8 @@ class Array:
             return None, piece.damage
 
         work: Any = reading(self.recipe, on_host=place) if self.numeric else place
+        if self.numeric and dtype == self.info.dtype:
+            work.lands_in = out
         for from_card, _ in self.scan(self.chunks.plan(selection.picks), work, errors, job):
             if from_card:
                 out[from_card.where] = from_card.values

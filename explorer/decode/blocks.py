@@ -100,7 +100,7 @@ def assemble(
         if storage.shape[axis] < grid.shape[axis]:
             stored_cells = int(np.clip(storage.shape[axis] - np.asarray(part.chunks) * side, 0, side).sum())
             fill(values, (slice(None),) * axis + (slice(stored_cells, None),), storage.padding, Cell.UNWRITTEN)
-    origins = {row: tuple((block.coords[row] * grid.chunk_shape).tolist()) for row in damage}
+    origins = dict(zip(damage, map(tuple, (block.coords[[*damage]] * grid.chunk_shape).tolist()), strict=True))
     return Decoded(values, cells, tuple(Damage(origins[row], why) for row, why in sorted(damage.items())))
 
 

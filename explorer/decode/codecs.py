@@ -9,8 +9,12 @@ import imagecodecs
 import numpy as np
 
 from explorer.decode.blosc_frame import BIT_SHUFFLE, MOST_BYTES, BloscFrame
+from explorer.decode.kernels import calls
+from explorer.decode.threads import in_order, spare_threads
 
-DEFLATE, SHUFFLE, FLETCHER32, BITSHUFFLE, ZSTD = 1, 2, 3, 32008, 32015
+DEFLATE, SHUFFLE, FLETCHER32, BLOSC, BITSHUFFLE, ZSTD = 1, 2, 3, 32001, 32008, 32015
+_SHARE_BYTES = 2**21
+"""The least of one chunk that is worth another thread."""
 Options = tuple[int, ...]
 
 
@@ -34,6 +38,14 @@ def _inflate(data: Any, options: Options, out: np.ndarray) -> Any:
 
 def _unzstd(data: Any, options: Options, out: np.ndarray) -> Any:
     return imagecodecs.zstd_decode(data, out=out)
+
+
+def _unblosc(data: Any, options: Options, out: np.ndarray) -> Any:
+    # Blosc keeps within the sizes that its header states, so it is those that must be checked.
+    size, _, stored_size = struct.unpack_from("<4xIII", data)
+    if size != out.size or stored_size > len(data):
+        raise CodecError("its Blosc header is wrong")
+    return imagecodecs.blosc_decode(data, numthreads=1, out=out)
 
 
 def unshuffle(data: Any, options: Options, out: np.ndarray | None) -> np.ndarray:
@@ -94,18 +106,31 @@ def unbitshuffle(data: Any, options: Options, out: np.ndarray, wanted: range | N
     if wanted:
         first, stop = wanted.start // block_bytes, -(-wanted.stop // block_bytes)
         starts, lengths, body = starts[first:stop], lengths[first:stop], body[first * block_bytes : stop * block_bytes]
+    share = -(-len(starts) // max(1, min(spare_threads(), body.size // _SHARE_BYTES)))
+
+    def undo(first: int) -> None:
+        some, part = slice(first, first + share), body[first * block_bytes : (first + share) * block_bytes]
+        if not calls.unbitshuffle(stored, starts[some] + 4, lengths[some], block_bytes, itemsize, part):
+            _unbitshuffle_in_blosc(stored, starts[some], lengths[some], block_bytes, itemsize, part)
+
     if body.size:
-        stored, starts = stored[starts[0] : starts[-1] + 4 + lengths[-1]], starts - starts[0]
-        frame = BloscFrame(len(starts), stored.size)
-        frame.body[:] = stored
-        frame.body[starts[:, None] + np.arange(4)] = lengths.astype("<i4").view(np.uint8).reshape(-1, 4)
-        sizes = np.minimum(block_bytes, body.size - block_bytes * np.arange(len(starts)))
-        for start, size in zip(starts[lengths == sizes] + 4, sizes[lengths == sizes], strict=True):
-            # LZ4 happened to save nothing, and Blosc would take the block for one that is not compressed.
-            if len(imagecodecs.lz4_decode(stored[start : start + size], out=frame.body[start : start + size])) != size:
-                raise CodecError("an LZ4 block is too short")
-        frame.decode(starts, BIT_SHUFFLE, itemsize, min(block_bytes, body.size), body)
+        list(in_order(undo, range(0, len(starts), share)))
     return out
+
+
+def _unbitshuffle_in_blosc(
+    stored: np.ndarray, starts: np.ndarray, lengths: np.ndarray, block_bytes: int, itemsize: int, out: np.ndarray
+) -> None:
+    stored, starts = stored[starts[0] : starts[-1] + 4 + lengths[-1]], starts - starts[0]
+    frame = BloscFrame(len(starts), stored.size)
+    frame.body[:] = stored
+    frame.body[starts[:, None] + np.arange(4)] = lengths.astype("<i4").view(np.uint8).reshape(-1, 4)
+    sizes = np.minimum(block_bytes, out.size - block_bytes * np.arange(len(starts)))
+    for start, size in zip(starts[lengths == sizes] + 4, sizes[lengths == sizes], strict=True):
+        # LZ4 happened to save nothing, and Blosc would take the block for one that is not compressed.
+        if len(imagecodecs.lz4_decode(stored[start : start + size], out=frame.body[start : start + size])) != size:
+            raise CodecError("an LZ4 block is too short")
+    frame.decode(starts, BIT_SHUFFLE, itemsize, min(block_bytes, out.size), out)
 
 
 def _is_bitshuffle_lz4(options: Options, size: int) -> bool:
@@ -117,5 +142,6 @@ CODECS = {
     SHUFFLE: Codec(unshuffle, growth=0, accepts=lambda options, size: bool(options and options[0])),
     FLETCHER32: Codec(_check_fletcher32, growth=4),
     ZSTD: Codec(_unzstd),
+    BLOSC: Codec(_unblosc),
     BITSHUFFLE: Codec(unbitshuffle, accepts=_is_bitshuffle_lz4),
 }

@@ -1,21 +1,25 @@
 """The CPU device: it reads and decodes blocks on threads."""
 
 import functools
+import time
 from collections.abc import Generator
 
 import numpy as np
 
 from explorer.decode import codecs, pipeline
-from explorer.decode.blocks import Decoded, assemble
+from explorer.decode.blocks import Decoded, Piece, assemble
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.device import Step, Work
+from explorer.decode.kernels.library import library
 from explorer.decode.plan import Block, Plan
 from explorer.decode.threads import in_order, thread_count
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations
 
 _PASS_BLOCKS = 4
 """Threads hand the GIL over at every NumPy call, so a long pass makes fewer and larger ones."""
+_LARGE_CHUNK_BYTES = 2**20
+"""Laying such chunks side by side would cost more than that saves."""
 _SMALL_PIECE_CELLS = 2**16
 
 
@@ -25,13 +29,19 @@ class CpuDevice:
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
         _keep_freed_memory()
+        result = getattr(work, "lands_in", None) if chunks.ours and (chunks.cheap or not keep) else None
         work = getattr(work, "on_host", None) or work
-        if not keep and len(plan) > 16 * thread_count():
+        if not keep and len(plan) > 16 * thread_count() and chunks.nbytes < _LARGE_CHUNK_BYTES:
             plan = plan.coarser(_PASS_BLOCKS)
         index = chunks.index_for(plan) if len(plan) else None
 
         def step(block: Block) -> Step:
-            return Step(work(load(chunks, index, block, keep).piece(block)), block.chunk_count, "CPU")
+            started = time.thread_time()
+            piece = None if result is None else _in_place(chunks, index, block, result)
+            found = work(piece or load(chunks, index, block, keep).piece(block))
+            if not library.functions:
+                library.note_work(time.thread_time() - started)
+            return Step(found, block.chunk_count, "CPU")
 
         if 1 < len(plan) <= 1024 and plan.cell_count < _SMALL_PIECE_CELLS * len(plan) and is_cached(chunks, plan):
             return in_order(step, plan, threads=1)  # Waking a thread would take longer than the work.
@@ -59,6 +69,17 @@ def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> 
     if keep:
         return cache.get_or_load(key, decode)
     return cache.get(key) or _picked_part(chunks, index, block) or decode()
+
+
+def _in_place(chunks: Chunks, index: ChunkIndex | None, block: Block, result: np.ndarray) -> Piece | None:
+    """Decodes whole chunks straight into the result, if there they lie one after the other."""
+    target = result[(*block.where, ...)]
+    last_split = max((axis for axis, count in enumerate(block.counts) if count > 1), default=0)
+    whole = target.nbytes == block.chunk_count * chunks.nbytes and target.flags.c_contiguous
+    if not whole or max(chunks.shape[:last_split], default=1) > 1 or (chunks.identity, block.key) in cache:
+        return None
+    decoded = decode_block(chunks, index, block, target.reshape(block.chunk_count, -1).view(np.uint8))
+    return Piece(target, decoded.cells, block.where, decoded.damage)
 
 
 def _picked_part(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Decoded | None:
@@ -92,9 +113,9 @@ def _picked_part(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Deco
     return Decoded(values)
 
 
-def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Decoded:
-    where = chunks.locate(block.coords, index)
-    stack, damage, cells = decode_stack(chunks, block.coords, where)
+def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block, rows: np.ndarray | None = None) -> Decoded:
+    where = chunks.locate(coords := block.coords, index)
+    stack, damage, cells = decode_stack(chunks, coords, where, rows)
     decoded = assemble(chunks.grid, block, stack, where.offsets == UNWRITTEN, damage, cells)
     decoded.values.flags.writeable = False
     return decoded

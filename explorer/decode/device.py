@@ -17,6 +17,8 @@ class Portable(functools.partial[Any]):
 
     on_host: Work | None = None
     """A shortcut that the CPU takes instead."""
+    lands_in: Any = None
+    """An array of the stored type that `on_host` copies each piece to, so that the CPU may as well decode there."""
     reads = False
     """Whether its result is as large as its piece."""
     stays_on_card = False

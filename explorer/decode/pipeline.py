@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from explorer.decode.blosc_frame import BYTE_SHUFFLE, MOST_BYTES, BloscFrame
-from explorer.decode.codecs import CODECS, SHUFFLE, CodecError
+from explorer.decode.codecs import CODECS, DEFLATE, SHUFFLE, CodecError
+from explorer.decode.kernels import calls
 from explorer.store.model import Filter
 
 FAILURES = (CodecError, RuntimeError, ValueError, struct.error)
@@ -50,11 +51,15 @@ def decode_chunks(
     count, chunk_bytes = out.shape
     first, rows, frame = filters[0], out, None
     if first.id == SHUFFLE and 1 < first.options[0] < 256 <= chunk_bytes < MOST_BYTES and not (filter_masks & 1).any():
-        # The usual case: decompress into a frame, then unshuffle the whole batch in one call.
-        frame = BloscFrame(count, count * (4 + chunk_bytes))
-        blocks = frame.body.reshape(count, -1)
-        blocks[:, :4] = np.frombuffer(struct.pack("<i", chunk_bytes), np.uint8)
-        rows, filter_masks = blocks[:, 4:], filter_masks | 1
+        # The usual case: decompress each, then unshuffle the whole batch in one call.
+        filter_masks = filter_masks | 1
+        if calls.can_unshuffle(first.options[0], out):
+            rows = np.empty_like(out)
+        else:
+            frame = BloscFrame(count, count * (4 + chunk_bytes))
+            blocks = frame.body.reshape(count, -1)
+            blocks[:, :4] = np.frombuffer(struct.pack("<i", chunk_bytes), np.uint8)
+            rows = blocks[:, 4:]
 
     damage, masks = {}, filter_masks.tolist()
     routes = {
@@ -70,6 +75,8 @@ def decode_chunks(
                 damage[number] = str(error)
     if frame:
         frame.decode(np.arange(count) * (4 + chunk_bytes), BYTE_SHUFFLE, first.options[0], chunk_bytes, out.reshape(-1))
+    elif rows is not out:
+        calls.unshuffle(rows, first.options[0], out)
     return damage
 
 
@@ -77,6 +84,8 @@ def _undo_all(stored: Sequence[Any], route: list[tuple[Any, Filter, int | None]]
     """One step for each of many sound chunks, with the least Python between them, since that holds the GIL."""
     if len(route) != 1 or len(stored) < 8 or None in stored:
         return False
+    if route[0][1].id == DEFLATE and calls.inflate(stored, rows):
+        return True
     undo, options = route[0][0], route[0][1].options
     try:
         return set(map(len, map(undo, stored, itertools.repeat(options), rows))) == {rows.shape[1]}

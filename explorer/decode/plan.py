@@ -1,10 +1,10 @@
 """Which chunks a selection touches, and in which batches. Planning does no I/O."""
 
 import copy
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -34,17 +34,19 @@ class Block:
 
     parts: tuple[Part, ...]
 
-    @cached_property
+    @property
     def counts(self) -> tuple[int, ...]:
-        return tuple(len(part.chunks) for part in self.parts)
+        return tuple([len(part.chunks) for part in self.parts])
 
     @property
     def chunk_count(self) -> int:
         return math.prod(self.counts)
 
-    @cached_property
+    @property
     def coords(self) -> np.ndarray:
         """The grid coordinates of each chunk, in C order."""
+        if self.chunk_count == 1:
+            return np.array([[part.chunks[0] for part in self.parts]], np.int64)
         coords = np.empty((*self.counts, len(self.parts)), np.int64)
         for axis, part in enumerate(self.parts):
             coords[..., axis] = _as_array(part.chunks).reshape(-1, *[1] * (len(self.parts) - axis - 1))
@@ -52,15 +54,15 @@ class Block:
 
     @property
     def key(self) -> tuple[range | bytes, ...]:
-        return tuple(part.chunks if isinstance(part.chunks, range) else part.chunks.tobytes() for part in self.parts)
+        return tuple([part.chunks if isinstance(part.chunks, range) else part.chunks.tobytes() for part in self.parts])
 
     @property
     def where(self) -> tuple[slice, ...]:
-        return tuple(part.where for part in self.parts)
+        return tuple([part.where for part in self.parts])
 
     @property
     def local(self) -> tuple[slice | np.ndarray, ...]:
-        return tuple(part.local for part in self.parts)
+        return tuple([part.local for part in self.parts])
 
 
 class _Axis:
@@ -189,9 +191,10 @@ class Plan:
         return math.prod(axis.groups for axis in self._axes) if self._only is None else len(self._only)
 
     def __iter__(self) -> Iterator[Block]:
+        if self._only is None and 0 < len(self) <= 256:
+            return map(Block, itertools.product(*([*map(axis.part, range(axis.groups))] for axis in self._axes)))
         rows = self._all_groups() if self._only is None else map(np.ndarray.tolist, self._only)
-        for groups in rows:
-            yield Block(tuple(axis.part(group) for axis, group in zip(self._axes, groups, strict=True)))
+        return (Block(tuple(map(_Axis.part, self._axes, groups))) for groups in rows)
 
     def _all_groups(self) -> Iterator[list[int]]:
         # itertools.product would first list every group of every axis.

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.decode.kernels import calls
 from explorer.store.model import Attributes
 from explorer.store.netcdf_defaults import default_fill
 
@@ -80,6 +81,8 @@ class Recipe:
     def apply(self, raw: Any, out: Any) -> Any:
         """Writes physical values into `out`. Returns which are missing if that takes a mask and any is."""
         values = self.native(raw)
+        if not self.needs_mask and (self.rules or self.packed) and calls.unpack(self, values, out):
+            return None
         missing = self.screen(values)[0] if self.rules else None
         out[...] = values
         if missing is not None and not self.needs_mask:

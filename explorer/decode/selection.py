@@ -79,6 +79,8 @@ class Selection:
 
 
 def outer_index(values: Any, indexers: tuple[Any, ...]) -> Any:
+    if np.ndarray not in map(type, indexers):
+        return values[(*indexers, ...)]
     for axis, indexer in enumerate(indexers):
         if isinstance(indexer, np.ndarray):
             values = values[(slice(None),) * axis + (indexer,)]

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
@@ -12,6 +13,7 @@ from explorer import limits
 
 T = TypeVar("T")
 R = TypeVar("R")
+_NAME = "h5nc-decode"
 
 
 @functools.cache
@@ -22,12 +24,17 @@ def thread_count() -> int:
 
 @functools.cache
 def _executor(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="h5nc-decode")
+    return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
+
+
+def spare_threads() -> int:
+    """How many threads the caller can split its work over. On a decode thread, the others have their own."""
+    return 1 if threading.current_thread().name.startswith(_NAME) else thread_count()
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Generator[R, None, None]:
     """Maps in parallel. Few items are queued at a time, so memory stays flat and requests take turns."""
-    threads = threads or thread_count()
+    threads = threads or spare_threads()
     remaining = iter(items)
     head = list(itertools.islice(remaining, 3 * threads))
     if len(head) < 2 or threads == 1:

@@ -10,6 +10,7 @@ import explorer
 from explorer import limits
 from explorer.decode import codecs
 from explorer.decode.gpu.device import GPU
+from explorer.decode.kernels.library import library
 from explorer.decode.threads import thread_count
 from explorer.hosts.cli import options, terminal
 from explorer.wording import size_text
@@ -41,7 +42,6 @@ _THEIRS = {
     6: "scale-offset",
     307: "bzip2",
     32000: "lzf",
-    32001: "blosc",
     32004: "lz4",
     32013: "zfp",
     32017: "sz",
@@ -81,6 +81,7 @@ def _versions() -> dict[str, str]:
 
 def _codecs() -> dict[str, str]:
     found = dict.fromkeys(_OURS.values(), "explorer, on the CPU" + " or the GPU" * bool(GPU.card))
+    found["blosc"] = "explorer, on the CPU"
     h5py, plugins = _imported("h5py"), _imported("hdf5plugin")
     for number, name in _THEIRS.items():
         if isinstance(h5py, str):
@@ -97,7 +98,11 @@ def _devices() -> dict[str, str]:
     gpu = f"missing: {GPU.problem}"
     if card:
         gpu = f"{card.name}, keeping up to {size_text(card.resident.budget_bytes)}; it passed the self-check"
-    return {"cpu": f"{thread_count()} threads, keeping up to {size_text(limits.cache_bytes())}", "gpu": gpu}
+    return {
+        "cpu": f"{thread_count()} threads, keeping up to {size_text(limits.cache_bytes())}",
+        "cpu kernels": "compiled" if library.wait() else f"NumPy stands in for them: {library.problem}",
+        "gpu": gpu,
+    }
 
 
 def _imported(name: str) -> Any:

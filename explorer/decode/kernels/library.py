@@ -1,0 +1,154 @@
+"""Gets the kernels in the background, once there has been enough work to repay that. Nothing waits for them.
+
+A process of low priority compiles them once for each machine. numba is never imported here, so it cannot hold
+the GIL, take memory, or be caught halfway by an exit or a fork.
+"""
+
+import atexit
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+_LOAD_AFTER_S, _COMPILE_AFTER_S = 0.3, 1.5
+"""Loading takes 0.1 s of a core, and compiling 5 s."""
+_CLAIM_S = 60
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.decode.kernels.machine_code import serve; serve()"
+
+
+class Library:
+    def __init__(self) -> None:
+        self.functions: dict[str, Callable[..., int]] = {}
+        """Empty until they are ready, and for good if they cannot be had."""
+        self.problem: str | None = "H5NC_KERNELS is 0" if os.environ.get("H5NC_KERNELS") == "0" else None
+        self._worked_s = 0.0
+        self._searched = self._compiled = self._exiting = self._urgent = False
+        self._thread: threading.Thread | None = None
+        self._compiler: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        """Held while LLVM is in use, which a fork or an exit must wait out."""
+
+    def note_work(self, seconds: float) -> None:
+        self._worked_s += seconds
+        if self._worked_s > (_COMPILE_AFTER_S if self._searched else _LOAD_AFTER_S):
+            self._start(may_compile=self._worked_s > _COMPILE_AFTER_S)
+
+    def wait(self) -> bool:
+        """Gets them now. False if they cannot be had, and then `problem` says why."""
+        self._urgent = True
+        for _ in range(2):  # A thread that is already running may only be looking in the cache.
+            self._start(may_compile=True)
+            if self._thread:
+                self._thread.join()
+        return bool(self.functions)
+
+    def stop(self) -> None:
+        with self._lock:
+            self._exiting = True
+            if self._compiler:
+                self._compiler.kill()
+                self._compiler.wait()
+
+    def hold(self) -> None:
+        self._lock.acquire()
+
+    def resume(self) -> None:
+        self._lock.release()
+
+    def disown(self) -> None:
+        """After a fork. It keeps what is loaded, but a loader's many workers must not each start a compiler."""
+        self._thread = self._compiler = None
+        self._compiled = True
+        self._lock.release()
+
+    def _start(self, may_compile: bool) -> None:
+        if self.functions or self.problem or self._compiled or (self._thread and self._thread.is_alive()):
+            return
+        self._searched, self._compiled = True, may_compile
+        thread = threading.Thread(target=self._get, args=(may_compile,), name="h5nc-kernels", daemon=True)
+        with contextlib.suppress(RuntimeError):  # The interpreter is exiting.
+            thread.start()
+            self._thread = thread
+
+    def _get(self, may_compile: bool) -> None:
+        try:
+            with self._lock:
+                if self._exiting:
+                    return
+                from platformdirs import user_cache_path
+
+                from explorer.decode.kernels import machine_code
+
+                path = user_cache_path("h5nc-explorer") / f"kernels-{machine_code.fingerprint()}"
+                if code := _read(path):
+                    self.functions = machine_code.link(code)
+                if self.functions or not may_compile:
+                    return
+                if not (_claim(path) or self._urgent):
+                    self._worked_s, self._compiled = 0.0, False
+                    return
+                compiler = self._compiler = _start_compiler()
+            code, errors = compiler.communicate()
+            if compiler.returncode:
+                raise RuntimeError(errors.decode(errors="replace").strip().rpartition("\n")[2])
+            with self._lock:
+                if not self._exiting:
+                    self.functions = machine_code.link(code)
+                    _write(path, code)
+        except Exception as error:  # NumPy gives the same values.
+            self.problem = str(error) or "the compiler stopped"
+
+
+def _start_compiler() -> "subprocess.Popen[bytes]":
+    import psutil
+
+    compiler = subprocess.Popen(
+        [sys.executable, "-c", _BOOT, *map(os.path.abspath, sys.path)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")},
+        start_new_session=True,  # Ctrl-C is for the parent.
+    )
+    with contextlib.suppress(psutil.Error):
+        psutil.Process(compiler.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    return compiler
+
+
+def _claim(path: Path) -> bool:
+    """False if another process has just begun to compile: a machine may run dozens of workers."""
+    claim = path.with_name("compiling")
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if claim.exists() and abs(time.time() - claim.stat().st_mtime) < _CLAIM_S:
+            return False
+        claim.touch()
+    return True
+
+
+def _read(path: Path) -> bytes | None:
+    """It is code that will run, so it must be whole, and the user's own."""
+    from explorer.decode.kernels.machine_code import is_whole
+
+    with contextlib.suppress(OSError), path.open("rb") as stream:
+        if os.name != "posix" or os.fstat(stream.fileno()).st_uid == os.getuid():
+            return code if is_whole(code := stream.read()) else None
+    return None
+
+
+def _write(path: Path, code: bytes) -> None:
+    with contextlib.suppress(OSError):  # Without a cache, each long process compiles for itself.
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.touch(0o600)
+        partial.write_bytes(code)
+        partial.replace(path)
+
+
+library = Library()
+atexit.register(library.stop)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=library.hold, after_in_parent=library.resume, after_in_child=library.disown)

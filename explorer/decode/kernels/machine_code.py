@@ -1,0 +1,97 @@
+"""Turns the kernels into machine code, and that into functions. The second step needs only llvmlite."""
+
+import ctypes
+import hashlib
+import importlib
+import pickle
+import platform
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+Functions = dict[str, Callable[..., int]]
+_BORROWED = {
+    "_deflate": ("libdeflate_alloc_decompressor", "libdeflate_free_decompressor", "libdeflate_zlib_decompress"),
+    "_lz4": ("LZ4_decompress_safe",),
+}
+"""C functions of the libraries behind these modules of imagecodecs."""
+_engines: list[Any] = []
+"""The code lives as long as its engine."""
+
+
+def fingerprint() -> str:
+    """Code fits only the source and the processor that it was made for, and a home folder may serve a whole cluster."""
+    sources = [Path(__file__).with_name(name).read_bytes() for name in ("source.py", "machine_code.py")]
+    return hashlib.sha256(repr((sources, llvmlite.__version__, platform.machine(), _host())).encode()).hexdigest()[:24]
+
+
+def build() -> bytes:
+    _lend_functions()
+    from explorer.decode.kernels.source import compiled
+
+    objects = []
+    for name, kernel in compiled().items():
+        module = llvm.parse_assembly(kernel.inspect_llvm())
+        _drop_error_handling(module, kernel.native_name)
+        objects.append((name, kernel.native_name, len(kernel.ctypes.argtypes), _machine().emit_object(module)))
+    body = pickle.dumps(objects)
+    return hashlib.sha256(body).digest() + body
+
+
+def is_whole(code: bytes) -> bool:
+    return hashlib.sha256(code[32:]).digest() == code[:32]
+
+
+def link(code: bytes) -> Functions:
+    """Every argument is a 64-bit integer or an address. A call releases the GIL."""
+    _lend_functions()
+    objects, engine = pickle.loads(code[32:]), llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+    for *_, data in objects:
+        engine.add_object_file(llvm.ObjectFileRef.from_data(data))
+    engine.finalize_object()
+    _engines.append(engine)
+    return {
+        name: ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + count))(engine.get_function_address(symbol))
+        for name, symbol, count, _ in objects
+    }
+
+
+def _drop_error_handling(module: Any, entry: str) -> None:
+    """numba's wrapper calls into Python if the kernel raises. Once that is inlined, LLVM sees that it cannot."""
+    for each in (*module.functions, *module.global_variables):
+        if each.name != entry and not each.is_declaration:
+            each.linkage = "internal"
+    builder = llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options(speed_level=2))
+    builder.getModulePassManager().run(module, builder)
+    needed = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
+    if foreign := [name for name in needed if not name.startswith(("h5nc_", "llvm."))]:
+        raise RuntimeError(f"a kernel needs {foreign[0]}, which only numba's own process has")
+
+
+def _host() -> tuple[str, str, str]:
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    triple, cpu, features = _host()
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=3, jit=True)
+
+
+def _lend_functions() -> None:
+    for module, names in _BORROWED.items():
+        library = ctypes.CDLL(importlib.import_module(f"imagecodecs.{module}").__file__)
+        for name in names:
+            llvm.add_symbol(f"h5nc_{name}", ctypes.cast(getattr(library, name), ctypes.c_void_p).value)
+
+
+def serve() -> None:
+    """The compiler's process. Code that LLVM could not link crashes at its first call, so that happens here."""
+    code = build()
+    link(code)["inflate"](0, 0, 0, 0, 0, 0)
+    sys.stdout.buffer.write(code)

@@ -354,7 +354,9 @@ def test_an_interrupted_export_keeps_the_old_file(vast, tmp_path, name, stop):
         while process.poll() is None and not any(each.stat().st_size for each in tmp_path.glob(".*partial")):
             time.sleep(0.01)
         process.send_signal(stop)
-        assert (process.wait(60), process.stderr.read().strip()) == (2, b"h5nc: cancelled")
+        # If the interrupt passes through an exec(), as in some imports, Python ends by that signal after cleaning up.
+        assert process.wait(60) in (2, -signal.SIGINT)
+        assert process.stderr.read().strip() == b"h5nc: cancelled"
     assert (os.listdir(tmp_path), (tmp_path / name).read_text()) == ([name], "mine")
 
 

@@ -32,10 +32,10 @@ PAUSE_S, LATER_OPENS, STEPS = 3, 3, 20
 WATCH = """() => addEventListener("dblclick", ({ timeStamp }) => {
     window.clickedAt = (performance.timeOrigin + timeStamp) / 1000;
     const choose = () => {
-        const items = [...document.querySelectorAll(".jp-Document [role=treeitem]")];
+        const items = [...document.querySelectorAll("#jp-main-dock-panel [role=treeitem]")];
         const variable = items.find((each) => each.textContent === "t2m");
-        if (variable) variable.click();
-        else if (!document.querySelector(".h5nc-Panel")) requestAnimationFrame(choose);
+        if (variable?.ariaSelected === "false") variable.click();
+        if (variable?.ariaSelected !== "true" && !document.querySelector(".h5nc-Panel")) requestAnimationFrame(choose);
     };
     choose();
 }, true)"""
@@ -55,7 +55,7 @@ STEP = """(holder) => {
 
 def has_picture(jpeg):
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(jpeg))).convert("RGB")).astype(int)
-    return (np.ptp(pixels, axis=2) > 40).mean() > 0.05
+    return (np.ptp(pixels, axis=2) > 40).mean() > 0.07
 
 
 def open_time(lab, name):

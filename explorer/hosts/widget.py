@@ -13,9 +13,11 @@ from explorer.ui.session import Session
 
 
 class ExplorerWidget(Cell):
-    path = traitlets.Unicode(help="The variable on screen.").tag(sync=True)
-    index = traitlets.Tuple(help="A position on each dimension; those on screen are ignored.").tag(sync=True)
-    position = traitlets.CInt(help="That of the first slider. It stays within the slider's range.").tag(sync=True)
+    """The traits stay in Python: sending them to the page too made every step slower."""
+
+    path = traitlets.Unicode(help="The variable on screen.")
+    index = traitlets.Tuple(help="A position on each dimension; those on screen are ignored.")
+    position = traitlets.CInt(help="That of the first slider. It stays within the slider's range.")
 
     def __init__(self, session: Session, page: Page) -> None:
         self._viewer, self._own = page.viewer, threading.local()

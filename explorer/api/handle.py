@@ -17,6 +17,10 @@ class Handle:
         device = getattr(array.device, "local", array.device)  # A cluster reads where it is asked to.
         self._device = device.name if device.name in devices.NAMES else "cpu"
         self._mark, self._recipe = array.snapshot.version.mark, array.recipe
+        self._array: Array | None = array
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_array": None}
 
     def __deepcopy__(self, memo: Any) -> "Handle":
         return self
@@ -30,7 +34,9 @@ class Handle:
         key = tuple(_closed(part, length) for part, length in zip(key, self.shape, strict=True))
 
         def read(snapshot: Snapshot) -> np.ndarray | None:
-            array = Array.at(snapshot, self.path, self.raw, devices.resolve(self._device))
+            array = self._array
+            if not array or array.snapshot is not snapshot:
+                array = Array.at(snapshot, self.path, self.raw, devices.resolve(self._device))
             if snapshot.version.mark != self._mark and not self._was_appended_to(array):
                 return None
             return (array.numbers if as_numbers else array.read)(array.select(key), self.errors)

@@ -1,14 +1,13 @@
 """Dimension scales, and the netCDF-4 conventions built on them (netCDF User Guide, appendix B)."""
 
 import itertools
-from collections.abc import Hashable
 from typing import Any
 
 from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5r, h5s
 
 from explorer.store.hdf5.links import Navigator, Place, address_of, link_order, public_name, shown
 from explorer.store.hdf5.values import read_attribute, read_text
-from explorer.store.model import Dimension, join, parent
+from explorer.store.model import Dimension, VariableInfo, join, parent
 
 _BARE = "This is a netCDF dimension but not a netCDF variable"
 _MARKERS = (b"_Netcdf4Dimid", b"_Netcdf4Coordinates")
@@ -56,7 +55,7 @@ class Dimensions:
     def __init__(self, navigator: Navigator) -> None:
         self._navigator = navigator
         self._known: dict[tuple[str, int], _Axis] = {}
-        self._by_numbers: dict[Hashable, list[_Axis | None]] = {}
+        self._by_numbers: dict[tuple[Any, ...], list[_Axis | None]] = {}
         self._names: dict[tuple[str, int | None], dict[int, bytes]] = {}
 
     def describe(
@@ -82,6 +81,11 @@ class Dimensions:
         except _ERRORS:
             pass  # A broken scale costs the axes their names, not the variable its values.
         return tuple(dims), tuple(lengths), netcdf
+
+    def trusts_numbers(self, info: VariableInfo) -> bool:
+        """Whether its dimensions are those that the numbers in its group have been seen to stand for."""
+        known = (axes for key, axes in self._by_numbers.items() if key[:3] == (None, parent(info.path), info.shape))
+        return any(tuple(axis and axis[0] for axis in axes) == info.dims for axes in known)
 
     def _axes(self, place: Place, path: str, shape: tuple[int, ...]) -> list[_Axis | None]:
         # netCDF also lists a variable's dimensions by number, which is far quicker than following references.

@@ -1,5 +1,7 @@
 """The reader contract over h5py. It runs in the child process."""
 
+import contextlib
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from pkgutil import resolve_name
@@ -17,12 +19,14 @@ from explorer.store.hdf5.failures import explain
 from explorer.store.hdf5.indexing import chunk_index
 from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
+from explorer.store.hdf5.lookalikes import Lookalikes
 from explorer.store.hdf5.values import read_attributes, stored_type
 from explorer.store.hdf5.wire import OpenRequest
 from explorer.store.model import Box, BoxValues, Label, NodeInfo, join, parent
 from explorer.store.reach import Reach
 
 _FIRST_PAGES = 512
+_MANY_NAMES = 32
 
 
 class Hdf5Reader:
@@ -34,6 +38,8 @@ class Hdf5Reader:
         self._netcdf: dict[str | None, bool] = {}
         self._sources = SourceFinder(self._navigator, still_working)
         self._last_read: tuple[str, BoxReader] | None = None
+        self._path = None if request.swmr else request.path
+        self._lookalikes = "/", Lookalikes(self._dimensions.trusts_numbers)
 
     def release(self) -> None:
         """Closes the files. They open again when they are next needed."""
@@ -68,14 +74,33 @@ class Hdf5Reader:
 
     def children(self, path: str, start: int, stop: int) -> list[NodeInfo]:
         group, nodes = self._place(path), []
-        for name in self._listing(path, stop)[start:stop]:
-            self._still_working()
-            child = join(path, public_name(name))
-            try:
-                nodes.append(self._describe(self._navigator.step(group, name), child))
-            except Exception as error:
-                nodes.append(_broken(child, error))
+        names = self._listing(path, stop)[start:stop]
+        with contextlib.ExitStack() as stack:
+            stream = (
+                stack.enter_context(open(self._path, "rb", buffering=0))
+                if self._path and self._has_lookalikes(group, names)
+                else None
+            )
+            if stream and self._lookalikes[0] != path:
+                self._lookalikes = path, Lookalikes(self._dimensions.trusts_numbers)
+            for name in names:
+                self._still_working()
+                child = join(path, public_name(name))
+                ask = functools.partial(self._child, group, name, child)
+                nodes.append(self._lookalikes[1].describe(stream, group.id, name, child, ask) if stream else ask())
         return nodes
+
+    def _child(self, group: Place, name: bytes, path: str) -> NodeInfo:
+        try:
+            return self._describe(self._navigator.step(group, name), path)
+        except Exception as error:
+            return _broken(path, error)
+
+    def _has_lookalikes(self, group: Place, names: list[bytes]) -> bool:
+        if len(names) < _MANY_NAMES or group.file or group.files or not self._is_netcdf(group):
+            return False
+        creation = self._navigator.file(None).id.get_create_plist()
+        return not creation.get_userblock() and creation.get_sizes() == (8, 8)
 
     def labels(self, path: str, start: int, stop: int) -> list[Label]:
         group, labels = self._place(path), []

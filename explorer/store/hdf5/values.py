@@ -14,8 +14,14 @@ from explorer.store.hdf5.links import shown
 from explorer.store.model import Attributes
 from explorer.wording import size_text
 
-_SCALE_BOOKKEEPING = {b"DIMENSION_LIST", b"REFERENCE_LIST"}
-_NETCDF_BOOKKEEPING = {b"_NCProperties", b"_Netcdf4Dimid", b"_Netcdf4Coordinates", b"_nc3_strict"}
+BOOKKEEPING = {
+    b"DIMENSION_LIST",
+    b"REFERENCE_LIST",
+    b"_NCProperties",
+    b"_Netcdf4Dimid",
+    b"_Netcdf4Coordinates",
+    b"_nc3_strict",
+}
 _CLASS_NAMES = {
     h5t.TIME: "time",
     h5t.BITFIELD: "bit field",
@@ -109,6 +115,8 @@ class Converter:
         dtype = plain_dtype(values.dtype)
         if not dtype.hasobject:
             return values.view(dtype)
+        if h5py.check_string_dtype(values.dtype):  # Its elements are plain bytes already.
+            return values.astype(dtype)
         plain = np.empty(values.shape, dtype)
         for name in dtype.names or ():
             plain[name] = self.array(values[name])
@@ -165,7 +173,7 @@ def read_attributes(object_id: Any, netcdf: bool) -> Attributes:
     except RuntimeError:  # Creation order was not tracked.
         names.clear()
         h5a.iterate(object_id, names.append)
-    hidden = _SCALE_BOOKKEEPING | _NETCDF_BOOKKEEPING
+    hidden = BOOKKEEPING
     if netcdf and b"CLASS" in names and read_text(object_id, b"CLASS") == "DIMENSION_SCALE":
         hidden = hidden | {b"CLASS", b"NAME"}
     attrs = {}

@@ -5,6 +5,8 @@
 FOLDER holds the benchmark files. Opening is timed and imports are not. Each reader gets a process of its
 own, and each repeat a fresh copy of the file, so that no cache answers but the system's. The exit status is
 1 if a reader's answer differs from the others'.
+
+Loading our compiled kernels counts as an import. With H5NC_KERNELS=0, the times are those before they have loaded.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import hashlib
 import importlib
 import math
 import multiprocessing
+import os
 import resource
 import shutil
 import statistics
@@ -173,11 +176,11 @@ def only_inflate(path, name, keys):
 
 READERS = {
     "explorer": (with_explorer, {}, ["explorer.api.store"]),
+    "hidefix": (with_hidefix, {}, ["h5py", "hidefix"]),
     "xarray-h5netcdf": (with_xarray, {"engine": "h5netcdf"}, ["xarray", "h5netcdf", "hdf5plugin"]),
     "xarray-netcdf4": (with_xarray, {"engine": "netcdf4"}, ["xarray", "netCDF4"]),
     "xarray-dask": (with_xarray, {"engine": "h5netcdf", "chunks": "auto"}, ["dask.array", "h5netcdf", "hdf5plugin"]),
     "h5py": (with_h5py, {}, ["h5py", "hdf5plugin"]),
-    "hidefix": (with_hidefix, {}, ["h5py", "hidefix"]),
     "inflate": (only_inflate, {}, ["h5py", "imagecodecs"]),
 }
 PEERS = [name for name in READERS if name != "explorer"]
@@ -189,8 +192,11 @@ class Outcome(NamedTuple):
     answer: object
 
 
-def measure(reader, job, folder, repeats):
-    """Runs in a process of its own. One round more than `repeats` pays for the imports that libraries put off."""
+def measure(reader, job, folder, repeats, hopeless_s):
+    """Runs in a process of its own. One round more than `repeats` pays for the imports that libraries put off.
+
+    A reader that takes longer than `hopeless_s` gets only two rounds.
+    """
     run, options, modules = READERS[reader]
     for module in modules:
         importlib.import_module(module)
@@ -208,9 +214,12 @@ def measure(reader, job, folder, repeats):
             except BaseException as error:  # A Rust panic is no Exception.
                 raise RuntimeError(f"{error}".splitlines()[0]) from None
             times.append(answer if reader == "inflate" else time.perf_counter() - started)
+            os.remove(path)
+            if repeat and min(times) > hopeless_s:
+                break
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     peak += sum(child.memory_info().rss for child in psutil.Process().children(recursive=True))
-    return Outcome(min(times[1:]), peak / 1e6, digest(answer) if isinstance(answer, list) else answer)
+    return Outcome(min(times), peak / 1e6, digest(answer) if isinstance(answer, list) else answer)
 
 
 def digest(arrays):
@@ -218,7 +227,7 @@ def digest(arrays):
     hashed = hashlib.sha256()
     for values in arrays:
         for part in np.array_split(np.asarray(values).reshape(-1), 64):
-            hashed.update(np.nan_to_num(part.astype(np.float64), nan=np.inf))
+            hashed.update(np.fmin(part, np.inf, dtype=np.float64))
     return hashed.hexdigest()
 
 
@@ -229,14 +238,19 @@ def agree(ours, theirs):
     return ours[:2] == theirs[:2] and np.allclose(ours[2:], theirs[2:], rtol=1e-3)
 
 
+def peer_seconds(outcomes):
+    return [found.seconds for reader, found in outcomes.items() if reader not in ("explorer", "inflate")]
+
+
 def run_job(job, peers, folder, repeats):
     """Prints a row for each reader. Gives the ratio to the fastest peer, and whether all answers agree."""
     print(f"\n{job.title} ({job.file})")
     outcomes, agreed = {}, True
     for reader in ["explorer", *peers]:
+        hopeless_s = max(0.3, 1.5 * min(peer_seconds(outcomes), default=math.inf))
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             try:
-                found = outcomes[reader] = process.submit(measure, reader, job, folder, repeats).result()
+                found = outcomes[reader] = process.submit(measure, reader, job, folder, repeats, hopeless_s).result()
             except (RuntimeError, ImportError) as error:
                 if reader == "explorer":
                     raise
@@ -247,7 +261,7 @@ def run_job(job, peers, folder, repeats):
         ratio = found.seconds / outcomes["explorer"].seconds
         verdict = "" if same else f"  DIFFERS: {found.answer}, not {outcomes['explorer'].answer}"
         print(f"  {reader:16}{found.seconds * 1e3:9.1f} ms{ratio:7.2f} ×{found.peak_mb:7.0f} MB{verdict}", flush=True)
-    theirs = [found.seconds for reader, found in outcomes.items() if reader not in ("explorer", "inflate")]
+    theirs = peer_seconds(outcomes)
     return min(theirs) / outcomes["explorer"].seconds if theirs else None, agreed
 
 

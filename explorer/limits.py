@@ -1,5 +1,6 @@
 """Limits on what one file or request may ask for. Each is far above real use."""
 
+import functools
 import os
 
 from explorer.errors import ExplorerError
@@ -29,9 +30,14 @@ def cache_bytes() -> int:
 
 def read_bytes() -> int:
     """The most that one read may return. Statistics, overviews and exports stream instead."""
+    return int(setting("H5NC_READ_LIMIT_MB", _memory_bytes() / 2**20) * 2**20)
+
+
+@functools.cache
+def _memory_bytes() -> int:
     import psutil
 
-    return int(setting("H5NC_READ_LIMIT_MB", psutil.virtual_memory().total / 2**20) * 2**20)
+    return int(psutil.virtual_memory().total)
 
 
 def attribute_bytes() -> int:

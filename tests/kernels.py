@@ -2,6 +2,7 @@
 
 import pytest
 
+from explorer.decode.kernels import calls
 from explorer.decode.kernels.library import Library, library
 
 
@@ -17,3 +18,5 @@ def use(patch, functions):
     patch.setattr(library, "problem", "a test has chosen")
     library.wait()  # For a load that is under way.
     patch.setattr(library, "functions", functions)
+    for name in ("_FEW_CELLS", "_FEW_UNPACKED_CELLS"):
+        patch.setattr(calls, name, 1)

@@ -23,8 +23,9 @@ OUR_PIPELINES = [
     ("bitshuffle",),
     ("bitshuffle", "fletcher32"),
     ("blosc",),
+    ("shuffle", "lzf"),
 ]
-OTHER_PIPELINES = [("lzf",), ("shuffle", "bzip2"), ("deflate", "zstd"), ("lz4",)]
+OTHER_PIPELINES = [("shuffle", "bzip2"), ("deflate", "zstd"), ("lz4",)]
 
 shapes = st.lists(st.integers(1, 24), min_size=1, max_size=4).map(tuple) | st.tuples(st.integers(1, 9000))
 

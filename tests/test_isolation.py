@@ -24,7 +24,7 @@ VALUES = np.arange(4000.0).reshape(4, 1000) // 50
 @pytest.fixture
 def path(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("v", data=VALUES, chunks=(1, 1000), compression="lzf")
+        file.create_dataset("v", data=VALUES, chunks=(1, 1000), **hdf5plugin.LZ4())
     time.sleep(0.03)  # One version from here on.
     return tmp_path / "a.h5"
 
@@ -77,7 +77,7 @@ def test_a_chunk_that_crashes_its_filter_costs_that_chunk_alone(tmp_path):
 
 def test_threads_share_stores(path):
     with h5py.File(path.with_name("b.h5"), "w") as file:
-        file.create_dataset("v", data=-VALUES, chunks=(1, 10), compression="lzf")
+        file.create_dataset("v", data=-VALUES, chunks=(1, 10), **hdf5plugin.LZ4())
     stores = [explorer.open(path), explorer.open(path.with_name("b.h5"))]
 
     def read(number):

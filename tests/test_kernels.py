@@ -108,7 +108,7 @@ def test_a_large_bitshuffle_chunk_is_shared_among_threads(compiled, dtype):
     assert all(np.array_equal(each, values) for each in results)
 
 
-@pytest.mark.parametrize("names", [("shuffle", "deflate"), ("bitshuffle",), ("blosc",)], ids="+".join)
+@pytest.mark.parametrize("names", [("shuffle", "deflate"), ("bitshuffle",), ("blosc",), ("lzf",)], ids="+".join)
 def test_damage_is_found_alike_and_stays_in_its_chunk(compiled, names):
     values = noise(3000, "u2")
     with h5py.File(io.BytesIO(in_memory(values, dcpl=creation_list(values.shape, names)))) as file:

@@ -6,6 +6,7 @@ Each device meets the same contract.
 
 import io
 import itertools
+import time
 import warnings
 
 import h5py
@@ -166,6 +167,27 @@ def test_bitshuffle_block_that_lz4_leaves_the_same_size(fresh, devices):
         assert (64).to_bytes(4) in dataset.id.read_direct_chunk((0,))[1][12:]
     for device in devices:
         assert_same(explorer.open(path, device=device)["v"][:], values)
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (2, 3, 4)}, {"chunks": (2, 3, 4), "compression": "gzip"}])
+@pytest.mark.parametrize("dtype", [">i2", "f8", "i2,S3"])
+def test_one_cell_at_a_time(fresh, options, dtype):
+    path, values = fresh(), np.arange(3 * 7 * 9).reshape(3, 7, 9).astype(dtype)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("v", values.shape, dtype, **options)[:, :5] = values[:, :5]
+        expected = file["v"][...]
+    time.sleep(0.03)  # One version from here on.
+    variable = explorer.open(path)["v"]
+    for cell in np.ndindex(values.shape):
+        assert variable[cell] == variable.raw[cell] == expected[cell]
+
+
+@pytest.mark.parametrize("texts", [["", "a", "a\0b", "four"], ["é", "abc"]])
+def test_fixed_width_text(fresh, texts):
+    with h5py.File(path := fresh(), "w") as file:
+        file["v"] = np.array([[text.encode() for text in texts]] * 2)
+    variable = explorer.open(path)["v"]
+    assert (variable[:, ::-1].tolist(), variable[1, -1]) == ([texts[::-1]] * 2, texts[-1])
 
 
 def test_few_chunks_of_a_large_index(fresh):

@@ -5,13 +5,13 @@ import copy
 import functools
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from explorer import limits
-from explorer.decode import recipe, text, times
+from explorer.decode import buffers, recipe, text, times
 from explorer.decode.blocks import Damage, Piece
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
@@ -19,6 +19,7 @@ from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.decode.gpu.in_place import map_in_place
 from explorer.decode.masks import Masked
+from explorer.decode.one_cell import stored_cell
 from explorer.decode.physical import reading
 from explorer.decode.plan import Plan
 from explorer.decode.recipe import Recipe
@@ -110,14 +111,17 @@ class Array:
         """Like `read`, but times stay numbers and text stays bytes."""
         dtype = self.info.dtype if self.raw else self.recipe.dtype
         self._check_size(selection, dtype)
-        out = np.empty(selection.picked_shape, dtype)
+        out = buffers.empty(selection.picked_shape, dtype)
         mask = np.zeros(out.shape, bool) if self.recipe.needs_mask or errors == "mask" else None
+        as_stored = dtype == self.info.dtype and not dtype.hasobject
 
         def place(piece: Piece) -> tuple[None, tuple[Damage, ...]]:
             where: Any = (*piece.where, ...)
             missing = None
             if self.numeric and not self.raw:
                 missing = self.recipe.apply(piece.values, out[where])
+            elif as_stored and dtype.names:  # NumPy would copy a compound field by field.
+                out.view(f"V{dtype.itemsize}")[where] = piece.values.view(f"V{dtype.itemsize}")
             else:
                 out[where] = piece.values if self.info.text_encoding else _unshared(piece.values)
             if mask is not None and missing is not None:
@@ -126,10 +130,14 @@ class Array:
                 mask[where] |= piece.cells == Cell.DAMAGED
             return None, piece.damage
 
-        work: Any = reading(self.recipe, on_host=place) if self.numeric else place
-        if self.numeric and dtype == self.info.dtype:
-            work.lands_in = out
-        for from_card, _ in self.scan(self.chunks.plan(selection.picks), work, errors, job):
+        results: Iterable[tuple[Any, Any]] = ()
+        if out.size == 1 and not job and errors in ("raise", "mask") and (cell := self._cell(selection)) is not None:
+            place(Piece(cell, None, ()))
+        else:
+            work: Any = reading(self.recipe, on_host=place) if self.numeric else place
+            work.lands_in = out if as_stored else None
+            results = self.scan(self.chunks.plan(selection.picks), work, errors, job)
+        for from_card, _ in results:
             if from_card:
                 out[from_card.where] = from_card.values
                 if mask is not None and from_card.missing is not None:
@@ -179,6 +187,13 @@ class Array:
             self.snapshot.verify(self.info, started)  # A file that is being rewritten looks damaged.
             raise
         self.snapshot.verify(self.info, started)
+
+    def _cell(self, selection: Selection) -> np.ndarray | None:
+        started = time.monotonic()
+        cell = stored_cell(self.chunks, [int(pick[0]) for pick in selection.picks])
+        if cell is not None:
+            self.snapshot.verify(self.info, started)
+        return cell
 
     def _time_attrs(self) -> dict[str, Any]:
         """Cell bounds take their units and calendar from their coordinate (CF 7.1)."""

@@ -61,7 +61,7 @@ class Decoded:
     @property
     def nbytes(self) -> int:
         # Strings and ragged rows live outside the array.
-        held = sum(64 + _length(item) for item in self.values.flat) if self.values.dtype.hasobject else 0
+        held = 64 * self.values.size + _held_bytes(list(self.values.flat)) if self.values.dtype.hasobject else 0
         return int(self.values.nbytes + held + (0 if self.cells is None else self.cells.nbytes))
 
     def piece(self, block: Block) -> Piece:
@@ -80,7 +80,9 @@ def assemble(
 ) -> Decoded:
     """Joins a stack of decoded chunks, after filling those that were never written or are damaged."""
     storage = grid.storage
-    if cells is None and (damage or unwritten.any() or grid.padded):
+    if cells is None:
+        if not (damage or unwritten.any() or grid.padded):
+            return Decoded(_side_by_side(stack, block.counts))
         cells = np.zeros_like(stack, np.uint8)
 
     def fill(values: Any, where: Any, value: Any, state: Cell) -> None:
@@ -93,8 +95,6 @@ def assemble(
         if len(rows):
             fill(stack, rows, storage.fill, state)
     values = _side_by_side(stack, block.counts)
-    if cells is None:
-        return Decoded(values)
     cells = _side_by_side(cells, block.counts)
     for axis, (part, side) in enumerate(zip(block.parts, grid.chunk_shape, strict=True)):
         if storage.shape[axis] < grid.shape[axis]:
@@ -115,17 +115,15 @@ def blank(dtype: np.dtype, value: Any) -> np.ndarray:
 
 
 def _side_by_side(stack: Any, counts: tuple[int, ...]) -> Any:
+    if len(stack) == 1:
+        return stack.reshape(stack.shape[1:])
     rank, sides = len(counts), stack.shape[1:]
     interleaved = [axis + offset for axis in range(rank) for offset in (0, rank)]
     shape = [math.prod(pair) for pair in zip(counts, sides, strict=True)]
     return stack.reshape(counts + sides).transpose(interleaved).reshape(shape)
 
 
-def _length(item: Any) -> int:
-    return (
-        int(item.nbytes)
-        if isinstance(item, np.ndarray | np.generic)
-        else len(item)
-        if isinstance(item, bytes | str)
-        else 0
-    )
+def _held_bytes(items: list[Any]) -> int:
+    if set(map(type, items)) <= {bytes, str}:
+        return sum(map(len, items))
+    return sum(len(item) if isinstance(item, bytes | str) else getattr(item, "nbytes", 0) for item in items)

@@ -10,6 +10,8 @@ import struct
 import imagecodecs
 import numpy as np
 
+from explorer.decode import buffers
+
 BYTE_SHUFFLE, BIT_SHUFFLE = 0x01, 0x04
 MOST_BYTES = 2**29
 _UNSPLIT_LZ4 = 0x30
@@ -21,7 +23,7 @@ class BloscFrame:
 
     def __init__(self, blocks: int, body_bytes: int) -> None:
         self._body_start = _HEADER.size + 4 * blocks
-        self._frame = np.empty(self._body_start + body_bytes, np.uint8)
+        self._frame = buffers.empty(self._body_start + body_bytes)
         self.body = self._frame[self._body_start :]
 
     def decode(self, starts: np.ndarray, shuffle: int, itemsize: int, block_bytes: int, out: np.ndarray) -> None:

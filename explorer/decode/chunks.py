@@ -4,6 +4,7 @@ Contiguous data, netCDF-3 records and whatever only libhdf5 can read get synthet
 path serves all.
 """
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import numpy as np
 from explorer import limits
 from explorer.decode import pipeline
 from explorer.decode.blocks import Grid, blank
+from explorer.decode.buffers import empty
 from explorer.decode.cache import cache
 from explorer.decode.plan import BLOCK_BYTES, Plan
 from explorer.decode.selection import Pick
@@ -103,11 +105,14 @@ class Chunks:
         if self.storage.offset is None:
             never_written = self.storage.layout == "contiguous"
             return Locations(np.where(never_written | (sizes == 0), UNWRITTEN, 0), sizes, nothing)
-        strides = [math.prod(self.storage.shape[axis + 1 :]) * self.dtype.itemsize for axis in range(len(self.shape))]
-        if self.storage.layout == "records":
-            strides[0] = self.storage.record_stride
-        offsets = min(self.storage.offset, limits.CELLS) + origins @ np.array(strides, np.int64)
+        offsets = min(self.storage.offset, limits.CELLS) + origins @ np.array(self.strides, np.int64)
         return Locations(np.where(sizes > 0, offsets, UNWRITTEN), sizes, nothing)
+
+    @functools.cached_property
+    def strides(self) -> list[int]:
+        """Of data that is not chunked, in the file's bytes."""
+        strides = [math.prod(self.storage.shape[axis + 1 :]) * self.dtype.itemsize for axis in range(len(self.shape))]
+        return [self.storage.record_stride, *strides[1:]] if self.storage.layout == "records" else strides
 
     def origins(self, coords: np.ndarray) -> np.ndarray:
         """The index of each chunk's first cell."""
@@ -118,12 +123,14 @@ class Chunks:
         sides = zip(coord.tolist(), self.shape, self.storage.shape, strict=True)
         return tuple(slice(number * side, min((number + 1) * side, length)) for number, side, length in sides)
 
-    def plausible(self, sizes: np.ndarray) -> np.ndarray:
+    def plausible(self, sizes: Any) -> Any:
         """No filter grows a chunk much: a larger size is damage, and must not be allocated."""
         return (sizes > 0) & (sizes <= 2 * self.nbytes + 2**16)
 
     def fetch(self, where: Locations) -> Stored:
         """Reads filtered chunks. Those that lie close together come in one read."""
+        if len(where.sizes) == 1 and (alone := self._fetch_alone(where.offsets.item(), where.sizes.item())):
+            return alone
         absurd = ~self.plausible(where.sizes)
         written = where.offsets != UNWRITTEN
         damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), "its size in the chunk index is impossible")
@@ -166,6 +173,13 @@ class Chunks:
                 for lost in range(first + count // self.nbytes, last):
                     damage[int(rows[lost])] = self._truncation(offsets[lost] + int(sizes[lost]))
         return damage
+
+    def _fetch_alone(self, offset: int, size: int) -> Stored | None:
+        """One sound chunk, without the sorting and merging that would take as long as reading it."""
+        if offset == UNWRITTEN or not self.plausible(size):
+            return None
+        buffer = empty(size).data
+        return Stored([buffer], {}) if self.source.read_into(self.version, [offset], [buffer]) == [size] else None
 
     def _one_blank(self) -> bool:
         """Whether all cells outside the written chunks read alike. Padding need not equal the fill value."""

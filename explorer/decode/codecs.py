@@ -12,9 +12,10 @@ from explorer.decode.blosc_frame import BIT_SHUFFLE, MOST_BYTES, BloscFrame
 from explorer.decode.kernels import calls
 from explorer.decode.threads import in_order, spare_threads
 
-DEFLATE, SHUFFLE, FLETCHER32, BLOSC, BITSHUFFLE, ZSTD = 1, 2, 3, 32001, 32008, 32015
+DEFLATE, SHUFFLE, FLETCHER32, LZF, BLOSC, BITSHUFFLE, ZSTD = 1, 2, 3, 32000, 32001, 32008, 32015
 _SHARE_BYTES = 2**21
 """The least of one chunk that is worth another thread."""
+CPU_ONLY = (LZF, BLOSC)
 Options = tuple[int, ...]
 
 
@@ -38,6 +39,10 @@ def _inflate(data: Any, options: Options, out: np.ndarray) -> Any:
 
 def _unzstd(data: Any, options: Options, out: np.ndarray) -> Any:
     return imagecodecs.zstd_decode(data, out=out)
+
+
+def _unlzf(data: Any, options: Options, out: np.ndarray) -> Any:
+    return imagecodecs.lzf_decode(data, out=out)
 
 
 def _unblosc(data: Any, options: Options, out: np.ndarray) -> Any:
@@ -142,6 +147,7 @@ CODECS = {
     SHUFFLE: Codec(unshuffle, growth=0, accepts=lambda options, size: bool(options and options[0])),
     FLETCHER32: Codec(_check_fletcher32, growth=4),
     ZSTD: Codec(_unzstd),
+    LZF: Codec(_unlzf),
     BLOSC: Codec(_unblosc),
     BITSHUFFLE: Codec(unbitshuffle, accepts=_is_bitshuffle_lz4),
 }

@@ -6,7 +6,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from explorer.decode import codecs, pipeline
+from explorer.decode import buffers, codecs, pipeline
 from explorer.decode.blocks import Decoded, Piece, assemble
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
@@ -14,6 +14,7 @@ from explorer.decode.device import Step, Work
 from explorer.decode.kernels.library import library
 from explorer.decode.plan import Block, Plan
 from explorer.decode.threads import in_order, thread_count
+from explorer.decode.unchunked import is_unchunked, read_picked
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations
 
 _PASS_BLOCKS = 4
@@ -28,16 +29,22 @@ class CpuDevice:
     notice = None
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
-        _keep_freed_memory()
+        buffers.keep_freed_memory()
         result = getattr(work, "lands_in", None) if chunks.ours and (chunks.cheap or not keep) else None
         work = getattr(work, "on_host", None) or work
-        if not keep and len(plan) > 16 * thread_count() and chunks.nbytes < _LARGE_CHUNK_BYTES:
-            plan = plan.coarser(_PASS_BLOCKS)
+        long_pass, unchunked = not keep and len(plan) > 16 * thread_count(), is_unchunked(chunks)
+        if chunks.nbytes < _LARGE_CHUNK_BYTES and (long_pass or (chunks.ours and chunks.cheap and len(plan) > 1)):
+            plan = plan.coarser(_PASS_BLOCKS if long_pass or unchunked else 2)
         index = chunks.index_for(plan) if len(plan) else None
 
         def step(block: Block) -> Step:
             started = time.thread_time()
-            piece = None if result is None else _in_place(chunks, index, block, result)
+            into = None if result is None else result[(*block.where, ...)]
+            if unchunked:
+                values = read_picked(chunks, plan.picks(block), 2 * block.chunk_count * chunks.nbytes, into)
+                piece = None if values is None else Piece(values, None, block.where)
+            else:
+                piece = None if into is None else _in_place(chunks, index, block, into)
             found = work(piece or load(chunks, index, block, keep).piece(block))
             if not library.functions:
                 library.note_work(time.thread_time() - started)
@@ -46,15 +53,6 @@ class CpuDevice:
         if 1 < len(plan) <= 1024 and plan.cell_count < _SMALL_PIECE_CELLS * len(plan) and is_cached(chunks, plan):
             return in_order(step, plan, threads=1)  # Waking a thread would take longer than the work.
         return in_order(step, plan, chunks.source.concurrency)
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Once glibc has freed a block this large, it reuses smaller ones instead of faulting them in anew.
-
-    That is the dynamic M_MMAP_THRESHOLD of mallopt(3). The block is never touched, so it costs nothing.
-    """
-    np.empty(31 * 2**20, np.uint8)
 
 
 def is_cached(chunks: Chunks, plan: Plan) -> bool:
@@ -71,9 +69,8 @@ def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> 
     return cache.get(key) or _picked_part(chunks, index, block) or decode()
 
 
-def _in_place(chunks: Chunks, index: ChunkIndex | None, block: Block, result: np.ndarray) -> Piece | None:
+def _in_place(chunks: Chunks, index: ChunkIndex | None, block: Block, target: np.ndarray) -> Piece | None:
     """Decodes whole chunks straight into the result, if there they lie one after the other."""
-    target = result[(*block.where, ...)]
     last_split = max((axis for axis, count in enumerate(block.counts) if count > 1), default=0)
     whole = target.nbytes == block.chunk_count * chunks.nbytes and target.flags.c_contiguous
     if not whole or max(chunks.shape[:last_split], default=1) > 1 or (chunks.identity, block.key) in cache:
@@ -128,7 +125,7 @@ def decode_stack(
     shape = (len(coords), *chunks.shape)
     damage: dict[int, str] = {}
     if rows is None and chunks.ours:
-        rows = np.empty((len(coords), chunks.nbytes), np.uint8)
+        rows = buffers.empty((len(coords), chunks.nbytes))
     stack = np.empty(shape, chunks.dtype) if rows is None else rows.view(chunks.dtype).reshape(shape)
     if rows is None or not chunks.ours:
         theirs = np.flatnonzero(where.offsets != UNWRITTEN)

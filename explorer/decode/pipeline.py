@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.decode import buffers
 from explorer.decode.blosc_frame import BYTE_SHUFFLE, MOST_BYTES, BloscFrame
 from explorer.decode.codecs import CODECS, DEFLATE, SHUFFLE, CodecError
 from explorer.decode.kernels import calls
@@ -54,7 +55,7 @@ def decode_chunks(
         # The usual case: decompress each, then unshuffle the whole batch in one call.
         filter_masks = filter_masks | 1
         if calls.can_unshuffle(first.options[0], out):
-            rows = np.empty_like(out)
+            rows = buffers.empty(out.shape)
         else:
             frame = BloscFrame(count, count * (4 + chunk_bytes))
             blocks = frame.body.reshape(count, -1)

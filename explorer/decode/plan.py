@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.decode.selection import Pick
+from explorer.decode.selection import Pick, as_array
 
 BLOCK_BYTES = 2**20
 """Small chunks are batched up to this, so that Python's overhead is paid once for many."""
@@ -49,7 +49,7 @@ class Block:
             return np.array([[part.chunks[0] for part in self.parts]], np.int64)
         coords = np.empty((*self.counts, len(self.parts)), np.int64)
         for axis, part in enumerate(self.parts):
-            coords[..., axis] = _as_array(part.chunks).reshape(-1, *[1] * (len(self.parts) - axis - 1))
+            coords[..., axis] = as_array(part.chunks).reshape(-1, *[1] * (len(self.parts) - axis - 1))
         return coords.reshape(self.chunk_count, len(self.parts))
 
     @property
@@ -78,7 +78,7 @@ class _Axis:
         elif isinstance(pick, range) and pick.step <= chunk:
             self.touched = range(pick[0] // chunk, pick[-1] // chunk + 1)
         else:
-            self.touched = np.unique(_as_array(pick) // chunk)
+            self.touched = np.unique(as_array(pick) // chunk)
         self.group_by(1)
 
     def group_by(self, size: int) -> None:
@@ -113,7 +113,7 @@ class _Axis:
         cells = self.pick[where]
         where = slice(self.origin + where.start, self.origin + where.stop)
         if last - first + 1 != len(chunks):
-            cells = _as_array(cells)
+            cells = as_array(cells)
             return Part(chunks, np.searchsorted(chunks, cells // self.chunk) * self.chunk + cells % self.chunk, where)
         if isinstance(cells, range):
             return Part(range(first, last + 1), slice(cells[0] - origin, cells[-1] - origin + 1, cells.step), where)
@@ -204,7 +204,3 @@ class Plan:
                 number, group = divmod(number, axis.groups)
                 groups.append(group)
             yield groups[::-1]
-
-
-def _as_array(pick: Pick) -> np.ndarray:
-    return np.arange(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick

@@ -64,7 +64,7 @@ class Recipe:
         return bool(self.rules) and self.dtype.kind != "f"
 
     def native(self, raw: Any) -> Any:
-        return (raw if raw.dtype.isnative else raw.byteswap().view(raw.dtype.newbyteorder())).view(self.stored)
+        return (raw if raw.dtype.isnative else raw.astype(raw.dtype.newbyteorder())).view(self.stored)
 
     def screen(self, values: Any) -> tuple[Any, Any, Any]:
         """Which native values are missing (None if none is), and the extremes of them all.
@@ -80,6 +80,9 @@ class Recipe:
 
     def apply(self, raw: Any, out: Any) -> Any:
         """Writes physical values into `out`. Returns which are missing if that takes a mask and any is."""
+        if not (self.rules or self.packed) and raw.dtype.kind == self.stored.kind:
+            out[...] = raw
+            return None
         values = self.native(raw)
         if not self.needs_mask and (self.rules or self.packed) and calls.unpack(self, values, out):
             return None

@@ -78,6 +78,10 @@ class Selection:
         return outer_index(picked, self.orders)
 
 
+def as_array(pick: Pick) -> np.ndarray:
+    return np.arange(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
+
+
 def outer_index(values: Any, indexers: tuple[Any, ...]) -> Any:
     if np.ndarray not in map(type, indexers):
         return values[(*indexers, ...)]
@@ -100,6 +104,8 @@ def _expand(key: Any, rank: int) -> tuple[Any, ...]:
 
 
 def _normalise(part: Any, length: int, axis: int) -> tuple[Pick, int | slice | np.ndarray]:
+    if type(part) is int and 0 <= part < length:
+        return range(part, part + 1), 0
     try:
         if isinstance(part, slice):
             return _from_range(range(length)[part])

@@ -32,5 +32,9 @@ def join_chars(chars: np.ndarray) -> np.ndarray:
 
 def decode(stored: np.ndarray, encoding: str) -> np.ndarray:
     """Fixed-width bytes give NumPy strings of that width; variable-length ones give `str` objects."""
+    if stored.dtype.kind == "S" and stored.itemsize and encoding in ("utf-8", "ascii", "iso8859-1"):
+        codes = np.ascontiguousarray(stored).view(np.uint8)
+        if codes.max(initial=0) < 128:  # Each byte is its own code point.
+            return codes.astype(np.uint32).view(f"U{stored.itemsize}").reshape(stored.shape)
     texts = [each.decode(encoding, "replace") if isinstance(each, bytes) else each for each in stored.ravel().tolist()]
     return np.array(texts, f"U{stored.itemsize}" if stored.dtype.kind == "S" else object).reshape(stored.shape)

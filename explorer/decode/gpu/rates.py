@@ -52,7 +52,7 @@ class Rates:
     def costs(self, chunks: Chunks, plan: Plan, work: Portable, blocks: int, lacking: int) -> dict[str, float]:
         """Seconds for "cpu" and each route. `blocks` are the card's, and `lacking` chunks are not resident."""
         compressor = next((each.id for each in chunks.storage.filters if each.id in self.codecs), 0)
-        measured = chunks.ours and all(each.id != codecs.BLOSC for each in chunks.storage.filters)
+        measured = chunks.ours and all(each.id not in codecs.CPU_ONLY for each in chunks.storage.filters)
         codec, upload = self.codecs[compressor if measured else codecs.DEFLATE], self.codecs[0].card
         size, cores = chunks.nbytes, thread_count()
         picked, result = plan.cell_count * chunks.dtype.itemsize, plan.cell_count * work.recipe.dtype.itemsize

@@ -10,7 +10,8 @@ from explorer.decode.kernels.library import library
 if TYPE_CHECKING:
     from explorer.decode.recipe import Recipe
 
-_FEW_CELLS = 2**10
+_FEW_CELLS, _FEW_UNPACKED_CELLS = 2**12, 2**16
+"""NumPy is done with fewer before a kernel's arguments are ready."""
 _RUN = 2**12
 _SMALL_CHUNK_BYTES = 2**16
 
@@ -51,7 +52,8 @@ def unbitshuffle(
 
 def unpack(recipe: "Recipe", values: Any, out: Any) -> bool:
     """`Recipe.apply` in one pass, for native values whose result is a float."""
-    if not (library.functions and type(values) is np.ndarray and values.size > _FEW_CELLS):
+    few = _FEW_CELLS if recipe.packed else _FEW_UNPACKED_CELLS
+    if not (library.functions and type(values) is np.ndarray and values.size > few):
         return False
     name, rules, factors = _constants(recipe)
     kernel = library.functions.get(f"unpack.{name}.{recipe.dtype.str[1:]}")

@@ -41,7 +41,6 @@ _THEIRS = {
     5: "n-bit",
     6: "scale-offset",
     307: "bzip2",
-    32000: "lzf",
     32004: "lz4",
     32013: "zfp",
     32017: "sz",
@@ -81,7 +80,7 @@ def _versions() -> dict[str, str]:
 
 def _codecs() -> dict[str, str]:
     found = dict.fromkeys(_OURS.values(), "explorer, on the CPU" + " or the GPU" * bool(GPU.card))
-    found["blosc"] = "explorer, on the CPU"
+    found |= dict.fromkeys(("lzf", "blosc"), "explorer, on the CPU")
     h5py, plugins = _imported("h5py"), _imported("hdf5plugin")
     for number, name in _THEIRS.items():
         if isinstance(h5py, str):

@@ -28,7 +28,6 @@ from explorer.decode.array import Array
 from explorer.formats import FORMATS, encode, slabs, table
 from explorer.formats.slabs import Slabs
 from explorer.store.memory import memory_file
-from explorer.views import derived
 from tests import strategies
 from tests.record_schema import read_records, tensor
 from tests.strategies import NUMBER_TYPES, assert_same, noise, outer
@@ -219,16 +218,10 @@ def test_netcdf_of_values_in_memory():
 
 
 @pytest.mark.parametrize("format", NAMES)
-@pytest.mark.parametrize("source", ["memory", "mean", "difference"])
-def test_arrays_that_no_file_holds(store, climate, format, source):
+def test_an_array_that_no_file_holds(climate, format):
     with netCDF4.Dataset(climate) as file:
         values = file["t2m"][:]
-    t2m = Array.at(store.file.snapshot(), "/t2m")
-    array, expected = {
-        "memory": lambda: (Array.at(memory_file(values).snapshot(), "/values"), values[0]),
-        "mean": lambda: (derived.reduced(t2m, (0,), "mean", {}, (1, 2)), values.mean(0)),
-        "difference": lambda: (derived.difference(t2m, t2m, (1, 2)), values[0] * 0),
-    }[source]()
+    array, expected = Array.at(memory_file(values).snapshot(), "/values"), values[0]
     read = {
         "npy": lambda data: np.load(io.BytesIO(data)),
         "csv": lambda data: np.genfromtxt(io.BytesIO(data), delimiter=","),

@@ -37,9 +37,10 @@ class _Tree:
         self._to_place = self._to_place | set(self.expanded) if keep else set()
         self.provider, self.expanded, self.window = provider, {}, self.window if keep else (0, 32)
 
-    def select(self, key: str | None) -> None:
-        self.selected = self._to_reveal = key
-        while key and (key := parent(key)) != "/":
+    def select(self, key: str | None, reveal: bool = True) -> None:
+        """A row that the user has just chosen is not revealed, since they may have moved on."""
+        self.selected, self._to_reveal = key, key if reveal else None
+        while reveal and key and (key := parent(key)) != "/":
             self._to_place.add(key)
 
     def toggle(self, key: str, position: int, expand: bool) -> None:
@@ -105,6 +106,7 @@ class StoreBrowser(Component):
         self._file: File | None = None
         self._snapshot, self._text = None, ""
         self._matches: list[Match] = []
+        self._chosen_here: str | None = None
         self._searching, self._found_window = False, (0, 32)
         with worker.lock:
             self.on_list_files()
@@ -132,6 +134,7 @@ class StoreBrowser(Component):
             self.session.open(key.lstrip("/"))
             self._update()
         else:
+            self._chosen_here = key if tree == "contents" else None
             self.session.select(key)
 
     def on_series(self) -> None:
@@ -215,7 +218,8 @@ class StoreBrowser(Component):
             self._file, self._snapshot = session.file, session.snapshot
             self.on_search(self._text)
         if path != contents.selected or another:
-            contents.select(path)
+            contents.select(path, reveal=path != self._chosen_here)
+            self._chosen_here = None
             self._show_matches()
         elif not changed:
             return

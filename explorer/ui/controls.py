@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.decode.array import Array
+from explorer.formats.table import FORMATS
 from explorer.job import Job
 from explorer.store.model import VariableInfo, parent
+from explorer.ui.drawing import Shown
 from explorer.ui.folder import Folder
-from explorer.ui.session import Shown
 from explorer.views.colours import COLOUR_MAPS, has_categories
 from explorer.views.fitting import series_axes
 from explorer.views.kinds import kinds
+from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.request import Request
 from explorer.views.view import PROJECTIONS, REDUCTIONS, SCALES, View
@@ -55,7 +57,34 @@ def switch(label: str, name: str, on: bool, about: str = "") -> Control:
     return {"type": "switch", "label": label, "field": name, "on": on, "about": about}
 
 
-def main_controls(shown: Shown, view: View) -> list[Control]:
+def tools(shown: Shown, view: View, neighbours: Neighbours, following: bool) -> dict[str, Any]:
+    """All that stays the same from step to step."""
+    request, scene = shown.frame.request, shown.frame.request.scene
+    taken = (*request.shown, *view.reduce, scene.hints.colour_axis if view.kind == "colour" else None)
+    sliders = [
+        {"axis": number, "name": axis.name, "length": axis.length}
+        for number, axis in enumerate(scene.axes)
+        if view.kind != "value" and number not in taken and (axis.length > 1 or axis.coordinate)
+    ]
+    moving = any(each["length"] != 1 for each in sliders)
+    picture = isinstance(shown.frame.drawn, Picture)
+    may_grow = scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
+    about = view.path, request.label if shows_derived(shown.frame) else scene.units
+    return {
+        "title": scene.title,
+        "about": " · ".join(filter(None, about)),
+        "main": _main_controls(shown, view),
+        "more": [list(group) for group in _more_controls(shown, view, neighbours)],
+        "sliders": sliders,
+        "drag": ["pan", "zoom", *(["line", "box"] if view.kind in ("map", "image") else [])] if picture else [],
+        "figures": ["png", "svg", *["gif"] * moving] if picture else [],
+        "formats": [each.name for each in FORMATS],
+        "local": bool(scene.array.snapshot.source.path),
+        "follow": following if may_grow else None,
+    }
+
+
+def _main_controls(shown: Shown, view: View) -> list[Control]:
     scene, drawn = shown.frame.request.scene, shown.frame.drawn
     controls = []
     if len(shown.kinds) > 1 and view.kind != "value":
@@ -115,7 +144,7 @@ def _axis_choice(label: str, name: str, view: View, names: list[str]) -> Control
     return choice(label, None, options) | {"chosen": getattr(view, name)}
 
 
-def more_controls(shown: Shown, view: View, neighbours: Neighbours) -> list[tuple[str, list[Control]]]:
+def _more_controls(shown: Shown, view: View, neighbours: Neighbours) -> list[tuple[str, list[Control]]]:
     request = shown.frame.request
     if not request.scene.plottable or view.kind == "value":
         return []

@@ -1,4 +1,4 @@
-"""Pictures and tables as the browser takes them."""
+"""Frames as the browser takes them."""
 
 import re
 from collections.abc import Iterable
@@ -7,10 +7,45 @@ from typing import Any
 import numpy as np
 
 from explorer.training.keras_files import ModelSummary, Weight
+from explorer.ui.drawing import Shown
+from explorer.views.frame import Frame
+from explorer.views.painting import shows_single_cells
 from explorer.views.picture import Drawn, Picture, Ruler, Stroke, Table, Text, Ticks
+from explorer.views.probes import Probe
+from explorer.views.view import View
 from explorer.wording import shape_text
 
 _MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
+
+
+def frame(shown: Shown, view: View, file_name: str) -> dict[str, Any]:
+    """All that changes with every step."""
+    panes = shown.frame.panes
+    axes = file_name, view.path, view.kind, view.x, view.y, view.projection, view.centre, view.coordinates
+    return {
+        "drawn": payload(shown.frame.drawn),
+        "others": [payload(each.drawn) for each in panes[1:]],
+        "titles": [_title(each) for each in panes if len(panes) > 1],
+        "layout": repr(axes),
+        "zoom": view.zoom and list(view.zoom),
+        "index": list(view.index),
+        "positions": shown.positions,
+        "partial": shown.partial,
+        "legend": [list(entry) for entry in getattr(shown.frame.drawn, "legend", ())],
+        "notes": list(dict.fromkeys(note for each in panes for note in each.drawn.notes)),
+        "source": _source_text(shown.frame),
+    }
+
+
+def probe(found: Probe) -> dict[str, Any]:
+    picture = found.picture
+    return {
+        "title": found.title,
+        "facts": [list(fact) for fact in found.facts],
+        "drawn": picture and payload(picture),
+        "legend": [list(entry) for entry in picture.legend] if picture else [],
+        "notes": picture.notes if picture else [],
+    }
 
 
 def payload(drawn: Drawn) -> dict[str, Any]:
@@ -58,6 +93,23 @@ def strokes(lines: Iterable[Stroke]) -> dict[str, list[Any]]:
         "ys": [_numbers(each.y) for each in lines],
         **{name: [getattr(each, name) for each in lines] for name in ("colour", "width", "alpha")},
     }
+
+
+def _title(pane: Frame) -> str:
+    array = pane.request.scene.array
+    if pane.request.view.difference:
+        return "the first less the second"
+    return f"{array.snapshot.name.rpartition('/')[2]}: {array.path}"
+
+
+def _source_text(pane: Frame) -> str:
+    """How the picture was made."""
+    factors, view = list(getattr(pane.drawn, "factors", {}).values()), pane.request.view
+    how = "range" if view.kind == "line" else "maximum" if view.pixels == "max" else "mean"
+    if view.pixels == "mean" and view.kind in ("map", "image") and shows_single_cells(pane.request):
+        how = "one"
+    binned = f"{how} of {' × '.join(f'{each:,}' for each in factors)} cells" if max(factors, default=1) > 1 else ""
+    return " · ".join(filter(None, (binned, pane.drawn.served_by)))
 
 
 def _picture(picture: Picture) -> dict[str, Any]:

@@ -5,35 +5,28 @@ import functools
 import threading
 import time
 import weakref
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 import param
 
 from explorer.decode.device import Device
 from explorer.decode.gpu.auto import AUTO
-from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
+from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
-from explorer.store.model import NodeInfo, join
+from explorer.store.model import join
 from explorer.store.signature import SUFFIXES
 from explorer.store.source import Version
-from explorer.training.keras_files import ModelSummary, model_summary
+from explorer.ui.drawing import Answer, Order, draw_ahead
 from explorer.ui.folder import Folder
-from explorer.ui.worker import Worker
-from explorer.views.conventions.nexus import default_signal
-from explorer.views.fitting import carried_over, suitable_kinds
-from explorer.views.frame import Frame, draw, draw_first
-from explorer.views.main_variable import main_variable
-from explorer.views.opening import request_for, scene_for
-from explorer.views.picture import Drawn, Picture
+from explorer.ui.worker import CANCELLED, Worker
+from explorer.views.frame import Frame
+from explorer.views.picture import Picture
 from explorer.views.request import Request
 from explorer.views.view import View
 from explorer.views.workspace import OwnCurve, Workspace
 
-_FRAMES_AHEAD = 2
 _POLL_S = 0.4
 _COLOURS = {"limits": None, "cmap": None, "scale": None}
 _GEOMETRY = {"zoom": None, "line": None, "box": None, "page": None}
@@ -49,27 +42,6 @@ _RESETS: dict[str, dict[str, Any]] = {
     "cells": {"box": None, "line": None},
 }
 """What loses its meaning when a setting changes."""
-
-
-@dataclass(frozen=True, eq=False)
-class Shown:
-    """A frame, with all else that took a read to describe it."""
-
-    frame: Frame
-    kinds: list[str]
-    positions: list[str]
-    """The coordinate at each slider."""
-    partial: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class _Answer:
-    snapshot: Snapshot
-    node: NodeInfo
-    shown: Shown | None
-    notes: list[str]
-    problem: str = ""
-    model: ModelSummary | None = None
 
 
 class Session(param.Parameterized):
@@ -269,67 +241,33 @@ class Session(param.Parameterized):
         work = self._drawing(previews=True, following=following)
         self.worker.submit("frame", work, functools.partial(self._show, stepped_from), self._fail, label="Reading")
 
-    def _drawing(self, previews: bool, following: bool = False) -> Any:
-        """A snapshot of the state, as the work of drawing it."""
-        file, view, selected, carry_from, chosen = (
-            self.file,
-            self.view,
-            self._selected,
-            self._carry_from,
-            set(self._chosen),
+    def _drawing(self, previews: bool, following: bool = False) -> Callable[[Job], Answer]:
+        file, problem = self.file, self.problem
+        order = Order(
+            view=self.view,
+            selected=self._selected,
+            carry_from=self._carry_from,
+            chosen=frozenset(self._chosen),
+            drawn_before=self._last_drawn == (file, self.view.path),
+            following=following,
+            size=self.size,
+            density=self.density,
+            curves=self.curves,
+            device=self.device,
+            open_other=self.open_other,
         )
-        on_screen = self._last_drawn == (file, view.path)
-        size, density, curves = self.size, self.density, self.curves
 
-        def answer(job: Job, snapshot: Snapshot) -> _Answer:
-            if (selected or view.path or "/") == "/" and (model := model_summary(snapshot, job)):
-                return _Answer(snapshot, snapshot.node("/"), None, [], model=model)
-            node, path, notes = _resolve(
-                snapshot, view.path or (carry_from and carry_from.view.path) or None, selected, bool(view.path)
-            )
-            if view.path and path != view.path and on_screen and not selected:
-                # The file is being rewritten, or has lost this variable: wait for it, and show no other in its place.
-                return _Answer(snapshot, snapshot.node("/"), None, [], f"{view.path} is no longer in the file.")
-            if path is None:
-                problem = (
-                    f"{node.path} cannot be opened: {node.problem}" if node.problem else "This file has no variables."
-                )
-                return _Answer(snapshot, node, None, notes, problem)
-            wanted = (
-                view if path == view.path else View(path=path) if view.path else dataclasses.replace(view, path=path)
-            )
-            try:
-                scene = scene_for(snapshot, wanted, self.device)
-                if carry_from and path != view.path:
-                    wanted = carried_over(carry_from.view, carry_from.scene, wanted, scene, chosen)
-                    scene = scene_for(snapshot, wanted, self.device)
-                request, unfit = request_for(scene, wanted, self.open_other)
-                request = dataclasses.replace(request, size=size, density=density, job=job, curves=curves)
-                request = _at_last_frame(request) if following else request
+        def work(job: Job) -> Answer:
+            def preview(answer: Answer) -> None:
+                self.worker.post(job, functools.partial(self._publish, answer))
 
-                def preview(drawn: Drawn) -> None:
-                    partial = _Answer(snapshot, node, _describe(Frame(request, drawn), partial=True), notes + unfit)
-                    self.worker.post(job, lambda: self._publish(partial))
-
-                request = dataclasses.replace(request, preview=preview if previews else None)
-                frame = (
-                    draw(request) if any(wanted.index) or (wanted.index and path == view.path) else draw_first(request)
-                )
-                return _Answer(snapshot, node, _describe(frame), notes + unfit)
-            except FileChangedError:
-                raise
-            except ExplorerError as error:
-                job.check()
-                return _Answer(snapshot, node, _describe_failure(snapshot, wanted, self), notes, str(error))
-
-        def work(job: Job) -> _Answer:
             if file is None:
-                raise ExplorerError(self.problem or "No file is open.")
-            return file.consistently(functools.partial(answer, job))
+                raise ExplorerError(problem or "No file is open.")
+            return file.consistently(lambda snapshot: order.answer(snapshot, job, preview if previews else None))
 
         return work
 
-    def _publish(self, answer: _Answer) -> None:
+    def _publish(self, answer: Answer) -> None:
         view = View() if answer.model else self.view
         if answer.shown:
             drawn, view = answer.shown.frame.drawn, answer.shown.frame.request.view
@@ -349,80 +287,17 @@ class Session(param.Parameterized):
             notes=notes,
         )
 
-    def _show(self, stepped_from: tuple[int, ...] | None, answer: _Answer) -> None:
+    def _show(self, stepped_from: tuple[int, ...] | None, answer: Answer) -> None:
         self._publish(answer)
         if answer.shown and not answer.problem and isinstance(answer.shown.frame.drawn, Picture):
             request = dataclasses.replace(answer.shown.frame.request, view=self.view, size=self.size, preview=None)
-            self.worker.submit("ahead", functools.partial(_draw_ahead, request, stepped_from))
+            self.worker.submit("ahead", functools.partial(draw_ahead, request, stepped_from))
 
     def _fail(self, message: str) -> None:
-        if message == "Cancelled.":
+        if message == CANCELLED:
             self.notes = ["Reading was cancelled, so the picture is not that of these settings."]
         else:
             self.param.update(snapshot=None, node=None, shown=None, model=None, problem=message)
-
-
-def _resolve(
-    snapshot: Snapshot, path: str | None, selected: str | None, asked: bool
-) -> tuple[NodeInfo, str | None, list[str]]:
-    """The node to inspect, the variable to draw, and a note if the one asked for is not there."""
-    notes = []
-    for wanted in filter(None, (selected, path)):
-        try:
-            node = snapshot.find(join("/", wanted))
-        except NodeNotFoundError as error:
-            notes += [str(error)] * (asked or wanted == selected)
-            continue
-        if node.kind in ("variable", "link"):
-            return node, node.path if node.kind == "variable" else None, notes
-        if wanted != selected:
-            return node, main_variable(snapshot, node.path) if node.kind == "group" else None, notes
-        # A group with nothing of its own to show leaves the picture as it is.
-        signal = default_signal(snapshot, node.path) if node.kind == "group" else None
-        return node, signal or _resolve(snapshot, path, None, False)[1], notes
-    main = main_variable(snapshot)
-    return snapshot.node(main or "/"), main, notes
-
-
-def _describe(frame: Frame, partial: bool = False) -> Shown:
-    request = frame.request
-    axes = zip(request.scene.axes, request.view.index, strict=True)
-    positions = [
-        axis.text_with_units(at) if axis.length and n not in request.shown else "" for n, (axis, at) in enumerate(axes)
-    ]
-    return Shown(frame, list(suitable_kinds(request.scene)), positions, partial)
-
-
-def _describe_failure(snapshot: Snapshot, view: View, session: Session) -> Shown | None:
-    """The controls stay when a frame fails, so that another slice or kind can be tried."""
-    try:
-        request, _ = request_for(scene_for(snapshot, view, session.device), view, session.open_other)
-        return _describe(Frame(request, Drawn()))
-    except ExplorerError:
-        return None
-
-
-def _free_axes(request: Request) -> list[int]:
-    return [axis for axis in request.scene.long_axes if axis not in (*request.shown, *request.view.reduce)]
-
-
-def _at_last_frame(request: Request) -> Request:
-    free, array = _free_axes(request), request.scene.array
-    axis = next((each for each in free if array.dims[each].unlimited), free[0] if free else None)
-    index = tuple(array.shape[number] - 1 if number == axis else at for number, at in enumerate(request.view.index))
-    return dataclasses.replace(request, view=dataclasses.replace(request.view, index=index))
-
-
-def _draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job) -> None:
-    """Draws the next frames in the direction of travel, which leaves what they read in the cache."""
-    index, shape = request.view.index, request.scene.shape
-    if request.view.reduce or not (free := _free_axes(request)):
-        return
-    moved = stepped_from and len(stepped_from) == len(index) and stepped_from != index
-    step = np.subtract(index, stepped_from) if moved else np.eye(len(index), dtype=int)[free[0]]  # type: ignore[arg-type]
-    for count in range(1, 1 + (_FRAMES_AHEAD if moved else 1)):
-        ahead = tuple(((index + count * step) % shape).tolist())
-        draw(dataclasses.replace(request, view=dataclasses.replace(request.view, index=ahead), job=job))
 
 
 @functools.cache

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import param
 
 from explorer.errors import ExplorerError
-from explorer.formats.table import FORMATS
 from explorer.job import Job
 from explorer.ui import controls, downloads, payloads
 from explorer.ui.component import Component, script, static
@@ -17,7 +16,6 @@ from explorer.ui.plot_template import plot_template
 from explorer.views import links, typed
 from explorer.views.code import values_code, view_code
 from explorer.views.frame import Frame
-from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.probes import Probe, probe
 from explorer.views.readout import cell_at, readout
@@ -216,44 +214,18 @@ class ArrayViewer(Component):
     def _show_frame(self) -> None:
         session, shown = self.session, self.session.shown
         frame, view = shown.frame, session.view
-        request, drawn, panes = frame.request, frame.drawn, frame.panes
-        scene, file = request.scene, session.file
+        scene, file = frame.request.scene, session.file
         if self._neighbours_of != (key := (file, view.path)):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
             work = functools.partial(controls.find_neighbours, scene.array, session.folder, session.file_name)
             session.worker.submit("neighbours", work, self._use_neighbours, delay_s=_SETTLE_S)
-        backdrop = getattr(drawn, "backdrop", ())
+        backdrop = getattr(frame.drawn, "backdrop", ())
         with param.parameterized.batch_call_watchers(self):
             if backdrop is not self._backdrop:
                 self._backdrop, self.backdrop = backdrop, payloads.strokes(backdrop)
             self._show_tools()
-            self.frame = {
-                "serial": self._serial,
-                "problem": session.problem,
-                "drawn": payloads.payload(drawn),
-                "others": [payloads.payload(each.drawn) for each in panes[1:]],
-                "titles": [_title(each) for each in panes if len(panes) > 1],
-                "layout": repr(
-                    (
-                        session.file_name,
-                        view.path,
-                        view.kind,
-                        view.x,
-                        view.y,
-                        view.projection,
-                        view.centre,
-                        view.coordinates,
-                    )
-                ),
-                "zoom": view.zoom and list(view.zoom),
-                "index": list(view.index),
-                "positions": shown.positions,
-                "partial": shown.partial,
-                "legend": [list(entry) for entry in getattr(drawn, "legend", ())],
-                "notes": list(dict.fromkeys(note for each in panes for note in each.drawn.notes)),
-                "source": _source_text(frame),
-                "link": self._link(),
-            }
+            state = {"serial": self._serial, "problem": session.problem, "link": self._link()}
+            self.frame = state | payloads.frame(shown, view, session.file_name)
         if not shown.partial:
             if self._hover:
                 self.on_hover(**self._hover)
@@ -261,32 +233,7 @@ class ArrayViewer(Component):
             self._probe()
 
     def _show_tools(self) -> None:
-        session, shown, view = self.session, self.session.shown, self.session.view
-        request = shown.frame.request
-        scene, picture = request.scene, isinstance(shown.frame.drawn, Picture)
-        taken = (*request.shown, *view.reduce, scene.hints.colour_axis if view.kind == "colour" else None)
-        free = (
-            []
-            if view.kind == "value"
-            else [n for n, axis in enumerate(scene.axes) if n not in taken and (axis.length > 1 or axis.coordinate)]
-        )
-        moving = any(scene.shape[axis] > 1 for axis in free)
-        self.tools = {
-            "title": scene.title,
-            "about": " · ".join(
-                filter(None, (view.path, request.label if shows_derived(shown.frame) else scene.units))
-            ),
-            "main": controls.main_controls(shown, view),
-            "more": [list(group) for group in controls.more_controls(shown, view, self._neighbours)],
-            "sliders": [{"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in free],
-            "drag": ["pan", "zoom", *(["line", "box"] if view.kind in ("map", "image") else [])] if picture else [],
-            "figures": ["png", "svg", *["gif"] * moving] if picture else [],
-            "formats": [each.name for each in FORMATS],
-            "local": bool(scene.array.snapshot.source.path),
-            "follow": session.follow
-            if scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
-            else None,
-        }
+        self.tools = controls.tools(self.session.shown, self.session.view, self._neighbours, self.session.follow)
 
     def _use_neighbours(self, neighbours: controls.Neighbours) -> None:
         self._neighbours = neighbours
@@ -332,44 +279,20 @@ class ArrayViewer(Component):
             return
         self._probed, size = key, (self.session.size[0], _PROBE_HEIGHT_PX)
 
-        def show(found: Probe | str | None) -> None:
-            picture = found.picture if isinstance(found, Probe) else None
+        def show(found: Probe | None) -> None:
             self.detail = (
-                found
-                and {
-                    "title": found if isinstance(found, str) else found.title,
-                    "facts": [list(fact) for fact in getattr(found, "facts", ())],
-                    "drawn": picture and payloads.payload(picture),
-                    "legend": [list(entry) for entry in picture.legend] if picture else [],
-                    "notes": picture.notes if picture else [],
-                    "controls": controls.along_control(frame.request, view),
-                }
-            ) or {}
+                payloads.probe(found) | {"controls": controls.along_control(frame.request, view)} if found else {}
+            )
 
-        work = lambda job: probe(_with_job(frame, job), drawn, size)  # noqa: E731
-        worker.submit(
-            "probe", work, show, show, label="Reading the series", delay_s=_SETTLE_S * bool(view.box and self.detail)
-        )
+        def failed(message: str) -> None:
+            self.detail = {"title": message}
+
+        def work(job: Job) -> Probe | None:
+            return probe(_with_job(frame, job), drawn, size)
+
+        delay_s = _SETTLE_S if view.box and self.detail else 0
+        worker.submit("probe", work, show, failed, label="Reading the series", delay_s=delay_s)
 
 
 def _with_job(frame: Frame, job: Job) -> Request:
     return dataclasses.replace(frame.request, job=job, preview=None)
-
-
-def _title(frame: Frame) -> str:
-    array = frame.request.scene.array
-    if frame.request.view.difference:
-        return "the first less the second"
-    return f"{array.snapshot.name.rpartition('/')[2]}: {array.path}"
-
-
-def _source_text(frame: Frame) -> str:
-    """How the picture was made."""
-    factors, view = getattr(frame.drawn, "factors", {}), frame.request.view
-    how = "range" if view.kind == "line" else "maximum" if view.pixels == "max" else "mean"
-    binned = (
-        f"{how} of {' × '.join(f'{each:,}' for each in factors.values())} cells"
-        if any(each > 1 for each in factors.values())
-        else ""
-    )
-    return " · ".join(filter(None, (binned, frame.drawn.served_by)))

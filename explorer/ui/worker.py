@@ -13,6 +13,7 @@ from explorer.errors import CancelledError, ExplorerError
 from explorer.job import Job
 
 T = TypeVar("T")
+CANCELLED = "Cancelled."
 _log = logging.getLogger("explorer")
 _QUIET_S, _PROGRESS_S = 0.3, 0.15
 
@@ -92,7 +93,7 @@ class Worker:
                 task.job.cancel()
                 self._finish(task)
                 if tell and task.failed:
-                    task.failed("Cancelled.")
+                    task.failed(CANCELLED)
 
     def busy(self, lane: str) -> bool:
         return lane in self._newest

@@ -55,6 +55,7 @@ class _Computed(Listing):
         self._version, self._grid = Version(0, key), chunk_grid(shape, chunks)
         self.info = replace(
             like.info,
+            attrs={},
             coding={},
             files=(),
             shape=shape,

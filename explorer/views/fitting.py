@@ -114,7 +114,7 @@ def mismatch(ours: Scene, theirs: Scene) -> str | None:
     return None
 
 
-def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen: set[str]) -> View:
+def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen: frozenset[str]) -> View:
     """Keeps the zoom, the slice and the colours on a change to a variable with the same grid.
 
     `chosen` names the settings that the user made. Limits belong to their units, and go with them.

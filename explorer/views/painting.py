@@ -10,10 +10,14 @@ from explorer.views.placement import Placement
 from explorer.views.request import Request, damage_notes
 
 
+def shows_single_cells(request: Request) -> bool:
+    """Categories and phases have no mean, so each pixel shows one of its cells."""
+    return colours.has_categories(request) or request.view.part == "phase"
+
+
 def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
     array, picks, factors, how = request.values(), placement.picks, placement.factors, request.view.pixels
-    if how == "mean" and (colours.has_categories(request) or request.view.part == "phase"):
-        # These have no mean, so each pixel shows one cell.
+    if how == "mean" and shows_single_cells(request):
         picks, factors = {axis: pick[:: factors[axis]] for axis, pick in picks.items()}, {}
 
     def picture_of(binned: Binned) -> Picture:
@@ -61,6 +65,6 @@ def framed(placement: Placement, raster: Raster, binned: Binned, notes: list[str
         placement=placement,
         locate=placement.locate,
         notes=notes,
-        served_by=getattr(binned, "device", ""),
+        served_by=binned.device,
         **rest,  # type: ignore[arg-type]
     )

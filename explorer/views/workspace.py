@@ -6,7 +6,7 @@ import numpy as np
 
 from explorer import formats
 from explorer.errors import ExplorerError
-from explorer.views import links
+from explorer.views import links, typed
 from explorer.views.axis import Axis
 from explorer.views.view import View
 
@@ -39,9 +39,15 @@ class Workspace:
 def own_curve(name: str, data: bytes, axis: Axis) -> OwnCurve:
     """Two columns are x and y. One is a value for each cell of the axis."""
     values = formats.decode(data, name.rpartition(".")[2])
+    if values.dtype.names and axis.time and values.dtype[0].kind == "M":
+        dates, *columns = (values[field] for field in values.dtype.names)
+        times = [np.nan if np.isnat(each) else typed.date(str(each), axis.time) for each in np.ma.getdata(dates)]
+        values = np.ma.column_stack([times, *columns])
     if values.dtype.kind not in "iufb":
-        raise ExplorerError(f"{name} must hold only numbers")
-    values = np.squeeze(np.ma.filled(values.astype(np.float64), np.nan))
+        raise ExplorerError(f"{name} must hold only numbers, after dates if the axis is time")
+    values = np.ma.filled(values.astype(np.float64), np.nan)
+    # A separator at the end of each line makes an empty column.
+    values = np.squeeze(values[:, ~np.isnan(values).all(axis=0)] if values.ndim == 2 else values)
     if values.ndim == 2 and 2 in values.shape:
         x, y = values.T if values.shape[1] == 2 else values
         return name, x, y

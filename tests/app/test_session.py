@@ -17,7 +17,7 @@ import explorer
 from explorer.analysis import binning
 from explorer.decode import plan
 from explorer.decode.cache import cache
-from explorer.store.source import LocalSource
+from explorer.decode.chunks import Chunks
 from explorer.ui.browser import StoreBrowser
 from explorer.ui.inspector import EncodingInspector
 from explorer.ui.page import Page
@@ -26,9 +26,6 @@ from explorer.ui.tree import Layout
 from explorer.ui.viewer import ArrayViewer
 from explorer.ui.worker import Worker
 from tests.samples import temperature, weather
-
-TIME_BYTES = (48, 4096)
-"""The time coordinate, which is not compressed and so is never cached."""
 
 
 @pytest.fixture
@@ -40,14 +37,14 @@ def sample(tmp_path):
 
 @pytest.fixture
 def reads(monkeypatch):
-    """The thread of every read but those of the time coordinate."""
-    threads, read_into = [], LocalSource.read_into
+    """The thread of every read of compressed chunks."""
+    threads, fetch = [], Chunks.fetch
 
-    def noting(source, version, offsets, buffers):
-        threads.extend([threading.current_thread()] * (sum(map(len, buffers)) not in TIME_BYTES))
-        return read_into(source, version, offsets, buffers)
+    def noting(*args, **options):
+        threads.append(threading.current_thread())
+        return fetch(*args, **options)
 
-    monkeypatch.setattr(LocalSource, "read_into", noting)
+    monkeypatch.setattr(Chunks, "fetch", noting)
     return threads
 
 
@@ -150,7 +147,7 @@ def test_each_component_works_alone(sample):
     assert viewer.frame["drawn"]["type"] == "picture"
 
 
-def test_pages_share_one_cache_and_a_closed_one_is_freed(sample, reads):
+def test_pages_share_one_cache_and_a_closed_one_is_freed(sample):
     pages = [Page(sample)]
     pages[0].session.worker.wait()
     used = cache.used

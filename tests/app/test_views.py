@@ -23,6 +23,7 @@ from explorer.views.on_screen import as_xarray
 from explorer.views.probes import probe
 from explorer.views.summary import summarise
 from explorer.views.view import View
+from explorer.views.workspace import own_curve
 from tests.app.drawing import cell, code_at, curve, frame_of, painted, under_cursor
 from tests.samples import LAT, holes, put, temperature, weather
 from tests.strategies import noise
@@ -388,6 +389,14 @@ def test_saved_values_are_those_on_screen(sample, settings):
         np.testing.assert_allclose(file["t"][...].filled(np.nan), expected)
         assert list(file["lat"][:]) == list(LAT[6:10])
     np.testing.assert_allclose(np.genfromtxt(io.BytesIO(saved["csv"]), delimiter=","), expected)
+
+
+@pytest.mark.parametrize(
+    "text", ["6,1.5\n24,2.5\n", "6,1.5,\n24,2.5,\n", "time,t\n2020-02-28 06:00,1.5\n2020-02-29 00:00,2.5\n"]
+)
+def test_an_own_curve_in_the_forms_that_people_save(sample, text):
+    _, x, y = own_curve("mine.CSV", text.encode(), frame_of(sample).request.scene.axes[0])
+    assert (list(x), list(y)) == ([6, 24], [1.5, 2.5])
 
 
 def test_figures(sample, tmp_path, h5nc):

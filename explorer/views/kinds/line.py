@@ -70,7 +70,7 @@ def draw(request: Request) -> Picture:
         )
         picture.locate = lambda across, up: {number: axis.cells_at(up if upright else across)}
         picture.notes += notes + damage_notes(binned)
-        picture.served_by = getattr(binned, "device", "")
+        picture.served_by = binned.device
         _mark_gaps(picture, binned, span, (low, high), axis.rising, upright)
         return picture
 

@@ -19,6 +19,7 @@ from explorer.analysis.series import survey
 from explorer.analysis.series.file import series_file
 from explorer.errors import SeriesWarning
 from explorer.store.reach import Reach
+from tests.http_server import FolderServer
 from tests.samples import put
 
 LAT, LON = np.arange(5.0), np.arange(7.0)
@@ -103,6 +104,12 @@ def test_any_selection(archive, key):
     np.testing.assert_array_equal(explorer.open(archive)["t"][key], expected)
 
 
+def test_a_list_of_urls(archive):
+    with FolderServer(archive) as server:
+        store = opened([f"{server.url}/t_{each}.nc" for each in "abcd"])
+        np.testing.assert_array_equal(store["t"][...], field(range(12)).filled(np.nan))
+
+
 def test_statistics_xarray_and_pickles(archive):
     store, expected = opened(archive), field(range(12))
     stats = store["t"].stats()
@@ -130,10 +137,11 @@ def test_other_calendars(tmp_path, calendar):
     assert list(store["time"][...]) == list(cftime.num2date(np.arange(57, 63), "days since 2020-01-01", calendar))
 
 
-def test_files_of_one_moment_are_stacked(tmp_path):
+@pytest.mark.parametrize("dims", [(), ("time",)])
+def test_files_of_one_moment_are_stacked(tmp_path, dims):
     for day in range(3):
         with netCDF4.Dataset(tmp_path / f"{day}.nc", "w") as file:
-            put(file, "time", (), 0, units=f"days since 2020-01-0{day + 1}")
+            put(file, "time", dims, [0] if dims else 0, units=f"days since 2020-01-0{day + 1}")
             put(file, "lat", ("lat",), LAT)
             put(file, "t", ("lat", "lon"), field([day])[0], coordinates="time")
     store = opened(tmp_path)

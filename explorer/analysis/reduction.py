@@ -202,7 +202,8 @@ class _Totals:
         return cls({name: np.full(shape, np.nan if name in _EXTREMES else 0.0) for name in names})
 
     def merge(self, target: Box, part: "_Totals") -> None:
-        ours, theirs = {name: each[(*target, ...)] for name, each in self.sums.items()}, part.sums
+        where: Any = (*target, ...)
+        ours, theirs = {name: each[where] for name, each in self.sums.items()}, part.sums
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             if "squares" in ours:
                 # The spread between the two means (Chan et al., 1979).
@@ -214,7 +215,7 @@ class _Totals:
         if part.cells is not None:
             if self.cells is None:
                 self.cells = np.zeros(next(iter(self.sums.values())).shape, np.uint8)
-            self.cells[(*target, ...)] |= part.cells
+            self.cells[where] |= part.cells
             self.damage = self.damage or part.damage
 
     def result(self, name: str) -> np.ndarray:

@@ -70,8 +70,9 @@ def _traits(member: Member, outline: Outline) -> dict[str, str]:
     traits = {"has the calendar": str(member.forms[outline.time].calendar)}
     traits |= {f"has a mismatched grid: at {path} it has": text for path, text in member.grid.items()}
     for path, shape in member.shapes.items():
-        axis = len(shape) if outline.stacked else outline.axes[path]
-        fits = outline.stacked or shape[axis : axis + 1] == member.times.shape
+        shape = (1, *shape) if path in outline.stacked else shape
+        axis = outline.axes[path]
+        fits = shape[axis : axis + 1] == member.times.shape
         cells = shape[:axis] + shape[axis + 1 :] if fits else shape
         traits[f"has a mismatched variable: at {path} it has"] = (
             f"{shape_text(cells)} cells {'a step' if fits else 'in all'}"
@@ -82,11 +83,17 @@ def _traits(member: Member, outline: Outline) -> dict[str, str]:
 
 def _follow_in_time(members: list[Member], outline: Outline, joined: Joined) -> None:
     starts = np.diff([_present(member.times).min() for member in members])
-    usual, reached, earlier = _step(np.concatenate([np.diff(_present(m.times)) for m in members] or [[]])), 0, None
+    usual, reached, earlier = (
+        _step(np.concatenate([np.diff(_present(m.times)) for m in members] or [np.empty(0)])),
+        0,
+        None,
+    )
     usual = usual or _step(starts, shortest=True)
     for member in members:
         times = _present(member.times)
         first, last, skipped = int(times.min()), int(times.max()), 0
+        if (np.diff(times) <= 0).any():
+            joined.notes.append(f"The times in {_name(member)} repeat or go back, and are kept in that order.")
         if earlier:
             # The step may change through an archive, so the files on either side have their say.
             jump = first - reached

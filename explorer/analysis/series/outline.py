@@ -7,7 +7,7 @@ from explorer.analysis.tree import every_node
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, text_attribute
+from explorer.store.model import Dimension, NodeInfo, VariableInfo, text_attribute
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +15,9 @@ class Outline:
     nodes: list[NodeInfo]
     time: str
     """The path of the time coordinate."""
-    stacked: bool
-    """Whether each file is one moment, with no time axis, so that the series adds a first axis."""
+    along: Dimension
+    stacked: frozenset[str]
+    """Where each file is one moment: the variables that have no time axis, and to which the series adds one."""
     axes: dict[str, int]
     """The variables that run through time, and along which of the series' axes."""
     grid: list[str]
@@ -30,21 +31,23 @@ class Outline:
         arrays = {node.path: Array.at(snapshot, node.path) for node in nodes if isinstance(node, VariableInfo)}
         time = _time_coordinate(snapshot, list(arrays.values()))
         auxiliary = {path: auxiliary_coordinates(array) for path, array in arrays.items()}
-        if time.shape:
-            along = time.dims[0]
-            axes = {path: each.dims.index(along) for path, each in arrays.items() if each.dims.count(along) == 1}
-        else:
-            fixed = {dim.scale for each in arrays.values() for dim in each.dims}
-            fixed |= {path for paths in auxiliary.values() for path in paths}
-            fixed |= {_bounds(arrays[path]) for path in fixed - {time.path} if path in arrays}
-            axes = {path: 0 for path, each in arrays.items() if (each.shape and path not in fixed) or each is time}
+        along = time.dims[0] if time.shape else Dimension(time.info.name, time.path, unlimited=True)
+        axes = {path: each.dims.index(along) for path, each in arrays.items() if each.dims.count(along) == 1}
+        fixed = {dim.scale for each in arrays.values() for dim in each.dims}
+        fixed |= {path for paths in auxiliary.values() for path in paths}
+        fixed |= {_bounds(arrays[path]) for path in fixed - {time.path} if path in arrays}
+        stacked: frozenset[str] = frozenset()
+        if time.shape in ((), (1,)) and all(arrays[path].time for path in axes):
+            fields = {path for path, each in arrays.items() if each.shape and path not in fixed}
+            stacked = frozenset((fields | {time.path}) - axes.keys())
+            axes |= {path: 0 for path in arrays if path in stacked}
         scales = (dim.scale for path in axes for dim in arrays[path].dims)
         grid = [path for path in dict.fromkeys(scales) if path in arrays and path not in axes]
         places = {
             path: [each for each in auxiliary[path] if each in arrays and each not in axes and not arrays[each].time]
             for path in axes
         }
-        return cls(nodes, time.path, not time.shape, axes, [path for path in grid if path], places)
+        return cls(nodes, time.path, along, stacked, axes, [path for path in grid if path], places)
 
 
 def _bounds(array: Array) -> str | None:

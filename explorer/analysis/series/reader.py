@@ -1,5 +1,7 @@
 """The reader contract over the files of a series."""
 
+import contextlib
+import math
 import threading
 from collections.abc import Hashable
 from typing import Any
@@ -14,6 +16,7 @@ from explorer.analysis.series.survey import Form, coordinate_text
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError
+from explorer.store.chunk_index import chunk_grid
 from explorer.store.file import File, Snapshot
 from explorer.store.listing import Listing
 from explorer.store.model import Box, BoxValues, Cell, VariableInfo
@@ -22,6 +25,7 @@ from explorer.store.source import Source, Version
 from explorer.wording import shape_text
 
 _MOST_OPEN = 64
+_FEW_CHUNKS = 512
 
 
 class SeriesSnapshot(Snapshot):
@@ -51,14 +55,17 @@ class SeriesReader(Listing):
         reach: Reach,
     ) -> None:
         self._outline, self._stretches, self._reach = outline, stretches, reach
+        self._first = first
         self._starts = np.cumsum([0, *(len(each.times) for each in stretches)])
         self._open: LRUCache[int, File] = LRUCache(_MOST_OPEN)
-        self._lock = threading.Lock()
+        self._lock, self._opening = threading.Lock(), threading.Lock()
         self._format = f"series of {len(stretches):,} files ({first.remember('format', first.reader.format)})"
         paths = tuple(each.member.source.path for each in stretches if each.member.source.path)
 
         def described(path: str) -> VariableInfo:
-            forms = [each.member.forms.get(path) for each in stretches] if path in stretches[0].member.forms else [None]
+            forms: list[Form | None] = (
+                [each.member.forms.get(path) for each in stretches] if path in stretches[0].member.forms else [None]
+            )
             return variables.describe(Array.at(first, path), outline, int(self._starts[-1]), forms, paths)
 
         nodes = [described(node.path) if isinstance(node, VariableInfo) else node for node in outline.nodes]
@@ -70,7 +77,7 @@ class SeriesReader(Listing):
 
     def stored_bytes(self, path: str) -> int:
         """Estimated from the first file, since asking each would take as long as opening them all."""
-        first = self._file(0).snapshot().reader.stored_bytes(path)
+        first = self._first.reader.stored_bytes(path)
         return (
             int(first * self._starts[-1] // len(self._stretches[0].member.times))
             if path in self._outline.axes
@@ -85,7 +92,7 @@ class SeriesReader(Listing):
         found = []
         for box in boxes:
             starts = (int(np.searchsorted(pick, side.start)) for pick, side in zip(picks, box, strict=True))
-            where = (*(slice(at, at + side.stop - side.start) for at, side in zip(starts, box, strict=True)), ...)
+            where: Any = (*(slice(at, at + side.stop - side.start) for at, side in zip(starts, box, strict=True)), ...)
             lost = cells is not None and cells[where].any()
             found.append(BoxValues(values[where], cells[where], damage) if lost else BoxValues(values[where]))  # type: ignore[index]
         return found
@@ -97,23 +104,24 @@ class SeriesReader(Listing):
         owners = np.searchsorted(self._starts, picks[axis], "right") - 1 if axis is not None else np.zeros(1, int)
         values, cells, damage = np.zeros(shape, whole.info.dtype), None, None
         for number in np.unique(owners).tolist():
-            key, where = list(picks), [slice(None)] * len(shape)
+            key, sides = list(picks), [slice(None)] * len(shape)
             if axis is not None:
-                where[axis] = slice(*np.searchsorted(owners, [number, number + 1]))
-                key[axis] = picks[axis][where[axis]] - self._starts[number] + self._stretches[number].skipped
-            key = key[1:] if axis is not None and self._outline.stacked else key
+                sides[axis] = slice(*np.searchsorted(owners, [number, number + 1]))
+                key[axis] = picks[axis][sides[axis]] - self._starts[number] + self._stretches[number].skipped
+            where: Any = (*sides, ...)
+            key = key[1:] if whole.path in self._outline.stacked else key
             try:
                 part, lost, why = self._from_file(number, whole, tuple(map(_as_slice, key)))
                 if part.shape == shape and lost is None:
                     return part, None, None
-                values[(*where, ...)] = part
+                values[where] = part
             except FileChangedError:
                 raise
             except ExplorerError as error:
                 lost, why = True, str(error)
             if lost is not None:
                 cells = np.zeros(shape, np.uint8) if cells is None else cells
-                cells[(*where, ...)], damage = lost * np.uint8(Cell.DAMAGED), damage or why
+                cells[where], damage = lost * np.uint8(Cell.DAMAGED), damage or why
         return values, cells, damage
 
     def _times(self, whole: Array) -> np.ndarray:
@@ -124,10 +132,15 @@ class SeriesReader(Listing):
 
     def _from_file(self, number: int, whole: Array, key: tuple[Any, ...]) -> tuple[np.ndarray, Any, str | None]:
         """The values, which of them are damaged, and why."""
-        member, snapshot = self._stretches[number].member, self._file(number).snapshot()
-        if snapshot.version.mark != member.mark:
-            raise FileChangedError(f"{snapshot.name}: the file changed while it was being read")
-        part = Array.at(snapshot, whole.path)
+        member = self._stretches[number].member
+        # The child has one file open at a time, so threads that took turns with it would each open theirs thrice.
+        with contextlib.nullcontext() if member.source.concurrency else self._opening:
+            snapshot = self._file(number).snapshot()
+            if snapshot.version.mark != member.mark:
+                raise FileChangedError(f"{snapshot.name}: the file changed while it was being read")
+            part = Array.at(snapshot, whole.path)
+            if (chunks := part.info.storage.chunks) and math.prod(chunk_grid(part.info.shape, chunks)) <= _FEW_CHUNKS:
+                part.chunks.index()
         snapshot.remember(("fits", part.path), lambda: self._check_fit(number, whole, part))
         raw = part.sibling(part.path, raw=True)
         try:
@@ -138,12 +151,12 @@ class SeriesReader(Listing):
 
     def _check_fit(self, number: int, whole: Array, part: Array) -> None:
         """What the survey did not look at."""
-        axis = self._outline.axes.get(whole.path)
+        axis, steps = self._outline.axes.get(whole.path), len(self._stretches[number].member.times)
         shape, names = list(whole.info.shape), [dim.name for dim in whole.info.dims]
-        if axis is not None and self._outline.stacked:
-            del shape[0], names[0]
+        if whole.path in self._outline.stacked:
+            shape, names = shape[1:] if steps == 1 else [steps, *shape[1:]], names[1:]
         elif axis is not None:
-            shape[axis] = len(self._stretches[number].member.times)
+            shape[axis] = steps
         if list(part.info.shape) != shape or [dim.name for dim in part.info.dims] != names:
             here = f"{shape_text(part.info.shape)} ({', '.join(dim.name for dim in part.info.dims)})"
             raise ExplorerError(
@@ -151,9 +164,7 @@ class SeriesReader(Listing):
             )
         for path in self._outline.places.get(whole.path, ()) if number else ():
             here = _coordinate(part.snapshot, path)
-            there = self.snapshot.remember(
-                ("coordinate", path), lambda path=path: _coordinate(self._file(0).snapshot(), path)
-            )  # type: ignore[misc]
+            there = _coordinate(self._first, path)
             if here != there:
                 raise ExplorerError(
                     f"{part.label} has a mismatched grid: {path} has {here}, but in the first file {there}"

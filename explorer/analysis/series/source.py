@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from explorer.decode.threads import thread_count
+from explorer.decode.threads import in_order, thread_count
 from explorer.errors import ExplorerError
 from explorer.store.finding import expand, is_folder_or_glob
 from explorer.store.reach import Reach
@@ -39,16 +39,14 @@ class SeriesSource:
         self._folder = (
             os.getcwd() if any(isinstance(each, str) and not os.path.isabs(each) for each in self._parts) else ""
         )
+        remote = any(getattr(each, "concurrency", 0) for each in self._parts)
+        self.concurrency = 2 * thread_count() + 1 if remote else 0
+        """Remote files are waited for on other threads than read them: no other source has an odd number."""
         self._listed: tuple[float, list[Source]] | None = None
         self._known: tuple[float, Version] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_listed": None, "_known": None}
-
-    @property
-    def concurrency(self) -> int:
-        """Remote files are waited for on other threads than read them: no other source has an odd number."""
-        return 2 * thread_count() + 1 if any(getattr(each, "concurrency", 0) for each in self._parts) else 0
 
     def files(self) -> list[Source]:
         listed = self._listed
@@ -71,7 +69,7 @@ class SeriesSource:
             return known[1]
         # A file that has come during a read does not change what was read.
         files = listed[1] if listed and since is not None else self.files()
-        versions = [self.version_of(each) for each in files]
+        versions = list(in_order(self.version_of, files, 1 if known or not self.concurrency else 16))
         marks = [(each.path or each.name, v and v.mark) for each, v in zip(files, versions, strict=True)]
         doubt = max((each.doubt + 1 for each in versions if each and each.doubt is not None), default=None)
         stamp = hashlib.sha256(repr((self.reach, marks)).encode(errors="backslashreplace")).digest()
@@ -85,11 +83,12 @@ class SeriesSource:
         """Its files keep the names that the pattern gives them, wherever this process has gone since."""
         whole = os.path.expanduser(pattern)
         start = "" if os.path.isabs(whole) else os.path.join(self._folder, "")
+        top = start + whole if os.path.isdir(start + whole) else glob.escape(start) + whole
         try:
-            top = start + whole if os.path.isdir(start + whole) else glob.escape(start) + whole
             paths = expand([top], self.reach, nearest=True)
         except ExplorerError:
-            raise ExplorerError(f"{self.name}: no HDF5 or netCDF file is there") from None
+            where = "is in this folder" if os.path.isdir(top) else "matches"
+            raise ExplorerError(f"{self.name}: no HDF5 or netCDF file {where}") from None
         sources = [LocalSource(path) for path in paths]
         for source in sources:
             # A page is told nothing of where its folder is.

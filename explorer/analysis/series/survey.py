@@ -46,7 +46,9 @@ class Form:
     @classmethod
     def made(cls, how: Recipe, time: TimeCoding | None, units: str) -> "Form":
         how = Recipe(how.stored, how.dtype, how.rules, how.scale, how.offset)  # Its notes are no difference.
-        return cls(how, time, "" if time else units, time and time.calendar.replace("proleptic_gregorian", "standard"))
+        return cls(
+            how, time, "" if time else units, time.calendar.replace("proleptic_gregorian", "standard") if time else None
+        )
 
     def stores_like(self, other: "Form") -> bool:
         return (self.recipe, repr(self.time)) == (other.recipe, repr(other.time))
@@ -149,8 +151,10 @@ class Survey:
     def _is_ragged(self, member: Member) -> bool:
         """netCDF pads what is shorter than its unlimited dimension, which a quick look does not see."""
         axes, length = self._outline.axes, (len(member.times),)
-        lengths = (member.shapes[path][axes[path] : axes[path] + 1] for path in self._fields)
-        return not self._outline.stacked and any(each != length for each in lengths)
+        lengths = (
+            member.shapes[path][axes[path] : axes[path] + 1] for path in set(self._fields) - self._outline.stacked
+        )
+        return any(each != length for each in lengths)
 
     def _proper_look(self, snapshot: Snapshot) -> dict[str, Glance]:
         glances = {}
@@ -171,7 +175,7 @@ class Survey:
         member.shapes = {path: each.shape for path, each in glances.items() if path in outline.axes}
         member.forms = {path: self._form(glances[path]) for path in member.shapes}
         time = member.forms[outline.time].time if outline.time in glances else None
-        if not time or len(member.shapes[outline.time]) != 1 - outline.stacked:
+        if not time or len(member.shapes[outline.time]) != (outline.time not in outline.stacked):
             member.problem, member.timeless = f"{member.source.name} has no dates at {outline.time}", not time
             return False
         member.times = microseconds(time, self._physical(glances[outline.time])).reshape(-1)

@@ -10,7 +10,7 @@ from explorer.analysis.series.survey import NO_TIME, Form, microseconds
 from explorer.decode.array import Array, Errors
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
-from explorer.store.model import PACKING_ATTRIBUTES, Dimension, Storage, VariableInfo
+from explorer.store.model import PACKING_ATTRIBUTES, Storage, VariableInfo
 
 
 def describe(
@@ -23,8 +23,8 @@ def describe(
     """
     info, axis = model.info, outline.axes.get(model.path)
     shape, dims, tile = list(info.shape), list(info.dims), list(model.chunks.shape)
-    if axis is not None and outline.stacked:
-        dims.insert(0, Dimension(outline.time.rpartition("/")[2], outline.time, unlimited=True))
+    if model.path in outline.stacked:
+        dims.insert(0, outline.along)
         shape, tile = [length, *shape], [1, *tile]
     elif axis is not None:
         shape[axis], tile[axis] = length, min(tile[axis], max(1, info.shape[axis]))

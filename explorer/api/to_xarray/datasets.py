@@ -90,7 +90,7 @@ class Builder:
         }
         # It would also fail on a `coordinates` that is not text.
         handed = {name: each for name, each in handed.items() if isinstance(each.attrs.get("coordinates", ""), str)}
-        decoded, attrs, coordinates = decode_cf_variables(
+        decoded, remaining, coordinates = decode_cf_variables(
             handed,
             attrs,
             concat_characters=False,
@@ -101,8 +101,8 @@ class Builder:
             decode_coords=decoding.decode_coords,
             decode_timedelta={name: decoding.duration_coder(name) for name in handed},
         )
-        variables.update(decoded)  # type: ignore[arg-type]
-        return dict(attrs), coordinates
+        variables.update(decoded)
+        return dict(remaining), coordinates
 
     def _with_characters_apart(self, arrays: list[Array]) -> list[Array]:
         """xarray joins characters only along a dimension that is used for nothing else."""

@@ -28,7 +28,7 @@ def describe(
         shape, tile = [length, *shape], [1, *tile]
     elif axis is not None:
         shape[axis], tile[axis] = length, min(tile[axis], max(1, info.shape[axis]))
-    storage = Storage("series", tuple(shape), tile=tuple(tile))
+    storage = Storage("series", tuple(shape), filters=info.storage.filters, tile=tuple(tile))
     info = replace(info, shape=tuple(shape), dims=tuple(dims), storage=storage, files=files, address=None)
     own, known = Form.of(model), [each for each in forms if each]
     alike = all(own.stores_like(each) for each in known)

@@ -68,7 +68,8 @@ class Builder:
         attrs, coordinates = self._let_xarray_decode(variables, self._attributes(attrs))
         coords = {name: each for name, each in variables.items() if name in coordinates or each.dims == (name,)}
         values = {name: each for name, each in variables.items() if name not in coords}
-        dataset = xr.Dataset(values, xr.Coordinates(coords, indexes={}), attrs)
+        # The public constructor would copy and align each variable, which is a third of the work for a large group.
+        dataset = xr.Dataset._construct_direct({**values, **coords}, set(coords), attrs=attrs, indexes={})
         axes = (pair for array, dims in kept for pair in zip(array.dims, dims, strict=True))
         dataset.encoding = {"unlimited_dims": {name for dim, name in axes if dim.unlimited and dim.named}}
         return dataset

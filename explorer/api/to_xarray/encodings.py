@@ -20,7 +20,7 @@ def storage_encoding(array: Array, dims: tuple[str, ...]) -> dict[str, Any]:
         dtype = np.dtype(dtype, metadata={"enum": dict(info.enum), "enum_name": f"{info.name}_t"})
     encoding = {
         "dtype": dtype,
-        "contiguous": not storage.chunks,
+        "contiguous": not (storage.chunks or storage.filters),
         "chunksizes": storage.chunks,
         "zlib": bool(deflate),
         "complevel": deflate.options[0] if deflate and deflate.options else 0,

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.decode import pipeline
-from explorer.decode.kernels import library as loading
+from explorer.decode.kernels import code_cache
 from explorer.store.hdf5.datasets import filters_of
 from tests.kernels import compiled, use  # noqa: F401
 from tests.strategies import creation_list, keys, noise
@@ -161,12 +161,12 @@ def test_they_compile_where_nothing_can_be_cached(tmp_path):
     assert python("print(library.wait(), 'numba' in sys.modules)", tmp_path / "file") == ["True", "False"]
 
 
-def test_damaged_code_is_never_run(compiled, tmp_path):
-    from platformdirs import user_cache_path
-
-    from explorer.decode.kernels.machine_code import fingerprint
-
-    code = loading._read(user_cache_path("h5nc-explorer") / f"kernels-{fingerprint()}")
-    for content in (code, code[:-9], code[:999] + b"\xcc" + code[999:], b""):
-        (tmp_path / "kernels").write_bytes(content)
-        assert loading._read(tmp_path / "kernels") == (code if content is code else None)
+def test_damaged_code_is_never_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path)
+    code_cache.save(b"machine code")
+    assert code_cache.load() == b"machine code"
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    for content in (whole[:-3], whole[:-1] + b"!", b""):
+        path.write_bytes(content)
+        assert code_cache.load() is None

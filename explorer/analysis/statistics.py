@@ -123,7 +123,7 @@ def _at_once(recipe: Recipe, raw: Any) -> Moments | None:
     return _exactly(*found) if found and max(-found[1], found[2]) <= _SMALL else None
 
 
-def _exactly(count: int, lowest: int, highest: int, total: int, squares: int) -> Moments:
+def _exactly(count: int, lowest: Any, highest: Any, total: int, squares: int) -> Moments:
     return Moments(count, lowest, highest, (total - count * lowest) / count, (count * squares - total**2) / count)
 
 

@@ -80,7 +80,7 @@ def add_up(recipe: "Recipe", values: Any) -> list[int] | None:
     name, rules, _ = _constants(recipe)
     if not (kernel := library.functions.get(f"add_up.{name}")) or rules is None:
         return None
-    values, found = np.require(recipe.native(values), recipe.stored, "CA"), np.empty(5, np.int64)
+    values, found = np.require(recipe.native(values), recipe.stored, ["C", "A"]), np.empty(5, np.int64)
     terms = np.empty(_RUN, recipe.stored)
     kernel(_address(values), values.size, _address(rules), _address(terms), _RUN, _address(found))
     return found.tolist()

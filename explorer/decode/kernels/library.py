@@ -10,13 +10,12 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
-from pathlib import Path
+
+from explorer.decode.kernels import code_cache
 
 _LOAD_AFTER_S, _COMPILE_AFTER_S = 0.3, 1.5
 """Loading takes 0.1 s of a core, and compiling 5 s."""
-_CLAIM_S = 60
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.decode.kernels.machine_code import serve; serve()"
 
 
@@ -79,16 +78,11 @@ class Library:
             with self._lock:
                 if self._exiting:
                     return
-                from platformdirs import user_cache_path
-
-                from explorer.decode.kernels import machine_code
-
-                path = user_cache_path("h5nc-explorer") / f"kernels-{machine_code.fingerprint()}"
-                if code := _read(path):
-                    self.functions = machine_code.link(code)
+                if code := code_cache.load():
+                    self._link(code)
                 if self.functions or not may_compile:
                     return
-                if not (_claim(path) or self._urgent):
+                if not (code_cache.claim() or self._urgent):
                     self._worked_s, self._compiled = 0.0, False
                     return
                 compiler = self._compiler = _start_compiler()
@@ -97,10 +91,15 @@ class Library:
                 raise RuntimeError(errors.decode(errors="replace").strip().rpartition("\n")[2])
             with self._lock:
                 if not self._exiting:
-                    self.functions = machine_code.link(code)
-                    _write(path, code)
+                    self._link(code)
+                    code_cache.save(code)
         except Exception as error:  # NumPy gives the same values.
             self.problem = str(error) or "the compiler stopped"
+
+    def _link(self, code: bytes) -> None:
+        from explorer.decode.kernels.machine_code import link
+
+        self.functions = link(code)
 
 
 def _start_compiler() -> "subprocess.Popen[bytes]":
@@ -117,35 +116,6 @@ def _start_compiler() -> "subprocess.Popen[bytes]":
     with contextlib.suppress(psutil.Error):
         psutil.Process(compiler.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     return compiler
-
-
-def _claim(path: Path) -> bool:
-    """False if another process has just begun to compile: a machine may run dozens of workers."""
-    claim = path.with_name("compiling")
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if claim.exists() and abs(time.time() - claim.stat().st_mtime) < _CLAIM_S:
-            return False
-        claim.touch()
-    return True
-
-
-def _read(path: Path) -> bytes | None:
-    """It is code that will run, so it must be whole, and the user's own."""
-    from explorer.decode.kernels.machine_code import is_whole
-
-    with contextlib.suppress(OSError), path.open("rb") as stream:
-        if os.name != "posix" or os.fstat(stream.fileno()).st_uid == os.getuid():
-            return code if is_whole(code := stream.read()) else None
-    return None
-
-
-def _write(path: Path, code: bytes) -> None:
-    with contextlib.suppress(OSError):  # Without a cache, each long process compiles for itself.
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.touch(0o600)
-        partial.write_bytes(code)
-        partial.replace(path)
 
 
 library = Library()

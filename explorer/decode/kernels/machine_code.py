@@ -4,10 +4,8 @@ import ctypes
 import hashlib
 import importlib
 import pickle
-import platform
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import llvmlite
@@ -23,10 +21,9 @@ _engines: list[Any] = []
 """The code lives as long as its engine."""
 
 
-def fingerprint() -> str:
-    """Code fits only the source and the processor that it was made for, and a home folder may serve a whole cluster."""
-    sources = [Path(__file__).with_name(name).read_bytes() for name in ("source.py", "machine_code.py")]
-    return hashlib.sha256(repr((sources, llvmlite.__version__, platform.machine(), _host())).encode()).hexdigest()[:24]
+def processor() -> str:
+    """Code fits only the kind that it was made for, and one home folder may serve a whole cluster."""
+    return hashlib.sha256(repr((llvmlite.__version__, _host())).encode()).hexdigest()[:12]
 
 
 def build() -> bytes:
@@ -38,18 +35,13 @@ def build() -> bytes:
         module = llvm.parse_assembly(kernel.inspect_llvm())
         _drop_error_handling(module, kernel.native_name)
         objects.append((name, kernel.native_name, len(kernel.ctypes.argtypes), _machine().emit_object(module)))
-    body = pickle.dumps(objects)
-    return hashlib.sha256(body).digest() + body
-
-
-def is_whole(code: bytes) -> bool:
-    return hashlib.sha256(code[32:]).digest() == code[:32]
+    return pickle.dumps(objects)
 
 
 def link(code: bytes) -> Functions:
     """Every argument is a 64-bit integer or an address. A call releases the GIL."""
     _lend_functions()
-    objects, engine = pickle.loads(code[32:]), llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+    objects, engine = pickle.loads(code), llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     for *_, data in objects:
         engine.add_object_file(llvm.ObjectFileRef.from_data(data))
     engine.finalize_object()
@@ -92,6 +84,7 @@ def _lend_functions() -> None:
 
 def serve() -> None:
     """The compiler's process. Code that LLVM could not link crashes at its first call, so that happens here."""
+    sys.modules["scipy"] = None  # type: ignore[assignment]  # numba would load it for linear algebra.
     code = build()
     link(code)["inflate"](0, 0, 0, 0, 0, 0)
     sys.stdout.buffer.write(code)

@@ -3,19 +3,19 @@
 They take bare pointers and never raise, so that their machine code needs neither numba nor Python to run.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import cfunc, njit, types
 
-U8, U32, U64, I64 = np.uint8, np.uint32, np.uint64, np.int64
+U8, U16, U32, U64, I32, I64 = cast(Any, (np.uint8, np.uint16, np.uint32, np.uint64, np.int32, np.int64))
 _bytes, _sizes, _int = types.CPointer(types.uint8), types.CPointer(types.int64), types.int64
 _inline = njit(inline="always", error_model="numpy")
 
 _new_inflater = types.ExternalFunction("h5nc_libdeflate_alloc_decompressor", _int())
-_free_inflater = types.ExternalFunction("h5nc_libdeflate_free_decompressor", types.void(_int))
-_inflate = types.ExternalFunction("h5nc_libdeflate_zlib_decompress", types.int32(*[_int] * 6))
-_unlz4 = types.ExternalFunction("h5nc_LZ4_decompress_safe", types.int32(_int, _int, types.int32, types.int32))
+_free_inflater: Any = types.ExternalFunction("h5nc_libdeflate_free_decompressor", types.void(_int))
+_inflate: Any = types.ExternalFunction("h5nc_libdeflate_zlib_decompress", types.int32(*[_int] * 6))
+_unlz4: Any = types.ExternalFunction("h5nc_LZ4_decompress_safe", types.int32(_int, _int, types.int32, types.int32))
 
 
 def inflate(addresses: Any, sizes: Any, count: int, out: int, stride: int, size: int) -> int:
@@ -74,7 +74,7 @@ def unbitshuffle(
     """Gives whether all blocks are sound. `at` is the address of `bits`; `words` and `planes` are one other block."""
     for number in range((size + block - 1) // block):
         wanted = min(block, size - number * block)
-        if _unlz4(stored + starts[number], at, np.int32(lengths[number]), np.int32(wanted)) != wanted:
+        if _unlz4(stored + starts[number], at, I32(lengths[number]), I32(wanted)) != wanted:
             return 0
         groups = wanted // (8 * width)
         for byte in range(width):
@@ -124,15 +124,15 @@ def add_up(values: Any, size: int, rules: Any, terms: Any, run: int, found: Any)
     for number in range((size + run - 1) // run):  # A range with a step could raise.
         start = number * run
         # Short runs and two loops keep each sum narrow, so that a vector holds more of them.
-        length, absent, some = min(run, size - start), np.uint16(0), np.int32(0)
+        length, absent, some = min(run, size - start), U16(0), I32(0)
         for i in range(length):
             value = values[start + i]
             hidden = _hidden(value, marked, one, other, low, high)
             lowest, highest = min(lowest, high if hidden else value), max(highest, low if hidden else value)
-            terms[i], absent = type(low)(0) if hidden else value, np.uint16(absent + hidden)
+            terms[i], absent = type(low)(0) if hidden else value, U16(absent + hidden)
         for i in range(length):
-            term = np.int32(terms[i])
-            some, squares = np.int32(some + term), squares + I64(U32(term * term))
+            term = I32(terms[i])
+            some, squares = I32(some + term), squares + I64(U32(term * term))
         count, total = count - absent, total + some
     found[0], found[1], found[2], found[3], found[4] = count, lowest, highest, total, squares
     return 0

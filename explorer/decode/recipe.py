@@ -3,6 +3,7 @@
 The array code calls only NumPy functions that CuPy also answers. docs/decoding.md gives the rules.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from explorer.decode.kernels import calls
-from explorer.store.model import Attributes
+from explorer.store.model import PACKING_ATTRIBUTES, Attributes
 from explorer.store.netcdf_defaults import default_fill
 
 
@@ -110,6 +111,16 @@ class Recipe:
 
 
 def resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
+    plain = dtype.kind in "iuf" and attrs.keys().isdisjoint(PACKING_ATTRIBUTES)
+    return _plain(dtype.str, netcdf) if plain else _resolve(dtype, attrs, netcdf)
+
+
+@functools.cache
+def _plain(dtype: str, netcdf: bool) -> Recipe:
+    return _resolve(np.dtype(dtype), {}, netcdf)
+
+
+def _resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
     declared = dtype.newbyteorder("=")
     if declared.kind not in "iuf":
         return Recipe.unchanged(dtype)

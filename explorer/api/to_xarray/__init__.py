@@ -9,20 +9,17 @@ from typing import Any
 import xarray as xr
 
 from explorer.analysis.coordinates import auxiliary_coordinates
-from explorer.analysis.search import members
 from explorer.api.nodes import Group
 from explorer.api.to_xarray.datasets import Builder
 from explorer.api.to_xarray.decoding import Decoding
 from explorer.api.variable import Variable
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
-from explorer.store.model import VariableInfo
 
 
 def dataset(group: Group) -> xr.Dataset:
     builder = Builder(group.store, Decoding(as_indexed=True))
-    nodes = [node for node in members(builder.snapshot, group.path) if isinstance(node, VariableInfo)]
-    return _with_coordinates(builder, [builder.array(node) for node in nodes], group.attrs)
+    return _with_coordinates(builder, builder.members(group.path)[0], group.attrs)
 
 
 def data_array(variable: Variable) -> xr.DataArray:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from explorer.api.to_xarray.lazy import Dates, Lazy, as_durations
 from explorer.decode import times
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
-from explorer.store.model import Attributes, VariableInfo, text_attribute
+from explorer.store.model import Attributes, NodeInfo, VariableInfo, text_attribute
 
+_PAGE = 400
 _MOST_STRINGS_HELD = 2**16
 """xarray reads strings of variable length as it opens a file, to find their width. More than these stay lazy."""
 _TIME_KEYS = ("units", "calendar")
@@ -45,15 +47,31 @@ _FOR_XARRAY = frozenset(
 
 
 class Builder:
-    def __init__(self, store: Store, decoding: Decoding, first_phony: int = 0) -> None:
+    def __init__(self, store: Store, decoding: Decoding) -> None:
         self.snapshot = store.file.snapshot()
-        self.dimensions = DimensionNames(decoding.as_indexed, first_phony)
+        self.dimensions = DimensionNames(decoding.as_indexed)
         self._store, self._decoding = store, decoding
         self._file = store.file.twin()  # As with xarray's own engines, values can still be read after closing.
         self._integers = IntegerTypes(self.snapshot.source.slow, decoding.scan_integers)
 
     def array(self, info: VariableInfo, raw: bool = False) -> Array:
         return Array(self.snapshot, info, raw, self._store.device)
+
+    def members(self, group: str) -> tuple[list[Array], list[NodeInfo]]:
+        """A group's variables and groups. libhdf5 describes each page while the one before is turned into arrays."""
+        arrays, groups, start = [], [], 0
+        page = self.snapshot.children(group, 0, _PAGE)
+        with ThreadPoolExecutor(1) as ahead:
+            while True:
+                start += _PAGE
+                coming = (
+                    ahead.submit(self.snapshot.children, group, start, start + _PAGE) if len(page) == _PAGE else None
+                )
+                arrays += [self.array(node) for node in page if isinstance(node, VariableInfo)]
+                groups += [node for node in page if node.kind == "group"]
+                if not coming:
+                    return arrays, groups
+                page = coming.result()
 
     def dataset(self, arrays: list[Array], attrs: Attributes, dropped: Collection[str] = ()) -> xr.Dataset:
         """It has no indexes yet."""

@@ -15,8 +15,10 @@ class DimensionNames:
     Such phony dimensions are numbered through the file, in the order in which its groups are named.
     """
 
-    def __init__(self, as_indexed: bool, first_number: int = 0) -> None:
-        self._as_indexed, self._number = as_indexed, first_number
+    def __init__(self, as_indexed: bool) -> None:
+        self._as_indexed = as_indexed
+        self.number = 0
+        """That of the next phony dimension."""
 
     def for_group(self, variables: Sequence[Axes]) -> list[tuple[str, ...]]:
         lengths: dict[str, int] = {}
@@ -49,7 +51,7 @@ class DimensionNames:
         return name if name and lengths.setdefault(name, length) == length else None
 
     def _next(self, taken: dict[str, int]) -> str:
-        while (name := f"phony_dim_{self._number}") in taken:
-            self._number += 1
-        self._number += 1
+        while (name := f"phony_dim_{self.number}") in taken:
+            self.number += 1
+        self.number += 1
         return name

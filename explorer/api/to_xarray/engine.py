@@ -6,14 +6,13 @@ from typing import Any
 
 import xarray as xr
 
-from explorer.analysis.search import members
 from explorer.api.store import open
 from explorer.api.to_xarray.datasets import Builder
 from explorer.api.to_xarray.decoding import Decoding
-from explorer.decode.array import Errors
+from explorer.decode.array import Array, Errors
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, join
+from explorer.store.model import NodeInfo, join
 
 _OF_NO_EFFECT = ("format", "lock", "invalid_netcdf", "driver", "driver_kwds", "open_kwargs")
 """Options of "h5netcdf" on how libhdf5 is to reach the bytes."""
@@ -54,32 +53,32 @@ def open_groups(
             raise NoSuchGroupError(f"{store.name}: there is no group {top}")
 
         def build(snapshot: Snapshot) -> dict[str, xr.Dataset]:
-            groups = list(_groups(snapshot, snapshot.node("/"), top, below, sort))
-            named = {dim.scale or dim.name for _, infos in groups for info in infos for dim in info.dims if dim.named}
-            builder, found = Builder(store, decoding, len(named) * sort), {}
-            for node, infos in groups:
+            builder, found = Builder(store, decoding), {}
+            groups = list(_groups(builder, builder.snapshot.node("/"), top, below, sort))
+            dims = (dim for _, arrays in groups for array in arrays for dim in array.info.dims if dim.named)
+            builder.dimensions.number = len({dim.scale or dim.name for dim in dims}) if sort else 0
+            for node, arrays in groups:
                 if node.path == top or (below and _is_under(node.path, top)):
                     name = posixpath.relpath(node.path, top) if group else node.path
-                    found[name] = builder.dataset([builder.array(info) for info in infos], node.attrs, dropped)
+                    found[name] = builder.dataset(arrays, node.attrs, dropped)
                 else:  # Its phony dimensions count too.
-                    builder.dimensions.for_group([(info, info.shape) for info in infos])
+                    builder.dimensions.for_group([(array.info, array.info.shape) for array in arrays])
             return found
 
         return store.file.consistently(build)
 
 
 def _groups(
-    snapshot: Snapshot, group: NodeInfo, top: str, below: bool, everything: bool, above: tuple[Any, ...] = ()
-) -> Iterator[tuple[NodeInfo, list[VariableInfo]]]:
+    builder: Builder, group: NodeInfo, top: str, below: bool, everything: bool, above: tuple[Any, ...] = ()
+) -> Iterator[tuple[NodeInfo, list[Array]]]:
     """Depth first, with their variables: the groups on the way to `top`, and those that are wanted."""
-    nodes = list(members(snapshot, group.path))
-    yield group, [node for node in nodes if isinstance(node, VariableInfo)]
+    arrays, groups = builder.members(group.path)
+    yield group, arrays
     above = (*above, group.address or group.path)
-    for node in nodes:
+    for node in groups:
         leads_there = node.path == top or _is_under(top, node.path)
-        wanted = (everything or (below and _is_under(node.path, top))) and node.address not in above
-        if node.kind == "group" and (leads_there or wanted):
-            yield from _groups(snapshot, node, top, below, everything, above)
+        if leads_there or ((everything or (below and _is_under(node.path, top))) and node.address not in above):
+            yield from _groups(builder, node, top, below, everything, above)
 
 
 def _is_under(path: str, group: str) -> bool:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.errors import (
     CancelledError,
+    ClusterError,
     DamagedDataError,
     ExplorerError,
     FileChangedError,
     LibraryError,
     NodeNotFoundError,
     SelectionError,
+    SeriesWarning,
 )
 from explorer.job import Job
 
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CancelledError",
+    "ClusterError",
     "DamagedDataError",
     "ExplorerError",
     "FileChangedError",
@@ -38,6 +41,7 @@ __all__ = [
     "Node",
     "NodeNotFoundError",
     "SelectionError",
+    "SeriesWarning",
     "Store",
     "Variable",
     "check",

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 from explorer.analysis.series.file import series_file
 from explorer.errors import ExplorerError
@@ -48,13 +47,14 @@ class Folder:
         except ExplorerError:
             return False
 
-    def open(self, name: str) -> File:
-        """A folder or a glob opens as one series."""
+    def open(self, name: str, at_once: bool = False) -> File:
+        """A folder or a glob opens as one series; with `at_once`, on its first file until all are looked at."""
         name = self.name_of(name)
         if is_folder_or_glob(os.path.join(self.top, name)):
             pattern = os.path.normpath(os.path.join(self.top, name))
             pattern = pattern if os.path.isdir(pattern) else os.path.join(glob.escape(self.top), name)
-            return open_series(pattern, self.reach, os.path.basename(self.top) if name == "." else name)
+            shown = os.path.basename(self.top) if name == "." else name
+            return series_file(pattern, self.reach, name=shown, lenient=True, progressive=at_once)
         source = LocalSource(os.path.join(self.top, name))
         source.name = name
         return File(source, self.reach)
@@ -92,8 +92,3 @@ class Folder:
             return Entry(name, True) if each.is_dir() else Entry(name, False, each.stat().st_size) if wanted else None
         except OSError:
             return Entry(name, False) if wanted else None
-
-
-def open_series(target: Any, reach: Reach, name: str | None = None, **options: Any) -> File:
-    """The first picture does not wait for every file, and those that do not fit are left out with a note."""
-    return series_file(target, reach, name=name, lenient=True, progressive=True, **options)

@@ -86,7 +86,7 @@ class Session(param.Parameterized):
             self.param.update(view=view or View(), notes=notes or [], node=None)
             self._chosen |= {name for name in _COLOURS if getattr(self.view, name)}
             try:
-                self.file = self._folder().open(file) if isinstance(file, str) else file
+                self.file = self._folder().open(file, not any(self.view.index)) if isinstance(file, str) else file
                 if self.folder and (name := file if isinstance(file, str) else file.source.path):
                     self.file_name = self.folder.name_of(name)
             except ExplorerError as error:

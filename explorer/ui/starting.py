@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from explorer.analysis.series.file import series_file
 from explorer.api.nodes import Node
 from explorer.decode.devices import resolve
 from explorer.store.file import File
@@ -10,7 +11,7 @@ from explorer.store.finding import is_folder_or_glob
 from explorer.store.memory import is_array, memory_file
 from explorer.store.reach import Reach
 from explorer.store.source import source_for
-from explorer.ui.folder import Folder, open_series
+from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views.view import View
 
@@ -35,7 +36,7 @@ def session_for(
         view = view.changed(path=view.path or source.path, raw=view.raw or getattr(source, "is_raw", False))
         chosen = chosen if device else source.store.device
     elif isinstance(source, list | tuple) or is_folder_or_glob(source):
-        file = open_series(source, Reach(), storage_options=storage_options)
+        file = series_file(source, lenient=True, progressive=not any(view.index), storage_options=storage_options)
     elif is_array(source) and not isinstance(source, bytes | bytearray | memoryview):
         file = memory_file(source)
     else:

@@ -90,7 +90,7 @@ def _served(target: str, root: str | None, storage_options: dict[str, Any]) -> t
     if is_folder_or_glob(target):
         # The served folder is the deepest that holds every match.
         top = os.path.abspath(os.path.expanduser(root)) if root else os.path.dirname(re.split(r"[*?[]", path)[0])
-        series = Folder(top, Reach(top)).open(path)
+        series = Folder(top, Reach(top)).open(path, at_once=True)
         series.snapshot()
         return Folder(top, Reach(top)), series
     source = source_for(target, storage_options)

@@ -51,7 +51,7 @@ class App(pn.viewable.Viewer):
     def save_workspace(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Writes the view, with its regions, pins and curves, for `explore(..., workspace=path)`."""
         self.session.worker.wait("frame")
-        with written_whole(path, force, [self.session.file and self.session.file.source.path]) as partial:
+        with written_whole(path, force, [self.session.file.source.path] if self.session.file else []) as partial:
             partial.write_text(self.session.workspace().dumps(), encoding="utf-8")
 
     def widget(self) -> Any:

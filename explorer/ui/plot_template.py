@@ -1,26 +1,48 @@
 """The one plot that every picture is drawn in.
 
-HoloViews composes it once for the process. The browser embeds a copy wherever it needs a plot, and each
+HoloViews composes it once. The browser embeds a copy wherever it needs a plot, and each
 frame then goes straight into that copy's data sources: rendering through HoloViews for every frame costs
 three times as long.
 """
 
+import contextlib
 import functools
+import hashlib
 import json
 import threading
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from platformdirs import user_cache_path
+
+from explorer.analysis.output import written_whole
+from explorer.errors import ExplorerError
 
 _composing = threading.Lock()
 
 
 def plot_template() -> str:
     with _composing:
-        return _compose()
+        return _remembered()
 
 
 @functools.cache
+def _remembered() -> str:
+    """Importing HoloViews would be a third of the wait for a first picture, so the result is kept on disk."""
+    made_of = Path(__file__).read_bytes() + f"{version('holoviews')} {version('bokeh')}".encode()
+    path = user_cache_path("h5nc-explorer") / f"plot-{hashlib.sha256(made_of).hexdigest()[:16]}.json"
+    with contextlib.suppress(OSError):
+        return path.read_text(encoding="utf-8")
+    template = _compose()
+    with contextlib.suppress(OSError, ExplorerError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with written_whole(path, force=True) as partial:
+            partial.write_text(template, encoding="utf-8")
+    return template
+
+
 def _compose() -> str:
     import holoviews as hv
     import holoviews.plotting.bokeh

@@ -147,7 +147,7 @@ def test_the_cases_read_as_the_specifications_say(shared, check):
         {"decode_cf": False},
         {"chunks": {}},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_options_act_as_in_h5netcdf(weather, options):
     with xr.open_dataset(weather, engine="h5netcdf", **options) as theirs, ours(weather, **options) as mine:

@@ -195,7 +195,7 @@ class Outcome(NamedTuple):
 def measure(reader, job, folder, repeats, hopeless_s):
     """Runs in a process of its own. One round more than `repeats` pays for the imports that libraries put off.
 
-    A reader that takes longer than `hopeless_s` gets only two rounds.
+    A reader that takes longer than `hopeless_s` gets only two rounds, or one if that takes over 1.5 s.
     """
     run, options, modules = READERS[reader]
     for module in modules:
@@ -215,7 +215,7 @@ def measure(reader, job, folder, repeats, hopeless_s):
                 raise RuntimeError(f"{error}".splitlines()[0]) from None
             times.append(answer if reader == "inflate" else time.perf_counter() - started)
             os.remove(path)
-            if repeat and min(times) > hopeless_s:
+            if min(times) > max(hopeless_s, 0 if repeat else 1.5):
                 break
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     peak += sum(child.memory_info().rss for child in psutil.Process().children(recursive=True))

@@ -131,7 +131,7 @@ class Worker:
             except MemoryError:
                 handler, value = task.failed, "There is not enough memory for this."
             except Exception as error:
-                if task.job.cancelled or not threading.main_thread().is_alive():
+                if task.job.cancelled or (isinstance(error, RuntimeError) and "shutdown" in str(error)):
                     continue
                 _log.exception("the %s request failed", lane)
                 handler, value = (

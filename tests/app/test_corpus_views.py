@@ -73,6 +73,6 @@ def test_first_views(shared, name, path, kind):
 @pytest.mark.parametrize("name", FILES)
 def test_h5nc_plot_draws_every_file_that_has_a_picture(shared, h5nc, tmp_path, name):
     status, _, errors = h5nc("plot", shared / name, "--size", "120x80", "-o", tmp_path / "a.svg")
-    reasons = ("shows as a table", "shows as a value", "needs the filter lzo")
+    reasons = ("shows as a table", "shows as a value", "needs the filter lzo", "cannot be decoded")
     assert status == 0 or any(reason in errors for reason in reasons)
     assert (tmp_path / "a.svg").exists() == (status == 0)

@@ -4,6 +4,7 @@ import html
 import runpy
 import shutil
 import socket
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -78,9 +79,14 @@ def test_a_wrong_trait_is_refused_and_changes_nothing(app, name, value):
     assert (widget.path, widget.index, app.view.path) == ("/t2m", (0, 0, 0), "/t2m")
 
 
-def test_explore_leaves_no_large_import_running_behind_the_users_own():
-    code = "import sys, numpy, explorer; explorer.explore(numpy.eye(3)); sys.modules['holoviews'].plotting.bokeh"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_explore_leaves_no_large_import_running_behind_the_users_own(tmp_path):
+    """With an empty cache folder, HoloViews has to compose the plot. Later processes need not import it."""
+    code = (
+        "import sys, numpy, explorer; explorer.explore(numpy.eye(3)); print('holoviews.plotting.bokeh' in sys.modules)"
+    )
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    answers = [subprocess.check_output([sys.executable, "-c", code], env=environment).strip() for _ in range(2)]
+    assert answers == [b"True", b"False"]
 
 
 def test_reprs_read_no_data_and_keep_text_as_text(tmp_path, monkeypatch):

@@ -1,10 +1,10 @@
 """The app, its widget and the reprs as Python objects, and under `panel serve`."""
 
 import html
+import os
 import runpy
 import shutil
 import socket
-import os
 import subprocess
 import sys
 from pathlib import Path

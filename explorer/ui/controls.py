@@ -15,7 +15,7 @@ from explorer.views.kinds import kinds
 from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.request import Request
-from explorer.views.view import PROJECTIONS, REDUCTIONS, SCALES, View
+from explorer.views.view import PROJECTIONS, REDUCTIONS, SCALES, View, json_value
 
 Control = dict[str, Any]
 _MOST_SIBLINGS = 200
@@ -44,7 +44,7 @@ def choice(
 ) -> Control:
     """An option is its text and a value for the field `name`; with no name, it is its text and a whole change."""
     values = [value for _, value in options]
-    changes = [[text, {name: _json(value)} if name else value] for text, value in options]
+    changes = [[text, {name: json_value(value)} if name else value] for text, value in options]
     return {
         "type": style,
         "label": label,
@@ -330,7 +330,3 @@ def along_control(request: Request, view: View) -> list[Control]:
     axes = [axis for axis in series_axes(request.scene, set(request.shown)) if not (view.box and axis in request.shown)]
     options = [(request.scene.axes[axis].name, axis) for axis in axes]
     return [choice("Along", view.along, options, "along")] if len(options) > 1 and not view.line else []
-
-
-def _json(value: Any) -> Any:
-    return [_json(each) for each in value] if isinstance(value, tuple) else value

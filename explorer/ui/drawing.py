@@ -141,12 +141,8 @@ def _resolve(
     return snapshot.node(main or "/"), main, notes
 
 
-def _free_axes(request: Request) -> list[int]:
-    return [axis for axis in request.scene.long_axes if axis not in (*request.shown, *request.view.reduce)]
-
-
 def _at_last_frame(request: Request) -> Request:
-    free, array = _free_axes(request), request.scene.array
+    free, array = request.free_axes, request.scene.array
     axis = next((each for each in free if array.dims[each].unlimited), free[0] if free else None)
     index = tuple(array.shape[number] - 1 if number == axis else at for number, at in enumerate(request.view.index))
     return dataclasses.replace(request, view=dataclasses.replace(request.view, index=index))
@@ -155,7 +151,7 @@ def _at_last_frame(request: Request) -> Request:
 def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job) -> None:
     """Draws the next frames in the direction of travel, which leaves what they read in the cache."""
     index, shape = request.view.index, request.scene.shape
-    if request.view.reduce or not (free := _free_axes(request)):
+    if request.view.reduce or not (free := request.free_axes):
         return
     moved = stepped_from and len(stepped_from) == len(index) and stepped_from != index
     step = np.subtract(index, stepped_from) if moved else np.eye(len(index), dtype=int)[free[0]]  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ from explorer.errors import ExplorerError
 from explorer.store.model import parent
 from explorer.views.derived import columns_of
 from explorer.views.frame import Frame
+from explorer.views.on_screen import shows_derived
 from explorer.views.view import View
 
 _PARTS = {"amplitude": "np.abs({})", "phase": "np.angle({})", "real": "{}.real", "imaginary": "{}.imag"}
@@ -28,11 +29,11 @@ def values_code(frame: Frame) -> str:
     if array.snapshot.source.path is None:
         raise ExplorerError("Code can be written only for a local file.")
     picks: dict[int, Pick] = dict(frame.drawn.picks)
-    whole = [*view.reduce, *([request.scene.hints.colour_axis] if view.kind == "colour" else [])]
+    whole = [*view.reduce, *request.channel_axes]
     if view.kind == "value":
         whole = list(range(len(array.shape)))
-    picks |= {axis: range(array.shape[axis]) for axis in whole if axis is not None}
-    part = view.part if view.kind not in ("table", "value") or view.reduce or view.difference else None
+    picks |= {axis: range(array.shape[axis]) for axis in whole}
+    part = view.part if shows_derived(frame) else None
     imports, lines = {"import numpy as np"}, []
     lines += _reading("values", array, picks, view.index, part, imports)
     if view.difference and request.other:

@@ -35,7 +35,7 @@ def _animation(request: Request, along: int | None, rate: float) -> bytes:
     from PIL import Image
 
     view, job = request.view, request.job
-    free = [axis for axis in request.scene.long_axes if axis not in (*request.shown, *view.reduce)]
+    free = request.free_axes
     if not free:
         raise ExplorerError(f"{view.path} has no dimension left to animate along")
     axis = along if along in free else free[0]

@@ -16,9 +16,7 @@ from explorer.views.request import as_key
 def key_on_screen(frame: Frame) -> tuple[Any, ...]:
     """The sliders' axes and the reduced ones are dropped."""
     view, scene = frame.request.view, frame.request.scene
-    picks = dict(frame.drawn.picks)
-    if view.kind == "colour" and scene.hints.colour_axis is not None:
-        picks[scene.hints.colour_axis] = range(scene.shape[scene.hints.colour_axis])
+    picks = {**frame.drawn.picks, **{axis: range(scene.shape[axis]) for axis in frame.request.channel_axes}}
     if view.kind == "value":
         return (slice(None),) * len(scene.shape)
     return tuple(

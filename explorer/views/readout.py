@@ -46,8 +46,7 @@ def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = 
 
 def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
     scene, view, array = request.scene, request.view, request.values()
-    channel = scene.hints.colour_axis if view.kind == "colour" else None
-    key = request.key({} if channel is None else {channel: range(scene.shape[channel])}, cell)
+    key = request.key({axis: range(scene.shape[axis]) for axis in request.channel_axes}, cell)
     cells, damage = cell_states(array, array.select(key))
     value, remark = ", ".join(cell_texts(array, key)), ""
     number = float(floats(array, key).flat[0])
@@ -62,5 +61,6 @@ def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
         remark = f"stored {stored}" if stored and stored != value else ""
         units = "" if array.time or request.units in ("1", "-", "stored units") else request.units
         value = f"{value} {units if request.is_derived else scene.meaning(number) or units}".strip()
-    index = ", ".join(":" if axis in view.reduce or axis == channel else str(at) for axis, at in enumerate(cell))
+    whole = (*view.reduce, *request.channel_axes)
+    index = ", ".join(":" if axis in whole else str(at) for axis, at in enumerate(cell))
     return {"value": value, "place": place_text(request, cell), "index": f"[{index}]", "remark": remark}

@@ -42,6 +42,17 @@ class Request:
         return tuple(axis for axis in (self.view.y, self.view.x) if axis is not None)
 
     @property
+    def channel_axes(self) -> tuple[int, ...]:
+        """The axis of a colour image's channels, which is read whole; empty in any other view."""
+        axis = self.scene.hints.colour_axis
+        return (axis,) if self.view.kind == "colour" and axis is not None else ()
+
+    @property
+    def free_axes(self) -> list[int]:
+        """The axes to step along."""
+        return [axis for axis in self.scene.long_axes if axis not in (*self.shown, *self.view.reduce)]
+
+    @property
     def is_derived(self) -> bool:
         return bool(self.view.part or self.view.reduce or self.view.difference)
 
@@ -144,7 +155,7 @@ class Request:
     def caption(self) -> str:
         """Where the sliders are."""
         view, axes = self.view, self.scene.axes
-        hidden = (*self.shown, *view.reduce, self.scene.hints.colour_axis if view.kind == "colour" else None)
+        hidden = (*self.shown, *view.reduce, *self.channel_axes)
         parts = [
             f"{axis.name} {axis.text_with_units(position)}"
             for number, (axis, position) in enumerate(zip(axes, view.index, strict=True))

@@ -20,7 +20,6 @@ class Summary:
     facts: list[tuple[str, str]]
     counts: list[int]
     ends: tuple[str, str]
-    span: tuple[float, float] | None
 
 
 def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
@@ -28,11 +27,7 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
     if not request.scene.plottable or request.view.kind == "value":
         return None
     array = request.values()
-    channel = {
-        axis: range(array.shape[axis])
-        for axis in [request.scene.hints.colour_axis]
-        if axis is not None and request.view.kind == "colour"
-    }
+    channel = {axis: range(array.shape[axis]) for axis in request.channel_axes}
     selection = array.select(... if whole else request.key(drawn.picks | channel))
     found = statistics(array, selection, "mask", request.job)
     try:
@@ -43,7 +38,7 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
     facts += [("count", f"{found.count:,}"), ("missing", f"{found.missing:,}")]
     low, high = float(found.min), float(found.max)
     if not 0 < high - low < math.inf:
-        return Summary(facts, [], ("", ""), None)
+        return Summary(facts, [], ("", ""))
     bins = _BINS
     if array.recipe.dtype.kind != "f":  # Whole numbers to a bin, or the bars would comb.
         width = math.ceil((high - low + 1) / _BINS)
@@ -51,7 +46,7 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
         low, high = low - 0.5, low - 0.5 + bins * width
     counts = histogram(array, selection, low, high, bins, "mask", request.job)
     ends = ("", "") if array.time else (ticks.short(float(found.min)), ticks.short(float(found.max)))
-    return Summary(facts, counts.tolist(), ends, (low, high))
+    return Summary(facts, counts.tolist(), ends)
 
 
 def _text(value: object) -> str:

@@ -70,7 +70,7 @@ class View:
     def to_json(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
         values = {field.name: (getattr(self, field.name), field.default) for field in dataclasses.fields(self)}
-        return {name: _listed(value) for name, (value, default) in values.items() if value != default}
+        return {name: json_value(value) for name, (value, default) in values.items() if value != default}
 
     def merged(self, fields: Mapping[str, Any]) -> tuple["View", list[str]]:
         """With these fields changed, and what was wrong with any that had to be left out."""
@@ -91,8 +91,8 @@ class View:
         return view
 
 
-def _listed(value: Any) -> Any:
-    return [_listed(each) for each in value] if isinstance(value, tuple) else value
+def json_value(value: Any) -> Any:
+    return [json_value(each) for each in value] if isinstance(value, tuple) else value
 
 
 def _check(value: Any, sound: bool) -> Any:

@@ -6,12 +6,12 @@ import hmac
 import logging
 import signal
 import socket
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from explorer import background
 from explorer.decode.device import Device
 from explorer.store.file import File
 from explorer.ui.folder import Folder
@@ -59,7 +59,7 @@ def serve(
         application.start()
         from explorer.ui.plot_template import plot_template
 
-        threading.Thread(target=plot_template, daemon=True).start()
+        background.start("plot", plot_template)
         if on_ready:
             on_ready()
         await stopped.wait()

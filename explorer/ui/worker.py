@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from explorer import background
 from explorer.errors import CancelledError, ExplorerError
 from explorer.job import Job
 
@@ -68,7 +69,7 @@ class Worker:
             self._newest[lane] = self._waiting[lane] = task
             if lane not in self._running:
                 self._running.add(lane)
-                threading.Thread(target=self._serve, args=(lane,), name=f"h5nc-{lane}", daemon=True).start()
+                background.start(lane, functools.partial(self._serve, lane), stop=self.close)
 
     def post(self, job: Job, action: Callable[[], None]) -> None:
         """From inside a piece of work: has `action` run as an answer would, unless the work is overtaken first."""
@@ -131,7 +132,7 @@ class Worker:
             except MemoryError:
                 handler, value = task.failed, "There is not enough memory for this."
             except Exception as error:
-                if task.job.cancelled or (isinstance(error, RuntimeError) and "shutdown" in str(error)):
+                if task.job.cancelled or background.is_due_to_exit(error):
                     continue
                 _log.exception("the %s request failed", lane)
                 handler, value = (

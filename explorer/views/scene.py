@@ -1,5 +1,6 @@
 """A variable with all that is known of how to show it."""
 
+import math
 from functools import cached_property
 
 from explorer.decode.array import Array
@@ -67,7 +68,7 @@ class Scene:
 
     def meaning(self, value: float) -> str:
         """The name of a category, or of the flags that are set."""
-        if value != value or abs(value) == float("inf"):
+        if not math.isfinite(value):
             return ""
         flags = [name for mask, wanted, name in self.hints.flags if int(value) & mask == wanted]
         return self.hints.categories.get(int(value), ", ".join(flags)) if value == int(value) else ""

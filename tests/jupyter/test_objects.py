@@ -89,6 +89,22 @@ def test_explore_leaves_no_large_import_running_behind_the_users_own(tmp_path):
     assert answers == [b"True", b"False"]
 
 
+def test_a_script_ends_cleanly_while_the_worker_is_inside_compiled_code():
+    code = """if True:
+        import threading, numpy, explorer
+        begun = threading.Event()
+        def work(job):
+            while True:
+                job.check()
+                begun.set()
+                numpy.fft.fft(numpy.ones(10**5))  # C++, without the GIL.
+        explorer.explore(numpy.eye(3)).session.worker.submit("test", work)
+        begun.wait()
+    """
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
+
+
 def test_reprs_read_no_data_and_keep_text_as_text(tmp_path, monkeypatch):
     name = "<script>alert(1)<b>"
     with h5py.File(tmp_path / "a.h5", "w") as file:

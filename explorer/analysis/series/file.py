@@ -2,8 +2,10 @@
 
 import contextlib
 import threading
+import time
 from typing import Any
 
+from explorer import background
 from explorer.analysis.series.joining import Joined, join
 from explorer.analysis.series.outline import Outline
 from explorer.analysis.series.reader import SeriesReader
@@ -133,12 +135,11 @@ class _Preview:
             return None
         early.provisional = True
         early.notes = [f"This is {first.name} alone, while the other {len(files) - 1:,} files are being looked at."]
-        thread = threading.Timer(self._DELAY_S, self._finish, [series])
-        thread.daemon = True
-        thread.start()
+        background.start("series", lambda: self._finish(series))
         return early
 
     def _finish(self, series: SeriesFile) -> None:
+        time.sleep(self._DELAY_S)
         try:
             with contextlib.suppress(ExplorerError):  # Whoever asks next is told.
                 File.snapshot(series)

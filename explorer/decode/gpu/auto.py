@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache
 
+from explorer import background
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Portable, Step, Work
@@ -119,8 +120,7 @@ class AutoDevice:
 
         with self._lock:
             if not (self._background and self._background.is_alive()):
-                self._background = threading.Thread(target=run, name="h5nc-gpu-start", daemon=True)
-                self._background.start()
+                self._background = background.start("gpu-start", run)
 
 
 AUTO = AutoDevice()

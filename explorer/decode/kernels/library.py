@@ -4,7 +4,6 @@ A process of low priority compiles them once for each machine. numba is never im
 the GIL, take memory, or be caught halfway by an exit or a fork.
 """
 
-import atexit
 import contextlib
 import os
 import subprocess
@@ -12,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable
 
+from explorer import background
 from explorer.decode.kernels import code_cache
 
 _LOAD_AFTER_S, _COMPILE_AFTER_S = 0.3, 1.5
@@ -68,10 +68,7 @@ class Library:
         if self.functions or self.problem or self._compiled or (self._thread and self._thread.is_alive()):
             return
         self._searched, self._compiled = True, may_compile
-        thread = threading.Thread(target=self._get, args=(may_compile,), name="h5nc-kernels", daemon=True)
-        with contextlib.suppress(RuntimeError):  # The interpreter is exiting.
-            thread.start()
-            self._thread = thread
+        self._thread = background.start("kernels", lambda: self._get(may_compile), self.stop)
 
     def _get(self, may_compile: bool) -> None:
         try:
@@ -119,6 +116,5 @@ def _start_compiler() -> "subprocess.Popen[bytes]":
 
 
 library = Library()
-atexit.register(library.stop)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=library.hold, after_in_parent=library.resume, after_in_child=library.disown)

@@ -79,12 +79,17 @@ def test_values_and_statistics_are_the_same_bits(compiled, dtype, seed, chunks, 
     assert_alike(compiled, in_memory(values, attrs, **options), key)
 
 
-def test_every_kernel_runs_and_agrees(compiled):
+def test_every_kernel_runs_and_agrees(compiled, monkeypatch):
+    monkeypatch.setattr("explorer.decode.plan._SMALL_PIECE_CELLS", 0)
     ran = set()
     for name in compiled:
         _, stored, physical = [*name.split("."), "u2", "f4"][:3]
         attrs = {"_FillValue": 7} | ({"scale_factor": np.dtype(physical).type(0.3)} if stored[0] != "f" else {})
-        filters = hdf5plugin.Bitshuffle() if name == "unbitshuffle" else {"shuffle": True, "compression": "gzip"}
+        filters = (
+            hdf5plugin.Bitshuffle()
+            if name in ("unbitshuffle", "walk_blocks")
+            else {"shuffle": True, "compression": "gzip"}
+        )
         ran |= assert_alike(compiled, in_memory(noise(SHAPE, stored), attrs, chunks=(1, 9, 131), **filters))
     assert ran == set(compiled)
 

@@ -17,8 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.decode import plan
+from explorer.decode import cpu, plan
 from explorer.decode.cache import Cache
+from explorer.store import source
 from tests import strategies
 from tests.cards import card, devices  # noqa: F401
 from tests.kernels import compiled, use  # noqa: F401
@@ -56,6 +57,9 @@ def test_chunked_values_equal_h5py(fresh, devices, compiled, filters, data, shap
                 plan, "BLOCK_BYTES", block_bytes if device == "cpu" else max(block_bytes, expected.nbytes // 400)
             )
             use(patch, compiled if seed % 4 < 2 else {})
+            if seed % 3 == 1:  # As for a large result.
+                patch.setattr(plan, "_SMALL_PIECE_CELLS", 0)
+                patch.setattr(cpu, "_RUN_BYTES", (500, 5000))
             if seed > 6:  # With nothing kept, whole chunks are decoded straight into the result.
                 patch.setattr(Cache, "budget", 0)
             variable = store["v"]
@@ -74,8 +78,8 @@ def test_contiguous_values_equal_h5py_from_every_kind_of_source(fresh, devices, 
     key = data.draw(keys(shape))
     with path.open("rb") as stream:
         sources = (path, str(path), path.read_bytes(), io.BytesIO(path.read_bytes()), stream)
-        for source, device in zip(sources, itertools.cycle(devices)):
-            assert_same(explorer.open(source, device=device)["v"][key], outer(values, key))
+        for each, device in zip(sources, itertools.cycle(devices)):
+            assert_same(explorer.open(each, device=device)["v"][key], outer(values, key))
 
 
 @pytest.mark.parametrize("format", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4"])
@@ -188,6 +192,13 @@ def test_fixed_width_text(fresh, texts):
         file["v"] = np.array([[text.encode() for text in texts]] * 2)
     variable = explorer.open(path)["v"]
     assert (variable[:, ::-1].tolist(), variable[1, -1]) == ([texts[::-1]] * 2, texts[-1])
+
+
+def test_a_system_without_preadv(fresh, monkeypatch):
+    monkeypatch.setattr(source, "_read_at", source._seek_and_read)
+    with h5py.File(path := fresh(), "w") as file:
+        file.create_dataset("v", data=noise((40, 50), "f4"), chunks=(7, 9), compression="gzip")
+    assert_same(explorer.open(path)["v"][:], noise((40, 50), "f4"))
 
 
 def test_few_chunks_of_a_large_index(fresh):

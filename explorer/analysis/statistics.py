@@ -23,12 +23,10 @@ from explorer.store.model import Cell
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Sized)
-_STEP = 2**19
-"""Doubles that fit the processor's last cache."""
+_STEP, _LANES = 2**18, 2**10
+"""Doubles that fit the processor's last cache, and its first."""
 _SMALL = 2**16 - 1
-"""A step's squares of integers up to this size add up exactly in a double."""
-_ROW = 2**13
-"""BLAS starts threads of its own for a longer dot product."""
+"""A lane's squares of integers up to this size add up exactly in a double."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def screened(recipe: Recipe, piece: Piece) -> tuple[Any, Any, Any, Any]:
 
 
 def piece_moments(recipe: Recipe, piece: Piece) -> tuple[Moments, tuple[Damage, ...]]:
-    if not piece.damage and recipe.stored.kind in "iu" and (found := _at_once(recipe, piece.values)):
+    if not piece.damage and (found := _in_one_pass(recipe, piece.values)):
         return found, ()
     values, missing, lowest, highest = screened(recipe, piece)
     values = values.reshape(-1)
@@ -95,65 +93,79 @@ def piece_moments(recipe: Recipe, piece: Piece) -> tuple[Moments, tuple[Damage, 
         return Moments(), piece.damage
     # Measuring from one of the values keeps the sum of squares from cancelling. Missing cells take
     # that same value, where they change neither the sums nor the extremes.
-    typical = values[values.size // 2 if missing is None else int(missing.argmin())].item()
+    first = values[0 if missing is None else int(missing.argmin())].item()
     if missing is not None:
-        values = filled(values, missing.reshape(-1), typical)
+        values = filled(values, missing.reshape(-1), first)
         lowest, highest = values.min(), values.max()
     lowest, highest = (float(each) if values.dtype.kind == "f" else int(each) for each in (lowest, highest))
-    if lowest == highest or not math.isfinite(highest - lowest):
+    if _needs_no_sums(lowest, highest):
         return Moments(count, lowest, highest), piece.damage
     if values.dtype.kind != "f" and max(-lowest, highest) <= _SMALL and isinstance(values, np.ndarray):
-        (total, squares), absent = _host_sums(values), values.size - count
-        return _exactly(count, lowest, highest, total - absent * typical, squares - absent * typical**2), piece.damage
-    origin = lowest
+        (total, squares), absent = _lane_sums(values, 0).astype(np.int64).sum(axis=1).tolist(), values.size - count
+        return _exactly(count, lowest, highest, total - absent * first, squares - absent * first**2), piece.damage
+    origin = first
     if values.dtype.kind != "f" and values.dtype.itemsize == 8:
         # A double would round these before the subtraction.
-        values, typical, origin = values.view(np.uint64) - np.uint64(lowest % 2**64), typical - lowest, 0
-    total, squares = _sums_from(typical, values)
-    mean = total / count
-    return Moments(
-        count, lowest, highest, float(typical - origin) + mean, max(0.0, squares - total * mean)
-    ), piece.damage
+        values, origin = values.view(np.uint64) - np.uint64(lowest % 2**64), first - lowest
+    return _from_distances(count, lowest, highest, first, _distance_sums(values, float(origin))), piece.damage
 
 
-def _at_once(recipe: Recipe, raw: Any) -> Moments | None:
-    found = calls.add_up(recipe, raw)
-    if found and not found[0]:
-        return Moments()
-    return _exactly(*found) if found and max(-found[1], found[2]) <= _SMALL else None
+def _in_one_pass(recipe: Recipe, raw: Any) -> Moments | None:
+    """Through a kernel, which gives the same bits."""
+    if recipe.stored.kind == "f" and (floats := calls.add_in_lanes(recipe, raw, _LANES)):
+        if not floats[0]:
+            return Moments()
+        return Moments(*floats[:3]) if _needs_no_sums(*floats[1:3]) else _from_distances(*floats)
+    if recipe.stored.kind in "iu" and (integers := calls.add_up(recipe, raw)):
+        if not integers[0]:
+            return Moments()
+        return _exactly(*integers) if max(-integers[1], integers[2]) <= _SMALL else None
+    return None
+
+
+def _needs_no_sums(lowest: Any, highest: Any) -> bool:
+    return lowest == highest or not math.isfinite(highest - lowest)
 
 
 def _exactly(count: int, lowest: Any, highest: Any, total: int, squares: int) -> Moments:
     return Moments(count, lowest, highest, (total - count * lowest) / count, (count * squares - total**2) / count)
 
 
-def _sums_from(origin: Any, values: Any) -> tuple[float, float]:
-    """The sum of the distances from `origin`, and that of their squares."""
-    if not isinstance(values, np.ndarray):
-        offsets = values.astype(np.float64)
-        offsets -= float(origin)
-        plain = float(offsets.sum())
-        offsets *= offsets
-        return plain, float(offsets.sum())
-    return _host_sums(values, float(origin))
+def _from_distances(count: int, lowest: Any, highest: Any, first: Any, sums: np.ndarray) -> Moments:
+    with np.errstate(over="ignore", invalid="ignore"):
+        total, squares = sums.sum(axis=1).tolist()
+    mean = total / count
+    return Moments(count, lowest, highest, float(first - lowest) + mean, max(0.0, squares - total * mean))
 
 
-def _host_sums(values: np.ndarray, origin: float | None = None) -> tuple[Any, Any]:
-    """Without an origin, the values must be small integers, and the sums are exact."""
-    total: Any = 0
-    squares: Any = 0
-    exactly = int if origin is None else float
+def _distance_sums(values: Any, origin: float) -> np.ndarray:
+    """A row that adds up to the distances from `origin`, and one that adds up to their squares."""
+    if isinstance(values, np.ndarray):
+        return _lane_sums(values, origin)
+    distances = values.astype(np.float64)
+    distances -= origin
+    total = float(distances.sum())
+    distances *= distances
+    return np.array([[total], [float(distances.sum())]])
+
+
+def _lane_sums(values: np.ndarray, origin: float) -> np.ndarray:
+    """NumPy adds rows one after the other, so the order of adding is fixed, and a kernel can keep to it."""
+    sums = np.zeros((2, _LANES))
     for start in range(0, values.size, _STEP):
         part = values[start : start + _STEP]
-        padded = np.empty(-(-part.size // _ROW) * _ROW)
-        padded[: part.size], padded[part.size :] = part, 0
-        if origin is not None:
-            padded[: part.size] -= origin
-        rows = padded.reshape(-1, _ROW)
-        with np.errstate(over="ignore"):
-            total += exactly(np.einsum("i->", padded))
-            squares += exactly(np.vecdot(rows, rows).sum())
-    return total, squares
+        rows = np.empty((1 + -(-part.size // _LANES), _LANES))
+        distances = rows[1:].reshape(-1)
+        distances[: part.size], distances[part.size :] = part, origin
+        with np.errstate(over="ignore", invalid="ignore"):
+            if origin:
+                distances -= origin
+            rows[0] = sums[0]
+            rows.sum(axis=0, out=sums[0])
+            distances *= distances
+            rows[0] = sums[1]
+            rows.sum(axis=0, out=sums[1])
+    return sums
 
 
 def moments(array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> Moments:

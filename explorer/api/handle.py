@@ -39,7 +39,7 @@ class Handle:
                 array = Array.at(snapshot, self.path, self.raw, devices.resolve(self._device))
             if snapshot.version.mark != self._mark and not self._was_appended_to(array):
                 return None
-            return (array.numbers if as_numbers else array.read)(array.select(key), self.errors)
+            return (array.numbers if as_numbers else array.read)(array.select(key), self.errors, ahead=True)
 
         if (values := self.file.consistently(read)) is None:
             raise ExplorerError(f"{self.file.name}: the file has changed since {self.path} was opened; open it again")

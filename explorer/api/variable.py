@@ -70,7 +70,8 @@ class Variable(Node):
 
     def read(self, key: Any = ..., *, errors: Errors | None = None, job: Job | None = None) -> Any:
         """Indexing with options. errors="mask" gives damaged cells as missing instead of raising."""
-        values = self._with_array(lambda array: array.read(array.select(key), errors or self.store.errors, job))
+        errors = errors or self.store.errors
+        values = self._with_array(lambda array: array.read(array.select(key), errors, job, ahead=True))
         return values if values.ndim else values[()]
 
     def stats(self, key: Any = ..., *, errors: Errors | None = None, job: Job | None = None) -> statistics.Stats:

@@ -5,7 +5,7 @@ import copy
 import functools
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from explorer.decode.masks import Masked
 from explorer.decode.one_cell import stored_cell
 from explorer.decode.physical import reading
 from explorer.decode.plan import Plan
+from explorer.decode.read_ahead import ReadAhead
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
 from explorer.errors import DamagedDataError, ExplorerError, SelectionError
@@ -32,6 +33,7 @@ from explorer.wording import size_text
 
 T = TypeVar("T")
 Errors = Literal["raise", "mask"]
+_KEPT_ANYWAY_BYTES = 2**23
 
 
 class Array:
@@ -83,17 +85,26 @@ class Array:
     def label(self) -> str:
         return self.chunks.label
 
+    @functools.cached_property
+    def _read_ahead(self) -> ReadAhead:
+        return ReadAhead(self.chunks)
+
     def select(self, key: Any = ...) -> Selection:
         try:
             return Selection.of(key, self.shape)
         except SelectionError as error:
             raise SelectionError(f"{self.label}: {error}") from None
 
-    def read(self, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> np.ndarray:
-        """A new array, which is 0-d for a single cell. With errors="mask", damaged cells come as missing."""
+    def read(
+        self, selection: Selection, errors: Errors = "raise", job: Job | None = None, ahead: bool = False
+    ) -> np.ndarray:
+        """A new array, which is 0-d for a single cell. With errors="mask", damaged cells come as missing.
+
+        `ahead` is for a user's own reads, which may be those of a loop.
+        """
         if self._joins_chars:
             selection = selection.with_whole_axis(self.info.shape[-1])
-        values = self.numbers(selection, errors, job)
+        values = self.numbers(selection, errors, job, ahead)
         if self.time:
             try:
                 return self.time.decode(values)
@@ -107,41 +118,30 @@ class Array:
             return Masked(strings, mask=mask.any(axis=-1) if self._joins_chars else mask)
         return values
 
-    def numbers(self, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> np.ndarray:
+    def numbers(
+        self, selection: Selection, errors: Errors = "raise", job: Job | None = None, ahead: bool = False
+    ) -> np.ndarray:
         """Like `read`, but times stay numbers and text stays bytes."""
         dtype = self.info.dtype if self.raw else self.recipe.dtype
         self._check_size(selection, dtype)
-        out = buffers.empty(selection.picked_shape, dtype)
-        mask = np.zeros(out.shape, bool) if self.recipe.needs_mask or errors == "mask" else None
-        as_stored = dtype == self.info.dtype and not dtype.hasobject
-
-        def place(piece: Piece) -> tuple[None, tuple[Damage, ...]]:
-            where: Any = (*piece.where, ...)
-            missing = None
-            if self.numeric and not self.raw:
-                missing = self.recipe.apply(piece.values, out[where])
-            elif as_stored and dtype.names:  # NumPy would copy a compound field by field.
-                out.view(f"V{dtype.itemsize}")[where] = piece.values.view(f"V{dtype.itemsize}")
-            else:
-                out[where] = piece.values if self.info.text_encoding else _unshared(piece.values)
-            if mask is not None and missing is not None:
-                mask[where] = missing
-            if mask is not None and piece.damage:
-                mask[where] |= piece.cells == Cell.DAMAGED
-            return None, piece.damage
-
-        results: Iterable[tuple[Any, Any]] = ()
-        if out.size == 1 and not job and errors in ("raise", "mask") and (cell := self._cell(selection)) is not None:
-            place(Piece(cell, None, ()))
+        if (
+            selection.size == 1
+            and not job
+            and errors in ("raise", "mask")
+            and (cell := self._cell(selection)) is not None
+        ):
+            out, mask = self._converted(cell, dtype)
         else:
-            work: Any = reading(self.recipe, on_host=place) if self.numeric else place
-            work.lands_in = out if as_stored else None
-            results = self.scan(self.chunks.plan(selection.picks), work, errors, job)
-        for from_card, _ in results:
-            if from_card:
-                out[from_card.where] = from_card.values
-                if mask is not None and from_card.missing is not None:
-                    mask[from_card.where] = from_card.missing
+            plan = self.chunks.plan(selection.picks)
+            # Whoever takes most of many chunks has their values, and a second copy would only slow the read.
+            taken = plan.cell_count * self.info.dtype.itemsize
+            keep = False if taken > _KEPT_ANYWAY_BYTES and 2 * taken > plan.decoded_bytes else None
+            if ahead and self.device.name != "gpu" and self._read_ahead.follow(selection.picks, plan):
+                keep = True
+            if self.numeric and errors == "raise" and plan.has_small_pieces and taken <= _KEPT_ANYWAY_BYTES:
+                out, mask = self._converted(self._gather(plan, None, errors, job, keep)[0], dtype)
+            else:
+                out, mask = self._gather(plan, None if self.raw else self.recipe, errors, job, keep)
 
         def arranged(picked: np.ndarray) -> np.ndarray:
             # PyTorch aborts on the negative strides of a reversed view.
@@ -188,12 +188,53 @@ class Array:
             raise
         self.snapshot.verify(self.info, started)
 
+    def _gather(
+        self, plan: Plan, rules: Recipe | None, errors: Errors, job: Job | None, keep: bool | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The cells in storage order, raw if there are no `rules`, and a mask if any can be missing or damaged."""
+        stored = self.info.dtype
+        out = buffers.empty(plan.shape, rules.dtype if rules else stored)
+        mask = np.zeros(out.shape, bool) if (rules and rules.needs_mask) or errors == "mask" else None
+        as_stored = out.dtype == stored and not stored.hasobject
+
+        def place(piece: Piece) -> tuple[None, tuple[Damage, ...]]:
+            where: Any = (*piece.where, ...)
+            missing = None
+            if rules and self.numeric:
+                missing = rules.apply(piece.values, out[where])
+            elif as_stored and stored.names:  # NumPy would copy a compound field by field.
+                out.view(f"V{stored.itemsize}")[where] = piece.values.view(f"V{stored.itemsize}")
+            else:
+                out[where] = piece.values if as_stored or self.info.text_encoding else _unshared(piece.values)
+            if mask is not None and missing is not None:
+                mask[where] = missing
+            if mask is not None and piece.damage:
+                mask[where] |= piece.cells == Cell.DAMAGED
+            return None, piece.damage
+
+        work: Any = reading(rules or Recipe.unchanged(stored), on_host=place) if self.numeric else place
+        work.lands_in = out if as_stored else None
+        for from_card, _ in self.scan(plan, work, errors, job, keep=keep):
+            if from_card:
+                out[from_card.where] = from_card.values
+                if mask is not None and from_card.missing is not None:
+                    mask[from_card.where] = from_card.missing
+        return out, mask
+
+    def _converted(self, raw: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray | None]:
+        """Like `_gather`, for sound cells that are at hand and are ours to change."""
+        if self.raw or not self.numeric:
+            return raw.astype(dtype, copy=False), None
+        out = raw if raw.dtype == dtype else buffers.empty(raw.shape, dtype)
+        missing = self.recipe.apply(raw, out)
+        return out, np.zeros(out.shape, bool) if missing is None and self.recipe.needs_mask else missing
+
     def _cell(self, selection: Selection) -> np.ndarray | None:
         started = time.monotonic()
         cell = stored_cell(self.chunks, [int(pick[0]) for pick in selection.picks])
         if cell is not None:
             self.snapshot.verify(self.info, started)
-        return cell
+        return None if cell is None else _unshared(cell).copy()
 
     def _time_attrs(self) -> dict[str, Any]:
         """Cell bounds take their units and calendar from their coordinate (CF 7.1)."""

@@ -39,7 +39,7 @@ class Damage:
         return f"the chunk at {list(self.chunk)} cannot be read: {self.reason}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Piece:
     """Raw values on their way to a result. They may be the cache's own: never write to them."""
 
@@ -50,7 +50,7 @@ class Piece:
     damage: tuple[Damage, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Decoded:
     """The raw values of a block's chunks, side by side."""
 
@@ -65,8 +65,10 @@ class Decoded:
         return int(self.values.nbytes + held + (0 if self.cells is None else self.cells.nbytes))
 
     def piece(self, block: Block) -> Piece:
-        cells = None if self.cells is None else outer_index(self.cells, block.local)
-        damaged = bool(self.damage) and bool((cells == Cell.DAMAGED).any())  # type: ignore[union-attr]
+        if self.cells is None:
+            return Piece(outer_index(self.values, block.local), None, block.where)
+        cells = outer_index(self.cells, block.local)
+        damaged = bool(self.damage) and bool((cells == Cell.DAMAGED).any())
         return Piece(outer_index(self.values, block.local), cells, block.where, self.damage if damaged else ())
 
 
@@ -96,9 +98,9 @@ def assemble(
             fill(stack, rows, storage.fill, state)
     values = _side_by_side(stack, block.counts)
     cells = _side_by_side(cells, block.counts)
-    for axis, (part, side) in enumerate(zip(block.parts, grid.chunk_shape, strict=True)):
+    for axis, (numbers, side) in enumerate(zip(block.chunks, grid.chunk_shape, strict=True)):
         if storage.shape[axis] < grid.shape[axis]:
-            stored_cells = int(np.clip(storage.shape[axis] - np.asarray(part.chunks) * side, 0, side).sum())
+            stored_cells = int(np.clip(storage.shape[axis] - np.asarray(numbers) * side, 0, side).sum())
             fill(values, (slice(None),) * axis + (slice(stored_cells, None),), storage.padding, Cell.UNWRITTEN)
     origins = dict(zip(damage, map(tuple, (block.coords[[*damage]] * grid.chunk_shape).tolist()), strict=True))
     return Decoded(values, cells, tuple(Damage(origins[row], why) for row, why in sorted(damage.items())))

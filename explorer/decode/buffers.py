@@ -4,7 +4,7 @@ import ctypes
 import functools
 import mmap
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,8 +18,12 @@ def empty(shape: Any, dtype: Any = np.uint8) -> np.ndarray:
     """Like `np.empty`, with all its pages mapped in one call."""
     array = np.empty(shape, dtype)
     if _LEAST_BYTES <= array.nbytes <= _MOST_BYTES and sys.platform == "linux":
-        start, lead = divmod(array.ctypes.data, mmap.PAGESIZE)
-        _madvise()(start * mmap.PAGESIZE, lead + array.nbytes, _POPULATE_WRITE)
+        start, resident = address(array), ctypes.c_ubyte()
+        first, late = (each - each % mmap.PAGESIZE for each in (start, start + array.nbytes - 2 * mmap.PAGESIZE))
+        mincore, madvise = _system_calls()
+        # Memory that is being reused has its pages, and asking about one is quicker than walking over all.
+        if mincore(late, 1, resident) or not resident.value & 1:
+            madvise(first, start - first + array.nbytes, _POPULATE_WRITE)
     return array
 
 
@@ -32,8 +36,15 @@ def keep_freed_memory() -> None:
     np.empty(31 * 2**20, np.uint8)
 
 
+def address(array: np.ndarray) -> int:
+    return cast(int, array.__array_interface__["data"][0])
+
+
 @functools.cache
-def _madvise() -> Any:
-    return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(
-        ("madvise", ctypes.CDLL(None))
+def _system_calls() -> tuple[Any, Any]:
+    """Only the slow one releases the GIL."""
+    span, library = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t), ctypes.CDLL(None)
+    return (
+        ctypes.PYFUNCTYPE(*span, ctypes.POINTER(ctypes.c_ubyte))(("mincore", library)),
+        ctypes.CFUNCTYPE(*span, ctypes.c_int)(("madvise", library)),
     )

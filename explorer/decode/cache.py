@@ -2,10 +2,9 @@
 
 import os
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar, cast
-
-from cachetools import LRUCache
 
 from explorer import limits
 
@@ -28,37 +27,42 @@ class Cache:
         self.clear()
 
     def clear(self) -> None:
-        self._entries: LRUCache[Hashable, Any] | None = None
+        # Each block of each read comes here, and cachetools takes five times as long.
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
         self._loading: dict[Hashable, threading.Lock] = {}
+        self._budget = self.used = 0
 
     @property
     def budget(self) -> int:
-        return int(self._store().maxsize)
-
-    @property
-    def used(self) -> int:
-        return int(self._store().currsize)
+        self._budget = self._budget or self._budget_bytes()
+        return self._budget
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._store()
+        return key in self._entries
 
     def get(self, key: Hashable) -> Any:
         with self._lock:
-            return self._store().get(key)
+            if (entry := self._entries.get(key)) is None:
+                return None
+            self._entries.move_to_end(key)
+            return entry[0]
 
     def put(self, key: Hashable, value: Sized) -> None:
-        if value.nbytes + _ENTRY_OVERHEAD_BYTES <= self.budget:
+        """It pushes out what was used longest ago."""
+        size, budget = value.nbytes + _ENTRY_OVERHEAD_BYTES, self.budget
+        if size <= budget:
             with self._lock:
-                self._store()[key] = value
+                self.used += size - self._entries.pop(key, (None, 0))[1]
+                self._entries[key] = value, size
+                while self.used > budget:
+                    self.used -= self._entries.popitem(last=False)[1][1]
 
     def get_or_load(self, key: Hashable, load: Callable[[], T]) -> T:
         """Threads that want the same thing at the same time load it once."""
-        with self._lock:
-            if (value := self._store().get(key)) is not None:
-                return cast(T, value)
-            turn = self._loading.setdefault(key, threading.Lock())
-        with turn:
+        if (value := self.get(key)) is not None:
+            return cast(T, value)
+        with self._loading.setdefault(key, threading.Lock()):
             try:
                 if (value := self.get(key)) is None:
                     value = load()
@@ -66,11 +70,6 @@ class Cache:
                 return cast(T, value)
             finally:
                 self._loading.pop(key, None)
-
-    def _store(self) -> LRUCache[Hashable, Any]:
-        if self._entries is None:
-            self._entries = LRUCache(self._budget_bytes(), lambda value: value.nbytes + _ENTRY_OVERHEAD_BYTES)
-        return self._entries
 
 
 cache = Cache()

@@ -15,7 +15,6 @@ import numpy as np
 from explorer import limits
 from explorer.decode import pipeline
 from explorer.decode.blocks import Grid, blank
-from explorer.decode.buffers import empty
 from explorer.decode.cache import cache
 from explorer.decode.plan import BLOCK_BYTES, Plan
 from explorer.decode.selection import Pick
@@ -28,8 +27,8 @@ from explorer.wording import size_text
 _ROW_BYTES = 2**14
 """Synthetic chunks are small so that a time series reads little; neighbours merge into one read."""
 _GAP_BYTES = 2**12
-_FEW_CHUNKS = 16
-"""libhdf5 finds one chunk about 30 times faster than it lists them all."""
+_FEW_CHUNKS, _SMALL_INDEX = 16, 4096
+"""Looking up so few is quicker than listing all, unless there are only that many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,20 +80,18 @@ class Chunks:
         return f"{self.snapshot.name}: {self.info.path}"
 
     def index(self) -> ChunkIndex:
-        return cache.get_or_load(
-            ("index", self.identity), lambda: self.snapshot.reader.chunk_index(self.info.path, None)
-        )
+        return cache.get_or_load(("index", self.identity), lambda: self.snapshot.chunk_index(self.info, None))
 
     def index_for(self, plan: Plan) -> ChunkIndex | None:
         """Enough of the index for a plan; None for data that is not chunked."""
         if not self.storage.chunks:
             return None
         total = math.prod(chunk_grid(self.storage.shape, self.shape))
-        if plan.chunk_count > _FEW_CHUNKS or total < 512 or cache.get(("index", self.identity)) is not None:
+        if plan.chunk_count > _FEW_CHUNKS or total < _SMALL_INDEX or cache.get(("index", self.identity)) is not None:
             return self.index()
         coords = plan.touched_chunks()
         key = ("index", self.identity, coords.tobytes())
-        return cache.get_or_load(key, lambda: self.snapshot.reader.chunk_index(self.info.path, coords))
+        return cache.get_or_load(key, lambda: self.snapshot.chunk_index(self.info, coords))
 
     def locate(self, coords: np.ndarray, index: ChunkIndex | None) -> Locations:
         if index is not None:
@@ -129,8 +126,6 @@ class Chunks:
 
     def fetch(self, where: Locations) -> Stored:
         """Reads filtered chunks. Those that lie close together come in one read."""
-        if len(where.sizes) == 1 and (alone := self._fetch_alone(where.offsets.item(), where.sizes.item())):
-            return alone
         absurd = ~self.plausible(where.sizes)
         written = where.offsets != UNWRITTEN
         damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), "its size in the chunk index is impossible")
@@ -173,13 +168,6 @@ class Chunks:
                 for lost in range(first + count // self.nbytes, last):
                     damage[int(rows[lost])] = self._truncation(offsets[lost] + int(sizes[lost]))
         return damage
-
-    def _fetch_alone(self, offset: int, size: int) -> Stored | None:
-        """One sound chunk, without the sorting and merging that would take as long as reading it."""
-        if offset == UNWRITTEN or not self.plausible(size):
-            return None
-        buffer = empty(size).data
-        return Stored([buffer], {}) if self.source.read_into(self.version, [offset], [buffer]) == [size] else None
 
     def _one_blank(self) -> bool:
         """Whether all cells outside the written chunks read alike. Padding need not equal the fill value."""

@@ -92,13 +92,16 @@ def bitshuffle_blocks(data: Any, size: int, itemsize: int) -> tuple[np.ndarray, 
     if stated != size or not block_bytes or block_bytes % (8 * itemsize):
         raise CodecError("its bitshuffle header is wrong")
     tail = size % (8 * itemsize)
-    length_at, position, starts = struct.Struct(">I").unpack_from, 12, []
-    for _ in range(-(-(size - tail) // block_bytes)):
-        starts.append(position)
-        position += 4 + length_at(data, position)[0]
-    if position + tail != len(data):
+    count = -(-(size - tail) // block_bytes)
+    if 4 * count > len(data):
+        raise CodecError("it is too short for its bitshuffle blocks")
+    if (edges := calls.walk_blocks(np.frombuffer(data, np.uint8), 12, count)) is None:
+        length_at, positions = struct.Struct(">I").unpack_from, [position := 12]
+        for _ in range(count):
+            positions.append(position := position + 4 + length_at(data, position)[0])
+        edges = np.array(positions)
+    if edges[-1] + tail != len(data):
         raise CodecError("its bitshuffle blocks do not add up to its length")
-    edges = np.array([*starts, position])
     return edges[:-1], np.diff(edges) - 4, block_bytes, tail
 
 

@@ -1,27 +1,27 @@
-"""The CPU device: it reads and decodes blocks on threads."""
+"""The CPU device: it shares a plan's blocks among threads."""
 
-import functools
+import contextlib
+import itertools
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 
-import numpy as np
-
-from explorer.decode import buffers, codecs, pipeline
-from explorer.decode.blocks import Decoded, Piece, assemble
+from explorer.decode import buffers
+from explorer.decode.blocks import Piece
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.device import Step, Work
 from explorer.decode.kernels.library import library
-from explorer.decode.plan import Block, Plan
+from explorer.decode.loading import load, load_in_place
+from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.threads import in_order, thread_count
 from explorer.decode.unchunked import is_unchunked, read_picked
-from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations
 
 _PASS_BLOCKS = 4
 """Threads hand the GIL over at every NumPy call, so a long pass makes fewer and larger ones."""
 _LARGE_CHUNK_BYTES = 2**20
 """Laying such chunks side by side would cost more than that saves."""
-_SMALL_PIECE_CELLS = 2**16
+_RUN_BYTES = 2**24, 2**26
+"""The least and the most that a thread decodes in a row for a large result."""
 
 
 class CpuDevice:
@@ -31,27 +31,29 @@ class CpuDevice:
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
         buffers.keep_freed_memory()
         result = getattr(work, "lands_in", None) if chunks.ours and (chunks.cheap or not keep) else None
-        work = getattr(work, "on_host", None) or work
-        long_pass, unchunked = not keep and len(plan) > 16 * thread_count(), is_unchunked(chunks)
-        if chunks.nbytes < _LARGE_CHUNK_BYTES and (long_pass or (chunks.ours and chunks.cheap and len(plan) > 1)):
-            plan = plan.coarser(_PASS_BLOCKS if long_pass or unchunked else 2)
+        writes_result = getattr(work, "on_host", None)
+        work, unchunked, cached = writes_result or work, is_unchunked(chunks), is_cached(chunks, plan)
+        if not cached:
+            plan = _in_larger_blocks(chunks, plan, keep)
         index = chunks.index_for(plan) if len(plan) else None
 
         def step(block: Block) -> Step:
-            started = time.thread_time()
+            started = 0.0 if library.functions else time.thread_time()
             into = None if result is None else result[(*block.where, ...)]
             if unchunked:
                 values = read_picked(chunks, plan.picks(block), 2 * block.chunk_count * chunks.nbytes, into)
                 piece = None if values is None else Piece(values, None, block.where)
             else:
-                piece = None if into is None else _in_place(chunks, index, block, into)
+                piece = None if into is None else load_in_place(chunks, index, block, into)
             found = work(piece or load(chunks, index, block, keep).piece(block))
             if not library.functions:
                 library.note_work(time.thread_time() - started)
             return Step(found, block.chunk_count, "CPU")
 
-        if 1 < len(plan) <= 1024 and plan.cell_count < _SMALL_PIECE_CELLS * len(plan) and is_cached(chunks, plan):
+        if cached and plan.has_small_pieces:
             return in_order(step, plan, threads=1)  # Waking a thread would take longer than the work.
+        if writes_result and not chunks.source.concurrency and plan.cell_count * chunks.dtype.itemsize > _RUN_BYTES[0]:
+            return _in_runs(step, plan)
         return in_order(step, plan, chunks.source.concurrency)
 
 
@@ -59,110 +61,28 @@ def is_cached(chunks: Chunks, plan: Plan) -> bool:
     return all((chunks.identity, block.key) in cache for block in plan)
 
 
-def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> Decoded:
-    decode = functools.partial(decode_block, chunks, index, block)
-    if chunks.cheap:
-        return decode()
-    key = (chunks.identity, block.key)
-    if keep:
-        return cache.get_or_load(key, decode)
-    return cache.get(key) or _picked_part(chunks, index, block) or decode()
+def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
+    """For what is not going to the cache, where blocks must be those that other selections look for."""
+    if chunks.nbytes >= _LARGE_CHUNK_BYTES or len(plan) < 2 or (keep and not (chunks.ours and chunks.cheap)):
+        return plan
+    share = plan.decoded_bytes // (BLOCK_BYTES * 4 * max(thread_count(), chunks.source.concurrency))
+    return plan.coarser(_PASS_BLOCKS if is_unchunked(chunks) else max(1, min(share, _PASS_BLOCKS)))
 
 
-def _in_place(chunks: Chunks, index: ChunkIndex | None, block: Block, target: np.ndarray) -> Piece | None:
-    """Decodes whole chunks straight into the result, if there they lie one after the other."""
-    last_split = max((axis for axis, count in enumerate(block.counts) if count > 1), default=0)
-    whole = target.nbytes == block.chunk_count * chunks.nbytes and target.flags.c_contiguous
-    if not whole or max(chunks.shape[:last_split], default=1) > 1 or (chunks.identity, block.key) in cache:
-        return None
-    decoded = decode_block(chunks, index, block, target.reshape(block.chunk_count, -1).view(np.uint8))
-    return Piece(target, decoded.cells, block.where, decoded.damage)
+def _in_runs(step: Callable[[Block], Step], plan: Plan) -> Generator[Step, None, None]:
+    """Neighbouring blocks go to one thread. Two that touch the same fresh huge page would both have it cleared."""
+    least, most = (max(1, size * len(plan) // plan.decoded_bytes) for size in _RUN_BYTES)
 
+    def runs() -> Iterator[list[Block]]:
+        blocks, left, length = iter(plan), len(plan), min(max(plan.row_blocks, least), most)
+        # The last ones are shorter, so that the threads finish together.
+        while run := list(itertools.islice(blocks, max(1, min(length, left // (2 * thread_count()))))):
+            left -= len(run)
+            yield run
 
-def _picked_part(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Decoded | None:
-    """Of one sound bitshuffle chunk, only what the block picks: a pixel's series needs 8 KB of each frame.
-
-    The other values are rubbish, so it must not be cached.
-    """
-    filters = chunks.storage.filters
-    alone = block.chunk_count == 1 and not chunks.grid.padded
-    if not (alone and chunks.ours and [each.id for each in filters] == [codecs.BITSHUFFLE]):
-        return None
-    ends = [(each.start, each.stop - 1) if isinstance(each, slice) else each[[0, -1]] for each in block.local]
-    first, last = np.ravel_multi_index(tuple(ends), chunks.shape).tolist()
-    wanted, where = (
-        range(first * chunks.dtype.itemsize, (last + 1) * chunks.dtype.itemsize),
-        chunks.locate(block.coords, index),
-    )
-    if (
-        2 * len(wanted) > chunks.nbytes
-        or where.filter_masks.any()
-        or len(maybe_unfiltered(chunks, block.coords, where))
-    ):
-        return None
-    (data,), values = chunks.fetch(where).data, np.empty(chunks.shape, chunks.dtype)
-    if data is None:
-        return None
-    try:
-        codecs.unbitshuffle(data, filters[0].options, values.reshape(-1).view(np.uint8), wanted)
-    except pipeline.FAILURES:
-        return None
-    return Decoded(values)
-
-
-def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block, rows: np.ndarray | None = None) -> Decoded:
-    where = chunks.locate(coords := block.coords, index)
-    stack, damage, cells = decode_stack(chunks, coords, where, rows)
-    decoded = assemble(chunks.grid, block, stack, where.offsets == UNWRITTEN, damage, cells)
-    decoded.values.flags.writeable = False
-    return decoded
-
-
-def decode_stack(
-    chunks: Chunks, coords: np.ndarray, where: Locations, rows: np.ndarray | None = None
-) -> tuple[np.ndarray, dict[int, str], np.ndarray | None]:
-    """The written chunks' values (in `rows` of bytes, if given), the damaged ones, and any `Cell`s the reader gave."""
-    shape = (len(coords), *chunks.shape)
-    damage: dict[int, str] = {}
-    if rows is None and chunks.ours:
-        rows = buffers.empty((len(coords), chunks.nbytes))
-    stack = np.empty(shape, chunks.dtype) if rows is None else rows.view(chunks.dtype).reshape(shape)
-    if rows is None or not chunks.ours:
-        theirs = np.flatnonzero(where.offsets != UNWRITTEN)
-    else:
-        theirs = maybe_unfiltered(chunks, coords, where)
-        if filters := chunks.storage.filters:
-            stored = chunks.fetch(where)
-            damage = stored.damage | pipeline.decode_chunks(filters, stored.data, where.filter_masks, rows)
-        else:
-            damage = chunks.fetch_plain(where, rows)
-    return stack, damage, _ask_reader(chunks, coords, theirs, stack, damage) if len(theirs) else None
-
-
-def maybe_unfiltered(chunks: Chunks, coords: np.ndarray, where: Locations) -> np.ndarray:
-    """Edge chunks that a layout flag may have left unfiltered. h5py does not show the flag, so libhdf5 reads them."""
-    full_size = where.sizes == chunks.nbytes
-    if not chunks.storage.filters or not full_size.any():
-        return np.empty(0, int)
-    return np.flatnonzero(full_size & ((coords + 1) * chunks.shape > chunks.storage.shape).any(axis=1))
-
-
-def _ask_reader(
-    chunks: Chunks, coords: np.ndarray, rows: np.ndarray, stack: np.ndarray, damage: dict[int, str]
-) -> np.ndarray | None:
-    boxes = [chunks.box(coords[row]) for row in rows]
-    cells = None
-    for row, answer in zip(rows.tolist(), chunks.snapshot.reader.read_boxes(chunks.info.path, boxes), strict=True):
-        damage.pop(row, None)
-        if answer.damage:
-            damage[row] = answer.damage
-        if answer.values is not None:
-            corner = (row, *map(slice, answer.values.shape), ...)
-            stack[corner] = answer.values
-            if answer.cells is not None:
-                cells = np.zeros(stack.shape, np.uint8) if cells is None else cells
-                cells[corner] = answer.cells
-    return cells
+    with contextlib.closing(in_order(lambda run: list(map(step, run)), runs())) as results:
+        for steps in results:
+            yield from steps
 
 
 CPU = CpuDevice()

@@ -21,9 +21,8 @@ def stored_cell(chunks: Chunks, cell: Sequence[int]) -> np.ndarray | None:
     if is_unchunked(chunks):
         offset = (chunks.storage.offset or 0) + sum(map(int.__mul__, cell, chunks.strides))
     elif chunks.storage.chunks and (index := cache.get(("index", chunks.identity))) is not None:
-        where = index.locate(np.array([numbers]))
-        start = int(where.offsets[0])
-        if start < 0 or where.sizes[0] != chunks.nbytes or start + chunks.nbytes > chunks.version.size:
+        start, size, _ = index.find(numbers) or (0, 0, 0)
+        if size != chunks.nbytes or start + chunks.nbytes > chunks.version.size:
             return None
         offset = start + int(np.ravel_multi_index(inside, chunks.shape)) * chunks.dtype.itemsize
     else:

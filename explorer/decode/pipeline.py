@@ -1,8 +1,9 @@
 """Undoes a variable's filters on a batch of chunks."""
 
+import functools
 import itertools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from explorer.store.model import Filter
 
 FAILURES = (CodecError, RuntimeError, ValueError, struct.error)
 """What a codec raises for bytes that are not what its filter wrote."""
+_Route = list[tuple[Any, Filter, int | None]]
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,18 @@ def can_decode(filters: Sequence[Filter], chunk_bytes: int) -> bool:
 
 
 def decode_chunks(
-    filters: Sequence[Filter], stored: Sequence[Any], filter_masks: np.ndarray, out: np.ndarray
+    filters: Sequence[Filter], stored: Sequence[Any], filter_masks: Iterable[int], out: np.ndarray
 ) -> dict[int, str]:
     """Fills one row of bytes for each chunk that is not None. Returns the reason for each that is damaged."""
     count, chunk_bytes = out.shape
-    first, rows, frame = filters[0], out, None
-    if first.id == SHUFFLE and 1 < first.options[0] < 256 <= chunk_bytes < MOST_BYTES and not (filter_masks & 1).any():
+    first, rows, frame, masks = filters[0], out, None, list(map(int, filter_masks))
+    if (
+        first.id == SHUFFLE
+        and 1 < first.options[0] < 256 <= chunk_bytes < MOST_BYTES
+        and not any(each & 1 for each in set(masks))
+    ):
         # The usual case: decompress each, then unshuffle the whole batch in one call.
-        filter_masks = filter_masks | 1
+        masks = [each | 1 for each in masks]
         if calls.can_unshuffle(first.options[0], out):
             rows = buffers.empty(out.shape)
         else:
@@ -62,11 +68,7 @@ def decode_chunks(
             blocks[:, :4] = np.frombuffer(struct.pack("<i", chunk_bytes), np.uint8)
             rows = blocks[:, 4:]
 
-    damage, masks = {}, filter_masks.tolist()
-    routes = {
-        mask: [(CODECS[each.filter.id].undo, each.filter, each.size) for each in stages(filters, chunk_bytes, mask)]
-        for mask in set(masks)
-    }
+    damage, routes = {}, {mask: _route(tuple(filters), chunk_bytes, mask) for mask in set(masks)}
     done = len(routes) == 1 and _undo_all(stored, routes[masks[0]], rows)
     for number, (data, row, mask) in enumerate(() if done else zip(stored, rows, masks, strict=True)):
         if data is not None:
@@ -81,7 +83,12 @@ def decode_chunks(
     return damage
 
 
-def _undo_all(stored: Sequence[Any], route: list[tuple[Any, Filter, int | None]], rows: np.ndarray) -> bool:
+@functools.lru_cache(256)
+def _route(filters: tuple[Filter, ...], chunk_bytes: int, skipped: int) -> _Route:
+    return [(CODECS[each.filter.id].undo, each.filter, each.size) for each in stages(filters, chunk_bytes, skipped)]
+
+
+def _undo_all(stored: Sequence[Any], route: _Route, rows: np.ndarray) -> bool:
     """One step for each of many sound chunks, with the least Python between them, since that holds the GIL."""
     if len(route) != 1 or len(stored) < 8 or None in stored:
         return False
@@ -94,7 +101,7 @@ def _undo_all(stored: Sequence[Any], route: list[tuple[Any, Filter, int | None]]
         return False
 
 
-def _undo(data: Any, route: list[tuple[Any, Filter, int | None]], row: np.ndarray) -> None:
+def _undo(data: Any, route: _Route, row: np.ndarray) -> None:
     for left, (undo, each, size) in enumerate(route, start=1 - len(route)):
         buffer = row if not left else None if size is None else np.empty(size, np.uint8)
         try:

@@ -3,8 +3,8 @@
 import copy
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,55 +14,45 @@ BLOCK_BYTES = 2**20
 """Small chunks are batched up to this, so that Python's overhead is paid once for many."""
 _LONE_CHUNK_BYTES = 2**17
 """A chunk this large is a block by itself, which any other selection then finds in the cache."""
+_SMALL_PIECE_CELLS = 2**16
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
+class Part(NamedTuple):
     """One block's share of one axis."""
 
     chunks: Pick
     """Chunk numbers."""
+    length: int
+    key: Hashable
     local: slice | np.ndarray
     """The picked cells, once those chunks are laid side by side."""
     where: slice
     """Their positions in the result."""
 
 
-@dataclass(frozen=True, eq=False)
 class Block:
-    """A rectangle of chunks: the unit of decoding, caching and reducing."""
+    """A rectangle of chunks: the unit of decoding, caching and reducing. It has its parts' fields for all axes."""
 
-    parts: tuple[Part, ...]
+    __slots__ = ("chunk_count", "chunks", "counts", "key", "local", "where")
+    chunks: tuple[Pick, ...]
+    counts: tuple[int, ...]
+    key: tuple[Hashable, ...]
+    local: tuple[slice | np.ndarray, ...]
+    where: tuple[slice, ...]
 
-    @property
-    def counts(self) -> tuple[int, ...]:
-        return tuple([len(part.chunks) for part in self.parts])
-
-    @property
-    def chunk_count(self) -> int:
-        return math.prod(self.counts)
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.chunks, self.counts, self.key, self.local, self.where = zip(*parts, strict=True) if parts else [()] * 5
+        self.chunk_count = math.prod(self.counts)
 
     @property
     def coords(self) -> np.ndarray:
         """The grid coordinates of each chunk, in C order."""
-        if self.chunk_count == 1:
-            return np.array([[part.chunks[0] for part in self.parts]], np.int64)
-        coords = np.empty((*self.counts, len(self.parts)), np.int64)
-        for axis, part in enumerate(self.parts):
-            coords[..., axis] = as_array(part.chunks).reshape(-1, *[1] * (len(self.parts) - axis - 1))
-        return coords.reshape(self.chunk_count, len(self.parts))
-
-    @property
-    def key(self) -> tuple[range | bytes, ...]:
-        return tuple([part.chunks if isinstance(part.chunks, range) else part.chunks.tobytes() for part in self.parts])
-
-    @property
-    def where(self) -> tuple[slice, ...]:
-        return tuple([part.where for part in self.parts])
-
-    @property
-    def local(self) -> tuple[slice | np.ndarray, ...]:
-        return tuple([part.local for part in self.parts])
+        rank = len(self.counts)
+        coords = np.empty((*self.counts, rank), np.int64)
+        for axis, numbers in enumerate(self.chunks):
+            along = numbers[0] if len(numbers) == 1 else as_array(numbers).reshape(-1, *[1] * (rank - axis - 1))
+            coords[..., axis] = along
+        return coords.reshape(self.chunk_count, rank)
 
 
 class _Axis:
@@ -114,10 +104,11 @@ class _Axis:
         where = slice(self.origin + where.start, self.origin + where.stop)
         if last - first + 1 != len(chunks):
             cells = as_array(cells)
-            return Part(chunks, np.searchsorted(chunks, cells // self.chunk) * self.chunk + cells % self.chunk, where)
-        if isinstance(cells, range):
-            return Part(range(first, last + 1), slice(cells[0] - origin, cells[-1] - origin + 1, cells.step), where)
-        return Part(range(first, last + 1), cells - origin, where)
+            spread = np.searchsorted(chunks, cells // self.chunk) * self.chunk + cells % self.chunk
+            return Part(chunks, len(chunks), as_array(chunks).tobytes(), spread, where)
+        numbers = range(first, last + 1)
+        local = slice(cells[0] - origin, cells[-1] - origin + 1, cells.step) if type(cells) is range else cells - origin
+        return Part(numbers, len(numbers), numbers, local, where)
 
     def _position(self, cell: int) -> int:
         if isinstance(self.pick, range):
@@ -136,9 +127,11 @@ class Plan:
         self._group(1 if self._chunk_bytes >= _LONE_CHUNK_BYTES else min(BLOCK_BYTES // self._chunk_bytes, 4096))
 
     def _group(self, room: int) -> None:
+        self._blocks: list[Block] | None = None
         for axis in reversed(self._axes):
             axis.group_by(max(1, min(room, len(axis.touched))))
             room //= axis.size
+        self._length = math.prod([axis.groups for axis in self._axes])
 
     def coarser(self, blocks: int, most_chunks: int = 4096) -> "Plan":
         """The same cells, in blocks of that many times BLOCK_BYTES. A sparse plan stays as it is."""
@@ -164,12 +157,26 @@ class Plan:
         return [axis.pick[where.start - axis.origin : where.stop - axis.origin] for axis, where in spans]
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple([len(axis.pick) for axis in self._axes])
+
+    @property
     def cell_count(self) -> int:
-        return math.prod(len(axis.pick) for axis in self._axes)
+        return math.prod(self.shape)
 
     @property
     def decoded_bytes(self) -> int:
         return self.chunk_count * self._chunk_bytes
+
+    @property
+    def has_small_pieces(self) -> bool:
+        """Whether its blocks each give so few cells that Python's overhead outweighs the work on them."""
+        return self.cell_count < _SMALL_PIECE_CELLS * len(self)
+
+    @property
+    def row_blocks(self) -> int:
+        """How many blocks in a row share the outermost part of the result."""
+        return math.prod([axis.groups for axis in self._axes if axis.groups > 1][1:])
 
     @property
     def sparse(self) -> bool:
@@ -188,11 +195,14 @@ class Plan:
         return np.concatenate([block.coords for block in self])
 
     def __len__(self) -> int:
-        return math.prod(axis.groups for axis in self._axes) if self._only is None else len(self._only)
+        return self._length if self._only is None else len(self._only)
 
     def __iter__(self) -> Iterator[Block]:
         if self._only is None and 0 < len(self) <= 256:
-            return map(Block, itertools.product(*([*map(axis.part, range(axis.groups))] for axis in self._axes)))
+            if self._blocks is None:
+                parts = ([*map(axis.part, range(axis.groups))] for axis in self._axes)
+                self._blocks = list(map(Block, itertools.product(*parts)))
+            return iter(self._blocks)
         rows = self._all_groups() if self._only is None else map(np.ndarray.tolist, self._only)
         return (Block(tuple(map(_Axis.part, self._axes, groups))) for groups in rows)
 

@@ -27,6 +27,11 @@ def _executor(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
 
 
+def submit(work: Callable[..., object], *args: object) -> None:
+    """For work that nobody waits for."""
+    _executor(thread_count()).submit(work, *args)
+
+
 def spare_threads() -> int:
     """How many threads the caller can split its work over. On a decode thread, the others have their own."""
     return 1 if threading.current_thread().name.startswith(_NAME) else thread_count()

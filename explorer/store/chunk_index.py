@@ -1,5 +1,7 @@
 """Where a variable's chunks are in its file, as NumPy columns."""
 
+import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,8 +50,6 @@ class ChunkIndex:
         if not len(self):
             nothing = np.zeros(len(coords), np.int64)
             return Locations(nothing + UNWRITTEN, nothing, nothing)
-        if len(coords) == 1 and (row := self._row(coords[0].tolist())) is not None:
-            return Locations(*[column[row : row + 1].copy() for column in vars(self.locations).values()])
         wanted = _flatten(coords, self.grid)
         rows = np.minimum(np.searchsorted(self.positions, wanted), len(self) - 1)
         found = (self.positions[rows] == wanted) & (coords < self.grid).all(axis=1)
@@ -58,15 +58,18 @@ class ChunkIndex:
             np.where(found, known.offsets[rows], UNWRITTEN), known.sizes[rows] * found, known.filter_masks[rows] * found
         )
 
-    def _row(self, coord: list[int]) -> int | None:
-        """Of one written chunk, in a fifth of the time that arrays would take."""
+    def find(self, coord: Sequence[int]) -> tuple[int, int, int] | None:
+        """The offset, size and filter mask of one written chunk, in a tenth of the time that arrays would take."""
         position = 0
         for number, length in zip(coord, self.grid, strict=True):
             if number >= length:
                 return None
             position = position * length + number
-        row = int(self.positions.searchsorted(position))
-        return row if row < len(self) and self.positions[row] == position else None
+        positions, known = self.positions, self.locations
+        row = bisect.bisect_left(positions.data, position)
+        if row == len(positions) or positions.item(row) != position:
+            return None
+        return known.offsets.item(row), known.sizes.item(row), known.filter_masks.item(row)
 
 
 def chunk_grid(shape: tuple[int, ...], chunks: tuple[int, ...]) -> tuple[int, ...]:

@@ -11,10 +11,13 @@ import uuid
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Self, TypeVar, cast
 
+import numpy as np
 from cachetools import LRUCache
 
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError, SelectionError
 from explorer.store import signature
+from explorer.store.chunk_index import ChunkIndex
+from explorer.store.hdf5 import chunk_tree, headers
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
 from explorer.store.netcdf3 import Netcdf3Reader
@@ -44,6 +47,8 @@ class Snapshot:
         """Whether a fuller one is on its way, though nothing has changed."""
         self.origin: File | None = None
         """The same file, unopened, for another process to open."""
+        self.plain_hdf5 = False
+        """Whether we can follow its addresses ourselves."""
         self._witness: Witness | None = None
         self._witnessed: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
@@ -69,6 +74,13 @@ class Snapshot:
     def count(self, path: str) -> int:
         return self.remember(("count", path), lambda: self.reader.count(path))
 
+    def chunk_index(self, info: VariableInfo, coords: np.ndarray | None) -> ChunkIndex:
+        """At least the written chunks among `coords`, or all of them."""
+        if self.plain_hdf5 and info.address and not (info.storage.file or self._witness):
+            with contextlib.suppress(headers.UnusualError):
+                return chunk_tree.read_index(self.source, self.version, info.address[1], info.storage, coords)
+        return self.reader.chunk_index(info.path, coords)
+
     def find(self, path: str) -> NodeInfo:
         """Like `node`, for a path that someone typed: a miss suggests the nearest name."""
         try:
@@ -89,14 +101,17 @@ class Snapshot:
     def identity(self, info: VariableInfo) -> Hashable:
         """Equal for two variables only if their raw values are equal."""
         others = tuple(self._others[file] for file in info.files)
-        return (self.version, info.path, others, self._witnessed and self._witnessed[0])
+        return (self.version.key, info.path, others, self._witnessed and self._witnessed[0])
 
     def is_current(self, version: Version) -> bool:
-        return version == self.version and all(_version_of(f) == v for f, v in list(self._others.items()))
+        same = version is self.version or version == self.version
+        return same and (not self._others or all(_version_of(f) == v for f, v in list(self._others.items())))
 
     def verify(self, info: VariableInfo, since: float) -> None:
         """Raises if a read that began at `since` (monotonic) may be stale, or mix two versions of the file."""
         now = self.source.version(since)
+        if now is self.version and not info.files:
+            return
         if _kept(self.source, self.version, now) and all(
             _kept(LocalSource(file), self._others[file], _version_of(file)) for file in info.files
         ):
@@ -208,7 +223,8 @@ class File:
             return Snapshot(self.source, version, self._reader)
         read = functools.partial(read_bytes, self.source, version)
         kind, offset = signature.identify(self.name, version.size, read)
-        writer = signature.writer(read(offset, 24)) if kind == "hdf5" else None
+        superblock = read(offset, 24) if kind == "hdf5" else b""
+        writer = signature.writer(superblock)
 
         def reader(version: Version) -> Reader:
             if kind == "netcdf3":
@@ -216,6 +232,7 @@ class File:
             return cast(Reader, IsolatedReader(self.source, version, self.reach, swmr=writer == "swmr"))
 
         snapshot = Snapshot(self.source, version, reader(version), growing=writer == "swmr")
+        snapshot.plain_hdf5 = headers.has_plain_addresses(offset, superblock)
         try:
             snapshot.remember("format", snapshot.reader.format)  # A file that libhdf5 refuses fails here, not later.
         except ExplorerError as error:

@@ -17,6 +17,7 @@ from explorer.errors import ExplorerError
 from explorer.store.urls import is_url, without_secrets
 
 _serial = itertools.count()
+_FURTHEST_BYTE = 2**62
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Version:
     written_s: float = field(default=0.0, compare=False)
     """When a local file last changed, by the wall clock."""
     modified_ns: int | None = field(default=None, compare=False)
+
+    @property
+    def key(self) -> Hashable:
+        """Equal where the versions are, and quicker to hash."""
+        return self.size, self.stamp, self.doubt
 
     @property
     def mark(self) -> Hashable:
@@ -73,26 +79,53 @@ class LocalSource:
     def __init__(self, path: str) -> None:
         self.name = path
         self.path: str | None = os.path.abspath(os.path.expanduser(path))
+        self._settled: Version | None = None
 
     def version(self, since: float | None = None) -> Version:
         assert self.path
-        with _reporting(self.name):
+        try:
             status = os.stat(self.path)
+        except (OSError, ValueError) as error:
+            raise _failure(self.name, error) from None
+        if (known := self._settled) and known.stamp == _stamp(status) and known.size == status.st_size:
+            return known
         if stat.S_ISDIR(status.st_mode):
             raise ExplorerError(f"{self.name}: this is a folder, not a file")
         if not stat.S_ISREG(status.st_mode):
             raise ExplorerError(f"{self.name}: not a regular file")
-        return _version_from(status)
+        version = _version_from(status)
+        self._settled = version if version.doubt is None else None
+        return version
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         assert self.path
-        with _reporting(self.name), open(self.path, "rb") as stream:
-            # The file may have grown since `version`, and a damaged offset may be too far to seek to.
-            counts, size = [], os.fstat(stream.fileno()).st_size
-            for offset, buffer in zip(offsets, buffers, strict=True):
-                stream.seek(min(offset, size))
-                counts.append(stream.readinto(buffer) if offset < size else 0)
-            return counts
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            try:
+                return [_fill(descriptor, buffer, offset) for offset, buffer in zip(offsets, buffers, strict=True)]
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise _failure(self.name, error) from None
+
+
+def _fill(descriptor: int, buffer: Any, offset: int) -> int:
+    """A read may stop short of the end of the file, and a damaged offset may be too far for the system."""
+    count = 0
+    while count < len(buffer) and 0 <= offset < _FURTHEST_BYTE:
+        if not (more := _read_at(descriptor, [memoryview(buffer)[count:] if count else buffer], offset + count)):
+            break
+        count += more
+    return count
+
+
+def _seek_and_read(descriptor: int, buffers: list[Any], offset: int) -> int:
+    with open(descriptor, "rb", buffering=0, closefd=False) as stream:
+        stream.seek(offset)
+        return stream.readinto(buffers[0]) or 0
+
+
+_read_at = getattr(os, "preadv", _seek_and_read)  # Windows lacks it.
 
 
 class StreamSource:
@@ -144,12 +177,15 @@ class StreamSource:
 
     @contextmanager
     def _borrowed(self) -> Iterator[IO[bytes]]:
-        with self._lock, _reporting(self.name):
-            position = self._stream.tell()
-            try:
-                yield self._stream
-            finally:
-                self._stream.seek(position)
+        try:
+            with self._lock:
+                position = self._stream.tell()
+                try:
+                    yield self._stream
+                finally:
+                    self._stream.seek(position)
+        except Exception as error:  # A file object can raise anything.
+            raise _failure(self.name, error) from None
 
 
 def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> Source:
@@ -178,21 +214,19 @@ def _version_from(status: os.stat_result) -> Version:
     tick_ns = 20_000_000 if status.st_mtime_ns % 10**9 else 2 * 10**9
     written_ns = max(status.st_mtime_ns, status.st_ctime_ns)
     recent = any(abs(time.time_ns() - each) < tick_ns for each in (status.st_mtime_ns, status.st_ctime_ns))
-    inode = (status.st_dev, status.st_ino)
-    stamp = (*inode, status.st_mtime_ns, status.st_ctime_ns)
-    return Version(
-        status.st_size, stamp, next(_serial) if recent else None, inode, written_ns / 1e9, status.st_mtime_ns
-    )
+    stamp, doubt = _stamp(status), next(_serial) if recent else None
+    return Version(status.st_size, stamp, doubt, stamp[:2], written_ns / 1e9, status.st_mtime_ns)
 
 
-@contextmanager
-def _reporting(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise ExplorerError(f"{name}: no such file") from None
-    except ExplorerError:
-        raise
-    except Exception as error:  # A file object can raise anything, and can name a signed URL in it.
-        why = without_secrets(str(getattr(error, "strerror", None) or error)) or type(error).__name__
-        raise ExplorerError(f"{name}: cannot be read: {' '.join(why.split())}") from None
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _failure(name: str, error: Exception) -> ExplorerError:
+    if isinstance(error, ExplorerError):
+        return error
+    if isinstance(error, FileNotFoundError):
+        return ExplorerError(f"{name}: no such file")
+    # A file object can name a signed URL in it.
+    why = without_secrets(str(getattr(error, "strerror", None) or error)) or type(error).__name__
+    return ExplorerError(f"{name}: cannot be read: {' '.join(why.split())}")

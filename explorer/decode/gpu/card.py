@@ -117,7 +117,7 @@ class Card:
                         raise _ForTheCpu
                     served = "CPU + GPU" if chunks.storage.filters or not chunks.ours else served
             # A block's cached coordinates are large, and the worker does not need them.
-            result = self.link.run(chunks.grid, Block(block.parts), shares, work, stays_on_card=work.stays_on_card)
+            result = self.link.run(chunks.grid, block, shares, work, stays_on_card=work.stays_on_card)
             return Step(result, block.chunk_count, served)
         finally:
             if dropped := self.resident.release(shares):

@@ -6,7 +6,7 @@ import numpy as np
 
 from explorer.decode import codecs, pipeline
 from explorer.decode.chunks import Chunks
-from explorer.decode.cpu import decode_stack, maybe_unfiltered
+from explorer.decode.loading import decode_stack, maybe_unfiltered
 from explorer.decode.threads import in_order
 from explorer.store.chunk_index import Locations
 

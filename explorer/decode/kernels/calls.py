@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from explorer.decode.buffers import address
 from explorer.decode.kernels.library import library
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ def inflate(stored: Sequence[Any], rows: np.ndarray) -> bool:
     if not (kernel := library.functions.get("inflate")) or rows.strides[1] != 1 or rows.shape[1] > _SMALL_CHUNK_BYTES:
         return False
     joined, sizes = np.frombuffer(b"".join(stored), np.uint8), np.fromiter(map(len, stored), np.int64, len(rows))
-    starts = sizes.cumsum() - sizes + _address(joined)
-    done = kernel(_address(starts), _address(sizes), len(rows), _address(rows), rows.strides[0], rows.shape[1])
+    starts = sizes.cumsum() - sizes + address(joined)
+    done = kernel(address(starts), address(sizes), len(rows), address(rows), rows.strides[0], rows.shape[1])
     return done == len(rows)
 
 
@@ -33,7 +34,15 @@ def can_unshuffle(width: int, out: np.ndarray) -> bool:
 def unshuffle(planes: np.ndarray, width: int, out: np.ndarray) -> None:
     """Both hold a chunk in each row."""
     assert planes.shape == out.shape and planes.flags.c_contiguous and out.flags.c_contiguous
-    library.functions["unshuffle"](_address(planes), _address(out), len(out), out.shape[1] // width, width)
+    library.functions["unshuffle"](address(planes), address(out), len(out), out.shape[1] // width, width)
+
+
+def walk_blocks(stored: np.ndarray, start: int, count: int) -> np.ndarray | None:
+    """Where each of so many blocks starts, and where the last ends."""
+    if not (kernel := library.functions.get("walk_blocks")):
+        return None
+    edges = np.full(count + 1, start, np.int64)
+    return edges if kernel(address(stored), stored.size, address(edges), count) else None
 
 
 def unbitshuffle(
@@ -45,15 +54,17 @@ def unbitshuffle(
     block_bytes = min(block_bytes, out.size)
     assert len(starts) == len(lengths) == -(-out.size // block_bytes) and out.flags.c_contiguous
     scratch, starts, lengths = np.empty(2 * block_bytes, np.uint8), starts.astype(np.int64), lengths.astype(np.int64)
-    bits, planes = _address(scratch), _address(scratch) + block_bytes
-    blocks = _address(stored), _address(starts), _address(lengths), block_bytes
-    return bool(kernel(*blocks, width, _address(out), out.size, bits, bits, planes, planes))
+    bits, planes = address(scratch), address(scratch) + block_bytes
+    blocks = address(stored), address(starts), address(lengths), block_bytes
+    return bool(kernel(*blocks, width, address(out), out.size, bits, bits, planes, planes))
 
 
 def unpack(recipe: "Recipe", values: Any, out: Any) -> bool:
     """`Recipe.apply` in one pass, for native values whose result is a float."""
     few = _FEW_CELLS if recipe.packed else _FEW_UNPACKED_CELLS
     if not (library.functions and type(values) is np.ndarray and values.size > few):
+        return False
+    if recipe.stored.kind == "f" and not recipe.rules:  # A stored NaN then keeps its bits, which it would not here.
         return False
     name, rules, factors = _constants(recipe)
     kernel = library.functions.get(f"unpack.{name}.{recipe.dtype.str[1:]}")
@@ -66,7 +77,7 @@ def unpack(recipe: "Recipe", values: Any, out: Any) -> bool:
         return False
     (n0, v0, o0), (n1, v1, o1), (n2, _, _) = [(1, 0, 0)] * (3 - len(axes)) + axes
     strides = v0 // values.itemsize, v1 // values.itemsize, o0 // out.itemsize, o1 // out.itemsize
-    kernel(_address(values), _address(out), _address(rules), _address(factors), n0, n1, n2, *strides)
+    kernel(address(values), address(out), address(rules), address(factors), n0, n1, n2, *strides)
     return True
 
 
@@ -82,8 +93,24 @@ def add_up(recipe: "Recipe", values: Any) -> list[int] | None:
         return None
     values, found = np.require(recipe.native(values), recipe.stored, ["C", "A"]), np.empty(5, np.int64)
     terms = np.empty(_RUN, recipe.stored)
-    kernel(_address(values), values.size, _address(rules), _address(terms), _RUN, _address(found))
+    kernel(address(values), values.size, address(rules), address(terms), _RUN, address(found))
     return found.tolist()
+
+
+def add_in_lanes(recipe: "Recipe", values: Any, lanes: int) -> tuple[int, float, float, float, np.ndarray] | None:
+    """The count, extremes and first of the stored floats that are not missing, and two rows of sums.
+
+    They hold the distances from the first value, and their squares. Cell i is added to column i % lanes.
+    """
+    if not (library.functions and type(values) is np.ndarray and values.size > _FEW_CELLS):
+        return None
+    name, rules, _ = _constants(recipe)
+    if not (kernel := library.functions.get(f"add_in_lanes.{name}")) or rules is None:
+        return None
+    values = np.require(recipe.native(values), recipe.stored, ["C", "A"])
+    ends, sums = np.zeros(2 * lanes + 1, recipe.stored), np.zeros((2, lanes))
+    count = kernel(address(values), values.size, address(rules), address(ends), address(sums), lanes)
+    return count, float(ends.min()), float(ends.max()), float(ends[-1]), sums
 
 
 def _constants(recipe: "Recipe") -> tuple[str, Any, Any]:
@@ -96,8 +123,7 @@ def _constants(recipe: "Recipe") -> tuple[str, Any, Any]:
 def _rules_and_factors(recipe: "Recipe") -> tuple[Any, Any]:
     markers = [rule.marker for rule in recipe.rules if rule.marker is not None]
     floats = recipe.stored.kind == "f"
-    # Without rules, a stored NaN keeps its bits, which the kernel would not.
-    if len(markers) > 2 or recipe.stored.kind not in "iuf" or (floats and not recipe.rules):
+    if len(markers) > 2 or recipe.stored.kind not in "iuf":
         return None, None
     least, most = (-np.inf, np.inf) if floats else (np.iinfo(recipe.stored).min, np.iinfo(recipe.stored).max)
     low = max([least, *(rule.low for rule in recipe.rules if rule.low is not None)])
@@ -106,7 +132,3 @@ def _rules_and_factors(recipe: "Recipe") -> tuple[Any, Any]:
     # Adding -0.0 changes nothing, where 0.0 would change -0.0.
     factors = [1 if recipe.scale is None else recipe.scale, -0.0 if recipe.offset is None else recipe.offset, np.nan]
     return rules, np.array(factors, recipe.dtype) if recipe.dtype.kind == "f" else None
-
-
-def _address(array: np.ndarray) -> int:
-    return array.ctypes.data

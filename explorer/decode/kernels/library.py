@@ -14,8 +14,8 @@ from collections.abc import Callable
 from explorer import background
 from explorer.decode.kernels import code_cache
 
-_LOAD_AFTER_S, _COMPILE_AFTER_S = 0.3, 1.5
-"""Loading takes 0.1 s of a core, and compiling 5 s."""
+_LOAD_AFTER_S, _COMPILE_AFTER_S = 0.05, 1.5
+"""Loading takes 0.05 s of a core, and compiling 5 s."""
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.decode.kernels.machine_code import serve; serve()"
 
 

@@ -8,7 +8,9 @@ from typing import Any, cast
 import numpy as np
 from numba import cfunc, njit, types
 
-U8, U16, U32, U64, I32, I64 = cast(Any, (np.uint8, np.uint16, np.uint32, np.uint64, np.int32, np.int64))
+U8, U16, U32, U64, I32, I64, F64 = cast(
+    Any, (np.uint8, np.uint16, np.uint32, np.uint64, np.int32, np.int64, np.float64)
+)
 _bytes, _sizes, _int = types.CPointer(types.uint8), types.CPointer(types.int64), types.int64
 _inline = njit(inline="always", error_model="numpy")
 
@@ -56,6 +58,18 @@ def unshuffle(planes: Any, out: Any, chunks: int, count: int, width: int) -> int
 def _swapped(square: Any, shift: int, mask: int) -> Any:
     moved = (square ^ (square >> U64(shift))) & U64(mask)
     return square ^ moved ^ (moved << U64(shift))
+
+
+def walk_blocks(stored: Any, size: int, edges: Any, count: int) -> int:
+    """From `edges[0]` on, steps over blocks that each follow a big-endian length. Gives whether all are there."""
+    for number in range(count):
+        at, length = edges[number], 0
+        if at + 4 > size:
+            return 0
+        for byte in range(4):
+            length = length << 8 | I64(stored[at + byte])
+        edges[number + 1] = at + 4 + length
+    return 1
 
 
 def unbitshuffle(
@@ -138,6 +152,35 @@ def add_up(values: Any, size: int, rules: Any, terms: Any, run: int, found: Any)
     return 0
 
 
+def add_in_lanes(values: Any, size: int, rules: Any, ends: Any, sums: Any, lanes: int) -> int:
+    """Of the floats not hidden, gives the count. Their origin, which is the first, goes after the lanes of `ends`.
+
+    Cell i goes to lane i % lanes of the lowest and highest in `ends`, and of the distances from the origin and their
+    squares in `sums`. That order of adding is NumPy's too, and can be vectorised without reordering.
+    """
+    marked, one, other, low, high = rules[0] != 0, rules[1], rules[2], rules[3], rules[4]
+    first, count = 0, size
+    while first < size and _hidden(values[first], marked, one, other, low, high):
+        first += 1
+    if first == size:
+        return 0
+    origin = values[first]
+    for i in range(2 * lanes + 1):
+        ends[i] = origin
+    for row in range((size + lanes - 1) // lanes):
+        start, absent = row * lanes, I32(0)
+        for i in range(min(lanes, size - start)):
+            value, lowest, highest = values[start + i], ends[i], ends[lanes + i]
+            hidden = _hidden(value, marked, one, other, low, high)
+            value, absent = origin if hidden else value, I32(absent + hidden)
+            ends[i], ends[lanes + i] = value if value < lowest else lowest, value if value > highest else highest
+            distance = F64(value) - F64(origin)
+            sums[i] += distance
+            sums[lanes + i] += distance * distance
+        count -= absent
+    return count
+
+
 def compiled() -> dict[str, Any]:
     def to(code: str) -> Any:
         return types.CPointer(getattr(types, np.dtype(code).name))
@@ -145,12 +188,15 @@ def compiled() -> dict[str, Any]:
     arguments: dict[str, tuple[Any, ...]] = {
         "inflate": (_sizes, _sizes, *[_int] * 4),
         "unshuffle": (_bytes, _bytes, *[_int] * 3),
+        "walk_blocks": (_bytes, _int, _sizes, _int),
         "unbitshuffle": (_int, _sizes, _sizes, _int, _int, _bytes, _int, _int, _bytes, to("u8"), _bytes),
     }
     for stored, physical in map(str.split, ["u1 f4", "i2 f4", "u2 f4", "i2 f8", "u2 f8", "i4 f8", "f4 f4", "f8 f8"]):
         arguments[f"unpack.{stored}.{physical}"] = (to(stored), to(physical), to(stored), to(physical), *[_int] * 7)
     for stored in ("u1", "i2", "u2", "i4", "u4"):
         arguments[f"add_up.{stored}"] = (to(stored), _int, to(stored), to(stored), _int, _sizes)
+    for stored in ("f4", "f8"):
+        arguments[f"add_in_lanes.{stored}"] = (to(stored), _int, to(stored), to(stored), to("f8"), _int)
     return {
         name: cfunc(_int(*each), error_model="numpy")(globals()[name.partition(".")[0]])
         for name, each in arguments.items()

@@ -9,7 +9,6 @@ from typing import Any
 
 from explorer.errors import LibraryError
 from explorer.store.hdf5.processes import pool
-from explorer.store.hdf5.read_ahead import IndexReadAhead
 from explorer.store.hdf5.wire import OpenRequest
 from explorer.store.model import Box, BoxValues, Reader
 from explorer.store.reach import Reach
@@ -55,9 +54,7 @@ class IsolatedReader:
         return self._ask(method, args)
 
     def _ask(self, method: str, args: tuple[Any, ...]) -> Any:
-        fetch: Callable[[int, int], bytes] = functools.partial(read_bytes, self._source, self._version)
-        if self._source.concurrency and method == "chunk_index" and args[1] is None:
-            fetch = IndexReadAhead(self._source, self._version)
+        fetch = functools.partial(read_bytes, self._source, self._version)
         with pool.borrow() as child:
             kind, payload = child.call(self._request, method, args, fetch)
         if kind == "error":

@@ -1,7 +1,7 @@
 """Describes a netCDF variable whose object header matches that of one which libhdf5 has described.
 
 h5py takes 0.4 ms for a variable, and files of thousands repeat a few types, shapes and attributes. So headers are
-split into their messages (HDF5 File Format Specification, IV.A.1.b and IV.A.2), and equal bytes get the answer that
+split into their messages (HDF5 File Format Specification, IV.A.2), and equal bytes get the answer that
 libhdf5 gave before. Whatever is unusual is left to libhdf5.
 """
 
@@ -13,21 +13,17 @@ from typing import IO, Any
 import numpy as np
 from h5py import h5a, h5l, h5o
 
+from explorer.store.hdf5 import headers
+from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, LAYOUT, UNDEFINED, UnusualError
 from explorer.store.hdf5.links import shown
 from explorer.store.hdf5.values import BOOKKEEPING, attribute_value
 from explorer.store.model import NodeInfo, VariableInfo
 
-_NIL, _LAYOUT, _ATTRIBUTE, _CONTINUATION, _ATTRIBUTE_INFO = 0x00, 0x08, 0x0C, 0x10, 0x15
 _PLAIN = {0x01, 0x03, 0x04, 0x05, 0x0B}
 """Dataspace, datatype, the two fill values and the filters."""
-_UNDEFINED = b"\xff" * 8
-_MESSAGE, _ATTRIBUTE_SIZES = struct.Struct("<BHBH"), struct.Struct("<BBHHH")
+_ATTRIBUTE_SIZES = struct.Struct("<BBHHH")
 _SCALAR = b"\x02\x00\x00\x00"
 _MOST_REMEMBERED = 4096
-
-
-class _UnusualError(Exception):
-    pass
 
 
 class Lookalikes:
@@ -45,7 +41,7 @@ class Lookalikes:
             link = group.links.get_info(name)
             # libhdf5 checks the header's sums as it answers this. A dimension scale has a NAME.
             if link.type != h5l.TYPE_HARD or h5a.exists(group, b"NAME", obj_name=name):
-                raise _UnusualError
+                raise UnusualError
             key, offset, attributes = _split(stream, link.u)
             if model := self._models.get(key):
                 attrs = {shown(own): self._value(group, name, own, message) for _, own, message in sorted(attributes)}
@@ -72,56 +68,42 @@ class Lookalikes:
 
 def _split(stream: IO[bytes], address: int) -> tuple[Hashable, int | None, list[tuple[int, bytes, bytes]]]:
     """What decides type, shape and storage; where contiguous data is; and each attribute's order, name and bytes."""
-    stream.seek(address)
-    head = stream.read(40)
-    flags = head[5]
-    if head[:5] != b"OHDR\x02" or not flags & 0x04:  # netCDF tracks the order of attributes.
-        raise _UnusualError
-    start = 6 + 16 * bool(flags & 0x20) + 4 * bool(flags & 0x10)
-    width = 1 << (flags & 3)
-    blocks = [(address + start + width, int.from_bytes(head[start : start + width], "little"))]
+
+    def read(start: int, size: int) -> bytes:
+        stream.seek(start)
+        return stream.read(size)
+
     key: list[Any] = []
     offset, attributes = None, []
-    for block_start, size in blocks:
-        if size > 2**17 or len(blocks) > 64:
-            raise _UnusualError
-        stream.seek(block_start)
-        block, at = stream.read(size), 0
-        while at + _MESSAGE.size <= size:
-            kind, length, message_flags, order = _MESSAGE.unpack_from(block, at)
-            at += _MESSAGE.size + length
-            message = block[at - length : at]
-            if kind in _PLAIN:
-                key.append((kind, message_flags, message))
-            elif kind == _CONTINUATION:
-                where, extent = struct.unpack("<QQ", message[:16])
-                blocks.append((where + 4, extent - 8))  # Between a signature and a checksum.
-            elif kind == _ATTRIBUTE and message[0] == 3 and not message_flags & 2:
-                name = message[9 : 8 + message[2] + 256 * message[3]]
-                if name not in BOOKKEEPING:
-                    attributes.append((order, name, message))
-                else:  # Each variable's list of references is in another place, so its numbers stand in for it.
-                    key.append((kind, 0, name if name == b"DIMENSION_LIST" else message))
-            elif kind == _LAYOUT:
-                layout, offset = _without_address(message)
-                key.append((kind, 0, layout))
-            elif kind != _NIL and not (
-                kind == _ATTRIBUTE_INFO and message[2 + 2 * (message[1] & 1) :][:8] == _UNDEFINED
-            ):
-                raise _UnusualError  # Such as attributes that are kept in a heap.
+    for kind, flags, order, message in headers.messages(read, address):
+        if order is None:  # netCDF tracks the order of attributes.
+            raise UnusualError
+        if kind in _PLAIN:
+            key.append((kind, flags, message))
+        elif kind == ATTRIBUTE and message[0] == 3 and not flags & 2:
+            name = message[9 : 8 + message[2] + 256 * message[3]]
+            if name not in BOOKKEEPING:
+                attributes.append((order, name, message))
+            else:  # Each variable's list of references is in another place, so its numbers stand in for it.
+                key.append((kind, 0, name if name == b"DIMENSION_LIST" else message))
+        elif kind == LAYOUT:
+            layout, offset = _without_address(message)
+            key.append((kind, 0, layout))
+        elif not (kind == ATTRIBUTE_INFO and message[2 + 2 * (message[1] & 1) :][:8] == UNDEFINED):
+            raise UnusualError  # Such as attributes that are kept in a heap.
     if not any(b"_Netcdf4Coordinates" in each[2] for each in key) or any(each[1] == b"CLASS" for each in attributes):
-        raise _UnusualError
+        raise UnusualError
     return tuple(sorted(key)), offset, attributes
 
 
 def _without_address(layout: bytes) -> tuple[bytes, int | None]:
     version, kind = layout[:2]
     if kind == 1 and version >= 3:  # Contiguous.
-        unwritten = layout[2:10] == _UNDEFINED
+        unwritten = layout[2:10] == UNDEFINED
         return (layout, None) if unwritten else (layout[:2] + layout[10:], int.from_bytes(layout[2:10], "little"))
     if kind == 2 and version == 3:  # Chunked. The address is that of the index.
         return layout[:3] + layout[11:], None
-    raise _UnusualError
+    raise UnusualError
 
 
 def _text(message: bytes) -> str | None:

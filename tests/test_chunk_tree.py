@@ -73,5 +73,5 @@ def test_a_damaged_tree_is_an_error_and_not_a_hole(at, new):
     root = content.index(b"TREE\x01\x01")
     new = new or root.to_bytes(8, "little")  # A node that is its own child.
     at += content.index(b"TREE\x01\x00") if at == 32 else root
-    with pytest.raises(explorer.ExplorerError, match="/v|probably damaged"):
+    with pytest.raises(explorer.ExplorerError, match=r"/v|probably damaged"):
         explorer.open(content[:at] + new + content[at + len(new) :])["v"][:]

@@ -1,4 +1,4 @@
-"""A loop over a variable finds its next chunks decoded, and gets the same values."""
+"""A loop finds its next chunks decoded, or its next variables described, and gets the same values."""
 
 import time
 
@@ -8,6 +8,7 @@ import pytest
 
 import explorer
 from explorer.decode import loading, read_ahead
+from explorer.store.hdf5.isolated import IsolatedReader
 from tests.strategies import noise
 
 VALUES = noise((12, 300, 250), "i2")
@@ -70,3 +71,22 @@ def test_what_was_read_ahead_does_not_outlive_the_file(path, decoded):
     with h5py.File(path, "r+") as file:
         file["v"][4] = 5
     assert (variable[4] == 5).all()
+
+
+def test_a_loop_over_a_group_gets_its_members_a_page_at_a_time(tmp_path, monkeypatch):
+    with h5py.File(tmp_path / "wide.h5", "w") as file:
+        for number in range(300):
+            file.create_dataset(f"runs/r{number:03}", data=np.arange(number)).attrs["shot"] = number
+        file["runs/r200x"] = h5py.SoftLink("/nowhere")
+    time.sleep(0.03)
+    asked, real = [], IsolatedReader._ask
+    monkeypatch.setattr(IsolatedReader, "_ask", lambda *args: asked.append(args[1]) or real(*args))
+    runs = explorer.open(tmp_path / "wide.h5")["runs"]
+    members = [runs[name] for name in runs]
+    assert members.pop(201).problem == "its target /nowhere does not exist"
+    assert [(each.attrs["shot"], each[:].tolist()) for each in members] == [(n, [*range(n)]) for n in range(300)]
+    assert len(asked) < 60
+
+    runs, asked[:] = explorer.open(tmp_path / "wide.h5")["runs"], []
+    assert all(runs[f"r{number:03}"].shape == (number,) for number in range(299, 0, -3))
+    assert "children" not in asked

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
@@ -12,6 +11,7 @@ import numpy as np
 
 from explorer import limits
 from explorer.decode import buffers, recipe, text, times
+from explorer.decode.at_hand import stored_cells
 from explorer.decode.blocks import Damage, Piece
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
@@ -19,7 +19,6 @@ from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.decode.gpu.in_place import map_in_place
 from explorer.decode.masks import Masked
-from explorer.decode.one_cell import stored_cell
 from explorer.decode.physical import reading
 from explorer.decode.plan import Plan
 from explorer.decode.read_ahead import ReadAhead
@@ -124,24 +123,10 @@ class Array:
         """Like `read`, but times stay numbers and text stays bytes."""
         dtype = self.info.dtype if self.raw else self.recipe.dtype
         self._check_size(selection, dtype)
-        if (
-            selection.size == 1
-            and not job
-            and errors in ("raise", "mask")
-            and (cell := self._cell(selection)) is not None
-        ):
-            out, mask = self._converted(cell, dtype)
+        if not job and errors in ("raise", "mask") and (cells := self._at_hand(selection)) is not None:
+            out, mask = self._converted(cells, dtype)
         else:
-            plan = self.chunks.plan(selection.picks)
-            # Whoever takes most of many chunks has their values, and a second copy would only slow the read.
-            taken = plan.cell_count * self.info.dtype.itemsize
-            keep = False if taken > _KEPT_ANYWAY_BYTES and 2 * taken > plan.decoded_bytes else None
-            if ahead and self.device.name != "gpu" and self._read_ahead.follow(selection.picks, plan):
-                keep = True
-            if self.numeric and errors == "raise" and plan.has_small_pieces and taken <= _KEPT_ANYWAY_BYTES:
-                out, mask = self._converted(self._gather(plan, None, errors, job, keep)[0], dtype)
-            else:
-                out, mask = self._gather(plan, None if self.raw else self.recipe, errors, job, keep)
+            out, mask = self._planned(selection, dtype, errors, job, ahead)
 
         def arranged(picked: np.ndarray) -> np.ndarray:
             # PyTorch aborts on the negative strides of a reversed view.
@@ -188,6 +173,19 @@ class Array:
             raise
         self.snapshot.verify(self.info, started)
 
+    def _planned(
+        self, selection: Selection, dtype: np.dtype, errors: Errors, job: Job | None, ahead: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        plan = self.chunks.plan(selection.picks)
+        taken = plan.cell_count * self.info.dtype.itemsize
+        # Whoever takes most of many chunks has their values, and a second copy would only slow the read.
+        keep = False if taken > _KEPT_ANYWAY_BYTES and 2 * taken > plan.decoded_bytes else None
+        if ahead and self.device.name != "gpu" and self._read_ahead.follow(selection.picks, plan):
+            keep = True
+        if self.numeric and errors == "raise" and plan.has_small_pieces and taken <= _KEPT_ANYWAY_BYTES:
+            return self._converted(self._gather(plan, None, errors, job, keep)[0], dtype)
+        return self._gather(plan, None if self.raw else self.recipe, errors, job, keep)
+
     def _gather(
         self, plan: Plan, rules: Recipe | None, errors: Errors, job: Job | None, keep: bool | None
     ) -> tuple[np.ndarray, np.ndarray | None]:
@@ -229,12 +227,12 @@ class Array:
         missing = self.recipe.apply(raw, out)
         return out, np.zeros(out.shape, bool) if missing is None and self.recipe.needs_mask else missing
 
-    def _cell(self, selection: Selection) -> np.ndarray | None:
+    def _at_hand(self, selection: Selection) -> np.ndarray | None:
         started = time.monotonic()
-        cell = stored_cell(self.chunks, [int(pick[0]) for pick in selection.picks])
-        if cell is not None:
+        cells = stored_cells(self.chunks, selection.picks) if self.device.name != "gpu" else None
+        if cells is not None:
             self.snapshot.verify(self.info, started)
-        return None if cell is None else _unshared(cell).copy()
+        return cells
 
     def _time_attrs(self) -> dict[str, Any]:
         """Cell bounds take their units and calendar from their coordinate (CF 7.1)."""
@@ -247,7 +245,7 @@ class Array:
         return self.coding
 
     def _check_size(self, selection: Selection, dtype: np.dtype) -> None:
-        size = max(selection.size, math.prod(selection.shape)) * dtype.itemsize
+        size = selection.most_cells * dtype.itemsize
         if size > 2**20 and size > limits.read_bytes():
             raise ExplorerError(
                 f"{self.label}: the selection is {size_text(size)}, over the limit of {size_text(limits.read_bytes())} "

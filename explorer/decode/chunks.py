@@ -54,6 +54,9 @@ class Chunks:
             self.ours and not self.storage.filters and not self.source.slow
         )
         """Whether the system's own page cache serves as well as ours would."""
+        in_one_piece = self.ours and self.cheap and not self.storage.chunks and not self.grid.padded
+        self.unchunked = in_one_piece and self.storage.offset is not None and self.storage.offset < self.version.size
+        """Whether any cell can be read from where it lies."""
         in_memory = self.storage.layout == "memory"
         self.on_card: Any = getattr(snapshot.reader, "on_card", {}).get(info.path) if in_memory else None
         """The CuPy array, if the variable is one."""
@@ -183,7 +186,7 @@ class Chunks:
             return given
         room = max(1, (_ROW_BYTES if storage.direct else BLOCK_BYTES) // self.dtype.itemsize)
         if self.dtype.hasobject:
-            room = 1024
+            room = 8192 if self.info.text_encoding else 1024
         elif storage.layout == "virtual" and len(storage.shape) > 2:
             # Sources usually hold a frame in a chunk, which each smaller box would decode again.
             room = max(room, min(math.prod(storage.shape[-2:]), 2**26 // self.dtype.itemsize))

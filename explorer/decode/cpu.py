@@ -14,7 +14,7 @@ from explorer.decode.kernels.library import library
 from explorer.decode.loading import load, load_in_place
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.threads import in_order, thread_count
-from explorer.decode.unchunked import is_unchunked, read_picked
+from explorer.decode.unchunked import read_picked
 
 _PASS_BLOCKS = 4
 """Threads hand the GIL over at every NumPy call, so a long pass makes fewer and larger ones."""
@@ -32,7 +32,7 @@ class CpuDevice:
         buffers.keep_freed_memory()
         result = getattr(work, "lands_in", None) if chunks.ours and (chunks.cheap or not keep) else None
         writes_result = getattr(work, "on_host", None)
-        work, unchunked, cached = writes_result or work, is_unchunked(chunks), is_cached(chunks, plan)
+        work, cached = writes_result or work, is_cached(chunks, plan)
         if not cached:
             plan = _in_larger_blocks(chunks, plan, keep)
         index = chunks.index_for(plan) if len(plan) else None
@@ -40,7 +40,7 @@ class CpuDevice:
         def step(block: Block) -> Step:
             started = 0.0 if library.functions else time.thread_time()
             into = None if result is None else result[(*block.where, ...)]
-            if unchunked:
+            if chunks.unchunked:
                 values = read_picked(chunks, plan.picks(block), 2 * block.chunk_count * chunks.nbytes, into)
                 piece = None if values is None else Piece(values, None, block.where)
             else:
@@ -66,7 +66,7 @@ def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
     if chunks.nbytes >= _LARGE_CHUNK_BYTES or len(plan) < 2 or (keep and not (chunks.ours and chunks.cheap)):
         return plan
     share = plan.decoded_bytes // (BLOCK_BYTES * 4 * max(thread_count(), chunks.source.concurrency))
-    return plan.coarser(_PASS_BLOCKS if is_unchunked(chunks) else max(1, min(share, _PASS_BLOCKS)))
+    return plan.coarser(_PASS_BLOCKS if chunks.unchunked else max(1, min(share, _PASS_BLOCKS)))
 
 
 def _in_runs(step: Callable[[Block], Step], plan: Plan) -> Generator[Step, None, None]:

@@ -30,8 +30,8 @@ class Selection:
 
     @classmethod
     def of(cls, key: Any, shape: tuple[int, ...]) -> "Selection":
-        pairs = [_normalise(*each) for each in zip(_expand(key, len(shape)), shape, range(len(shape)), strict=True)]
-        return cls(tuple(pick for pick, _ in pairs), tuple(order for _, order in pairs))
+        pairs = list(map(_normalise, _expand(key, len(shape)), shape, range(len(shape))))
+        return cls(*zip(*pairs, strict=True)) if pairs else cls((), ())
 
     @property
     def picked_shape(self) -> tuple[int, ...]:
@@ -40,6 +40,11 @@ class Selection:
     @property
     def size(self) -> int:
         return math.prod(self.picked_shape)
+
+    @property
+    def most_cells(self) -> int:
+        """A list may ask for a cell more than once."""
+        return math.prod(self.shape) if np.ndarray in map(type, self.orders) else self.size
 
     @property
     def kept_axes(self) -> list[int]:

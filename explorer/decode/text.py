@@ -1,6 +1,7 @@
 """Stored bytes as strings."""
 
 import codecs
+from typing import Any
 
 import numpy as np
 
@@ -36,5 +37,13 @@ def decode(stored: np.ndarray, encoding: str) -> np.ndarray:
         codes = np.ascontiguousarray(stored).view(np.uint8)
         if codes.max(initial=0) < 128:  # Each byte is its own code point.
             return codes.astype(np.uint32).view(f"U{stored.itemsize}").reshape(stored.shape)
-    texts = [each.decode(encoding, "replace") if isinstance(each, bytes) else each for each in stored.ravel().tolist()]
+    texts = _decode_each(stored.ravel().tolist(), encoding)
     return np.array(texts, f"U{stored.itemsize}" if stored.dtype.kind == "S" else object).reshape(stored.shape)
+
+
+def _decode_each(items: list[Any], encoding: str) -> list[Any]:
+    if encoding == "utf-8" and set(map(type, items)) == {bytes}:
+        texts = b"\0".join(items).decode(errors="replace").split("\0")  # Four times as fast as one by one.
+        if len(texts) == len(items):
+            return texts
+    return [each.decode(encoding, "replace") if isinstance(each, bytes) else each for each in items]

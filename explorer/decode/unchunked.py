@@ -13,12 +13,6 @@ _READ_BYTES = 2**14
 """One more read costs about as much as this many more bytes."""
 
 
-def is_unchunked(chunks: Chunks) -> bool:
-    storage = chunks.storage
-    plain = chunks.ours and chunks.cheap and not storage.chunks and not chunks.grid.padded
-    return plain and storage.offset is not None and storage.offset < chunks.version.size
-
-
 def read_picked(chunks: Chunks, picks: Sequence[Pick], most_bytes: int, into: np.ndarray | None) -> np.ndarray | None:
     """The cells, in `into` if they can be read straight there.
 
@@ -35,7 +29,7 @@ def read_picked(chunks: Chunks, picks: Sequence[Pick], most_bytes: int, into: np
     if cost > most_bytes + _READ_BYTES or start + spans[0] > chunks.version.size:
         return None
     steps = ((as_array(picks[axis]) - firsts[axis]) * strides[axis] for axis in range(split))
-    offsets, span = functools.reduce(np.add.outer, steps, np.array([start])).ravel().tolist(), spans[split]
+    offsets, span = functools.reduce(np.add.outer, steps, np.array(start)).ravel().tolist(), spans[split]
     if into is not None and not (into.flags.c_contiguous and into.nbytes == span * len(offsets)):
         into = None
     runs = np.empty(len(offsets) * span, np.uint8) if into is None else into.reshape(-1).view(np.uint8)

@@ -22,6 +22,7 @@ from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
 from explorer.store.netcdf3 import Netcdf3Reader
 from explorer.store.reach import Reach
+from explorer.store.siblings import SiblingLoops
 from explorer.store.source import LocalSource, Source, Version, read_bytes
 from explorer.store.witness import Witness
 
@@ -53,6 +54,7 @@ class Snapshot:
         self._witnessed: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
         self._remembered: LRUCache[Hashable, Any] = LRUCache(4096)
+        self._loops = SiblingLoops()
         self._lock = threading.Lock()
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -65,7 +67,7 @@ class Snapshot:
             return cast(T, self._remembered.setdefault(key, value))
 
     def node(self, path: str) -> NodeInfo:
-        return self.remember(("node", path), lambda: self._watch(self.reader.node(path)))
+        return self.remember(("node", path), lambda: self._describe(path))
 
     def children(self, path: str, start: int, stop: int) -> list[NodeInfo]:
         nodes = self.reader.children(path, start, stop)
@@ -131,6 +133,18 @@ class Snapshot:
             with self._lock:
                 self._witness, self._witnessed, self.reader = None, None, witnessed[1]
                 self._remembered.clear()
+
+    def _describe(self, path: str) -> NodeInfo:
+        if self.plain_hdf5 and self.source.path and not self._witness:
+            # What is wrong with the group, or with this member, is told by asking for it alone.
+            with contextlib.suppress(ExplorerError):
+                page = self._loops.page_for(self.reader, path)
+                for node in self.reader.children(*page) if page else ():
+                    if not node.problem:
+                        self.remember(("node", node.path), functools.partial(self._watch, node))
+        with self._lock:
+            found = self._remembered.get(("node", path))
+        return found or self._watch(self.reader.node(path))
 
     def _watch(self, node: NodeInfo) -> NodeInfo:
         for file in node.files:

@@ -5,8 +5,6 @@ checksum of all that is read, and reads it again: what is the same both times wa
 """
 
 import functools
-import io
-import pickle
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 from explorer.errors import ExplorerError
+from explorer.store.hdf5.wire import pickled
 from explorer.store.model import Box, BoxValues, NodeInfo, Reader, VariableInfo
 from explorer.store.source import Source, Version
 
@@ -61,10 +60,7 @@ def _extends(now: NodeInfo, then: VariableInfo) -> bool:
 
 
 def _as_bytes(value: Any) -> bytes:
-    pickler = pickle.Pickler(stream := io.BytesIO())
-    pickler.fast = True  # Otherwise equal values differ by which of their parts are one object.
-    pickler.dump(value)
-    return stream.getvalue()
+    return pickled(value, by_value=True)  # Otherwise equal values could differ.
 
 
 def _checksum(parts: Iterable[Any]) -> int:

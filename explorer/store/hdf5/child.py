@@ -51,17 +51,13 @@ class _Server:
         threading.Thread(target=self._release_when_idle, daemon=True).start()
         while True:
             request, method, args, self.timeout_s = wire.receive(self.input)
-            # Only on Windows does the parent need to wait until a file is closed.
-            awaited = method != "release" or os.name == "nt"
-            if not awaited:
-                wire.send(self.output, "result", None)
             with self._lock:
                 self._last_sign = time.monotonic()
                 self.arm(self.timeout_s)
                 answer = self._answer(request, method, args)
                 self.arm(0)
-            if awaited:
-                wire.send(self.output, *answer)
+            if wire.is_answered(method):
+                wire.send(self.output, *answer, by_value=method == "read_boxes")
 
     def arm(self, timeout_s: float) -> None:
         """The parent ends a hung child. This ends one whose parent was killed meanwhile."""

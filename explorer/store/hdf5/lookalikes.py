@@ -7,8 +7,7 @@ libhdf5 gave before. Whatever is unusual is left to libhdf5.
 
 import struct
 from collections.abc import Callable, Hashable
-from dataclasses import replace
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from h5py import h5a, h5l, h5o
@@ -19,6 +18,7 @@ from explorer.store.hdf5.links import shown
 from explorer.store.hdf5.values import BOOKKEEPING, attribute_value
 from explorer.store.model import NodeInfo, VariableInfo
 
+T = TypeVar("T")
 _PLAIN = {0x01, 0x03, 0x04, 0x05, 0x0B}
 """Dataspace, datatype, the two fill values and the filters."""
 _ATTRIBUTE_SIZES = struct.Struct("<BBHHH")
@@ -45,8 +45,8 @@ class Lookalikes:
             key, offset, attributes = _split(stream, link.u)
             if model := self._models.get(key):
                 attrs = {shown(own): self._value(group, name, own, message) for _, own, message in sorted(attributes)}
-                storage = model.storage if offset is None else replace(model.storage, offset=offset)
-                return replace(model, path=path, address=("", link.u), attrs=attrs, storage=storage)
+                storage = model.storage if offset is None else _changed(model.storage, offset=offset)
+                return _changed(model, path=path, address=("", link.u), attrs=attrs, storage=storage)
         except Exception:
             return ask()
         info = ask()
@@ -64,6 +64,13 @@ class Lookalikes:
             if len(self._values) < _MOST_REMEMBERED and len(message) < 1024:
                 self._values[message] = value
         return value.copy() if isinstance(value, np.ndarray | list) else value
+
+
+def _changed(model: T, **fields: Any) -> T:
+    """`dataclasses.replace` would take a quarter of the time that a lookalike needs."""
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model), **fields)
+    return twin
 
 
 def _split(stream: IO[bytes], address: int) -> tuple[Hashable, int | None, list[tuple[int, bytes, bytes]]]:

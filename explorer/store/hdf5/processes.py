@@ -58,6 +58,8 @@ class Child:
                     raise ExplorerError(f"the HDF5 reader could not start: {failure}")
                 self._started = True
             wire.send(self.process.stdin, request, method, args, timeout_s)
+            if not wire.is_answered(method):
+                return "result", None
             while True:
                 self._patience = [timeout_s]
                 kind, payload = wire.receive(self.process.stdout)

@@ -151,7 +151,15 @@ class Axis:
     def text_with_units(self, cell: int) -> str:
         plain = not self.coordinate or self.coordinate.time or self.units in ("", "1")
         units = {"lat": "°N", "lon": "°E"}.get(self.role or "") if self.units.startswith("degree") else None
-        return self.text(cell) + ("" if plain else units or f" {self.units}")
+        return self._brief_text(cell) + ("" if plain else units or f" {self.units}")
+
+    def _brief_text(self, cell: int) -> str:
+        """A coordinate that was computed has 17 digits. Those below a thousandth of its cell say nothing."""
+        text = self.text(cell)
+        if len(text) <= 10 or self.time or not self.placed or "." not in text:
+            return text
+        width = np.ptp(self.edges(np.array([cell, cell + 1])))
+        return repr(round(float(text), 3 - math.floor(math.log10(width)))) if 0 < width < math.inf else text
 
     def _nearest(self, positions: np.ndarray) -> np.ndarray:
         sign = 1 if self.rising else -1

@@ -1,4 +1,4 @@
-"""What can be laid over an image or a map: contours, arrows, the edges of the chunks, and sunlight."""
+"""What can be laid over an image or a map: contours, arrows, the chunks, and sunlight."""
 
 from collections.abc import Sequence
 
@@ -7,19 +7,20 @@ import numpy as np
 from explorer.errors import ExplorerError
 from explorer.training.sunlight import insolation
 from explorer.views import ticks
-from explorer.views.picture import Picture, Ruler, Stroke
+from explorer.views.chunk_layer import add_chunks
+from explorer.views.picture import Picture, Stroke
 from explorer.views.placement import Placement
 from explorer.views.request import Request
 from explorer.views.scales import finite_sample
 
 _ARROW_PX = 30
-_SUN_COLOUR, _CHUNK_COLOUR = "#ff8c1a", "#ff4d4d"
+_SUN_COLOUR = "#ff8c1a"
 _MOST_CONTOUR_POINTS = 150_000
 
 
 def add_layers(request: Request, placement: Placement, picture: Picture) -> None:
     view = request.view
-    layer = _chunk_edges if view.layer == "chunks" else _sunlight
+    layer = add_chunks if view.layer == "chunks" else _sunlight
     for wanted, add in ((view.contours, _contours), (view.arrows, _arrows), (view.layer, layer)):
         try:
             if wanted:
@@ -96,38 +97,6 @@ def _sunlight(request: Request, placement: Placement, picture: Picture) -> None:
     _trace(picture, x, y, values, [0.25, 0.5, 0.75, 1], _SUN_COLOUR, 1)
     _trace(picture, x, y, values, [0.02], _SUN_COLOUR, 2.5)
     picture.legend.append((_SUN_COLOUR, "sunlight: dusk, then each quarter of the solar constant"))
-
-
-def _chunk_edges(request: Request, placement: Placement, picture: Picture) -> None:
-    array = request.scene.array
-    if not array.info.storage.chunks:
-        raise ExplorerError(f"{array.path} has no chunks.")
-    # Where the chunk changes from one point of a fine lattice to the next; this follows any projection.
-    x, y = _lattice(placement.x, request.size[0]), _lattice(placement.y, request.size[1])
-    found = placement.locate(x[None, :], y[:, None])
-    numbers = [
-        np.broadcast_to(cells // array.info.storage.chunks[axis], (len(y), len(x))) for axis, cells in found.items()
-    ]
-    inside = np.min(numbers, axis=0) >= 0
-    upright = np.any([each[:, 1:] != each[:, :-1] for each in numbers], axis=0) & inside[:, 1:] & inside[:, :-1]
-    level = np.any([each[1:] != each[:-1] for each in numbers], axis=0) & inside[1:] & inside[:-1]
-    if upright.mean() > 0.2 or level.mean() > 0.2:
-        raise ExplorerError("The chunks are too small to draw at this zoom.")
-    (x0, y0), (y1, x1) = _runs(upright.T, x, y), _runs(level, y, x)
-    picture.strokes.append(Stroke(np.append(x0, x1), np.append(y0, y1), _CHUNK_COLOUR, 1.2))
-    picture.legend.append((_CHUNK_COLOUR, "edges of chunks"))
-
-
-def _lattice(ruler: Ruler, pixels: float) -> np.ndarray:
-    return np.linspace(ruler.start, ruler.end, int(pixels) * 2 + 1)[1::2]
-
-
-def _runs(edges: np.ndarray, between: np.ndarray, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's runs of true values as separate lines: where each lies, and where it starts and stops."""
-    rows, ends = np.nonzero(np.diff(edges, axis=1, prepend=False, append=False))
-    at = (between[rows[::2]] + between[rows[::2] + 1]) / 2
-    spans = along[0] + (ends.reshape(-1, 2) - 0.5) * (along[1] - along[0])
-    return np.outer(at, [1, 1, np.nan]).ravel(), np.column_stack([spans, at * np.nan]).ravel()
 
 
 def _smoothed(values: np.ndarray, width: int) -> np.ndarray:

@@ -49,7 +49,7 @@ class View:
     contours: str | None = None
     arrows: tuple[str, str] | None = None
     layer: str | None = None
-    """The edges of the "chunks", or the "sunlight" at the top of the atmosphere."""
+    """The "chunks", or the "sunlight" at the top of the atmosphere."""
 
     reduce: tuple[int, ...] = ()
     reduction: str = "mean"

@@ -1,5 +1,6 @@
 """Maps put each value where the file says that it is."""
 
+import h5py
 import netCDF4
 import numpy as np
 import pyproj
@@ -238,6 +239,27 @@ def test_contours_follow_their_level_and_arrows_their_wind(tmp_path):
     across, up = (np.diff(each.reshape(-1, 6)[:, :2]) for each in (arrows.x, arrows.y))
     np.testing.assert_allclose(across, -up, rtol=0.02)
     assert (up > 0).all()
+
+
+def test_each_written_chunk_gets_a_dot_for_its_stored_size(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        dataset = file.create_dataset("v", (2, 80, 120), "f4", chunks=(1, 40, 60), compression="gzip")
+        dataset[1, :40], dataset[1, 40:, :60] = 1, np.random.default_rng(0).random((40, 60))
+        small, large = (dataset.id.get_chunk_info_by_coord(at).size for at in ((1, 0, 0), (1, 40, 0)))
+    drawn = frame_of(tmp_path / "a.h5", layer="chunks", index=[1, 0, 0]).drawn
+    colours = {text: colour for colour, text in drawn.legend}
+    places = {each.colour: np.column_stack([each.x, each.y]) for each in drawn.dots}
+    np.testing.assert_allclose(places[colours[f"{small} B stored"]], [[30, 20], [90, 20]], atol=1.5)
+    np.testing.assert_allclose(places[colours[f"{large / 1000:.3g} kB stored"]], [[30, 60]], atol=1.5)
+
+
+def test_a_computed_coordinate_is_named_to_a_thousandth_of_its_cell(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        for name, values in (("y", np.arange(5) / 3), ("x", 1e6 + np.arange(7) * 1.25e-6)):
+            file.createVariable(name, "f8", (file.createDimension(name, len(values)).name,))[:] = values
+        file.createVariable("v", "f4", ("y", "x"))[:] = 1
+    y, x = frame_of(tmp_path / "a.nc").request.scene.axes
+    assert (y.text_with_units(2), x.text_with_units(1)) == ("0.6667", "1000000.00000125")
 
 
 def test_chunk_edges_and_sunlight_as_layers(tmp_path):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.search import members
+from explorer.analysis.tree import members
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot

@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.search import walk
+from explorer.analysis.tree import walk
 from explorer.decode import pipeline
 from explorer.decode.selection import Selection, parse_selection
 from explorer.formats import plain_json

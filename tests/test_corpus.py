@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.analysis.search import walk
+from explorer.analysis.tree import walk
 from explorer.formats import plain_json
 from tests.conftest import SHARED
 from tests.strategies import assert_stored_equal

@@ -1,4 +1,4 @@
-"""Walks a file's groups, and searches their names and attributes."""
+"""Searches a file's names and attributes."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from explorer.analysis.tree import PAGE
 from explorer.errors import CancelledError, ExplorerError
 from explorer.job import Job
 from explorer.store.file import Snapshot
-from explorer.store.model import Label, NodeInfo, join
-
-PAGE = 200
+from explorer.store.model import Label, join
 
 
 @dataclass(frozen=True)
@@ -20,35 +19,6 @@ class Match:
     path: str
     where: str
     """The attribute that matched, with its value; empty for a match in the name."""
-
-
-def walk(snapshot: Snapshot, top: str = "/", job: Job | None = None) -> Iterator[NodeInfo]:
-    """Every node from `top` down, depth first. A group that is reached again is listed but not entered."""
-    seen, stack = set(), [iter([snapshot.find(top)])]
-    while stack:
-        node = next(stack[-1], None)
-        if node is None:
-            stack.pop()
-            continue
-        yield node
-        if (
-            node.kind == "group"
-            and (node.address or node.path) not in seen
-            and (not node.link or node.path == top or ":" in node.link)
-        ):
-            seen.add(node.address or node.path)
-            stack.append(members(snapshot, node.path, job))
-
-
-def members(snapshot: Snapshot, group: str, job: Job | None = None) -> Iterator[NodeInfo]:
-    start = 0
-    while page := snapshot.children(group, start, start + PAGE):
-        if job:
-            job.check()
-        yield from page
-        if len(page) < PAGE:
-            return
-        start += PAGE
 
 
 def search(snapshot: Snapshot, text: str, job: Job | None = None) -> Iterator[Match]:

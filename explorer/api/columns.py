@@ -10,7 +10,7 @@ from typing import Any
 import cftime
 import numpy as np
 
-from explorer.analysis.search import members
+from explorer.analysis.tree import members
 from explorer.decode import text
 from explorer.decode.array import Array, Errors
 from explorer.decode.device import Device

@@ -55,6 +55,15 @@ class Block:
         return coords.reshape(self.chunk_count, rank)
 
 
+def touched_along(pick: Pick, side: int) -> Pick:
+    """The numbers of the chunks that hold these cells of one axis."""
+    if not len(pick):
+        return range(0)
+    if isinstance(pick, range) and pick.step <= side:
+        return range(pick[0] // side, pick[-1] // side + 1)
+    return np.unique(as_array(pick) // side)
+
+
 class _Axis:
     """The touched chunks of one axis, in groups. Nothing is enumerated for a plain slice."""
 
@@ -62,13 +71,7 @@ class _Axis:
         self.pick, self.chunk = pick, chunk
         self.origin = 0
         """The position in the result of its first cell."""
-        self.touched: Pick
-        if not len(pick):
-            self.touched = range(0)
-        elif isinstance(pick, range) and pick.step <= chunk:
-            self.touched = range(pick[0] // chunk, pick[-1] // chunk + 1)
-        else:
-            self.touched = np.unique(as_array(pick) // chunk)
+        self.touched = touched_along(pick, chunk)
         self.group_by(1)
 
     def group_by(self, size: int) -> None:

@@ -12,8 +12,6 @@ from explorer.store.reach import Reach
 from explorer.store.source import LocalSource, read_bytes
 from explorer.store.urls import is_url
 
-_EXTENSIONS = (".nc", ".nc3", ".nc4", ".h5", ".hdf5", ".he5", ".nxs", ".nx5", ".h5ad", ".nwb")
-
 
 def is_folder_or_glob(target: object) -> bool:
     """A file whose own name has brackets or a star is that file."""
@@ -68,7 +66,7 @@ def _files_under(top: str, reach: Reach, nearest: bool) -> Iterator[str]:
 
 def _is_ours(path: str, reach: Reach) -> bool:
     """By its name, so that a broken download is not passed over, or else by its signature."""
-    if path.lower().endswith(_EXTENSIONS):
+    if path.lower().endswith(signature.SUFFIXES):
         return os.path.isfile(path)
     try:
         reach.check(path, path)

@@ -10,8 +10,13 @@ from explorer.store.source import Source, read_bytes
 
 HDF5 = b"\x89HDF\r\n\x1a\n"
 NETCDF3 = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
-SUFFIXES = (".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".h5ad", ".nwb")
+SUFFIXES = (
+    *(".nc", ".nc3", ".nc4", ".netcdf", ".h5", ".hd5", ".hdf5", ".he5"),
+    *(".nxs", ".nx5", ".nxs5", ".cxi", ".h5ad", ".h5oina", ".nwb", ".loom", ".fast5"),
+)
 """The usual names. They never decide how a file is read."""
+SHARED_SUFFIXES = (".cdf", ".hdf", ".mat", ".nx", ".emd")
+"""Those that other formats go by too."""
 
 _FOREIGN = {
     rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(?><!--.*?-->\s*)*<(!doctype html|html|head|body|script|meta|title)": (

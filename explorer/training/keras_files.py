@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.search import walk
 from explorer.analysis.statistics import histogram
+from explorer.analysis.tree import walk
 from explorer.api.sources import as_store
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError, NodeNotFoundError

@@ -10,11 +10,9 @@ from explorer.errors import ExplorerError
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, natural
 from explorer.store.reach import Reach
-from explorer.store.signature import SUFFIXES
+from explorer.store.signature import SHARED_SUFFIXES, SUFFIXES
 from explorer.store.source import LocalSource
 from explorer.store.urls import is_url
-
-_ALSO_LISTED = (".mat", ".nx", ".nxs5", ".cxi", ".h5oina", ".emd", ".loom", ".fast5", ".hd5", ".nc3", ".netcdf")
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Folder:
             with os.scandir(path) as listing:
                 for each in listing:
                     suffix = os.path.splitext(each.name)[1].lower()
-                    wanted = suffix in SUFFIXES + _ALSO_LISTED or not re.fullmatch(r"\.[a-z]\w*", suffix)
+                    wanted = suffix in SUFFIXES + SHARED_SUFFIXES or not re.fullmatch(r"\.[a-z]\w*", suffix)
                     if (
                         not each.name.startswith(".")
                         and each.name != "__pycache__"
@@ -78,6 +76,13 @@ class Folder:
         except OSError as error:
             raise ExplorerError(f"{name or 'The folder'} cannot be listed: {error.strerror}") from None
         return sorted(found, key=lambda entry: (not entry.is_folder, natural(entry.name)))
+
+    def first_file(self) -> str | None:
+        """The first that is named like HDF5 or netCDF, and by choice like nothing else."""
+        names = [each.name for each in self.entries() if not each.is_folder]
+        return next(
+            (name for ends in (SUFFIXES, SHARED_SUFFIXES) for name in names if name.lower().endswith(ends)), None
+        )
 
     def files_beside(self, name: str) -> list[str]:
         """The first few hundred other files in the same folder."""

@@ -16,7 +16,6 @@ from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import join
-from explorer.store.signature import SUFFIXES
 from explorer.store.source import Version
 from explorer.ui.drawing import Answer, Order, draw_ahead
 from explorer.ui.folder import Folder
@@ -99,13 +98,12 @@ class Session(param.Parameterized):
         """Opens the folder's first file, if it has one."""
         folder = self._folder()
 
-        def first(job: Job) -> str | None:
-            return next(
-                (each.name for each in folder.entries() if each.name.lower().endswith(SUFFIXES) and not each.is_folder),
-                None,
-            )
-
-        self.worker.submit("frame", first, lambda name: self.open(name) if name else self._fail(""), self._fail)
+        self.worker.submit(
+            "frame",
+            lambda job: folder.first_file(),
+            lambda name: self.open(name) if name else self._fail(""),
+            self._fail,
+        )
 
     def select(self, path: str) -> None:
         with self.worker.lock:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.analysis.explain.read_cost import stored_selection, touched, touched_along
+from explorer.analysis.explain.read_cost import stored_selection, touched
 from explorer.decode.array import Array
+from explorer.decode.plan import touched_along
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
 from explorer.job import Job

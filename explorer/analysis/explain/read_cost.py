@@ -7,6 +7,7 @@ import numpy as np
 
 from explorer.analysis.rewrite.chunk_shapes import time_axis
 from explorer.decode.array import Array
+from explorer.decode.plan import touched_along
 from explorer.decode.selection import Selection
 
 
@@ -77,9 +78,3 @@ def touched(array: Array, selection: Selection, coords: np.ndarray) -> np.ndarra
             (along >= numbers.start) & (along < numbers.stop) if isinstance(numbers, range) else np.isin(along, numbers)
         )
     return inside
-
-
-def touched_along(pick: range | np.ndarray, side: int) -> range | np.ndarray:
-    if isinstance(pick, range) and pick.step <= side:
-        return range(pick[0] // side, pick[-1] // side + 1) if pick else range(0)
-    return np.unique(np.asarray(pick, np.int64) // side)

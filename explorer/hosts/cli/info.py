@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from explorer.analysis.describe import sections, summary_line
-from explorer.analysis.search import walk
+from explorer.analysis.tree import walk
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
 from explorer.hosts.cli import options, terminal

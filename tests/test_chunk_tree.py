@@ -1,6 +1,8 @@
 """Our own walk of a chunk B-tree finds what libhdf5 finds."""
 
+import contextlib
 import io
+import re
 
 import h5py
 import numpy as np
@@ -65,13 +67,31 @@ def test_one_chunk_of_a_deep_tree_costs_only_the_path_to_it(without_libhdf5, tmp
     assert sum(sizes) < 12_000 < len(content) / 20
 
 
-@pytest.mark.parametrize(
-    ("at", "new"), [(0, b"FREE"), (5, b"\x07"), (6, b"\xff\xff"), (32, b"\x01"), (48, b"\xfe" * 8), (48, None)]
-)
-def test_a_damaged_tree_is_an_error_and_not_a_hole(at, new):
+@pytest.mark.parametrize(("at", "new"), [(0, b"FREE"), (5, b"\x07"), (6, b"\xff\xff"), (48, b"\xfe" * 8), (48, None)])
+def test_a_damaged_root_is_an_error_and_not_a_hole(at, new):
     content, _ = written((900,), (2,))
     root = content.index(b"TREE\x01\x01")
-    new = new or root.to_bytes(8, "little")  # A node that is its own child.
-    at += content.index(b"TREE\x01\x00") if at == 32 else root
+    at, new = root + at, new or root.to_bytes(8, "little")  # None makes it its own child.
     with pytest.raises(explorer.ExplorerError, match=r"/v|probably damaged"):
         explorer.open(content[:at] + new + content[at + len(new) :])["v"][:]
+
+
+@given(
+    leaf=st.integers(0, 4), entry=st.integers(0, 30), at=st.integers(0, 15), new=st.integers(0, 255), few=st.booleans()
+)
+def test_a_damaged_key_costs_a_few_chunks_and_never_passes_as_the_fill_value(leaf, entry, at, new, few):
+    values = np.arange(1, 3001, dtype="i2").reshape(60, 50)
+    with h5py.File(stream := io.BytesIO(), "w") as file:
+        file.create_dataset("v", data=values, chunks=(3, 3), compression="gzip" if entry % 2 else None)
+    content = bytearray(stream.getvalue())
+    start = [each.start() for each in re.finditer(b"TREE\x01\x00", content)][leaf] + 24 + 40 * entry + 8
+    cell = tuple(np.frombuffer(content, "<u8", 2, start).tolist())
+    changed, content[start + at] = content[start + at] != new, new
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("explorer.decode.chunks._SMALL_INDEX", 0 if few else 4096)
+        variable = explorer.open(content)["v"]
+        with pytest.raises(explorer.DamagedDataError, match="chunk index") if changed else contextlib.nullcontext():
+            assert variable[cell] == values[cell]
+    found = variable.read(errors="mask")
+    assert np.ma.allequal(found, values)
+    assert np.ma.count_masked(found) <= 2 * 9

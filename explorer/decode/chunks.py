@@ -27,6 +27,7 @@ from explorer.wording import size_text
 _ROW_BYTES = 2**14
 """Synthetic chunks are small so that a time series reads little; neighbours merge into one read."""
 _GAP_BYTES = 2**12
+_BAD_ENTRY = "its entry in the chunk index is damaged"
 _FEW_CHUNKS, _SMALL_INDEX = 16, 4096
 """Looking up so few is quicker than listing all, unless there are only that many."""
 
@@ -94,7 +95,9 @@ class Chunks:
             return self.index()
         coords = plan.touched_chunks()
         key = ("index", self.identity, coords.tobytes())
-        return cache.get_or_load(key, lambda: self.snapshot.chunk_index(self.info, coords))
+        some = cache.get_or_load(key, lambda: self.snapshot.chunk_index(self.info, coords))
+        # Only the whole index tells a chunk that was never written from one whose entry is damaged.
+        return some if all(map(some.find, coords.tolist())) else self.index()
 
     def locate(self, coords: np.ndarray, index: ChunkIndex | None) -> Locations:
         if index is not None:
@@ -131,7 +134,7 @@ class Chunks:
         """Reads filtered chunks. Those that lie close together come in one read."""
         absurd = ~self.plausible(where.sizes)
         written = where.offsets != UNWRITTEN
-        damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), "its size in the chunk index is impossible")
+        damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), _BAD_ENTRY)
         data: list[Any] = [None] * len(written)
         rows = np.flatnonzero(written & ~absurd)
         rows = rows[np.argsort(where.offsets[rows], kind="stable")]
@@ -154,7 +157,7 @@ class Chunks:
         """Reads unfiltered chunks straight into their rows. Returns the reason for each that is damaged."""
         written = where.offsets != UNWRITTEN
         wrong = written & (where.sizes != self.nbytes) & bool(self.storage.chunks)
-        damage = dict.fromkeys(np.flatnonzero(wrong).tolist(), "its size in the chunk index is wrong")
+        damage = dict.fromkeys(np.flatnonzero(wrong).tolist(), _BAD_ENTRY)
         rows = np.flatnonzero(written & ~wrong)
         starts, sizes = where.offsets[rows], where.sizes[rows]
         apart = (np.diff(rows) != 1) | (np.diff(starts) != self.nbytes) | (sizes[:-1] != self.nbytes)

@@ -30,7 +30,7 @@ class ChunkIndex:
     def from_rows(cls, grid: tuple[int, ...], rows: np.ndarray) -> "ChunkIndex":
         """Each row is a chunk's grid coordinates, then its offset, size and filter mask."""
         rows = rows[((rows[:, :-3] >= 0) & (rows[:, :-3] < grid)).all(axis=1)]
-        positions = _flatten(rows[:, :-3], grid)
+        positions = flatten(rows[:, :-3], grid)
         order = np.argsort(positions, kind="stable")
         return cls(grid, positions[order], Locations(*(rows[order, column] for column in (-3, -2, -1))))
 
@@ -50,7 +50,7 @@ class ChunkIndex:
         if not len(self):
             nothing = np.zeros(len(coords), np.int64)
             return Locations(nothing + UNWRITTEN, nothing, nothing)
-        wanted = _flatten(coords, self.grid)
+        wanted = flatten(coords, self.grid)
         rows = np.minimum(np.searchsorted(self.positions, wanted), len(self) - 1)
         found = (self.positions[rows] == wanted) & (coords < self.grid).all(axis=1)
         known = self.locations
@@ -76,5 +76,5 @@ def chunk_grid(shape: tuple[int, ...], chunks: tuple[int, ...]) -> tuple[int, ..
     return tuple(-(-length // chunk) for length, chunk in zip(shape, chunks, strict=True))
 
 
-def _flatten(coords: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+def flatten(coords: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
     return coords @ np.cumprod((1, *grid[:0:-1]), dtype=np.int64)[::-1]

@@ -77,10 +77,14 @@ class Snapshot:
         return self.remember(("count", path), lambda: self.reader.count(path))
 
     def chunk_index(self, info: VariableInfo, coords: np.ndarray | None) -> ChunkIndex:
-        """At least the written chunks among `coords`, or all of them."""
+        """All the written chunks, or at least the sound ones among `coords`."""
         if self.plain_hdf5 and info.address and not (info.storage.file or self._witness):
-            with contextlib.suppress(headers.UnusualError):
+            try:
                 return chunk_tree.read_index(self.source, self.version, info.address[1], info.storage, coords)
+            except headers.UnusualError:
+                pass
+            except chunk_tree.DamagedIndexError:
+                raise ExplorerError(f"{self.name}: {info.path}: its chunk index is damaged") from None
         return self.reader.chunk_index(info.path, coords)
 
     def find(self, path: str) -> NodeInfo:

@@ -1,17 +1,18 @@
 """Reads the version 1 B-tree that indexes the chunks of netCDF-4 and of most HDF5 (File Format Specification, III.A.1).
 
 h5py makes a Python object of each chunk, and libhdf5 visits every node to find one. Here a node is an array, a level
-is one read, and a few chunks cost only the paths to them. Whatever is unusual or damaged is left to libhdf5.
+is one read, and a few chunks cost only the paths to them. Nodes that are unusual are left to libhdf5.
 """
 
 import functools
+import math
 import struct
 from collections.abc import Iterator
 
 import numpy as np
 
 from explorer import limits
-from explorer.store.chunk_index import ChunkIndex, chunk_grid
+from explorer.store.chunk_index import ChunkIndex, Locations, chunk_grid, flatten
 from explorer.store.hdf5 import headers
 from explorer.store.hdf5.headers import UnusualError
 from explorer.store.model import Storage
@@ -21,13 +22,17 @@ _CHUNKED_BY_TREE = b"\x03\x02"
 """The version and class of such a layout message (IV.A.2.i)."""
 _MOST_ENTRIES = 64
 """Unless the writer asked for larger nodes."""
-_NODES_AT_ONCE = 1024
+_NODES_AT_ONCE, _MOST_LOST_CHUNKS = 1024, 2**20
+
+
+class DamagedIndexError(Exception):
+    """It is too damaged to tell which chunks are lost."""
 
 
 def read_index(
     source: Source, version: Version, header: int, storage: Storage, coords: np.ndarray | None
 ) -> ChunkIndex:
-    """At least the written chunks among `coords`, or all of them. `header` is the dataset's address."""
+    """All the written chunks, or at least the sound ones among `coords`. `header` is the dataset's address."""
     assert storage.chunks
     found = headers.messages(functools.partial(read_bytes, source, version), header)
     layout = next((message for kind, _, _, message in found if kind == headers.LAYOUT), b"")
@@ -38,17 +43,43 @@ def read_index(
     root, *sides = struct.unpack_from(f"<Q{rank}I", layout, 3)
     if tuple(sides) != storage.chunks:
         raise UnusualError
-    shape = np.array(sides, np.uint64)
+    shape, grid = np.array(sides, np.uint64), chunk_grid(storage.shape, storage.chunks)
     wanted = None if coords is None else _sortable(coords.astype(np.uint64) * shape)
-    parts = [np.empty((0, rank + 3), np.int64)]
-    for entries in () if layout[3:11] == headers.UNDEFINED else _leaves(source, version, root, rank, wanted):
-        rows = np.empty((len(entries), rank + 3), np.uint64)
-        rows[:, :rank], misplaced = np.divmod(entries["origin"], shape)
-        rows[:, -3], rows[:, -2], rows[:, -1] = entries["address"], entries["size"], entries["skipped"]
-        if misplaced.any() or entries["byte"].any() or rows.max(initial=0) > limits.CELLS:
-            raise UnusualError
-        parts.append(rows.view(np.int64))
-    return ChunkIndex.from_rows(chunk_grid(storage.shape, storage.chunks), np.concatenate(parts))
+    leaves = () if layout[3:11] == headers.UNDEFINED else _leaves(source, version, root, rank, wanted)
+    rows = np.concatenate([np.empty((0, 4), np.int64), *(_rows(entries, shape, grid) for entries in leaves)])
+    if not ((rows[:1, 0] >= 0).all() and (rows[1:, 0] > rows[:-1, 0]).all()):
+        rows = _around_damage(rows, math.prod(grid), complete=coords is None)
+    positions, *columns = np.ascontiguousarray(rows.T)
+    return ChunkIndex(grid, positions, Locations(*columns))
+
+
+def _rows(entries: np.ndarray, shape: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    """Each one's position in the grid, or -1 if it has none; its address, size and filter mask."""
+    coords, misplaced = np.divmod(entries["origin"], shape)
+    placed = ((coords < np.array(grid, np.uint64)) & (misplaced == 0)).all(axis=1)
+    rows = np.empty((len(entries), 4), np.int64)
+    rows[:, 0] = np.where(placed, flatten(coords.view(np.int64), grid), -1)
+    rows[:, 1] = np.minimum(entries["address"], limits.CELLS)
+    rows[:, 2], rows[:, 3] = entries["size"], entries["skipped"]
+    return rows
+
+
+def _around_damage(rows: np.ndarray, total: int, complete: bool) -> np.ndarray:
+    """The tree has no checksums, but its keys must rise. libhdf5 would give a misplaced chunk as never written.
+
+    Entries that break the order go. Any chunk between their sound neighbours may be theirs, and gets the size zero.
+    """
+    kept = np.flatnonzero(rows[:, 0] >= 0)
+    falls = np.flatnonzero(np.diff(rows[kept, 0]) <= 0)
+    kept = np.delete(kept, np.append(falls, falls + 1))
+    breaks = np.flatnonzero(np.diff(kept, prepend=-1, append=len(rows)) > 1) if complete else ()
+    bounds = np.concatenate([[-1], rows[kept, 0], [total]]).tolist()
+    gaps = [range(bounds[at] + 1, bounds[at + 1]) for at in breaks]
+    if (np.diff(rows[kept, 0]) <= 0).any() or sum(map(len, gaps)) > _MOST_LOST_CHUNKS:
+        raise DamagedIndexError
+    lost = np.array([(position, 0, 0, 0) for gap in gaps for position in gap], np.int64).reshape(-1, 4)
+    rows = np.concatenate([rows[kept], lost])
+    return rows[rows[:, 0].argsort()]
 
 
 def _leaves(source: Source, version: Version, root: int, rank: int, wanted: np.ndarray | None) -> Iterator[np.ndarray]:
@@ -101,5 +132,5 @@ def _sortable(origins: np.ndarray) -> np.ndarray:
 @functools.cache
 def _entry_type(rank: int) -> np.dtype:
     return np.dtype(
-        [("size", "<u4"), ("skipped", "<u4"), ("origin", "<u8", (rank,)), ("byte", "<u8"), ("address", "<u8")]
+        [("size", "<u4"), ("skipped", "<u4"), ("origin", "<u8", (rank,)), ("unused", "<u8"), ("address", "<u8")]
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.decode.buffers import footprint
 from explorer.decode.plan import Block
 from explorer.decode.selection import outer_index
 from explorer.store.model import Cell, Storage
@@ -62,7 +63,7 @@ class Decoded:
     def nbytes(self) -> int:
         # Strings and ragged rows live outside the array.
         held = 64 * self.values.size + _held_bytes(list(self.values.flat)) if self.values.dtype.hasobject else 0
-        return int(self.values.nbytes + held + (0 if self.cells is None else self.cells.nbytes))
+        return int(footprint(self.values.nbytes) + held + (0 if self.cells is None else self.cells.nbytes))
 
     def piece(self, block: Block) -> Piece:
         if self.cells is None:

@@ -1,5 +1,6 @@
 """Buffers that are about to be filled. Touching fresh memory page by page can cost more than decoding into it."""
 
+import contextlib
 import ctypes
 import functools
 import mmap
@@ -10,6 +11,7 @@ import numpy as np
 
 _POPULATE_WRITE = 23
 """Of madvise(2). Linux before 5.14 refuses it, which does no harm."""
+_HUGE_PAGE_BYTES = 2**21
 _LEAST_BYTES, _MOST_BYTES = 2**17, 2**23
 """For more, NumPy's huge pages serve better, since the threads then share the work."""
 
@@ -25,6 +27,27 @@ def empty(shape: Any, dtype: Any = np.uint8) -> np.ndarray:
         if mincore(late, 1, resident) or not resident.value & 1:
             madvise(first, start - first + array.nbytes, _POPULATE_WRITE)
     return array
+
+
+def lasting(size: int) -> np.ndarray:
+    """Bytes for the cache, which are fresh memory until it is full. Huge pages come five times as fast."""
+    if not _suits_huge_pages(size):
+        return empty(size)
+    region = mmap.mmap(-1, footprint(size) + _HUGE_PAGE_BYTES, mmap.MAP_PRIVATE)
+    whole = np.frombuffer(region, np.uint8)
+    start = -address(whole) % _HUGE_PAGE_BYTES
+    with contextlib.suppress(OSError):  # The kernel has none.
+        region.madvise(mmap.MADV_HUGEPAGE, start, footprint(size))
+    return whole[start : start + size]
+
+
+def footprint(size: int) -> int:
+    """The memory that `lasting` takes."""
+    return size + -size % _HUGE_PAGE_BYTES if _suits_huge_pages(size) else size
+
+
+def _suits_huge_pages(size: int) -> bool:
+    return sys.platform == "linux" and size > 0 and -size % _HUGE_PAGE_BYTES < 0.4 * size
 
 
 @functools.cache

@@ -16,7 +16,12 @@ def load(chunks: Chunks, index: ChunkIndex | None, block: Block, keep: bool) -> 
         return decode_block(chunks, index, block)
     key = (chunks.identity, block.key)
     if keep:
-        return cache.get_or_load(key, lambda: decode_block(chunks, index, block))
+
+        def decode() -> Decoded:
+            alone = chunks.ours and block.chunk_count == 1
+            return decode_block(chunks, index, block, buffers.lasting(chunks.nbytes)[None] if alone else None)
+
+        return cache.get_or_load(key, decode)
     return cache.get(key) or _picked_part(chunks, index, block) or decode_block(chunks, index, block)
 
 

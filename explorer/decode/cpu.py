@@ -63,9 +63,11 @@ def is_cached(chunks: Chunks, plan: Plan) -> bool:
 
 def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
     """For what is not going to the cache, where blocks must be those that other selections look for."""
-    if chunks.nbytes >= _LARGE_CHUNK_BYTES or len(plan) < 2 or (keep and not (chunks.ours and chunks.cheap)):
+    if len(plan) < 2 or (keep and not (chunks.ours and chunks.cheap)):
         return plan
-    share = plan.decoded_bytes // (BLOCK_BYTES * 4 * max(thread_count(), chunks.source.concurrency))
+    if chunks.nbytes >= _LARGE_CHUNK_BYTES and not chunks.source.concurrency:  # A server is spared requests.
+        return plan
+    share = plan.decoded_bytes // (BLOCK_BYTES * (2 * chunks.source.concurrency or 4 * thread_count()))
     return plan.coarser(_PASS_BLOCKS if chunks.unchunked else max(1, min(share, _PASS_BLOCKS)))
 
 

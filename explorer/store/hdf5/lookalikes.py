@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from typing import IO, Any, TypeVar
 
 import numpy as np
-from h5py import h5a, h5l, h5o
+from h5py import h5o
 
 from explorer.store.hdf5 import headers
 from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, LAYOUT, UNDEFINED, UnusualError
@@ -35,18 +35,16 @@ class Lookalikes:
         self._models: dict[Hashable, VariableInfo] = {}
         self._values: dict[bytes, Any] = {}
 
-    def describe(self, stream: IO[bytes], group: Any, name: bytes, path: str, ask: Callable[[], NodeInfo]) -> NodeInfo:
-        """`ask` gets the description from libhdf5."""
+    def describe(
+        self, stream: IO[bytes], address: int, group: Any, name: bytes, path: str, ask: Callable[[], NodeInfo]
+    ) -> NodeInfo:
+        """For a header that libhdf5 has accepted. `ask` gets the description from libhdf5."""
         try:
-            link = group.links.get_info(name)
-            # libhdf5 checks the header's sums as it answers this. A dimension scale has a NAME.
-            if link.type != h5l.TYPE_HARD or h5a.exists(group, b"NAME", obj_name=name):
-                raise UnusualError
-            key, offset, attributes = _split(stream, link.u)
+            key, offset, attributes = _split(stream, address)
             if model := self._models.get(key):
                 attrs = {shown(own): self._value(group, name, own, message) for _, own, message in sorted(attributes)}
                 storage = model.storage if offset is None else _changed(model.storage, offset=offset)
-                return _changed(model, path=path, address=("", link.u), attrs=attrs, storage=storage)
+                return _changed(model, path=path, address=("", address), attrs=attrs, storage=storage)
         except Exception:
             return ask()
         info = ask()

@@ -35,6 +35,8 @@ class Hdf5Reader:
         self._dimensions = Dimensions(self._navigator)
         self._still_working = still_working
         self._listings: dict[str, list[bytes]] = {}
+        self._plain_headers: dict[tuple[str, bytes], int] = {}
+        """The addresses of the listed members of netCDF groups that are sound, and are no dimensions."""
         self._netcdf: dict[str | None, bool] = {}
         self._sources = SourceFinder(self._navigator, still_working)
         self._last_read: tuple[str, BoxReader] | None = None
@@ -87,7 +89,10 @@ class Hdf5Reader:
                 self._still_working()
                 child = join(path, public_name(name))
                 ask = functools.partial(self._child, group, name, child)
-                nodes.append(self._lookalikes[1].describe(stream, group.id, name, child, ask) if stream else ask())
+                if stream and (address := self._plain_headers.get((path, name))):
+                    nodes.append(self._lookalikes[1].describe(stream, address, group.id, name, child, ask))
+                else:
+                    nodes.append(ask())
         return nodes
 
     def _child(self, group: Place, name: bytes, path: str) -> NodeInfo:
@@ -164,26 +169,25 @@ class Hdf5Reader:
         most = stop if stop is not None and stop <= _FIRST_PAGES else None
         names: list[bytes] = []
 
-        def note(name: bytes) -> bool | None:
-            if not (may_hide and _is_hidden(group.id, name)):
+        def note(name: bytes, link: Any) -> bool | None:
+            hidden = False
+            if may_hide and link.type == h5l.TYPE_HARD:
+                with contextlib.suppress(KeyError, OSError, RuntimeError, TypeError, ValueError):
+                    # libhdf5 checks the header's sums as it answers this. A dimension scale has a NAME.
+                    if h5a.exists(group.id, b"NAME", obj_name=name):
+                        hidden = is_bare_dimension(h5o.open(group.id, name))
+                    else:
+                        self._plain_headers[path, name] = link.u
+            if not hidden:
                 names.append(name)
             if not len(names) % 256:
                 self._still_working()
             return (most is not None and len(names) >= most) or None
 
-        stopped, _ = group.id.links.iterate(note, **link_order(group.id))
+        stopped, _ = group.id.links.iterate(note, info=True, **link_order(group.id))
         if not stopped:
             self._listings[path] = names
         return names
-
-
-def _is_hidden(group: Any, name: bytes) -> bool:
-    try:
-        if group.links.get_info(name).type != h5l.TYPE_HARD or not h5a.exists(group, b"NAME", obj_name=name):
-            return False
-        return is_bare_dimension(h5o.open(group, name))
-    except (KeyError, OSError, RuntimeError, TypeError, ValueError):
-        return False
 
 
 def _kind(object_id: Any) -> Any:

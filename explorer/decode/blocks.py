@@ -85,7 +85,7 @@ def assemble(
     storage = grid.storage
     if cells is None:
         if not (damage or unwritten.any() or grid.padded):
-            return Decoded(_side_by_side(stack, block.counts))
+            return Decoded(side_by_side(stack, block.counts))
         cells = np.zeros_like(stack, np.uint8)
 
     def fill(values: Any, where: Any, value: Any, state: Cell) -> None:
@@ -97,8 +97,8 @@ def assemble(
     for rows, state in ((np.flatnonzero(unwritten), Cell.UNWRITTEN), (np.array(lost), Cell.DAMAGED)):
         if len(rows):
             fill(stack, rows, storage.fill, state)
-    values = _side_by_side(stack, block.counts)
-    cells = _side_by_side(cells, block.counts)
+    values = side_by_side(stack, block.counts)
+    cells = side_by_side(cells, block.counts)
     for axis, (numbers, side) in enumerate(zip(block.chunks, grid.chunk_shape, strict=True)):
         if storage.shape[axis] < grid.shape[axis]:
             stored_cells = int(np.clip(storage.shape[axis] - np.asarray(numbers) * side, 0, side).sum())
@@ -117,7 +117,7 @@ def blank(dtype: np.dtype, value: Any) -> np.ndarray:
     return cell
 
 
-def _side_by_side(stack: Any, counts: tuple[int, ...]) -> Any:
+def side_by_side(stack: Any, counts: tuple[int, ...]) -> Any:
     if len(stack) == 1:
         return stack.reshape(stack.shape[1:])
     rank, sides = len(counts), stack.shape[1:]

@@ -11,7 +11,7 @@ from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.device import Step, Work
 from explorer.decode.kernels.library import library
-from explorer.decode.loading import load, load_in_place
+from explorer.decode.loading import load, load_in_place, load_layers
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.threads import in_order, thread_count
 from explorer.decode.unchunked import read_picked
@@ -45,6 +45,7 @@ class CpuDevice:
                 piece = None if values is None else Piece(values, None, block.where)
             else:
                 piece = None if into is None else load_in_place(chunks, index, block, into)
+                piece = piece or load_layers(chunks, index, block)
             found = work(piece or load(chunks, index, block, keep).piece(block))
             if not library.functions:
                 library.note_work(time.thread_time() - started)
@@ -67,8 +68,10 @@ def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
         return plan
     if chunks.nbytes >= _LARGE_CHUNK_BYTES and not chunks.source.concurrency:  # A server is spared requests.
         return plan
+    if chunks.unchunked or (chunks.ours and chunks.cheap and 2 * plan.shape[0] <= chunks.shape[0]):
+        return plan.coarser(_PASS_BLOCKS)  # Only a part of each block is read.
     share = plan.decoded_bytes // (BLOCK_BYTES * (2 * chunks.source.concurrency or 4 * thread_count()))
-    return plan.coarser(_PASS_BLOCKS if chunks.unchunked else max(1, min(share, _PASS_BLOCKS)))
+    return plan.coarser(max(1, min(share, _PASS_BLOCKS)))
 
 
 def _in_runs(step: Callable[[Block], Step], plan: Plan) -> Generator[Step, None, None]:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from explorer.decode import buffers, codecs, pipeline
-from explorer.decode.blocks import Decoded, Piece, assemble
+from explorer.decode.blocks import Decoded, Piece, assemble, side_by_side
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.plan import Block
+from explorer.decode.selection import outer_index
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations
 
 
@@ -33,6 +34,24 @@ def load_in_place(chunks: Chunks, index: ChunkIndex | None, block: Block, target
         return None
     decoded = decode_block(chunks, index, block, target.reshape(block.chunk_count, -1).view(np.uint8))
     return Piece(target, decoded.cells, block.where, decoded.damage)
+
+
+def load_layers(chunks: Chunks, index: ChunkIndex | None, block: Block) -> Piece | None:
+    """Of sound chunks with no filters, reads only the layers along the first axis that the block picks."""
+    if index is None or not (chunks.ours and chunks.cheap) or chunks.grid.padded or block.counts[0] > 1:
+        return None
+    layers, layer_bytes = block.local[0], chunks.nbytes // chunks.shape[0]
+    if not isinstance(layers, slice) or (depth := layers.stop - layers.start) > chunks.shape[0] // 2:
+        return None
+    where = index.locate(block.coords)
+    if (where.sizes != chunks.nbytes).any() or where.offsets.max() + chunks.nbytes > chunks.version.size:
+        return None
+    rows = buffers.empty((block.chunk_count, depth * layer_bytes))
+    offsets = (where.offsets + layers.start * layer_bytes).tolist()
+    if sum(chunks.source.read_into(chunks.version, offsets, list(rows))) < rows.size:
+        return None
+    values = side_by_side(rows.view(chunks.dtype).reshape(-1, depth, *chunks.shape[1:]), block.counts)
+    return Piece(outer_index(values, (slice(None, None, layers.step), *block.local[1:])), None, block.where)
 
 
 def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block, rows: np.ndarray | None = None) -> Decoded:

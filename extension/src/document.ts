@@ -14,7 +14,10 @@ import { ExplorerPanel } from "./panel";
 export const FILE_TYPE: Partial<DocumentRegistry.IFileType> & { name: string } = {
   name: "h5nc",
   displayName: "HDF5 or netCDF file",
-  extensions: [".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".h5ad", ".nwb"],
+  extensions: [
+    ...[".nc", ".nc3", ".nc4", ".netcdf", ".cdf", ".h5", ".hd5", ".hdf5", ".hdf", ".he5"],
+    ...[".nxs", ".nx5", ".nxs5", ".cxi", ".h5ad", ".h5oina", ".nwb", ".loom", ".fast5"],
+  ],
   mimeTypes: ["application/x-hdf5", "application/x-netcdf"],
   fileFormat: "base64",
   icon,

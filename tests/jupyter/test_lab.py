@@ -82,7 +82,7 @@ def test_every_usual_name_opens_it_and_others_can(lab, server, tmp_path):
     assert shown_value(lab.explorer().wait_for_picture(), 7, 3) == 97
 
     opener = "(name) => jupyterapp.docRegistry.defaultWidgetFactory(name).name"
-    for suffix in SUFFIXES:
+    for suffix in (*SUFFIXES, ".cdf", ".hdf"):
         assert {lab.page.evaluate(opener, name) for name in (f"a{suffix}", f"a.b{suffix.upper()}")} == {FACTORY}
     assert FACTORY not in {lab.page.evaluate(opener, name) for name in ("a.txt", "a.ipynb", "run.0042")}
 

@@ -10,6 +10,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 _PATIENCE_S = 5
 """One that takes longer is waiting for a server or a child, where it does no harm."""
@@ -41,6 +42,17 @@ def start(name: str, work: Callable[[], object], stop: Callable[[], object] | No
             raise
         return None
     return thread
+
+
+def pool(name: str, threads: int) -> ThreadPoolExecutor:
+    """One that is never shut down. Its first thread is started where no Ctrl-C can arrive.
+
+    Interrupted there, `submit` would leave a thread that the exit waits for, but never tells to stop.
+    """
+    executor = ThreadPoolExecutor(threads, thread_name_prefix=f"h5nc-{name}")
+    if starter := start(f"starting-{name}", lambda: executor.submit(int)):
+        starter.join()
+    return executor
 
 
 def is_due_to_exit(error: Exception) -> bool:

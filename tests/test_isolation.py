@@ -118,3 +118,34 @@ def test_a_script_with_no_main_guard_that_forks_and_leaves_nothing_behind(path):
     while any(map(running, children)):
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def test_an_interrupt_while_the_decode_threads_start_does_not_hang_the_exit():
+    code = """if True:
+        import threading
+        from explorer.decode.threads import in_order
+        real = threading.Thread.start
+        def interrupted(thread):
+            real(thread)
+            if threading.current_thread() is threading.main_thread():
+                raise KeyboardInterrupt
+        threading.Thread.start = interrupted
+        try:
+            list(in_order(abs, range(9), threads=2))
+        except KeyboardInterrupt:
+            print("cancelled")
+    """
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=30)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "cancelled\n", "")
+
+
+def test_a_thread_can_still_read_after_the_main_one_has_ended(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("v", data=np.ones((4, 300, 300)), chunks=(1, 300, 300), compression="gzip")
+    code = """if True:
+        import sys, threading, explorer
+        variable = explorer.open(sys.argv[1])["v"]
+        threading.Thread(target=lambda: threading.main_thread().join() or print(variable[:].sum())).start()
+    """
+    ended = subprocess.run([sys.executable, "-c", code, tmp_path / "a.h5"], capture_output=True, text=True, timeout=60)
+    assert (ended.stdout, ended.stderr) == ("360000.0\n", "")

@@ -6,14 +6,13 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from explorer import limits
+from explorer import background, limits
 
 T = TypeVar("T")
 R = TypeVar("R")
-_NAME = "h5nc-decode"
 
 
 @functools.cache
@@ -24,7 +23,7 @@ def thread_count() -> int:
 
 @functools.cache
 def _executor(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix=_NAME)
+    return background.pool("decode", threads)
 
 
 def submit(work: Callable[..., object], *args: object) -> None:
@@ -34,7 +33,7 @@ def submit(work: Callable[..., object], *args: object) -> None:
 
 def spare_threads() -> int:
     """How many threads the caller can split its work over. On a decode thread, the others have their own."""
-    return 1 if threading.current_thread().name.startswith(_NAME) else thread_count()
+    return 1 if threading.current_thread().name.startswith("h5nc-decode") else thread_count()
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Generator[R, None, None]:
@@ -49,12 +48,23 @@ def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = N
 
 
 def queued_on(executor: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Generator[R, None, None]:
-    remaining, submit = iter(items), executor.submit
-    queued = deque(submit(work, item) for item in itertools.islice(remaining, ahead))
+    def begin(item: T) -> Future[R]:
+        try:
+            return executor.submit(work, item)
+        except RuntimeError as error:
+            if not background.is_due_to_exit(error):
+                raise
+        # Pools close when the main thread ends, though the user's other threads may still be reading.
+        done: Future[R] = Future()
+        done.set_result(work(item))
+        return done
+
+    remaining = iter(items)
+    queued = deque(map(begin, itertools.islice(remaining, ahead)))
     try:
         while queued:
             result = queued.popleft().result()
-            queued.extend(submit(work, item) for item in itertools.islice(remaining, 1))
+            queued.extend(map(begin, itertools.islice(remaining, 1)))
             yield result
     finally:
         wait([future for future in queued if not future.cancel()])

@@ -22,7 +22,7 @@ _QUIET_S, _PROGRESS_S = 0.3, 0.15
 @functools.cache
 def _postman() -> ThreadPoolExecutor:
     """Notebooks lose updates unless they all come from one thread."""
-    return ThreadPoolExecutor(1, thread_name_prefix="h5nc-answers")
+    return background.pool("answers", 1)
 
 
 @dataclass(eq=False)

@@ -3,12 +3,11 @@
 import contextlib
 import math
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
 
-from explorer import limits
+from explorer import background, limits
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Portable, Step, Work
@@ -45,7 +44,7 @@ class Card:
         # Work needs up to 16 times a block's bytes, where bytes become doubles.
         self._block_mb = max(1, min(_MOST_BLOCK_MB, free_bytes // 32 // 2**20))
         # Calls are never made on the caller's thread, where Ctrl-C could cut one in half.
-        self._threads = ThreadPoolExecutor(2, thread_name_prefix="h5nc-gpu")
+        self._threads = background.pool("gpu", 2)
 
     def takes(self, chunks: Chunks, work: Work) -> bool:
         fits = 2 * chunks.nbytes + 2**16 <= self.link.slot_bytes

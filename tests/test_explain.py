@@ -128,3 +128,9 @@ def test_commands(h5nc, sample, words):
     status, output, _ = h5nc("explain", name, sample, *rest)
     assert (status, len(output.splitlines()) > 3) == (0, True)
     assert json.loads(h5nc("explain", name, sample, *rest, "--json")[1])
+
+
+def test_a_file_without_a_topic_gets_the_list_of_topics(h5nc, sample):
+    status, _, errors = h5nc("explain", sample)
+    assert status == 2
+    assert "sizes, chunks, cost" in errors

@@ -284,4 +284,4 @@ def test_the_commands(archive, h5nc, tmp_path):
     assert "only one file" in h5nc("rewrite", folder, tmp_path / "all.nc")[2]
     assert h5nc("diff", folder, folder / "t_*.nc")[:2] == (0, b"")
     assert b"12" in h5nc("diff", folder, archive)[1]
-    assert h5nc("explain", folder, "t")[0] in (0, 2)
+    assert h5nc("explain", "cost", folder, "t")[0] == 0

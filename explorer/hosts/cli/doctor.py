@@ -72,7 +72,7 @@ def _versions() -> dict[str, str]:
         "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
     }
     found |= {name: installed.get(name, f"missing: pip install {name}") for name in _PACKAGES}
-    found |= {name: installed.get(name, f"not installed; only {use} needs it") for name, use in _OPTIONAL.items()}
+    found |= {name: installed.get(name, f"not installed; it is only for {use}") for name, use in _OPTIONAL.items()}
     found |= {name: version for name, version in installed.items() if name.startswith(_GPU_PACKAGES)}
     h5py = _imported("h5py")
     return found | {"libhdf5": h5py if isinstance(h5py, str) else h5py.version.hdf5_version}

@@ -22,7 +22,14 @@ from explorer.wording import shape_text, size_text
 _SHADES = "123456789"
 
 
-@click.group("explain")
+class _Topics(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            ctx.fail(f"name a topic before the file ({', '.join(self.commands)}), as in `h5nc explain sizes FILE`")
+        return self.commands[cmd_name]
+
+
+@click.group("explain", cls=_Topics)
 def command() -> None:
     """Explain why a file is as large or as slow as it is."""
 

@@ -28,7 +28,7 @@ _ROW_BYTES = 2**14
 """Synthetic chunks are small so that a time series reads little; neighbours merge into one read."""
 _GAP_BYTES = 2**12
 _BAD_ENTRY = "its entry in the chunk index is damaged"
-_FEW_CHUNKS, _SMALL_INDEX = 16, 4096
+_FEW_CHUNKS, _SMALL_INDEX = 16, 512
 """Looking up so few is quicker than listing all, unless there are only that many."""
 
 

@@ -1,6 +1,5 @@
 """Mean, sum, extremes and standard deviation over some axes, streamed by chunk."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.analysis import tiles
 from explorer.analysis.statistics import require_numbers
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage
@@ -118,12 +118,7 @@ class _Reduction:
     def parts(self, cells: int, first: tuple[int, ...] = ()) -> Iterator[Box]:
         """Positions in the selection, in rectangles of whole chunks that grow along the `first` axes first."""
         lengths = self.selection.picked_shape
-        sides = [max(1, min(side, length)) for side, length in zip(self.array.chunks.shape, lengths, strict=False)]
-        for axis in sorted(range(len(sides)), key=lambda axis: (axis not in first, -axis)):
-            sides[axis] = max(1, min(lengths[axis], sides[axis] * max(1, cells // math.prod(sides))))
-        starts = (range(0, length, side) for length, side in zip(lengths, sides, strict=True))
-        for corner in itertools.product(*starts):
-            yield tuple(slice(at, min(at + side, n)) for at, side, n in zip(corner, sides, lengths, strict=True))
+        return tiles.boxes(lengths, tiles.grown_tile(lengths, self.array.chunks.shape, cells, first))
 
     def within(self, where: Box) -> "_Reduction":
         picks = tuple(pick[side] for pick, side in zip(self.selection.picks, where, strict=True))
@@ -148,7 +143,7 @@ class _Reduction:
         totals, done = _Totals.empty(shape, self.wanted), 0
         for where, part in zip(parts, found, strict=True):
             totals.merge(tuple(slice(None) if axis in self.axes else side for axis, side in enumerate(where)), part)
-            done += math.prod(side.stop - side.start for side in where)
+            done += math.prod(tiles.box_shape(where))
             if job:
                 job.report(done, self.selection.size)
         return totals

@@ -27,7 +27,7 @@ class Cache:
         self.clear()
 
     def clear(self) -> None:
-        # Each block of each read comes here, and cachetools takes five times as long.
+        # Each block of each read comes here, and cachetools keeps its order in Python.
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
         self._loading: dict[Hashable, threading.Lock] = {}

@@ -32,7 +32,7 @@ class CpuDevice:
         buffers.keep_freed_memory()
         result = getattr(work, "lands_in", None) if chunks.ours and (chunks.cheap or not keep) else None
         writes_result = getattr(work, "on_host", None)
-        work, cached = writes_result or work, is_cached(chunks, plan)
+        work, cached = writes_result or work, not chunks.cheap and is_cached(chunks, plan)
         if not cached:
             plan = _in_larger_blocks(chunks, plan, keep)
         index = chunks.index_for(plan) if len(plan) else None

@@ -52,7 +52,7 @@ def decode_chunks(
 ) -> dict[int, str]:
     """Fills one row of bytes for each chunk that is not None. Returns the reason for each that is damaged."""
     count, chunk_bytes = out.shape
-    first, rows, frame, masks = filters[0], out, None, list(map(int, filter_masks))
+    first, rows, frame, masks = filters[0], out, None, list(filter_masks)
     if (
         first.id == SHUFFLE
         and 1 < first.options[0] < 256 <= chunk_bytes < MOST_BYTES

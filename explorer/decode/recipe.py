@@ -125,7 +125,7 @@ def _resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
     if declared.kind not in "iuf":
         return Recipe.unchanged(dtype)
     notes: list[str] = []
-    found = {name: _numbers(name, attrs[name], notes) for name in _ATTRIBUTES if name in attrs}
+    found = {name: _numbers(name, attrs[name], notes) for name in NUMERIC_ATTRIBUTES if name in attrs}
     numbers = {name: values for name, values in found.items() if values.size}
     stored = _signedness(declared, attrs, numbers, notes)
     recipe = _packing(stored, numbers, notes)
@@ -145,7 +145,15 @@ def _resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
     return replace(recipe, rules=tuple(rules), notes=tuple(notes))
 
 
-_ATTRIBUTES = ("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max", "scale_factor", "add_offset")
+NUMERIC_ATTRIBUTES = (
+    "_FillValue",
+    "missing_value",
+    "valid_range",
+    "valid_min",
+    "valid_max",
+    "scale_factor",
+    "add_offset",
+)
 
 
 def _numbers(name: str, value: Any, notes: list[str]) -> np.ndarray:

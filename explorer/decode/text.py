@@ -43,7 +43,7 @@ def decode(stored: np.ndarray, encoding: str) -> np.ndarray:
 
 def _decode_each(items: list[Any], encoding: str) -> list[Any]:
     if encoding == "utf-8" and set(map(type, items)) == {bytes}:
-        texts = b"\0".join(items).decode(errors="replace").split("\0")  # Four times as fast as one by one.
+        texts = b"\0".join(items).decode(errors="replace").split("\0")  # One call in place of one each.
         if len(texts) == len(items):
             return texts
     return [each.decode(encoding, "replace") if isinstance(each, bytes) else each for each in items]

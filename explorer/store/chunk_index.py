@@ -59,7 +59,7 @@ class ChunkIndex:
         )
 
     def find(self, coord: Sequence[int]) -> tuple[int, int, int] | None:
-        """The offset, size and filter mask of one written chunk, in a tenth of the time that arrays would take."""
+        """The offset, size and filter mask of one written chunk, without the arrays that `locate` makes."""
         position = 0
         for number, length in zip(coord, self.grid, strict=True):
             if number >= length:

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from typing import IO, Any, Protocol
 from urllib.parse import urlsplit
 
+from explorer import limits
 from explorer.errors import ExplorerError
 from explorer.store.urls import is_url, without_secrets
 
 _serial = itertools.count()
-_FURTHEST_BYTE = 2**62
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class LocalSource:
 def _fill(descriptor: int, buffer: Any, offset: int) -> int:
     """A read may stop short of the end of the file, and a damaged offset may be too far for the system."""
     count = 0
-    while count < len(buffer) and 0 <= offset < _FURTHEST_BYTE:
+    while count < len(buffer) and 0 <= offset < limits.CELLS:
         if not (more := _read_at(descriptor, [memoryview(buffer)[count:] if count else buffer], offset + count)):
             break
         count += more

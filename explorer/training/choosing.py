@@ -1,7 +1,5 @@
 """Which samples to keep, and which of them to test on."""
 
-import functools
-import itertools
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -10,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from explorer.analysis import tiles
 from explorer.analysis.statistics import require_numbers
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.store.chunk_index import chunk_grid
 from explorer.store.model import Box
 from explorer.training.samples import common_length, generator, members
 
@@ -64,15 +64,11 @@ def _count_missing(
     large_fill: bool,
     job: Job | None,
 ) -> np.ndarray:
-    tile = [max(1, min(each)) for each in zip(chunks, shape, strict=False)]
-    for grown in reversed(range(len(tile))):  # Whole chunks, so that none is decoded twice.
-        tile[grown] = max(1, min(shape[grown], tile[grown] * max(1, _TILE_CELLS // math.prod(tile))))
-    starts = list(map(functools.partial(range, 0), shape, tile))
+    tile = tiles.grown_tile(shape, chunks, _TILE_CELLS)
     counts, others = np.zeros(shape[axis], np.int64), tuple(set(range(len(shape))) - {axis})
-    for done, corner in enumerate(itertools.product(*starts)):
+    for done, box in enumerate(tiles.boxes(shape, tile)):
         if job:
-            job.report(done, math.prod(map(len, starts)))
-        box = tuple(slice(first, first + side) for first, side in zip(corner, tile, strict=True))
+            job.report(done, math.prod(chunk_grid(shape, tile)))
         if (missing := _is_missing(read(box), large_fill)).any():
             counts[box[axis]] += missing.sum(others, np.uint32)
     return counts

@@ -11,6 +11,7 @@ from explorer.analysis.explain.read_cost import typical_selections
 from explorer.analysis.rewrite import chunk_shapes
 from explorer.analysis.rewrite.settings import Settings, command_line
 from explorer.decode.array import Array
+from explorer.decode.recipe import NUMERIC_ATTRIBUTES
 from explorer.job import Job
 from explorer.store.chunk_index import chunk_grid
 from explorer.wording import shape_text, size_text
@@ -34,7 +35,7 @@ def on_attributes(array: Array) -> Iterator[Finding]:
     agreeing = {stored.name, recipe.stored.name}
     if stored == np.int8 and recipe.stored == np.uint8:
         agreeing |= {"int16", "int32"}  # CF 2.2 marks unsigned bytes by limits of a wider type.
-    for name in ("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max", "scale_factor", "add_offset"):
+    for name in NUMERIC_ATTRIBUTES:
         if name not in array.attrs:
             continue
         given = np.asarray(array.attrs[name]).dtype

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from explorer.analysis import tiles
 from explorer.analysis.describe import value_text
 from explorer.analysis.diff.cells import Tally, Tolerance, compare
 from explorer.analysis.diff.difference import Difference
 from explorer.analysis.diff.metadata import are_equal
-from explorer.analysis.rewrite import tiles
 from explorer.analysis.rewrite.reading import read_box
 from explorer.analysis.rewrite.transfer import written_chunks
 from explorer.decode.array import Array

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.analysis.rewrite import tiles
+from explorer.analysis import tiles
 from explorer.analysis.rewrite.reading import read_box
 from explorer.analysis.rewrite.transfer import written_chunks
 from explorer.decode.array import Array

@@ -103,7 +103,7 @@ def _decode_seconds(stored: Any, filters: tuple[Filter, ...], size: int) -> floa
     out[:, ::4096] = 1  # Touching each page first keeps the system's work out of the time.
     started = time.thread_time()
     if filters and pipeline.can_decode(filters, size):
-        pipeline.decode_chunks(filters, [stored], np.zeros(1, np.int64), out)
+        pipeline.decode_chunks(filters, [stored], [0], out)
         return time.thread_time() - started
     for each in reversed(filters):
         if each.id in BY_ID:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from explorer.analysis.rewrite import tiles
+from explorer.analysis import tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Piece
 from explorer.job import Job

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.rewrite import reading, tiles
+from explorer.analysis import tiles
+from explorer.analysis.rewrite import reading
 from explorer.analysis.rewrite.encoders import encode, round_bits
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, blank

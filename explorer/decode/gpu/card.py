@@ -115,7 +115,6 @@ class Card:
                     if not load(batch, where, decoded=True):
                         raise _ForTheCpu
                     served = "CPU + GPU" if chunks.storage.filters or not chunks.ours else served
-            # A block's cached coordinates are large, and the worker does not need them.
             result = self.link.run(chunks.grid, block, shares, work, stays_on_card=work.stays_on_card)
             return Step(result, block.chunk_count, served)
         finally:

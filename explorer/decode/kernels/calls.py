@@ -86,13 +86,10 @@ def add_up(recipe: "Recipe", values: Any) -> list[int] | None:
 
     The sums are right only if the extremes lie within ±65,535.
     """
-    if not (library.functions and type(values) is np.ndarray and _FEW_CELLS < values.size < 2**31):
+    if values.size >= 2**31 or not (ready := _ready_to_add("add_up", recipe, values)):
         return None
-    name, rules, _ = _constants(recipe)
-    if not (kernel := library.functions.get(f"add_up.{name}")) or rules is None:
-        return None
-    values, found = np.require(recipe.native(values), recipe.stored, ["C", "A"]), np.empty(5, np.int64)
-    terms = np.empty(_RUN, recipe.stored)
+    kernel, values, rules = ready
+    terms, found = np.empty(_RUN, recipe.stored), np.empty(5, np.int64)
     kernel(address(values), values.size, address(rules), address(terms), _RUN, address(found))
     return found.tolist()
 
@@ -102,15 +99,22 @@ def add_in_lanes(recipe: "Recipe", values: Any, lanes: int) -> tuple[int, float,
 
     They hold the distances from the first value, and their squares. Cell i is added to column i % lanes.
     """
-    if not (library.functions and type(values) is np.ndarray and values.size > _FEW_CELLS):
+    if not (ready := _ready_to_add("add_in_lanes", recipe, values)):
         return None
-    name, rules, _ = _constants(recipe)
-    if not (kernel := library.functions.get(f"add_in_lanes.{name}")) or rules is None:
-        return None
-    values = np.require(recipe.native(values), recipe.stored, ["C", "A"])
+    kernel, values, rules = ready
     ends, sums = np.zeros(2 * lanes + 1, recipe.stored), np.zeros((2, lanes))
     count = kernel(address(values), values.size, address(rules), address(ends), address(sums), lanes)
     return count, float(ends.min()), float(ends.max()), float(ends[-1]), sums
+
+
+def _ready_to_add(family: str, recipe: "Recipe", values: Any) -> tuple[Any, np.ndarray, np.ndarray] | None:
+    """The kernel for the stored type, the values as it takes them, and the rules."""
+    if not (library.functions and type(values) is np.ndarray and values.size > _FEW_CELLS):
+        return None
+    name, rules, _ = _constants(recipe)
+    if not (kernel := library.functions.get(f"{family}.{name}")) or rules is None:
+        return None
+    return kernel, np.require(recipe.native(values), recipe.stored, ["C", "A"]), rules
 
 
 def _constants(recipe: "Recipe") -> tuple[str, Any, Any]:

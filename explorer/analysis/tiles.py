@@ -1,4 +1,4 @@
-"""Tiles: boxes of whole output chunks that fit in memory, and cut through few input chunks."""
+"""Tiles: boxes of whole chunks that fit in memory, and cut through few chunks of another shape."""
 
 import math
 from collections.abc import Iterator
@@ -27,6 +27,14 @@ def tile_shape(shape: Shape, unit: Shape, source: Shape, itemsize: int, most_byt
             break
         tile = min(larger, key=lambda each: rereads(shape, each, source))
     return tile
+
+
+def grown_tile(shape: Shape, chunks: Shape, cells: int, first: tuple[int, ...] = ()) -> Shape:
+    """Whole chunks, of about that many cells. It grows along the `first` axes first, and otherwise from the last."""
+    tile = [max(1, min(side, length)) for side, length in zip(chunks, shape, strict=False)]
+    for axis in sorted(range(len(tile)), key=lambda axis: (axis not in first, -axis)):
+        tile[axis] = max(1, min(shape[axis], tile[axis] * max(1, cells // math.prod(tile))))
+    return tuple(tile)
 
 
 def rereads(shape: Shape, tile: Shape, source: Shape) -> float:

@@ -18,11 +18,11 @@ import numpy as np
 import xarray
 
 import explorer
-from explorer.analysis.series.file import series_file
+from explorer.conventions.main_variable import main_variable
 from explorer.decode.cache import cache
 from explorer.decode.cpu import CPU
+from explorer.series.file import series_file
 from explorer.views.frame import draw_first
-from explorer.views.main_variable import main_variable
 from explorer.views.opening import request_for, scene_for
 from explorer.views.view import View
 

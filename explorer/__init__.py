@@ -73,7 +73,7 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'explorer' has no attribute {name!r}")
         if name in ("open", "explore"):
             # The child that runs libhdf5 starts up while the rest is imported.
-            importlib.import_module("explorer.store.hdf5.processes").pool.warm_up()
+            importlib.import_module("explorer.workers.hdf5").pool.warm_up()
         globals()[name] = getattr(importlib.import_module(f"explorer.{_HOMES[name]}"), name)
         return globals()[name]
 

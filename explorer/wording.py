@@ -21,3 +21,19 @@ def dtype_text(dtype: np.dtype) -> str:
     if dtype.names:
         return "compound"
     return {"O": "object", "U": "text", "S": f"bytes{dtype.itemsize}", "V": "opaque"}.get(dtype.kind, dtype.name)
+
+
+def short_number(value: float) -> str:
+    """A number in about four digits, for a label."""
+    if not np.isfinite(value) or not value or 1e-3 <= abs(value) < 1e6:
+        return with_minus_sign(f"{float(f'{value:.5g}'):g}")
+    return with_minus_sign(scientific_text(value, 3))
+
+
+def scientific_text(value: float, digits: int) -> str:
+    mantissa, exponent = f"{value:.{digits}e}".split("e")
+    return f"{mantissa.rstrip('0').rstrip('.') if '.' in mantissa else mantissa}e{int(exponent)}"
+
+
+def with_minus_sign(text: str) -> str:
+    return "−" + text[1:] if text.startswith("-") else text

@@ -18,11 +18,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.tree import walk
 from explorer.decode import pipeline
 from explorer.decode.selection import Selection, parse_selection
 from explorer.formats import plain_json
 from explorer.store.model import Filter
+from explorer.store.tree import walk
 from tests.strategies import assert_same, creation_list, keys, noise, outer
 
 VALUES = noise((6, 50), "<i2")

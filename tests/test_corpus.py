@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.analysis.tree import walk
 from explorer.formats import plain_json
+from explorer.store.tree import walk
 from tests.conftest import SHARED
 from tests.strategies import assert_stored_equal
 

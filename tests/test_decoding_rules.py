@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.hidden_cells import hidden_cells
 from explorer.decode.array import Array
 from explorer.decode.times import time_text
+from explorer.diagnose.hidden_cells import hidden_cells
 from tests.strategies import assert_same
 
 SIGNED = [order + kind for kind in ("i1", "i2", "i4", "i8") for order in "<>"]

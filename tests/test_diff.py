@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.diff import values as diff_values
-from explorer.analysis.diff.files import merged_tree
 from explorer.api.diff import diff
 from explorer.api.rewrite import rewrite
+from explorer.diagnose.diff import values as diff_values
+from explorer.diagnose.diff.files import merged_tree
 from tests import strategies
 
 

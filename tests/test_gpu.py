@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.binning import bin_selection
+from explorer.compute.binning import bin_selection
 from explorer.decode import plan
 from explorer.decode.array import Array
 from explorer.decode.gpu import auto, link, rates, samples

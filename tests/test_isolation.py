@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import explorer
-from explorer.store.hdf5.processes import pool
+from explorer.workers.hdf5 import pool
 from tests.http_server import FolderServer
 from tests.strategies import assert_same
 
@@ -94,7 +94,7 @@ def last(row): return float(local["v"][row, -1] + remote["v"][row, -1])
 first = last(0)
 with multiprocessing.get_context("fork").Pool(1) as workers:
     print(first, *workers.map(last, [1, 2]), last(3))
-print(*(child.process.pid for child in explorer.store.hdf5.processes.pool.children), "h5py" in sys.modules, flush=True)
+print(*(child.process.pid for child in explorer.workers.hdf5.pool.children), "h5py" in sys.modules, flush=True)
 os._exit(0)
 """
 

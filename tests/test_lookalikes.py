@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from explorer.store.hdf5 import reader
-from explorer.store.hdf5.wire import OpenRequest
+from explorer.workers.wire import OpenRequest
 from tests.test_corpus import CLASSIC, CORPUS, FILES
 
 

@@ -82,7 +82,7 @@ def test_links_and_sources_within_the_root(root, target):
 
 @pytest.mark.parametrize("where", ["working directory", "HDF5_VDS_PREFIX", "HDF5_EXT_PREFIX"])
 def test_the_other_places_where_libhdf5_looks(root, monkeypatch, where):
-    from explorer.store.hdf5.processes import pool
+    from explorer.workers.hdf5 import pool
 
     names = write_links(root / "main.h5", "private.h5")
     with h5py.File(root / "main.h5", "r+") as file:  # With one source present, libhdf5 is asked for the box.

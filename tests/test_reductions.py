@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.statistics import histogram
+from explorer.compute.statistics import histogram
 from explorer.decode import plan
 from explorer.decode.array import Array
 from explorer.store.source import LocalSource

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.rewrite.subset import with_coordinates, write_subset
 from explorer.api.rewrite import rewrite
 from explorer.decode.array import Array
+from explorer.write.subset import with_coordinates, write_subset
 from tests import strategies
 from tests.conftest import SHARED, run_h5nc
 from tests.same_content import assert_same_hdf5, assert_same_netcdf

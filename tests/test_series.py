@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis.series import survey
-from explorer.analysis.series.file import series_file
 from explorer.errors import SeriesWarning
+from explorer.series import survey
+from explorer.series.file import series_file
 from explorer.store.reach import Reach
 from tests.http_server import FolderServer
 from tests.samples import put

@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
-from explorer.analysis.check.files import check_files
-from explorer.analysis.check.findings import Finding
 from explorer.api.store import Store
 from explorer.decode import devices
 from explorer.decode.cluster import on_scheduler
+from explorer.diagnose.check.files import check_files
+from explorer.diagnose.check.findings import Finding
 from explorer.job import Job
 from explorer.store.file import File
 from explorer.store.finding import expand

@@ -10,7 +10,6 @@ from typing import Any
 import cftime
 import numpy as np
 
-from explorer.analysis.tree import members
 from explorer.decode import text
 from explorer.decode.array import Array, Errors
 from explorer.decode.device import Device
@@ -19,6 +18,7 @@ from explorer.decode.times import time_text
 from explorer.errors import ExplorerError, SelectionError
 from explorer.store.file import Snapshot
 from explorer.store.model import VariableInfo, join
+from explorer.store.tree import members
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from explorer.analysis.diff import files
-from explorer.analysis.diff.cells import Tolerance
-from explorer.analysis.diff.difference import Difference
 from explorer.api.sources import as_store
 from explorer.decode.cluster import on_scheduler
+from explorer.diagnose.diff import files
+from explorer.diagnose.diff.cells import Tolerance
+from explorer.diagnose.diff.difference import Difference
 from explorer.job import Job
 
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from explorer.analysis.explain import chunk_map as _chunk_map
-from explorer.analysis.explain import journey as _journey
-from explorer.analysis.explain import read_cost as _read_cost
-from explorer.analysis.explain import sizes as _sizes
-from explorer.analysis.explain import what_if as _what_if
-from explorer.analysis.rewrite.settings import Settings
 from explorer.api.nodes import Group
 from explorer.api.variable import Variable
 from explorer.decode.array import Array
+from explorer.diagnose.explain import chunk_map as _chunk_map
+from explorer.diagnose.explain import journey as _journey
+from explorer.diagnose.explain import read_cost as _read_cost
+from explorer.diagnose.explain import sizes as _sizes
+from explorer.diagnose.explain import what_if as _what_if
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.write.settings import Settings
 
 T = TypeVar("T")
 

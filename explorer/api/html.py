@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from explorer.analysis.describe import brief, sections, summary_line
+from explorer.diagnose.describe import brief, sections, summary_line
 from explorer.errors import ExplorerError
 from explorer.store.file import File, Snapshot
 from explorer.store.model import join

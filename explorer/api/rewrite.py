@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from explorer.analysis.rewrite import copying
-from explorer.analysis.rewrite.copying import Rewritten
-from explorer.analysis.rewrite.settings import Settings
 from explorer.api.sources import as_store
 from explorer.job import Job
+from explorer.write import copying
+from explorer.write.copying import Rewritten
+from explorer.write.settings import Settings
 
 
 def rewrite(

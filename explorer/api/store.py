@@ -100,7 +100,7 @@ def open(
     chosen = on_scheduler(scheduler, devices.resolve(device))
     if not (isinstance(source, list | tuple) or is_folder_or_glob(source)):
         return Store(File(source_for(source, storage_options)), errors, chosen)
-    from explorer.analysis.series.file import series_file
+    from explorer.series.file import series_file
 
     store = Store(series_file(source, lenient=errors == "mask", storage_options=storage_options), errors, chosen)
     for note in store.notes:

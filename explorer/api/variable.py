@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from explorer.analysis import statistics
-from explorer.analysis.encoding import encoding_of
-from explorer.analysis.overview import overview
-from explorer.analysis.reduction import reduce
 from explorer.api import columns, handoff
 from explorer.api.nodes import Node
+from explorer.compute import statistics
+from explorer.compute.overview import overview
+from explorer.compute.reduction import reduce
 from explorer.decode.array import Array, Errors
+from explorer.diagnose.encoding import encoding_of
 from explorer.job import Job
 from explorer.wording import dtype_text
 

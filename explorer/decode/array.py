@@ -11,7 +11,6 @@ import numpy as np
 
 from explorer import limits
 from explorer.decode import buffers, recipe, text, times
-from explorer.decode.at_hand import stored_cells
 from explorer.decode.blocks import Damage, Piece
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
@@ -24,6 +23,7 @@ from explorer.decode.plan import Plan
 from explorer.decode.read_ahead import ReadAhead
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
+from explorer.decode.small_reads import stored_cells
 from explorer.errors import DamagedDataError, ExplorerError, SelectionError
 from explorer.job import Job
 from explorer.store.file import Snapshot

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from explorer.decode.array import Array
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Device, Portable, Step, Work
+from explorer.decode.device import Device, Portable, Served, Work
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.errors import ClusterError, ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
@@ -48,7 +48,7 @@ class Cluster:
     def task_bytes(self, total_bytes: int) -> int:
         return min(max(total_bytes // (_TASKS_PER_THREAD * self.threads), LEAST_TASK_BYTES), MOST_TASK_BYTES)
 
-    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         travels = isinstance(work, Summarising) or (isinstance(work, Portable) and not work.reads)
         if not (travels and cluster_for(self, plan.decoded_bytes, chunks.snapshot)):
             yield from self.local.map(chunks, plan, work, keep)
@@ -187,7 +187,7 @@ def _perform(item: bytes, job: bytes) -> bytes:
         return pickle.dumps((error, None))
 
 
-def _decode_blocks(chunks: Chunks, plan: Plan, work: Work, blocks: list[Block]) -> list[Step]:
+def _decode_blocks(chunks: Chunks, plan: Plan, work: Work, blocks: list[Block]) -> list[Served]:
     started = time.monotonic()
     steps = [step for block in blocks for step in CPU.map(chunks, plan.within(block), work, keep=False)]
     chunks.snapshot.verify(chunks.info, started)

@@ -9,7 +9,7 @@ from explorer.decode import buffers
 from explorer.decode.blocks import Piece
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
-from explorer.decode.device import Step, Work
+from explorer.decode.device import Served, Work
 from explorer.decode.kernels.library import library
 from explorer.decode.loading import load, load_in_place, load_layers
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
@@ -28,7 +28,7 @@ class CpuDevice:
     name = "cpu"
     notice = None
 
-    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         buffers.keep_freed_memory()
         result = getattr(work, "lands_in", None) if chunks.ours and (chunks.cheap or not keep) else None
         writes_result = getattr(work, "on_host", None)
@@ -37,7 +37,7 @@ class CpuDevice:
             plan = _in_larger_blocks(chunks, plan, keep)
         index = chunks.index_for(plan) if len(plan) else None
 
-        def step(block: Block) -> Step:
+        def step(block: Block) -> Served:
             started = 0.0 if library.functions else time.thread_time()
             into = None if result is None else result[(*block.where, ...)]
             if chunks.unchunked:
@@ -49,7 +49,7 @@ class CpuDevice:
             found = work(piece or load(chunks, index, block, keep).piece(block))
             if not library.functions:
                 library.note_work(time.thread_time() - started)
-            return Step(found, block.chunk_count, "CPU")
+            return Served(found, block.chunk_count, "CPU")
 
         if cached and plan.has_small_pieces:
             return in_order(step, plan, threads=1)  # Waking a thread would take longer than the work.
@@ -74,7 +74,7 @@ def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
     return plan.coarser(max(1, min(share, _PASS_BLOCKS)))
 
 
-def _in_runs(step: Callable[[Block], Step], plan: Plan) -> Generator[Step, None, None]:
+def _in_runs(step: Callable[[Block], Served], plan: Plan) -> Generator[Served, None, None]:
     """Neighbouring blocks go to one thread. Two that touch the same fresh huge page would both have it cleared."""
     least, most = (max(1, size * len(plan) // plan.decoded_bytes) for size in _RUN_BYTES)
 

@@ -32,7 +32,7 @@ class Portable(functools.partial[Any]):
         return Portable, (self.func, *self.args)
 
 
-class Step(NamedTuple):
+class Served(NamedTuple):
     result: Any
     chunks: int
     """How many chunks it covers."""
@@ -48,7 +48,7 @@ class Device(Hashable, Protocol):
     def notice(self) -> str | None:
         """Why the CPU has taken over, if it has."""
 
-    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         """Decodes the plan's chunks, in blocks of its own choosing, and yields what `work` makes of each piece.
 
         `keep` asks for the decoded blocks to stay cached. Closing the generator cancels the rest.

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from explorer.analysis.coordinates import auxiliary_coordinates
+from explorer.conventions.references import auxiliary_coordinates
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.formats import plain_json

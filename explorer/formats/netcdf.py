@@ -19,7 +19,7 @@ def write(values: Slabs, stream: IO[bytes]) -> None:
 
 
 def save(values: Slabs, target: str | Path, force: bool) -> None:
-    from explorer.analysis.rewrite import subset  # Slow to import, and the other formats do without.
+    from explorer.write import subset  # Slow to import, and the other formats do without.
 
     origin = values.origin()
     selections = subset.with_coordinates(origin.array, origin.selection)

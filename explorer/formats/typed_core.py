@@ -25,16 +25,16 @@ _CFTIME_DATES: dict[str, Any] = {
 _zone_names = functools.cache(zoneinfo.available_timezones)
 
 
-class Codec(NamedTuple):
+class JsonType(NamedTuple):
     name: str
     kinds: tuple[type, ...]
     to_state: Callable[[Any], Any]
     from_state: Callable[[Any], Any]
 
 
-def by_attributes(name: str, kind: Any, *attributes: str) -> Codec:
+def by_attributes(name: str, kind: Any, *attributes: str) -> JsonType:
     """For a type whose constructor takes its attributes by name."""
-    return Codec(
+    return JsonType(
         name,
         (kind,),
         lambda value: {each: getattr(value, each) for each in attributes},
@@ -133,52 +133,52 @@ def _cftime_date(state: list[Any]) -> Any:
 
 
 CODECS = (
-    Codec("int", (int,), hex, lambda text: int(text, 16)),
-    Codec("float", (float,), repr, float),
+    JsonType("int", (int,), hex, lambda text: int(text, 16)),
+    JsonType("float", (float,), repr, float),
     by_attributes("complex", complex, "real", "imag"),
-    Codec(
+    JsonType(
         "bytes",
         (bytes,),
         lambda data: base64.b64encode(data).decode(),
         lambda text: base64.b64decode(text, validate=True),
     ),
-    Codec("bytearray", (bytearray,), bytes, lambda data: bytearray(memoryview(data))),
-    Codec("dict", (dict,), lambda mapping: [list(each) for each in mapping.items()], dict),
-    *(Codec(kind.__name__, (kind,), list, kind) for kind in (tuple, set, frozenset)),
-    Codec("slice", (slice,), lambda each: [each.start, each.stop, each.step], lambda state: slice(*state)),
-    Codec("ellipsis", (type(...),), lambda _: None, lambda _: ...),
+    JsonType("bytearray", (bytearray,), bytes, lambda data: bytearray(memoryview(data))),
+    JsonType("dict", (dict,), lambda mapping: [list(each) for each in mapping.items()], dict),
+    *(JsonType(kind.__name__, (kind,), list, kind) for kind in (tuple, set, frozenset)),
+    JsonType("slice", (slice,), lambda each: [each.start, each.stop, each.step], lambda state: slice(*state)),
+    JsonType("ellipsis", (type(...),), lambda _: None, lambda _: ...),
     by_attributes("date", datetime.date, *_DAY),
     by_attributes("time", datetime.time, *_CLOCK, "tzinfo", "fold"),
     by_attributes("datetime", datetime.datetime, *_DAY, *_CLOCK, "tzinfo", "fold"),
     by_attributes("timedelta", datetime.timedelta, "days", "seconds", "microseconds"),
-    Codec(
+    JsonType(
         "timezone",
         (datetime.timezone,),
         lambda zone: list(zone.__getinitargs__()),
         lambda state: datetime.timezone(*state),
     ),
-    Codec("zoneinfo", (zoneinfo.ZoneInfo,), lambda zone: zone.key, _zone),
-    Codec("cftime", tuple(_CFTIME_DATES.values()), _cftime_state, _cftime_date),
-    Codec("numpy.dtype", tuple({type(np.dtype(code)) for code in np.typecodes["All"]}), _dtype_state, _dtype),
-    Codec("numpy.ndarray", (np.ndarray,), _array_state, _array),
-    Codec(
+    JsonType("zoneinfo", (zoneinfo.ZoneInfo,), lambda zone: zone.key, _zone),
+    JsonType("cftime", tuple(_CFTIME_DATES.values()), _cftime_state, _cftime_date),
+    JsonType("numpy.dtype", tuple({type(np.dtype(code)) for code in np.typecodes["All"]}), _dtype_state, _dtype),
+    JsonType("numpy.ndarray", (np.ndarray,), _array_state, _array),
+    JsonType(
         "numpy.scalar",
         tuple({np.dtype(code).type for code in np.typecodes["All"]}),
         lambda each: _array_state(np.asarray(each)),
         lambda state: _array(state)[()],
     ),
-    Codec(
+    JsonType(
         "numpy.masked_array",
         (np.ma.MaskedArray, Masked),
         lambda each: [np.asarray(each.data), np.asarray(each.mask), each._fill_value],
         lambda state: np.ma.MaskedArray(np.asarray(state[0]), state[1], fill_value=state[2]),
     ),
-    Codec("numpy.SeedSequence", (np.random.SeedSequence,), lambda seeds: dict(seeds.state), _seed_sequence),
-    Codec(
+    JsonType("numpy.SeedSequence", (np.random.SeedSequence,), lambda seeds: dict(seeds.state), _seed_sequence),
+    JsonType(
         "numpy.Generator",
         (np.random.Generator,),
         lambda each: [each.bit_generator.state, each.bit_generator.seed_seq],
         lambda state: np.random.Generator(_seeded(*state)),
     ),
-    Codec("numpy.RandomState", (np.random.RandomState,), lambda each: each.get_state(legacy=False), _random_state),
+    JsonType("numpy.RandomState", (np.random.RandomState,), lambda each: each.get_state(legacy=False), _random_state),
 )

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.errors import ExplorerError
-from explorer.formats.typed_core import CODECS, Codec
+from explorer.formats.typed_core import CODECS, JsonType
 
 _VERSION_KEY, _VERSION = "h5nc_typed_json", 1
 _TAG = "$type"
 _EXACT_INTEGERS = 2**53
 """Many JSON readers hold every number as a double."""
-_registered: dict[type, Codec] = {}
+_registered: dict[type, JsonType] = {}
 
 
 def register(
@@ -30,7 +30,7 @@ def register(
     if _is_ours(kind) or (taken and taken.kinds[0].__qualname__ != kind.__qualname__) or name in _names(False):
         raise ExplorerError(f"{kind.__qualname__}, or the name {name!r}, is in typed JSON already")
     _registered.pop(taken.kinds[0] if taken else kind, None)  # A notebook cell that runs again makes a new class.
-    _registered[kind] = Codec(name, (kind,), to_state, from_state)
+    _registered[kind] = JsonType(name, (kind,), to_state, from_state)
 
 
 def dumps(value: Any, indent: int | None = None) -> str:
@@ -95,7 +95,7 @@ def _rebuilt(node: Any) -> Any:
         ) from None
 
 
-def _by_name(name: str) -> Codec | None:
+def _by_name(name: str) -> JsonType | None:
     own = (each for each in _registered.values() if each.name == name)
     return next(own, None) or _names(_from_libraries(name)).get(name)
 
@@ -110,7 +110,7 @@ def _from_libraries(dotted: str) -> bool:
 
 
 @functools.cache
-def _names(libraries: bool) -> dict[str, Codec]:
+def _names(libraries: bool) -> dict[str, JsonType]:
     if not libraries:
         return {each.name: each for each in CODECS}
     from explorer.formats import typed_tables
@@ -119,5 +119,5 @@ def _names(libraries: bool) -> dict[str, Codec]:
 
 
 @functools.cache
-def _kinds(libraries: bool) -> dict[type, Codec]:
+def _kinds(libraries: bool) -> dict[type, JsonType]:
     return {kind: each for each in _names(libraries).values() for kind in each.kinds}

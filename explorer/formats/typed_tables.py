@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from explorer.errors import ExplorerError
-from explorer.formats.typed_core import Codec, by_attributes
+from explorer.formats.typed_core import JsonType, by_attributes
 
 _NULLABLE = {
     "i": pd.arrays.IntegerArray,
@@ -59,14 +59,14 @@ def _zoned(naive: Any, zone: Any) -> Any:
     return naive if zone is None else naive.tz_localize("UTC").tz_convert(zone)
 
 
-def _csr(kind: Any) -> Codec:
+def _csr(kind: Any) -> JsonType:
     def from_state(state: list[Any]) -> Any:
         matrix = kind(tuple(state[:3]), shape=state[3])
         matrix.check_format(full_check=True)  # SciPy's loops trust the indices.
         matrix.indices, matrix.indptr = matrix.indices.astype(state[1].dtype), matrix.indptr.astype(state[2].dtype)
         return matrix
 
-    return Codec(
+    return JsonType(
         f"scipy.{kind.__name__}", (kind,), lambda each: [each.data, each.indices, each.indptr, each.shape], from_state
     )
 
@@ -74,69 +74,69 @@ def _csr(kind: Any) -> Codec:
 CODECS = (
     _csr(sparse.csr_matrix),
     _csr(sparse.csr_array),
-    Codec("pandas.DataFrame", (pd.DataFrame,), _frame_state, _frame),
-    Codec(
+    JsonType("pandas.DataFrame", (pd.DataFrame,), _frame_state, _frame),
+    JsonType(
         "pandas.Series",
         (pd.Series,),
         lambda each: [_column(each), each.index, each.name, each.attrs],
         lambda state: _series(*state),
     ),
-    Codec(
+    JsonType(
         "pandas.Index",
         (pd.Index, pd.DatetimeIndex, pd.TimedeltaIndex, pd.PeriodIndex, pd.IntervalIndex, pd.CategoricalIndex),
         _index_state,
         _index,
     ),
     by_attributes("pandas.RangeIndex", pd.RangeIndex, "start", "stop", "step", "name"),
-    Codec(
+    JsonType(
         "pandas.MultiIndex",
         (pd.MultiIndex,),
         lambda each: [list(each.levels), list(each.codes), list(each.names)],
         lambda state: pd.MultiIndex(state[0], state[1], names=state[2]),
     ),
-    Codec(
+    JsonType(
         "pandas.Categorical",
         (pd.Categorical,),
         lambda each: [each.codes, each.categories, each.ordered],
         lambda state: pd.Categorical.from_codes(*state[:3]),
     ),
-    Codec(
+    JsonType(
         "pandas.nullable",
         tuple(_NULLABLE.values()),
         lambda each: [each.to_numpy(each.dtype.numpy_dtype, na_value=0), each.isna()],
         lambda state: _NULLABLE[state[0].dtype.kind](*state[:2]),
     ),
-    Codec(
+    JsonType(
         "pandas.strings",
         (pd.arrays.StringArray, pd.arrays.ArrowStringArray),
         lambda each: [each.to_numpy(object, na_value=None).tolist(), each.dtype.storage, each.dtype.na_value],
         lambda state: pd.array(state[0], pd.StringDtype(*state[1:])),
     ),
-    Codec(
+    JsonType(
         "pandas.dates",
         (pd.arrays.DatetimeArray,),
         lambda each: [each.to_numpy(f"M8[{each.unit}]"), each.tz],
         lambda state: _zoned(pd.DatetimeIndex(state[0]), state[1]).array,
     ),
-    Codec(
+    JsonType(
         "pandas.periods",
         (pd.arrays.PeriodArray,),
         lambda each: [each.asi8, each.freqstr],
         lambda state: pd.PeriodIndex.from_ordinals(state[0], freq=state[1]).array,
     ),
-    Codec(
+    JsonType(
         "pandas.intervals",
         (pd.arrays.IntervalArray,),
         lambda each: [each.left, each.right, each.closed],
         lambda state: pd.arrays.IntervalArray.from_arrays(*state[:3]),
     ),
-    Codec(
+    JsonType(
         "pandas.Timestamp",
         (pd.Timestamp,),
         lambda each: [each.asm8, each.tz],
         lambda state: _zoned(pd.Timestamp(state[0]), state[1]),
     ),
-    Codec("pandas.Timedelta", (pd.Timedelta,), lambda each: each.asm8, pd.Timedelta),
-    Codec("pandas.NA", (type(pd.NA),), lambda _: None, lambda _: pd.NA),
-    Codec("pandas.NaT", (type(pd.NaT),), lambda _: None, lambda _: pd.NaT),
+    JsonType("pandas.Timedelta", (pd.Timedelta,), lambda each: each.asm8, pd.Timedelta),
+    JsonType("pandas.NA", (type(pd.NA),), lambda _: None, lambda _: pd.NA),
+    JsonType("pandas.NaT", (type(pd.NaT),), lambda _: None, lambda _: pd.NaT),
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from explorer.analysis.output import written_whole
+from explorer.write.output import written_whole
 
 
 def write_demo(folder: str | os.PathLike[str] = ".") -> tuple[Path, Path]:

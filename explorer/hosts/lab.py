@@ -53,7 +53,7 @@ def main(root: str, jupyter_pid: str, socket_path: str, port: str) -> None:
     token = os.environ.pop(_TOKEN)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    from explorer.store.hdf5.processes import pool
+    from explorer.workers.hdf5 import pool
 
     pool.warm_up()
 

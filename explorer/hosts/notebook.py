@@ -6,10 +6,9 @@ from typing import Any
 
 import panel as pn
 
-from explorer.analysis.output import written_whole
 from explorer.errors import ExplorerError
 from explorer.hosts.page import open_link
-from explorer.hosts.steering import steer
+from explorer.hosts.set_view import set_view
 from explorer.ui.page import Page
 from explorer.ui.plot_template import plot_template
 from explorer.ui.session import Session
@@ -18,6 +17,7 @@ from explorer.views import links
 from explorer.views.on_screen import as_xarray
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
+from explorer.write.output import written_whole
 
 
 class App(pn.viewable.Viewer):
@@ -44,7 +44,7 @@ class App(pn.viewable.Viewer):
 
     def show_view(self, **settings: Any) -> None:
         """Changes settings of the view, such as `path`, `index`, `kind` or `cmap`."""
-        steer(self.session, settings)
+        set_view(self.session, settings)
         if self._widget:
             self._widget.follow()
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import traitlets
 
-from explorer.hosts.steering import steer, variable_path
-from explorer.ui.cell import Cell
+from explorer.hosts.set_view import set_view, variable_path
+from explorer.ui.notebook_cell import NotebookCell
 from explorer.ui.page import Page
 from explorer.ui.session import Session
 
 
-class ExplorerWidget(Cell):
+class ExplorerWidget(NotebookCell):
     """The traits stay in Python: sending them to the page too made every step slower."""
 
     path = traitlets.Unicode(help="The variable on screen.")
@@ -73,7 +73,7 @@ class ExplorerWidget(Cell):
         if self._is_own(change.name, change.new):
             return
         if change.name != "position":
-            steer(self._session, {change.name: change.new})
+            set_view(self._session, {change.name: change.new})
         elif slider := self._first_slider():
             self._session.step(slider["axis"], change.new)
         self.follow()

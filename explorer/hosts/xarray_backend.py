@@ -34,7 +34,7 @@ class Backend(BackendEntrypoint):
 
 
 def _open(source: Any, below: bool, **options: Any) -> dict[str, Dataset]:
-    from explorer.store.hdf5.processes import pool
+    from explorer.workers.hdf5 import pool
 
     pool.warm_up()  # The child that runs libhdf5 starts while the rest is imported.
     from explorer.api.to_xarray.engine import open_groups

@@ -17,14 +17,14 @@ from cachetools import LRUCache
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError, SelectionError
 from explorer.store import signature
 from explorer.store.chunk_index import ChunkIndex
+from explorer.store.concurrent_writes import WriteGuard
 from explorer.store.hdf5 import chunk_tree, headers
 from explorer.store.hdf5.isolated import IsolatedReader
+from explorer.store.member_loops import MemberLoops
 from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
 from explorer.store.netcdf3 import Netcdf3Reader
 from explorer.store.reach import Reach
-from explorer.store.siblings import SiblingLoops
 from explorer.store.source import LocalSource, Source, Version, read_bytes
-from explorer.store.witness import Witness
 
 T = TypeVar("T")
 _LIVE_S = 10
@@ -50,11 +50,11 @@ class Snapshot:
         """The same file, unopened, for another process to open."""
         self.plain_hdf5 = False
         """Whether we can follow its addresses ourselves."""
-        self._witness: Witness | None = None
-        self._witnessed: tuple[float, Reader] | None = None
+        self._guard: WriteGuard | None = None
+        self._guarded: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
         self._remembered: LRUCache[Hashable, Any] = LRUCache(4096)
-        self._loops = SiblingLoops()
+        self._loops = MemberLoops()
         self._lock = threading.Lock()
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -78,7 +78,7 @@ class Snapshot:
 
     def chunk_index(self, info: VariableInfo, coords: np.ndarray | None) -> ChunkIndex:
         """All the written chunks, or at least the sound ones among `coords`."""
-        if self.plain_hdf5 and info.address and not (info.storage.file or self._witness):
+        if self.plain_hdf5 and info.address and not (info.storage.file or self._guard):
             try:
                 return chunk_tree.read_index(self.source, self.version, info.address[1], info.storage, coords)
             except headers.UnusualError:
@@ -100,14 +100,14 @@ class Snapshot:
     def bytes_of(self, info: VariableInfo) -> tuple[Source, Version]:
         """The source that a variable's offsets refer to."""
         if info.storage.file is None:
-            return self._witness.source if self._witness else self.source, self.version
+            return self._guard.source if self._guard else self.source, self.version
         source = LocalSource(info.storage.file)
         return source, self._others[info.storage.file] or source.version()
 
     def identity(self, info: VariableInfo) -> Hashable:
         """Equal for two variables only if their raw values are equal."""
         others = tuple(self._others[file] for file in info.files)
-        return (self.version.key, info.path, others, self._witnessed and self._witnessed[0])
+        return (self.version.key, info.path, others, self._guarded and self._guarded[0])
 
     def is_current(self, version: Version) -> bool:
         same = version is self.version or version == self.version
@@ -123,23 +123,23 @@ class Snapshot:
         ):
             return
         self.disturbed = True
-        if not (self._witness and now.inode == self.version.inode and self._witness.confirms(info)):
+        if not (self._guard and now.inode == self.version.inode and self._guard.confirms(info)):
             raise FileChangedError(f"{self.name}: the file changed while it was being read")
 
-    def call_witness(self, witness: Witness) -> None:
+    def guard_against_writes(self, guard: WriteGuard) -> None:
         """From now on, reads survive a writer that leaves what they read alone."""
-        self._witness, self._witnessed, self.reader = witness, (time.monotonic(), self.reader), witness.reader
+        self._guard, self._guarded, self.reader = guard, (time.monotonic(), self.reader), guard.reader
 
     def settle(self) -> None:
-        """Dismisses the witness, and its cost, if this version has lasted."""
-        witnessed = self._witnessed
-        if witnessed and time.monotonic() - witnessed[0] > _LIVE_S:
+        """Dismisses the guard, and its cost, if this version has lasted."""
+        guarded = self._guarded
+        if guarded and time.monotonic() - guarded[0] > _LIVE_S:
             with self._lock:
-                self._witness, self._witnessed, self.reader = None, None, witnessed[1]
+                self._guard, self._guarded, self.reader = None, None, guarded[1]
                 self._remembered.clear()
 
     def _describe(self, path: str) -> NodeInfo:
-        if self.plain_hdf5 and self.source.path and not self._witness:
+        if self.plain_hdf5 and self.source.path and not self._guard:
             # What is wrong with the group, or with this member, is told by asking for it alone.
             with contextlib.suppress(ExplorerError):
                 page = self._loops.page_for(self.reader, path)
@@ -259,8 +259,8 @@ class File:
             raise
         live = (kind == "netcdf3" or writer == "plain") and abs(time.time() - version.written_s) < _LIVE_S
         if self.source.path and not snapshot.growing and (live or (disturbed and (writer or kind == "netcdf3"))):
-            snapshot.call_witness(
-                Witness(self.source, snapshot.reader, lambda: reader(self.source.version()), by_value=kind == "hdf5")
+            snapshot.guard_against_writes(
+                WriteGuard(self.source, snapshot.reader, lambda: reader(self.source.version()), by_value=kind == "hdf5")
             )
         return snapshot
 

@@ -122,7 +122,7 @@ class Label:
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class QuickScan:
     """What it takes to tell whether a numeric variable continues its namesake in another file."""
 
     shape: tuple[int, ...]

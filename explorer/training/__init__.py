@@ -1,9 +1,9 @@
 """From files to training sets. Each function takes NumPy arrays, xarray objects or variables, and alters none."""
 
+from explorer.compute.sunlight import insolation
 from explorer.training.batching import Batches, batches
 from explorer.training.choosing import missing_share, split, valid_samples
 from explorer.training.keras_files import Layer, ModelSummary, Weight, model_summary, weights
-from explorer.training.sunlight import insolation
 
 __all__ = [
     "Batches",

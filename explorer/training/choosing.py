@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis import tiles
-from explorer.analysis.statistics import require_numbers
+from explorer.compute.statistics import require_numbers
+from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.job import Job

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.statistics import histogram
-from explorer.analysis.tree import walk
 from explorer.api.sources import as_store
+from explorer.compute.statistics import histogram
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.formats.slabs import Slabs
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import Attributes, join, parent, text_attribute
+from explorer.store.tree import walk
 
 _BINS = 32
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import param
 
-from explorer.analysis.search import Match, search
+from explorer.diagnose.search import Match, search
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File

@@ -86,7 +86,7 @@ class Component(JSComponent):
             listener(data)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        from explorer.ui.cell import shown_in_cell
+        from explorer.ui.notebook_cell import shown_in_cell
 
         return shown_in_cell(self)
 

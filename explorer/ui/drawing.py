@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from explorer.conventions.communities.nexus import default_signal
+from explorer.conventions.main_variable import main_variable
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, join
 from explorer.training.keras_files import ModelSummary, model_summary
-from explorer.views.conventions.nexus import default_signal
 from explorer.views.fitting import carried_over, suitable_kinds
 from explorer.views.frame import Frame, draw, draw_first
-from explorer.views.main_variable import main_variable
 from explorer.views.opening import request_for, scene_for
 from explorer.views.picture import Drawn
 from explorer.views.request import Request

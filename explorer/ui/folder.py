@@ -5,8 +5,8 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from explorer.analysis.series.file import series_file
 from explorer.errors import ExplorerError
+from explorer.series.file import series_file
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, natural
 from explorer.store.reach import Reach

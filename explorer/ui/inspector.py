@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import param
 
-from explorer.analysis.diff.difference import Difference
-from explorer.analysis.diff.files import diff
 from explorer.decode.array import Array
+from explorer.diagnose.diff.difference import Difference
+from explorer.diagnose.diff.files import diff
 from explorer.job import Job
 from explorer.store.model import VariableInfo
 from explorer.ui import reports

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from explorer.analysis.output import written_whole
 from explorer.errors import ExplorerError
+from explorer.write.output import written_whole
 
 _composing = threading.Lock()
 

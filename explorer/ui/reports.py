@@ -6,26 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.check.files import check
-from explorer.analysis.describe import sections, value_text
-from explorer.analysis.diff.difference import Difference
-from explorer.analysis.diff.files import merged_tree
-from explorer.analysis.explain.chunk_map import chunk_map
-from explorer.analysis.explain.journey import journey
-from explorer.analysis.explain.read_cost import read_costs
-from explorer.analysis.explain.sizes import sizes
-from explorer.analysis.explain.what_if import usual_trials, what_if
-from explorer.analysis.hidden_cells import hidden_cells
-from explorer.analysis.rewrite.encoders import ENCODERS
-from explorer.analysis.rewrite.settings import Settings
 from explorer.decode.array import Array
 from explorer.decode.device import Device
 from explorer.decode.selection import Selection
+from explorer.decode.value_text import value_text
+from explorer.diagnose.check.files import check
+from explorer.diagnose.describe import sections
+from explorer.diagnose.diff.difference import Difference
+from explorer.diagnose.diff.files import merged_tree
+from explorer.diagnose.explain.chunk_map import chunk_map
+from explorer.diagnose.explain.journey import journey
+from explorer.diagnose.explain.read_cost import read_costs
+from explorer.diagnose.explain.sizes import sizes
+from explorer.diagnose.explain.what_if import usual_trials, what_if
+from explorer.diagnose.hidden_cells import hidden_cells
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo
 from explorer.views import colours
 from explorer.wording import shape_text, size_text
+from explorer.write.encoders import ENCODERS
+from explorer.write.settings import Settings
 
 Block = dict[str, Any]
 _MOST_ITEMS = 200

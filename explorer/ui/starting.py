@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from explorer.analysis.series.file import series_file
 from explorer.api.nodes import Node
 from explorer.decode.devices import resolve
+from explorer.series.file import series_file
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob
 from explorer.store.memory import is_array, memory_file

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from explorer.analysis.describe import brief
+from explorer.diagnose.describe import brief
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, parent, text_attribute

@@ -79,9 +79,9 @@ class ArrayViewer(Component):
         self.session.step(int(axis), int(position))
 
     def on_jump(self, axis: int, text: str) -> None:
-        find = self._shown_frame().request.scene.axes[axis].find
+        along = self._shown_frame().request.scene.axes[axis]
         self.session.worker.submit(
-            "jump", lambda job: find(text), functools.partial(self.session.step, axis), self.tell
+            "jump", lambda job: typed.cell(along, text), functools.partial(self.session.step, axis), self.tell
         )
 
     def on_resize(self, width: float, height: float, density: float) -> None:

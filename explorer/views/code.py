@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from explorer.compute.derived import columns_of
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.store.model import parent
-from explorer.views.derived import columns_of
 from explorer.views.frame import Frame
 from explorer.views.on_screen import shows_derived
 from explorer.views.view import View

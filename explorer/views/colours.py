@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from explorer.conventions.axis import floats
 from explorer.store.model import Cell
-from explorer.views.axis import floats
 from explorer.views.picture import ColourBar
 from explorer.views.request import Request
 from explorer.views.scales import Scale, finite_sample, fitting_scale

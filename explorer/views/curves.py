@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.analysis.binning import Binned
+from explorer.compute.binning import Binned
+from explorer.conventions.axis import Axis
 from explorer.decode.times import TimeCoding
 from explorer.store.model import Cell
-from explorer.views.axis import Axis, Span
 from explorer.views.picture import SERIES_COLOURS, Dots, Picture, Ruler, Stroke
+from explorer.views.rulers import Span
 from explorer.views.scales import Scale, fitting_scale
 
 _MOST_DOTS = 120

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from explorer.compute.sunlight import insolation
 from explorer.errors import ExplorerError
-from explorer.training.sunlight import insolation
 from explorer.views import ticks
 from explorer.views.chunk_layer import add_chunks
 from explorer.views.picture import Picture, Stroke
 from explorer.views.placement import Placement
 from explorer.views.request import Request
 from explorer.views.scales import finite_sample
+from explorer.wording import short_number
 
 _ARROW_PX = 30
 _SUN_COLOUR = "#ff8c1a"
@@ -60,7 +61,7 @@ def _contours(request: Request, placement: Placement, picture: Picture) -> None:
     step = ticks.round_step((high - low) / 12)
     _trace(picture, x, y, values, ticks.multiples(low, high, step), "#111111", 0.8)
     picture.legend.append(
-        ("#111111", f"contours of {theirs.scene.array.info.name} every {ticks.short(step)} {theirs.scene.units}")
+        ("#111111", f"contours of {theirs.scene.array.info.name} every {short_number(step)} {theirs.scene.units}")
     )
 
 
@@ -141,6 +142,6 @@ def _arrows(request: Request, placement: Placement, picture: Picture) -> None:
     picture.legend.append(
         (
             "#111111",
-            f"arrows: their spacing is {ticks.short(float(f'{typical / 0.9:.2g}'))} {theirs.scene.units}",
+            f"arrows: their spacing is {short_number(float(f'{typical / 0.9:.2g}'))} {theirs.scene.units}",
         )
     )

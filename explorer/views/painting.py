@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from explorer.analysis.binning import Binned
+from explorer.compute.binning import Binned
 from explorer.views import colours
 from explorer.views.layers import add_layers
 from explorer.views.picture import Picture, Raster, Stroke

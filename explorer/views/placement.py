@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from explorer.conventions.axis import Axis
+from explorer.conventions.earth.geometry import Geometry, Indices
+from explorer.conventions.earth.irregular import Neighbours
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick
 from explorer.views import ticks
-from explorer.views.axis import Axis, Span
-from explorer.views.earth.geometry import Geometry, Indices
-from explorer.views.earth.irregular import Neighbours
 from explorer.views.earth.projection import Projection
 from explorer.views.picture import Cells, Ruler
 from explorer.views.request import Request
+from explorer.views.rulers import Span, ruler_of, span_of
 from explorer.views.view import Rectangle, View
 
 _MOST_PIXELS = 3_000_000
@@ -83,13 +84,13 @@ def on_axes(request: Request) -> Placement:
     aspect = aspect if aspect and 1 / 6 <= aspect <= 6 else None
     width, height, columns, rows = _room(request, aspect)
     every_cell = _needs_every_cell(view)
-    spans = y.span(*area[2:], rows, every_cell), x.span(*area[:2], columns, every_cell)
+    spans = span_of(y, *area[2:], rows, every_cell), span_of(x, *area[:2], columns, every_cell)
     common: dict[str, Any] = {
         "picks": {number: span.cells for number, span in zip(numbers, spans, strict=True)},
         "factors": {number: span.factor for number, span in zip(numbers, spans, strict=True)},
-        "x": x.ruler(*area[:2], width / _TICK_PX[0] / (1.2 if x.time else 1)),
+        "x": ruler_of(x, *area[:2], width / _TICK_PX[0] / (1.2 if x.time else 1)),
         # Rows with no coordinate run downwards, as in any picture.
-        "y": y.ruler(*area[2:], height / _TICK_PX[1], reverse=y.down or not y.placed),
+        "y": ruler_of(y, *area[2:], height / _TICK_PX[1], reverse=y.down or not y.placed),
         "aspect": aspect,
         "home": (*x.extent, *y.extent),
         "locate": lambda across, up: {numbers[0]: y.cells_at(up), numbers[1]: x.cells_at(across)},

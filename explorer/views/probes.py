@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from explorer.analysis.reduction import reduce_over
+from explorer.compute.reduction import reduce_over
+from explorer.conventions.axis import floats
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.views import ticks
-from explorer.views.axis import floats
 from explorer.views.curves import Curve, chart
 from explorer.views.picture import SERIES_COLOURS, Dots, Picture, Ruler, Stroke
 from explorer.views.placement import covering
 from explorer.views.readout import place_text
 from explorer.views.request import Request, damage_notes
+from explorer.views.rulers import ruler_of, span_of
 
 _PROFILE_SAMPLES = 1000
 _EARTH_RADIUS_KM = 6371.0
@@ -73,14 +74,14 @@ def _series(request: Request, size: tuple[float, float]) -> Probe:
     view, number = request.view, request.view.along
     assert number is not None
     axis = request.scene.axes[number]
-    span, curves, notes = axis.span(*axis.extent, size[0], every_cell=True), [], []
+    span, curves, notes = span_of(axis, *axis.extent, size[0], every_cell=True), [], []
     array = request.values((number,), reduce=number not in view.reduce)
     for cell in view.cells:
         picks = {shown: range(cell[shown], cell[shown] + 1) for shown in request.shown} | {number: span.cells}
         binned = request.bins(array, array.select(request.key(picks)), {number: span.factor}, ("min", "max"))
         curves.append(Curve.of_bins(place_text(request, cell, number), axis, span, binned))
         notes += damage_notes(binned)
-    picture = _small_chart(request, curves, axis.ruler(*axis.extent, size[0] / 110), size)
+    picture = _small_chart(request, curves, ruler_of(axis, *axis.extent, size[0] / 110), size)
     picture.notes += list(dict.fromkeys(notes))
     picture.legend = [(SERIES_COLOURS[n % len(SERIES_COLOURS)], curve.label) for n, curve in enumerate(curves)]
     return Probe(f"Series along {axis.name}", picture, curves=curves)
@@ -155,7 +156,7 @@ def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe
         result.curves = [Curve("mean", axis.centres(np.arange(axis.length)), means.values["mean"].ravel())]
         result.title += f", and its mean along {axis.name}"
         result.picture = _small_chart(
-            request, [result.curves[0].thinned(size[0])], axis.ruler(*axis.extent, size[0] / 110), size
+            request, [result.curves[0].thinned(size[0])], ruler_of(axis, *axis.extent, size[0] / 110), size
         )
         result.picture.notes += [means.damage] if means.damage else []
     return result
@@ -170,7 +171,7 @@ def _cells_in_box(request: Request, picture: Picture) -> tuple[dict[int, Pick], 
         picks: dict[int, Pick] = {}
         for number, (low, high) in zip(request.shown, (box[2:], box[:2]), strict=True):
             axis = scene.axes[number]
-            cells = axis.span(low, high, math.inf).cells
+            cells = span_of(axis, low, high, math.inf).cells
             ends = axis.centres(np.array([cells[0], cells[-1]]))
             outside = (ends < low) | (ends > high)
             picks[number] = cells[int(outside[0]) : len(cells) - int(outside[1])]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from explorer.analysis.reduction import cell_states
+from explorer.compute.reduction import cell_states
+from explorer.conventions.axis import cell_texts, floats
 from explorer.store.model import Cell
-from explorer.views.axis import cell_texts, floats
 from explorer.views.picture import Picture
 from explorer.views.request import Request
 

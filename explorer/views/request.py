@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from explorer.analysis.binning import Binned, bin_selection
+from explorer.compute import derived
+from explorer.compute.binning import Binned, bin_selection
+from explorer.conventions.axis import with_units
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.views import derived
-from explorer.views.axis import with_units
 from explorer.views.picture import Drawn
 from explorer.views.scene import Scene
 from explorer.views.view import View

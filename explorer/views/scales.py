@@ -7,6 +7,7 @@ import numpy as np
 from explorer.decode.times import TimeCoding
 from explorer.views import ticks
 from explorer.views.picture import Ticks
+from explorer.wording import short_number
 
 _SAMPLE = 200_000
 
@@ -46,7 +47,7 @@ class Scale:
                 value for value in (*(-size for size in sizes[::-1]), 0, *sizes) if self.low <= value <= self.high
             ]
             marks = (
-                [(value, ticks.short(value)) for value in values]
+                [(value, short_number(value)) for value in values]
                 if len(values) > 1
                 else ticks.linear(self.low, self.high, most)
             )

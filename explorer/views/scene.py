@@ -3,15 +3,15 @@
 import math
 from functools import cached_property
 
+from explorer.compute.derived import parts_of
+from explorer.conventions.axis import Axis, with_units
+from explorer.conventions.communities import hints_for
+from explorer.conventions.earth.finding import find_geometry
+from explorer.conventions.earth.geometry import Geometry
+from explorer.conventions.roles import units_of
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.store.model import text_attribute
-from explorer.views.axis import Axis, with_units
-from explorer.views.conventions import hints_for
-from explorer.views.derived import parts_of
-from explorer.views.earth.finding import find_geometry
-from explorer.views.earth.geometry import Geometry
-from explorer.views.roles import units_of
 
 
 class Scene:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.analysis.describe import value_text
-from explorer.analysis.statistics import as_dates, histogram, statistics
+from explorer.compute.statistics import as_dates, histogram, statistics
+from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
-from explorer.views import ticks
 from explorer.views.picture import Drawn
 from explorer.views.request import Request
+from explorer.wording import short_number
 
 _BINS = 64
 
@@ -45,7 +45,7 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
         bins = math.ceil((high - low + 1) / width)
         low, high = low - 0.5, low - 0.5 + bins * width
     counts = histogram(array, selection, low, high, bins, "mask", request.job)
-    ends = ("", "") if array.time else (ticks.short(float(found.min)), ticks.short(float(found.max)))
+    ends = ("", "") if array.time else (short_number(float(found.min)), short_number(float(found.max)))
     return Summary(facts, counts.tolist(), ends)
 
 

@@ -5,10 +5,9 @@ import math
 import warnings
 from typing import Any
 
-import numpy as np
-
 from explorer.decode.times import TimeCoding
 from explorer.views.picture import Ticks
+from explorer.wording import scientific_text, short_number, with_minus_sign
 
 _CLOCK_STEPS_S = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 
@@ -31,7 +30,12 @@ def linear(low: float, high: float, most: float, whole: bool = False) -> Ticks:
     digits = max(0, math.floor(math.log10(largest)) - math.floor(math.log10(step) + 1e-9))
     scientific = (largest >= 1e7 and digits < 4) or largest < 1e-3
     return [
-        (value, _minus("0" if not value else _scientific(value, digits) if scientific else f"{value:.{decimals}f}"))
+        (
+            value,
+            with_minus_sign(
+                "0" if not value else scientific_text(value, digits) if scientific else f"{value:.{decimals}f}"
+            ),
+        )
         for value in multiples(low, high, step)
     ]
 
@@ -45,7 +49,7 @@ def logarithmic(low: float, high: float, most: float) -> Ticks:
     leads = (1, 2, 5) if 3 * decades <= most else (1,)
     powers = range(math.floor(math.log10(low)) // stride * stride, math.ceil(math.log10(high)) + 1, stride)
     values = (lead * 10.0**power for power in powers for lead in leads)
-    return [(value, short(value)) for value in values if low <= value <= high]
+    return [(value, short_number(value)) for value in values if low <= value <= high]
 
 
 def degrees(low: float, high: float, most: float, sides: str) -> Ticks:
@@ -94,19 +98,3 @@ def _round_dates(first: Any, last: Any, least_s: float) -> list[tuple[Any, str]]
         marks.append((date, today if step_s >= 86400 else clock if today == day else f"{clock}\n{today}"))
         day = today
     return marks
-
-
-def short(value: float) -> str:
-    """A number in about four digits, for a label."""
-    if not np.isfinite(value) or not value or 1e-3 <= abs(value) < 1e6:
-        return _minus(f"{float(f'{value:.5g}'):g}")
-    return _minus(_scientific(value, 3))
-
-
-def _scientific(value: float, digits: int) -> str:
-    mantissa, exponent = f"{value:.{digits}e}".split("e")
-    return f"{mantissa.rstrip('0').rstrip('.') if '.' in mantissa else mantissa}e{int(exponent)}"
-
-
-def _minus(text: str) -> str:
-    return "−" + text[1:] if text.startswith("-") else text

@@ -4,6 +4,9 @@ import datetime
 import math
 import re
 
+import numpy as np
+
+from explorer.conventions.axis import HELD_CELLS, Axis, floats
 from explorer.decode.times import TimeCoding
 from explorer.errors import ExplorerError
 
@@ -51,3 +54,23 @@ def date(text: str, coding: TimeCoding) -> float:
         raise ExplorerError(f"the {coding.calendar} calendar has no {text}") from None
     elapsed = midnight - coding.reference + datetime.timedelta(hours=hours, minutes=minutes, seconds=seconds)
     return elapsed.total_seconds() * 1e9 / coding.unit_ns
+
+
+def cell(axis: Axis, text: str) -> int:
+    """The cell nearest to a typed date or coordinate. `#12` is always an index."""
+    coordinate, text = axis.coordinate, text.strip()
+    if coordinate is None or text.startswith("#"):
+        return int(np.clip(round(number(text.lstrip("#"))), 0, axis.length - 1))
+    if not coordinate.numeric:
+        names = [name.casefold() for name in axis.texts(range(min(axis.length, HELD_CELLS)))]
+        starting = (cell for cell, name in enumerate(names) if name.startswith(text.casefold()))
+        if (cell := names.index(text.casefold()) if text.casefold() in names else next(starting, None)) is None:
+            raise ExplorerError(f"{axis.name} has no {text!r}")
+        return cell
+    value = date(text, coordinate.time) if coordinate.time else number(text, axis.units, axis.role)
+    if axis.placed and axis.length > HELD_CELLS:
+        return int(axis.nearest(np.array([value]))[0])
+    distances = np.abs((axis.centres(np.arange(axis.length)) if axis.placed else floats(coordinate)) - value)
+    if axis.role == "lon":
+        distances = np.minimum(distances % 360, -distances % 360)
+    return int(np.nan_to_num(distances, nan=np.inf).argmin())

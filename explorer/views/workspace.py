@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from explorer import formats
+from explorer.conventions.axis import Axis
 from explorer.errors import ExplorerError
 from explorer.views import links, typed
-from explorer.views.axis import Axis
 from explorer.views.view import View
 
 OwnCurve = tuple[str, np.ndarray, np.ndarray]

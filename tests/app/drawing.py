@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 import explorer
+from explorer.conventions.main_variable import main_variable
 from explorer.views.frame import draw
-from explorer.views.main_variable import main_variable
 from explorer.views.opening import request_for, scene_for
 from explorer.views.readout import cell_at, readout
 from explorer.views.view import View

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from explorer.analysis.tree import walk
+from explorer.store.tree import walk
 from explorer.ui.page import Page
 from explorer.views.picture import Picture
 from tests.app.drawing import frame_of

@@ -6,8 +6,8 @@ import numpy as np
 import pyproj
 import pytest
 
+from explorer.conventions.earth import irregular
 from explorer.views import colours
-from explorer.views.earth import irregular
 from explorer.views.view import PROJECTIONS
 from tests.app.drawing import cell, code_at, frame_of, painted, under_cursor
 from tests.samples import LAT, LON, grid, put, weather

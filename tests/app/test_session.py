@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.analysis import binning
+from explorer.compute import binning
 from explorer.decode import plan
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks

@@ -15,13 +15,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import explorer
-from explorer.analysis import reduction
+from explorer.compute import reduction
+from explorer.conventions import axis
 from explorer.ui import downloads
-from explorer.views import axis, colours, figure, links
+from explorer.views import colours, figure, links
 from explorer.views.code import values_code
 from explorer.views.on_screen import as_xarray
 from explorer.views.probes import probe
 from explorer.views.summary import summarise
+from explorer.views.typed import cell as typed_cell
 from explorer.views.view import View
 from explorer.views.workspace import own_curve
 from tests.app.drawing import cell, code_at, curve, frame_of, painted, under_cursor
@@ -263,7 +265,7 @@ def test_time_axes_are_labelled_in_their_own_calendar(tmp_path, calendar, days):
     ],
 )
 def test_typing_a_date_or_a_coordinate_finds_its_cell(sample, number, typed, expected):
-    assert frame_of(sample).request.scene.axes[number].find(typed) == expected
+    assert typed_cell(frame_of(sample).request.scene.axes[number], typed) == expected
 
 
 @pytest.mark.parametrize(
@@ -279,7 +281,7 @@ def test_typing_a_date_or_a_coordinate_finds_its_cell(sample, number, typed, exp
 )
 def test_ambiguous_or_wrong_typing_names_the_cause(sample, number, typed, cause):
     with pytest.raises(explorer.ExplorerError, match=cause):
-        frame_of(sample).request.scene.axes[number].find(typed)
+        typed_cell(frame_of(sample).request.scene.axes[number], typed)
 
 
 @pytest.mark.parametrize("how", ["mean", "sum", "min", "max", "std"])

@@ -8,11 +8,11 @@ from typing import Any
 
 import xarray as xr
 
-from explorer.analysis.coordinates import auxiliary_coordinates
 from explorer.api.nodes import Group
 from explorer.api.to_xarray.datasets import Builder
 from explorer.api.to_xarray.decoding import Decoding
 from explorer.api.variable import Variable
+from explorer.conventions.references import auxiliary_coordinates
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from explorer.analysis.statistics import statistics
 from explorer.api.to_xarray.lazy import EXACT_IN_DOUBLE
+from explorer.compute.statistics import statistics
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.store.chunk_index import chunk_grid

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from explorer import background
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Portable, Step, Work
+from explorer.decode.device import Portable, Served, Work
 from explorer.decode.gpu.device import GPU, missing_package
 from explorer.decode.plan import Plan
 
@@ -62,7 +62,7 @@ class AutoDevice:
         if self._background:
             self._background.join()
 
-    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         card, started = GPU.card, time.perf_counter()
         large = plan.decoded_bytes > _SMALL_BYTES
         if not (large and self._rates and card and isinstance(work, Portable) and card.takes(chunks, work)):

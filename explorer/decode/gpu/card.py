@@ -10,7 +10,7 @@ import numpy as np
 from explorer import background, limits
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Portable, Step, Work
+from explorer.decode.device import Portable, Served, Work
 from explorer.decode.gpu import staging
 from explorer.decode.gpu.exactness import suits_card
 from explorer.decode.gpu.link import Fault, Link
@@ -65,13 +65,13 @@ class Card:
 
     def map(
         self, chunks: Chunks, plan: Plan, work: Portable, keep: bool, route: Route, stay: bool = True
-    ) -> Generator[Step, None, None]:
+    ) -> Generator[Served, None, None]:
         """`keep` is for the CPU's cache. Chunks stay on the card if they all fit its budget, and `stay` is set."""
         index = chunks.index_for(plan) if len(plan) else None
         plan = self.blocks_of(chunks, plan, work)
         stay = stay and plan.decoded_bytes <= self.resident.budget_bytes
 
-        def serve(block: Block) -> tuple[Block, Step | None]:
+        def serve(block: Block) -> tuple[Block, Served | None]:
             try:
                 return block, None if self.failed else self._serve(chunks, index, block, work, route, stay)
             except _ForTheCpu:
@@ -90,7 +90,7 @@ class Card:
 
     def _serve(
         self, chunks: Chunks, index: ChunkIndex | None, block: Block, work: Portable, route: Route, stay: bool
-    ) -> Step:
+    ) -> Served:
         positions = _positions(chunks, block)
         shares, lacking = self.resident.find(chunks.identity, positions, use=True)
         served = "GPU"
@@ -116,7 +116,7 @@ class Card:
                         raise _ForTheCpu
                     served = "CPU + GPU" if chunks.storage.filters or not chunks.ours else served
             result = self.link.run(chunks.grid, block, shares, work, stays_on_card=work.stays_on_card)
-            return Step(result, block.chunk_count, served)
+            return Served(result, block.chunk_count, served)
         finally:
             if dropped := self.resident.release(shares):
                 self.link.call("drop", dropped)

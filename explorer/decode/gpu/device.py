@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Portable, Step, Work
+from explorer.decode.device import Portable, Served, Work
 from explorer.decode.plan import Plan
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class GpuDevice:
             self.card.link.stop()
         self.forget()
 
-    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+    def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         card = self.start()
         if card and isinstance(work, Portable) and card.takes(chunks, work):
             return card.map(chunks, plan, work, keep, "card")

@@ -6,7 +6,7 @@ from typing import Any
 from explorer.decode.blocks import Piece
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Step, Work
+from explorer.decode.device import Served, Work
 from explorer.decode.gpu import results
 from explorer.decode.gpu.exactness import has_subnormals, suits_card
 from explorer.decode.plan import Block, Plan
@@ -15,14 +15,14 @@ from explorer.decode.selection import outer_index
 _BLOCK_MB = 64
 
 
-def map_in_place(array: Any, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Step, None, None]:
+def map_in_place(array: Any, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
     suits, plan = suits_card(chunks, work), plan.coarser(_BLOCK_MB)
     for block in plan:
         step = _reduce(array, plan, block, work) if suits else None
         yield from [step] if step else CPU.map(chunks, plan.within(block), work, keep)
 
 
-def _reduce(array: Any, plan: Plan, block: Block, work: Any) -> Step | None:
+def _reduce(array: Any, plan: Plan, block: Block, work: Any) -> Served | None:
     picks = [slice(each.start, each.stop, each.step) if isinstance(each, range) else each for each in plan.picks(block)]
     try:
         with array.device:
@@ -36,4 +36,4 @@ def _reduce(array: Any, plan: Plan, block: Block, work: Any) -> Step | None:
                 result = results.join(rest, lambda number: arrays[number].get())
     except MemoryError:  # The card is too full for temporaries, which copying to the host does not need.
         return None
-    return Step(result, block.chunk_count, "GPU")
+    return Served(result, block.chunk_count, "GPU")

@@ -17,7 +17,7 @@ import numpy as np
 
 from explorer import limits
 from explorer.decode.gpu import results
-from explorer.store.hdf5 import wire
+from explorer.workers import wire
 
 SLOT_BYTES = 2**27
 _SLOTS = 3
@@ -159,9 +159,9 @@ def serve(descriptor: int) -> None:
             signal.alarm(int(2 * timeout_s + 2))  # The parent ends a hang, unless it was killed meanwhile.
             try:
                 if worker is None:
-                    from explorer.decode.gpu.worker import Worker
+                    from explorer.decode.gpu.worker import CardWorker
 
-                    worker = Worker(np.frombuffer(mmap.mmap(descriptor, 0), np.uint8))
+                    worker = CardWorker(np.frombuffer(mmap.mmap(descriptor, 0), np.uint8))
                 answer = None, getattr(worker, method)(*args)
             except MemoryError:
                 answer = "its memory is full", None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Step
+from explorer.decode.device import Served
 from explorer.decode.gpu.card import Card
 from explorer.decode.gpu.link import Fault
 from explorer.decode.gpu.samples import sample
@@ -37,5 +37,5 @@ def self_check(card: Card) -> None:
             raise Fault(f"its values of {' + '.join(names)} differ from the CPU's")
 
 
-def _bytes_of(steps: list[Step]) -> bytes:
+def _bytes_of(steps: list[Served]) -> bytes:
     return b"".join(step.result[0].values.tobytes() for step in steps)

@@ -20,7 +20,7 @@ _IPC_GRAIN_BYTES = 2**21
 """CUDA packs smaller allocations together, and would share their neighbours too."""
 
 
-class Worker:
+class CardWorker:
     """Each public method is a request. `staging` is memory that the parent shares."""
 
     def __init__(self, staging: np.ndarray) -> None:

@@ -10,7 +10,7 @@ import click
 
 import explorer
 from explorer.errors import ExplorerError
-from explorer.store.hdf5.processes import pool
+from explorer.workers.hdf5 import pool
 
 _SUPPORT = ("options", "terminal")
 _COMMANDS = [module.name for module in pkgutil.iter_modules(__path__) if module.name not in _SUPPORT]

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from explorer.analysis.check.findings import Finding
 from explorer.api.check import check
+from explorer.diagnose.check.findings import Finding
 from explorer.hosts.cli import options, terminal
 
 

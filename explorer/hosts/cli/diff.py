@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from explorer.analysis.diff.difference import KINDS
 from explorer.api.diff import diff
+from explorer.diagnose.diff.difference import KINDS
 from explorer.hosts.cli import options, terminal
 
 

@@ -7,17 +7,17 @@ from typing import Any
 import click
 import numpy as np
 
-from explorer.analysis.explain.chunk_map import ChunkMap, chunk_map
-from explorer.analysis.explain.journey import journey
-from explorer.analysis.explain.read_cost import read_costs
-from explorer.analysis.explain.sizes import Share, sizes
-from explorer.analysis.explain.what_if import usual_trials, what_if
-from explorer.analysis.rewrite.settings import Settings
 from explorer.api.store import Store
+from explorer.diagnose.explain.chunk_map import ChunkMap, chunk_map
+from explorer.diagnose.explain.journey import journey
+from explorer.diagnose.explain.read_cost import read_costs
+from explorer.diagnose.explain.sizes import Share, sizes
+from explorer.diagnose.explain.what_if import usual_trials, what_if
 from explorer.hosts.cli import options, terminal
 from explorer.hosts.cli.rewrite import encoding_options
 from explorer.store.model import join
 from explorer.wording import shape_text, size_text
+from explorer.write.settings import Settings
 
 _SHADES = "123456789"
 

@@ -6,7 +6,6 @@ import sys
 import click
 import numpy as np
 
-from explorer.analysis.output import written_whole
 from explorer.api.store import Store
 from explorer.decode.array import Array
 from explorer.decode.selection import Selection
@@ -14,6 +13,7 @@ from explorer.errors import ExplorerError
 from explorer.formats import netcdf, table
 from explorer.formats.slabs import Slabs
 from explorer.hosts.cli import options, terminal
+from explorer.write.output import written_whole
 
 
 @click.command("export")

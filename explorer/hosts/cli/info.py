@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from explorer.analysis.describe import sections, summary_line
-from explorer.analysis.tree import walk
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
+from explorer.diagnose.describe import sections, summary_line
 from explorer.hosts.cli import options, terminal
+from explorer.store.tree import walk
 
 
 @click.command("info")

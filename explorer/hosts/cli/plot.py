@@ -8,8 +8,8 @@ from typing import Any
 import click
 import numpy as np
 
-from explorer.analysis.output import written_whole
 from explorer.api.store import Store
+from explorer.conventions.main_variable import main_variable
 from explorer.decode.selection import parse_selection
 from explorer.errors import ExplorerError, SelectionError
 from explorer.hosts.cli import options, terminal
@@ -20,10 +20,10 @@ from explorer.views import figure, links
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
-from explorer.views.main_variable import main_variable
 from explorer.views.opening import request_for, scene_for
 from explorer.views.scene import Scene
 from explorer.views.view import PROJECTIONS, SCALES, View
+from explorer.write.output import written_whole
 
 _PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJECTIONS}
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from explorer.analysis.rewrite.settings import CODECS, PURPOSES
 from explorer.api.rewrite import rewrite
 from explorer.hosts.cli import options, terminal
 from explorer.wording import size_text
+from explorer.write.settings import CODECS, PURPOSES
 
 _ENCODING_OPTIONS = (
     click.option(

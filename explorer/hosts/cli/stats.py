@@ -4,9 +4,9 @@ import dataclasses
 
 import click
 
-from explorer.analysis.describe import value_text
-from explorer.analysis.statistics import as_dates, statistics
 from explorer.api.store import Store
+from explorer.compute.statistics import as_dates, statistics
+from explorer.decode.value_text import value_text
 from explorer.hosts.cli import options, terminal
 
 

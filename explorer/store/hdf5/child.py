@@ -10,7 +10,7 @@ import time
 from typing import IO, TYPE_CHECKING, Any
 
 from explorer.errors import ExplorerError
-from explorer.store.hdf5 import wire
+from explorer.workers import wire
 
 if TYPE_CHECKING:
     from explorer.store.hdf5.reader import Hdf5Reader

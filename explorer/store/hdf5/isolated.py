@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.errors import LibraryError
-from explorer.store.hdf5.processes import pool
-from explorer.store.hdf5.wire import OpenRequest
 from explorer.store.model import Box, BoxValues, Reader
 from explorer.store.reach import Reach
 from explorer.store.source import Source, Version, read_bytes
+from explorer.workers.hdf5 import pool
+from explorer.workers.wire import OpenRequest
 
 _tokens = itertools.count()
 _METHODS = {*(name for name in vars(Reader) if not name.startswith("_")), "run", "release"}

@@ -16,14 +16,14 @@ from explorer.store.hdf5 import datasets
 from explorer.store.hdf5.boxes import BoxReader
 from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
 from explorer.store.hdf5.failures import explain
+from explorer.store.hdf5.header_cache import HeaderCache
 from explorer.store.hdf5.indexing import chunk_index
 from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
-from explorer.store.hdf5.lookalikes import Lookalikes
 from explorer.store.hdf5.values import read_attributes, stored_type
-from explorer.store.hdf5.wire import OpenRequest
 from explorer.store.model import Box, BoxValues, Label, NodeInfo, join, parent
 from explorer.store.reach import Reach
+from explorer.workers.wire import OpenRequest
 
 _FIRST_PAGES = 512
 _MANY_NAMES = 32
@@ -41,7 +41,7 @@ class Hdf5Reader:
         self._sources = SourceFinder(self._navigator, still_working)
         self._last_read: tuple[str, BoxReader] | None = None
         self._path = None if request.swmr else request.path
-        self._lookalikes = "/", Lookalikes(self._dimensions.trusts_numbers)
+        self._header_cache = "/", HeaderCache(self._dimensions.trusts_numbers)
 
     def release(self) -> None:
         """Closes the files. They open again when they are next needed."""
@@ -80,17 +80,17 @@ class Hdf5Reader:
         with contextlib.ExitStack() as stack:
             stream = (
                 stack.enter_context(open(self._path, "rb", buffering=0))
-                if self._path and self._has_lookalikes(group, names)
+                if self._path and self._has_repeated_headers(group, names)
                 else None
             )
-            if stream and self._lookalikes[0] != path:
-                self._lookalikes = path, Lookalikes(self._dimensions.trusts_numbers)
+            if stream and self._header_cache[0] != path:
+                self._header_cache = path, HeaderCache(self._dimensions.trusts_numbers)
             for name in names:
                 self._still_working()
                 child = join(path, public_name(name))
                 ask = functools.partial(self._child, group, name, child)
                 if stream and (address := self._plain_headers.get((path, name))):
-                    nodes.append(self._lookalikes[1].describe(stream, address, group.id, name, child, ask))
+                    nodes.append(self._header_cache[1].describe(stream, address, group.id, name, child, ask))
                 else:
                     nodes.append(ask())
         return nodes
@@ -101,7 +101,7 @@ class Hdf5Reader:
         except Exception as error:
             return _broken(path, error)
 
-    def _has_lookalikes(self, group: Place, names: list[bytes]) -> bool:
+    def _has_repeated_headers(self, group: Place, names: list[bytes]) -> bool:
         if len(names) < _MANY_NAMES or group.file or group.files or not self._is_netcdf(group):
             return False
         creation = self._navigator.file(None).id.get_create_plist()

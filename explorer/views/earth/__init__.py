@@ -1,1 +1,1 @@
-"""Maps: where a variable's cells are on Earth, and how Earth is laid on the screen."""
+"""How Earth is laid on the screen: projections, coastlines and the graticule."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.views.earth.geometry import Geometry
+from explorer.conventions.earth.geometry import Geometry
 from explorer.views.view import Rectangle
 
 PLATE_CARREE = "plate carrée"

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from explorer.analysis.binning import Binned
+from explorer.compute.binning import Binned
 from explorer.errors import ExplorerError
 from explorer.views import colours
-from explorer.views.axis import Span
 from explorer.views.curves import Curve, chart
 from explorer.views.kinds import Kind
 from explorer.views.kinds.image import plane
 from explorer.views.picture import Picture, Raster
 from explorer.views.request import Request, damage_notes
+from explorer.views.rulers import Span, ruler_of, span_of
 from explorer.views.scene import Scene
 
 _ENVELOPE = ("min", "max")
@@ -41,11 +41,11 @@ def draw(request: Request) -> Picture:
     upright = axis.role == "z" and axis.placed
     low, high = view.zoom[2 * upright : 2 * upright + 2] if view.zoom else axis.extent
     length_px = request.size[upright]
-    span = axis.span(low, high, length_px * request.density, every_cell=True)
+    span = span_of(axis, low, high, length_px * request.density, every_cell=True)
     if span.factor == 1:  # One more cell on each side, so that the line runs to the edges.
         cells = range(max(0, span.cells.start - 1), min(axis.length, span.cells.stop + 1))
         span = Span(cells, 1, axis.edges(np.arange(cells.start, cells.stop + 1)))
-    along = axis.ruler(low, high, length_px / (55 if upright else 110), reverse=upright and axis.down)
+    along = ruler_of(axis, low, high, length_px / (55 if upright else 110), reverse=upright and axis.down)
     notes: list[str] = []
 
     def picture_of(binned: Binned, others: list[Curve], errors: np.ndarray | None = None) -> Picture:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from explorer.analysis.describe import value_text
-from explorer.analysis.reduction import cell_states
+from explorer.compute.reduction import cell_states
+from explorer.conventions.axis import cell_texts
+from explorer.decode.value_text import value_text
 from explorer.store.model import Cell
-from explorer.views.axis import cell_texts
 from explorer.views.kinds import Kind
 from explorer.views.kinds.image import plane
 from explorer.views.picture import Table

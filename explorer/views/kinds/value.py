@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from explorer.analysis.describe import value_text
+from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
 from explorer.views.kinds import Kind
 from explorer.views.picture import Text

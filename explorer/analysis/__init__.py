@@ -1,1 +1,0 @@
-"""Statistics, overviews, frames and search: plain functions that take a `Job`."""

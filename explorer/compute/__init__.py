@@ -1,0 +1,1 @@
+"""Statistics, bins, reductions and computed arrays: plain functions that take a `Job`."""

@@ -1,0 +1,1 @@
+"""What a variable means: its coordinates, bounds, flags, units, place, height and cell areas."""

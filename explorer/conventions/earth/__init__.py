@@ -1,0 +1,1 @@
+"""Where on Earth a variable's cells are."""

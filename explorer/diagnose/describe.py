@@ -1,0 +1,152 @@
+"""A node in words. The inspector, `h5nc info` and the notebook's repr all show these."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from explorer.decode import codecs, text
+from explorer.decode.array import Array
+from explorer.decode.recipe import Rule
+from explorer.decode.value_text import value_text
+from explorer.diagnose.encoding import encoding_of
+from explorer.store.file import Snapshot
+from explorer.store.model import Filter, NodeInfo, VariableInfo, text_attribute
+from explorer.wording import dtype_text, shape_text, size_text
+
+_MOST_FIELDS = 100
+_MOST_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: list[tuple[str, str]]
+
+
+def shown_shape(info: VariableInfo) -> tuple[int, ...] | None:
+    return None if info.null else info.shape[: len(info.shape) - text.is_char_array(info)]
+
+
+def brief(info: NodeInfo) -> str:
+    """Shape, type and size, or where a link leads."""
+    if isinstance(info, VariableInfo):
+        size = size_text(math.prod(info.shape) * info.dtype.itemsize)
+        kind = "text" if text.is_char_array(info) else info.type_name
+        return " · ".join([shape_text(shown_shape(info)), kind, *([] if info.dtype.hasobject else [size])])
+    return "named type" if info.kind == "type" else text_attribute(info.attrs, "NX_class")
+
+
+def summary_line(info: NodeInfo) -> str:
+    parts = [
+        brief(info),
+        text_attribute(info.attrs, "long_name")[:80],
+        info.link and f"→ {info.link}",
+        info.problem and f"({info.problem})",
+    ]
+    return "  ".join(part for part in parts if part)
+
+
+def sections(snapshot: Snapshot, info: NodeInfo) -> list[Section]:
+    """Reads metadata only."""
+    general = [(name, value) for name, value in (("Link to", info.link), ("Problem", info.problem)) if value]
+    found = []
+    if isinstance(info, VariableInfo):
+        array = Array.at(snapshot, info.path)
+        found = [
+            Section("Dimensions", _dimensions(array)),
+            Section("Values", _values(array)),
+            Section("Storage", _storage(array)),
+        ]
+    elif info.path == "/":
+        general += [
+            ("Format", snapshot.remember("format", snapshot.reader.format)),
+            ("Size", size_text(snapshot.version.size)),
+        ]
+    attrs = [(name, value_text(value)) for name, value in list(info.attrs.items())[:_MOST_ROWS]]
+    attrs += [("…", f"{len(info.attrs) - _MOST_ROWS:,} more")] * (len(info.attrs) > _MOST_ROWS)
+    everything = [
+        Section("File" if info.path == "/" else info.kind.capitalize(), general),
+        *found,
+        Section("Attributes", attrs),
+    ]
+    return [section for section in everything if section.rows]
+
+
+def rule_text(rule: Rule) -> str:
+    if rule.marker is not None:
+        return f"equal to {rule.marker!s}"
+    return " or ".join(
+        f"{word} {limit!s}" for word, limit in (("below", rule.low), ("above", rule.high)) if limit is not None
+    )
+
+
+def _dimensions(array: Array) -> list[tuple[str, str]]:
+    if array.info.null:
+        return [("Shape", "empty (null dataspace)")]
+    return [
+        (
+            dim.name if dim.named else f"dim_{axis}",
+            f"{length:,}" + ", unlimited" * dim.unlimited + (f" ({stored:,} written)" if stored != length else ""),
+        )
+        for axis, (dim, length, stored) in enumerate(
+            zip(array.info.dims, array.info.shape, array.info.storage.shape, strict=True)
+        )
+    ]
+
+
+def _values(array: Array) -> list[tuple[str, str]]:
+    info, recipe = array.info, array.recipe
+    order = encoding_of(array)["byte_order"]
+    stored = info.type_name + (f", {order}-endian" if order else "")
+    if array.numeric and recipe.stored.kind != info.dtype.kind:
+        stored += ", read as unsigned"
+    physical = "date" if array.time else "text" if array.encoding else dtype_text(array.dtype)
+    rows = [("Stored type", stored), ("Physical type", physical)]
+    rows += [(f"Field {name}", _field_text(info.dtype[name])) for name in (info.dtype.names or ())[:_MOST_FIELDS]]
+    if info.enum:
+        rows.append(("Members", value_text([f"{name} = {code}" for name, code in info.enum.items()])))
+    if recipe.packed:
+        scale = "" if recipe.scale is None else f" × {recipe.scale!s}"
+        offset = "" if recipe.offset is None else f" {'−' if recipe.offset < 0 else '+'} {abs(recipe.offset)!s}"
+        rows.append(("Packing", f"stored{scale}{offset}"))
+    rows += [("Missing if", f"{rule_text(rule)} ({rule.name})") for rule in recipe.rules]
+    if array.time:
+        rows += [
+            ("Time units", text_attribute(info.attrs, "units") or "those of its coordinate"),
+            ("Calendar", array.time.calendar),
+        ]
+    return rows + [("Note", note) for note in array.notes]
+
+
+def _field_text(dtype: np.dtype) -> str:
+    return f"{shape_text(dtype.shape)} of " * bool(dtype.shape) + dtype_text(dtype.base)
+
+
+def _storage(array: Array) -> list[tuple[str, str]]:
+    storage, encoding = array.info.storage, encoding_of(array)
+    stored, logical = encoding["stored_bytes"], encoding["logical_bytes"]
+    rows: list[tuple[str, str]] = [("Layout", "in memory" if storage.layout == "memory" else storage.layout)]
+    if storage.chunks:
+        rows.append(("Chunk shape", f"{shape_text(storage.chunks)} ({size_text(array.chunks.nbytes)})"))
+        rows.append(("Chunks", f"{encoding['chunk_count']:,}"))
+    if storage.layout != "memory":
+        rows.append(("Filters", " → ".join(map(_filter_text, storage.filters)) or "none"))
+    if array.info.dtype.hasobject:
+        rows.append(("Stored size", f"{size_text(stored)}, without the variable-length parts"))
+    else:
+        ratio = f" ({logical / stored:.3g} : 1)" if 0 < stored != logical else ""
+        rows += [("Stored size", size_text(stored) + ratio), ("Logical size", size_text(logical))]
+    if storage.fill is not None:
+        rows.append(("Unwritten cells", value_text(storage.fill, 200)))
+    if storage.sources:
+        rows.append(("Sources", value_text([path.rpartition("/")[2] for path in storage.sources])))
+    return [*rows, ("Decoded by", encoding["decoder"])]
+
+
+def _filter_text(each: Filter) -> str:
+    if each.id in (codecs.DEFLATE, codecs.ZSTD) and each.options:
+        return f"{each.name} {np.uint32(each.options[0]).view(np.int32)}"
+    if each.id == codecs.BITSHUFFLE and len(each.options) > 4:
+        return each.name + {2: "-LZ4", 3: "-zstd"}.get(each.options[4], "")
+    return each.name

@@ -1,0 +1,113 @@
+"""What another encoding would do to a variable, tried on sampled chunks with the writer's own code."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.compute.statistics import summary
+from explorer.decode import codecs, pipeline
+from explorer.decode.array import Array
+from explorer.decode.threads import in_order
+from explorer.diagnose.diff.metadata import filters_text
+from explorer.diagnose.encoding import encoding_of
+from explorer.diagnose.explain.samples import sample
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.store.model import Filter
+from explorer.write import chunk_shapes
+from explorer.write.encoders import BY_ID, encode, round_bits
+from explorer.write.settings import Settings, command_line
+from explorer.write.targets import can_round, require_fitting_chunks, target_of
+from explorer.write.transfer import is_written, whole_chunk
+
+
+@dataclass(frozen=True)
+class Estimate:
+    chunks: tuple[int, ...] | None
+    filters: str
+    keep_bits: int | None
+    stored_bytes: int
+    present_bytes: int
+    """What the variable takes now."""
+    decode_bytes_per_s: float | None
+    """Of decoded bytes, on one core; None with no filters, or with filters that only libhdf5 has."""
+    largest_error: float
+    """Among the sampled cells, in physical units. It is 0 without rounding."""
+    sampled_share: float
+    command: str
+    """The `h5nc rewrite` that applies these settings to the whole file."""
+
+
+def what_if(array: Array, settings: Settings, job: Job | None = None) -> Estimate:
+    """The samples are cached, so another codec for the same chunk shape reads nothing."""
+    job, raw, info = job or Job(), array.sibling(array.path, raw=True), array.info
+    if info.dtype.hasobject or info.null or not info.shape or not all(info.storage.shape):
+        raise ExplorerError(f"{array.label}: only an array with cells of a fixed size can be compressed")
+    if settings.keep_bits and not can_round(info):
+        raise ExplorerError(f"{array.label}: only floats that are not coordinates can be rounded")
+    require_fitting_chunks(settings, [info])
+    target, present = target_of(info, settings, info.netcdf), encoding_of(raw)["stored_bytes"]
+    names = filters_text(replace(info, storage=replace(info.storage, filters=target.filters)))
+    command = command_line(array.snapshot, settings)
+    estimate = Estimate(target.chunks, names, target.keep_bits, present, present, None, 0.0, 1.0, command)
+    if target.kept and not all(each.id in (codecs.SHUFFLE, codecs.FLETCHER32, *BY_ID) for each in target.filters):
+        return estimate
+    sides = target.chunks or chunk_shapes.general(info.storage.shape, info.dtype.itemsize)
+    samples = summary(raw, ("samples", sides), lambda: sample(raw, sides, job))
+    recipe, size = array.sibling(array.path).recipe, math.prod(samples.sides) * info.dtype.itemsize
+
+    def trial(values: np.ndarray) -> tuple[int, float, float]:
+        job.check()
+        error = 0.0
+        if target.keep_bits:
+            exact, values = values, round_bits(values, target.keep_bits, recipe)
+            with np.errstate(invalid="ignore"):
+                error = float(np.fmax.reduce(np.abs(values - exact), axis=None, initial=0)) * abs(
+                    float(recipe.scale or 1)
+                )
+        stored = encode(whole_chunk(values, samples.sides, info.storage.fill), target.filters)
+        return len(stored), _decode_seconds(stored, target.filters, size), error
+
+    trials = list(in_order(trial, samples.values))
+    if not trials or not is_written(raw):
+        return replace(estimate, stored_bytes=0)
+    stored, seconds, errors = zip(*trials, strict=True)
+    total = (
+        sum(stored) / len(stored) * samples.population
+        if target.chunks
+        else math.prod(info.storage.shape) * info.dtype.itemsize
+    )
+    return replace(
+        estimate,
+        stored_bytes=present if target.kept else round(total),
+        decode_bytes_per_s=size * len(trials) / sum(seconds) if target.filters and sum(seconds) else None,
+        largest_error=max(errors),
+        sampled_share=len(trials) / samples.population,
+    )
+
+
+def usual_trials(array: Array) -> list[Settings]:
+    """The present encoding, then those that most often beat it."""
+    trials = [Settings(), *(Settings(codec="deflate", level=level, shuffle=True) for level in (1, 6))]
+    trials.append(Settings(codec="zstd", shuffle=True))
+    if len(array.shape) > 2:
+        trials += [Settings("maps"), Settings("series")]
+    return trials + [Settings(keep_bits=bits) for bits in (12, 7) if can_round(array.info)]
+
+
+def _decode_seconds(stored: Any, filters: tuple[Filter, ...], size: int) -> float:
+    out = np.zeros((1, size), np.uint8)
+    out[:, ::4096] = 1  # Touching each page first keeps the system's work out of the time.
+    started = time.thread_time()
+    if filters and pipeline.can_decode(filters, size):
+        pipeline.decode_chunks(filters, [stored], [0], out)
+        return time.thread_time() - started
+    for each in reversed(filters):
+        if each.id in BY_ID:
+            stored = BY_ID[each.id].expand(stored, np.empty(size + 4, np.uint8))
+        else:
+            stored = codecs.CODECS[each.id].undo(stored, each.options, None)
+    return time.thread_time() - started

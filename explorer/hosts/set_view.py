@@ -1,0 +1,30 @@
+"""Changing the view from Python, where the next line expects the change to have been made."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from explorer.errors import ExplorerError
+from explorer.store.model import join
+from explorer.ui.session import Session
+
+
+def variable_path(session: Session, path: object) -> str:
+    """Raises if the open file has no such node."""
+    session.worker.wait("frame")
+    if session.file is None:
+        raise ExplorerError("No file is open.")
+    if not isinstance(path, str):
+        raise ExplorerError(f"{path!r:.60} is not a valid path")
+    return session.file.snapshot().find(join("/", path)).path
+
+
+def set_view(session: Session, settings: Mapping[str, Any]) -> None:
+    """Another `path` keeps only what fits the new variable, as a click in the tree does."""
+    rest = {name: value for name, value in settings.items() if name != "path"}
+    session.view.changed(**rest)  # Raises before anything has changed.
+    if "path" in settings:
+        session.select(variable_path(session, settings["path"]))
+    if "path" in settings or session.shown is None:
+        session.worker.wait("frame")
+    if rest:
+        session.change(rest)

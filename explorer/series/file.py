@@ -1,0 +1,148 @@
+"""A series as a `File`. It follows its folder as files come, go and change."""
+
+import contextlib
+import threading
+import time
+from typing import Any
+
+from explorer import background
+from explorer.errors import ExplorerError, FileChangedError
+from explorer.series.joining import Joined, join
+from explorer.series.outline import Outline
+from explorer.series.reader import SeriesReader
+from explorer.series.source import SeriesSource
+from explorer.series.survey import Member, Survey
+from explorer.store.file import File, Snapshot
+from explorer.store.reach import Reach
+from explorer.store.source import Source, Version
+
+_MOST_NOTES = 20
+_MOST_TRIED = 20
+_AT_ONCE = 16
+"""So few files are looked at sooner than a second picture is drawn."""
+
+
+def series_file(
+    target: Any,
+    reach: Reach | None = None,
+    *,
+    name: str | None = None,
+    lenient: bool = False,
+    progressive: bool = False,
+    storage_options: dict[str, Any] | None = None,
+) -> "SeriesFile":
+    """`target` is a folder, a glob, or a list of those, of `Source`s or of whatever else can be opened.
+
+    Gaps are told in each snapshot's `notes`. Files that overlap, differ in grid or cannot be read are refused, or if
+    `lenient` left out and told of there too. If `progressive`, snapshots hold one file until all have been looked at.
+    """
+    given = list(target) if isinstance(target, list | tuple) else [target]
+    if not given:
+        raise ExplorerError("the list of files is empty")
+    return SeriesFile(SeriesSource(given, reach or Reach(), name, storage_options), lenient, progressive)
+
+
+class SeriesFile(File):
+    source: SeriesSource
+
+    def __init__(self, source: SeriesSource, lenient: bool, progressive: bool = False) -> None:
+        super().__init__(source, source.reach)
+        self._lenient = lenient
+        self._members: dict[Any, Member] = {}
+        """What the survey found, so that only a file that has changed is looked at again."""
+        self._preview = _Preview() if progressive else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        revive, (kind, state) = super().__reduce__()
+        return revive, (kind, state | {"_preview": None})
+
+    def snapshot(self) -> Snapshot:
+        early = self._preview.snapshot(self) if self._preview and not self.closed else None
+        return early or super().snapshot()
+
+    def _open(self, version: Version, disturbed: bool) -> Snapshot:
+        files = self.source.files()
+        first, outline = _first_with_time(files, self.reach, self.name)
+        joined = self._join(files, first, outline)
+        earliest = joined.stretches[0].member.source
+        if (earliest.path or earliest) != (first.source.path or first.source):
+            first, wanted = File(earliest, self.reach).snapshot(), outline
+            outline = Outline.of(first)
+            if (outline.time, outline.axes, outline.grid) != (wanted.time, wanted.axes, wanted.grid):
+                joined = self._join(files, first, outline)
+        if joined.stretches[0].member.mark != first.version.mark:
+            raise FileChangedError(f"{self.name}: a file changed while the series was being opened")
+        snapshot = SeriesReader(self.source, version, first, outline, joined.stretches, self.reach).snapshot
+        notes = [f"{what}; {done}." for what, done in joined.conflicts] + joined.notes
+        rest = len(notes) - _MOST_NOTES
+        snapshot.notes = notes[:_MOST_NOTES] + [f"There are {rest:,} more such notes; h5nc check lists them."] * (
+            rest > 0
+        )
+        return snapshot
+
+    def _join(self, files: list[Source], first: Snapshot, outline: Outline) -> Joined:
+        survey = Survey(first, outline, self.reach, len(files))
+        keys = [(each.path or each, survey.key, self.source.version_of(each)) for each in files]
+        stale = {key: each for key, each in zip(keys, files, strict=True) if key not in self._members}
+        known = self._members | dict(zip(stale, survey.members(list(stale.values())), strict=True))
+        self._members = {key: known[key] for key in keys if not known[key].problem}
+        joined = join([known[key] for key in keys], outline)
+        if joined.conflicts and not (self._lenient and joined.stretches):
+            more = f" (and {len(joined.conflicts) - 1:,} more)" * (len(joined.conflicts) > 1)
+            raise ExplorerError(
+                f"{self.name} is not one series: {joined.conflicts[0][0]}{more}; "
+                'errors="mask" (--errors mask) joins what fits'
+            )
+        if not joined.stretches:
+            raise ExplorerError(f"{self.name}: none of the files has a time step")
+        return joined
+
+
+def _first_with_time(files: list[Source], reach: Reach, name: str) -> tuple[Snapshot, Outline]:
+    problems = []
+    for source in files[:_MOST_TRIED]:
+        try:
+            return File(source, reach).consistently(lambda snapshot: (snapshot, Outline.of(snapshot)))
+        except ExplorerError as error:
+            problems.append(error)
+    raise ExplorerError(f"{name} cannot be opened as a series in time: {problems[0]}")
+
+
+class _Preview:
+    """One file, while a thread looks at the rest. That starts once there has been time to draw."""
+
+    _DELAY_S = 0.15
+
+    def __init__(self) -> None:
+        self._lock, self._done = threading.Lock(), False
+        self._early: Snapshot | None = None
+
+    def snapshot(self, series: SeriesFile) -> Snapshot | None:
+        with self._lock:
+            if not (self._done or self._early):
+                self._early = self._start(series)
+                self._done = not self._early
+            return self._early
+
+    def _start(self, series: SeriesFile) -> Snapshot | None:
+        files = series.source.files()
+        if len(files) <= _AT_ONCE:
+            return None
+        try:
+            first = _first_with_time(files, series.reach, series.name)[0].source
+            early = series_file([first], series.reach, name=series.name).snapshot()
+        except ExplorerError:
+            return None
+        early.provisional = True
+        early.notes = [f"This is {first.name} alone, while the other {len(files) - 1:,} files are being looked at."]
+        background.start("series", lambda: self._finish(series))
+        return early
+
+    def _finish(self, series: SeriesFile) -> None:
+        time.sleep(self._DELAY_S)
+        try:
+            with contextlib.suppress(ExplorerError):  # Whoever asks next is told.
+                File.snapshot(series)
+        finally:
+            with self._lock:
+                self._done, self._early = True, None

@@ -1,0 +1,92 @@
+"""How a series holds each variable, and how one file's values come into that form."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from explorer.decode.array import Array, Errors
+from explorer.decode.selection import Selection
+from explorer.errors import ExplorerError
+from explorer.series.outline import Outline
+from explorer.series.survey import NO_TIME, Form, microseconds
+from explorer.store.model import PACKING_ATTRIBUTES, Storage, VariableInfo
+
+
+def describe(
+    model: Array, outline: Outline, length: int, forms: list[Form | None], files: tuple[str, ...]
+) -> VariableInfo:
+    """`model` is the variable in the first file, and `forms` are its forms in all, or None where they are not known.
+
+    Numbers that every file stores alike stay as they are stored. Other numbers are unpacked, and other times are
+    counted from one date.
+    """
+    info, axis = model.info, outline.axes.get(model.path)
+    shape, dims, tile = list(info.shape), list(info.dims), list(model.chunks.shape)
+    if model.path in outline.stacked:
+        dims.insert(0, outline.along)
+        shape, tile = [length, *shape], [1, *tile]
+    elif axis is not None:
+        shape[axis], tile[axis] = length, min(tile[axis], max(1, info.shape[axis]))
+    storage = Storage("series", tuple(shape), filters=info.storage.filters, tile=tuple(tile))
+    info = replace(info, shape=tuple(shape), dims=tuple(dims), storage=storage, files=files, address=None)
+    own, known = Form.of(model), [each for each in forms if each]
+    alike = all(own.stores_like(each) for each in known)
+    sure = len(known) == len(forms)
+    if axis is None or info.dtype.kind not in "iuf" or info.enum:
+        return info
+    if alike and (sure or not (model.time or model.recipe.packed)) and (not model.time or "units" in info.attrs):
+        return info
+    attrs = {name: value for name, value in info.attrs.items() if name not in PACKING_ATTRIBUTES}
+    if model.time:
+        dtype = np.dtype(np.int64)
+        attrs |= {"units": "microseconds since 1970-01-01", "calendar": model.time.calendar}
+        attrs["_FillValue"] = np.int64(NO_TIME)
+    else:
+        dtype = np.result_type(np.float32 if sure else np.float64, *(each.recipe.dtype for each in (own, *known)))
+    return replace(info, attrs=attrs, dtype=dtype, type_name=dtype.name, netcdf=False)
+
+
+def read_as(whole: Array, part: Array, selection: Selection, errors: Errors) -> np.ndarray:
+    """Cells of `part`, one file's variable, as `whole` stores them."""
+    ours, theirs = Form.of(whole), Form.of(part)
+    if (ours.units, ours.calendar) != (theirs.units, theirs.calendar):
+        here, there = (repr(each.units or each.calendar or "") for each in (theirs, ours))
+        raise ExplorerError(f"{part.label} has mismatched units: {here}, but the series has {there}")
+    dtype, stored = whole.info.dtype, part.info.dtype
+    if not (whole.numeric and part.numeric):
+        if not np.can_cast(stored, dtype) or stored.kind != dtype.kind or part.encoding != whole.encoding:
+            raise _unlike(whole, part)
+    elif not ours.stores_like(theirs) or stored.newbyteorder("=") != dtype.newbyteorder("="):
+        return _converted(whole, part, part.numbers(selection, errors))
+    return part.sibling(part.path, raw=True).numbers(selection, errors).astype(dtype, copy=False)
+
+
+def _converted(whole: Array, part: Array, numbers: Any) -> np.ndarray:
+    dtype, recipe = whole.info.dtype, whole.recipe
+    if whole.time and part.time:
+        return microseconds(part.time, numbers)
+    given = np.ma.getdata(numbers)
+    if (
+        dtype.kind == given.dtype.kind == "f"
+        and np.can_cast(given.dtype, dtype)
+        and not (recipe.rules or recipe.packed)
+    ):
+        return given.astype(dtype, copy=False)
+    missing = np.ma.getmaskarray(numbers) | (given != given)
+    with np.errstate(invalid="ignore", over="ignore"):
+        values = given.astype(dtype)
+        kept = bool((((values.astype(given.dtype) == given) & (values == given)) | missing).all())
+    markers = [np.nan] if dtype.kind == "f" else [rule.marker for rule in recipe.rules if rule.marker is not None]
+    hidden = any((rule.hides(recipe.native(values)) & ~missing).any() for rule in recipe.rules)
+    if recipe.packed or recipe.stored.kind != dtype.kind or hidden or not kept or (missing.any() and not markers):
+        raise _unlike(whole, part)
+    if missing.any():
+        values[missing] = markers[0]
+    return values
+
+
+def _unlike(whole: Array, part: Array) -> ExplorerError:
+    return ExplorerError(
+        f"{part.label} has values that the series' {whole.info.type_name} cannot hold; open that file by itself"
+    )

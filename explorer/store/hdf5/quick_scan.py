@@ -1,0 +1,53 @@
+"""A quick look at the same few variables in many files. It runs in the child process."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from h5py import h5a, h5d, h5s
+
+from explorer.store.hdf5.dimensions import is_netcdf
+from explorer.store.hdf5.links import Navigator, NeedsSwmr
+from explorer.store.hdf5.values import attribute_value, stored_type
+from explorer.store.model import CODING_ATTRIBUTES, QuickScan
+
+_CODING = {name.encode() for name in CODING_ATTRIBUTES}
+_MOST_CELLS = 2**24
+
+
+def quick_scan(
+    navigator: Navigator, still_working: Callable[[], None], files: Sequence[str], wanted: dict[str, bool]
+) -> list[dict[str, QuickScan] | None]:
+    """`wanted` says for each path whether to read its values. None for a file that needs a proper look."""
+    navigator.release()  # libhdf5 would share what it has cached of that file.
+    found: list[dict[str, QuickScan] | None] = []
+    for file in files:
+        still_working()
+        found.append(None)
+        other = Navigator(file, navigator.reach, swmr=False)
+        with contextlib.suppress(Exception, NeedsSwmr), contextlib.ExitStack() as stack:
+            stack.callback(other.release)
+            netcdf = is_netcdf(other.root().id)
+            found[-1] = {path: _variable(other, path, netcdf, values) for path, values in wanted.items()}
+    return found
+
+
+def _variable(navigator: Navigator, path: str, netcdf: bool, with_values: bool) -> QuickScan:
+    place = navigator.walk(navigator.root(), path)
+    dataset: Any = place.id
+    # Only plain storage has an offset or chunks. To size any other, libhdf5 would open files that may be out of reach.
+    if place.file or (dataset.get_offset() is None and dataset.get_create_plist().get_layout() != h5d.CHUNKED):
+        raise ValueError
+    kind, shape, values = stored_type(dataset.get_type()), dataset.shape, None
+    if kind.dtype.kind not in "iuf" or kind.dtype.metadata:
+        raise ValueError
+    names: list[bytes] = []
+    h5a.iterate(dataset, names.append)
+    attrs = {name.decode(): attribute_value(dataset, name, netcdf) for name in names if name in _CODING}
+    if with_values:
+        if np.prod(shape) > _MOST_CELLS or dataset.get_create_plist().get_external_count():
+            raise ValueError
+        values = np.empty(shape, kind.dtype)
+        dataset.read(h5s.ALL, h5s.ALL, values, kind.in_memory)
+    return QuickScan(shape, kind.dtype, attrs, netcdf, values)

@@ -1,0 +1,34 @@
+"""A component in a notebook's cell, as an ipywidget."""
+
+from typing import Any
+
+import anywidget
+
+from explorer.ui.bridge import Bridge
+from explorer.ui.component import Component, static
+
+_USUAL_HEIGHT_PX = 660
+_FIRST_PICTURE_S = 1.5
+
+
+class NotebookCell(anywidget.AnyWidget):
+    _esm = static("bridge.js")
+
+    def __init__(self, component: Component, **traits: Any) -> None:
+        width = f"{component.width}px" if component.width else "auto"
+        height = f"{component.height or _USUAL_HEIGHT_PX}px"
+        layout = {"height": height, "width": width, "flex": "1 1 auto", "border": "1px solid #8884"}
+        super().__init__(layout=layout, **traits)
+        self._session, bridge = component.session, Bridge(component, self.send)
+        self.on_msg(lambda widget, content, buffers: bridge.receive(content))
+        # The worker imports what the first picture needs, which could deadlock with an import in the next cell.
+        self._session.worker.wait("template")
+        self._session.worker.wait("frame", timeout_s=_FIRST_PICTURE_S)
+
+    def __repr__(self) -> str:
+        file = self._session.file
+        return f"<explorer on {file.name if file else 'a folder'}: run this cell to see it>"
+
+
+def shown_in_cell(component: Component) -> Any:
+    return NotebookCell(component)._repr_mimebundle_()

@@ -1,0 +1,162 @@
+"""The pool of child processes that run libhdf5, which can hang or crash on a damaged file."""
+
+import atexit
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from explorer import limits
+from explorer.errors import ExplorerError, LibraryError
+from explorer.workers import wire
+
+_MOST_CHILDREN = 4
+_PATIENCE_S = 0.3
+"""About what a new child costs: wait this long for a busy one first."""
+
+_TICK_S = 0.1
+
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.store.hdf5.child import serve; serve()"
+_ENVIRONMENT = {
+    "HDF5_USE_FILE_LOCKING": "FALSE",
+    # libhdf5 must look for other files only where `Navigator.candidates` does.
+    "HDF5_EXTFILE_PREFIX": "${ORIGIN}",
+    "HDF5_EXT_PREFIX": "",
+    "HDF5_VDS_PREFIX": "",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class Child:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _BOOT, *(os.path.abspath(entry) for entry in sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | _ENVIRONMENT,
+            start_new_session=True,  # Ctrl-C is for the parent.
+        )
+        self._started = False
+        self._patience: list[float] | None = None
+        """The seconds left until a silent child counts as hung."""
+        self._hung = False
+        threading.Thread(target=self._watch, name="h5nc-watchdog", daemon=True).start()
+
+    def call(self, request: wire.OpenRequest, method: str, args: tuple[Any, ...], fetch: Callable[..., bytes]) -> Any:
+        """Returns ("result", value) or ("error", exception). `fetch(offset, size)` serves the child's reads."""
+        assert self.process.stdin and self.process.stdout
+        timeout_s = limits.library_timeout_s()
+        try:
+            if not self._started:
+                if failure := wire.receive(self.process.stdout)[1]:
+                    raise ExplorerError(f"the HDF5 reader could not start: {failure}")
+                self._started = True
+            wire.send(self.process.stdin, request, method, args, timeout_s)
+            if not wire.is_answered(method):
+                return "result", None
+            while True:
+                self._patience = [timeout_s]
+                kind, payload = wire.receive(self.process.stdout)
+                self._patience = None
+                if kind == "fetch":
+                    wire.send(self.process.stdin, fetch(*payload))
+                elif kind != "alive":
+                    return kind, payload
+        except (EOFError, OSError, pickle.UnpicklingError):
+            what = f"gave no answer in {timeout_s:g} s (H5NC_TIMEOUT_S)" if self._hung else "crashed"
+            raise LibraryError(f"{request.name}: libhdf5 {what}; the file is probably damaged", self._hung) from None
+
+    def stop(self) -> None:
+        self.process.kill()
+        with contextlib.suppress(OSError), self.process:
+            pass
+
+    def _watch(self) -> None:
+        while self.process.poll() is None:
+            time.sleep(_TICK_S)
+            # Counting ticks, not the clock, forgives the time that this process was itself suspended.
+            if patience := self._patience:
+                patience[0] -= _TICK_S
+                if patience[0] < -_TICK_S:
+                    self._hung = True
+                    self.process.kill()
+
+
+class Pool:
+    """One child serves everything until it is busy for long; then another starts."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self.children: list[Child] = []
+        self._idle: list[Child] = []
+        self._changed = threading.Condition()
+
+    def disown(self) -> None:
+        """After a fork: the children are the parent's, and must still see their pipe close when it goes."""
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for child in self.children:
+            for pipe in (child.process.stdin, child.process.stdout):
+                if pipe and not pipe.closed:
+                    os.dup2(nowhere, pipe.fileno(), inheritable=False)
+            child.process.returncode = 0
+        os.close(nowhere)
+        self.forget()
+
+    def warm_up(self) -> None:
+        """Starts the first child without waiting for it."""
+        with self._changed:
+            if not self.children:
+                self._idle.append(self._start())
+
+    @contextlib.contextmanager
+    def borrow(self) -> Iterator[Child]:
+        child = self._take()
+        try:
+            yield child
+        except BaseException:
+            # Its answer may still be on the way, and would be taken for the next caller's.
+            child.stop()
+            raise
+        finally:
+            with self._changed:
+                self._idle.append(child)
+                self._changed.notify()
+
+    def stop(self) -> None:
+        for child in self.children:
+            child.process.kill()
+
+    def _take(self) -> Child:
+        with self._changed:
+            while True:
+                for child in [each for each in self._idle if each.process.poll() is not None]:
+                    child.stop()
+                    self._idle.remove(child)
+                    self.children.remove(child)
+                if self._idle:
+                    # The oldest has the files open already.
+                    child = min(self._idle, key=self.children.index)
+                    self._idle.remove(child)
+                    return child
+                if not self.children:
+                    return self._start()
+                if not self._changed.wait(_PATIENCE_S) and not self._idle and len(self.children) < _MOST_CHILDREN:
+                    return self._start()
+
+    def _start(self) -> Child:
+        self.children.append(Child())
+        return self.children[-1]
+
+
+pool = Pool()
+atexit.register(pool.stop)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.disown)

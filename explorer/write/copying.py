@@ -1,0 +1,235 @@
+"""Copies a whole file, or chosen variables of it, with another encoding."""
+
+import math
+import os
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.conventions.references import find_variable
+from explorer.decode.array import Array
+from explorer.decode.cpu import CPU
+from explorer.decode.device import Device
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.store.file import Snapshot
+from explorer.store.model import NodeInfo, VariableInfo, join, text_attribute
+from explorer.store.netcdf_defaults import default_fill
+from explorer.store.source import read_bytes
+from explorer.store.tree import every_node
+from explorer.write import contents, netcdf_layout
+from explorer.write.classic import classic_header
+from explorer.write.hdf5.blueprint import NewNetcdf, NewVariable
+from explorer.write.output import written_whole
+from explorer.write.settings import Settings, from_encoding
+from explorer.write.targets import require_fitting_chunks, target_of
+from explorer.write.transfer import Transfer, library_boxes
+from explorer.write.writer import Writer, memory_bytes
+
+_ROUNDING_ATTRIBUTE = "_QuantizeBitRoundNumberOfSignificantBits"
+_SMALL_BYTES = 2**16
+"""libhdf5 copies a contiguous variable below this size faster than it can be sent."""
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    path: str
+    input_bytes: int
+    output_bytes: int
+    encoded: int
+    """The variables whose values were encoded anew."""
+    copied: int
+    """Those whose stored bytes were copied as they are."""
+    notes: tuple[str, ...] = ()
+
+
+def rewrite(
+    snapshot: Snapshot,
+    target: str | os.PathLike[str],
+    settings: Settings | None = None,
+    *,
+    encoding: Mapping[str, Mapping[str, Any]] | None = None,
+    variables: Iterable[str] | None = None,
+    force: bool = False,
+    memory_mb: float | None = None,
+    device: Device = CPU,
+    job: Job | None = None,
+) -> Rewritten:
+    """`encoding` maps paths to xarray's dictionaries, which take precedence over `settings`."""
+    settings, job, started, budget = settings or Settings(), job or Job(), time.monotonic(), memory_bytes(memory_mb)
+    kind = snapshot.remember("format", snapshot.reader.format)
+    if not kind.startswith(("HDF5", "netCDF")):
+        raise ExplorerError(
+            f"{snapshot.name}: only one file can be rewritten; export writes a variable of anything else"
+        )
+    everything = list(every_node(snapshot, job, external=False))
+    nodes = everything if variables is None else contents.chosen_nodes(snapshot, everything, variables)
+    infos = _distinct_variables(snapshot, nodes)
+    require_fitting_chunks(settings, infos)
+    own = _settings_by_variable(snapshot, encoding or {}, infos)
+    spared = _bounds_and_coordinates(snapshot, infos) if settings.keep_bits else set()
+    transfers = []
+    for info in infos:
+        general = replace(settings, keep_bits=None) if info.path in spared else settings
+        chosen = own[info.path].over(general) if info.path in own else general
+        transfers.append(_transfer(Array(snapshot, info, True, device), chosen, kind != "HDF5"))
+    if settings.keep_bits and not any(each.keep_bits for each in transfers):
+        raise ExplorerError(f"{snapshot.name}: there is nothing to round: only floats that are not coordinates can be")
+
+    inputs = {snapshot.source.path, *(file for node in everything for file in node.files)}
+    with written_whole(target, force, inputs) as partial:
+        writer = Writer(partial, target)
+        create = _create_from_classic if kind.startswith("netCDF-3") else _create_from_hdf5
+        transfers, names = create(snapshot, writer, nodes, transfers, variables is not None)
+        writer.fill(transfers, names, budget, job)
+        for info in {each.files: each for each in infos}.values():
+            snapshot.verify(info, started)
+        size = partial.stat().st_size
+    copied = sum(each.variable.kept for each in transfers)
+    notes = _notes(snapshot, nodes, os.path.dirname(partial), kind)
+    return Rewritten(os.fspath(target), snapshot.version.size, size, len(transfers) - copied, copied, notes)
+
+
+def _distinct_variables(snapshot: Snapshot, nodes: list[NodeInfo]) -> list[VariableInfo]:
+    found: dict[Any, VariableInfo] = {}
+    for node in nodes:
+        # libhdf5 copies a type that NumPy lacks, and a link that dangles is kept as it is.
+        if node.problem and not node.link and not node.problem.startswith("its type"):
+            raise ExplorerError(f"{snapshot.name}: {node.path} cannot be carried over: {node.problem}")
+        if isinstance(node, VariableInfo) and not node.link:
+            found.setdefault(node.address or node.path, node)
+    return list(found.values())
+
+
+def _settings_by_variable(
+    snapshot: Snapshot, encoding: Mapping[str, Mapping[str, Any]], infos: list[VariableInfo]
+) -> dict[str, Settings]:
+    copies, found = {info.address or info.path: info for info in infos}, {}
+    for name, entries in encoding.items():
+        named = Array.at(snapshot, join("/", str(name)), raw=True).info
+        try:
+            if (info := copies.get(named.address or named.path)) is None:
+                raise ExplorerError("it is not among the variables being copied")
+            settings = found[info.path] = from_encoding(entries, info)
+            if info.dims:
+                require_fitting_chunks(settings, [info])
+            if settings.keep_bits and not target_of(info, settings, False).keep_bits:
+                raise ExplorerError("only floats that are not coordinates can be rounded")
+        except ExplorerError as error:
+            raise ExplorerError(f"the encoding of {name}: {error}") from None
+    return found
+
+
+def _bounds_and_coordinates(snapshot: Snapshot, infos: list[VariableInfo]) -> set[str | None]:
+    return {
+        find_variable(Array.at(snapshot, info.path, raw=True), word)
+        for info in infos
+        for name in ("coordinates", "bounds", "climatology")
+        for word in text_attribute(info.attrs, name).split()
+    }
+
+
+def _transfer(array: Array, settings: Settings, netcdf: bool) -> Transfer:
+    info, storage = array.info, array.info.storage
+    target = target_of(info, settings, netcdf)
+    if target.kept and not info.problem and _may_have_unfiltered_edges(array):
+        target = target_of(info, settings, netcdf, anew=True)
+    attrs = {_ROUNDING_ATTRIBUTE: np.int32(target.keep_bits)} if target.keep_bits else {}
+    variable = NewVariable(
+        info.path,
+        storage.shape,
+        info.dtype,
+        tuple(dim.name for dim in info.dims),
+        target.chunks,
+        target.filters,
+        storage.fill,
+        target.kept,
+        info.address[1] if info.address else None,
+        attrs=attrs,
+    )
+    return Transfer(array, variable, target.keep_bits)
+
+
+def _may_have_unfiltered_edges(array: Array) -> bool:
+    """A layout flag that h5py can neither show nor set leaves partial chunks as they are."""
+    storage = array.info.storage
+    if not (storage.filters and storage.chunks and np.remainder(storage.shape, storage.chunks).any()):
+        return False
+    index = array.chunks.index()
+    whole = (index.locations.sizes == array.chunks.nbytes) & (index.locations.filter_masks == 0)
+    return bool(whole.any() and ((index.coords()[whole] + 1) * storage.chunks > storage.shape).any())
+
+
+def _create_from_classic(
+    snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], partly: bool
+) -> tuple[list[Transfer], dict[str, bytes]]:
+    dimensions, attrs = classic_header(snapshot)
+
+    def in_netcdf4(old: NewVariable) -> NewVariable:
+        declared, dtype = attrs[old.path].get("_FillValue"), old.dtype.newbyteorder("=")
+        usable: Any = declared if isinstance(declared, bytes) == (dtype.kind == "S") and declared is not None else ()
+        fill = default_fill(dtype) if not len(usable) else usable[:1] if dtype.kind == "S" else usable.astype(dtype)[0]
+        return replace(old, dtype=dtype, fill=fill, attrs=attrs[old.path] | old.attrs)
+
+    transfers = [replace(each, variable=in_netcdf4(each.variable)) for each in transfers]
+    dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if partly else dimensions
+    layout = NewNetcdf({"/": attrs["/"]}, dimensions, [each.variable for each in transfers])
+    return transfers, writer.run("netcdf_writer:create", layout)
+
+
+def _create_from_hdf5(
+    snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], partly: bool
+) -> tuple[list[Transfer], dict[str, bytes]]:
+    run = snapshot.reader.run  # type: ignore[attr-defined]
+    user_block = run("explorer.write.hdf5.clone:user_block_bytes")
+    is_netcdf = snapshot.remember("format", snapshot.reader.format) != "HDF5"
+    dimensions = netcdf_layout.expressible_dimensions(snapshot, nodes) if is_netcdf and not user_block else None
+    if dimensions is not None:
+        groups: dict[str, Any] = {node.path: {} for node in nodes if node.kind == "group"}
+        dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if partly else dimensions
+        layout = NewNetcdf(groups, dimensions, [each.variable for each in transfers], copies_attributes=True)
+        return transfers, run("explorer.write.hdf5.netcdf_writer:create", str(writer.path), layout)
+
+    transfers = [_left_to_library(each) if _needs_library(each) else each for each in transfers]
+    only = {node.path for node in nodes} if partly else None
+    names = run("explorer.write.hdf5.clone:clone", str(writer.path), [each.variable for each in transfers], only)
+    with writer.path.open("r+b") as stream:
+        stream.write(read_bytes(snapshot.source, snapshot.version, 0, user_block))
+    return transfers, names
+
+
+def _needs_library(transfer: Transfer) -> bool:
+    """Whether libhdf5 copies the values itself, as it must where their bytes are not NumPy's."""
+    info, variable = transfer.array.info, transfer.variable
+    if info.dtype.hasobject or info.problem:
+        return True
+    if variable.kept:
+        small = math.prod(variable.shape) * info.dtype.itemsize <= _SMALL_BYTES
+        return not variable.chunks and (small or not info.storage.direct)
+    elsewhere = info.storage.layout in ("virtual", "external") and info.type_name == info.dtype.name
+    return not (info.storage.direct or elsewhere)
+
+
+def _left_to_library(transfer: Transfer) -> Transfer:
+    variable = transfer.variable
+    attrs = {name: value for name, value in variable.attrs.items() if name != _ROUNDING_ATTRIBUTE}
+    return Transfer(
+        transfer.array, replace(variable, attrs=attrs, boxes=library_boxes(transfer.array, variable.chunks))
+    )
+
+
+def _notes(snapshot: Snapshot, nodes: list[NodeInfo], folder: str, kind: str) -> tuple[str, ...]:
+    notes = ["the copy is netCDF-4, because netCDF-3 has no chunks or filters"] * kind.startswith("netCDF-3")
+    gathered = [
+        node.path for node in nodes if isinstance(node, VariableInfo) and node.storage.sources and not node.link
+    ]
+    if gathered:
+        notes.append(f"the copy holds the values that {', '.join(gathered[:5])} kept in other files")
+    linked = {file for node in nodes if node.link and not node.problem for file in node.files}
+    if linked and os.path.realpath(os.path.dirname(snapshot.source.path or "")) != folder:
+        names = ", ".join(sorted(map(os.path.basename, linked))[:5])
+        notes.append(f"external links are kept as they are written, so {names} may need to go beside the copy")
+    return tuple(notes)

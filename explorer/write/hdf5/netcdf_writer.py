@@ -1,0 +1,97 @@
+"""Lays out a netCDF-4 file through h5netcdf. It runs in the child."""
+
+from collections.abc import Callable
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5o, h5p
+
+from explorer.store.hdf5.dimensions import hard_links
+from explorer.store.hdf5.links import Navigator, shown
+from explorer.store.hdf5.values import read_attribute, read_text
+from explorer.store.model import parent
+from explorer.write.hdf5 import sink
+from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
+from explorer.write.hdf5.copy_values import ValueCopier, write_attributes
+
+
+def declared_dimensions(
+    navigator: Navigator, still_working: Callable[[], None], groups: list[str]
+) -> list[NewDimension]:
+    """Those of the input, used or not, in the order of their ids."""
+    found = []
+    for path in groups:
+        group = navigator.walk(navigator.root(), path).id
+        for name in hard_links(group):
+            still_working()
+            scale = h5o.open(group, name)
+            if isinstance(scale, h5d.DatasetID) and scale.rank and read_text(scale, b"CLASS") == "DIMENSION_SCALE":
+                unlimited = h5py.Dataset(scale).maxshape[0] is None
+                number: Any = read_attribute(scale, b"_Netcdf4Dimid") if h5a.exists(scale, b"_Netcdf4Dimid") else 2**31
+                found.append((int(np.ravel(number)[0]), NewDimension(path, shown(name), scale.shape[0], unlimited)))
+    return [dimension for _, dimension in sorted(found, key=lambda pair: pair[0])]
+
+
+def create(navigator: Navigator, still_working: Callable[[], None], path: str, layout: NewNetcdf) -> dict[str, bytes]:
+    """Creates everything but the values. Returns the stored name of each variable."""
+    import h5netcdf
+
+    names = {}
+    with sink.opened(path, "w", track_order=True) as file:
+        with h5netcdf.File(file, "w", backend="h5py") as root:
+            groups = {each: root if each == "/" else root.create_group(each) for each in layout.groups}
+            for dimension in layout.dimensions:
+                _create_dimension(groups[dimension.group], dimension)
+            for variable in layout.variables:
+                still_working()
+                names[variable.path] = _create_variable(file, groups[parent(variable.path)], variable)
+        for variable in layout.variables:
+            dataset = file[names[variable.path]]
+            if dataset.shape != variable.shape:
+                dataset.resize(variable.shape)
+        nodes = {group: (file[group], attrs) for group, attrs in layout.groups.items()}
+        nodes |= {each.path: (file[names[each.path]], each.attrs) for each in layout.variables}
+        for place, (node, attrs) in nodes.items():
+            still_working()
+            if layout.copies_attributes:
+                old = navigator.walk(navigator.root(), place).id
+                own = {*RESERVED_ATTRIBUTES} - {"_nc3_strict"}
+                if read_text(old, b"CLASS") != "DIMENSION_SCALE":
+                    own -= {"CLASS", "NAME"}
+                ValueCopier(old, file.id, {}).attributes(old, node.id, {*own, *attrs})
+            write_attributes(node, attrs)
+    return {place: name.encode() for place, name in names.items()}
+
+
+def _create_dimension(group: Any, dimension: NewDimension) -> None:
+    group.dimensions[dimension.name] = None if dimension.unlimited else dimension.length
+    if dimension.unlimited:
+        # It stays empty until all is created. Told so, h5netcdf does not visit its every user for each new one.
+        vars(group.dimensions[dimension.name])["_cached_size"] = 0
+
+
+def _create_variable(file: h5py.File, group: Any, variable: NewVariable) -> str:
+    folder, _, name = variable.path.rpartition("/")
+    creation = h5p.create(h5p.DATASET_CREATE)
+    sink.set_filters(creation, variable)
+    sink.set_fill(creation, variable)
+    kind: Any = variable.dtype
+    options = {"chunks": variable.chunks, "dcpl": creation}
+    if not variable.dims and variable.fill is not None:
+        options["fillvalue"] = variable.fill  # h5py ignores a scalar's creation list.
+    if variable.enum:
+        kind, options = group.create_enumtype(kind, f"{name}_type", variable.enum), {}
+        options["fillvalue"] = next(iter(variable.enum.values())) if variable.fill is None else variable.fill
+    elif variable.element is not None:
+        kind = group.create_vltype(variable.element, f"{name}_type")
+    elif kind.names:
+        kind = group.create_cmptype(kind, f"{name}_type")
+    elif kind.hasobject:
+        kind = h5py.string_dtype()
+    group.create_variable(name, variable.dims, kind, **options)
+    # A variable that shares its name with a dimension, and is not its coordinate, is stored under another.
+    stored = next(each for each in (f"{folder}/_nc4_non_coord_{name}", variable.path) if each in file)
+    if "_FillValue" in file[stored].attrs:
+        del file[stored].attrs["_FillValue"]  # It comes with the other attributes, or not at all.
+    return stored

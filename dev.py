@@ -18,7 +18,7 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv compiles nothing, so every start would take twice as long.
 ENVIRONMENT = {**os.environ, "VIRTUAL_ENV": str(VENV), "PATH": f"{BIN}{os.pathsep}{os.environ.get('PATH', '')}"}
-BROWSER_CHECK = "from tests.browsing import chromium\nwith chromium(): pass"
+BROWSER_CHECK = "from tests.helpers.browsing import chromium\nwith chromium(): pass"
 
 
 def succeeds(program: str, *arguments: str, **options: object) -> bool:

@@ -22,8 +22,8 @@ from PIL import Image
 
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from tests.browsing import Explorer, chromium, served  # noqa: E402
-from tests.jupyter.lab import Lab, running_lab  # noqa: E402
+from tests.helpers.browsing import Explorer, chromium, served  # noqa: E402
+from tests.helpers.lab import Lab, running_lab  # noqa: E402
 
 VIEWPORT = {"width": 1600, "height": 1000}
 PAUSE_S, LATER_OPENS, STEPS = 3, 3, 20

@@ -18,7 +18,7 @@ import numpy as np
 import xarray
 
 import explorer
-from tests.http_server import FolderServer
+from tests.helpers.http_server import FolderServer
 
 JOBS = {"One map": 50, "One point's time series": np.s_[:, 100, 720]}
 

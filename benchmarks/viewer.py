@@ -20,7 +20,7 @@ import netCDF4
 import numpy as np
 import psutil
 
-from tests.browsing import Explorer, chromium, served
+from tests.helpers.browsing import Explorer, chromium, served
 
 FILES = ("reanalysis.nc", "model.nc", "mosaic.nc", "detector.h5", "trace.h5", "wide.h5", "many.nc")
 STEPS = 21

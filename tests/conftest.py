@@ -1,12 +1,10 @@
 import os
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+from tests.helpers.public_files import SHARED
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -21,11 +19,6 @@ def shared():
         reason = "the public test files are not in ../shared"
         pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
     return SHARED
-
-
-def run_h5nc(*args, **options):
-    command = [sys.executable, "-m", "explorer", *map(str, args)]
-    return subprocess.run(command, capture_output=True, text=options.pop("text", True), timeout=120, **options)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from explorer.hosts.demo import write_demo
-from tests.browsing import Explorer, chromium, served, watched_page
+from tests.helpers.browsing import Explorer, chromium, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FIGURES = {

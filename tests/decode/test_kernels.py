@@ -1,0 +1,177 @@
+"""The kernels give what NumPy gives, bit for bit, and getting them is never in the way."""
+# ruff: noqa: F811
+
+import io
+import os
+import subprocess
+import sys
+
+import h5py
+import hdf5plugin
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import explorer
+from explorer.decode import pipeline
+from explorer.decode.kernels import code_cache
+from explorer.store.hdf5.datasets import filters_of
+from tests.helpers.kernels import compiled, use  # noqa: F401
+from tests.helpers.strategies import creation_list, keys, noise
+
+SHAPE = (4, 50, 131)
+
+
+def in_memory(values, attrs=(), **options):
+    with h5py.File(stream := io.BytesIO(), "w") as file:
+        file.create_dataset("v", data=values, **options).attrs.update(attrs)
+    return stream.getvalue()
+
+
+def both_ways(compiled, work):
+    """The result with and without the kernels, and the kernels that ran."""
+    ran, results = set(), []
+    spies = {name: lambda *args, name=name: ran.add(name) or compiled[name](*args) for name in compiled}
+    for functions in (spies, {}):
+        with pytest.MonkeyPatch.context() as patch:
+            use(patch, functions)
+            results.append(work())
+    return *results, ran
+
+
+def assert_alike(compiled, content, key=...):
+    def work():
+        variable = explorer.open(content, device="cpu")["v"]
+        values = variable[key]
+        return np.ma.getdata(values).tobytes(), np.ma.getmaskarray(values).tobytes(), repr(variable.stats(key))
+
+    ours, numpys, ran = both_ways(compiled, work)
+    assert ours == numpys
+    return ran
+
+
+@given(
+    dtype=st.sampled_from(["u1", "i1", "i2", ">i2", "u2", "i4", "u4", "f4", ">f4", "f8"]),
+    seed=st.integers(0, 3),
+    chunks=st.sampled_from([None, SHAPE, (3, 20, 64), (1, 7, 131)]),
+    key=st.just(...) | st.just(np.s_[1:, 3:, 5:]) | keys(SHAPE),
+    attrs=st.fixed_dictionaries(
+        {},
+        optional={
+            "scale_factor": st.sampled_from([np.float32(0.0137), -0.3, np.float32(1e-42), np.float32(3e38), 0.0]),
+            "add_offset": st.sampled_from([np.float32(273.15), 0.0, -0.0]),
+            "_FillValue": st.sampled_from([0, 7]),
+            "missing_value": st.sampled_from([[1], [2, 3]]),
+            "valid_min": st.sampled_from([-50, 5, 99]),
+            "valid_max": st.sampled_from([100, 30000]),
+            "_Unsigned": st.just("true"),
+        },
+    ),
+)
+def test_values_and_statistics_are_the_same_bits(compiled, dtype, seed, chunks, key, attrs):
+    values = noise(SHAPE, dtype, seed)
+    values[0, :9], values[1, 4] = 7, 0
+    if values.dtype.kind == "f" and seed:
+        values[2, 5, 10:15] = [-0.0, -np.nan, 1e-42, *([np.inf, -np.inf] if seed == 3 else [1, 2])]
+    options = {"chunks": chunks, "shuffle": True, "compression": "gzip"} if chunks else {}
+    assert_alike(compiled, in_memory(values, attrs, **options), key)
+
+
+def test_every_kernel_runs_and_agrees(compiled, monkeypatch):
+    monkeypatch.setattr("explorer.decode.plan._SMALL_PIECE_CELLS", 0)
+    ran = set()
+    for name in compiled:
+        _, stored, physical = [*name.split("."), "u2", "f4"][:3]
+        attrs = {"_FillValue": 7} | ({"scale_factor": np.dtype(physical).type(0.3)} if stored[0] != "f" else {})
+        filters = (
+            hdf5plugin.Bitshuffle()
+            if name in ("unbitshuffle", "walk_blocks")
+            else {"shuffle": True, "compression": "gzip"}
+        )
+        ran |= assert_alike(compiled, in_memory(noise(SHAPE, stored), attrs, chunks=(1, 9, 131), **filters))
+    assert ran == set(compiled)
+
+
+@pytest.mark.parametrize(("dtype", "extreme"), [("u2", 65535), ("i2", -32768), ("i4", -65535), ("u4", 65536)])
+def test_sums_hold_at_the_edge_of_their_range(compiled, monkeypatch, dtype, extreme):
+    use(monkeypatch, compiled)
+    values = np.full(100_001, extreme, dtype)
+    values[5] = 0
+    found = explorer.open(in_memory(values), device="cpu")["v"].stats()
+    assert (found.min, found.max) == (values.min(), values.max())
+    assert (found.mean, found.std) == pytest.approx((values.mean(), values.std()), rel=1e-11)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "u4"])
+def test_a_large_bitshuffle_chunk_is_shared_among_threads(compiled, dtype):
+    values = noise(2**21 + 77, dtype, 1) >> np.repeat(np.arange(33, dtype=dtype) % 17, 2**16)[: 2**21 + 77]
+    content = in_memory(values, chunks=values.shape, **hdf5plugin.Bitshuffle())
+    *results, ran = both_ways(compiled, lambda: explorer.open(content, device="cpu")["v"][:])
+    assert "unbitshuffle" in ran
+    assert all(np.array_equal(each, values) for each in results)
+
+
+@pytest.mark.parametrize("names", [("shuffle", "deflate"), ("bitshuffle",), ("blosc",), ("lzf",)], ids="+".join)
+def test_damage_is_found_alike_and_stays_in_its_chunk(compiled, names):
+    values = noise(3000, "u2")
+    with h5py.File(io.BytesIO(in_memory(values, dcpl=creation_list(values.shape, names)))) as file:
+        filters, stored = filters_of(file["v"].id.get_create_plist()), file["v"].id.read_direct_chunk((0,))[1]
+
+    @given(st.integers(0, 24) | st.integers(0, len(stored)), st.integers(0, 4) | st.just(10**6), st.binary(max_size=4))
+    def check(at, removed, inserted):
+        chunks = [stored] * 4 + [stored[:at] + inserted + stored[at + removed :]] + [stored] * 4
+
+        def work():
+            out = np.zeros((9, values.nbytes), np.uint8)
+            damage = pipeline.decode_chunks(filters, list(map(memoryview, chunks)), np.zeros(9, int), out)
+            assert (np.delete(out, 4, axis=0).view("u2") == values).all()
+            return damage
+
+        ours, numpys, _ = both_ways(compiled, work)
+        assert ours == numpys
+        assert set(ours) <= {4}
+
+    check()
+
+
+def python(script, cache):
+    environment = os.environ | {"XDG_CACHE_HOME": str(cache), "H5NC_KERNELS": ""}
+    script = f"import sys, time, psutil\nfrom explorer.decode.kernels.library import library\n{script}"
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=100)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+def test_a_short_job_loads_nothing(tmp_path):
+    (path := tmp_path / "small.h5").write_bytes(in_memory(noise(SHAPE, "i2"), compression="gzip"))
+    script = f"import explorer; explorer.open({str(path)!r})['v'].stats(); print(*sys.modules)"
+    assert not {"numba", "llvmlite"} & set(python(script, tmp_path))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the cache only on Linux")
+def test_an_exit_stops_the_compiler(tmp_path):
+    script = """library.note_work(9)
+while not (children := psutil.Process().children()): time.sleep(0.01)
+print(children[0].pid, bool(library.functions))"""
+    pid, ready = python(script, tmp_path)
+    assert ready == "False"
+    assert not psutil.pid_exists(int(pid))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the cache only on Linux")
+def test_they_compile_where_nothing_can_be_cached(tmp_path):
+    (tmp_path / "file").touch()
+    assert python("print(library.wait(), 'numba' in sys.modules)", tmp_path / "file") == ["True", "False"]
+
+
+def test_damaged_code_is_never_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path)
+    code_cache.save(b"machine code")
+    assert code_cache.load() == b"machine code"
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    for content in (whole[:-3], whole[:-1] + b"!", b""):
+        path.write_bytes(content)
+        assert code_cache.load() is None

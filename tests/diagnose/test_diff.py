@@ -1,0 +1,136 @@
+"""Diff finds any one changed cell, and nothing where nothing changed."""
+
+import json
+import shutil
+
+import h5py
+import netCDF4
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import explorer
+from explorer.api.diff import diff
+from explorer.api.rewrite import rewrite
+from explorer.diagnose.diff import values as diff_values
+from explorer.diagnose.diff.files import merged_tree
+from tests.helpers import strategies
+
+
+def pair(folder, first, second, attrs=({}, {}), **options):
+    paths = folder / "a.h5", folder / "b.h5"
+    for path, values, named in zip(paths, (first, second), attrs, strict=True):
+        with h5py.File(path, "w") as file:
+            file.create_dataset("v", data=values, **options).attrs.update(named)
+    return paths
+
+
+@given(st.data(), strategies.shapes, st.sampled_from(strategies.NUMBER_TYPES))
+def test_any_one_changed_cell_is_found(tmp_path_factory, data, shape, dtype):
+    folder, values = tmp_path_factory.mktemp("diff"), strategies.noise(shape, dtype, data.draw(st.integers(0, 3)))
+    layouts = st.none() | st.tuples(
+        strategies.chunk_shapes(shape), st.sampled_from([*strategies.OUR_PIPELINES, ("lzf",)])
+    )
+    layout, stop = data.draw(layouts), data.draw(st.integers(0, 2 * shape[0]))
+    for name, each in (("a.h5", layout), ("b.h5", data.draw(st.just(layout) | layouts))):
+        with h5py.File(folder / name, "w") as file:
+            file.create_dataset("v", shape, dtype, dcpl=each and strategies.creation_list(*each))[:stop] = values[:stop]
+    assert diff(folder / "a.h5", folder / "b.h5", ignore="encoding") == []
+    index = data.draw(st.tuples(*(st.integers(0, length - 1) for length in shape)))
+    with h5py.File(folder / "b.h5", "r+") as file:
+        old = file["v"][index]
+        new = file["v"][index] = np.nextafter(old, old.dtype.type(np.inf)) if old.dtype.kind == "f" else old ^ 1
+    (found,) = diff(folder / "a.h5", folder / "b.h5", ignore="encoding")
+    assert (found.path, found.count, found.index, found.largest) == ("/v", 1, index, abs(new.item() - old.item()))
+
+
+def test_identical_chunks_are_not_decoded(tmp_path, monkeypatch):
+    values, boxes = strategies.noise((40, 50), "f4"), []
+    changed = values.copy()
+    changed[25, 7] += 1
+    read_box = diff_values.read_box
+    monkeypatch.setattr(diff_values, "read_box", lambda array, box, job: boxes.append(box) or read_box(array, box, job))
+    assert diff(*pair(tmp_path, values, changed, chunks=(10, 10), compression="gzip"))[0].index == (25, 7)
+    assert boxes == [np.s_[20:30, 0:10]] * 2
+
+
+def test_tolerances_and_missing_values_follow_numpy(tmp_path):
+    a = np.array([1.0, 100, np.nan, -9, np.inf, 5, np.inf, 0.0])
+    b = np.array([1.5, 101, -9, np.nan, np.inf, np.nan, 3, -0.0])
+    paths = pair(tmp_path, a, b, ({"_FillValue": -9.0},) * 2)
+    for rtol, atol in ((0, 0), (0.02, 0), (0, 0.5), (1, 1)):
+        expected = ~np.isclose(np.where(a == -9, np.nan, a), np.where(b == -9, np.nan, b), rtol, atol, equal_nan=True)
+        (found,) = diff(*paths, rtol=rtol, atol=atol)
+        assert (found.count, found.index, found.largest) == (expected.sum(), (6,), np.inf)
+    with pytest.raises(explorer.ExplorerError, match="rtol"):
+        diff(*paths, rtol=-1)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "attrs", "count"),
+    [
+        (np.array([2, 4], "i2"), np.array([1, 2], "f4"), ({"scale_factor": 0.5}, {}), 0),
+        (np.array([2, 4], "i2"), np.array([2, 4], "i2"), ({"scale_factor": 0.5}, {}), 2),
+        ([1, 2], [0, 24], ({"units": "days since 2000-01-01"}, {"units": "hours since 2000-01-02"}), 0),
+        ([1, 2], [1, 2], ({"units": "days since 2000-01-01"}, {"units": "days since 2000-01-02"}), 2),
+        (np.array([b"a", b"\xff"]), np.array([b"a", b"\xfe"]), ({}, {}), 1),
+        (np.array(["a", "b"], h5py.string_dtype()), np.array([b"a", b"b"]), ({}, {}), 0),
+        (np.array([(1, np.nan), (2, 3)], "i4,f8"), np.array([(1, np.nan), (2, 4)], "i4,f8"), ({}, {}), 1),
+        (np.array([1j, 2]), np.array([1j, 2j]), ({}, {}), 1),
+        ([True, False], [True, True], ({}, {}), 1),
+        (1.0, 2.0, ({}, {}), 1),
+        ("one", "two", ({}, {}), 1),
+        ([1, 2], [b"1", b"2"], ({}, {}), 2),
+    ],
+)
+def test_physical_values_of_each_kind(tmp_path, first, second, attrs, count):
+    found = diff(*pair(tmp_path, first, second, attrs, chunks=True if np.ndim(first) else None))
+    assert sum(each.count for each in found if each.kind == "values") == count
+
+
+def test_command_and_merged_tree(h5nc, tmp_path):
+    a, b = tmp_path / "a.nc", tmp_path / "b.nc"
+    with netCDF4.Dataset(a, "w") as file:
+        file.createDimension("x", 3)
+        file.createVariable("same", "S1", ("x",))[:] = [b"a", b"b", b"c"]
+        file.createGroup("run").createVariable("v", "f4", ("x",))[:] = [1, 2, 3]
+        file.count = np.int16(1)
+    shutil.copy(a, b)
+    assert h5nc("diff", a, b)[:2] == (0, b"")
+    with netCDF4.Dataset(b, "a") as file:
+        file["run/v"][1:] = [2.5, 7]
+        file.createGroup("new").createGroup("deeper")
+        file.count = np.int32(1)
+    status, output, _ = h5nc("diff", a, b, "--json")
+    found = json.loads(output)
+    assert status == 1
+    assert [(each["path"], each["kind"]) for each in found] == [
+        ("/", "attribute"),
+        ("/new", "tree"),
+        ("/run/v", "values"),
+    ]
+    assert (found[2]["count"], found[2]["largest"], found[2]["index"]) == (2, 4, [2])
+    assert h5nc("diff", a, tmp_path / "absent.nc")[0] == 2
+    rows = merged_tree(*(explorer.open(each).file.snapshot() for each in (a, b)), diff(a, b))
+    assert [(row.path, row.sides, row.inside) for row in rows] == [
+        ("/run", "both", True),
+        ("/new", "second", False),
+        ("/same", "both", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cases/hdf5_types.h5",
+        "cases/dimensions.nc",
+        "cases/text.nc",
+        "cases/links.h5",
+        "corpus/argo/13857_prof.nc",
+        "corpus/hdfview/tattr2.h5",
+    ],
+)
+def test_a_rewrite_differs_in_encoding_only(shared, tmp_path, name):
+    rewrite(shared / name, tmp_path / "out", level=1)
+    assert {each.kind for each in diff(shared / name, tmp_path / "out")} <= {"encoding"}

@@ -1,0 +1,173 @@
+"""Tabs of a real JupyterLab."""
+
+import shutil
+import subprocess
+import sys
+import time
+import urllib.error
+from urllib.parse import parse_qs, urlsplit
+
+import h5py
+import numpy as np
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from explorer.store.signature import SUFFIXES
+from tests.helpers.browsing import Explorer, watched_page
+from tests.helpers.lab import expect_position, is_alive, running_lab, shown_value, step, true_value
+
+FACTORY = "HDF5 and netCDF Explorer"
+
+
+def test_a_double_click_shows_the_file_and_lab_never_touches_it(lab, server):
+    requests, before = [], (server.root / "climate.nc").read_bytes()
+    lab.page.on("request", lambda request: requests.append(request))
+    app = lab.visit().double_click("climate.nc").wait_for_picture()
+    step(app, 2)
+    assert shown_value(app, 30, 40) == true_value(server, "t2m", 2, 30, 40)
+
+    lab.front.locator(".h5nc-Panel").focus()
+    lab.page.keyboard.press("Control+s")
+    lab.page.wait_for_timeout(500)
+    expect(lab.page.locator(".jp-Dialog")).to_have_count(0)
+    about_it = [request for request in requests if "climate.nc" in urlsplit(request.url).path]
+    assert {request.method for request in about_it} == {"GET"}
+    assert not [
+        each.url for each in about_it if "/files/" in each.url or "content=1" in each.url or "hash=1" in each.url
+    ]
+    assert not list(server.root.glob(".ipynb_checkpoints/*.nc"))
+    assert (server.root / "climate.nc").read_bytes() == before
+
+    light = lab.front.locator(".root.viewer").evaluate("(each) => getComputedStyle(each).backgroundColor")
+    lab.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(lab.front.locator(".root.dark")).to_have_count(4)
+    expect(app.viewer).not_to_have_css("background-color", light)
+    lab.command("apputils:change-theme", theme="JupyterLab Light")
+    expect(lab.front.locator(".root.dark")).to_have_count(0)
+
+
+def test_every_usual_name_opens_it_and_others_can(lab, server, tmp_path):
+    with h5py.File(tmp_path / "elsewhere.bin", "w") as file:
+        file["ramp"] = np.arange(600.0).reshape(20, 30)
+    (server.root / "deep").mkdir()
+    for name in ("é #1 %41&?.NC", "run.0042"):
+        (server.root / "deep" / name).symlink_to(tmp_path / "elsewhere.bin")
+    (server.root / "deep" / "page.h5").write_text("<html>Please log in</html>")
+
+    lab.visit("deep/é #1 %41&?.NC")
+    expect(lab.current_tab).to_have_text("é #1 %41&?.NC")
+    assert shown_value(lab.explorer().wait_for_picture(), 7, 3) == 97
+
+    opener = "(name) => jupyterapp.docRegistry.defaultWidgetFactory(name).name"
+    for suffix in (*SUFFIXES, ".cdf", ".hdf"):
+        assert {lab.page.evaluate(opener, name) for name in (f"a{suffix}", f"a.b{suffix.upper()}")} == {FACTORY}
+    assert FACTORY not in {lab.page.evaluate(opener, name) for name in ("a.txt", "a.ipynb", "run.0042")}
+
+    lab.file("run.0042").click(button="right")
+    lab.page.get_by_text("Open With").hover()
+    lab.page.get_by_text(FACTORY, exact=True).click()
+    expect(lab.current_tab).to_have_text("run.0042")
+    assert shown_value(lab.explorer().wait_for_picture(), 7, 3) == 97
+    expect(lab.double_click("page.h5").get_by_role("alert").first).to_contain_text("an HTML page")
+
+
+def test_tabs_come_back_after_a_reload_and_follow_their_files(lab, server):
+    shutil.copyfile(server.root / "climate.nc", server.root / "old name.nc")
+    lab.visit().page.locator(".jp-LauncherCard", has_text="HDF5 and netCDF").click()
+    expect(lab.current_tab).to_have_text("climate.nc")
+    step(lab.explorer().wait_for_picture(), 1)
+    app = lab.double_click("old name.nc").wait_for_picture()
+
+    # The tab's own list of files changes its title, and renames nothing.
+    app.get_by_role("tree", name="Files").get_by_text("detector.nxs").click()
+    expect(lab.current_tab).to_have_text("detector.nxs")
+    lab.double_click("old name.nc").wait_for_picture().choose("/u10")
+    step(app, 3)
+    lab.page.evaluate("jupyterapp.serviceManager.contents.rename('old name.nc', 'new name.nc')")
+    expect(lab.current_tab).to_have_text("new name.nc")
+    while '"file": "new name.nc"' not in server.request(f"lab/api/workspaces/{lab.workspace}").read().decode():
+        lab.page.wait_for_timeout(200)
+    lab.page.wait_for_timeout(1000)  # Lab saves its layout apart from that, after a pause.
+
+    lab.page.reload()
+    expect(lab.started().tabs.filter(has_text=".nc")).to_have_text(["climate.nc", "new name.nc"])
+    assert shown_value(lab.explorer().wait_for_picture(), 30, 40) == true_value(server, "u10", 3, 30, 40)
+    lab.tabs.filter(has_text="climate.nc").click()
+    expect_position(lab.explorer(), 1)
+    assert len(server.explorers()) == 1
+
+
+def test_a_link_and_a_notebook_both_reproduce_the_view(lab, server):
+    app = lab.visit().double_click("climate.nc").wait_for_picture()
+    app.choose("/v10")
+    step(app, 2)
+    app.menu("Share")
+    app.get_by_label("Copy link").click()
+    link = app.get_by_label("The link").input_value()
+    assert link.startswith(f"{server.url}h5nc/?")
+    assert set(parse_qs(urlsplit(link).query)) == {"file", "view"}
+
+    app.get_by_label("Open in notebook").click()
+    expect(lab.current_tab).to_contain_text(".ipynb")
+    cell = Explorer(lab.page, lab.output(0)).wait_for_picture()
+    assert shown_value(cell, 30, 40) == true_value(server, "v10", 2, 30, 40)
+
+    page = lab.page.context.new_page()
+    page.goto(f"{link}&token={server.token}")
+    assert shown_value(Explorer(page).wait_for_picture(), 30, 40) == true_value(server, "v10", 2, 30, 40)
+
+
+def test_a_tab_says_that_its_process_died_and_recovers(lab, server):
+    app = lab.visit().double_click("climate.nc").wait_for_picture()
+    step(app, 2)
+    notice = lab.front.locator(".h5nc-Panel-notice")
+    server.explorers()[0].kill()
+    expect(notice).to_have_text("The explorer stopped. Starting it again…")
+    expect(notice).to_be_hidden()
+
+    # A view that kills it every time must not be opened again and again.
+    server.explorers()[0].terminate()
+    expect(notice).to_contain_text("stopped again")
+    notice.get_by_role("button", name="Try again").click()
+    expect(notice).to_be_hidden()
+    step(app.wait_for_picture(), 1)
+    assert shown_value(app, 30, 40) == true_value(server, "t2m", 3, 30, 40)
+
+
+def test_it_starts_on_demand_behind_the_login_and_stops_with_jupyter(tmp_path):
+    with running_lab(tmp_path) as server:
+        assert "/login" in server.request("h5nc/", token=False).url
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            server.request("h5nc/tab", token=False, Upgrade="websocket")
+        assert not server.explorers()
+        assert server.request("h5nc/").url.endswith("h5nc/")
+        (process,) = server.explorers()
+        family = [process, *process.children()]
+        assert not [each for each in process.net_connections() if each.status == psutil.CONN_LISTEN]
+        server.request("api/shutdown", "POST")
+        deadline = time.monotonic() + 20
+        while any(map(is_alive, family)):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+
+def test_on_binder_a_link_launches_the_repository(browser, demo, monkeypatch):
+    monkeypatch.setenv("BINDER_LAUNCH_HOST", "https://binder.example/")
+    monkeypatch.setenv("BINDER_PERSISTENT_REQUEST", "v2/gh/owner/name/0123")
+    with running_lab(demo[0].parent) as server, watched_page(browser) as page:
+        page.goto(f"{server.url}h5nc/?file=climate.nc&token={server.token}")
+        step(app := Explorer(page).wait_for_picture(), 2)
+        app.menu("Share")
+        app.get_by_label("Copy link").click()
+        launch, _, query = app.get_by_label("The link").input_value().partition("?")
+        assert launch == "https://binder.example/v2/gh/owner/name/0123"
+        assert server.token not in query
+        page.goto(server.url + parse_qs(query)["urlpath"][0])
+        expect_position(app.wait_for_picture(), 2)
+
+
+def test_the_entry_point_costs_jupyter_no_imports():
+    code = "import sys, explorer.hosts.lab as lab; lab.proxy_settings(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "panel", "h5py", "psutil"} & set(loaded)

@@ -1,0 +1,125 @@
+"""Notebooks, on a real kernel in a real JupyterLab."""
+
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from tests.helpers.browsing import Explorer
+from tests.helpers.lab import expect_position, shown_value, step, true_value
+
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
+
+
+def saved_size(lab, name):
+    lab.command("docmanager:save")
+    return (lab.server.root / name).stat().st_size
+
+
+def test_sliders_stay_live_between_cells_and_the_notebook_stays_small(lab, server):
+    lab.visit().notebook("live.ipynb", "import explorer\napp = explorer.explore('climate.nc')\napp", "", "")
+    app = lab.shown_by(0)
+    size = saved_size(lab, "live.ipynb")
+    step(app, 3)
+    assert shown_value(app, 30, 40) == true_value(server, "t2m", 3, 30, 40)
+    assert saved_size(lab, "live.ipynb") == size < 5000
+    assert lab.front.locator(".jp-Cell").count() == 3  # The keys were not taken for the notebook's shortcuts.
+
+    printed = lab.run(1, "print(app.selection.sel(lon=30, lat=40).item())").inner_text()
+    assert float(printed) == true_value(server, "t2m", 3, 30, 40)
+    lab.run(1, "app.show_view(path='u10', index=[9, 0, 0])")
+    expect_position(app, 9)
+    lab.output(0).scroll_into_view_if_needed()
+    step(app, 1)
+    assert shown_value(app, 30, 40) == true_value(server, "u10", 10, 30, 40)
+
+    app.menu("Share")
+    with lab.page.expect_download() as download:
+        app.get_by_label("Save as png").click()
+    assert download.value.path().read_bytes().startswith(b"\x89PNG")
+    app.get_by_label("Copy link").click()
+    link = app.get_by_label("The link").input_value()
+
+    lab.command("docmanager:save")
+    lab.page.wait_for_timeout(1200)  # Lab saves its layout after a pause.
+    lab.page.reload()
+    lab.started()
+    expect_position(Explorer(lab.page, lab.output(0)).wait_for_picture(), 10)
+    lab.page.goto(link)
+    assert shown_value(Explorer(lab.page).wait_for_picture(), 30, 40) == true_value(server, "u10", 10, 30, 40)
+
+
+def test_every_kind_of_source_and_each_component_alone(lab):
+    setup = """import io, h5py, numpy as np, xarray as xr, explorer
+ramp = np.arange(600.0).reshape(20, 30)
+with h5py.File("ramp.h5", "w") as file:
+    file["ramp"] = ramp
+    file["ramp"].attrs["note"] = "<img src=x onerror=alert(1)> $x^2$"
+data, store = open("ramp.h5", "rb").read(), explorer.open("ramp.h5")"""
+    lab.visit().notebook("sources.ipynb", setup, "").run(0)
+    sources = ("data", "io.BytesIO(data)", "store", "store['ramp']", "ramp", "xr.Dataset({'a': (('y', 'x'), ramp)})")
+    for source in sources:
+        assert shown_value(lab.shown_by(1, f"explorer.explore({source}, height=500)"), 7, 3) == 97, source
+
+    assert shown_value(lab.shown_by(1, "explorer.explore(store).viewer"), 7, 3) == 97
+    expect(lab.output(1).locator(".root")).to_have_count(1)
+    expect(lab.run(1, "explorer.explore(store).browser").get_by_role("tree", name="Contents")).to_contain_text("ramp")
+    for shown in ("explorer.explore(store, 'ramp').inspector", "store['ramp']"):
+        output = lab.run(1, shown)
+        expect(output.get_by_text("<img src=x onerror=alert(1)> $x^2$")).to_be_visible()
+        expect(output.locator("img, mjx-container")).to_have_count(0)
+
+    completions = """async (code) => (await jupyterapp.shell.currentWidget.sessionContext.session.kernel
+        .requestComplete({ code, cursor_pos: code.length })).content.matches"""
+    assert any(match.startswith("ramp") for match in lab.page.evaluate(completions, "store['ra"))
+
+
+@pytest.fixture
+def example(lab, server):
+    def run(name):
+        shutil.copytree(
+            server.root,
+            server.root / "data",
+            ignore=lambda _, names: set(names) - {"climate.nc", "detector.nxs"},
+            dirs_exist_ok=True,
+        )
+        shutil.copy(EXAMPLES / name, server.root)
+        lab.visit().open_notebook(name)
+        for number, cell in enumerate(nbformat.read(EXAMPLES / name, 4).cells):
+            if cell.cell_type == "code":
+                lab.run(number)
+        expect(lab.front.locator(".root.viewer").first).to_be_attached()
+        return lab
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "pictures"), [("climate.ipynb", (1, 10)), ("detector.ipynb", (1, 5))])
+def test_the_examples_run(example, name, pictures):
+    lab = example(name)
+    for number in pictures:
+        lab.output(number).scroll_into_view_if_needed()
+        assert Explorer(lab.page, lab.output(number)).wait_for_picture().pixels().std(axis=(0, 1)).max() > 10
+
+
+def test_traits_link_both_ways_in_the_ipywidgets_example(example, server):
+    lab = example("ipywidgets.ipynb")
+    output = lab.output(2)
+    output.scroll_into_view_if_needed()
+    app = Explorer(lab.page, output.locator(".root.page")).wait_for_picture()
+    readout, dropdown = output.locator(".widget-readout"), output.locator(".widget-dropdown select")
+
+    step(app, 2)
+    expect(readout).to_have_text("2")
+    app.choose("/v10")
+    expect(dropdown).to_have_value("/v10")
+    expect(output.get_by_text("v10: from")).to_be_visible()
+
+    readout.fill("20")
+    readout.press("Enter")
+    expect_position(app, 20)
+    with app.new_frame():
+        dropdown.select_option("/u10")
+    assert shown_value(app, 30, 40) == true_value(server, "u10", 20, 30, 40)

@@ -1,0 +1,1 @@
+from tests.helpers.served_app import browser, folder, page, url, visit  # noqa: F401

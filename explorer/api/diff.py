@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from explorer.api.sources import as_store
+from explorer.api.store import as_store
 from explorer.decode.cluster import on_scheduler
 from explorer.diagnose.diff import files
 from explorer.diagnose.diff.cells import Tolerance

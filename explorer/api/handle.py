@@ -1,4 +1,4 @@
-"""A variable as xarray and Dask hold it: it pickles, and stays true to the version that they were told of."""
+"""A variable as xarray and Dask hold it: it pickles, and refuses to read a file that has since changed."""
 
 from typing import Any
 

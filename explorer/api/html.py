@@ -38,16 +38,18 @@ def _page(snapshot: Snapshot, path: str) -> str:
 
 def _child(snapshot: Snapshot, group: str, name: str) -> tuple[str, str]:
     info = snapshot.node(join(group, name))
-    return name + "/" * (info.kind == "group"), summary_line(info)
+    return f"{name}/" if info.kind == "group" else name, summary_line(info)
 
 
 def _section(title: str, rows: Iterable[tuple[str, str]], count: int) -> str:
-    listed = [*rows, *[("…", f"{count - _MOST_ROWS:,} more")] * (count > _MOST_ROWS)]
+    listed = list(rows)
+    if count > _MOST_ROWS:
+        listed.append(("…", f"{count - _MOST_ROWS:,} more"))
     lines = "".join(
         f'<tr><th style="{_CELL}">{_text(name)}</th><td style="{_CELL}">{_text(value)}</td></tr>'
         for name, value in listed
     )
-    unfolded = " open" * (title == "Contents" or count <= 12)
+    unfolded = " open" if title == "Contents" or count <= 12 else ""
     return (
         f'<details{unfolded} style="display:inline-block;vertical-align:top;margin:0 16px 8px 0;max-width:100%">'
         f'<summary style="cursor:pointer">{escape(title)}</summary>'
@@ -56,4 +58,4 @@ def _section(title: str, rows: Iterable[tuple[str, str]], count: int) -> str:
 
 
 def _text(text: str) -> str:
-    return escape(text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT))
+    return escape(f"{text[:_LONGEST_TEXT]}…" if len(text) > _LONGEST_TEXT else text)

@@ -2,19 +2,32 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, Protocol, overload
 
+from explorer.decode.array import Errors
+from explorer.decode.device import Device
 from explorer.errors import NodeNotFoundError, SelectionError
+from explorer.store.file import File
 from explorer.store.model import Attributes, NodeInfo, join
 
-if TYPE_CHECKING:
-    from explorer.api.store import Store
+
+class Root(Protocol):
+    """What a node needs from the `Store` that it belongs to."""
+
+    file: File
+    errors: Errors
+    device: Device
+
+    @property
+    def name(self) -> str: ...
+
+    def node(self, path: str) -> "Node": ...
 
 
 class Node:
     """A place in a store. Committed types and links that lead nowhere are plain nodes."""
 
-    def __init__(self, store: "Store", path: str) -> None:
+    def __init__(self, store: Root, path: str) -> None:
         self.store, self.path = store, path
 
     @property
@@ -122,7 +135,7 @@ class Group(Node):
         """This group's variables as a lazy `xarray.Dataset`."""
         from explorer.api.to_xarray import dataset
 
-        return dataset(self)
+        return dataset(self.store.file, self.path, self.store.device, self.store.errors)
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.children[:5000]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from explorer.api.sources import as_store
+from explorer.api.store import as_store
 from explorer.job import Job
 from explorer.write import copying
 from explorer.write.copying import Rewritten

@@ -1,7 +1,8 @@
-"""Opening a file."""
+"""`open`, and the store that it returns."""
 
+import contextlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from explorer.api import columns
@@ -68,7 +69,7 @@ class Store(Group):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<explorer.Store {self.name}{' (closed)' * self.file.closed}>"
+        return f"<explorer.Store {self.name}{' (closed)' if self.file.closed else ''}>"
 
 
 class BrokenLink(Node):
@@ -93,7 +94,7 @@ def open(
     decodes and reduces: "cpu", "gpu", or "auto" for whichever is cheaper for each request.
 
     A folder, a glob or a list of files opens as one series in time, which reads each file's coordinates. Gaps are
-    told in `notes` and as warnings. Files that do not fit are refused, or with errors="mask" left out and told too.
+    reported in `notes` and as warnings. A file that does not fit is refused, or with errors="mask" left out.
 
     With `scheduler`, an address or a `distributed.Client`, statistics and reductions run on that Dask cluster.
     """
@@ -106,3 +107,13 @@ def open(
     for note in store.notes:
         warnings.warn(note, SeriesWarning, stacklevel=2)
     return store
+
+
+@contextlib.contextmanager
+def as_store(source: Any, **options: Any) -> Iterator[Store]:
+    """Accepts an open store, which stays open, or anything that `open` takes. None keeps an option's default."""
+    if isinstance(source, Store):
+        yield source
+        return
+    with open(source, **{name: value for name, value in options.items() if value is not None}) as store:
+        yield store

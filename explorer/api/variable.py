@@ -3,12 +3,12 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from explorer.api import columns, handoff
-from explorer.api.nodes import Node
+from explorer.api.nodes import Node, Root
 from explorer.compute import statistics
 from explorer.compute.overview import overview
 from explorer.compute.reduction import reduce
@@ -16,9 +16,6 @@ from explorer.decode.array import Array, Errors
 from explorer.diagnose.encoding import encoding_of
 from explorer.job import Job
 from explorer.wording import dtype_text
-
-if TYPE_CHECKING:
-    from explorer.api.store import Store
 
 T = TypeVar("T")
 
@@ -30,7 +27,7 @@ class Variable(Node):
     Missing floats are NaN; integers that can be missing come as masked arrays.
     """
 
-    def __init__(self, store: "Store", path: str, raw: bool = False) -> None:
+    def __init__(self, store: Root, path: str, raw: bool = False) -> None:
         super().__init__(store, path)
         self.is_raw = raw
 
@@ -120,7 +117,7 @@ class Variable(Node):
         """A lazy `xarray.DataArray` with its coordinates."""
         from explorer.api.to_xarray import data_array
 
-        return data_array(self)
+        return self._with_array(lambda array: data_array(self.store.file, array, self.store.errors))
 
     def to_cupy(self, key: Any = ..., *, dtype: Any = None, job: Job | None = None) -> Any:
         """A selection as a new `cupy.ndarray`. Integers with missing values need a float `dtype`, for NaN."""
@@ -158,7 +155,7 @@ class Variable(Node):
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {length}" for dim, length in zip(self.dims, self.shape, strict=True))
-        return f"<explorer.Variable {self.path} ({sizes}) {dtype_text(self.dtype)}{' raw' * self.is_raw}>"
+        return f"<explorer.Variable {self.path} ({sizes}) {dtype_text(self.dtype)}{' raw' if self.is_raw else ''}>"
 
     def _columns(self, key: Any) -> list[columns.Column]:
         return self._with_array(lambda array: columns.read(array, array.select(key), self.store.errors))

@@ -37,6 +37,6 @@ def _open(source: Any, below: bool, **options: Any) -> dict[str, Dataset]:
     from explorer.workers.hdf5 import pool
 
     pool.warm_up()  # The child that runs libhdf5 starts while the rest is imported.
-    from explorer.api.to_xarray.engine import open_groups
+    from explorer.api.xarray_engine import open_groups
 
     return open_groups(source, below, **options)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.api.sources import as_store
+from explorer.api.store import as_store
 from explorer.compute.statistics import histogram
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError, NodeNotFoundError

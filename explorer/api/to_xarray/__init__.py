@@ -8,24 +8,23 @@ from typing import Any
 
 import xarray as xr
 
-from explorer.api.nodes import Group
 from explorer.api.to_xarray.datasets import Builder
 from explorer.api.to_xarray.decoding import Decoding
-from explorer.api.variable import Variable
 from explorer.conventions.references import auxiliary_coordinates
-from explorer.decode.array import Array
+from explorer.decode.array import Array, Errors
+from explorer.decode.device import Device
 from explorer.errors import ExplorerError
+from explorer.store.file import File
 
 
-def dataset(group: Group) -> xr.Dataset:
-    builder = Builder(group.store, Decoding(as_indexed=True))
-    return _with_coordinates(builder, builder.members(group.path)[0], group.attrs)
+def dataset(file: File, group: str, device: Device, errors: Errors) -> xr.Dataset:
+    builder = Builder(file, device, errors, Decoding(as_indexed=True))
+    return _with_coordinates(builder, builder.members(group)[0], builder.snapshot.find(group).attrs)
 
 
-def data_array(variable: Variable) -> xr.DataArray:
-    builder = Builder(variable.store, Decoding(as_indexed=True))
-    array = Array.at(builder.snapshot, variable.path, variable.is_raw, variable.store.device)
-    return _with_coordinates(builder, [array], {})[variable.name]
+def data_array(file: File, array: Array, errors: Errors) -> xr.DataArray:
+    builder = Builder(file, array.device, errors, Decoding(as_indexed=True))
+    return _with_coordinates(builder, [array], {})[array.info.name]
 
 
 def _with_coordinates(builder: Builder, arrays: list[Array], attrs: dict[str, Any]) -> xr.Dataset:

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from xarray.conventions import decode_cf_variables
-from xarray.core.indexing import LazilyIndexedArray
+from xarray.backends import AbstractDataStore, StoreBackendEntrypoint
 
 from explorer.api.handle import Handle
-from explorer.api.store import Store
 from explorer.api.to_xarray.decoding import Decoding
 from explorer.api.to_xarray.dimensions import DimensionNames
 from explorer.api.to_xarray.encodings import storage_encoding, take_packing
 from explorer.api.to_xarray.integers import IntegerTypes
-from explorer.api.to_xarray.lazy import Dates, Lazy, as_durations
+from explorer.api.to_xarray.lazy import Dates, as_durations, lazy_array
 from explorer.decode import times
-from explorer.decode.array import Array
+from explorer.decode.array import Array, Errors
+from explorer.decode.device import Device
 from explorer.errors import ExplorerError
+from explorer.store.file import File
 from explorer.store.model import Attributes, NodeInfo, VariableInfo, text_attribute
 
 _PAGE = 400
@@ -46,16 +46,29 @@ _FOR_XARRAY = frozenset(
 """The attributes that xarray's own decoding acts on."""
 
 
+class _Undecoded(AbstractDataStore):
+    """Variables and attributes in the form in which xarray takes them for decoding."""
+
+    def __init__(self, variables: dict[str, xr.Variable], attrs: Attributes) -> None:
+        self._variables, self._attrs = variables, attrs
+
+    def get_variables(self) -> dict[str, xr.Variable]:
+        return self._variables
+
+    def get_attrs(self) -> Attributes:
+        return self._attrs
+
+
 class Builder:
-    def __init__(self, store: Store, decoding: Decoding) -> None:
-        self.snapshot = store.file.snapshot()
+    def __init__(self, file: File, device: Device, errors: Errors, decoding: Decoding) -> None:
+        self.snapshot = file.snapshot()
         self.dimensions = DimensionNames(decoding.as_indexed)
-        self._store, self._decoding = store, decoding
-        self._file = store.file.twin()  # As with xarray's own engines, values can still be read after closing.
+        self._device, self._errors, self._decoding = device, errors, decoding
+        self._file = file.twin()  # As with xarray's own engines, values can still be read after closing.
         self._integers = IntegerTypes(self.snapshot.source.slow, decoding.scan_integers)
 
     def array(self, info: VariableInfo, raw: bool = False) -> Array:
-        return Array(self.snapshot, info, raw, self._store.device)
+        return Array(self.snapshot, info, raw, self._device)
 
     def members(self, group: str) -> tuple[list[Array], list[NodeInfo]]:
         """A group's variables and groups. libhdf5 describes each page while the one before is turned into arrays."""
@@ -74,7 +87,7 @@ class Builder:
                 page = coming.result()
 
     def dataset(self, arrays: list[Array], attrs: Attributes, dropped: Collection[str] = ()) -> xr.Dataset:
-        """It has no indexes yet."""
+        """The dataset has no indexes, so no coordinate is read yet."""
         arrays = self._with_characters_apart(arrays)
         names = self.dimensions.for_group([(array.info, array.shape) for array in arrays])
         kept = [(array, dims) for array, dims in zip(arrays, names, strict=True) if array.info.name not in dropped]
@@ -86,17 +99,20 @@ class Builder:
         attrs, coordinates = self._let_xarray_decode(variables, self._attributes(attrs))
         coords = {name: each for name, each in variables.items() if name in coordinates or each.dims == (name,)}
         values = {name: each for name, each in variables.items() if name not in coords}
-        # The public constructor would copy and align each variable, which is a third of the work for a large group.
-        dataset = xr.Dataset._construct_direct({**values, **coords}, set(coords), attrs=attrs, indexes={})
+        dataset = xr.Dataset(values, xr.Coordinates(coords, indexes={}), attrs)
         axes = (pair for array, dims in kept for pair in zip(array.dims, dims, strict=True))
         dataset.encoding = {"unlimited_dims": {name for dim, name in axes if dim.unlimited and dim.named}}
         return dataset
 
     def _let_xarray_decode(self, variables: dict[str, xr.Variable], attrs: Attributes) -> tuple[Attributes, set[Any]]:
-        """Only variables that it may change, or that those name, are handed over: it takes 0.1 ms for each."""
+        """Decodes `variables` in place, and returns the attributes that remain and the names of the coordinates.
+
+        xarray takes 0.1 ms for each variable, so it gets only those that it may change or that an attribute names.
+        """
         decoding = self._decoding
-        said = {name: _FOR_XARRAY & each.attrs.keys() for name, each in variables.items()}
-        texts = (str(variables[name].attrs[key]) for name, keys in said.items() for key in keys)
+        links = {name: _FOR_XARRAY & each.attrs.keys() for name, each in variables.items()}
+        texts = [str(variables[name].attrs[key]) for name, keys in links.items() for key in keys]
+        texts.append(str(attrs.get("coordinates", "")))
         named = {word for text in texts for word in text.replace(":", " ").split()}
         stored_text = {
             name for name, each in variables.items() if "_FillValue" in each.attrs and each.dtype.kind == "S"
@@ -105,13 +121,12 @@ class Builder:
         handed = {
             name: each
             for name, each in variables.items()
-            if said[name] or name in named or (decoding.decode_timedelta and "units" in each.attrs)
+            if links[name] or name in named or (decoding.decode_timedelta and "units" in each.attrs)
         }
         # It would also fail on a `coordinates` that is not text.
         handed = {name: each for name, each in handed.items() if isinstance(each.attrs.get("coordinates", ""), str)}
-        decoded, remaining, coordinates = decode_cf_variables(
-            handed,
-            attrs,
+        decoded = StoreBackendEntrypoint().open_dataset(
+            _Undecoded(handed, attrs),
             concat_characters=False,
             mask_and_scale={
                 name: name in stored_text and decoding.masks(name) and not decoding.as_indexed for name in handed
@@ -120,8 +135,8 @@ class Builder:
             decode_coords=decoding.decode_coords,
             decode_timedelta={name: decoding.duration_coder(name) for name in handed},
         )
-        variables.update(decoded)
-        return dict(remaining), coordinates
+        variables.update({name: decoded.variables[name] for name in handed})
+        return decoded.attrs, set(decoded.coords)
 
     def _with_characters_apart(self, arrays: list[Array]) -> list[Array]:
         """xarray joins characters only along a dimension that is used for nothing else."""
@@ -202,10 +217,10 @@ class Builder:
             return lazy
 
     def _lazy(self, array: Array, dtype: np.dtype, as_numbers: bool = False, convert: Any = None) -> Any:
-        return LazilyIndexedArray(Lazy(Handle(self._file, array, self._store.errors), dtype, as_numbers, convert))
+        return lazy_array(Handle(self._file, array, self._errors), dtype, as_numbers, convert)
 
     def _attributes(self, attrs: Attributes) -> Attributes:
-        """Copies. xarray's engines read even plain HDF5 as netCDF, where one value is never an array."""
+        """Returns copies. xarray's engines read even plain HDF5 as netCDF, where one value is never an array."""
         if self._decoding.as_indexed:
             return {name: each.copy() if isinstance(each, np.ndarray | list) else each for name, each in attrs.items()}
         return {name: _unwrapped(each) for name, each in attrs.items() if name not in ("CLASS", "NAME")}

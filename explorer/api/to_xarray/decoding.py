@@ -36,7 +36,7 @@ class Decoding:
         return wanted
 
     def duration_coder(self, name: str) -> Any:
-        """Left to itself, it follows `decode_times`."""
+        """By default, `decode_timedelta` follows `decode_times`."""
         wanted, times = _for(self.decode_timedelta, name, None), _for(self.decode_times, name, True)
         if wanted is not None or not times or self.as_indexed:
             return wanted or False

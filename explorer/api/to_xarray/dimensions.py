@@ -18,7 +18,7 @@ class DimensionNames:
     def __init__(self, as_indexed: bool) -> None:
         self._as_indexed = as_indexed
         self.number = 0
-        """That of the next phony dimension."""
+        """The number of the next phony dimension."""
 
     def for_group(self, variables: Sequence[Axes]) -> list[tuple[str, ...]]:
         lengths: dict[str, int] = {}

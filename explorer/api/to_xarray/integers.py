@@ -30,7 +30,8 @@ class IntegerTypes:
             return floats
         size = math.prod(array.shape) * exact.itemsize
         whole = self._everything or size <= self._room or any(dim.scale == array.path for dim in array.dims)
-        self._room -= size * (size <= self._room)
+        if size <= self._room:
+            self._room -= size
         try:
             found = statistics(array, array.select(... if whole else self._sample(array)), "mask")
             missing = bool(found.missing) or (not whole and (declared or _has_unwritten_cells(array)))

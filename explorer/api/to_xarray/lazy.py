@@ -18,10 +18,13 @@ EXACT_IN_DOUBLE = 2**53
 NOT_A_TIME = np.iinfo(np.int64).min
 
 
-class Lazy(BackendArray):
-    def __init__(
-        self, handle: Handle, dtype: np.dtype, as_numbers: bool = False, convert: Callable[[Any], Any] | None = None
-    ) -> None:
+def lazy_array(handle: Handle, dtype: np.dtype, as_numbers: bool, convert: Callable[[Any], Any] | None) -> Any:
+    """The data of an `xarray.Variable`. xarray's API reference lists these parts of `indexing` for backends."""
+    return indexing.LazilyIndexedArray(_Values(handle, dtype, as_numbers, convert))
+
+
+class _Values(BackendArray):
+    def __init__(self, handle: Handle, dtype: np.dtype, as_numbers: bool, convert: Callable[[Any], Any] | None) -> None:
         self.handle, self.shape, self.dtype = handle, handle.shape, dtype
         self._as_numbers, self._convert = as_numbers, convert
 

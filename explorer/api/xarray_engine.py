@@ -1,4 +1,4 @@
-"""Opens groups as xarray's engine "h5netcdf" does."""
+"""Opens groups for xarray's engine "explorer", with the options and results of its engine "h5netcdf"."""
 
 import posixpath
 from collections.abc import Iterable, Iterator
@@ -14,16 +14,16 @@ from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, join
 
-_OF_NO_EFFECT = ("format", "lock", "invalid_netcdf", "driver", "driver_kwds", "open_kwargs")
-"""Options of "h5netcdf" on how libhdf5 is to reach the bytes."""
+_IGNORED_OPTIONS = ("format", "lock", "invalid_netcdf", "driver", "driver_kwds", "open_kwargs")
+"""These options of "h5netcdf" say how libhdf5 reaches the bytes, which changes no result."""
 
 
 class NoSuchFileError(ExplorerError, FileNotFoundError):
-    """Code that was written for another engine catches the second."""
+    """Code that was written for another engine expects a `FileNotFoundError`."""
 
 
 class NoSuchGroupError(ExplorerError, OSError):
-    """Likewise."""
+    """Code that was written for another engine expects an `OSError`."""
 
 
 def open_groups(
@@ -41,7 +41,7 @@ def open_groups(
     """The group, and with `below` all that are under it, by the paths that xarray gives them."""
     if phony_dims not in (None, "access", "sort"):
         raise ValueError(f"phony_dims must be 'access' or 'sort', not {phony_dims!r}")
-    decoding = Decoding(**{name: value for name, value in options.items() if name not in _OF_NO_EFFECT})
+    decoding = Decoding(**{name: value for name, value in options.items() if name not in _IGNORED_OPTIONS})
     dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
     try:
         store = open(source, device=device, errors=errors, storage_options=storage_options)
@@ -53,7 +53,7 @@ def open_groups(
             raise NoSuchGroupError(f"{store.name}: there is no group {top}")
 
         def build(snapshot: Snapshot) -> dict[str, xr.Dataset]:
-            builder, found = Builder(store, decoding), {}
+            builder, found = Builder(store.file, store.device, store.errors, decoding), {}
             groups = list(_groups(builder, builder.snapshot.node("/"), top, below, sort))
             dims = (dim for _, arrays in groups for array in arrays for dim in array.info.dims if dim.named)
             builder.dimensions.number = len({dim.scale or dim.name for dim in dims}) if sort else 0

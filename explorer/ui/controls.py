@@ -1,5 +1,6 @@
 """The viewer's controls, as data. Each option carries the change of view that choosing it makes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +11,13 @@ from explorer.store.model import VariableInfo, parent
 from explorer.ui.drawing import Shown
 from explorer.ui.folder import Folder
 from explorer.views.colours import COLOUR_MAPS, has_categories
+from explorer.views.earth.projection import Projection
 from explorer.views.fitting import series_axes
-from explorer.views.kinds import kinds
+from explorer.views.kinds import kind_of, line
 from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.request import Request
-from explorer.views.view import PROJECTIONS, REDUCTIONS, SCALES, View, json_value
+from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, REDUCTIONS, SCALES, View, json_value
 
 Control = dict[str, Any]
 _MOST_SIBLINGS = 200
@@ -57,78 +59,68 @@ def switch(label: str, name: str, on: bool, about: str = "") -> Control:
     return {"type": "switch", "label": label, "field": name, "on": on, "about": about}
 
 
+def button(label: str, change: dict[str, Any]) -> Control:
+    return {"type": "button", "label": label, "change": change}
+
+
+def _bare_choice(label: str, name: str, current: str | None, options: list[tuple[str, Any]]) -> Control:
+    """A choice whose options speak for themselves, so that the toolbar need not show its label."""
+    return choice(label, current, options, name) | {"bare": True}
+
+
+def _named(values: Iterable[str]) -> list[tuple[str, Any]]:
+    return [(value, value) for value in values]
+
+
 def tools(shown: Shown, view: View, neighbours: Neighbours, following: bool) -> dict[str, Any]:
     """All that stays the same from step to step."""
     request, scene = shown.frame.request, shown.frame.request.scene
-    taken = (*request.shown, *view.reduce, scene.hints.colour_axis if view.kind == "colour" else None)
-    sliders = [
-        {"axis": number, "name": axis.name, "length": axis.length}
-        for number, axis in enumerate(scene.axes)
-        if view.kind != "value" and number not in taken and (axis.length > 1 or axis.coordinate)
-    ]
-    moving = any(each["length"] != 1 for each in sliders)
-    picture = isinstance(shown.frame.drawn, Picture)
+    picture = shown.frame.drawn if isinstance(shown.frame.drawn, Picture) else None
+    drag, figures = [], []
+    if picture:
+        drag = ["pan", "zoom", "line", "box"] if request.can.probe else ["pan", "zoom"]
+        figures = ["png", "svg", "gif"] if request.free_axes else ["png", "svg"]
     may_grow = scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
     about = view.path, request.label if shows_derived(shown.frame) else scene.units
     return {
         "title": scene.title,
         "about": " · ".join(filter(None, about)),
-        "main": _main_controls(shown, view),
-        "more": [list(group) for group in _more_controls(shown, view, neighbours)],
-        "sliders": sliders,
-        "drag": ["pan", "zoom", *(["line", "box"] if view.kind in ("map", "image") else [])] if picture else [],
-        "figures": ["png", "svg", *["gif"] * moving] if picture else [],
+        "main": _main_controls(request, picture, view, shown.kinds),
+        "more": [list(group) for group in _more_controls(request, picture, view, neighbours)],
+        "sliders": [
+            {"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in request.slider_axes
+        ],
+        "drag": drag,
+        "figures": figures,
         "formats": [each.name for each in FORMATS],
         "local": bool(scene.array.snapshot.source.path),
         "follow": following if may_grow else None,
     }
 
 
-def _main_controls(shown: Shown, view: View) -> list[Control]:
-    scene, drawn = shown.frame.request.scene, shown.frame.drawn
+def _main_controls(request: Request, picture: Picture | None, view: View, kinds: list[str]) -> list[Control]:
+    scene, can = request.scene, request.can
     controls = []
-    if len(shown.kinds) > 1 and view.kind != "value":
-        controls.append(
-            choice("View", view.kind, [(name.capitalize(), name) for name in shown.kinds], "kind", "buttons")
-        )
-    if not kinds()[view.kind or ""].fixed_axes and len(scene.shape) > 1:
-        for name, word in (
-            ("x", "Columns" if view.kind == "table" else "X"),
-            ("y", "Rows" if view.kind == "table" else "Y"),
-        ):
+    if len(kinds) > 1 and can.slice:
+        controls.append(choice("View", view.kind, [(name.capitalize(), name) for name in kinds], "kind", "buttons"))
+    if can.choose_axes and len(scene.shape) > 1:
+        for name, label in zip(("x", "y"), kind_of(request.view).axis_labels, strict=True):
             if getattr(view, name) is not None:
-                controls.append(_axis_choice(word, name, view, [axis.name for axis in scene.axes]))
-    if scene.parts and view.kind != "value":
-        controls.append(
-            choice(
-                "Statistics of" if view.kind == "table" else "Show",
-                view.part,
-                [(name, name) for name in scene.parts],
-                "part",
-            )
-        )
-    if view.kind == "map":
-        current = getattr(getattr(drawn, "placement", None), "projection", None)
-        controls.append(
-            choice("Projection", current and current.name, [(name, name) for name in PROJECTIONS], "projection")
-            | {"bare": True}
-        )
-    if view.kind in ("map", "image"):
-        named = [("categories", None)] * bool(scene.hints.categories or scene.hints.flags or scene.hints.palette)
-        current = None if has_categories(shown.frame.request) else getattr(drawn, "cmap", view.cmap)
-        controls.append(
-            choice("Colour map", current, [*named, *((name, name) for name in COLOUR_MAPS)], "cmap") | {"bare": True}
-        )
-    if view.kind in ("map", "image", "line"):
-        controls.append(
-            choice(
-                "Scale",
-                getattr(drawn, "scale", None) or view.scale or "linear",
-                [(name, name) for name in SCALES],
-                "scale",
-            )
-            | {"bare": True}
-        )
+                controls.append(_axis_choice(label, name, view, [axis.name for axis in scene.axes]))
+    if scene.parts and can.slice:
+        controls.append(choice("Show" if can.plot else "Statistics of", view.part, _named(scene.parts), "part"))
+    if can.project:
+        projection = picture.projection.name if picture and picture.projection else None
+        controls.append(_bare_choice("Projection", "projection", projection, _named(PROJECTIONS)))
+    if can.map_colours:
+        options = _named(COLOUR_MAPS)
+        if scene.hints.categories or scene.hints.flags or scene.hints.palette:
+            options.insert(0, ("categories", None))
+        cmap = picture.cmap if picture else view.cmap
+        controls.append(_bare_choice("Colour map", "cmap", None if has_categories(request) else cmap, options))
+    if can.scale_values:
+        scale = (picture.scale if picture else None) or view.scale or "linear"
+        controls.append(_bare_choice("Scale", "scale", scale, _named(SCALES)))
     if scene.array.info.coding is None:
         controls.append(switch("Raw", "raw", view.raw, "Stored values, without masking, unpacking or dates"))
     return controls
@@ -144,72 +136,63 @@ def _axis_choice(label: str, name: str, view: View, names: list[str]) -> Control
     return choice(label, None, options) | {"chosen": getattr(view, name)}
 
 
-def _more_controls(shown: Shown, view: View, neighbours: Neighbours) -> list[tuple[str, list[Control]]]:
-    request = shown.frame.request
-    if not request.scene.plottable or view.kind == "value":
+def _more_controls(
+    request: Request, picture: Picture | None, view: View, neighbours: Neighbours
+) -> list[tuple[str, list[Control]]]:
+    can = request.can
+    if not (request.scene.plottable and can.slice):
         return []
+    on_grid = _on_same_grid(request, neighbours)
     groups = [
-        ("Colours" if view.kind != "line" else "Values", _limits(shown, view)),
-        ("Map", _map(shown, view)),
-        ("Reduce", _reduce(request, view)),
-        ("Draw over it", _layers(request, view, neighbours)),
-        ("Compare", _compare(request, view, neighbours)),
-        ("Coordinates", _coordinates(request, view, neighbours)),
+        ("Values" if can.add_curves else "Colours", _limits(request, picture, view) if picture else []),
+        ("Map", _map(request, picture.projection, view) if picture and picture.projection else []),
+        ("Reduce", _reduce(request, view) if can.derive else []),
+        ("Draw over it", _curves(request, view, on_grid) if can.add_curves else []),
+        ("Draw over it", _layers(request, view, on_grid) if can.add_layers else []),
+        ("Compare", _compare(request, view, on_grid, neighbours.files)),
+        ("Coordinates", [] if can.project else _coordinates(request, view, neighbours)),
     ]
     return [(title, controls) for title, controls in groups if controls]
 
 
-def _limits(shown: Shown, view: View) -> list[Control]:
-    drawn = shown.frame.drawn
-    if not isinstance(drawn, Picture):
-        return []
+def _limits(request: Request, picture: Picture, view: View) -> list[Control]:
     controls: list[Control] = []
-    if drawn.limits:
+    if picture.limits:
         # Limits that change with every frame are not shown, or the controls would be rebuilt for each.
-        controls.append(
-            {
-                "type": "pair",
-                "label": "Limits",
-                "field": "limits",
-                "values": [f"{each:.6g}" for each in view.limits] if view.limits else ["", ""],
-            }
-        )
-        controls.append({"type": "button", "label": "Fit to this frame", "change": {"limits": None}})
-    if drawn.colour_bar:
+        texts = [f"{each:.6g}" for each in view.limits] if view.limits else ["", ""]
+        controls.append({"type": "pair", "label": "Limits", "field": "limits", "values": texts})
+        controls.append(button("Fit to this frame", {"limits": None}))
+    if picture.colour_bar:
         controls.append(switch("Hold between frames", "hold", view.hold))
-    if view.kind in ("map", "image"):
+    if request.can.map_colours:
         controls.append(
             choice("A pixel shows its cells'", view.pixels, [("mean", "mean"), ("maximum", "max")], "pixels")
         )
     return controls
 
 
-def _map(shown: Shown, view: View) -> list[Control]:
-    projection = getattr(getattr(shown.frame.drawn, "placement", None), "projection", None)
-    if projection is None:
-        return []
-    scene = shown.frame.request.scene
-    layers: list[tuple[str, Any]] = [("none", None)]
-    layers += [("sunlight", "sunlight")] * any(axis.time for axis in scene.axes)
-    layers += [("chunks", "chunks")] * bool(scene.array.info.storage.chunks)
+def _map(request: Request, projection: Projection, view: View) -> list[Control]:
     ranges = [("as stored", None), ("−180° to 180°", (0.0, projection.lat)), ("0° to 360°", (180.0, projection.lat))]
-    return [
+    centre = [f"{projection.lon:.4g}", f"{projection.lat:.4g}"]
+    controls = [
         choice("Longitudes", view.centre, ranges, "centre"),
-        {
-            "type": "pair",
-            "label": "Centre (°E, °N)",
-            "field": "centre",
-            "values": [f"{projection.lon:.4g}", f"{projection.lat:.4g}"],
-        },
+        {"type": "pair", "label": "Centre (°E, °N)", "field": "centre", "values": centre},
         switch("Coastlines", "coastlines", view.coastlines),
-        *[choice("Layer", view.layer, layers, "layer")] * (len(layers) > 1),
     ]
+    layers = []
+    if any(axis.time for axis in request.scene.axes):
+        layers.append("sunlight")
+    if request.scene.array.info.storage.chunks:
+        layers.append("chunks")
+    if layers:
+        controls.append(choice("Layer", view.layer, [("none", None), *_named(layers)], "layer"))
+    return controls
 
 
 def _reduce(request: Request, view: View) -> list[Control]:
     scene = request.scene
     free = [axis for axis in scene.long_axes if axis not in request.shown]
-    if len(scene.long_axes) < 2 or view.kind == "colour":
+    if len(scene.long_axes) < 2:
         return []
     options = [("nothing", ()), *((scene.axes[axis].name, (axis,)) for axis in free)]
     surface = tuple(sorted(scene.geometry.axes)) if scene.geometry else tuple(free[-2:])
@@ -218,7 +201,7 @@ def _reduce(request: Request, view: View) -> list[Control]:
     if len(free) > 1 and tuple(free) not in [axes for _, axes in options]:
         options.append(("all the others", tuple(free)))
     first, *rest = scene.long_axes
-    per_sample = {"kind": "line", "x": first, "reduce": rest, "reduction": "missing"}
+    per_sample = {"kind": line.KIND.name, "x": first, "reduce": rest, "reduction": "missing"}
     controls = [
         choice("Over", view.reduce, options, "reduce"),
         choice(
@@ -227,14 +210,11 @@ def _reduce(request: Request, view: View) -> list[Control]:
     ]
     if any(axis.role == "lat" for axis in scene.axes):
         controls.append(switch("Weight by area", "weighted", view.weighted))
-    return [
-        *controls,
-        {"type": "button", "label": f"Plot the missing share along {scene.axes[first].name}", "change": per_sample},
-    ]
+    return [*controls, button(f"Plot the missing share along {scene.axes[first].name}", per_sample)]
 
 
-def _fitting(request: Request, neighbours: Neighbours) -> list[VariableInfo]:
-    """Those with an axis of the same length for each one on screen. Drawing one checks the rest."""
+def _on_same_grid(request: Request, neighbours: Neighbours) -> list[VariableInfo]:
+    """The neighbours with an axis of the same length for each one on screen. Drawing one checks the rest."""
     ours, needed = request.scene.array, [request.scene.shape[axis] for axis in request.shown]
     return [
         node
@@ -244,31 +224,25 @@ def _fitting(request: Request, neighbours: Neighbours) -> list[VariableInfo]:
     ]
 
 
-def _layers(request: Request, view: View, neighbours: Neighbours) -> list[Control]:
-    fitting = _fitting(request, neighbours)
-    if view.kind == "line":
-        drawn = request.scene.hints.companions if view.overlays is None else view.overlays
-        options = [(node.name, (*drawn, node.path)) for node in fitting if node.path not in (view.path, *drawn)]
-        controls = [choice("Add a curve", None, [("choose…", None), *options], "overlays")] * bool(
-            options and len(drawn) < 12
-        )
-        controls += [
-            {
-                "type": "button",
-                "label": f"Remove {path.rpartition('/')[2]}",
-                "change": {"overlays": [p for p in drawn if p != path]},
-            }
-            for path in drawn
-        ]
-        controls.append(
-            {"type": "file", "label": "Your own curve…", "action": "curve", "accept": ".csv,.tsv,.txt,.npy,.json"}
-        )
-        return controls + [
-            {"type": "button", "label": "Remove your curves", "action": "forget_curves", "change": {}}
-        ] * bool(request.curves)
-    if view.kind not in ("map", "image"):
-        return []
-    paths = {node.name: node.path for node in fitting} | {request.scene.array.info.name: request.scene.array.path}
+def _curves(request: Request, view: View, on_grid: list[VariableInfo]) -> list[Control]:
+    drawn = request.scene.hints.companions if view.overlays is None else view.overlays
+    options = [(node.name, (*drawn, node.path)) for node in on_grid if node.path not in (view.path, *drawn)]
+    controls = []
+    if options and len(drawn) < MOST_OVERLAYS:
+        controls.append(choice("Add a curve", None, [("choose…", None), *options], "overlays"))
+    for path in drawn:
+        rest = [each for each in drawn if each != path]
+        controls.append(button(f"Remove {path.rpartition('/')[2]}", {"overlays": rest}))
+    controls.append(
+        {"type": "file", "label": "Your own curve…", "action": "curve", "accept": ".csv,.tsv,.txt,.npy,.json"}
+    )
+    if request.curves:
+        controls.append(button("Remove your curves", {}) | {"action": "forget_curves"})
+    return controls
+
+
+def _layers(request: Request, view: View, on_grid: list[VariableInfo]) -> list[Control]:
+    paths = {node.name: node.path for node in on_grid} | {request.scene.array.info.name: request.scene.array.path}
     pairs = [
         (f"{name}, {partner}", (path, paths[partner]))
         for name, path in paths.items()
@@ -278,17 +252,19 @@ def _layers(request: Request, view: View, neighbours: Neighbours) -> list[Contro
         if partner != name and partner in paths
     ]
     controls = [choice("Contours of", view.contours, [("nothing", None), *paths.items()], "contours")]
-    return controls + [choice("Arrows for", view.arrows, [("nothing", None), *pairs], "arrows")] * bool(pairs)
+    if pairs:
+        controls.append(choice("Arrows for", view.arrows, [("nothing", None), *pairs], "arrows"))
+    return controls
 
 
-def _compare(request: Request, view: View, neighbours: Neighbours) -> list[Control]:
+def _compare(request: Request, view: View, on_grid: list[VariableInfo], files: list[str]) -> list[Control]:
     ours = request.scene.array
     options = [
         (node.name, ("", node.path))
-        for node in _fitting(request, neighbours)
+        for node in on_grid
         if node.path != ours.path and len(node.shape) == len(ours.shape)
     ]
-    options += [(f"{ours.info.name} in {name.rpartition('/')[2]}", (name, ours.path)) for name in neighbours.files]
+    options += [(f"{ours.info.name} in {name.rpartition('/')[2]}", (name, ours.path)) for name in files]
     if view.other and view.other not in [value for _, value in options]:
         options.append((" ".join(view.other).strip(), view.other))
     if not options:
@@ -297,13 +273,16 @@ def _compare(request: Request, view: View, neighbours: Neighbours) -> list[Contr
         (name, {"difference": name == "Difference", "both": name == "Both"})
         for name in ("Side by side", "Difference", "Both")
     ]
-    mode = choice("As", None, modes, style="buttons") | {"chosen": 1 if view.difference else 2 * view.both}
-    return [choice("With", view.other, [("nothing", None), *options], "other"), *[mode] * bool(view.other)]
+    controls = [choice("With", view.other, [("nothing", None), *options], "other")]
+    if view.other:
+        mode = {"difference": view.difference, "both": view.both and not view.difference}
+        controls.append(choice("As", mode, modes, style="buttons"))
+    return controls
 
 
 def _coordinates(request: Request, view: View, neighbours: Neighbours) -> list[Control]:
     controls = []
-    for number in request.shown if view.kind != "map" else ():
+    for number in request.shown:
         axis, rest = request.scene.axes[number], tuple(pair for pair in view.coordinates if pair[0] != number)
         paths = {
             node.name: node.path

@@ -10,18 +10,21 @@ from explorer.training.keras_files import ModelSummary, Weight
 from explorer.ui.drawing import Shown
 from explorer.views.frame import Frame
 from explorer.views.painting import shows_single_cells
-from explorer.views.picture import Drawn, Picture, Ruler, Stroke, Table, Text, Ticks
+from explorer.views.picture import Drawn, Picture, Ruler, Stroke, Table, Text
 from explorer.views.probes import Probe
-from explorer.views.view import View
+from explorer.views.settings import Aspect
+from explorer.views.ticks import Ticks
+from explorer.views.view import View, fields_where
 from explorer.wording import shape_text
 
+_AXIS_FIELDS = fields_where(lambda setting: Aspect.AXES in setting.changes)
 _MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
 
 
 def frame(shown: Shown, view: View, file_name: str) -> dict[str, Any]:
     """All that changes with every step."""
     panes = shown.frame.panes
-    axes = file_name, view.path, view.kind, view.x, view.y, view.projection, view.centre, view.coordinates
+    axes = file_name, view.path, *(getattr(view, name) for name in _AXIS_FIELDS)
     return {
         "drawn": payload(shown.frame.drawn),
         "others": [payload(each.drawn) for each in panes[1:]],
@@ -104,9 +107,10 @@ def _title(pane: Frame) -> str:
 
 def _source_text(pane: Frame) -> str:
     """How the picture was made."""
-    factors, view = list(getattr(pane.drawn, "factors", {}).values()), pane.request.view
-    how = "range" if view.kind == "line" else "maximum" if view.pixels == "max" else "mean"
-    if view.pixels == "mean" and view.kind in ("map", "image") and shows_single_cells(pane.request):
+    factors = list(pane.drawn.factors.values()) if isinstance(pane.drawn, Picture) else []
+    view, can = pane.request.view, pane.request.can
+    how = "range" if can.add_curves else "maximum" if view.pixels == "max" else "mean"
+    if view.pixels == "mean" and can.map_colours and shows_single_cells(pane.request):
         how = "one"
     binned = f"{how} of {' × '.join(f'{each:,}' for each in factors)} cells" if max(factors, default=1) > 1 else ""
     return " · ".join(filter(None, (binned, pane.drawn.served_by)))

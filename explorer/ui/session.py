@@ -23,24 +23,10 @@ from explorer.ui.worker import CANCELLED, Worker
 from explorer.views.frame import Frame
 from explorer.views.picture import Picture
 from explorer.views.request import Request
-from explorer.views.view import View
+from explorer.views.view import COLOUR_FIELDS, View, fields_reset_by
 from explorer.views.workspace import OwnCurve, Workspace
 
 _POLL_S = 0.4
-_COLOURS = {"limits": None, "cmap": None, "scale": None}
-_GEOMETRY = {"zoom": None, "line": None, "box": None, "page": None}
-_RESETS: dict[str, dict[str, Any]] = {
-    **dict.fromkeys(("raw", "part", "reduce", "reduction", "difference", "other"), _COLOURS),
-    **dict.fromkeys(("x", "y", "coordinates", "projection", "centre"), _GEOMETRY),
-    "kind": _GEOMETRY | _COLOURS | {"x": None, "y": None},
-    "scale": {"limits": None},
-    "hold": {"limits": None},
-    "pixels": {"limits": None},
-    "line": {"box": None},
-    "box": {"line": None},
-    "cells": {"box": None, "line": None},
-}
-"""What loses its meaning when a setting changes."""
 
 
 class Session(param.Parameterized):
@@ -83,7 +69,7 @@ class Session(param.Parameterized):
             self._carry_from = self._last_request() if view is None else None
             self.file, self.file_name, self._selected = None, "", None
             self.param.update(view=view or View(), notes=notes or [], node=None)
-            self._chosen |= {name for name in _COLOURS if getattr(self.view, name)}
+            self._chosen |= {name for name in COLOUR_FIELDS if getattr(self.view, name)}
             try:
                 self.file = self._folder().open(file, not any(self.view.index)) if isinstance(file, str) else file
                 if self.folder and (name := file if isinstance(file, str) else file.source.path):
@@ -121,16 +107,9 @@ class Session(param.Parameterized):
                 for name in fields
                 if getattr(before.changed(**{name: fields[name]}), name) != getattr(before, name)
             }
-            resets = {
-                name: None
-                for each in changed
-                for name in _RESETS.get(each, {})
-                if name not in ("cmap", "scale") or name not in self._chosen
-            }
-            view = before.changed(**resets | dict(fields))
-            self._chosen = (self._chosen - set(resets) - set(fields)) | {
-                name for name in fields if fields[name] is not None
-            }
+            resets = fields_reset_by(changed, self._chosen)
+            view = before.changed(**dict.fromkeys(resets) | dict(fields))
+            self._chosen = (self._chosen - resets - set(fields)) | {name for name in fields if fields[name] is not None}
             if "path" in changed:
                 self._selected, self._carry_from = None, None
             self.param.update(view=view, notes=[])
@@ -270,11 +249,13 @@ class Session(param.Parameterized):
         if answer.shown:
             drawn, view = answer.shown.frame.drawn, answer.shown.frame.request.view
             if isinstance(drawn, Picture) and drawn.settled and view.hold:
-                view = dataclasses.replace(view, limits=drawn.limits, scale=drawn.scale, cmap=drawn.cmap)
+                view = drawn.lend_colours(view)
             self._last_drawn = self.file, view.path
         self._carry_from = None
         notice, self._device_notice = self._device_notice, self.device.notice
-        notes = list(dict.fromkeys(self.notes + answer.notes + [self.device.notice] * (notice != self._device_notice)))
+        notes = list(
+            dict.fromkeys(self.notes + answer.notes + ([self.device.notice] if notice != self._device_notice else []))
+        )
         self.param.update(
             snapshot=answer.snapshot,
             node=answer.node,

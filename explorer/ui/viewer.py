@@ -126,7 +126,7 @@ class ArrayViewer(Component):
             self.session.cell = cell
             shown, cells = frame.request.shown, self.session.view.cells
             others = [each for each in cells if any(each[axis] != cell[axis] for axis in shown)]
-            if frame.request.view.kind in ("map", "image"):
+            if frame.request.can.probe:
                 # A click on a pin takes it away.
                 self.session.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
 
@@ -135,7 +135,9 @@ class ArrayViewer(Component):
 
     def on_save(self, format: str, along: int | None = None, rate: float = 8) -> None:
         frame = self._shown_frame()
-        frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.session.view))
+        if isinstance(frame.drawn, Picture) and frame.drawn.settled and frame.request.view.hold:
+            held = frame.drawn.lend_colours(frame.request.view)
+            frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=held))
         assert self.session.file
         work = functools.partial(
             downloads.prepare, self.session.file, frame, self.session.size, format, along, float(rate)

@@ -64,7 +64,8 @@ def _add_sizes(request: Request, picture: Picture, coords: np.ndarray, x: np.nda
     picture.dots.append(Dots(x, y, _RING_COLOUR, _DOT_PX + 2))
     picture.dots += [Dots(x[classes == at], y[classes == at], _SIZE_COLOURS[at], _DOT_PX) for at in np.unique(classes)]
     picture.legend.append((_SIZE_COLOURS[0], f"{size_text(low)} stored"))
-    picture.legend += [(_SIZE_COLOURS[-1], f"{size_text(high)} stored")] * (high > low)
+    if high > low:
+        picture.legend.append((_SIZE_COLOURS[-1], f"{size_text(high)} stored"))
 
 
 def _lattice(ruler: Ruler, pixels: float) -> np.ndarray:

@@ -29,10 +29,7 @@ def values_code(frame: Frame) -> str:
     if array.snapshot.source.path is None:
         raise ExplorerError("Code can be written only for a local file.")
     picks: dict[int, Pick] = dict(frame.drawn.picks)
-    whole = [*view.reduce, *request.channel_axes]
-    if view.kind == "value":
-        whole = list(range(len(array.shape)))
-    picks |= {axis: range(array.shape[axis]) for axis in whole}
+    picks |= {axis: range(array.shape[axis]) for axis in (*view.reduce, *request.whole_axes)}
     part = view.part if shows_derived(frame) else None
     imports, lines = {"import numpy as np"}, []
     lines += _reading("values", array, picks, view.index, part, imports)

@@ -11,7 +11,7 @@ from explorer.decode.times import TimeCoding
 from explorer.store.model import Cell
 from explorer.views.picture import SERIES_COLOURS, Dots, Picture, Ruler, Stroke
 from explorer.views.rulers import Span
-from explorer.views.scales import Scale, fitting_scale
+from explorer.views.scales import fitting_scale
 
 _MOST_DOTS = 120
 
@@ -64,13 +64,13 @@ def chart(
     upright: bool = False,
     time: TimeCoding | None = None,
     names: Callable[[float], str] | None = None,
-) -> tuple[Picture, Scale]:
+) -> Picture:
     """`upright` runs the series up the plot, as for a profile in depth. The value axis runs from 0 to 1."""
     notes: list[str] = []
     reach = [
         each.values if each.errors is None else each.values + sign * each.errors for each in curves for sign in (1, -1)
     ]
-    everything = np.concatenate([each.values for each in curves] + reach * (scale_name != "log"))
+    everything = np.concatenate([each.values for each in curves] + ([] if scale_name == "log" else reach))
     scale, _ = fitting_scale(scale_name, everything, limits, 0, notes)
     most = size[0] / 90 if upright else size[1] / 45
     marks = scale.ticks(most, time)
@@ -86,6 +86,7 @@ def chart(
         x=across if upright else along,
         y=along if upright else across,
         free="height" if upright else "width",
+        value_scale=scale,
         notes=notes,
     )
     picture.limits, picture.scale = (scale.low, scale.high), scale.name
@@ -113,4 +114,4 @@ def chart(
         picture.dots.append(Dots(*point(curve.positions[dotted], curve.values[dotted]), colour))
         if len(curves) > 1:
             picture.legend.append((colour, curve.label))
-    return picture, scale
+    return picture

@@ -43,7 +43,7 @@ def _animation(request: Request, along: int | None, rate: float) -> bytes:
     positions = range(0, length, -(-length // MOST_GIF_FRAMES))
     first = draw(request).drawn
     if isinstance(first, Picture) and first.colour_bar:
-        view = dataclasses.replace(view, limits=first.limits, scale=first.scale, cmap=first.cmap)
+        view = first.lend_colours(view)
     images = []
     for done, position in enumerate(positions):
         job.report(done, len(positions))
@@ -111,7 +111,7 @@ def _draw_picture(plot: Any, frame: Frame, width: float, height: float) -> None:
         _rule(axis, ruler)
         limit(ruler.start, ruler.end)
     plot.set_frame_on(bool(picture.x.label or picture.x.ticks))
-    if picture.free != "both":
+    if picture.value_scale:
         plot.grid(alpha=0.25)
     lines = (
         textwrap.shorten(text, int(max(width, 300) + 160) // 7)

@@ -1,4 +1,4 @@
-"""Makes any view one that its variable can show, and says what had to give."""
+"""Makes any view one that its variable can show, and notes what had to change."""
 
 import dataclasses
 from typing import Any
@@ -8,23 +8,7 @@ import numpy as np
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.kinds import Kind, kinds
 from explorer.views.scene import Scene
-from explorer.views.view import View
-
-_GRID_FIELDS = (
-    "kind",
-    "x",
-    "y",
-    "index",
-    "zoom",
-    "page",
-    "coordinates",
-    "projection",
-    "centre",
-    "coastlines",
-    "pixels",
-    "hold",
-)
-_ANALYSIS_FIELDS = ("contours", "arrows", "layer", "reduce", "reduction", "weighted", "cells", "along", "line", "box")
+from explorer.views.view import COLOUR_FIELDS, View, fields_where
 
 
 def suitable_kinds(scene: Scene) -> dict[str, int]:
@@ -38,7 +22,8 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     if view.kind not in (None, name):
         notes.append(f"{scene.array.info.name} cannot be shown as a {view.kind}, so this is its {name}.")
         changes["zoom"] = None
-    y, x = _axes(view, scene, kinds()[name or ""], notes)
+    kind = kinds()[name or ""]
+    y, x = _axes(view, scene, kind, notes)
     shown = {y, x}
 
     index = tuple(
@@ -51,7 +36,7 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         changes["cmap"] = None
     if view.part and view.part not in scene.parts:
         notes.append(f"{scene.array.info.name} has no part {view.part!r}.")
-    numeric = scene.plottable and name not in ("value", "colour")
+    numeric = scene.plottable and kind.can.derive
     reduce = tuple(sorted({axis for axis in view.reduce if 0 <= axis < len(shape) and axis not in shown and numeric}))
     if (view.difference or view.both) and other and (reason := mismatch(scene, other)):
         notes.append(f"There is no difference to show: {reason}.")
@@ -85,7 +70,7 @@ def series_axes(scene: Scene, shown: set[int | None]) -> list[int]:
 
 def _axes(view: View, scene: Scene, kind: Kind, notes: list[str]) -> tuple[int | None, int | None]:
     usual = kind.axes(scene)
-    if kind.fixed_axes:
+    if not kind.can.choose_axes:
         return usual
     every = range(len(scene.shape))
     if any(axis is not None and axis not in every for axis in (view.y, view.x)):
@@ -129,7 +114,9 @@ def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen
             if dim.named
         }
         return dataclasses.replace(view, index=tuple(positions.get((a.name, a.length), 0) for a in scene.axes))
-    names = [*_GRID_FIELDS, *_ANALYSIS_FIELDS, *(name for name in ("cmap", "scale") if name in chosen)]
-    if before.units == scene.units and (scene.units or "limits" in chosen) and not previous.difference:
-        names += ["limits", "cmap", "scale"] if "limits" in chosen or scene.units not in ("1", "-") else []
+    names = fields_where(lambda setting: setting.carried)
+    names += [name for name in fields_where(lambda setting: setting.sticky) if name in chosen]
+    comparable = "limits" in chosen or scene.units not in ("", "1", "-")
+    if before.units == scene.units and comparable and not previous.difference:
+        names += COLOUR_FIELDS
     return dataclasses.replace(view, **{name: getattr(previous, name) for name in names})

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from explorer.errors import ExplorerError
 from explorer.views.fitting import fit, mismatch
-from explorer.views.kinds import kinds
+from explorer.views.kinds import kind_of
 from explorer.views.picture import Drawn, Picture
 from explorer.views.probes import mark_probes
 from explorer.views.request import Request
+from explorer.views.view import COLOUR_FIELDS, fields_where
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Frame:
 
 
 def side_by_side(request: Request) -> bool:
-    return bool(request.other and not request.view.difference and request.view.kind not in ("table", "value"))
+    return bool(request.other and not request.view.difference and request.can.plot)
 
 
 def draw(request: Request) -> Frame:
@@ -38,7 +39,7 @@ def draw(request: Request) -> Frame:
     request = dataclasses.replace(request, size=(max(80, request.size[0] / 2 - 80), height), preview=None)
     drawn = _draw_one(request)
     try:
-        view = dataclasses.replace(request.view, difference=True, limits=None, cmap=None, scale=None, overlays=())
+        view = dataclasses.replace(request.view.without(COLOUR_FIELDS), difference=True, overlays=())
         less = dataclasses.replace(request, view=view)
         return Frame(request, drawn, _draw_other(request, drawn), Frame(less, _draw_one(less)) if both else None)
     except ExplorerError as error:
@@ -63,13 +64,10 @@ def draw_first(request: Request) -> Frame:
 
 
 def _draw_one(request: Request) -> Drawn:
-    drawn = kinds()[request.view.kind or ""].draw(request)
-    axes = request.scene.axes
-    drawn.notes += [
-        *request.scene.array.snapshot.notes,
-        *request.scene.notes,
-        *(note for axis in drawn.picks if (note := axes[axis].note) and request.view.kind in ("image", "line")),
-    ]
+    drawn = kind_of(request.view).draw(request)
+    drawn.notes += [*request.scene.array.snapshot.notes, *request.scene.notes]
+    if request.can.plot and not request.can.project:
+        drawn.notes += [note for axis in drawn.picks if (note := request.scene.axes[axis].note)]
     if isinstance(drawn, Picture):
         drawn.title = request.scene.title
         mark_probes(request, drawn)
@@ -81,21 +79,14 @@ def _draw_other(request: Request, drawn: Drawn) -> Frame:
     assert scene and isinstance(drawn, Picture)
     # The same colours mean the same values, where the units allow it.
     alike = scene.units == request.scene.units and drawn.colour_bar
+    view = drawn.lend_colours(view) if alike else view.without(COLOUR_FIELDS)
     view = dataclasses.replace(
-        view,
+        view.without(fields_where(lambda setting: setting.names_variables)),
         path=scene.array.path,
-        other=None,
-        coordinates=(),
-        overlays=None,
-        contours=None,
-        arrows=None,
-        limits=drawn.limits if alike else None,
-        scale=drawn.scale if alike else None,
-        cmap=drawn.cmap if alike else None,
         cells=() if mismatch(request.scene, scene) else view.cells,
         index=view.index if len(scene.shape) == len(view.index) else view.index[-len(scene.shape) :],
     )
-    if projection := getattr(drawn.placement, "projection", None):
+    if projection := drawn.projection:
         view = dataclasses.replace(view, projection=projection.name, centre=(projection.lon, projection.lat))
     fitted, _ = fit(view, scene)
     if fitted.kind != view.kind:

@@ -16,9 +16,7 @@ from explorer.views.request import as_key
 def key_on_screen(frame: Frame) -> tuple[Any, ...]:
     """The sliders' axes and the reduced ones are dropped."""
     view, scene = frame.request.view, frame.request.scene
-    picks = {**frame.drawn.picks, **{axis: range(scene.shape[axis]) for axis in frame.request.channel_axes}}
-    if view.kind == "value":
-        return (slice(None),) * len(scene.shape)
+    picks = {**frame.drawn.picks, **{axis: range(scene.shape[axis]) for axis in frame.request.whole_axes}}
     return tuple(
         as_key(picks[axis]) if axis in picks else 0 if axis in view.reduce else at for axis, at in enumerate(view.index)
     )
@@ -27,7 +25,7 @@ def key_on_screen(frame: Frame) -> tuple[Any, ...]:
 def shows_derived(frame: Frame) -> bool:
     """A table shows whole records and complex numbers, not a part of them."""
     view = frame.request.view
-    return frame.request.is_derived and bool(view.kind not in ("table", "value") or view.reduce or view.difference)
+    return frame.request.is_derived and bool(frame.request.can.plot or view.reduce or view.difference)
 
 
 def cells_on_screen(frame: Frame) -> tuple[Array, Selection]:

@@ -9,6 +9,7 @@ from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
 from explorer.store.model import join
 from explorer.views.fitting import fit
+from explorer.views.kinds import kind_of
 from explorer.views.request import Request
 from explorer.views.scene import Scene
 from explorer.views.view import View
@@ -30,4 +31,4 @@ def request_for(scene: Scene, view: View, open_other: Callable[[str], Snapshot])
             view = dataclasses.replace(view, other=None)
             notes.append(f"Nothing to compare with: {error}")
     view, unfit = fit(view, scene, other)
-    return Request(scene, view, other=other), notes + unfit
+    return Request(scene, view, kind_of(view).can, other=other), notes + unfit

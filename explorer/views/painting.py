@@ -62,7 +62,7 @@ def framed(placement: Placement, raster: Raster, binned: Binned, notes: list[str
         raster=raster,
         picks=placement.picks,
         factors=placement.factors,
-        placement=placement,
+        projection=placement.projection,
         locate=placement.locate,
         notes=notes,
         served_by=binned.device,

@@ -1,15 +1,17 @@
 """What a view looks like, ready for a browser or for Matplotlib. Nothing in it is larger than a screen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
 from explorer.decode.selection import Pick
-from explorer.views.view import Rectangle
+from explorer.views.earth.projection import Projection
+from explorer.views.scales import Scale
+from explorer.views.ticks import Ticks
+from explorer.views.view import COLOUR_FIELDS, Rectangle, View
 
-Ticks = list[tuple[float, str]]
 Cells = dict[int, np.ndarray]
 """For each axis on screen, an index for each of some points; -1 where a point is on no cell."""
 
@@ -99,8 +101,15 @@ class Picture(Drawn):
     scale: str | None = None
     factors: dict[int, int] = field(default_factory=dict)
     """How many cells make one bin, along each axis on screen."""
-    placement: Any = None
+    projection: Projection | None = None
+    """On a map, it turns longitudes and latitudes into positions on the plot."""
+    value_scale: Scale | None = None
+    """In a chart of curves, it turns values into positions on the value axis."""
     locate: Callable[[np.ndarray, np.ndarray], Cells] | None = None
+
+    def lend_colours(self, view: View) -> View:
+        """Returns the view with this picture's colour map, scale and limits."""
+        return replace(view, **{name: getattr(self, name) for name in COLOUR_FIELDS})
 
 
 @dataclass(eq=False, kw_only=True)

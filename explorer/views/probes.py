@@ -33,7 +33,7 @@ class Probe:
 def mark_probes(request: Request, picture: Picture) -> None:
     """Draws the pins, the line and the box on the picture that they belong to."""
     view = request.view
-    if picture.free != "both":
+    if not request.can.probe:
         return
     for number, cell in enumerate(view.cells):
         x, y = _position(request, picture, cell)
@@ -52,7 +52,7 @@ def mark_probes(request: Request, picture: Picture) -> None:
 
 def probe(request: Request, picture: Picture, size: tuple[float, float]) -> Probe | None:
     view = request.view
-    if picture.free != "both" or view.kind == "colour":
+    if not request.can.probe:
         return None
     if view.line:
         return _profile(request, picture, size)
@@ -62,7 +62,7 @@ def probe(request: Request, picture: Picture, size: tuple[float, float]) -> Prob
 
 
 def _position(request: Request, picture: Picture, cell: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    geometry, projection = request.scene.geometry, picture.placement.projection
+    geometry, projection = request.scene.geometry, picture.projection
     if geometry and projection:
         x, y = projection.forward(*geometry.centres(tuple(np.array([cell[axis]]) for axis in geometry.axes)))
         return x.ravel(), y.ravel()
@@ -88,7 +88,7 @@ def _series(request: Request, size: tuple[float, float]) -> Probe:
 
 
 def _small_chart(request: Request, curves: list[Curve], along: Ruler, size: tuple[float, float]) -> Picture:
-    return chart(curves, along, request.units, size, scale_name=request.view.scale or "linear")[0]
+    return chart(curves, along, request.units, size, scale_name=request.view.scale or "linear")
 
 
 def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:
@@ -110,7 +110,7 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
         ]
 
     up, across = (request.scene.axes[axis] for axis in (request.shown[0], request.shown[-1]))
-    if projection := picture.placement.projection:
+    if projection := picture.projection:
         lon, lat = (np.radians(each) for each in projection.inverse(x, y))
         steps = np.hypot(
             np.diff(lat), ((np.diff(lon) + np.pi) % (2 * np.pi) - np.pi) * np.cos((lat[1:] + lat[:-1]) / 2)
@@ -143,11 +143,9 @@ def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe
         (name, f"{found.values[name].item():.7g}" if name != "count" else f"{found.values[name].item():,.0f}")
         for name in names
     ]
-    result = Probe(
-        "Box" + ", weighted by area" * bool(weights),
-        None,
-        facts + [("left out", found.damage or "")] * bool(found.damage),
-    )
+    if found.damage:
+        facts.append(("left out", found.damage))
+    result = Probe("Box, weighted by area" if weights else "Box", None, facts)
     if view.along is not None and view.along not in picks:
         axis = scene.axes[view.along]
         array = request.values((*picks, view.along), reduce=view.along not in view.reduce)
@@ -164,7 +162,7 @@ def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe
 
 def _cells_in_box(request: Request, picture: Picture) -> tuple[dict[int, Pick], np.ndarray | None]:
     """The cells whose centres are in the box: a rectangle of the grid and, if they do not fill it, a mask."""
-    scene, box, projection = request.scene, request.view.box, picture.placement.projection
+    scene, box, projection = request.scene, request.view.box, picture.projection
     assert box and picture.locate
     empty = ExplorerError("No cell has its centre in the box.")
     if not (projection and scene.geometry):

@@ -20,14 +20,14 @@ def cell_at(request: Request, picture: Picture, x: float, y: float) -> tuple[int
     )
     if not found or min(found.values()) < 0:
         return None
-    curve, factors = picture.free != "both", picture.factors
-    if (curve or request.view.pixels == "max") and 1 < np.prod(list(factors.values())) <= _MOST_BIN_CELLS:
+    scale, factors = picture.value_scale, picture.factors
+    if (scale or request.view.pixels == "max") and 1 < np.prod(list(factors.values())) <= _MOST_BIN_CELLS:
         starts = {axis: at // factors[axis] * factors[axis] for axis, at in found.items()}
         values = floats(
             request.values(), request.key({axis: range(at, at + factors[axis]) for axis, at in starts.items()})
         )
         if not np.isnan(values).all():
-            wanted = picture.placement.values(np.array(y if picture.free == "width" else x)) if curve else np.inf
+            wanted = scale.values(np.array(y if picture.free == "width" else x)) if scale else np.inf
             lower = wanted < (np.nanmin(values) + np.nanmax(values)) / 2
             offsets = np.unravel_index(np.nanargmin(values) if lower else np.nanargmax(values), values.shape)
             found = {axis: at + int(offsets[axis]) for axis, at in starts.items()}
@@ -35,7 +35,7 @@ def cell_at(request: Request, picture: Picture, x: float, y: float) -> tuple[int
 
 
 def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = None) -> str:
-    scene, geometry = request.scene, request.scene.geometry if request.view.kind == "map" else None
+    scene, geometry = request.scene, request.scene.geometry if request.can.project else None
     axes = [axis for axis in request.shown if axis != leave_out]
     parts = [f"{scene.axes[axis].name} {scene.axes[axis].text_with_units(cell[axis])}" for axis in axes]
     if geometry and not all(scene.axes[axis].role in ("lon", "lat") for axis in axes):
@@ -46,7 +46,7 @@ def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = 
 
 def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
     scene, view, array = request.scene, request.view, request.values()
-    key = request.key({axis: range(scene.shape[axis]) for axis in request.channel_axes}, cell)
+    key = request.key({axis: range(scene.shape[axis]) for axis in request.whole_axes}, cell)
     cells, damage = cell_states(array, array.select(key))
     value, remark = ", ".join(cell_texts(array, key)), ""
     number = float(floats(array, key).flat[0])
@@ -61,6 +61,6 @@ def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
         remark = f"stored {stored}" if stored and stored != value else ""
         units = "" if array.time or request.units in ("1", "-", "stored units") else request.units
         value = f"{value} {units if request.is_derived else scene.meaning(number) or units}".strip()
-    whole = (*view.reduce, *request.channel_axes)
+    whole = (*view.reduce, *request.whole_axes)
     index = ", ".join(":" if axis in whole else str(at) for axis, at in enumerate(cell))
     return {"value": value, "place": place_text(request, cell), "index": f"[{index}]", "remark": remark}

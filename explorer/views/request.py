@@ -13,6 +13,7 @@ from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.views.capabilities import Capabilities
 from explorer.views.picture import Drawn
 from explorer.views.scene import Scene
 from explorer.views.view import View
@@ -26,6 +27,8 @@ class Request:
 
     scene: Scene
     view: View
+    can: Capabilities
+    """What the view's kind can do."""
     size: tuple[float, float] = (720, 460)
     """The room for the plot inside its axes, in CSS pixels."""
     density: float = 1.0
@@ -42,15 +45,27 @@ class Request:
         return tuple(axis for axis in (self.view.y, self.view.x) if axis is not None)
 
     @property
-    def channel_axes(self) -> tuple[int, ...]:
-        """The axis of a colour image's channels, which is read whole; empty in any other view."""
+    def whole_axes(self) -> tuple[int, ...]:
+        """The axes that are read whole: a colour image's channels, or all of them in a view that takes no slice."""
+        if not self.can.slice:
+            return tuple(range(len(self.scene.shape)))
         axis = self.scene.hints.colour_axis
-        return (axis,) if self.view.kind == "colour" and axis is not None else ()
+        return (axis,) if self.can.mix_channels and axis is not None else ()
+
+    @property
+    def slider_axes(self) -> list[int]:
+        """The axes that have a slider. One of length 1 has a slider only to name its coordinate."""
+        taken = (*self.shown, *self.view.reduce, *self.whole_axes)
+        return [
+            number
+            for number, axis in enumerate(self.scene.axes)
+            if number not in taken and (axis.length > 1 or axis.coordinate)
+        ]
 
     @property
     def free_axes(self) -> list[int]:
-        """The axes to step along."""
-        return [axis for axis in self.scene.long_axes if axis not in (*self.shown, *self.view.reduce)]
+        """The axes whose sliders can move."""
+        return [axis for axis in self.slider_axes if self.scene.shape[axis] > 1]
 
     @property
     def is_derived(self) -> bool:
@@ -133,7 +148,7 @@ class Request:
             reduction=self.view.reduction,
             weighted=self.view.weighted,
         )
-        return Request(scene, view, self.size, self.density, self.job), axes
+        return Request(scene, view, self.can, self.size, self.density, self.job), axes
 
     @property
     def label(self) -> str:
@@ -141,7 +156,8 @@ class Request:
         view, scene = self.view, self.scene
         if not self.is_derived:
             return scene.label
-        name = f"{scene.array.info.name} {view.part or ''}".strip() + " difference" * view.difference
+        name = f"{scene.array.info.name} {view.part or ''}".strip()
+        name = f"{name} difference" if view.difference else name
         name = f"{_REDUCTION_WORDS.get(view.reduction, view.reduction)} of {name}" if view.reduce else name
         return with_units(name, self.units)
 
@@ -155,14 +171,9 @@ class Request:
     def caption(self) -> str:
         """Where the sliders are."""
         view, axes = self.view, self.scene.axes
-        hidden = (*self.shown, *view.reduce, *self.channel_axes)
-        parts = [
-            f"{axis.name} {axis.text_with_units(position)}"
-            for number, (axis, position) in enumerate(zip(axes, view.index, strict=True))
-            if number not in hidden and axis.length and (axis.length > 1 or axis.coordinate)
-        ]
+        parts = [f"{axes[axis].name} {axes[axis].text_with_units(view.index[axis])}" for axis in self.slider_axes]
         if view.reduce:
-            weighted = "area-weighted " * bool(view.reduction in ("mean", "std") and self.area_weights(view.reduce))
+            weighted = "area-weighted " if view.reduction in ("mean", "std") and self.area_weights(view.reduce) else ""
             over = " and ".join(axes[axis].name for axis in view.reduce)
             parts.append(f"{weighted}{_REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
         return ", ".join(parts)
@@ -175,5 +186,5 @@ def as_key(pick: Pick) -> slice | np.ndarray:
 def damage_notes(binned: Binned) -> list[str]:
     # A derived array's own chunks mean nothing to the user: its reason names the file's.
     texts = [each.reason if each.reason.startswith("the chunk at") else str(each) for each in binned.damage]
-    more = [f"{len(texts) - 2:,} more chunks cannot be read; `h5nc check` lists them."] * (len(texts) > 2)
+    more = [f"{len(texts) - 2:,} more chunks cannot be read; `h5nc check` lists them."] if len(texts) > 2 else []
     return [text[0].upper() + text[1:] + "." for text in texts[:2]] + more

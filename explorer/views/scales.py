@@ -6,7 +6,7 @@ import numpy as np
 
 from explorer.decode.times import TimeCoding
 from explorer.views import ticks
-from explorer.views.picture import Ticks
+from explorer.views.ticks import Ticks
 from explorer.wording import short_number
 
 _SAMPLE = 200_000

@@ -24,10 +24,10 @@ class Summary:
 
 def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
     """Of every cell in view, or in the whole variable: exact, and not of the pixels."""
-    if not request.scene.plottable or request.view.kind == "value":
+    if not (request.scene.plottable and request.can.slice):
         return None
     array = request.values()
-    channel = {axis: range(array.shape[axis]) for axis in request.channel_axes}
+    channel = {axis: range(array.shape[axis]) for axis in request.whole_axes}
     selection = array.select(... if whole else request.key(drawn.picks | channel))
     found = statistics(array, selection, "mask", request.job)
     try:

@@ -6,9 +6,9 @@ import warnings
 from typing import Any
 
 from explorer.decode.times import TimeCoding
-from explorer.views.picture import Ticks
 from explorer.wording import scientific_text, short_number, with_minus_sign
 
+Ticks = list[tuple[float, str]]
 _CLOCK_STEPS_S = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 
 

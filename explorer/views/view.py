@@ -1,12 +1,25 @@
-"""Everything that decides what is on screen. Links, workspaces and the page's controls all speak this."""
+"""Everything that decides what is on screen. Links, workspaces and the page's controls all use these fields."""
 
 import dataclasses
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, get_type_hints
 
 from explorer.errors import ExplorerError
+from explorer.views.settings import (
+    Aspect,
+    Setting,
+    area,
+    flag,
+    integer,
+    interval,
+    list_of,
+    number,
+    one_of,
+    segment,
+    text,
+    tuple_of,
+)
 
 Rectangle = tuple[float, float, float, float]
 """x0, x1, y0, y1, in the units of the plot's axes."""
@@ -14,152 +27,130 @@ Rectangle = tuple[float, float, float, float]
 SCALES = ("linear", "log", "symlog")
 REDUCTIONS = ("mean", "sum", "min", "max", "std", "missing")
 PROJECTIONS = ("plate carrée", "robinson", "orthographic", "north polar", "south polar")
+MOST_OVERLAYS = 12
 
 
 @dataclass(frozen=True)
 class View:
     """A field left at None takes the default that suits the variable. Axes are given by position."""
 
-    path: str | None = None
-    kind: str | None = None
-    x: int | None = None
-    y: int | None = None
-    index: tuple[int, ...] = ()
-    raw: bool = False
-    part: str | None = None
-    """Of a complex number, or the field of a compound."""
-    coordinates: tuple[tuple[int, str], ...] = ()
+    path: Annotated[str | None, Setting(text)] = None
+    kind: Annotated[str | None, Setting(text, changes=Aspect.KIND | Aspect.AXES | Aspect.VALUES, carried=True)] = None
+    x: Annotated[int | None, Setting(integer, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)] = None
+    y: Annotated[int | None, Setting(integer, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)] = None
+    index: Annotated[tuple[int, ...], Setting(list_of(integer), carried=True)] = ()
+    raw: Annotated[bool, Setting(flag, changes=Aspect.VALUES)] = False
+    part: Annotated[str | None, Setting(text, changes=Aspect.VALUES)] = None
+    """The part of a complex number, or the field of a compound."""
+    coordinates: Annotated[
+        tuple[tuple[int, str], ...],
+        Setting(list_of(tuple_of(integer, text)), changes=Aspect.AXES, carried=True, names_variables=True),
+    ] = ()
     """Variables chosen to label axes; "" stands for the plain index."""
-    zoom: Rectangle | None = None
-    page: tuple[int, int] = (0, 0)
+    zoom: Annotated[Rectangle | None, Setting(area, reset_by=Aspect.AXES, carried=True)] = None
+    page: Annotated[tuple[int, int], Setting(tuple_of(integer, integer), reset_by=Aspect.AXES, carried=True)] = (0, 0)
     """The first row and column of a table."""
 
-    cmap: str | None = None
-    scale: str | None = None
-    limits: tuple[float, float] | None = None
-    hold: bool = True
+    cmap: Annotated[str | None, Setting(text, reset_by=Aspect.VALUES, sticky=True)] = None
+    scale: Annotated[
+        str | None, Setting(one_of(*SCALES), changes=Aspect.RANGE, reset_by=Aspect.VALUES, sticky=True)
+    ] = None
+    limits: Annotated[tuple[float, float] | None, Setting(interval, reset_by=Aspect.VALUES | Aspect.RANGE)] = None
+    hold: Annotated[bool, Setting(flag, changes=Aspect.RANGE, carried=True)] = True
     """Whether the limits stay as they are from frame to frame."""
-    pixels: str = "mean"
+    pixels: Annotated[str, Setting(one_of("mean", "max"), changes=Aspect.RANGE, carried=True)] = "mean"
     """How the cells under one pixel are reduced."""
 
-    projection: str | None = None
-    centre: tuple[float, float] | None = None
+    projection: Annotated[str | None, Setting(one_of(*PROJECTIONS), changes=Aspect.AXES, carried=True)] = None
+    centre: Annotated[
+        tuple[float, float] | None, Setting(tuple_of(number, number), changes=Aspect.AXES, carried=True)
+    ] = None
     """Longitude and latitude."""
-    coastlines: bool = True
-    contours: str | None = None
-    arrows: tuple[str, str] | None = None
-    layer: str | None = None
+    coastlines: Annotated[bool, Setting(flag, carried=True)] = True
+    contours: Annotated[str | None, Setting(text, carried=True, names_variables=True)] = None
+    arrows: Annotated[tuple[str, str] | None, Setting(tuple_of(text, text), carried=True, names_variables=True)] = None
+    layer: Annotated[str | None, Setting(one_of("chunks", "sunlight"), carried=True)] = None
     """The "chunks", or the "sunlight" at the top of the atmosphere."""
 
-    reduce: tuple[int, ...] = ()
-    reduction: str = "mean"
-    weighted: bool = True
-    overlays: tuple[str, ...] | None = None
-    other: tuple[str, str] | None = None
+    reduce: Annotated[tuple[int, ...], Setting(list_of(integer), changes=Aspect.VALUES, carried=True)] = ()
+    reduction: Annotated[str, Setting(one_of(*REDUCTIONS), changes=Aspect.VALUES, carried=True)] = "mean"
+    weighted: Annotated[bool, Setting(flag, carried=True)] = True
+    overlays: Annotated[tuple[str, ...] | None, Setting(list_of(text, MOST_OVERLAYS), names_variables=True)] = None
+    other: Annotated[
+        tuple[str, str] | None, Setting(tuple_of(text, text), changes=Aspect.VALUES, names_variables=True)
+    ] = None
     """A file ("" for this one) and a path to compare with."""
-    difference: bool = False
-    both: bool = False
+    difference: Annotated[bool, Setting(flag, changes=Aspect.VALUES)] = False
+    both: Annotated[bool, Setting(flag)] = False
     """Whether the difference is shown under the two that are side by side."""
 
-    cells: tuple[tuple[int, ...], ...] = ()
+    cells: Annotated[
+        tuple[tuple[int, ...], ...], Setting(list_of(list_of(integer), most=12), changes=Aspect.PROBE, carried=True)
+    ] = ()
     """Pinned cells, whose series are shown."""
-    along: int | None = None
-    line: Rectangle | None = None
-    box: Rectangle | None = None
+    along: Annotated[int | None, Setting(integer, carried=True)] = None
+    line: Annotated[
+        Rectangle | None, Setting(segment, changes=Aspect.PROBE, reset_by=Aspect.AXES | Aspect.PROBE, carried=True)
+    ] = None
+    box: Annotated[
+        Rectangle | None, Setting(area, changes=Aspect.PROBE, reset_by=Aspect.AXES | Aspect.PROBE, carried=True)
+    ] = None
 
     def to_json(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
-        values = {field.name: (getattr(self, field.name), field.default) for field in dataclasses.fields(self)}
-        return {name: json_value(value) for name, (value, default) in values.items() if value != default}
+        values = {name: getattr(self, name) for name in _SETTINGS}
+        return {name: json_value(value) for name, value in values.items() if value != getattr(View, name)}
 
     def merged(self, fields: Mapping[str, Any]) -> tuple["View", list[str]]:
-        """With these fields changed, and what was wrong with any that had to be left out."""
+        """Returns the view with these fields changed, and what was wrong with any that had to be left out."""
         changes, faults = {}, []
         for name, value in fields.items():
-            try:
-                changes[name] = _DEFAULTS[name] if value is None else _READERS[name](value)
-            except KeyError:
+            if name not in _SETTINGS:
                 faults.append(f"{str(name)[:40]!r} is not a setting of the view")
+                continue
+            try:
+                changes[name] = getattr(View, name) if value is None else _SETTINGS[name].parse(value)
             except (TypeError, ValueError, OverflowError):
                 faults.append(f"{value!r:.60} is not a valid {name}")
         return dataclasses.replace(self, **changes), faults
 
     def changed(self, **fields: Any) -> "View":
+        """Returns the view with these fields changed. None restores a default, and an invalid value raises."""
         view, faults = self.merged(fields)
         if faults:
             raise ExplorerError(faults[0])
         return view
 
+    def without(self, names: Collection[str]) -> "View":
+        """Returns the view with these fields at their defaults."""
+        return self.changed(**dict.fromkeys(names))
+
+
+_SETTINGS: dict[str, Setting] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(View, include_extras=True).items()
+}
+
+
+def fields_where(test: Callable[[Setting], object]) -> list[str]:
+    """The names of the fields whose declaration passes the test."""
+    return [name for name, setting in _SETTINGS.items() if test(setting)]
+
+
+def fields_reset_by(changed: Collection[str], chosen: Collection[str]) -> set[str]:
+    """The fields that lose their meaning when those in `changed` change. `chosen` names those that the user set."""
+    aspects = Aspect.NONE
+    for name in changed:
+        aspects |= _SETTINGS[name].changes
+    return {
+        name
+        for name, setting in _SETTINGS.items()
+        if setting.reset_by & aspects and not (setting.sticky and name in chosen)
+    }
+
+
+COLOUR_FIELDS = fields_where(lambda setting: Aspect.VALUES in setting.reset_by)
+"""The fields that turn values into colours, and so belong to one quantity."""
+
 
 def json_value(value: Any) -> Any:
     return [json_value(each) for each in value] if isinstance(value, tuple) else value
-
-
-def _check(value: Any, sound: bool) -> Any:
-    if not sound:
-        raise ValueError
-    return value
-
-
-def _text(value: Any) -> str:
-    return _check(value, isinstance(value, str) and len(value) < 4096)
-
-
-def _flag(value: Any) -> bool:
-    return _check(value, isinstance(value, bool))
-
-
-def _integer(value: Any) -> int:
-    return _check(int(value), not isinstance(value, bool | str) and int(value) == value and abs(value) < 2**63)
-
-
-def _number(value: Any) -> float:
-    return _check(float(value), not isinstance(value, bool | str) and math.isfinite(value) and abs(value) < 1e300)
-
-
-def _one_of(*choices: str) -> Callable[[Any], str]:
-    return lambda value: _check(value, value in choices)
-
-
-def _each(read: Callable[[Any], Any], most: int = 64) -> Callable[[Any], tuple[Any, ...]]:
-    return lambda values: tuple(map(read, _check(values, isinstance(values, list | tuple) and len(values) <= most)))
-
-
-def _row(*reads: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
-    return lambda values: tuple(read(each) for read, each in zip(reads, _each(lambda v: v)(values), strict=True))
-
-
-_rectangle = _row(_number, _number, _number, _number)
-
-
-def _area(value: Any) -> Rectangle:
-    x0, x1, y0, y1 = _rectangle(value)
-    return _check((min(x0, x1), max(x0, x1), min(y0, y1), max(y0, y1)), x0 != x1 and y0 != y1)
-
-
-def _limits(value: Any) -> tuple[float, float]:
-    low, high = _row(_number, _number)(value)
-    return _check((low, high), low < high)
-
-
-_DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(View)}
-_READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("path", "kind", "part", "cmap", "contours"), _text),
-    "layer": _one_of("chunks", "sunlight"),
-    **dict.fromkeys(("x", "y", "along"), _integer),
-    **dict.fromkeys(("raw", "hold", "coastlines", "weighted", "difference", "both"), _flag),
-    **dict.fromkeys(("index", "reduce"), _each(_integer)),
-    **dict.fromkeys(("arrows", "other"), _row(_text, _text)),
-    **dict.fromkeys(("zoom", "box"), _area),
-    "line": _rectangle,
-    "coordinates": _each(_row(_integer, _text)),
-    "page": _row(_integer, _integer),
-    "scale": _one_of(*SCALES),
-    "limits": _limits,
-    "pixels": _one_of("mean", "max"),
-    "projection": _one_of(*PROJECTIONS),
-    "centre": _row(_number, _number),
-    "reduction": _one_of(*REDUCTIONS),
-    "overlays": _each(_text, 12),
-    "cells": _each(_each(_integer), 12),
-}

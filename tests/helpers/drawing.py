@@ -46,4 +46,4 @@ def curve(frame, number=-1):
     """A stroke of a line plot, in the variable's units."""
     stroke = frame.drawn.strokes[number]
     positions, fractions = (stroke.x, stroke.y) if frame.drawn.free == "width" else (stroke.y, stroke.x)
-    return positions, frame.drawn.placement.values(np.asarray(fractions))
+    return positions, frame.drawn.value_scale.values(np.asarray(fractions))

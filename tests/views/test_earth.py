@@ -23,7 +23,7 @@ def field(lon, lat):
 def assert_shows_field(frame, places, tolerance):
     assert frame.request.view.kind == "map"
     for lon, lat in places:
-        x, y = (each.item() for each in frame.drawn.placement.projection.forward(lon, lat))
+        x, y = (each.item() for each in frame.drawn.projection.forward(lon, lat))
         assert painted(frame, x, y) == pytest.approx(field(lon, lat), abs=tolerance)
         assert float(under_cursor(frame, x, y)["value"]) == pytest.approx(field(lon, lat), abs=tolerance)
 

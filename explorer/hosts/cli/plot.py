@@ -20,6 +20,7 @@ from explorer.views import figure, links
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
+from explorer.views.kinds import image, kind_of, kinds, line
 from explorer.views.opening import request_for, scene_for
 from explorer.views.scene import Scene
 from explorer.views.view import PROJECTIONS, SCALES, View
@@ -35,7 +36,7 @@ _PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJ
 @options.raw
 @click.option("-o", "--output", required=True, metavar="OUT", help="A .png or .svg figure, or a .gif animation.")
 @click.option("--view", "link", metavar="LINK", help="A link copied from the app, whose view is drawn.")
-@click.option("--kind", type=click.Choice(["map", "image", "line", "colour"]))
+@click.option("--kind", type=click.Choice([name for name, kind in kinds().items() if kind.can.plot]))
 @click.option("--projection", type=click.Choice(list(_PROJECTIONS)))
 @click.option("--cmap", type=click.Choice(list(COLOUR_MAPS)), metavar="NAME", help="A colour map of the app's.")
 @click.option("--scale", type=click.Choice(SCALES))
@@ -61,11 +62,12 @@ def command(
     if select:
         view = _selecting(view, scene, select)
     folder = os.path.dirname(store.file.source.path or "")
+    usual = kind_of(fit(view, scene)[0])
+    if not view.kind and scene.parts and usual.can.slice and not usual.can.plot:
+        view = dataclasses.replace(view, kind=line.KIND.name)  # A table has no figure, but its columns do.
     request, unfit = request_for(
         scene, view, lambda name: File(LocalSource(os.path.join(folder, os.path.basename(name)))).snapshot()
     )
-    if not view.kind and request.view.kind == "table" and scene.parts:  # A table has no figure, but its columns do.
-        request = dataclasses.replace(request, view=fit(dataclasses.replace(view, kind="line"), scene)[0])
     for note in notes + unfit:
         click.echo(terminal.printable(note), err=True)
     with terminal.progress(path) as job, written_whole(output, force, [store.file.source.path]) as partial:
@@ -85,13 +87,12 @@ def _selecting(view: View, scene: Scene, text: str) -> View:
     usual, kept = fit(view, scene)[0], [axis for axis in selection.kept_axes if len(picks[axis]) > 1]
     if not kept:
         raise SelectionError("the selection is one cell, which makes no picture")
-    if not {usual.x, usual.y} - {None} <= set(kept) or (
-        usual.kind == "line" and len(kept) == 2 and not view.kind and text.count(",")
-    ):
+    asks_for_plane = kind_of(usual).can.add_curves and len(kept) == 2 and "," in text
+    if not {usual.x, usual.y} - {None} <= set(kept) or (asks_for_plane and not view.kind):
         y, x = kept[-2:] if len(kept) > 1 else (None, kept[0])
         if y is not None and (scene.axes[x].role == "z" or scene.axes[y].role == "t"):
             y, x = x, y
-        view = dataclasses.replace(view, kind="line" if y is None else "image", x=x, y=y)
+        view = dataclasses.replace(view, kind=_kind_on_axes(usual, 1 if y is None else 2), x=x, y=y)
     view = fit(view, scene)[0]
     shown = [axis for axis in (view.x, view.y) if axis is not None]
     if all(len(picks[axis]) == scene.shape[axis] for axis in shown):
@@ -100,7 +101,15 @@ def _selecting(view: View, scene: Scene, text: str) -> View:
         None,
         PROJECTIONS[0],
     )
-    if view.kind == "map" and not on_degrees:
-        view = dataclasses.replace(view, kind="image" if len(shown) == 2 else "line")
+    if kind_of(view).can.project and not on_degrees:
+        view = dataclasses.replace(view, kind=_kind_on_axes(view, len(shown)))
     ends = [scene.axes[axis].edges(np.array([picks[axis][0], picks[axis][-1] + 1])).tolist() for axis in shown]
     return view.changed(zoom=ends[0] + ends[-1], projection=PROJECTIONS[0])
+
+
+def _kind_on_axes(fitted: View, count: int) -> str:
+    """A kind that plots any `count` dimensions along its axes: the view's own if it can, or else a line or an image."""
+    kind = kind_of(fitted)
+    if kind.can.plot and kind.can.choose_axes and count == len({fitted.x, fitted.y} - {None}):
+        return kind.name
+    return line.KIND.name if count == 1 else image.KIND.name

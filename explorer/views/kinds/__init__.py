@@ -1,4 +1,4 @@
-"""The kinds of view. Each module here has a `KIND`, and is found by being here."""
+"""The kinds of view. Every module in this package defines one, as its `KIND`."""
 
 import functools
 import importlib
@@ -6,9 +6,11 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from explorer.views.capabilities import Capabilities
 from explorer.views.picture import Drawn
 from explorer.views.request import Request
 from explorer.views.scene import Scene
+from explorer.views.view import View
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,9 @@ class Kind:
     axes: Callable[[Scene], tuple[int | None, int | None]]
     """The axes up and across, unless the user chooses others."""
     draw: Callable[[Request], Drawn]
-    fixed_axes: bool = False
+    can: Capabilities
+    axis_labels: tuple[str, str] = ("X", "Y")
+    """What the controls call the axes across and up."""
     order: int = 0
     """Its place among the buttons."""
 
@@ -28,3 +32,9 @@ class Kind:
 def kinds() -> dict[str, Kind]:
     modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
     return {kind.name: kind for kind in sorted((module.KIND for module in modules), key=lambda kind: kind.order)}
+
+
+def kind_of(view: View) -> Kind:
+    """The kind of a view that has been fitted to its variable."""
+    assert view.kind is not None
+    return kinds()[view.kind]

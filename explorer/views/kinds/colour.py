@@ -4,12 +4,17 @@ import numpy as np
 
 from explorer.store.model import Cell
 from explorer.views import colours
+from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
 from explorer.views.painting import framed
 from explorer.views.picture import Picture, Raster
 from explorer.views.placement import on_axes
 from explorer.views.request import Request, damage_notes
 from explorer.views.scene import Scene
+
+
+def rank(scene: Scene) -> int:
+    return 90 if scene.plottable and scene.hints.colour_axis is not None else 0
 
 
 def axes(scene: Scene) -> tuple[int, int]:
@@ -47,6 +52,4 @@ def draw(request: Request) -> Picture:
     )
 
 
-KIND = Kind(
-    "colour", lambda scene: 90 * (scene.plottable and scene.hints.colour_axis is not None), axes, draw, fixed_axes=True
-)
+KIND = Kind("colour", rank, axes, draw, Capabilities(plot=True, mix_channels=True))

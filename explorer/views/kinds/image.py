@@ -1,8 +1,11 @@
 """Any two dimensions as an image."""
 
+from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
 from explorer.views.painting import paint
+from explorer.views.picture import Picture
 from explorer.views.placement import on_axes
+from explorer.views.request import Request
 from explorer.views.scene import Scene
 
 
@@ -23,4 +26,11 @@ def plane(scene: Scene) -> tuple[int, int]:
     return (last, first) if last == level or (first in (time, across) and first != level) else (first, last)
 
 
-KIND = Kind("image", rank, plane, lambda request: paint(request, on_axes(request)), order=2)
+def draw(request: Request) -> Picture:
+    return paint(request, on_axes(request))
+
+
+_CAN = Capabilities(
+    choose_axes=True, derive=True, plot=True, scale_values=True, map_colours=True, probe=True, add_layers=True
+)
+KIND = Kind("image", rank, plane, draw, _CAN, order=2)

@@ -7,6 +7,7 @@ import numpy as np
 from explorer.compute.binning import Binned
 from explorer.errors import ExplorerError
 from explorer.views import colours
+from explorer.views.capabilities import Capabilities
 from explorer.views.curves import Curve, chart
 from explorer.views.kinds import Kind
 from explorer.views.kinds.image import plane
@@ -39,8 +40,10 @@ def draw(request: Request) -> Picture:
     assert view.x is not None
     number, axis = view.x, scene.axes[view.x]
     upright = axis.role == "z" and axis.placed
-    low, high = view.zoom[2 * upright : 2 * upright + 2] if view.zoom else axis.extent
-    length_px = request.size[upright]
+    low, high = axis.extent
+    if view.zoom:
+        low, high = view.zoom[2:] if upright else view.zoom[:2]
+    length_px = request.size[1] if upright else request.size[0]
     span = span_of(axis, low, high, length_px * request.density, every_cell=True)
     if span.factor == 1:  # One more cell on each side, so that the line runs to the edges.
         cells = range(max(0, span.cells.start - 1), min(axis.length, span.cells.stop + 1))
@@ -51,7 +54,7 @@ def draw(request: Request) -> Picture:
     def picture_of(binned: Binned, others: list[Curve], errors: np.ndarray | None = None) -> Picture:
         curve = replace(Curve.of_bins(request.label, axis, span, binned), errors=errors)
         plain = not request.is_derived
-        picture, scale = chart(
+        picture = chart(
             [curve, *others],
             along,
             request.label if not others else scene.units if all(scene.units in each.label for each in others) else "",
@@ -62,7 +65,7 @@ def draw(request: Request) -> Picture:
             time=scene.array.time if plain else None,
             names=scene.meaning if plain and scene.hints.categories else None,
         )
-        picture.picks, picture.factors, picture.placement = {number: span.cells}, {number: span.factor}, scale
+        picture.picks, picture.factors = {number: span.cells}, {number: span.factor}
         picture.home = (
             (picture.x.start, picture.x.end, *axis.extent)
             if upright
@@ -122,4 +125,5 @@ def _mark_gaps(
     picture.legend += colours.state_legend(codes)
 
 
-KIND = Kind("line", rank, axes, draw, order=3)
+_CAN = Capabilities(choose_axes=True, derive=True, plot=True, scale_values=True, add_curves=True)
+KIND = Kind("line", rank, axes, draw, _CAN, order=3)

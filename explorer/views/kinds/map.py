@@ -2,6 +2,7 @@
 
 import math
 
+from explorer.views.capabilities import Capabilities
 from explorer.views.earth.outlines import outlines
 from explorer.views.kinds import Kind
 from explorer.views.painting import paint
@@ -34,4 +35,7 @@ def draw(request: Request) -> Picture:
     return paint(request, placement, outlines(placement.projection, placement.extent, request.view.coastlines))
 
 
-KIND = Kind("map", rank, axes, draw, fixed_axes=True, order=1)
+_CAN = Capabilities(
+    derive=True, plot=True, project=True, scale_values=True, map_colours=True, probe=True, add_layers=True
+)
+KIND = Kind("map", rank, axes, draw, _CAN, order=1)

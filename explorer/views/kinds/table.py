@@ -8,6 +8,7 @@ from explorer.compute.reduction import cell_states
 from explorer.conventions.axis import cell_texts
 from explorer.decode.value_text import value_text
 from explorer.store.model import Cell
+from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
 from explorer.views.kinds.image import plane
 from explorer.views.picture import Table
@@ -90,4 +91,5 @@ def draw(request: Request) -> Table:
     )
 
 
-KIND = Kind("table", rank, axes, draw, order=4)
+_CAN = Capabilities(choose_axes=True, derive=True)
+KIND = Kind("table", rank, axes, draw, _CAN, axis_labels=("Columns", "Rows"), order=4)

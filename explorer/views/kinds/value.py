@@ -6,6 +6,7 @@ import numpy as np
 
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
+from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
 from explorer.views.picture import Text
 from explorer.views.request import Request
@@ -16,7 +17,7 @@ _LONGEST = 200_000
 
 def rank(scene: Scene) -> int:
     spelled = scene.hints.characters and math.prod(scene.shape) <= _LONGEST
-    return 100 * bool(math.prod(scene.shape) <= 1 or scene.array.info.problem or spelled)
+    return 100 if math.prod(scene.shape) <= 1 or scene.array.info.problem or spelled else 0
 
 
 def draw(request: Request) -> Text:
@@ -48,4 +49,4 @@ def draw(request: Request) -> Text:
     )
 
 
-KIND = Kind("value", rank, lambda scene: (None, None), draw, fixed_axes=True)
+KIND = Kind("value", rank, lambda scene: (None, None), draw, Capabilities(slice=False))

@@ -1,0 +1,29 @@
+"""What a kind of view can do. Controls, commands and exports ask this, and never a kind's name."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    slice: bool = True
+    """It shows a slice, with sliders and statistics. Otherwise it shows the whole variable at once."""
+    choose_axes: bool = False
+    """The user may choose the dimensions that go across and up."""
+    derive: bool = False
+    """It can show a reduction, or the difference of two variables."""
+    plot: bool = False
+    """It draws a `Picture`, which can be zoomed, saved as a figure and set beside another."""
+    project: bool = False
+    """It places cells by longitude and latitude, and not by the coordinates of their dimensions."""
+    scale_values: bool = False
+    """Its values can go on a linear, log or symlog scale."""
+    map_colours: bool = False
+    """Each pixel takes its colour from a colour map, by the mean or the maximum of its cells."""
+    mix_channels: bool = False
+    """Each pixel takes its colour from the channels along one dimension, which is read whole."""
+    probe: bool = False
+    """It takes pinned cells, a line for a profile, and a box for statistics."""
+    add_layers: bool = False
+    """Contours and arrows can be drawn over it."""
+    add_curves: bool = False
+    """It draws curves, to which other variables and the user's own can be added."""

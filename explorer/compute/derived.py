@@ -1,29 +1,25 @@
 """Arrays that are computed from others: a part of each cell, a difference, a reduction.
 
-Each is an `Array` over a reader that computes its chunks, so that it is drawn, cached, measured and
-exported like any other.
+They are drawn, cached and measured like stored ones. In each function, `shown` has the axes that will be read along,
+which decide the shape of the chunks.
 """
 
-import contextvars
+import functools
+import hashlib
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from explorer.compute.reduction import cell_states, reduce_over, values_and_cells
+from explorer.compute.reduction import reduce_over
 from explorer.decode.array import Array
-from explorer.errors import DamagedDataError, ExplorerError
+from explorer.decode.blocks import Damage, Decoded
+from explorer.decode.computed import Compute, ComputedChunks, computed_info
+from explorer.decode.selection import Pick, Selection, as_index, outer_index
+from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.chunk_index import ChunkIndex, chunk_grid
-from explorer.store.file import Snapshot
-from explorer.store.listing import Listing
-from explorer.store.model import Box, BoxValues, Storage
-from explorer.store.source import Version
-
-current_job: contextvars.ContextVar[Job | None] = contextvars.ContextVar("current_job", default=None)
-"""The reader contract has no job, but computing one chunk of a reduction can take minutes."""
 
 _COMPLEX_PARTS: dict[str, Callable[[Any], Any]] = {
     "amplitude": np.abs,
@@ -32,75 +28,7 @@ _COMPLEX_PARTS: dict[str, Callable[[Any], Any]] = {
     "imaginary": np.imag,
 }
 _CHUNK_CELLS = 2**21
-_MOST_CHUNKS = 2**22
 _MOST_IN_FIELD = 64
-
-
-class _Computed(Listing):
-    """Both the source and the reader of one derived array."""
-
-    path: str | None = None
-    slow = False
-    concurrency = 1  # Its inputs are read in parallel, on the threads that it would otherwise wait on.
-
-    def __init__(
-        self,
-        like: Array,
-        key: Hashable,
-        shape: tuple[int, ...],
-        chunks: tuple[int, ...],
-        compute: Callable[[Box], BoxValues],
-    ) -> None:
-        self.name, self._compute = like.snapshot.name, compute
-        self._version, self._grid = Version(0, key), chunk_grid(shape, chunks)
-        self.info = replace(
-            like.info,
-            attrs={},
-            coding={},
-            files=(),
-            shape=shape,
-            dims=like.dims,
-            dtype=np.dtype(np.float64),
-            storage=Storage("chunked", shape, chunks),
-            netcdf=False,
-            enum=None,
-        )
-        super().__init__(self.name, [self.info])
-
-    def version(self, since: float | None = None) -> Version:
-        return self._version
-
-    def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
-        raise TypeError("a derived array has no stored bytes")
-
-    def format(self) -> str:
-        return "derived"
-
-    def chunk_index(self, path: str, coords: np.ndarray | None) -> ChunkIndex:
-        if coords is None:
-            if math.prod(self._grid) > _MOST_CHUNKS:
-                raise ExplorerError(f"{path} is too large to compute from all at once; zoom in first")
-            coords = np.argwhere(np.ones(self._grid, bool))
-        return ChunkIndex.from_rows(self._grid, np.pad(coords, ((0, 0), (0, 3))))
-
-    def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
-        return [self._compute(box) for box in boxes]
-
-
-def _derive(
-    like: Array, key: Hashable, shape: tuple[int, ...], shown: Sequence[int], compute: Callable[[Box], BoxValues]
-) -> Array:
-    # Whole source chunks along the axes on screen, and one cell along the others.
-    chunks, room = [1] * len(shape), _CHUNK_CELLS
-    for axis in sorted(shown, reverse=True):
-        side = min(like.chunks.shape[axis], shape[axis])
-        share = room if axis == min(shown) else math.isqrt(room)
-        chunks[axis] = max(1, min(shape[axis], max(side, share // side * side)))
-        room = max(1, room // chunks[axis])
-    if like.info.storage.layout == "memory":
-        key = key, object()  # Its owner can change it, so nothing computed from it is used again.
-    computed = _Computed(like, (key, tuple(chunks)), shape, tuple(chunks), compute)
-    return Array.at(Snapshot(computed, computed.version(), computed), like.path)
 
 
 def parts_of(array: Array) -> list[str]:
@@ -122,53 +50,144 @@ def columns_of(dtype: np.dtype) -> dict[str, tuple[str, tuple[int, ...]]]:
 
 
 def part(array: Array, name: str, shown: Sequence[int]) -> Array:
-    def compute(box: Box) -> BoxValues:
-        selection, cells, damage = array.select(box), None, None
-        try:
-            values = array.read(selection, "raise", current_job.get())
-        except DamagedDataError:
-            values = np.ma.getdata(array.read(selection, "mask", current_job.get()))
-            cells, found = cell_states(array, selection)
-            damage = str(found[0])
-        if values.dtype.names == ("real", "imag"):
-            values = values["real"] + 1j * values["imag"]
-        if values.dtype.kind == "c":
-            numbers = _COMPLEX_PARTS[name](values)
-        else:
-            field, index = columns_of(values.dtype)[name]
-            numbers = values[field][(slice(None),) * values.ndim + index]
-        return BoxValues(numbers.astype(np.float64), cells, damage)
-
-    return _derive(array, (array.identity, "part", name), array.shape, shown, compute)
+    """One of `parts_of(array)`."""
+    return _derive([array], ("part", name), array.shape, shown, functools.partial(_part, array, name))
 
 
-def difference(first: Array, second: Array, shown: Sequence[int]) -> Array:
-    def compute(box: Box) -> BoxValues:
-        ours, theirs = (values_and_cells(each, each.select(box), current_job.get()) for each in (first, second))
-        with np.errstate(invalid="ignore"):
-            values = np.subtract(ours.values, theirs.values, dtype=np.float64)  # type: ignore[arg-type]
-        damaged = ours if ours.damage else theirs
-        return BoxValues(values, damaged.cells, damaged.damage)
+def difference(
+    first: Array, second: Array, shown: Sequence[int], order: Mapping[int, np.ndarray] | None = None
+) -> Array:
+    """`first` minus `second`, on the grid of `first`.
 
-    return _derive(first, (first.identity, "minus", second.identity), first.shape, shown, compute)
+    Along an axis that is in `order`, index i of `first` is paired with index `order[axis][i]` of `second`. An index
+    of -1 stands for a cell that `second` lacks, and gives a missing value.
+    """
+    order = {axis: np.array(indices, np.int64) for axis, indices in sorted((order or {}).items())}
+    paired = tuple(len(order[axis]) if axis in order else length for axis, length in enumerate(second.shape))
+    if paired != first.shape or not order.keys() <= set(range(len(paired))):
+        raise ExplorerError(f"{second.label} does not have a cell for each cell of {first.label}")
+    for axis, indices in order.items():
+        if ((indices < -1) | (indices >= second.shape[axis])).any():
+            raise ExplorerError(f"{second.label}: the order along axis {axis} has an index that is out of range")
+    key = ("minus", *((axis, _digest(indices)) for axis, indices in order.items()))
+    return _derive([first, second], key, first.shape, shown, functools.partial(_difference, first, second, order))
 
 
 def reduced(
-    array: Array, axes: tuple[int, ...], how: str, weights: dict[int, np.ndarray], shown: Sequence[int]
+    array: Array, axes: tuple[int, ...], how: str, weights: Sequence[np.ndarray], shown: Sequence[int]
 ) -> Array:
-    """The reduced axes stay, with a length of one, so that every axis keeps its number."""
+    """The reduced axes stay, with a length of one, so that every axis keeps its number.
 
-    def compute(box: Box) -> BoxValues:
-        selection = array.select(tuple(slice(None) if axis in axes else side for axis, side in enumerate(box)))
-        factors = [
-            along.reshape([-1 if each == axis else 1 for each in range(len(box))]) for axis, along in weights.items()
-        ]
-        if how == "missing":
-            result = reduce_over(array, selection, axes, (), ("count",), current_job.get())
-            share = 1 - result.values["count"] / math.prod(array.shape[axis] for axis in axes)
-            return BoxValues(share, result.cells, result.damage)
-        result = reduce_over(array, selection, axes, factors, (how,), current_job.get())
-        return BoxValues(result.values[how], result.cells, result.damage)
-
+    `how` is what `reduce_over` can give, or "missing" for the share of missing cells. Each of `weights` broadcasts
+    against the array, and their product weighs the cells.
+    """
+    weights = [np.array(each, ndmin=len(array.shape)) for each in weights]
+    for each in weights:
+        fits = (side in (1, length) for side, length in zip(each.shape, array.shape, strict=True))
+        if each.ndim != len(array.shape) or not all(fits):
+            raise ExplorerError(f"{array.label}: weights of shape {each.shape} do not fit its shape, {array.shape}")
     shape = tuple(1 if axis in axes else length for axis, length in enumerate(array.shape))
-    return _derive(array, (array.identity, how, axes, tuple(weights)), shape, shown, compute)
+    compute = functools.partial(_reduced, array, axes, how, weights)
+    return _derive([array], (how, axes, *map(_digest, weights)), shape, shown, compute, whole_chunks=True)
+
+
+def _part(array: Array, name: str, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
+    found = array.with_damage(Selection.in_storage_order(picks), job and job.silent())
+    values = found.values
+    if values.dtype.names == ("real", "imag"):
+        values = values["real"] + 1j * values["imag"]
+    if values.dtype.kind == "c":
+        numbers = _COMPLEX_PARTS[name](values)
+    else:
+        field, index = columns_of(values.dtype)[name]
+        numbers = values[field][(slice(None),) * values.ndim + index]
+    return replace(found, values=np.array(numbers, np.float64))
+
+
+def _difference(
+    first: Array, second: Array, order: Mapping[int, np.ndarray], picks: tuple[Pick, ...], job: Job | None
+) -> Decoded:
+    job, key = job and job.silent(), [as_index(pick) for pick in picks]
+    ours = first.with_damage(Selection.in_storage_order(picks), job)
+    paired = [slice(None)] * len(picks)
+    for axis, indices in order.items():
+        paired[axis] = np.flatnonzero(indices[key[axis]] >= 0)  # type: ignore[call-overload]
+        key[axis] = indices[key[axis]][paired[axis]]
+    theirs = second.with_damage(second.select(tuple(key)), job)
+    subtrahend, cells = _floats(theirs.values), theirs.cells
+    if subtrahend.shape != ours.values.shape:
+        where = np.ix_(*(np.arange(len(pick))[each] for pick, each in zip(picks, paired, strict=True)))
+        subtrahend = _spread(subtrahend, where, ours.values.shape, np.nan)
+        cells = None if cells is None else _spread(cells, where, ours.values.shape, 0)
+    with np.errstate(invalid="ignore"):
+        values = np.asarray(np.subtract(_floats(ours.values), subtrahend, dtype=np.float64))
+    if ours.cells is not None:
+        cells = ours.cells if cells is None else ours.cells | cells
+    named = (Damage(each.chunk, f"{each.reason} (in {second.label})") for each in theirs.damage)
+    return Decoded(values, cells, (*ours.damage, *named))
+
+
+def _reduced(
+    array: Array,
+    axes: tuple[int, ...],
+    how: str,
+    weights: Sequence[np.ndarray],
+    picks: tuple[Pick, ...],
+    job: Job | None,
+) -> Decoded:
+    inputs = tuple(range(array.shape[axis]) if axis in axes else pick for axis, pick in enumerate(picks))
+    selection = Selection.in_storage_order(inputs)
+    if how == "missing":
+        result = reduce_over(array, selection, axes, (), ("count",), job)
+        values = 1 - result.values["count"] / math.prod(array.shape[axis] for axis in axes)
+    else:
+        result = reduce_over(array, selection, axes, [_picked(each, inputs) for each in weights], (how,), job)
+        values = result.values[how]
+    damage = (Damage(tuple(int(pick[0]) for pick in picks), result.damage),) if result.damage else ()
+    return Decoded(np.asarray(values, np.float64), result.cells, damage)
+
+
+def _derive(
+    inputs: Sequence[Array],
+    key: Hashable,
+    shape: tuple[int, ...],
+    shown: Sequence[int],
+    compute: Compute,
+    whole_chunks: bool = False,
+) -> Array:
+    first = inputs[0]
+    info = computed_info(first.path, shape, first.dims, np.float64, _chunk_shape(first, shape, shown))
+    key = (key, *(each.raw for each in inputs))
+    return Array(ComputedChunks(info, compute, key, [each.chunks for each in inputs], whole_chunks))
+
+
+def _chunk_shape(source: Array, shape: tuple[int, ...], shown: Sequence[int]) -> tuple[int, ...]:
+    """A chunk spans whole chunks of the source along the shown axes, and one cell along the others."""
+    chunks, room = [1] * len(shape), _CHUNK_CELLS
+    for axis in sorted(shown, reverse=True):
+        side = max(1, min(source.chunks.shape[axis], shape[axis]))
+        share = room if axis == min(shown) else math.isqrt(room)
+        chunks[axis] = max(1, min(shape[axis], max(side, share // side * side)))
+        room = max(1, room // chunks[axis])
+    return tuple(chunks)
+
+
+def _digest(values: np.ndarray) -> Hashable:
+    """A cache key for an array's content."""
+    return values.dtype.str, values.shape, hashlib.sha256(np.ascontiguousarray(values).data).digest()
+
+
+def _picked(weights: np.ndarray, picks: Sequence[Pick]) -> np.ndarray:
+    sides = zip(picks, weights.shape, strict=True)
+    return outer_index(weights, tuple(slice(None) if length == 1 else as_index(pick) for pick, length in sides))
+
+
+def _floats(numbers: np.ndarray) -> np.ndarray:
+    """Missing integers become NaN."""
+    return numbers if numbers.dtype.kind == "f" else np.ma.filled(numbers.astype(np.float64), np.nan)
+
+
+def _spread(values: np.ndarray, where: Any, shape: tuple[int, ...], elsewhere: float) -> np.ndarray:
+    spread = np.full(shape, elsewhere, values.dtype)
+    spread[where] = values
+    return spread

@@ -29,14 +29,14 @@ class Reduced:
     damage: str | None
 
 
-def cell_states(array: Array, selection: Selection) -> tuple[np.ndarray, list[Damage]]:
+def cell_states(array: Array, selection: Selection, job: Job | None = None) -> tuple[np.ndarray, list[Damage]]:
     """A `Cell` for each picked cell that tells the unwritten and damaged ones, and the damaged chunks."""
-    stored = Array.at(array.snapshot, array.path, raw=True)
+    stored = Array(array.chunks, raw=True)
     rank = len(selection.picks)
     picks = (*selection.picks, *(range(min(1, length)) for length in stored.shape[rank:]))  # A string's first letter.
     cells = np.zeros(tuple(map(len, picks)), np.uint8)
     damage: list[Damage] = []
-    for piece, found in stored.scan(stored.chunks.plan(picks), lambda piece: (piece, piece.damage), "mask"):
+    for piece, found in stored.scan(stored.chunks.plan(picks), lambda piece: (piece, piece.damage), "mask", job):
         damage += found
         if piece.cells is not None:
             cells[piece.where] = piece.cells
@@ -94,7 +94,7 @@ def reduce_over(
     """
     reduction = _Reduction(array, selection, axes, tuple(weights), frozenset(wanted))
     itemsize = array.info.dtype.itemsize
-    if cluster := cluster_for(array.device, selection.size * itemsize, array.snapshot):
+    if cluster := cluster_for(array.device, selection.size * itemsize, *array.chunks.snapshots):
         # A task reaches far along the reduced axes, so that what it sends back is small beside what it reads.
         parts = list(reduction.parts(cluster.task_bytes(selection.size * itemsize) // itemsize, first=axes))
         totals = reduction.merged(parts, cluster.run(_reduce_part, (reduction,), parts), job)

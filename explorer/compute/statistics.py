@@ -256,14 +256,14 @@ def unwritten_piece(array: Array) -> Piece:
 
 def summary(array: Array, key: Hashable, compute: Callable[[], S]) -> S:
     """Caches a small result, so that asking again reads nothing."""
-    if array.info.storage.layout == "memory":  # Its owner can change it at any time.
+    if array.chunks.mutable:
         return compute()
     key = (array.identity, array.device, key)
     if (found := cache.get(key)) is None:
         found = compute()
         cache.put(key, found)
     else:
-        array.snapshot.verify(array.info, time.monotonic())
+        array.chunks.verify(time.monotonic())
     return found
 
 

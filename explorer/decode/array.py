@@ -1,29 +1,26 @@
-"""One variable of one version of a file, as something to read from and reduce."""
+"""One variable, stored or computed, as something to read from and reduce."""
 
 import contextlib
 import copy
-import functools
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from explorer import limits
 from explorer.decode import buffers, recipe, text, times
-from explorer.decode.blocks import Damage, Piece
+from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
-from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
-from explorer.decode.gpu.in_place import map_in_place
 from explorer.decode.masks import Masked
 from explorer.decode.physical import reading
 from explorer.decode.plan import Plan
-from explorer.decode.read_ahead import ReadAhead
+from explorer.decode.provider import Provider
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
-from explorer.decode.small_reads import stored_cells
+from explorer.decode.stored import StoredChunks
 from explorer.errors import DamagedDataError, ExplorerError, SelectionError
 from explorer.job import Job
 from explorer.store.file import Snapshot
@@ -35,13 +32,24 @@ Errors = Literal["raise", "mask"]
 _KEPT_ANYWAY_BYTES = 2**23
 
 
-class Array:
-    """Gives physical values, or with `raw` the stored ones. Creating it reads no data."""
+class _Gathered(NamedTuple):
+    """The picked cells in storage order."""
 
-    def __init__(self, snapshot: Snapshot, info: VariableInfo, raw: bool, device: Device) -> None:
-        self.snapshot, self.info, self.raw, self.device = snapshot, info, raw, device
+    values: np.ndarray
+    missing: np.ndarray | None = None
+    """A mask, if the type has no NaN to mark missing values with."""
+    cells: np.ndarray | None = None
+    """Cell.DAMAGED for each value that is, or None if there is no damage."""
+    damage: tuple[Damage, ...] = ()
+
+
+class Array:
+    """Gives the physical values of a provider's chunks, or with `raw` the raw ones. Creating it reads no data."""
+
+    def __init__(self, chunks: Provider, raw: bool = False, device: Device = CPU) -> None:
+        self.chunks, self.raw, self.device = chunks, raw, device
+        info = self.info = chunks.info
         self.path, self.attrs = info.path, info.attrs
-        self.chunks = Chunks(snapshot, info)
         coding = self.coding = info.attrs if info.coding is None else info.coding
         self.identity = (self.chunks.identity, raw)
         self.recipe = (
@@ -58,6 +66,11 @@ class Array:
         self.dims = info.dims[: len(self.shape)]
 
     @classmethod
+    def of(cls, snapshot: Snapshot, info: VariableInfo, raw: bool = False, device: Device = CPU) -> "Array":
+        """A stored variable that has been described already."""
+        return cls(StoredChunks(snapshot, info), raw, device)
+
+    @classmethod
     def at(cls, snapshot: Snapshot, path: str, raw: bool = False, device: Device = CPU) -> "Array":
         def build() -> Array:
             info = snapshot.find(path)
@@ -66,7 +79,7 @@ class Array:
                     f"{snapshot.name}: {path} is a {info.kind}, not a variable"
                     + (f": {info.problem}" if info.problem else "")
                 )
-            return cls(snapshot, info, raw, device)
+            return cls.of(snapshot, info, raw, device)
 
         return snapshot.remember(("array", path, raw, device), build)
 
@@ -84,9 +97,21 @@ class Array:
     def label(self) -> str:
         return self.chunks.label
 
-    @functools.cached_property
-    def _read_ahead(self) -> ReadAhead:
-        return ReadAhead(self.chunks)
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self.chunks, StoredChunks)
+
+    @property
+    def stored(self) -> StoredChunks:
+        """The chunks with their index and bytes, which a computed array does not have."""
+        if not isinstance(self.chunks, StoredChunks):
+            raise ExplorerError(f"{self.label} is computed, and this needs a variable that a file stores")
+        return self.chunks
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The file that stores it. For any array, `chunks.snapshots` has the files that it is read from."""
+        return self.stored.snapshot
 
     def select(self, key: Any = ...) -> Selection:
         try:
@@ -121,22 +146,13 @@ class Array:
         self, selection: Selection, errors: Errors = "raise", job: Job | None = None, ahead: bool = False
     ) -> np.ndarray:
         """Like `read`, but times stay numbers and text stays bytes."""
-        dtype = self.info.dtype if self.raw else self.recipe.dtype
-        self._check_size(selection, dtype)
-        if not job and errors in ("raise", "mask") and (cells := self._at_hand(selection)) is not None:
-            out, mask = self._converted(cells, dtype)
-        else:
-            out, mask = self._planned(selection, dtype, errors, job, ahead)
+        return self._arranged(self._numbers(selection, errors, job, ahead), selection)
 
-        def arranged(picked: np.ndarray) -> np.ndarray:
-            # PyTorch aborts on the negative strides of a reversed view.
-            return np.asarray(selection.arrange(picked), order="C")
-
-        if mask is not None and dtype.kind in "fc":
-            out[mask] = np.nan
-        elif mask is not None and (self.recipe.needs_mask or mask.any()):
-            return Masked(arranged(out), arranged(mask))
-        return arranged(out)
+    def with_damage(self, selection: Selection, job: Job | None = None) -> Decoded:
+        """Like `numbers` with errors="mask", but it also tells which cells are damaged, and why."""
+        found = self._numbers(selection, "mask", job, ahead=False)
+        cells = None if found.cells is None else selection.arrange(found.cells)
+        return Decoded(self._arranged(found, selection), cells, found.damage)
 
     def scan(
         self,
@@ -155,10 +171,8 @@ class Array:
         # A pass over much of a large variable would only push out what is worth keeping.
         keep = plan.decoded_bytes <= cache.budget // (1 if keep else 4) and keep is not False
         started, done = time.monotonic(), 0
-        on_card = self.chunks.on_card
-        serve = self.device.map if on_card is None else functools.partial(map_in_place, on_card)
         try:
-            with contextlib.closing(serve(self.chunks, plan, work, keep)) as results:
+            with contextlib.closing(self.chunks.map(plan, work, keep, self.device, job)) as results:
                 for (result, damage), count, device in results:
                     if damage and errors == "raise":
                         raise DamagedDataError(f"{self.label}: {damage[0]}", damage[0].chunk)
@@ -169,75 +183,88 @@ class Array:
                     if job:
                         job.report(done, plan.chunk_count)
         except ExplorerError:
-            self.snapshot.verify(self.info, started)  # A file that is being rewritten looks damaged.
+            self.chunks.verify(started)  # A file that is being rewritten looks damaged.
             raise
-        self.snapshot.verify(self.info, started)
+        self.chunks.verify(started)
 
-    def _planned(
-        self, selection: Selection, dtype: np.dtype, errors: Errors, job: Job | None, ahead: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def _numbers(self, selection: Selection, errors: Errors, job: Job | None, ahead: bool) -> _Gathered:
+        dtype, on_cpu = self.info.dtype if self.raw else self.recipe.dtype, self.device.name != "gpu"
+        self._check_size(selection, dtype)
+        if on_cpu and not job and errors in ("raise", "mask"):
+            started = time.monotonic()
+            if (raw := self.chunks.read_small(selection.picks)) is not None:
+                self.chunks.verify(started)
+                return _Gathered(*self._converted(raw, dtype))
         plan = self.chunks.plan(selection.picks)
         taken = plan.cell_count * self.info.dtype.itemsize
-        # Whoever takes most of many chunks has their values, and a second copy would only slow the read.
+        # A caller who takes most of many chunks has their values, and a second copy would only slow the read.
         keep = False if taken > _KEPT_ANYWAY_BYTES and 2 * taken > plan.decoded_bytes else None
-        if ahead and self.device.name != "gpu" and self._read_ahead.follow(selection.picks, plan):
+        if ahead and on_cpu and self.chunks.read_ahead(selection.picks, plan):
             keep = True
-        if self.numeric and errors == "raise" and plan.has_small_pieces and taken <= _KEPT_ANYWAY_BYTES:
-            return self._converted(self._gather(plan, None, errors, job, keep)[0], dtype)
+        if self.numeric and plan.has_small_pieces and taken <= _KEPT_ANYWAY_BYTES:
+            # Applying the CF rules once is quicker than applying them to each small piece.
+            found = self._gather(plan, None, errors, job, keep)
+            return _Gathered(*self._converted(found.values, dtype), found.cells, found.damage)
         return self._gather(plan, None if self.raw else self.recipe, errors, job, keep)
 
     def _gather(
         self, plan: Plan, rules: Recipe | None, errors: Errors, job: Job | None, keep: bool | None
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The cells in storage order, raw if there are no `rules`, and a mask if any can be missing or damaged."""
+    ) -> _Gathered:
+        """Collects the plan's pieces in one array. The values are raw if there are no `rules`."""
         stored = self.info.dtype
         out = buffers.empty(plan.shape, rules.dtype if rules else stored)
-        mask = np.zeros(out.shape, bool) if (rules and rules.needs_mask) or errors == "mask" else None
+        mask = np.zeros(out.shape, bool) if rules and rules.needs_mask else None
         as_stored = out.dtype == stored and not stored.hasobject
 
-        def place(piece: Piece) -> tuple[None, tuple[Damage, ...]]:
+        def place(piece: Piece) -> tuple[Piece | None, tuple[Damage, ...]]:
             where: Any = (*piece.where, ...)
-            missing = None
             if rules and self.numeric:
                 missing = rules.apply(piece.values, out[where])
+                if mask is not None and missing is not None:
+                    mask[where] = missing
             elif as_stored and stored.names:  # NumPy would copy a compound field by field.
                 out.view(f"V{stored.itemsize}")[where] = piece.values.view(f"V{stored.itemsize}")
             else:
                 out[where] = piece.values if as_stored or self.info.text_encoding else _unshared(piece.values)
-            if mask is not None and missing is not None:
-                mask[where] = missing
-            if mask is not None and piece.damage:
-                mask[where] |= piece.cells == Cell.DAMAGED
-            return None, piece.damage
+            return piece if piece.damage else None, piece.damage
 
         work: Any = reading(rules or Recipe.unchanged(stored), on_host=place) if self.numeric else place
         work.lands_in = out if as_stored else None
-        for from_card, _ in self.scan(plan, work, errors, job, keep=keep):
-            if from_card:
-                out[from_card.where] = from_card.values
-                if mask is not None and from_card.missing is not None:
-                    mask[from_card.where] = from_card.missing
-        return out, mask
+        cells, all_damage = None, list[Damage]()
+        for result, damage in self.scan(plan, work, errors, job, keep=keep):
+            if damage:  # Only the CPU reports damage, so the result is that of `place`.
+                cells = np.zeros(out.shape, np.uint8) if cells is None else cells
+                cells[result.where] = (result.cells == Cell.DAMAGED) * np.uint8(Cell.DAMAGED)
+                all_damage += damage
+            elif result:  # A GPU has worked on the piece, and has not placed it.
+                out[result.where] = result.values
+                if mask is not None and result.missing is not None:
+                    mask[result.where] = result.missing
+        return _Gathered(out, mask, cells, tuple(all_damage))
 
     def _converted(self, raw: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray | None]:
-        """Like `_gather`, for sound cells that are at hand and are ours to change."""
+        """Applies the CF rules, in place where the type allows, so `raw` must be a private copy."""
         if self.raw or not self.numeric:
             return raw.astype(dtype, copy=False), None
         out = raw if raw.dtype == dtype else buffers.empty(raw.shape, dtype)
         missing = self.recipe.apply(raw, out)
         return out, np.zeros(out.shape, bool) if missing is None and self.recipe.needs_mask else missing
 
-    def _at_hand(self, selection: Selection) -> np.ndarray | None:
-        started = time.monotonic()
-        cells = stored_cells(self.chunks, selection.picks) if self.device.name != "gpu" else None
-        if cells is not None:
-            self.snapshot.verify(self.info, started)
-        return cells
+    def _arranged(self, found: _Gathered, selection: Selection) -> np.ndarray:
+        """Puts the cells in the order that was asked for, with the damaged ones as missing."""
+        values, mask, cells, _ = found
+        if cells is not None and values.dtype.kind in "fc":
+            values[cells > 0] = np.nan
+        elif cells is not None:
+            mask = np.asarray(cells > 0 if mask is None else mask | (cells > 0))
+        # PyTorch aborts on the negative strides of a reversed view.
+        values = np.asarray(selection.arrange(values), order="C")
+        return values if mask is None else Masked(values, np.asarray(selection.arrange(mask), order="C"))
 
     def _time_attrs(self) -> dict[str, Any]:
         """Cell bounds take their units and calendar from their coordinate (CF 7.1)."""
         scale = self.info.dims[0].scale if len(self.info.dims) == 2 and "calendar" not in self.attrs else None
-        if scale and scale != self.path and self.info.shape[1] == 2:
+        if scale and self.is_stored and scale != self.path and self.info.shape[1] == 2:
             with contextlib.suppress(ExplorerError):
                 owner = self.snapshot.node(scale).attrs
                 if self.info.name in (text_attribute(owner, "bounds"), text_attribute(owner, "climatology")):

@@ -45,7 +45,8 @@ class Chunks:
         self.snapshot, self.info, self.storage = snapshot, info, info.storage
         self.source, self.version = snapshot.bytes_of(info)
         self.identity = snapshot.identity(info)
-        self.dtype = info.dtype
+        self.snapshots: tuple[Snapshot, ...] = (snapshot,)
+        self.label, self.dtype = f"{snapshot.name}: {info.path}", info.dtype
         self.shape = self._chunk_shape()
         self.grid = Grid(self.dtype, self.shape, info.shape, self.storage)
         self.nbytes = self.grid.chunk_bytes
@@ -58,8 +59,8 @@ class Chunks:
         in_one_piece = self.ours and self.cheap and not self.storage.chunks and not self.grid.padded
         self.unchunked = in_one_piece and self.storage.offset is not None and self.storage.offset < self.version.size
         """Whether any cell can be read from where it lies."""
-        in_memory = self.storage.layout == "memory"
-        self.on_card: Any = getattr(snapshot.reader, "on_card", {}).get(info.path) if in_memory else None
+        self.mutable = self.storage.layout == "memory"
+        self.on_card: Any = getattr(snapshot.reader, "on_card", {}).get(info.path) if self.mutable else None
         """The CuPy array, if the variable is one."""
 
     def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
@@ -79,9 +80,8 @@ class Chunks:
                 plan.restrict_to(np.empty((0, len(picks)), np.int64))
         return plan
 
-    @property
-    def label(self) -> str:
-        return f"{self.snapshot.name}: {self.info.path}"
+    def verify(self, since: float) -> None:
+        self.snapshot.verify(self.info, since)
 
     def index(self) -> ChunkIndex:
         return cache.get_or_load(("index", self.identity), lambda: self.snapshot.chunk_index(self.info, None))

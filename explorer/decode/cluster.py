@@ -150,7 +150,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Snapshot):
             return _reopened, (value.origin, value.version.mark)
-        if isinstance(value, Array):
+        if isinstance(value, Array) and value.is_stored:
             return Array.at, (value.snapshot, value.path, value.raw)
         if isinstance(value, Chunks):
             return _chunks, (value.snapshot, value.info.path)
@@ -175,7 +175,7 @@ def _reopened(file: File, mark: Hashable) -> Snapshot:
 
 
 def _chunks(snapshot: Snapshot, path: str) -> Chunks:
-    return Array.at(snapshot, path, raw=True).chunks
+    return Array.at(snapshot, path, raw=True).stored
 
 
 def _perform(item: bytes, job: bytes) -> bytes:

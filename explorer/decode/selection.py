@@ -33,6 +33,11 @@ class Selection:
         pairs = list(map(_normalise, _expand(key, len(shape)), shape, range(len(shape))))
         return cls(*zip(*pairs, strict=True)) if pairs else cls((), ())
 
+    @classmethod
+    def in_storage_order(cls, picks: tuple[Pick, ...]) -> "Selection":
+        """These cells, with every axis kept."""
+        return cls(picks, (slice(None),) * len(picks))
+
     @property
     def picked_shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.picks))
@@ -85,6 +90,10 @@ class Selection:
 
 def as_array(pick: Pick) -> np.ndarray:
     return np.arange(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
+
+
+def as_index(pick: Pick) -> slice | np.ndarray:
+    return slice(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
 
 
 def outer_index(values: Any, indexers: tuple[Any, ...]) -> Any:

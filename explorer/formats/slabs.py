@@ -85,7 +85,7 @@ class Slabs:
             done, total = 0, math.prod(selection.shape)
             cell_bytes = 256 if array.dtype.hasobject else max(1, array.dtype.itemsize)
             room, most = (max(1, size // cell_bytes) for size in (_SLAB_BYTES, max(_SLAB_BYTES, cache.budget // 2)))
-            source, context = array if total <= room else Streamed.of(array), contextvars.copy_context()
+            source, context = array if total <= room else Streamed.like(array), contextvars.copy_context()
 
             def load(piece: tuple[tuple[int, ...], Selection]) -> Slab:
                 return piece[0], context.run(source.read, piece[1], errors, job and job.silent())

@@ -15,8 +15,8 @@ class Streamed(Array):
     """Puts nothing into the cache. Each read is small, but together they would push out all that is worth keeping."""
 
     @classmethod
-    def of(cls, array: Array) -> "Streamed":
-        return cls(array.snapshot, array.info, array.raw, array.device)
+    def like(cls, array: Array) -> "Streamed":
+        return cls(array.chunks, array.raw, array.device)
 
     def scan(self, *arguments: Any, **options: Any) -> Any:
         options["keep"] = False

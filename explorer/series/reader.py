@@ -140,7 +140,7 @@ class SeriesReader(Listing):
                 raise FileChangedError(f"{snapshot.name}: the file changed while it was being read")
             part = Array.at(snapshot, whole.path)
             if (chunks := part.info.storage.chunks) and math.prod(chunk_grid(part.info.shape, chunks)) <= _FEW_CHUNKS:
-                part.chunks.index()
+                part.stored.index()
         snapshot.remember(("fits", part.path), lambda: self._check_fit(number, whole, part))
         raw = part.sibling(part.path, raw=True)
         try:

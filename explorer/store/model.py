@@ -10,7 +10,7 @@ from explorer.store.chunk_index import ChunkIndex
 
 Attributes = dict[str, Any]
 Box = tuple[slice, ...]
-Layout = Literal["contiguous", "records", "chunked", "compact", "virtual", "external", "memory", "series"]
+Layout = Literal["contiguous", "records", "chunked", "compact", "virtual", "external", "memory", "series", "computed"]
 
 PACKING_ATTRIBUTES = (
     *("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max"),

@@ -76,14 +76,15 @@ class Request:
         view, array = self.view, self.scene.array
         shown = self.shown if shown is None else shown
         spanned = (*shown, *view.reduce) if reduce else shown
-        derived.current_job.set(self.job)
         if view.part:
             array = derived.part(array, view.part, spanned)
         if view.difference and self.other:
             theirs = derived.part(self.other.array, view.part, spanned) if view.part else self.other.array
             array = derived.difference(array, theirs, spanned)
         if view.reduce and reduce:
-            array = derived.reduced(array, view.reduce, view.reduction, self.area_weights(view.reduce), shown)
+            along = self.area_weights(view.reduce).items()
+            weights = [each.reshape(-1, *[1] * (len(array.shape) - axis - 1)) for axis, each in along]
+            array = derived.reduced(array, view.reduce, view.reduction, weights, shown)
         return array
 
     def area_weights(self, axes: tuple[int, ...]) -> dict[int, np.ndarray]:

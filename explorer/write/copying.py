@@ -75,7 +75,7 @@ def rewrite(
     for info in infos:
         general = replace(settings, keep_bits=None) if info.path in spared else settings
         chosen = own[info.path].over(general) if info.path in own else general
-        transfers.append(_transfer(Array(snapshot, info, True, device), chosen, kind != "HDF5"))
+        transfers.append(_transfer(Array.of(snapshot, info, True, device), chosen, kind != "HDF5"))
     if settings.keep_bits and not any(each.keep_bits for each in transfers):
         raise ExplorerError(f"{snapshot.name}: there is nothing to round: only floats that are not coordinates can be")
 
@@ -158,7 +158,7 @@ def _may_have_unfiltered_edges(array: Array) -> bool:
     storage = array.info.storage
     if not (storage.filters and storage.chunks and np.remainder(storage.shape, storage.chunks).any()):
         return False
-    index = array.chunks.index()
+    index = array.stored.index()
     whole = (index.locations.sizes == array.chunks.nbytes) & (index.locations.filter_masks == 0)
     return bool(whole.any() and ((index.coords()[whole] + 1) * storage.chunks > storage.shape).any())
 

@@ -130,7 +130,7 @@ def whole_chunk(cells: np.ndarray, sides: tiles.Shape, fill: Any) -> np.ndarray:
 def is_written(array: Array) -> bool:
     storage = array.info.storage
     if storage.chunks:
-        return bool(len(array.chunks.index()))
+        return bool(len(array.stored.index()))
     return storage.layout != "contiguous" or storage.offset is not None
 
 
@@ -139,7 +139,7 @@ def written_chunks(array: Array, sides: tiles.Shape) -> np.ndarray | None:
     storage = array.info.storage
     if not is_written(array):
         return np.empty((0, len(sides)), np.int64)
-    if not storage.chunks or len(index := array.chunks.index()) == math.prod(index.grid):
+    if not storage.chunks or len(index := array.stored.index()) == math.prod(index.grid):
         return None
     return tiles.overlapping(index.coords(), storage.chunks, sides, storage.shape)
 
@@ -152,7 +152,7 @@ def library_boxes(array: Array, chunks: tiles.Shape | None) -> list[Box]:
         return []
     if indexed and array.info.dtype.hasobject and written_chunks(array, array.chunks.shape) is not None:
         # libhdf5 cannot read an unwritten string that has a fill value, unless it may write to the file.
-        return [array.chunks.box(coord) for coord in array.chunks.index().coords()]
+        return [array.stored.box(coord) for coord in array.stored.index().coords()]
     if indexed and chunks and (written := written_chunks(array, chunks)) is not None:
         return [tiles.box_at(coord, chunks, shape) for coord in written.tolist()]
     itemsize = _OBJECT_BYTES if array.info.dtype.hasobject else array.info.dtype.itemsize
@@ -163,7 +163,7 @@ def library_boxes(array: Array, chunks: tiles.Shape | None) -> list[Box]:
 
 
 def _stored_chunks(array: Array) -> Iterator[Part]:
-    chunks, index = array.chunks, array.chunks.index()
+    chunks, index = array.stored, array.stored.index()
     known, coords = index.locations, index.coords()
     count = max(1, min(4096, _SLAB_BYTES // chunks.nbytes))
     for start in range(0, len(index), count):

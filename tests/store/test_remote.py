@@ -67,7 +67,7 @@ def test_a_scattered_chunk_index_is_fetched_in_parallel(server):
         waiting.remove(handler)
 
     server.intercept = delay
-    assert len(array.chunks.index()) == 1000
+    assert len(array.stored.index()) == 1000
     assert max(together) > 4
     assert_same(array.read(array.select(np.s_[::50, 3])), values[::50, 3])
 

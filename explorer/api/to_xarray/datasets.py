@@ -68,7 +68,7 @@ class Builder:
         self._integers = IntegerTypes(self.snapshot.source.slow, decoding.scan_integers)
 
     def array(self, info: VariableInfo, raw: bool = False) -> Array:
-        return Array(self.snapshot, info, raw, self._device)
+        return Array.of(self.snapshot, info, raw, self._device)
 
     def members(self, group: str) -> tuple[list[Array], list[NodeInfo]]:
         """A group's variables and groups. libhdf5 describes each page while the one before is turned into arrays."""

@@ -57,4 +57,4 @@ def _has_unwritten_cells(array: Array) -> bool:
         return True
     if not storage.chunks or array.snapshot.source.slow:
         return False
-    return len(array.chunks.index()) < math.prod(chunk_grid(storage.shape, storage.chunks))
+    return len(array.stored.index()) < math.prod(chunk_grid(storage.shape, storage.chunks))

@@ -50,7 +50,7 @@ def check(
     for number, (info, size) in enumerate(zip(variables.values(), sizes, strict=True)):
         job.report(done, total)
         part = share(job, done, size, total)
-        array = Array(snapshot, info, False, device)
+        array = Array.of(snapshot, info, False, device)
         try:
             found.extend(_check_variable(array, part))
         except (CancelledError, ClusterError, FileChangedError):

@@ -58,7 +58,7 @@ def diff(
             kinds = (a.kind if a else None, b.kind if b else None)
             found.append(Difference(path, "tree", f"only in {(first if a else second).name}", "presence", *kinds))
         if isinstance(a, VariableInfo) and isinstance(b, VariableInfo) and "values" not in ignored:
-            arrays = Array(first, a, False, device), Array(second, b, False, device)
+            arrays = Array.of(first, a, False, device), Array.of(second, b, False, device)
             found += _values(*arrays, tolerance or Tolerance(), share(job, done, sizes.get(path, 0), total))
         done += sizes.get(path, 0)
     return [each for each in found if each.kind not in ignored]

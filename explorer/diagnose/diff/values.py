@@ -135,9 +135,9 @@ def _coords_in(box: Box, unit: tiles.Shape) -> np.ndarray:
 
 
 def _stored_differently(first: Array, second: Array, coords: np.ndarray) -> np.ndarray:
-    here, there = (each.chunks.index().locate(coords) for each in (first, second))
+    here, there = (each.stored.index().locate(coords) for each in (first, second))
     differs = (here.sizes != there.sizes) | (here.filter_masks != there.filter_masks)
     rows = np.flatnonzero(~differs & (here.sizes > 0))
-    a, b = (each.chunks.fetch(each.chunks.index().locate(coords[rows])).data for each in (first, second))
+    a, b = (each.stored.fetch(each.stored.index().locate(coords[rows])).data for each in (first, second))
     differs[rows] = [x is None or y is None or bytes(x) != bytes(y) for x, y in zip(a, b, strict=True)]
     return differs

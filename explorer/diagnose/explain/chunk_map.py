@@ -66,10 +66,10 @@ def chunk_map(
             at = at * (len(lines) - 1) + np.searchsorted(lines[:-1], coords[:, axis] * sides[axis], "right") - 1
         return np.bincount(at, weights, math.prod(grid)).reshape(grid)
 
-    index = array.chunks.index()
+    index = array.stored.index()
     inside = touched(array, selection, coords := index.coords())
     coords, sizes, offsets = coords[inside], index.locations.sizes[inside], index.locations.offsets[inside]
-    lost = coords[~array.chunks.plausible(sizes) | (offsets + sizes > array.chunks.version.size)]
+    lost = coords[~array.stored.plausible(sizes) | (offsets + sizes > array.stored.version.size)]
     if verify:
         plan = array.chunks.plan(selection.picks, skip_unwritten=True)
         scan = array.scan(plan, lambda piece: (None, piece.damage), "mask", job)

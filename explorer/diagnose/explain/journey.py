@@ -52,7 +52,7 @@ def journey(array: Array, selection: Selection) -> tuple[Step, ...]:
 
 
 def _storage(array: Array, index: np.ndarray) -> Iterator[Step]:
-    chunks, storage = array.chunks, array.info.storage
+    chunks, storage = array.stored, array.info.storage
     coords = (index // np.array(chunks.shape, np.int64))[None]
     origin = chunks.origins(coords)[0]
     if (index >= storage.shape).any():

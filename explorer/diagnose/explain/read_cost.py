@@ -33,7 +33,7 @@ def read_cost(array: Array, selection: Selection, name: str = "selection") -> Re
     plan, itemsize = array.chunks.plan(selection.picks), array.info.dtype.itemsize
     read = decoded = min(plan.decoded_bytes, math.prod(array.info.shape) * itemsize)
     if array.info.storage.chunks:
-        index = array.chunks.index()
+        index = array.stored.index()
         sizes = index.locations.sizes[touched(array, selection, index.coords())]
         read, decoded = int(sizes.sum()), len(sizes) * array.chunks.nbytes
     elif array.info.storage.layout == "contiguous" and array.info.storage.offset is None:

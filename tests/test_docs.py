@@ -1,27 +1,70 @@
-"""The docs' examples run, and their links lead somewhere."""
+"""The Python in the docs runs, and their links lead somewhere."""
 
 import re
 import shutil
 from pathlib import Path
 
+import nbformat
 import pytest
 
-from explorer.hosts.demo import write_demo
+from tests.helpers import doc_snippets
+from tests.helpers.cards import card  # noqa: F401
 
 TOP = Path(__file__).parents[1]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+PAGES = {
+    path.relative_to(TOP).as_posix(): path.read_text(encoding="utf-8")
+    for path in sorted([*TOP.glob("*.md"), *TOP.glob("docs/**/*.md")])
+}
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/app.md"])
-def test_the_examples_run(tmp_path, monkeypatch, name):
-    shutil.copy(write_demo(tmp_path)[0], tmp_path / "era5.nc")
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    doc_snippets.write_files(folder := tmp_path_factory.mktemp("docs"))
+    return folder
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if doc_snippets.snippets_in(text)])
+def test_the_snippets_run(request, files, tmp_path, page):
+    if any(re.search("cupy|[\"']gpu[\"']", each.code) for each in doc_snippets.snippets_in(PAGES[page])):
+        request.getfixturevalue("card")
+    doc_snippets.run(PAGES[page], page, shutil.copytree(files, tmp_path / "files"))
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("```python\nx = 0\n```\n- A list:\n\n  ```python\n  1 / x\n  ```", ZeroDivisionError),
+        ("```pycon\n>>> 1 + 1\n3\n```", AssertionError),
+    ],
+    ids=["python", "pycon"],
+)
+def test_a_wrong_snippet_is_noticed(tmp_path, text, error):
+    with pytest.raises(error):
+        doc_snippets.run(text, "page.md", tmp_path)
+
+
+def test_the_training_notebook_fits_its_model(tmp_path, monkeypatch, capsys):
+    """The other notebooks show the app, so they run in JupyterLab, in tests/hosts/jupyter."""
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (TOP / name).read_text(encoding="utf-8"), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})
+    cells = nbformat.read(TOP / "examples/training.ipynb", 4).cells
+    exec("\n".join(cell.source for cell in cells if cell.cell_type == "code"), {})
+    error, spread = map(float, re.findall(r"([\d.]+) K", capsys.readouterr().out))
+    assert error < spread / 2
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def anchors_in(text):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", text, flags=re.DOTALL), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```", "", PAGES[page])):
+        target = (TOP / page).parent / file if file else TOP / page
+        assert target.exists()
+        assert not anchor or anchor in anchors_in(target.read_text(encoding="utf-8"))
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if page.startswith("docs/") and f"]({page})" not in PAGES["README.md"]] == []

@@ -12,6 +12,7 @@ from explorer.conventions.roles import points_down, role_of, units_of
 from explorer.decode.array import Array
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
+from explorer.job import Job
 from explorer.store.model import text_attribute
 from explorer.wording import short_number
 
@@ -19,9 +20,9 @@ HELD_CELLS = 2**19
 """A longer coordinate stays in the file, and is searched there."""
 
 
-def floats(array: Array, key: Any = ...) -> np.ndarray:
+def floats(array: Array, key: Any = ..., job: Job | None = None) -> np.ndarray:
     """Physical numbers as doubles, with NaN for any that is missing or damaged."""
-    return np.ma.filled(array.numbers(array.select(key), "mask").astype(np.float64), np.nan)
+    return np.ma.filled(array.numbers(array.select(key), "mask", job).astype(np.float64), np.nan)
 
 
 class Axis:
@@ -160,14 +161,14 @@ class Axis:
         return edges if joined and around and _monotonic(edges) and edges[0] != edges[-1] else None
 
 
-def cell_texts(array: Array, key: Any) -> list[str]:
+def cell_texts(array: Array, key: Any, job: Job | None = None) -> list[str]:
     selection = array.select(key)
     try:
-        values = array.read(selection, "mask")
+        values = array.read(selection, "mask", job)
     except ExplorerError:
         if not array.time:
             raise
-        values = array.numbers(selection, "mask")  # Too large to be dates.
+        values = array.numbers(selection, "mask", job)  # Too large to be dates.
     flat = values.reshape(-1)
     return [value_text(each, 400) for each in (np.ma.getdata(flat) if flat.dtype.names else flat)]
 

@@ -7,10 +7,9 @@ import numpy as np
 from explorer.api.store import Store
 from explorer.api.variable import Variable
 from explorer.decode.array import Array
-from explorer.decode.selection import Selection
+from explorer.decode.selection import Selection, as_index
 from explorer.store.file import File
 from explorer.views.frame import Frame
-from explorer.views.request import as_key
 
 
 def key_on_screen(frame: Frame) -> tuple[Any, ...]:
@@ -18,7 +17,8 @@ def key_on_screen(frame: Frame) -> tuple[Any, ...]:
     view, scene = frame.request.view, frame.request.scene
     picks = {**frame.drawn.picks, **{axis: range(scene.shape[axis]) for axis in frame.request.whole_axes}}
     return tuple(
-        as_key(picks[axis]) if axis in picks else 0 if axis in view.reduce else at for axis, at in enumerate(view.index)
+        as_index(picks[axis]) if axis in picks else 0 if axis in view.reduce else at
+        for axis, at in enumerate(view.index)
     )
 
 

@@ -104,7 +104,7 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
         picks, positions = zip(
             *(np.unique(cells[stretch], return_inverse=True) for cells in found.values()), strict=True
         )
-        block = floats(array, request.key(dict(zip(found, picks, strict=True))))
+        block = floats(array, request.key(dict(zip(found, picks, strict=True))), request.job)
         values[stretch] = block[
             tuple(dict(zip(found, positions, strict=True)).get(axis, 0) for axis in range(block.ndim))
         ]

@@ -23,9 +23,8 @@ def cell_at(request: Request, picture: Picture, x: float, y: float) -> tuple[int
     scale, factors = picture.value_scale, picture.factors
     if (scale or request.view.pixels == "max") and 1 < np.prod(list(factors.values())) <= _MOST_BIN_CELLS:
         starts = {axis: at // factors[axis] * factors[axis] for axis, at in found.items()}
-        values = floats(
-            request.values(), request.key({axis: range(at, at + factors[axis]) for axis, at in starts.items()})
-        )
+        key = request.key({axis: range(at, at + factors[axis]) for axis, at in starts.items()})
+        values = floats(request.values(), key, request.job)
         if not np.isnan(values).all():
             wanted = scale.values(np.array(y if picture.free == "width" else x)) if scale else np.inf
             lower = wanted < (np.nanmin(values) + np.nanmax(values)) / 2
@@ -47,9 +46,9 @@ def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = 
 def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
     scene, view, array = request.scene, request.view, request.values()
     key = request.key({axis: range(scene.shape[axis]) for axis in request.whole_axes}, cell)
-    cells, damage = cell_states(array, array.select(key))
-    value, remark = ", ".join(cell_texts(array, key)), ""
-    number = float(floats(array, key).flat[0])
+    cells, damage = cell_states(array, array.select(key), request.job)
+    value, remark = ", ".join(cell_texts(array, key, request.job)), ""
+    number = float(floats(array, key, request.job).flat[0])
     stored = None if request.is_derived or view.raw else ", ".join(cell_texts(array.sibling(array.path, raw=True), key))
     if damage:
         value, remark = "damaged", str(damage[0])

@@ -10,7 +10,7 @@ from explorer.compute import derived
 from explorer.compute.binning import Binned, bin_selection
 from explorer.conventions.axis import with_units
 from explorer.decode.array import Array
-from explorer.decode.selection import Pick, Selection
+from explorer.decode.selection import Pick, Selection, as_index
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.views.capabilities import Capabilities
@@ -103,7 +103,7 @@ class Request:
         """These cells at the sliders' positions. Every axis is kept."""
         index = self.view.index if index is None else index
         at = (0 if axis in self.view.reduce else position for axis, position in enumerate(index))
-        return tuple(as_key(picks.get(axis, range(position, position + 1))) for axis, position in enumerate(at))
+        return tuple(as_index(picks.get(axis, range(position, position + 1))) for axis, position in enumerate(at))
 
     def bins(
         self,
@@ -178,10 +178,6 @@ class Request:
             over = " and ".join(axes[axis].name for axis in view.reduce)
             parts.append(f"{weighted}{_REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
         return ", ".join(parts)
-
-
-def as_key(pick: Pick) -> slice | np.ndarray:
-    return slice(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
 
 
 def damage_notes(binned: Binned) -> list[str]:

@@ -61,7 +61,7 @@ def draw(request: Request) -> Table:
         headers = [fields[column] for column in columns]
         texts = np.array([[value_text(record[name], 200) for name in headers] for record in records], object)
     else:
-        texts = laid_out(cell_texts(array, key))
+        texts = laid_out(cell_texts(array, key, request.job))
         if array.dtype.kind == "f" and not view.raw:
             texts[texts == "nan"] = "missing"
         headers = [request.label] if view.x is None else scene.axes[view.x].texts(columns)
@@ -70,7 +70,7 @@ def draw(request: Request) -> Table:
                 lambda text: f"{text} {scene.meaning(int(text)) if text.lstrip('-').isdigit() else ''}".strip(),
                 [object],
             )(texts)
-    cells, damage = cell_states(array, selection)
+    cells, damage = cell_states(array, selection, request.job)
     for state, word in _STATES.items():
         texts[np.broadcast_to(laid_out(cells) == state, texts.shape)] = word
     labels = (

@@ -1,13 +1,14 @@
 """The seam at which a device plugs in."""
 
 import functools
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Callable, Generator, Hashable, Iterable
 from typing import Any, NamedTuple, Protocol, cast
 
 from explorer.decode.blocks import Piece
 from explorer.decode.chunks import Chunks
 from explorer.decode.plan import Plan
 from explorer.decode.recipe import Recipe
+from explorer.store.model import Box
 
 Work = Callable[[Piece], Any]
 
@@ -23,6 +24,12 @@ class Portable(functools.partial[Any]):
     """Whether its result is as large as its piece."""
     stays_on_card = False
     """Whether the arrays in its result are wanted in the card's memory."""
+    reduces: tuple[int, ...] = ()
+    """The axes along which it combines cells. A block that is long in these has a small result."""
+    merge: Callable[[Box, Iterable[Any]], Any] | None = None
+    """Joins the results of the pieces that fill a box into one, so that a remote worker sends less back."""
+    variant: Hashable = None
+    """What, besides its function and recipe, decides which kernels a GPU compiles for it."""
 
     @property
     def recipe(self) -> Recipe:

@@ -129,20 +129,24 @@ class Plan:
         self.chunk_count = math.prod(len(axis.touched) for axis in self._axes)
         self._group(1 if self._chunk_bytes >= _LONE_CHUNK_BYTES else min(BLOCK_BYTES // self._chunk_bytes, 4096))
 
-    def _group(self, room: int) -> None:
+    def _group(self, room: int, first: Sequence[int] = ()) -> None:
         self._blocks: list[Block] | None = None
-        for axis in reversed(self._axes):
+        others = [axis for number, axis in enumerate(self._axes) if number not in first] if first else self._axes
+        for axis in reversed(others + [self._axes[number] for number in first]):
             axis.group_by(max(1, min(room, len(axis.touched))))
             room //= axis.size
         self._length = math.prod([axis.groups for axis in self._axes])
 
-    def coarser(self, blocks: int, most_chunks: int = 4096) -> "Plan":
-        """The same cells, in blocks of that many times BLOCK_BYTES. A sparse plan stays as it is."""
+    def coarser(self, blocks: int, most_chunks: int = 4096, first: Sequence[int] = ()) -> "Plan":
+        """The same cells, in blocks of that many times BLOCK_BYTES. A sparse plan stays as it is.
+
+        Blocks grow along the `first` axes before the others.
+        """
         if self.sparse:
             return self
         plan = copy.copy(self)
         plan._axes = [copy.copy(axis) for axis in self._axes]
-        plan._group(min(blocks * BLOCK_BYTES // max(1, self._chunk_bytes), most_chunks))
+        plan._group(min(blocks * BLOCK_BYTES // max(1, self._chunk_bytes), most_chunks), first)
         return plan
 
     def within(self, block: Block) -> "Plan":

@@ -10,8 +10,7 @@ from explorer.diagnose.check.files import check_files
 from explorer.diagnose.check.findings import Finding
 from explorer.job import Job
 from explorer.store.file import File
-from explorer.store.finding import expand
-from explorer.store.source import source_for
+from explorer.store.finding import expand, source_for
 
 
 def check(

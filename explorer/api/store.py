@@ -15,8 +15,7 @@ from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError, NodeNotFoundError, SeriesWarning
 from explorer.store.file import File
-from explorer.store.finding import is_folder_or_glob
-from explorer.store.source import source_for
+from explorer.store.finding import is_folder_or_glob, source_for
 
 
 class Store(Group):

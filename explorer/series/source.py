@@ -9,9 +9,9 @@ from typing import Any
 
 from explorer.decode.threads import in_order, thread_count
 from explorer.errors import ExplorerError
-from explorer.store.finding import expand, is_folder_or_glob
+from explorer.store.finding import expand, is_folder_or_glob, source_for
 from explorer.store.reach import Reach
-from explorer.store.source import LocalSource, Source, Version, source_for
+from explorer.store.source import LocalSource, Source, Version
 
 _FEW_FILES = 32
 _TRUST_S = 1.0

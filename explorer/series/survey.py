@@ -140,10 +140,10 @@ class Survey:
         return members
 
     def _quick_looks(self, members: list[Member]) -> Sequence[dict[str, QuickScan] | None]:
-        run, paths = getattr(self._first.reader, "run", None), [member.source.path for member in members]
+        hdf5, paths = self._first.hdf5, [member.source.path for member in members if member.source.path]
         try:
-            if run and paths and all(paths):
-                return run("explorer.store.hdf5.quick_scan:quick_scan", paths, self._wanted)
+            if hdf5 and members and len(paths) == len(members):
+                return hdf5.quick_scan(paths, self._wanted)
         except ExplorerError:
             pass  # One of them took libhdf5 down; a look at each will tell which.
         return [None] * len(members)

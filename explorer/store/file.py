@@ -15,16 +15,16 @@ import numpy as np
 from cachetools import LRUCache
 
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError, SelectionError
-from explorer.store import signature
 from explorer.store.chunk_index import ChunkIndex
 from explorer.store.concurrent_writes import WriteGuard
 from explorer.store.hdf5 import chunk_tree, headers
 from explorer.store.hdf5.isolated import IsolatedReader
+from explorer.store.hdf5.superblock import has_swmr_writer
 from explorer.store.member_loops import MemberLoops
 from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
-from explorer.store.netcdf3 import Netcdf3Reader
 from explorer.store.reach import Reach
-from explorer.store.source import LocalSource, Source, Version, read_bytes
+from explorer.store.readers import open_reader
+from explorer.store.source import LocalSource, Source, Version
 
 T = TypeVar("T")
 _LIVE_S = 10
@@ -48,8 +48,10 @@ class Snapshot:
         """Whether a fuller one is on its way, though nothing has changed."""
         self.origin: File | None = None
         """The same file, unopened, for another process to open."""
+        self.hdf5: IsolatedReader | None = None
+        """For an HDF5 file, the reader that answers what only libhdf5 knows."""
         self.plain_hdf5 = False
-        """Whether we can follow its addresses ourselves."""
+        """Whether it is HDF5 whose addresses we can follow without libhdf5."""
         self._guard: WriteGuard | None = None
         self._guarded: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
@@ -239,29 +241,22 @@ class File:
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
         if self._reader:
             return Snapshot(self.source, version, self._reader)
-        read = functools.partial(read_bytes, self.source, version)
-        kind, offset = signature.identify(self.name, version.size, read)
-        superblock = read(offset, 24) if kind == "hdf5" else b""
-        writer = signature.writer(superblock)
-
-        def reader(version: Version) -> Reader:
-            if kind == "netcdf3":
-                return Netcdf3Reader(self.name, version.size, functools.partial(read_bytes, self.source, version))
-            return cast(Reader, IsolatedReader(self.source, version, self.reach, swmr=writer == "swmr"))
-
-        snapshot = Snapshot(self.source, version, reader(version), growing=writer == "swmr")
-        snapshot.plain_hdf5 = headers.has_plain_addresses(offset, superblock)
+        opened = open_reader(self.source, version, self.reach)
+        snapshot = Snapshot(self.source, version, opened.reader, growing=opened.growing)
+        snapshot.hdf5, snapshot.plain_hdf5 = opened.hdf5, opened.plain_hdf5
         try:
             snapshot.remember("format", snapshot.reader.format)  # A file that libhdf5 refuses fails here, not later.
         except ExplorerError as error:
-            if writer and not isinstance(error, FileChangedError):
-                raise ExplorerError(f"{error}; a writer has it open and must flush it, or never closed it") from None
+            if opened.refusal_hint and not isinstance(error, FileChangedError):
+                raise ExplorerError(f"{error}; {opened.refusal_hint}") from None
             raise
-        live = (kind == "netcdf3" or writer == "plain") and abs(time.time() - version.written_s) < _LIVE_S
-        if self.source.path and not snapshot.growing and (live or (disturbed and (writer or kind == "netcdf3"))):
-            snapshot.guard_against_writes(
-                WriteGuard(self.source, snapshot.reader, lambda: reader(self.source.version()), by_value=kind == "hdf5")
-            )
+        recently_written = abs(time.time() - version.written_s) < _LIVE_S
+        if self.source.path and opened.written_in_place and (recently_written or disturbed):
+
+            def reopen() -> Reader:
+                return open_reader(self.source, self.source.version(), self.reach).reader
+
+            snapshot.guard_against_writes(WriteGuard(self.source, opened.reader, reopen, by_value=bool(opened.hdf5)))
         return snapshot
 
 
@@ -290,10 +285,7 @@ def _kept(source: Source, then: Version | None, now: Version | None) -> bool:
     if then is None or now is None:
         return then is now
     return then.matches(now) or (
-        then.inode is not None
-        and now.inode == then.inode
-        and now.size >= then.size
-        and signature.has_swmr_writer(source)
+        then.inode is not None and now.inode == then.inode and now.size >= then.size and has_swmr_writer(source)
     )
 
 

@@ -1,16 +1,41 @@
-"""The files that a folder or a glob stands for."""
+"""Turns what a user gives into sources: a path, a URL or a file object, and the files of a folder or a glob."""
 
 import functools
 import glob
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import urlsplit
 
 from explorer.errors import ExplorerError
-from explorer.store import signature
+from explorer.store import readers
 from explorer.store.reach import Reach
-from explorer.store.source import LocalSource, read_bytes
-from explorer.store.urls import is_url
+from explorer.store.source import LocalSource, Source, StreamSource
+from explorer.store.urls import is_url, without_secrets
+
+
+def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> Source:
+    """The source of one file. Nothing is read yet."""
+    if isinstance(target, str) and target.startswith("file://"):
+        from urllib.request import url2pathname
+
+        target = url2pathname(urlsplit(target).path)
+    if isinstance(target, str) and is_url(target):
+        from explorer.store.remote import RemoteSource
+
+        return RemoteSource(target, storage_options or {})
+    if isinstance(target, str | os.PathLike):
+        return LocalSource(os.fsdecode(target))
+    if isinstance(target, bytes | bytearray | memoryview):
+        return StreamSource(io.BytesIO(target), "<bytes>")
+    if isinstance(target, io.TextIOBase):
+        raise ExplorerError("the file object is in text mode; open it with mode 'rb'")
+    if hasattr(target, "read") and hasattr(target, "seek"):
+        name = getattr(target, "name", None)
+        return StreamSource(target, without_secrets(name) if isinstance(name, str) else "<file object>")
+    raise ExplorerError(f"cannot open a {type(target).__name__}; give a path, a URL, bytes or a binary file object")
 
 
 def is_folder_or_glob(target: object) -> bool:
@@ -55,23 +80,23 @@ def natural(name: str) -> list[object]:
 
 def _files_under(top: str, reach: Reach, nearest: bool) -> Iterator[str]:
     if not os.path.isdir(top):
-        yield from [top] * _is_ours(top, reach)
+        if _has_reader(top, reach):
+            yield top
     elif reach.allows(top):
         for folder, folders, names in os.walk(top):
             paths = (os.path.join(folder, name) for name in sorted(names, key=natural) if not name.startswith("."))
-            files = [path for path in paths if _is_ours(path, reach)]
+            files = [path for path in paths if _has_reader(path, reach)]
             folders[:] = [] if nearest and files else sorted((f for f in folders if not f.startswith(".")), key=natural)
             yield from files
 
 
-def _is_ours(path: str, reach: Reach) -> bool:
-    """By its name, so that a broken download is not passed over, or else by its signature."""
-    if path.lower().endswith(signature.SUFFIXES):
+def _has_reader(path: str, reach: Reach) -> bool:
+    """A usual name is enough, so that a broken download is reported. Other files are judged by their content."""
+    if path.lower().endswith(readers.SUFFIXES):
         return os.path.isfile(path)
     try:
         reach.check(path, path)
         source = LocalSource(path)
-        version = source.version()
-        return bool(signature.identify(path, version.size, functools.partial(read_bytes, source, version)))
+        return bool(readers.identify(readers.Content(source, source.version())))
     except ExplorerError:
         return False

@@ -12,6 +12,7 @@ from explorer.store.listing import Listing
 from explorer.store.model import Attributes, Box, BoxValues, Dimension, NodeInfo, Storage, VariableInfo
 from explorer.wording import size_text
 
+SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _TYPES = dict(enumerate(("i1", "S1", ">i2", ">i4", ">f4", ">f8", "u1", ">u2", ">u4", ">i8", ">u8"), start=1))
 _DIMENSION_TAG, _VARIABLE_TAG, _ATTRIBUTE_TAG = 10, 11, 12
 _FORMATS = {1: "netCDF-3 classic", 2: "netCDF-3 64-bit offset", 5: "netCDF-3 64-bit data"}

@@ -11,11 +11,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Any, Protocol
-from urllib.parse import urlsplit
 
 from explorer import limits
 from explorer.errors import ExplorerError
-from explorer.store.urls import is_url, without_secrets
+from explorer.store.urls import without_secrets
 
 _serial = itertools.count()
 
@@ -186,27 +185,6 @@ class StreamSource:
                     self._stream.seek(position)
         except Exception as error:  # A file object can raise anything.
             raise _failure(self.name, error) from None
-
-
-def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> Source:
-    if isinstance(target, str) and target.startswith("file://"):
-        from urllib.request import url2pathname
-
-        target = url2pathname(urlsplit(target).path)
-    if isinstance(target, str) and is_url(target):
-        from explorer.store.remote import RemoteSource
-
-        return RemoteSource(target, storage_options or {})
-    if isinstance(target, str | os.PathLike):
-        return LocalSource(os.fsdecode(target))
-    if isinstance(target, bytes | bytearray | memoryview):
-        return StreamSource(io.BytesIO(target), "<bytes>")
-    if isinstance(target, io.TextIOBase):
-        raise ExplorerError("the file object is in text mode; open it with mode 'rb'")
-    if hasattr(target, "read") and hasattr(target, "seek"):
-        name = getattr(target, "name", None)
-        return StreamSource(target, without_secrets(name) if isinstance(name, str) else "<file object>")
-    raise ExplorerError(f"cannot open a {type(target).__name__}; give a path, a URL, bytes or a binary file object")
 
 
 def _version_from(status: os.stat_result) -> Version:

@@ -10,7 +10,7 @@ from explorer.series.file import series_file
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, natural
 from explorer.store.reach import Reach
-from explorer.store.signature import SHARED_SUFFIXES, SUFFIXES
+from explorer.store.readers import SHARED_SUFFIXES, SUFFIXES
 from explorer.store.source import LocalSource
 from explorer.store.urls import is_url
 

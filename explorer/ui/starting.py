@@ -7,10 +7,9 @@ from explorer.api.nodes import Node
 from explorer.decode.devices import resolve
 from explorer.series.file import series_file
 from explorer.store.file import File
-from explorer.store.finding import is_folder_or_glob
+from explorer.store.finding import is_folder_or_glob, source_for
 from explorer.store.memory import is_array, memory_file
 from explorer.store.reach import Reach
-from explorer.store.source import source_for
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views.view import View

@@ -9,19 +9,22 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ParamSpec, TypeVar
 
 from explorer import limits
 from explorer.errors import ExplorerError, LibraryError
 from explorer.workers import wire
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _MOST_CHILDREN = 4
-_PATIENCE_S = 0.3
-"""About what a new child costs: wait this long for a busy one first."""
+_WAIT_FOR_IDLE_S = 0.3
+"""A new child takes about this long to start, so a busy one is first given as long to finish."""
 
 _TICK_S = 0.1
 
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.store.hdf5.child import serve; serve()"
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.store.hdf5.child import main; main()"
 _ENVIRONMENT = {
     "HDF5_USE_FILE_LOCKING": "FALSE",
     # libhdf5 must look for other files only where `Navigator.candidates` does.
@@ -43,34 +46,35 @@ class Child:
             start_new_session=True,  # Ctrl-C is for the parent.
         )
         self._started = False
-        self._patience: list[float] | None = None
-        """The seconds left until a silent child counts as hung."""
+        self._seconds_left: list[float] | None = None
+        """The time until a silent child counts as hung. Each wait has a list of its own, so a late tick harms none."""
         self._hung = False
         threading.Thread(target=self._watch, name="h5nc-watchdog", daemon=True).start()
 
-    def call(self, request: wire.OpenRequest, method: str, args: tuple[Any, ...], fetch: Callable[..., bytes]) -> Any:
+    def call(self, call: wire.Call, name: str, fetch: Callable[[int, int], bytes] | None) -> tuple[str, Any]:
         """Returns ("result", value) or ("error", exception). `fetch(offset, size)` serves the child's reads."""
         assert self.process.stdin and self.process.stdout
-        timeout_s = limits.library_timeout_s()
+        timeout_s = call.timeout_s
         try:
             if not self._started:
                 if failure := wire.receive(self.process.stdout)[1]:
                     raise ExplorerError(f"the HDF5 reader could not start: {failure}")
                 self._started = True
-            wire.send(self.process.stdin, request, method, args, timeout_s)
-            if not wire.is_answered(method):
+            wire.send(self.process.stdin, call)
+            if not call.answered:
                 return "result", None
             while True:
-                self._patience = [timeout_s]
+                self._seconds_left = [timeout_s]
                 kind, payload = wire.receive(self.process.stdout)
-                self._patience = None
+                self._seconds_left = None
                 if kind == "fetch":
+                    assert fetch
                     wire.send(self.process.stdin, fetch(*payload))
                 elif kind != "alive":
                     return kind, payload
         except (EOFError, OSError, pickle.UnpicklingError):
             what = f"gave no answer in {timeout_s:g} s (H5NC_TIMEOUT_S)" if self._hung else "crashed"
-            raise LibraryError(f"{request.name}: libhdf5 {what}; the file is probably damaged", self._hung) from None
+            raise LibraryError(f"{name}: libhdf5 {what}; the file is probably damaged", self._hung) from None
 
     def stop(self) -> None:
         self.process.kill()
@@ -81,9 +85,9 @@ class Child:
         while self.process.poll() is None:
             time.sleep(_TICK_S)
             # Counting ticks, not the clock, forgives the time that this process was itself suspended.
-            if patience := self._patience:
-                patience[0] -= _TICK_S
-                if patience[0] < -_TICK_S:
+            if seconds_left := self._seconds_left:
+                seconds_left[0] -= _TICK_S
+                if seconds_left[0] < -_TICK_S:
                     self._hung = True
                     self.process.kill()
 
@@ -148,12 +152,35 @@ class Pool:
                     return child
                 if not self.children:
                     return self._start()
-                if not self._changed.wait(_PATIENCE_S) and not self._idle and len(self.children) < _MOST_CHILDREN:
+                if not self._changed.wait(_WAIT_FOR_IDLE_S) and not self._idle and len(self.children) < _MOST_CHILDREN:
                     return self._start()
 
     def _start(self) -> Child:
         self.children.append(Child())
         return self.children[-1]
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Runs functions in a child, on behalf of one file. The modules that define them must not import h5py."""
+
+    name: str
+    """The file's name, with which each error starts."""
+    fetch: Callable[[int, int], bytes] | None = None
+    """Gives the file's bytes by offset and size, where the child cannot open the file itself."""
+    waits: bool = True
+    """If False, a call returns None at once, and its errors are lost."""
+    by_value: bool = False
+    """How results are pickled; see `wire.pickled`."""
+
+    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Raises `LibraryError` if the child hangs or crashes."""
+        call = wire.Call(function, args, kwargs, limits.library_timeout_s(), self.waits, self.by_value)
+        with pool.borrow() as child:
+            kind, payload = child.call(call, self.name, self.fetch)
+        if kind == "error":
+            raise type(payload)(f"{self.name}: {payload}")
+        return payload
 
 
 pool = Pool()

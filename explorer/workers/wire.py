@@ -1,28 +1,21 @@
-"""Messages between this process and its libhdf5 child. It imports nothing heavy, so the child can start first."""
+"""Messages between a process and its children. It imports nothing heavy, so that a child can be started first."""
 
 import io
-import os
 import pickle
+from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 
-def is_answered(method: str) -> bool:
-    """Only on Windows does the parent need to wait until a file is closed."""
-    return method != "release" or os.name == "nt"
+class Call(NamedTuple):
+    """A function for the libhdf5 child to run. It travels by name, so it must be defined at a module's top level."""
 
-
-class OpenRequest(NamedTuple):
-    """Every call names its file, so any child can answer it and a restart loses nothing."""
-
-    token: int
-    name: str
-    path: str | None
-    """None if the child must ask the parent for the bytes."""
-    size: int
-    root: str | None
-    swmr: bool
-    folder: str = "/"
-    """The working directory, which is the last place where libhdf5 looks for a linked file."""
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    timeout_s: float
+    answered: bool
+    by_value: bool
+    """How the answer is pickled; see `pickled`."""
 
 
 def pickled(value: Any, *, by_value: bool) -> bytes:

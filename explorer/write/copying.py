@@ -177,25 +177,26 @@ def _create_from_classic(
     transfers = [replace(each, variable=in_netcdf4(each.variable)) for each in transfers]
     dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if partly else dimensions
     layout = NewNetcdf({"/": attrs["/"]}, dimensions, [each.variable for each in transfers])
-    return transfers, writer.run("netcdf_writer:create", layout)
+    return transfers, writer.create_netcdf(layout)
 
 
 def _create_from_hdf5(
     snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], partly: bool
 ) -> tuple[list[Transfer], dict[str, bytes]]:
-    run = snapshot.reader.run  # type: ignore[attr-defined]
-    user_block = run("explorer.write.hdf5.clone:user_block_bytes")
+    source = snapshot.hdf5
+    assert source
+    user_block = source.user_block_bytes()
     is_netcdf = snapshot.remember("format", snapshot.reader.format) != "HDF5"
-    dimensions = netcdf_layout.expressible_dimensions(snapshot, nodes) if is_netcdf and not user_block else None
+    dimensions = netcdf_layout.expressible_dimensions(source, nodes) if is_netcdf and not user_block else None
     if dimensions is not None:
         groups: dict[str, Any] = {node.path: {} for node in nodes if node.kind == "group"}
         dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if partly else dimensions
-        layout = NewNetcdf(groups, dimensions, [each.variable for each in transfers], copies_attributes=True)
-        return transfers, run("explorer.write.hdf5.netcdf_writer:create", str(writer.path), layout)
+        layout = NewNetcdf(groups, dimensions, [each.variable for each in transfers])
+        return transfers, writer.create_netcdf(layout, attributes_from=source)
 
     transfers = [_left_to_library(each) if _needs_library(each) else each for each in transfers]
     only = {node.path for node in nodes} if partly else None
-    names = run("explorer.write.hdf5.clone:clone", str(writer.path), [each.variable for each in transfers], only)
+    names = writer.clone(source, [each.variable for each in transfers], only)
     with writer.path.open("r+b") as stream:
         stream.write(read_bytes(snapshot.source, snapshot.version, 0, user_block))
     return transfers, names
@@ -222,7 +223,9 @@ def _left_to_library(transfer: Transfer) -> Transfer:
 
 
 def _notes(snapshot: Snapshot, nodes: list[NodeInfo], folder: str, kind: str) -> tuple[str, ...]:
-    notes = ["the copy is netCDF-4, because netCDF-3 has no chunks or filters"] * kind.startswith("netCDF-3")
+    notes = []
+    if kind.startswith("netCDF-3"):
+        notes.append("the copy is netCDF-4, because netCDF-3 has no chunks or filters")
     gathered = [
         node.path for node in nodes if isinstance(node, VariableInfo) and node.storage.sources and not node.link
     ]

@@ -3,10 +3,11 @@
 from collections import Counter
 
 from explorer.decode.codecs import FLETCHER32, SHUFFLE
-from explorer.store.file import Snapshot
+from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.model import NodeInfo, VariableInfo, parent
 from explorer.write.contents import lineage
 from explorer.write.encoders import BY_ID
+from explorer.write.hdf5 import calls
 from explorer.write.hdf5.blueprint import NewDimension
 
 _ATOMIC_TYPES = {"char", "string", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
@@ -14,7 +15,7 @@ _MOST_VARIABLES = 64
 """h5netcdf rewrites a dimension's list of users for each new one, so larger files are quicker rebuilt directly."""
 
 
-def expressible_dimensions(snapshot: Snapshot, nodes: list[NodeInfo]) -> list[NewDimension] | None:
+def expressible_dimensions(source: IsolatedReader, nodes: list[NodeInfo]) -> list[NewDimension] | None:
     """The file's dimensions; None if it holds something that h5netcdf would drop or change.
 
     h5netcdf has no links or opaque types, and creates enums unchunked.
@@ -26,14 +27,14 @@ def expressible_dimensions(snapshot: Snapshot, nodes: list[NodeInfo]) -> list[Ne
     if not all(map(_is_plain, variables)):
         return None
     groups = [node.path for node in nodes if node.kind == "group"]
-    dimensions = snapshot.reader.run("explorer.write.hdf5.netcdf_writer:declared_dimensions", groups)  # type: ignore[attr-defined]
+    dimensions = source.caller.call(calls.declared_dimensions, source.request, groups)
     for variable in variables:
         visible = [each for each in dimensions if each.group in lineage(parent(variable.path))]
         counts, known = Counter(each.name for each in visible), {each.name: each for each in visible}
         for dim, length in zip(variable.dims, variable.storage.shape, strict=True):
             if counts[dim.name] != 1 or not (dim.unlimited or known[dim.name].length == length != 0):
                 return None
-    return list(dimensions)
+    return dimensions
 
 
 def used_dimensions(dimensions: list[NewDimension], nodes: list[NodeInfo]) -> list[NewDimension]:

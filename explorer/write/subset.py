@@ -78,7 +78,7 @@ def write_subset(
     inputs = (snapshot.source.path, *(file for each in transfers for file in each.array.info.files))
     with written_whole(target, force, inputs) as partial:
         writer = Writer(partial, target)
-        writer.fill(transfers, writer.run("netcdf_writer:create", layout), memory_bytes(None), job)
+        writer.fill(transfers, writer.create_netcdf(layout), memory_bytes(None), job)
 
 
 def _became_scalar(transfer: Transfer, main: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Sends values to the child that writes the output, in batches."""
+"""The parent's side of writing a file: it has the libhdf5 child create the objects, and sends values in batches."""
 
 import math
 import os
@@ -11,8 +11,9 @@ from explorer import limits
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.hdf5.isolated import IsolatedReader
-from explorer.store.reach import Reach
-from explorer.store.source import LocalSource
+from explorer.workers.hdf5 import Caller
+from explorer.write.hdf5 import calls
+from explorer.write.hdf5.blueprint import NewNetcdf, NewVariable, Parts
 from explorer.write.transfer import Transfer
 
 _BATCH_BYTES = 2**22
@@ -30,18 +31,26 @@ def memory_bytes(megabytes: float | None) -> int:
 class Writer:
     def __init__(self, partial: Path, name: str | os.PathLike[str]) -> None:
         self.path = partial
-        source = LocalSource(str(partial))
-        source.name = os.fspath(name)
-        self._child = IsolatedReader(source, source.version(), Reach(), swmr=False)
+        self._caller = Caller(os.fspath(name))
 
-    def run(self, function: str, *args: Any) -> Any:
-        """Calls a function of explorer.write.hdf5 that needs the output, and nothing of the input."""
-        return self._child.run(f"explorer.write.hdf5.{function}", str(self.path), *args)
+    def create_netcdf(self, layout: NewNetcdf, attributes_from: IsolatedReader | None = None) -> dict[str, bytes]:
+        """Creates all but the values, and returns the stored name of each variable.
+
+        With `attributes_from`, each node also takes the attributes of the same path in that file.
+        """
+        if attributes_from is None:
+            return self._caller.call(calls.create_netcdf, str(self.path), layout, None)
+        return attributes_from.caller.call(calls.create_netcdf, str(self.path), layout, attributes_from.request)
+
+    def clone(self, source: IsolatedReader, variables: list[NewVariable], only: set[str] | None) -> dict[str, bytes]:
+        """Recreates the objects of an HDF5 file, or the paths in `only`. Returns the stored name of each variable."""
+        return source.caller.call(calls.clone, source.request, str(self.path), variables, only)
 
     def fill(self, transfers: Sequence[Transfer], names: dict[str, bytes], budget_bytes: int, job: Job) -> None:
+        """Writes the values. `names` is what `create_netcdf` or `clone` returned."""
         sizes = [math.prod(each.variable.shape) for each in transfers]
         total, finished = max(1, sum(sizes)), 0
-        batch: dict[bytes, list[Any]] = defaultdict(list)
+        batch: Parts = defaultdict(list)
         waiting = 0
         for transfer, size in zip(transfers, sizes, strict=True):
             job.report(finished, total)
@@ -53,9 +62,9 @@ class Writer:
                 done += cells
                 job.report(finished + min(done, size), total)
                 if waiting >= _BATCH_BYTES:
-                    self.run("sink:write", batch)
+                    self._caller.call(calls.write_parts, str(self.path), batch)
                     batch, waiting = defaultdict(list), 0
             finished += size
         if batch:
-            self.run("sink:write", batch)
+            self._caller.call(calls.write_parts, str(self.path), batch)
         job.report(total, total)

@@ -4,16 +4,18 @@ import os
 import signal
 import time
 
+from explorer.workers.hdf5_child import still_working
 
-def hang(navigator, still_working):
+
+def hang():
     time.sleep(60)
 
 
-def crash(navigator, still_working):
+def crash():
     os.kill(os.getpid(), signal.SIGSEGV)
 
 
-def work_slowly(navigator, still_working):
+def work_slowly():
     for _ in range(10):
         time.sleep(0.06)
         still_working()

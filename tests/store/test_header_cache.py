@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from explorer.store.hdf5 import reader
-from explorer.workers.wire import OpenRequest
+from explorer.store.hdf5.contract import OpenRequest
 from tests.helpers.public_files import CLASSIC, CORPUS, FILES
 
 

@@ -15,6 +15,7 @@ import pytest
 
 import explorer
 from explorer.workers.hdf5 import pool
+from tests.helpers import child_faults
 from tests.helpers.http_server import FolderServer
 from tests.helpers.strategies import assert_same
 
@@ -30,19 +31,19 @@ def path(tmp_path):
 
 
 def in_child(store, function):
-    return store.file.snapshot().reader.run(f"tests.helpers.child_faults:{function}")
+    return store.file.snapshot().hdf5.caller.call(function)
 
 
 def test_a_hang_or_crash_is_an_error_and_the_store_goes_on(path, monkeypatch):
     store = explorer.open(path)
     monkeypatch.setenv("H5NC_TIMEOUT_S", "0.4")
-    assert in_child(store, "work_slowly") == "done"
+    assert in_child(store, child_faults.work_slowly) == "done"
     with pytest.raises(explorer.ExplorerError, match=r"a\.h5: libhdf5 gave no answer in 0\.4 s"):
-        in_child(store, "hang")
+        in_child(store, child_faults.hang)
     monkeypatch.delenv("H5NC_TIMEOUT_S")
     assert_same(store["v"][0], VALUES[0])
     with pytest.raises(explorer.ExplorerError, match="libhdf5 crashed"):
-        in_child(store, "crash")
+        in_child(store, child_faults.crash)
     assert_same(store["v"][:], VALUES)
 
 
@@ -59,7 +60,7 @@ def test_ctrl_c_stops_the_wait_and_spoils_no_later_answer(path):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
-        in_child(store, "work_slowly")
+        in_child(store, child_faults.work_slowly)
     signal.signal(signal.SIGINT, before)
     assert_same(store["v"][:], VALUES)
 

@@ -68,8 +68,8 @@ def _check_variable(array: Array, job: Job) -> Iterator[Finding]:
     snapshot = array.snapshot
     yield from advice.on_attributes(array)
     yield from advice.on_chunks(array)
-    if array.info.storage.layout == "virtual":
-        absent = snapshot.reader.run("explorer.store.hdf5.inspection:absent_sources", array.path)  # type: ignore[attr-defined]
+    if snapshot.hdf5 and array.info.storage.layout == "virtual":
+        absent = snapshot.hdf5.absent_sources(array.path)
         yield from (fault(snapshot.name, array.path, reason, "missing-source") for reason in absent)
         if absent:
             return

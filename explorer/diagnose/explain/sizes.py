@@ -77,13 +77,13 @@ def sizes(snapshot: Snapshot, group: str = "/", most: int = 300, aspect: float =
 
 def _space(snapshot: Snapshot, job: Job | None) -> tuple[dict[str, int], list[tuple[str, str, int]]]:
     size, reader = snapshot.version.size, snapshot.reader
-    if hasattr(reader, "run"):
-        stored, metadata, user_block, heaped = reader.run("explorer.store.hdf5.inspection:space")
+    if snapshot.hdf5:
+        stored, metadata, user_block, uses_heap = snapshot.hdf5.space()
     else:
         infos = [node for node in every_node(snapshot, job) if isinstance(node, VariableInfo)]
         stored = {info.path: count for info in infos if (count := reader.stored_bytes(info.path))}
-        metadata, user_block, heaped = min([size, *(info.storage.offset or size for info in infos)]), 0, False
-    rest = ("variable-length data and unused", "heap") if heaped else ("unused", "unused")
+        metadata, user_block, uses_heap = min([size, *(info.storage.offset or size for info in infos)]), 0, False
+    rest = ("variable-length data and unused", "heap") if uses_heap else ("unused", "unused")
     left = size - sum(stored.values()) - metadata - user_block
     return stored, [("metadata", "metadata", metadata), ("user block", "user block", user_block), (*rest, left)]
 

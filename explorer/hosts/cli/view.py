@@ -19,9 +19,8 @@ from explorer.errors import ExplorerError
 from explorer.hosts.cli import options
 from explorer.hosts.server import Site, serve
 from explorer.store.file import File
-from explorer.store.finding import is_folder_or_glob
+from explorer.store.finding import is_folder_or_glob, source_for
 from explorer.store.reach import Reach
-from explorer.store.source import source_for
 from explorer.ui.folder import Folder
 
 _USUAL_PORT = 5006

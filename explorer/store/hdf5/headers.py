@@ -17,11 +17,6 @@ class UnusualError(Exception):
     """This is better left to libhdf5."""
 
 
-def has_plain_addresses(offset: int, superblock: bytes) -> bool:
-    """Whether addresses and lengths have 8 bytes, and count from the start of the file (II.A)."""
-    return not offset and len(superblock) > 14 and superblock[13 if superblock[8] < 2 else 9 :][:2] == b"\x08\x08"
-
-
 def messages(read: Callable[[int, int], bytes], address: int) -> Iterator[tuple[int, int, int | None, bytes]]:
     """Each one's type, flags, order of creation if that is kept, and bytes. `read` takes an offset and a size."""
     head = read(address, 40)

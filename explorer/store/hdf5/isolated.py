@@ -1,65 +1,88 @@
-"""The parent's side of the HDF5 reader."""
+"""The parent's side of the HDF5 reader, which passes each question to an `Hdf5Reader` in a child process."""
 
 import contextlib
 import functools
 import itertools
 import os
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from explorer.errors import LibraryError
-from explorer.store.model import Box, BoxValues, Reader
+from explorer.store.hdf5 import child
+from explorer.store.hdf5.contract import Hdf5Contract, OpenRequest
+from explorer.store.model import Box, BoxValues
 from explorer.store.reach import Reach
 from explorer.store.source import Source, Version, read_bytes
-from explorer.workers.hdf5 import pool
-from explorer.workers.wire import OpenRequest
+from explorer.workers.hdf5 import Caller
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _tokens = itertools.count()
-_METHODS = {*(name for name in vars(Reader) if not name.startswith("_")), "run", "release"}
+
+
+def _in_child(method: Callable[Concatenate[Hdf5Contract, P], T]) -> "Callable[Concatenate[IsolatedReader, P], T]":
+    """A method with the signature that the contract gives it, and which the child runs."""
+
+    def call(reader: "IsolatedReader", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return reader._ask_twice(method.__name__, *args, **kwargs)
+
+    return call
 
 
 class IsolatedReader:
-    """Passes each method of the `Reader` contract to an `Hdf5Reader` in a child process."""
+    """An `Hdf5Contract` that survives a hang or a crash of libhdf5."""
 
     def __init__(self, source: Source, version: Version, reach: Reach, *, swmr: bool) -> None:
         root = reach.root and os.path.abspath(reach.root)
-        self._request = OpenRequest(next(_tokens), source.name, source.path, version.size, root, swmr, _folder(reach))
-        self._source, self._version = source, version
+        self.request = OpenRequest(next(_tokens), source.name, source.path, version.size, root, swmr, _folder(reach))
+        """Names this file in a call to the child."""
+        self.caller = Caller(source.name, functools.partial(read_bytes, source, version))
+        """Makes calls during which the child can read this file."""
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        if method not in _METHODS:
-            raise AttributeError(method)
-        return functools.partial(self._call, method)
+    format = _in_child(Hdf5Contract.format)
+    node = _in_child(Hdf5Contract.node)
+    count = _in_child(Hdf5Contract.count)
+    names = _in_child(Hdf5Contract.names)
+    children = _in_child(Hdf5Contract.children)
+    labels = _in_child(Hdf5Contract.labels)
+    stored_bytes = _in_child(Hdf5Contract.stored_bytes)
+    chunk_index = _in_child(Hdf5Contract.chunk_index)
+    release = _in_child(Hdf5Contract.release)
+    space = _in_child(Hdf5Contract.space)
+    user_block_bytes = _in_child(Hdf5Contract.user_block_bytes)
+    absent_sources = _in_child(Hdf5Contract.absent_sources)
+    quick_scan = _in_child(Hdf5Contract.quick_scan)
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
         """A chunk that takes libhdf5 down costs that chunk alone."""
         if len(boxes) > 1:
             with contextlib.suppress(LibraryError):
-                return self._ask("read_boxes", (path, boxes))
+                return self._ask("read_boxes", path, boxes)
         return [self._read_box(path, box) for box in boxes]
 
     def _read_box(self, path: str, box: Box) -> BoxValues:
         try:
-            return self._call("read_boxes", path, [box])[0]
+            return self._ask_twice("read_boxes", path, [box])[0]
         except LibraryError as error:
-            return BoxValues(None, None, str(error).removeprefix(f"{self._request.name}: "))
+            return BoxValues(None, None, str(error).removeprefix(f"{self.request.name}: "))
 
-    def _call(self, method: str, *args: Any) -> Any:
+    def _ask_twice(self, method: str, *args: Any, **kwargs: Any) -> Any:
         try:
-            return self._ask(method, args)
+            return self._ask(method, *args, **kwargs)
         except LibraryError as error:
-            if error.hung or method == "run":  # What `run` does may not bear repeating.
+            if error.hung:
                 raise
         # The child may have been killed while it was idle, or had its memory corrupted by an earlier file.
-        return self._ask(method, args)
+        return self._ask(method, *args, **kwargs)
 
-    def _ask(self, method: str, args: tuple[Any, ...]) -> Any:
-        fetch = functools.partial(read_bytes, self._source, self._version)
-        with pool.borrow() as child:
-            kind, payload = child.call(self._request, method, args, fetch)
-        if kind == "error":
-            raise payload
-        return payload
+    def _ask(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        caller = self.caller
+        if method == "read_boxes":
+            caller = replace(caller, by_value=True)
+        elif method == "release":
+            caller = replace(caller, waits=os.name == "nt")  # Only Windows cannot delete a file that is still open.
+        return caller.call(child.answer, self.request, method, *args, **kwargs)
 
 
 def _folder(reach: Reach) -> str:

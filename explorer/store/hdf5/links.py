@@ -9,9 +9,10 @@ from h5py import h5, h5g, h5l, h5o, h5p
 
 from explorer import limits
 from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.store.hdf5.failures import NeedsSwmr
 from explorer.store.hdf5.opening import open_file
+from explorer.store.hdf5.superblock import has_swmr_writer
 from explorer.store.reach import Reach
-from explorer.store.signature import has_swmr_writer
 from explorer.store.source import LocalSource
 
 _NON_COORDINATE = b"_nc4_non_coord_"
@@ -30,10 +31,6 @@ class AbsentTargetError(BrokenLinkError):
 
 class UnusableFileError(BrokenLinkError):
     """The file is there and within reach, but libhdf5 cannot open it."""
-
-
-class NeedsSwmr(BaseException):
-    """A linked file has a SWMR writer. Virtual sources open as their parent did, so every file must be reopened."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A quick look at the same few variables in many files. It runs in the child process."""
+"""Reads the shapes, coding and values of the same few variables in many files. It runs in the child process."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -8,7 +8,8 @@ import numpy as np
 from h5py import h5a, h5d, h5s
 
 from explorer.store.hdf5.dimensions import is_netcdf
-from explorer.store.hdf5.links import Navigator, NeedsSwmr
+from explorer.store.hdf5.failures import NeedsSwmr
+from explorer.store.hdf5.links import Navigator
 from explorer.store.hdf5.values import attribute_value, stored_type
 from explorer.store.model import CODING_ATTRIBUTES, QuickScan
 
@@ -19,8 +20,8 @@ _MOST_CELLS = 2**24
 def quick_scan(
     navigator: Navigator, still_working: Callable[[], None], files: Sequence[str], wanted: dict[str, bool]
 ) -> list[dict[str, QuickScan] | None]:
-    """`wanted` says for each path whether to read its values. None for a file that needs a proper look."""
-    navigator.release()  # libhdf5 would share what it has cached of that file.
+    """See `Hdf5Contract.quick_scan`. Anything unusual in a file raises, which leaves that file to a full reader."""
+    navigator.release()  # The open file may be among them, and libhdf5 would answer for it from its cache.
     found: list[dict[str, QuickScan] | None] = []
     for file in files:
         still_working()

@@ -2,9 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -14,43 +13,44 @@ from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.store.chunk_index import ChunkIndex
 from explorer.store.hdf5 import datasets
 from explorer.store.hdf5.boxes import BoxReader
+from explorer.store.hdf5.contract import Hdf5Contract, OpenRequest, Space
 from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
 from explorer.store.hdf5.failures import explain
 from explorer.store.hdf5.header_cache import HeaderCache
 from explorer.store.hdf5.indexing import chunk_index
 from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
+from explorer.store.hdf5.quick_scan import quick_scan
+from explorer.store.hdf5.space import measure_space
 from explorer.store.hdf5.values import read_attributes, stored_type
-from explorer.store.model import Box, BoxValues, Label, NodeInfo, join, parent
+from explorer.store.model import Box, BoxValues, Label, NodeInfo, QuickScan, join, parent
 from explorer.store.reach import Reach
-from explorer.workers.wire import OpenRequest
 
 _FIRST_PAGES = 512
 _MANY_NAMES = 32
 
 
-class Hdf5Reader:
+class Hdf5Reader(Hdf5Contract):
     def __init__(self, request: OpenRequest, target: Any, still_working: Callable[[], None]) -> None:
-        self._navigator = Navigator(target, Reach(request.root), request.swmr)
-        self._dimensions = Dimensions(self._navigator)
+        self.navigator = Navigator(target, Reach(request.root), request.swmr)
+        self._dimensions = Dimensions(self.navigator)
         self._still_working = still_working
         self._listings: dict[str, list[bytes]] = {}
         self._plain_headers: dict[tuple[str, bytes], int] = {}
         """The addresses of the listed members of netCDF groups that are sound, and are no dimensions."""
         self._netcdf: dict[str | None, bool] = {}
-        self._sources = SourceFinder(self._navigator, still_working)
+        self._sources = SourceFinder(self.navigator, still_working)
         self._last_read: tuple[str, BoxReader] | None = None
         self._path = None if request.swmr else request.path
         self._header_cache = "/", HeaderCache(self._dimensions.trusts_numbers)
 
     def release(self) -> None:
-        """Closes the files. They open again when they are next needed."""
         self._last_read = None
         self._sources.forget()
-        self._navigator.release()
+        self.navigator.release()
 
     def format(self) -> str:
-        root = self._navigator.root()
+        root = self.navigator.root()
         if not self._is_netcdf(root):
             return "HDF5"
         return "netCDF-4 classic model" if h5a.exists(root.id, b"_nc3_strict") else "netCDF-4"
@@ -97,14 +97,14 @@ class Hdf5Reader:
 
     def _child(self, group: Place, name: bytes, path: str) -> NodeInfo:
         try:
-            return self._describe(self._navigator.step(group, name), path)
+            return self._describe(self.navigator.step(group, name), path)
         except Exception as error:
             return _broken(path, error)
 
     def _has_repeated_headers(self, group: Place, names: list[bytes]) -> bool:
         if len(names) < _MANY_NAMES or group.file or group.files or not self._is_netcdf(group):
             return False
-        creation = self._navigator.file(None).id.get_create_plist()
+        creation = self.navigator.file(None).id.get_create_plist()
         return not creation.get_userblock() and creation.get_sizes() == (8, 8)
 
     def labels(self, path: str, start: int, stop: int) -> list[Label]:
@@ -112,7 +112,7 @@ class Hdf5Reader:
         for name in self._listing(path, stop)[start:stop]:
             self._still_working()
             try:
-                place = self._navigator.step(group, name)
+                place = self.navigator.step(group, name)
                 attrs = read_attributes(place.id, self._is_netcdf(place))
                 labels.append(Label(public_name(name), _kind(place.id), place.address, attrs))
             except Exception:
@@ -135,16 +135,24 @@ class Hdf5Reader:
             self._last_read = path, BoxReader(place.id, self._sources.find(place))
         return self._last_read[1].read(boxes, self._still_working)
 
-    def run(self, function: str, *args: Any) -> Any:
-        """Calls one of our own "module:function"s that needs h5py, with the navigator and the sign of life."""
-        return resolve_name(function)(self._navigator, self._still_working, *args)
+    def space(self) -> Space:
+        return measure_space(self.navigator, self._still_working)
+
+    def user_block_bytes(self) -> int:
+        return int(self.navigator.file(None).userblock_size)
+
+    def absent_sources(self, path: str) -> list[str]:
+        return SourceFinder(self.navigator, self._still_working).find(self._place(path)).absent
+
+    def quick_scan(self, files: Sequence[str], wanted: dict[str, bool]) -> list[dict[str, QuickScan] | None]:
+        return quick_scan(self.navigator, self._still_working, files, wanted)
 
     def _place(self, path: str) -> Place:
-        return self._navigator.walk(self._navigator.root(), path)
+        return self.navigator.walk(self.navigator.root(), path)
 
     def _is_netcdf(self, place: Place) -> bool:
         if place.file not in self._netcdf:
-            self._netcdf[place.file] = is_netcdf(self._navigator.root(place.file).id)
+            self._netcdf[place.file] = is_netcdf(self.navigator.root(place.file).id)
         return self._netcdf[place.file]
 
     def _describe(self, place: Place, path: str) -> NodeInfo:

@@ -1,1 +1,1 @@
-"""The part of writing that needs libhdf5. All but `blueprint` runs in the child process."""
+"""The part of writing that needs libhdf5. The parent process imports only `blueprint` and `calls`."""

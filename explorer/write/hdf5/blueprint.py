@@ -11,7 +11,7 @@ RESERVED_ATTRIBUTES = frozenset(
     {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST"}
     | {"_NCProperties", "_Netcdf4Dimid", "_Netcdf4Coordinates", "_nc3_strict"}
 )
-"""netCDF-4 keeps its own books under these names."""
+"""netCDF-4 uses these attributes to describe its dimensions and itself."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class NewNetcdf:
     """Parents come first."""
     dimensions: list[NewDimension]
     variables: list[NewVariable]
-    copies_attributes: bool = False
-    """Whether each node takes the attributes of the same path in the input, with their stored types."""
 
 
 Chunk = tuple[tuple[int, ...], int, Any]
 """The index of its first cell, its filter mask, and its stored bytes."""
 Slab = tuple[tuple[int, ...], None, np.ndarray]
 """The index of its first cell, and values that libhdf5 is to store."""
+Parts = dict[bytes, list[Chunk | Slab]]
+"""Values to write, by the stored name of their variable."""

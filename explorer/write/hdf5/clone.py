@@ -1,7 +1,7 @@
 """Rebuilds an HDF5 file object by object: groups, links, types, scales and attributes. It runs in the child."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import h5py
@@ -13,6 +13,7 @@ from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import Navigator, Place, address_of, public_name, shown
 from explorer.store.hdf5.values import is_direct
 from explorer.store.model import join
+from explorer.workers.hdf5_child import still_working
 from explorer.write.hdf5 import sink
 from explorer.write.hdf5.blueprint import NewVariable
 from explorer.write.hdf5.copy_values import ValueCopier, write_attributes
@@ -20,36 +21,20 @@ from explorer.write.hdf5.copy_values import ValueCopier, write_attributes
 _BITSHUFFLE = 32008
 
 
-def clone(
-    navigator: Navigator,
-    still_working: Callable[[], None],
-    path: str,
-    variables: list[NewVariable],
-    only: set[str] | None,
-) -> dict[str, bytes]:
+def clone(navigator: Navigator, path: str, variables: list[NewVariable], only: set[str] | None) -> dict[str, bytes]:
     """Creates everything, or the paths in `only`. Returns the stored name of each variable."""
     source, root = navigator.file(None), navigator.root().id
     tracked = bool(root.get_create_plist().get_link_creation_order())
     with sink.opened(path, "w", userblock_size=source.userblock_size, track_order=tracked) as file:
-        builder = _Builder(navigator, still_working, file.id, {each.address: each for each in variables})
+        builder = _Builder(navigator, file.id, {each.address: each for each in variables})
         builder.create_objects(only)
         builder.fill_objects()
     return {each.path: builder.names[each.address] for each in variables if each.address in builder.names}
 
 
-def user_block_bytes(navigator: Navigator, still_working: Callable[[], None]) -> int:
-    return int(navigator.file(None).userblock_size)
-
-
 class _Builder:
-    def __init__(
-        self,
-        navigator: Navigator,
-        still_working: Callable[[], None],
-        target: Any,
-        variables: dict[int | None, NewVariable],
-    ) -> None:
-        self._navigator, self._still_working, self._variables = navigator, still_working, variables
+    def __init__(self, navigator: Navigator, target: Any, variables: dict[int | None, NewVariable]) -> None:
+        self._navigator, self._variables = navigator, variables
         self._source, self._target = navigator.root().id, h5g.open(target, b"/")
         self.names = {address_of(self._source): b"/"}
         """The stored path of each address in the input. It is the same in the output."""
@@ -60,27 +45,27 @@ class _Builder:
         for stored, public in groups:
             old, new = h5g.open(self._source, stored or b"/"), h5g.open(self._target, stored or b"/")
             for name in _link_names(old):
-                self._still_working()
+                still_working()
                 whole, path = stored + b"/" + name, join(public, public_name(name))
-                with _blaming(path):
+                with _naming_in_errors(path):
                     if self._create(old, new, name, whole, only is None or path in only):
                         groups.append((whole, path))
 
     def fill_objects(self) -> None:
-        carrier = ValueCopier(self._source, self._target, self.names)
+        copier = ValueCopier(self._source, self._target, self.names)
         for address, name in self.names.items():
-            self._still_working()
+            still_working()
             old, new = h5o.open(self._source, name), h5o.open(self._target, name)
             variable = self._variables.get(address)
-            with _blaming(shown(name)):
-                carrier.attributes(old, new, variable.attrs if variable else (), self._output_type)
+            with _naming_in_errors(shown(name)):
+                copier.attributes(old, new, variable.attrs if variable else (), self._output_type)
                 if variable and variable.attrs:
                     write_attributes(h5py.Dataset(new), variable.attrs)
                 if variable and variable.boxes:
                     self._require_readable(old, variable)
                     for box in variable.boxes:
-                        self._still_working()
-                        carrier.values(old, new, box)
+                        still_working()
+                        copier.values(old, new, box)
                 if comment := self._source.get_comment(name):
                     self._target.set_comment(name, comment)
 
@@ -158,7 +143,7 @@ class _Builder:
     def _require_readable(self, old: Any, variable: NewVariable) -> None:
         if variable.kept and not variable.filters:
             return
-        sources = SourceFinder(self._navigator, self._still_working).find(Place(old))
+        sources = SourceFinder(self._navigator, still_working).find(Place(old))
         if reason := sources.refusal or next(iter(sources.absent), None):
             raise ExplorerError(reason)
         import hdf5plugin  # noqa: F401
@@ -169,7 +154,7 @@ class _Builder:
 
 
 @contextlib.contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def _naming_in_errors(path: str) -> Iterator[None]:
     try:
         yield
     except (ExplorerError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:

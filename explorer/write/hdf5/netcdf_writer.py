@@ -1,6 +1,5 @@
 """Lays out a netCDF-4 file through h5netcdf. It runs in the child."""
 
-from collections.abc import Callable
 from typing import Any
 
 import h5py
@@ -11,15 +10,14 @@ from explorer.store.hdf5.dimensions import hard_links
 from explorer.store.hdf5.links import Navigator, shown
 from explorer.store.hdf5.values import read_attribute, read_text
 from explorer.store.model import parent
+from explorer.workers.hdf5_child import still_working
 from explorer.write.hdf5 import sink
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.hdf5.copy_values import ValueCopier, write_attributes
 
 
-def declared_dimensions(
-    navigator: Navigator, still_working: Callable[[], None], groups: list[str]
-) -> list[NewDimension]:
-    """Those of the input, used or not, in the order of their ids."""
+def declared_dimensions(navigator: Navigator, groups: list[str]) -> list[NewDimension]:
+    """The dimensions of the input, used or not, in the order of their ids."""
     found = []
     for path in groups:
         group = navigator.walk(navigator.root(), path).id
@@ -33,8 +31,11 @@ def declared_dimensions(
     return [dimension for _, dimension in sorted(found, key=lambda pair: pair[0])]
 
 
-def create(navigator: Navigator, still_working: Callable[[], None], path: str, layout: NewNetcdf) -> dict[str, bytes]:
-    """Creates everything but the values. Returns the stored name of each variable."""
+def create(path: str, layout: NewNetcdf, source: Navigator | None) -> dict[str, bytes]:
+    """Creates everything but the values. Returns the stored name of each variable.
+
+    With `source`, each node takes the attributes of the same path there, in their stored types.
+    """
     import h5netcdf
 
     names = {}
@@ -54,8 +55,8 @@ def create(navigator: Navigator, still_working: Callable[[], None], path: str, l
         nodes |= {each.path: (file[names[each.path]], each.attrs) for each in layout.variables}
         for place, (node, attrs) in nodes.items():
             still_working()
-            if layout.copies_attributes:
-                old = navigator.walk(navigator.root(), place).id
+            if source:
+                old = source.walk(source.root(), place).id
                 own = {*RESERVED_ATTRIBUTES} - {"_nc3_strict"}
                 if read_text(old, b"CLASS") != "DIMENSION_SCALE":
                     own -= {"CLASS", "NAME"}

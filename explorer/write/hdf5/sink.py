@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import h5py
@@ -10,8 +10,8 @@ import numpy as np
 from h5py import h5s, h5z
 
 from explorer.errors import ExplorerError
-from explorer.store.hdf5.links import Navigator
-from explorer.write.hdf5.blueprint import Chunk, NewVariable, Slab
+from explorer.workers.hdf5_child import still_working
+from explorer.write.hdf5.blueprint import NewVariable, Parts
 
 _BUILT_IN = {1, 2, 3, 4, 5, 6, 32000}
 _FLETCHER32, _BITSHUFFLE = 3, 32008
@@ -84,9 +84,7 @@ def slab_spaces(dataset: Any, origin: tuple[int, ...], shape: tuple[int, ...]) -
     return h5s.create_simple(shape), stored
 
 
-def write(
-    navigator: Navigator, still_working: Callable[[], None], path: str, parts: dict[bytes, list[Chunk | Slab]]
-) -> None:
+def write(path: str, parts: Parts) -> None:
     with opened(path, "r+") as file:
         for name, items in parts.items():
             dataset = file[name]

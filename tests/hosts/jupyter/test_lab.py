@@ -13,7 +13,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from explorer.store.signature import SUFFIXES
+from explorer.store.readers import SUFFIXES
 from tests.helpers.browsing import Explorer, watched_page
 from tests.helpers.lab import expect_position, is_alive, running_lab, shown_value, step, true_value
 

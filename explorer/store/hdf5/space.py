@@ -1,26 +1,20 @@
-"""Facts about a file that only libhdf5 knows. It runs in the child."""
+"""Adds up what the bytes of an HDF5 file are used for. It runs in the child."""
 
 from collections.abc import Callable
 from typing import Any
 
 from h5py import h5d, h5o
 
-from explorer.store.hdf5.indirect import SourceFinder
+from explorer.store.hdf5.contract import Space
 from explorer.store.hdf5.links import Navigator, public_name
 
 
-def absent_sources(navigator: Navigator, still_working: Callable[[], None], path: str) -> list[str]:
-    """Why each absent source of a virtual dataset is absent."""
-    return SourceFinder(navigator, still_working).find(navigator.walk(navigator.root(), path)).absent
-
-
-def space(navigator: Navigator, still_working: Callable[[], None]) -> tuple[dict[str, int], int, int, bool]:
-    """The bytes of each dataset, of all metadata and of the user block, and whether a heap holds values."""
+def measure_space(navigator: Navigator, still_working: Callable[[], None]) -> Space:
     root = navigator.root().id
-    stored, metadata, heaped = {}, _metadata_bytes(h5o.get_info(root)), False
+    stored, metadata, uses_heap = {}, _metadata_bytes(h5o.get_info(root)), False
 
     def note(name: bytes, info: Any) -> None:
-        nonlocal metadata, heaped
+        nonlocal metadata, uses_heap
         still_working()
         metadata += _metadata_bytes(info)
         if info.type == h5o.TYPE_DATASET:
@@ -29,10 +23,10 @@ def space(navigator: Navigator, still_working: Callable[[], None]) -> tuple[dict
             if size and not creation.get_external_count():
                 stored["/" + "/".join(map(public_name, name.split(b"/")))] = size
                 metadata -= size if creation.get_layout() == h5d.COMPACT else 0  # It lies in the object's header.
-                heaped = heaped or _is_variable_length(dataset)
+                uses_heap = uses_heap or _is_variable_length(dataset)
 
     h5o.visit(root, note, info=True)
-    return stored, metadata, int(navigator.file(None).userblock_size), heaped
+    return Space(stored, metadata, int(navigator.file(None).userblock_size), uses_heap)
 
 
 def _metadata_bytes(info: Any) -> int:

@@ -1,0 +1,50 @@
+"""What the parent process may ask about an HDF5 file. Both processes import this, so it does not import h5py."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from explorer.store.model import QuickScan, Reader
+
+
+class OpenRequest(NamedTuple):
+    """Every call names its file, so any child can answer it and a restart loses nothing."""
+
+    token: int
+    name: str
+    path: str | None
+    """None if the child must ask the parent for the bytes."""
+    size: int
+    root: str | None
+    swmr: bool
+    folder: str = "/"
+    """The working directory, which is the last place where libhdf5 looks for a linked file."""
+
+
+class Space(NamedTuple):
+    """What the bytes of a file are used for."""
+
+    dataset_bytes: dict[str, int]
+    metadata_bytes: int
+    user_block_bytes: int
+    has_heap_values: bool
+    """Whether some values have variable length. They lie in a heap, whose size libhdf5 does not report."""
+
+
+class Hdf5Contract(Reader, Protocol):
+    """`Reader`, and the questions that only libhdf5 can answer."""
+
+    def release(self) -> None:
+        """Closes the files. They open again when they are next needed."""
+
+    def space(self) -> Space: ...
+
+    def user_block_bytes(self) -> int: ...
+
+    def absent_sources(self, path: str) -> list[str]:
+        """The reason for each source of a virtual dataset that cannot be found."""
+
+    def quick_scan(self, files: Sequence[str], wanted: dict[str, bool]) -> list[dict[str, QuickScan] | None]:
+        """The same few variables in other local files, at a fraction of the cost of opening each as a store.
+
+        `wanted` says for each path whether to read its values. A file that needs a full reader gives None.
+        """

@@ -1,0 +1,157 @@
+"""The table of readers: how each format is recognised, and how its reader is made."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from explorer.errors import ExplorerError, FileChangedError
+from explorer.store import netcdf3
+from explorer.store.hdf5 import superblock
+from explorer.store.hdf5.isolated import IsolatedReader
+from explorer.store.model import Reader
+from explorer.store.reach import Reach
+from explorer.store.source import Source, Version, read_bytes
+
+
+class Content:
+    """One version of a file, before its format is known."""
+
+    def __init__(self, source: Source, version: Version) -> None:
+        self.source, self.version = source, version
+        self.head = read_bytes(source, version, 0, 1024)
+        """The first 1,024 bytes, which are enough to recognise most formats."""
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset + size <= len(self.head):
+            return self.head[offset : offset + size]
+        return read_bytes(self.source, self.version, offset, size)
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A reader, and what its format shows of the file's state."""
+
+    reader: Reader
+    growing: bool = False
+    """A SWMR writer has the file: it changes all the time, but stays consistent."""
+    written_in_place: bool = False
+    """A writer may be changing the file with no such promise."""
+    refusal_hint: str | None = None
+    """The likely cause, should the reader refuse the file."""
+    hdf5: IsolatedReader | None = None
+    """The same reader, if the file is HDF5."""
+    plain_hdf5: bool = False
+    """Whether it is HDF5 whose addresses we can follow without libhdf5."""
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[Content], bool]
+    open: Callable[[Content, Reach], Opened]
+    """The reader must open no other file that the second argument does not allow."""
+    signatures: tuple[bytes, ...] = ()
+    """The usual first bytes. A file that ends inside one of them is reported as truncated."""
+    suffixes: tuple[str, ...] = ()
+    """The usual endings of names, by which folders are listed. They never decide how a file is read."""
+
+
+def _open_netcdf3(content: Content, reach: Reach) -> Opened:
+    read = functools.partial(read_bytes, content.source, content.version)
+    # The format has no mark for an open file, so there may always be a writer.
+    return Opened(netcdf3.Netcdf3Reader(content.source.name, content.version.size, read), written_in_place=True)
+
+
+def _superblock(content: Content) -> superblock.Superblock | None:
+    return superblock.find(content.read, content.version.size)
+
+
+def _open_hdf5(content: Content, reach: Reach) -> Opened:
+    found = _superblock(content)
+    if found is None:
+        raise FileChangedError(f"{content.source.name}: the file changed while it was being opened")
+    reader = IsolatedReader(content.source, content.version, reach, swmr=found.writer == "swmr")
+    return Opened(
+        reader,
+        growing=found.writer == "swmr",
+        written_in_place=found.writer == "plain",
+        refusal_hint="a writer has it open and must flush it, or never closed it" if found.writer else None,
+        hdf5=reader,
+        plain_hdf5=found.has_plain_addresses,
+    )
+
+
+FORMATS = [
+    Format(
+        "netCDF-3",
+        recognises=lambda content: content.head.startswith(netcdf3.SIGNATURES),
+        open=_open_netcdf3,
+        signatures=netcdf3.SIGNATURES,
+        suffixes=(".nc", ".nc3", ".netcdf"),
+    ),
+    Format(
+        "HDF5",
+        recognises=lambda content: _superblock(content) is not None,
+        open=_open_hdf5,
+        signatures=(superblock.SIGNATURE,),
+        suffixes=(
+            *(".nc", ".nc4", ".h5", ".hd5", ".hdf5", ".he5"),
+            *(".nxs", ".nx5", ".nxs5", ".cxi", ".h5ad", ".h5oina", ".nwb", ".loom", ".fast5"),
+        ),
+    ),
+]
+"""The first that recognises a file reads it. HDF5 searches the whole file for its signature, so it comes last."""
+
+SUFFIXES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
+SHARED_SUFFIXES = (".cdf", ".hdf", ".mat", ".nx", ".emd")
+"""Endings that formats which we cannot read have too."""
+
+_FOREIGN = {
+    rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(?><!--.*?-->\s*)*<(!doctype html|html|head|body|script|meta|title)": (
+        "an HTML page, perhaps a login or error page saved in place of the data; download it again"
+    ),
+    rb"(\xef\xbb\xbf)?\s*<\?xml": "an XML document, perhaps a server's error message",
+    rb"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
+    rb"PK(\x03\x04|\x05\x06)": "a zip archive; unpack it first",
+    rb"\x1f\x8b": "a gzip archive; unpack it first",
+    rb"BZh\d": "a bzip2 archive; unpack it first",
+    rb"\xfd7zXZ": "an xz archive; unpack it first",
+    rb"\x28\xb5\x2f\xfd": "a Zstandard archive; unpack it first",
+    rb"7z\xbc\xaf": "a 7-Zip archive; unpack it first",
+    rb"(?s).{257}ustar": "a tar archive; unpack it first",
+    rb"\x0e\x03\x13\x01": "an HDF4 file; convert it with h4toh5",
+    rb"(?s).{0,80}GRIB...[\x01\x02]": "a GRIB file; convert it with cdo or grib_to_netcdf",
+    rb"\xcd\xf3\x00\x01|\xcd\xf2\x60\x02": "a NASA Common Data Format file, which is unrelated to netCDF",
+    rb"MATLAB 5\.0": "a MATLAB file older than version 7.3; save it with -v7.3",
+    rb"\x93NUMPY": "a NumPy .npy file",
+    rb"II\*\x00|MM\x00\*": "a TIFF image",
+    rb"(\xef\xbb\xbf)?\s*netcdf \S+ \{": "CDL text; build the file with ncgen",
+    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "JSON text, perhaps a server's error message",
+    rb"/annex/objects/": "a git-annex pointer; fetch the data with `git annex get`",
+    rb"\x00{1024}": "a file that starts with nothing but zeros, perhaps a download that is not finished",
+    rb"\x89HDF\r*\n\x1a": "an HDF5 file damaged by a transfer in text mode; copy it again as binary",
+}
+"""What a file that no reader recognises may be, by a pattern of its first bytes."""
+
+
+def identify(content: Content) -> Format:
+    """The file's format. If there is none, the error says what the file seems to be."""
+    for each in FORMATS:
+        if each.recognises(content):
+            return each
+    name, head = content.source.name, content.head
+    if not head:
+        raise ExplorerError(f"{name}: the file is empty")
+    signatures = (signature for each in FORMATS for signature in each.signatures)
+    if any(signature.startswith(head) for signature in signatures) or head.startswith(b"MATLAB 7.3"):
+        raise ExplorerError(f"{name}: the file is truncated after {content.version.size} bytes")
+    for pattern, what in _FOREIGN.items():
+        if re.match(pattern, head):
+            raise ExplorerError(f"{name}: this is {what}")
+    raise ExplorerError(f"{name}: not an HDF5 or netCDF file (it starts with {head[:12]!r})")
+
+
+def open_reader(source: Source, version: Version, reach: Reach) -> Opened:
+    content = Content(source, version)
+    return identify(content).open(content, reach)

@@ -32,7 +32,7 @@ class App(pn.viewable.Viewer):
     @property
     def selection(self) -> Any:
         """The cells on screen, at full resolution, as an `xarray.DataArray`."""
-        frame = self.session.current_frame()
+        frame = self.session.pane.current_frame()
         assert self.session.file
         return as_xarray(frame, self.session.file)
 
@@ -40,13 +40,13 @@ class App(pn.viewable.Viewer):
     def view(self) -> View:
         """The settings behind what is on screen."""
         self.session.worker.wait("frame")
-        return self.session.view
+        return self.session.pane.view
 
     def show_view(self, **settings: Any) -> None:
         """Changes settings of the view, such as `path`, `index`, `kind` or `cmap`."""
         set_view(self.session, settings)
         if self._widget:
-            self._widget.follow()
+            self._widget.update_traits()
 
     def save_workspace(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Writes the view, with its regions, pins and curves, for `explore(..., workspace=path)`."""
@@ -58,7 +58,7 @@ class App(pn.viewable.Viewer):
         """The app as an ipywidget, whose `path`, `index` and `position` are traits."""
         widget = self._as_widget()
         self.session.worker.wait("frame")
-        widget.follow()
+        widget.update_traits()
         return widget
 
     def servable(self, title: str | None = "h5nc", *args: Any, **options: Any) -> Any:
@@ -91,7 +91,7 @@ class App(pn.viewable.Viewer):
         from explorer.hosts.widget import ExplorerWidget
 
         if not (self._widget and self._widget.comm):
-            self._widget = ExplorerWidget(self.session, self._page)
+            self._widget = ExplorerWidget(self._page)
         return self._widget
 
 

@@ -1,32 +1,34 @@
 """The page that a server builds for each visitor, from the link that they came by."""
 
-from typing import TYPE_CHECKING
-
 import panel as pn
 
+from explorer.decode.device import Device
+from explorer.store.file import File
+from explorer.ui.folder import Folder
 from explorer.ui.page import Page
 from explorer.ui.session import Session
 from explorer.views import links
 
-if TYPE_CHECKING:
-    from explorer.hosts.server import Site
 
-
-def build_page(site: "Site") -> Page:
-    session = Session(site.folder, site.device)
-    if not open_link(session, site.file):
-        session.open(site.file) if site.file else session.open_first()
+def build_page(folder: Folder | None, file: File | None, device: Device, host: str) -> Page:
+    """If the link names no file, it opens `file`, or else the folder's first."""
+    session = Session(folder, device)
+    if not open_link(session, file):
+        if file:
+            session.open(file)
+        else:
+            session.open_first()
     page = Page(session, sizing_mode="stretch_both")
-    page.viewer.host = site.host
+    page.viewer.host = host
     pn.state.on_session_destroyed(lambda context: session.close())
     return page
 
 
-def open_link(session: Session, usual: object) -> bool:
-    """Opens what the request's query names, if it names anything."""
+def open_link(session: Session, default_file: File | None) -> bool:
+    """Opens the file and the view that the request's query names, and returns whether it names either."""
     name, text = (pn.state.session_args.get(key, [b""])[0].decode(errors="replace") for key in ("file", "view"))
-    file = name or usual
+    file = name or default_file
     if not (file and (name or text)):
         return False
-    session.open(file, *(links.from_text(text) if text else (None, None)))  # type: ignore[arg-type]
+    session.open(file, *(links.from_text(text) if text else (None, None)))
     return True

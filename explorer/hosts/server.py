@@ -96,7 +96,8 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
             if site.token and _matches(_query_token(self._request), site.token):
                 # With this, the page can drop the token from its address, and links need none.
                 headers.add(
-                    "Set-Cookie", f"{site.cookie}={_pass(site.token)}; Path={site.prefix}/; HttpOnly; SameSite=Lax"
+                    "Set-Cookie",
+                    f"{site.cookie}={_cookie_value(site.token)}; Path={site.prefix}/; HttpOnly; SameSite=Lax",
                 )
             return status_code, headers, chunk
 
@@ -107,7 +108,9 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
             return self.get_handler_delegate(request, Refusal)
 
     application = Guarded(
-        build_applications({"/": lambda: build_page(site)}, title="h5nc", location=False),
+        build_applications(
+            {"/": lambda: build_page(site.folder, site.file, site.device, site.host)}, title="h5nc", location=False
+        ),
         prefix=site.prefix,
         extra_patterns=[*routes, *get_static_routes({})],
         extra_websocket_origins=["*"],  # `_admits` has checked the origin.
@@ -137,7 +140,7 @@ def _admits(site: Site, request: Any) -> bool:
     cookie = request.cookies.get(site.cookie)
     given = _query_token(request), request.headers.get("X-H5nc-Token", "")
     return any(_matches(each, site.token) for each in given) or bool(
-        cookie and _matches(cookie.value, _pass(site.token))
+        cookie and _matches(cookie.value, _cookie_value(site.token))
     )
 
 
@@ -145,7 +148,7 @@ def _query_token(request: Any) -> str:
     return request.query_arguments.get("token", [b""])[0].decode(errors="replace")
 
 
-def _pass(token: str) -> str:
+def _cookie_value(token: str) -> str:
     return hmac.new(token.encode(), b"h5nc cookie", "sha256").hexdigest()
 
 

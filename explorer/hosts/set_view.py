@@ -21,10 +21,10 @@ def variable_path(session: Session, path: object) -> str:
 def set_view(session: Session, settings: Mapping[str, Any]) -> None:
     """Another `path` keeps only what fits the new variable, as a click in the tree does."""
     rest = {name: value for name, value in settings.items() if name != "path"}
-    session.view.changed(**rest)  # Raises before anything has changed.
+    session.pane.view.changed(**rest)  # Raises before anything has changed.
     if "path" in settings:
-        session.select(variable_path(session, settings["path"]))
-    if "path" in settings or session.shown is None:
+        session.pane.select(variable_path(session, settings["path"]))
+    if "path" in settings or session.pane.response.frame is None:
         session.worker.wait("frame")
     if rest:
-        session.change(rest)
+        session.pane.change(rest)

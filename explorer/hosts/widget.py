@@ -1,4 +1,4 @@
-"""The app as an ipywidget, whose traits follow the session both ways."""
+"""The app as an ipywidget, whose traits are kept in step with its pane, both ways."""
 
 import asyncio
 import threading
@@ -9,7 +9,6 @@ import traitlets
 from explorer.hosts.set_view import set_view, variable_path
 from explorer.ui.notebook_cell import NotebookCell
 from explorer.ui.page import Page
-from explorer.ui.session import Session
 
 
 class ExplorerWidget(NotebookCell):
@@ -19,61 +18,65 @@ class ExplorerWidget(NotebookCell):
     index = traitlets.Tuple(help="A position on each dimension; those on screen are ignored.")
     position = traitlets.CInt(help="That of the first slider. It stays within the slider's range.")
 
-    def __init__(self, session: Session, page: Page) -> None:
-        self._viewer, self._own = page.viewer, threading.local()
+    def __init__(self, page: Page) -> None:
+        self._pane, self._updating = page.pane, threading.local()
         super().__init__(page)
         try:
             self._loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
         except RuntimeError:
             self._loop = None
-        session.param.watch(self._follow_soon, ["view", "shown"])
-        self.follow()
+        self._pane.param.watch(self._schedule_update, ["view", "response"])
+        self.update_traits()
 
-    def follow(self) -> None:
+    def update_traits(self) -> None:
         """Brings the traits up to date, which tells their observers."""
         with self._session.worker.lock:
-            view, slider = self._session.view, self._first_slider()
-        position = view.index[slider["axis"]] if slider and slider["axis"] < len(view.index) else 0
+            view, (axis, _) = self._pane.view, self._first_slider()
+        position = view.index[axis] if axis is not None and axis < len(view.index) else 0
         values = {"path": view.path or "", "index": view.index, "position": position}
-        outer, self._own.values = getattr(self._own, "values", {}), values
+        outer, self._updating.values = getattr(self._updating, "values", {}), values
         try:
             with self.hold_trait_notifications():
                 for name, value in values.items():
                     setattr(self, name, value)
         finally:
-            self._own.values = outer
+            self._updating.values = outer
 
-    def _follow_soon(self, *events: Any) -> None:
+    def _schedule_update(self, *events: Any) -> None:
         """The user's callbacks belong on the kernel's thread, not on the one that delivers every frame."""
         if self._loop and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self.follow)
+            self._loop.call_soon_threadsafe(self.update_traits)
         else:
-            self.follow()
+            self.update_traits()
 
-    def _first_slider(self) -> dict[str, Any] | None:
-        return next((each for each in self._viewer.tools.get("sliders", ()) if each["length"] > 1), None)
+    def _first_slider(self) -> tuple[int | None, int]:
+        """The axis and the length of the first slider that can move, or None and 1."""
+        frame = self._pane.response.frame
+        axes = frame.request.free_axes if frame else []
+        return (axes[0], frame.request.scene.shape[axes[0]]) if axes else (None, 1)
 
-    def _is_own(self, name: str, value: Any) -> bool:
-        return (name, value) in getattr(self._own, "values", {}).items()
+    def _came_from_pane(self, name: str, value: Any) -> bool:
+        """Whether `update_traits` is setting this value, so that it came from the pane and need not go back."""
+        return (name, value) in getattr(self._updating, "values", {}).items()
 
     @traitlets.validate("path", "index", "position")
     def _check(self, proposal: Any) -> Any:
         name, value = proposal.trait.name, proposal.value
-        if self._is_own(name, value):
+        if self._came_from_pane(name, value):
             return value
         if name == "path":
             return variable_path(self._session, value)
         if name == "index":
-            return self._session.view.changed(index=value).index
-        slider = self._first_slider()
-        return min(max(value, 0), slider["length"] - 1) if slider else 0
+            return self._pane.view.changed(index=value).index
+        _, length = self._first_slider()
+        return min(max(value, 0), length - 1)
 
     @traitlets.observe("path", "index", "position")
-    def _lead(self, change: Any) -> None:
-        if self._is_own(change.name, change.new):
+    def _update_pane(self, change: Any) -> None:
+        if self._came_from_pane(change.name, change.new):
             return
         if change.name != "position":
             set_view(self._session, {change.name: change.new})
-        elif slider := self._first_slider():
-            self._session.step(slider["axis"], change.new)
-        self.follow()
+        elif (axis := self._first_slider()[0]) is not None:
+            self._pane.step(axis, change.new)
+        self.update_traits()

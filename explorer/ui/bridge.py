@@ -5,22 +5,41 @@ notebook. Here scripts and frames travel as messages, which are never saved. sta
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import bokeh
 from bokeh.core.json_encoder import serialize_json
 from bokeh.core.serialization import Serializer
 from bokeh.util.paths import static_path
 
-from explorer.ui.component import Component
+from explorer.ui.session import Session
 
 Send = Callable[[dict[str, Any], list[bytes]], None]
 
 
+class Bridged(Protocol):
+    """What a bridge needs of a `Component`. That class shows itself through a bridge, so it is not imported here."""
+
+    param: Any
+    width: int | None
+    height: int | None
+    listeners: list[Callable[[Any], None]]
+    _esm: ClassVar[Any]
+    _stylesheets: ClassVar[Any]
+    _state: ClassVar[tuple[str, ...]]
+
+    @property
+    def session(self) -> Session: ...
+
+    def parts(self) -> Mapping[str, "Bridged"]: ...
+
+    def _handle_msg(self, data: Any) -> None: ...
+
+
 def send_bokeh(send: Send, loaded: list[str]) -> None:
-    """Unless the page has this version of BokehJS already."""
+    """Sends BokehJS, unless the page has this version already."""
     if bokeh.__version__ not in loaded:
         send({"version": bokeh.__version__}, [Path(static_path(), "js", "bokeh.min.js").read_bytes()])
 
@@ -28,10 +47,9 @@ def send_bokeh(send: Send, loaded: list[str]) -> None:
 class Bridge:
     """`send` takes a message's JSON and its buffers, and is called from any thread."""
 
-    def __init__(self, component: Component, send: Send) -> None:
-        children = {name: each for name, each in component.param.values().items() if isinstance(each, Component)}
-        self._components, self._session, self._send = {"": component, **children}, component.session, send
-        self._seen = False
+    def __init__(self, component: Bridged, send: Send) -> None:
+        self._components, self._session, self._send = component.parts(), component.session, send
+        self._displayed = False
         for name, each in self._components.items():
             if each._state:
                 each.param.watch(functools.partial(self._send_changes, name), list(each._state))
@@ -40,15 +58,15 @@ class Bridge:
     def receive(self, content: dict[str, Any]) -> None:
         if "view" in content:
             send_bokeh(self._send, content["loaded"])
-            self._welcome(content["view"])
-        # "ready" would only send again the state that came with the welcome.
+            self._send_parts(content["view"])
+        # "ready" would only send again the state that came with the parts.
         elif "message" in content and content["message"] != {"action": "ready"}:
             self._components[content["name"]]._handle_msg(content["message"])
 
-    def _welcome(self, view: str) -> None:
+    def _send_parts(self, view: str) -> None:
         """Each place that shows the component asks once: a second cell, say, or the page after a reload."""
         with self._session.worker.lock:
-            self._seen = True
+            self._displayed = True
             parts = [
                 {
                     "name": name,
@@ -68,7 +86,7 @@ class Bridge:
 
     def _post(self, data: dict[str, Any]) -> None:
         """Encoded as a Bokeh server would, so that the script gets the same arrays in every host."""
-        if self._seen:
+        if self._displayed:
             encoded = Serializer().serialize(data)
             buffers = encoded.buffers or []
             content = {"version": bokeh.__version__, "data": serialize_json(encoded), "ids": [b.id for b in buffers]}

@@ -12,7 +12,8 @@ from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File
 from explorer.store.model import parent
-from explorer.ui.component import Component, script, static
+from explorer.ui.assets import script, static
+from explorer.ui.component import Component
 from explorer.ui.tree import Contents, Files, Layout, Provider, node_row
 from explorer.ui.worker import Worker
 
@@ -32,7 +33,7 @@ class _Tree:
         self._to_reveal: str | None = None
         self._to_place: set[str] = set()
 
-    def use(self, provider: Provider | None, keep: bool) -> None:
+    def set_provider(self, provider: Provider | None, keep: bool) -> None:
         """With `keep`, what is expanded stays so, wherever it now is."""
         self._to_place = self._to_place | set(self.expanded) if keep else set()
         self.provider, self.expanded, self.window = provider, {}, self.window if keep else (0, 32)
@@ -99,7 +100,7 @@ class StoreBrowser(Component):
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
-        worker = self.session.worker
+        worker = self.pane.worker
         self._trees = {
             name: _Tree(worker, name, functools.partial(setattr, self, name)) for name in ("files", "contents")
         }
@@ -110,11 +111,11 @@ class StoreBrowser(Component):
         self._searching, self._found_window = False, (0, 32)
         with worker.lock:
             self.on_list_files()
-        self.follow(self._update, "snapshot", "node", "problem")
+        self.watch_pane(self._update, "response")
 
     def on_list_files(self) -> None:
         files = self._trees["files"]
-        files.use(Files(self.session.folder) if self.session.folder else None, keep=True)
+        files.set_provider(Files(self.session.folder) if self.session.folder else None, keep=True)
         files.refresh()
 
     def on_window(self, tree: str, start: int, stop: int) -> None:
@@ -135,7 +136,7 @@ class StoreBrowser(Component):
             self._update()
         else:
             self._chosen_here = key if tree == "contents" else None
-            self.session.select(key)
+            self.pane.select(key)
 
     def on_series(self) -> None:
         """Opens all the files beside the open one."""
@@ -143,7 +144,7 @@ class StoreBrowser(Component):
         self._update()
 
     def on_search(self, text: str) -> None:
-        snapshot, worker, self._text = self.session.snapshot, self.session.worker, text.strip()[:200]
+        snapshot, worker, self._text = self.pane.response.snapshot, self.pane.worker, text.strip()[:200]
         self._matches, self._searching, self._found_window = [], True, (0, 32)
         if not (self._text and snapshot):
             worker.cancel("search")
@@ -176,9 +177,9 @@ class StoreBrowser(Component):
         worker.submit("search", work, finish, finish, label="Searching")
 
     def _show_matches(self) -> None:
-        snapshot, (start, stop), total = self.session.snapshot, self._found_window, len(self._matches)
-        page, selected = self._matches[start:stop], self.session.node and self.session.node.path
-        count = "No match" if not total else f"{total:,} match{'es' * (total > 1)}"
+        snapshot, (start, stop), total = self.pane.response.snapshot, self._found_window, len(self._matches)
+        page, selected = self._matches[start:stop], self.pane.response.node and self.pane.response.node.path
+        count = "No match" if not total else "1 match" if total == 1 else f"{total:,} matches"
         status = f"{count} so far…" if self._searching else f"The first {count}" if total >= _MOST_MATCHES else count
 
         def row(match: Match) -> dict[str, Any]:
@@ -203,7 +204,7 @@ class StoreBrowser(Component):
             }
 
         if snapshot and self._text:
-            self.session.worker.submit("found", work, functools.partial(setattr, self, "found"))
+            self.pane.worker.submit("found", work, functools.partial(setattr, self, "found"))
 
     def _update(self) -> None:
         session, files, contents = self.session, self._trees["files"], self._trees["contents"]
@@ -211,11 +212,12 @@ class StoreBrowser(Component):
         if files.selected != (key := "/" + session.file_name if session.file_name else None):
             files.select(key)
             files.refresh()
-        path, changed = session.node and session.node.path, session.snapshot is not self._snapshot
+        snapshot, node = self.pane.response.snapshot, self.pane.response.node
+        path, changed = node and node.path, snapshot is not self._snapshot
         another = changed and session.file is not self._file
         if changed:
-            contents.use(session.snapshot and Contents(session.snapshot), keep=not another)
-            self._file, self._snapshot = session.file, session.snapshot
+            contents.set_provider(snapshot and Contents(snapshot), keep=not another)
+            self._file, self._snapshot = session.file, snapshot
             self.on_search(self._text)
         if path != contents.selected or another:
             contents.select(path, reveal=path != self._chosen_here)

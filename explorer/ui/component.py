@@ -2,9 +2,7 @@
 
 import functools
 import logging
-import re
 from collections.abc import Callable
-from importlib import resources
 from typing import Any, ClassVar
 
 import param
@@ -12,45 +10,30 @@ from panel.custom import JSComponent
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
 
 _log = logging.getLogger("explorer")
-_IMPORT = re.compile(r'^import [^;]*? from "\./(.*?)";\n', re.MULTILINE)
-
-
-@functools.cache
-def static(name: str) -> str:
-    return resources.files(__package__).joinpath("static", name).read_text(encoding="utf-8")
-
-
-def script(name: str) -> str:
-    """A module with those that it imports written in, because a notebook has nowhere to fetch them from."""
-    parts: dict[str, str] = {}
-
-    def include(each: str) -> None:
-        for needed in _IMPORT.findall(static(each)):
-            if needed not in parts:
-                include(needed)
-        parts[each] = _IMPORT.sub("", static(each))
-
-    include(name)
-    return "\n".join(parts.values())
 
 
 class Component(JSComponent):
     """The browser's message {"action": "zoom", ...} calls `on_zoom` with the rest as keywords.
 
     `source` is a `Session` to share with other components, or anything that `explorer.explore` takes.
+    The component shows `pane`, which is one of that session's panes and by default its first.
     """
 
     __abstract = True
     _state: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, source: Any, **params: Any) -> None:
+    def __init__(self, source: Any, *, pane: Pane | None = None, **params: Any) -> None:
         self._session = source if isinstance(source, Session) else session_for(source)
+        self._pane = pane or self._session.pane
+        if self._pane not in self._session.panes:
+            raise ExplorerError("the pane belongs to another session, or has been removed")
         self.listeners: list[Callable[[Any], None]] = []
-        """Who else hears the messages to the page."""
+        """They are called with each message to the page."""
         sizing = {} if "sizing_mode" in params else {"sizing_mode": "stretch_width", "height": 660}
         super().__init__(**{"margin": 0, **sizing, **params})
 
@@ -58,17 +41,25 @@ class Component(JSComponent):
     def session(self) -> Session:
         return self._session
 
-    def follow(self, callback: Any, *names: str) -> None:
-        """Calls it now, and whenever one of these parameters of the session changes."""
-        with self.session.worker.lock:
-            self.session.param.watch(lambda *events: callback(), list(names))
+    @property
+    def pane(self) -> Pane:
+        return self._pane
+
+    def watch_pane(self, callback: Callable[[], None], *names: str) -> None:
+        """Calls it now, and whenever one of these parameters of the pane changes."""
+        with self.pane.worker.lock:
+            self.pane.param.watch(lambda *events: callback(), list(names))
             callback()
+
+    def parts(self) -> dict[str, "Component"]:
+        """This component, under the empty name, and its children, under the names of their parameters."""
+        return {"": self} | {name: each for name, each in self.param.values().items() if isinstance(each, Component)}
 
     def on_ready(self) -> None:
         self._send_state({name: getattr(self, name) for name in self._state})
 
     def tell(self, message: str) -> None:
-        self.session.notes = [message[:1].upper() + message[1:]]
+        self.pane.notes = [message[:1].upper() + message[1:]]
 
     def _param_change(self, *events: Any) -> None:
         """Changes of state go as messages, because Panel drops those made while the page is loading."""

@@ -8,7 +8,7 @@ from explorer.decode.array import Array
 from explorer.formats.table import FORMATS
 from explorer.job import Job
 from explorer.store.model import VariableInfo, parent
-from explorer.ui.drawing import Shown
+from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
 from explorer.views.colours import COLOUR_MAPS, has_categories
 from explorer.views.earth.projection import Projection
@@ -72,20 +72,22 @@ def _named(values: Iterable[str]) -> list[tuple[str, Any]]:
     return [(value, value) for value in values]
 
 
-def tools(shown: Shown, view: View, neighbours: Neighbours, following: bool) -> dict[str, Any]:
+def tools(response: Response, view: View, neighbours: Neighbours, following: bool) -> dict[str, Any]:
     """All that stays the same from step to step."""
-    request, scene = shown.frame.request, shown.frame.request.scene
-    picture = shown.frame.drawn if isinstance(shown.frame.drawn, Picture) else None
+    frame = response.frame
+    assert frame
+    request, scene = frame.request, frame.request.scene
+    picture = frame.drawn if isinstance(frame.drawn, Picture) else None
     drag, figures = [], []
     if picture:
         drag = ["pan", "zoom", "line", "box"] if request.can.probe else ["pan", "zoom"]
         figures = ["png", "svg", "gif"] if request.free_axes else ["png", "svg"]
     may_grow = scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
-    about = view.path, request.label if shows_derived(shown.frame) else scene.units
+    about = view.path, request.label if shows_derived(frame) else scene.units
     return {
         "title": scene.title,
         "about": " · ".join(filter(None, about)),
-        "main": _main_controls(request, picture, view, shown.kinds),
+        "main": _main_controls(request, picture, view, response.kinds),
         "more": [list(group) for group in _more_controls(request, picture, view, neighbours)],
         "sliders": [
             {"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in request.slider_axes

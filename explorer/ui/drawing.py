@@ -1,4 +1,4 @@
-"""The work behind a frame. It runs in the worker, on a snapshot of the session's state."""
+"""The work behind a frame. It runs in the worker, on a copy of the pane's state."""
 
 import dataclasses
 from collections.abc import Callable
@@ -11,14 +11,15 @@ from explorer.conventions.main_variable import main_variable
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.job import Job
-from explorer.store.file import Snapshot
+from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
 from explorer.training.keras_files import ModelSummary, model_summary
 from explorer.views.fitting import carried_over, suitable_kinds
 from explorer.views.frame import Frame, draw, draw_first
 from explorer.views.opening import request_for, scene_for
-from explorer.views.picture import Drawn
+from explorer.views.picture import Drawn, Picture
 from explorer.views.request import Request
+from explorer.views.scene import Scene
 from explorer.views.view import View
 from explorer.views.workspace import OwnCurve
 
@@ -26,97 +27,114 @@ _FRAMES_AHEAD = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
-    """A frame, with all else that took a read to describe it."""
+class Response:
+    """All that the page shows of one pane, so that showing it takes no read."""
 
-    frame: Frame
-    kinds: list[str]
-    positions: list[str]
-    """The coordinate at each slider."""
-    partial: bool
-
-    @classmethod
-    def of(cls, frame: Frame, partial: bool = False) -> "Shown":
-        scene, index = frame.request.scene, frame.request.view.index
-        positions = [
-            axis.text_with_units(index[number]) if axis.length and number not in frame.request.shown else ""
-            for number, axis in enumerate(scene.axes)
-        ]
-        return cls(frame, list(suitable_kinds(scene)), positions, partial)
-
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    snapshot: Snapshot
-    node: NodeInfo
-    shown: Shown | None = None
+    snapshot: Snapshot | None = None
+    """The version of the file that was read."""
+    node: NodeInfo | None = None
+    """What is selected, which may be a group while a variable is drawn."""
+    frame: Frame | None = None
+    view: View | None = None
+    """What the pane's view becomes: the frame's own, with any colours that are held. None leaves it as it is."""
+    kinds: list[str] = field(default_factory=list)
+    """The kinds of view that suit the variable."""
+    positions: list[str] = field(default_factory=list)
+    """For each axis, the coordinate at its slider."""
+    partial: bool = False
+    """Whether more of the frame is still to come."""
+    model: ModelSummary | None = None
+    """The summary of a Keras file, which is shown for its root group."""
     notes: list[str] = field(default_factory=list)
     problem: str = ""
-    model: ModelSummary | None = None
+    """Why nothing is drawn."""
+
+    def with_frame(self, frame: Frame, partial: bool = False) -> "Response":
+        scene, view, sliders = frame.request.scene, frame.request.view, frame.request.slider_axes
+        if isinstance(frame.drawn, Picture) and frame.drawn.settled and view.hold:
+            view = frame.drawn.lend_colours(view)
+        positions = [
+            axis.text_with_units(view.index[number]) if number in sliders else ""
+            for number, axis in enumerate(scene.axes)
+        ]
+        kinds = list(suitable_kinds(scene))
+        return dataclasses.replace(self, frame=frame, view=view, kinds=kinds, positions=positions, partial=partial)
+
+
+Preview = Callable[[Response], None]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Order:
-    """What is to be drawn."""
+class PaneState:
+    """A copy of all that decides a pane's next frame. The worker draws from it while the pane goes on changing."""
 
+    file: File
     view: View
     selected: str | None
     """The node chosen in the tree, which may be another than the view's."""
-    carry_from: Request | None
+    previous: tuple[View, Scene] | None
     """What was on screen before the variable or the file changed."""
     chosen: frozenset[str]
     """The settings that the user made."""
     drawn_before: bool
-    following: bool
+    """Whether the view's variable has been drawn from this file already."""
+    to_last_frame: bool
     size: tuple[float, float]
     density: float
     curves: tuple[OwnCurve, ...]
     device: Device
     open_other: Callable[[str], Snapshot]
 
-    def answer(self, snapshot: Snapshot, job: Job, preview: Callable[[Answer], None] | None) -> Answer:
+    def draw(self, job: Job, preview: Preview | None = None) -> Response:
+        return self.file.consistently(lambda snapshot: self._respond(snapshot, job, preview))
+
+    def _respond(self, snapshot: Snapshot, job: Job, preview: Preview | None) -> Response:
         view, selected = self.view, self.selected
         if (selected or view.path or "/") == "/" and (model := model_summary(snapshot, job)):
-            return Answer(snapshot, snapshot.node("/"), model=model)
-        earlier = self.carry_from.view.path if self.carry_from else None
+            return Response(snapshot, snapshot.node("/"), view=View(), model=model)
+        earlier = self.previous[0].path if self.previous else None
         node, path, notes = _resolve(snapshot, view.path or earlier, selected, asked=bool(view.path))
         if self.drawn_before and path != view.path and selected in (None, view.path):
             # The file is being rewritten, or has lost this variable: wait for it, and show no other in its place.
-            return Answer(snapshot, snapshot.node("/"), problem=f"{view.path} is no longer in the file.")
+            return Response(snapshot, snapshot.node("/"), problem=f"{view.path} is no longer in the file.")
         if path is None:
             problem = f"{node.path} cannot be opened: {node.problem}" if node.problem else "This file has no variables."
-            return Answer(snapshot, node, None, notes, problem)
+            return Response(snapshot, node, notes=notes, problem=problem)
+        return self._with_variable(Response(snapshot, node, notes=notes), path, job, preview)
 
+    def _with_variable(self, response: Response, path: str, job: Job, preview: Preview | None) -> Response:
+        assert response.snapshot
         request = None
         try:
-            request, unfit, fresh = self._request(snapshot, path, job)
-            notes, fitted = notes + unfit, request
+            request, unfit, unpositioned = self._request(response.snapshot, path, job)
+            response, fitted = dataclasses.replace(response, notes=response.notes + unfit), request
 
             def show_part(drawn: Drawn) -> None:
                 if preview:
-                    preview(Answer(snapshot, node, Shown.of(Frame(fitted, drawn), partial=True), notes))
+                    preview(response.with_frame(Frame(fitted, drawn), partial=True))
 
-            frame = (draw_first if fresh else draw)(dataclasses.replace(request, preview=show_part))
-            return Answer(snapshot, node, Shown.of(frame), notes)
+            draw_frame = draw_first if unpositioned else draw
+            return response.with_frame(draw_frame(dataclasses.replace(request, preview=show_part)))
         except FileChangedError:
             raise
         except ExplorerError as error:
             job.check()
+            response = dataclasses.replace(response, problem=str(error))
             # The controls stay when a frame fails, so that another slice or kind can be tried.
-            return Answer(snapshot, node, Shown.of(Frame(request, Drawn())) if request else None, notes, str(error))
+            return response.with_frame(Frame(request, Drawn())) if request else response
 
     def _request(self, snapshot: Snapshot, path: str, job: Job) -> tuple[Request, list[str], bool]:
-        """Also gives notes on what did not fit, and whether the sliders have no place of their own yet."""
+        """Also gives notes on what did not fit, and whether the sliders have yet to be given a position."""
         another = path != self.view.path
         view = View(path=path) if another and self.view.path else dataclasses.replace(self.view, path=path)
         scene = scene_for(snapshot, view, self.device)
-        if self.carry_from and another:
-            view = carried_over(self.carry_from.view, self.carry_from.scene, view, scene, self.chosen)
+        if self.previous and another:
+            view = carried_over(*self.previous, view, scene, self.chosen)
             scene = scene_for(snapshot, view, self.device)
         request, notes = request_for(scene, view, self.open_other)
         request = dataclasses.replace(request, size=self.size, density=self.density, job=job, curves=self.curves)
-        fresh = not view.index or (another and not any(view.index))
-        return _at_last_frame(request) if self.following else request, notes, fresh
+        unpositioned = not view.index or (another and not any(view.index))
+        return _at_last_frame(request) if self.to_last_frame else request, notes, unpositioned
 
 
 def _resolve(
@@ -128,7 +146,8 @@ def _resolve(
         try:
             node = snapshot.find(join("/", wanted))
         except NodeNotFoundError as error:
-            notes += [str(error)] * (asked or wanted == selected)
+            if asked or wanted == selected:
+                notes.append(str(error))
             continue
         if node.kind in ("variable", "link"):
             return node, node.path if node.kind == "variable" else None, notes

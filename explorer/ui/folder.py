@@ -37,7 +37,8 @@ class Folder:
             whole = os.path.normpath(os.path.join(top, path))
             if "\0" not in whole and (whole + os.sep).startswith(top.rstrip(os.sep) + os.sep):
                 return os.path.relpath(whole, top).replace(os.sep, "/")
-        raise ExplorerError(f"{path} is outside the served folder" + "; --root widens it" * bool(self.reach.root))
+        advice = "; --root widens it" if self.reach.root else ""
+        raise ExplorerError(f"{path} is outside the served folder{advice}")
 
     def has(self, name: str) -> bool:
         try:
@@ -78,7 +79,7 @@ class Folder:
         return sorted(found, key=lambda entry: (not entry.is_folder, natural(entry.name)))
 
     def first_file(self) -> str | None:
-        """The first that is named like HDF5 or netCDF, and by choice like nothing else."""
+        """The first with an extension of HDF5 or netCDF. One that other formats also use is the second choice."""
         names = [each.name for each in self.entries() if not each.is_folder]
         return next(
             (name for ends in (SUFFIXES, SHARED_SUFFIXES) for name in names if name.lower().endswith(ends)), None

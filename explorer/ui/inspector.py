@@ -12,7 +12,8 @@ from explorer.diagnose.diff.files import diff
 from explorer.job import Job
 from explorer.store.model import VariableInfo
 from explorer.ui import reports
-from explorer.ui.component import Component, script, static
+from explorer.ui.assets import script, static
+from explorer.ui.component import Component
 from explorer.ui.reports import Block, button, text
 from explorer.views.on_screen import key_on_screen
 
@@ -42,7 +43,7 @@ class EncodingInspector(Component):
         self._blocks: dict[str, list[Block]] = {}
         self._chunk_style: tuple[str, bool] = "size", False
         self._compared: tuple[str, list[Difference], set[str]] = "", [], set()
-        self.follow(self._update, "node", "snapshot", "shown", "cell")
+        self.watch_pane(self._update, "response", "cell")
 
     def on_tab(self, name: str) -> None:
         self._tab = name if name in _TABS else "Details"
@@ -50,10 +51,10 @@ class EncodingInspector(Component):
         self._publish()
 
     def on_select(self, path: str) -> None:
-        self.session.select(path)
+        self.pane.select(path)
 
     def on_change(self, fields: dict[str, Any]) -> None:
-        self.session.change(fields)
+        self.pane.change(fields)
 
     def on_count(self) -> None:
         array = self._array()
@@ -62,7 +63,7 @@ class EncodingInspector(Component):
         )
 
     def on_chunks(self, by: str, verify: bool) -> None:
-        array, overlaid = self._array(), self.session.view.layer == "chunks"
+        array, overlaid = self._array(), self.pane.view.layer == "chunks"
         self._chunk_style = str(by), bool(verify)
         self._fill("Chunk map", lambda job: reports.chunks(array(), by, bool(verify), overlaid, job), "Mapping chunks")
 
@@ -80,7 +81,7 @@ class EncodingInspector(Component):
         )
 
     def on_check(self) -> None:
-        snapshot, device = self.session.snapshot, self.session.device
+        snapshot, device = self.pane.response.snapshot, self.session.device
         self._fill(
             "Check",
             lambda job: reports.findings(snapshot, device, job),
@@ -89,7 +90,7 @@ class EncodingInspector(Component):
         )
 
     def on_compare(self, values: dict[str, str]) -> None:
-        session, name, snapshot = self.session, values["file"], self.session.snapshot
+        session, name, snapshot = self.session, values["file"], self.pane.response.snapshot
         form = self._blocks["Compare"][0] | {"values": values}
 
         def work(job: Job) -> list[Block]:
@@ -103,7 +104,7 @@ class EncodingInspector(Component):
     def on_unfold(self, path: str) -> None:
         (name, found, expanded), session = self._compared, self.session
         expanded ^= {path}
-        snapshot, toggled = session.snapshot, set(expanded)
+        snapshot, toggled = self.pane.response.snapshot, set(expanded)
         self._fill(
             "Compare",
             lambda job: reports.differences(snapshot, session.open_other(name), found, toggled),
@@ -113,10 +114,10 @@ class EncodingInspector(Component):
     def on_show_difference(self, path: str) -> None:
         name, found, _ = self._compared
         index = next((each.index for each in found if each.path == path and each.index), ())
-        self.session.show({"path": path, "other": [name, path], "both": True, "index": list(index)})
+        self.pane.replace_view({"path": path, "other": [name, path], "both": True, "index": list(index)})
 
     def _array(self) -> Callable[[], Array]:
-        snapshot, path, device = self.session.snapshot, self.session.node.path, self.session.device
+        snapshot, path, device = self.pane.response.snapshot, self.pane.response.node.path, self.session.device
         return lambda: Array.at(snapshot, path, device=device)
 
     def _fill(
@@ -134,7 +135,7 @@ class EncodingInspector(Component):
 
         if label:
             self._set(title, [*(above or []), text(f"{label}…")])
-        self.session.worker.submit(
+        self.pane.worker.submit(
             title, work, lambda blocks: self._set(title, [*(above or []), *blocks]), failed, label=label, delay_s=0.15
         )
 
@@ -151,13 +152,13 @@ class EncodingInspector(Component):
         if self._made_for.get(title) == key:
             return False
         self._made_for[title] = key
-        self.session.worker.cancel(title)
+        self.pane.worker.cancel(title)
         if clear:
             self._set(title, [])
         return True
 
     def _update(self) -> None:
-        snapshot, node = self.session.snapshot, self.session.node
+        snapshot, node = self.pane.response.snapshot, self.pane.response.node
         if self._outdated("details", snapshot, node):
             self._show_details()
         variable = (
@@ -170,14 +171,17 @@ class EncodingInspector(Component):
             and variable.dtype.kind in "iuf"
         ):
             quick = not snapshot.source.slow and math.prod(variable.shape) <= _COUNTED_AT_ONCE
-            self.on_count() if quick else self._set("Hidden cells", [button("Count them", "count")])
+            if quick:
+                self.on_count()
+            else:
+                self._set("Hidden cells", [button("Count them", "count")])
         elif self._tab == "Storage":
             self._update_storage(variable)
         elif self._tab == "File":
             self._update_file()
 
     def _show_details(self) -> None:
-        snapshot, node = self.session.snapshot, self.session.node
+        snapshot, node = self.pane.response.snapshot, self.pane.response.node
 
         def show(found: list[Any] | str) -> None:
             self.details = {
@@ -186,45 +190,40 @@ class EncodingInspector(Component):
             }
 
         if node and snapshot:
-            self.session.worker.submit("details", lambda job: reports.details(snapshot, node), show, show)
+            self.pane.worker.submit("details", lambda job: reports.details(snapshot, node), show, show)
         else:
             self.details = {}
 
     def _update_storage(self, variable: VariableInfo | None) -> None:
-        session = self.session
+        pane = self.pane
         if not variable or variable.storage.layout == "memory":
             for title in _TABS["Storage"]:
                 self._outdated(title, None)
             return
-        frame = session.shown.frame if session.shown and session.view.path == variable.path else None
+        frame = pane.response.frame if pane.view.path == variable.path else None
         array, shape = self._array(), frame.request.scene.shape if frame else ()
         if self._outdated("What if", variable):
             self._chunk_style = self._chunk_style[0], False
             self._set("What if", [reports.what_if_form({})])
-        if self._outdated("Chunk map", variable, session.view.layer == "chunks"):
+        if self._outdated("Chunk map", variable, pane.view.layer == "chunks"):
             self.on_chunks(*self._chunk_style)
         if not frame:
             return
-        key = tuple(
-            slice(None) if axis in session.view.reduce else part for axis, part in enumerate(key_on_screen(frame))
-        )
+        key = tuple(slice(None) if axis in pane.view.reduce else part for axis, part in enumerate(key_on_screen(frame)))
         if self._outdated("Read cost", variable, repr(key), clear=False):
             self._fill("Read cost", lambda job: reports.costs(array(), array().select(key)))
-        clicked = (
-            session.cell if session.cell and len(session.cell) == len(shape) else tuple(length // 2 for length in shape)
-        )
+        clicked = pane.cell if pane.cell and len(pane.cell) == len(shape) else tuple(length // 2 for length in shape)
         cell = tuple(
             min(clicked[axis], shape[axis] - 1) if axis in frame.request.shown else at
-            for axis, at in enumerate(session.view.index)
+            for axis, at in enumerate(pane.view.index)
         )
         if self._outdated("One cell", variable, cell, clear=False):
             self._fill("One cell", lambda job: reports.cell(array(), cell[: len(array().shape)]))
 
     def _update_file(self) -> None:
-        snapshot, folder, name = self.session.snapshot, self.session.folder, self.session.file_name
-        if not [title for title in _TABS["File"] if self._outdated(title, snapshot)] or not (
-            snapshot and snapshot.version.size
-        ):
+        snapshot, folder, name = self.pane.response.snapshot, self.session.folder, self.session.file_name
+        outdated = [title for title in _TABS["File"] if self._outdated(title, snapshot)]
+        if not (outdated and snapshot and snapshot.version.size):
             return
         self._fill("Sizes", lambda job: reports.treemap(snapshot, job), "Measuring")
         self._set("Check", [button("Check every chunk", "check")])

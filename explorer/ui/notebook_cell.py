@@ -4,8 +4,8 @@ from typing import Any
 
 import anywidget
 
-from explorer.ui.bridge import Bridge
-from explorer.ui.component import Component, static
+from explorer.ui.assets import static
+from explorer.ui.bridge import Bridge, Bridged
 
 _USUAL_HEIGHT_PX = 660
 _FIRST_PICTURE_S = 1.5
@@ -14,7 +14,7 @@ _FIRST_PICTURE_S = 1.5
 class NotebookCell(anywidget.AnyWidget):
     _esm = static("bridge.js")
 
-    def __init__(self, component: Component, **traits: Any) -> None:
+    def __init__(self, component: Bridged, **traits: Any) -> None:
         width = f"{component.width}px" if component.width else "auto"
         height = f"{component.height or _USUAL_HEIGHT_PX}px"
         layout = {"height": height, "width": width, "flex": "1 1 auto", "border": "1px solid #8884"}
@@ -30,5 +30,5 @@ class NotebookCell(anywidget.AnyWidget):
         return f"<explorer on {file.name if file else 'a folder'}: run this cell to see it>"
 
 
-def shown_in_cell(component: Component) -> Any:
+def shown_in_cell(component: Bridged) -> Any:
     return NotebookCell(component)._repr_mimebundle_()

@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 from panel.custom import Child
 
+from explorer.ui.assets import script, static
 from explorer.ui.browser import StoreBrowser
-from explorer.ui.component import Component, script, static
+from explorer.ui.component import Component
 from explorer.ui.inspector import EncodingInspector
 from explorer.ui.viewer import ArrayViewer
 
@@ -20,5 +21,5 @@ class Page(Component):
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
-        for name, kind in (("viewer", ArrayViewer), ("browser", StoreBrowser), ("inspector", EncodingInspector)):
-            setattr(self, name, kind(self.session, sizing_mode="stretch_both"))
+        for name, component in (("viewer", ArrayViewer), ("browser", StoreBrowser), ("inspector", EncodingInspector)):
+            setattr(self, name, component(self.session, pane=self.pane, sizing_mode="stretch_both"))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.training.keras_files import ModelSummary, Weight
-from explorer.ui.drawing import Shown
+from explorer.ui.drawing import Response
 from explorer.views.frame import Frame
 from explorer.views.painting import shows_single_cells
 from explorer.views.picture import Drawn, Picture, Ruler, Stroke, Table, Text
@@ -21,22 +21,23 @@ _AXIS_FIELDS = fields_where(lambda setting: Aspect.AXES in setting.changes)
 _MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
 
 
-def frame(shown: Shown, view: View, file_name: str) -> dict[str, Any]:
+def frame(response: Response, view: View, file_name: str) -> dict[str, Any]:
     """All that changes with every step."""
-    panes = shown.frame.panes
+    assert response.frame
+    drawn, panes = response.frame.drawn, response.frame.panes
     axes = file_name, view.path, *(getattr(view, name) for name in _AXIS_FIELDS)
     return {
-        "drawn": payload(shown.frame.drawn),
+        "drawn": payload(drawn),
         "others": [payload(each.drawn) for each in panes[1:]],
         "titles": [_title(each) for each in panes if len(panes) > 1],
         "layout": repr(axes),
         "zoom": view.zoom and list(view.zoom),
         "index": list(view.index),
-        "positions": shown.positions,
-        "partial": shown.partial,
-        "legend": [list(entry) for entry in getattr(shown.frame.drawn, "legend", ())],
+        "positions": response.positions,
+        "partial": response.partial,
+        "legend": [list(entry) for entry in drawn.legend] if isinstance(drawn, Picture) else [],
         "notes": list(dict.fromkeys(note for each in panes for note in each.drawn.notes)),
-        "source": _source_text(shown.frame),
+        "source": _source_text(response.frame),
     }
 
 

@@ -25,14 +25,14 @@ _composing = threading.Lock()
 
 def plot_template() -> str:
     with _composing:
-        return _remembered()
+        return _cached_template()
 
 
 @functools.cache
-def _remembered() -> str:
+def _cached_template() -> str:
     """Importing HoloViews would be a third of the wait for a first picture, so the result is kept on disk."""
-    made_of = Path(__file__).read_bytes() + f"{version('holoviews')} {version('bokeh')}".encode()
-    path = user_cache_path("h5nc-explorer") / f"plot-{hashlib.sha256(made_of).hexdigest()[:16]}.json"
+    inputs = Path(__file__).read_bytes() + f"{version('holoviews')} {version('bokeh')}".encode()
+    path = user_cache_path("h5nc-explorer") / f"plot-{hashlib.sha256(inputs).hexdigest()[:16]}.json"
     with contextlib.suppress(OSError):
         return path.read_text(encoding="utf-8")
     template = _compose()
@@ -72,7 +72,7 @@ def _compose() -> str:
         default_tools=[],
         show_legend=False,
         title="",
-        hooks=[_take_over],
+        hooks=[_style_figure],
         backend="bokeh",
     )
     figure = hv.render(overlay, backend="bokeh")
@@ -81,7 +81,7 @@ def _compose() -> str:
     return json.dumps(json_item(figure))
 
 
-def _take_over(plot: Any, _: Any) -> None:
+def _style_figure(plot: Any, _: Any) -> None:
     """Ticks and colours come with each frame, so that any calendar and scale can be shown."""
     from bokeh.models import FixedTicker, LinearColorMapper
     from bokeh.models.annotations import ColorBar

@@ -49,7 +49,7 @@ def button(label: str, action: str, **arguments: Any) -> Block:
 
 def items(rows: list[Block]) -> Block:
     """Each has a `title` and a `text`, and may have a `message` to send when it is clicked."""
-    more = [{"title": f"and {len(rows) - _MOST_ITEMS:,} more", "text": ""}] * (len(rows) > _MOST_ITEMS)
+    more = [{"title": f"and {len(rows) - _MOST_ITEMS:,} more", "text": ""}] if len(rows) > _MOST_ITEMS else []
     return {"type": "items", "items": rows[:_MOST_ITEMS] + more}
 
 
@@ -81,24 +81,22 @@ def chunks(array: Array, by: str, verify: bool, overlaid: bool, job: Job) -> lis
     down, across = (None if axis is None else array.info.dims[axis].name for axis in found.axes)
     counts = [(name, f"{getattr(found, name).sum():,.0f}") for name in ("written", "unwritten", "damaged")]
     other = "size" if by == "ratio" else "ratio"
+    legend = [[ramp[0], ends[0]]] if known.size else []
+    if low < high:
+        legend.append([ramp[-1], ends[1]])
+    directions = f"{down} down, {across} across" if down else f"{across} across"
     return [
         {
             "type": "grid",
             "codes": np.ascontiguousarray(codes).ravel(),
             "shape": list(codes.shape),
             "palette": " ".join(colours.palette_of(ramp)),
-            "legend": [
-                *[[ramp[0], ends[0]], [ramp[-1], ends[1]]][: 1 + (low < high)] * bool(known.size),
-                *map(list, colours.state_legend(codes)),
-            ],
+            "legend": [*legend, *map(list, colours.state_legend(codes))],
         },
-        text(
-            f"{down} down, " * bool(down)
-            + f"{across} across. A tile is {shape_text(found.steps)} chunks, through any other axes."
-        ),
+        text(f"{directions}. A tile is {shape_text(found.steps)} chunks, through any other axes."),
         facts(counts if verify or found.damaged.any() else counts[:2]),
         button(f"Colour by {other}", "chunks", by=other, verify=verify),
-        *[button("Find damaged chunks", "chunks", by=by, verify=True)] * (not verify),
+        *([] if verify else [button("Find damaged chunks", "chunks", by=by, verify=True)]),
         button(
             "Take it off the picture" if overlaid else "Draw it on the picture",
             "change",
@@ -124,7 +122,8 @@ def cell(array: Array, index: tuple[int, ...]) -> list[Block]:
     steps = [
         (each.name, "\n".join(filter(None, (each.detail, each.value)))) for each in journey(array, array.select(index))
     ]
-    return [text(f"The cell at {list(index)}." + " Click the picture for another." * bool(index)), facts(steps)]
+    hint = " Click the picture for another." if index else ""
+    return [text(f"The cell at {list(index)}.{hint}"), facts(steps)]
 
 
 def what_if_form(typed: dict[str, str]) -> Block:
@@ -213,15 +212,13 @@ def differences(first: Snapshot, second: Snapshot, found: list[Difference], expa
     if any(each.path == "/" for each in found):
         rows.append(_difference_row("/", found, 0, False) | {"title": "/", "mark": "differs"})
     add("/", 0)
-    return [
-        text(f"{len(found):,} difference{'s' * (len(found) > 1)}." if found else "The files are the same."),
-        items(rows),
-    ]
+    count = "1 difference." if len(found) == 1 else f"{len(found):,} differences."
+    return [text(count if found else "The files are the same."), items(rows)]
 
 
 def _difference_row(path: str, found: list[Difference], depth: int, is_group: bool) -> Block:
     return {
-        "title": path.rpartition("/")[2] + "/" * is_group,
+        "title": path.rpartition("/")[2] + ("/" if is_group else ""),
         "text": "\n".join([each.message for each in found if each.path == path][:8]),
         "depth": depth,
         "message": {"action": "unfold" if is_group else "show_difference", "path": path},

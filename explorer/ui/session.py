@@ -1,12 +1,9 @@
-"""One person's view of one file, and the requests that keep it drawn. There is no Panel here."""
+"""What the panes on one file share: the open file, its folder, the device and the worker. There is no Panel here."""
 
-import dataclasses
 import functools
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping
-from typing import Any
 
 import param
 
@@ -15,33 +12,20 @@ from explorer.decode.gpu.auto import AUTO
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
-from explorer.store.model import join
 from explorer.store.source import Version
-from explorer.ui.drawing import Answer, Order, draw_ahead
 from explorer.ui.folder import Folder
-from explorer.ui.worker import CANCELLED, Worker
-from explorer.views.frame import Frame
-from explorer.views.picture import Picture
-from explorer.views.request import Request
-from explorer.views.view import COLOUR_FIELDS, View, fields_reset_by
-from explorer.views.workspace import OwnCurve, Workspace
+from explorer.ui.pane import Pane
+from explorer.ui.worker import Worker
+from explorer.views.view import View
+from explorer.views.workspace import Workspace
 
 _POLL_S = 0.4
 
 
 class Session(param.Parameterized):
-    """Methods return at once; the parameters change when the worker has answered."""
+    """One person's open file, which is shown in one pane or several and watched for changes."""
 
-    snapshot = param.Parameter(doc="The version of the file that is on screen.")
-    node = param.Parameter(doc="What is selected, which may be a group while a variable is drawn.")
-    view = param.Parameter(View(), doc="What was last asked for. It is fitted to the variable once that is drawn.")
-    shown = param.Parameter(doc="What was last drawn.")
-    model = param.Parameter(doc="The summary of a Keras file, which is shown for its root group.")
-    problem = param.String(doc="Why nothing is drawn.")
-    notes = param.List(doc="What did not go as asked.")
-    progress = param.Dict({}, doc="For each lane that is taking a while, its label and how far it is.")
-    cell = param.Parameter(doc="The index of the cell that was last clicked.")
-    follow = param.Boolean(doc="Whether to move to each new frame of a growing file.")
+    follow = param.Boolean(doc="Whether the panes move to each new frame of a growing file.")
 
     def __init__(self, folder: Folder | None, device: Device) -> None:
         super().__init__()
@@ -49,41 +33,60 @@ class Session(param.Parameterized):
         self.file: File | None = None
         self.file_name = ""
         """What a link calls the file; empty if it is not in the folder."""
-        self.worker = Worker(lambda progress: setattr(self, "progress", progress))
-        self.size, self.density = Request.size, Request.density
-        self.curves: tuple[OwnCurve, ...] = ()
-        self._selected: str | None = None
-        self._chosen: set[str] = set()
-        self._carry_from: Request | None = None
-        self._last_drawn: tuple[File | None, str | None] = None, None
-        self._device_notice: str | None = None
-        self._tried: Version | None = None
-        self._others: dict[str, File] = {}
+        self.worker = Worker()
+        """Each pane's worker is a child of this one, so that waiting on it waits for them all."""
+        self.panes: list[Pane] = []
+        self._other_files: dict[str, File] = {}
+        self._failed_version: Version | None = None
+        self.add_pane()
         if device is AUTO:
             AUTO.warm_up()
-        _watcher().add(self)
+        _watched_sessions().add(self)
+
+    @property
+    def pane(self) -> Pane:
+        """The first pane, which is the one that links and workspaces describe."""
+        return self.panes[0]
+
+    def add_pane(self, view: View | None = None) -> Pane:
+        """Shows the open file in one more pane, by default on its main variable."""
+        with self.worker.lock:
+            pane = Pane(self.worker, self.device, self.open_other)
+            pane.show_file(self.file, view)
+            self.panes.append(pane)
+            return pane
+
+    def remove_pane(self, pane: Pane) -> None:
+        with self.worker.lock:
+            if self.panes == [pane]:
+                raise ExplorerError("The last pane cannot be removed.")
+            self.panes.remove(pane)
+            pane.close()
 
     def open(self, file: File | str, view: View | None = None, notes: list[str] | None = None) -> None:
-        """A name is a file of the folder. With no view, it keeps the one on screen if that fits."""
+        """Moves every pane to this file, which a string names in the folder.
+
+        `view` and `notes` are for the first pane. A pane with no view given keeps as much of its own as fits.
+        """
         with self.worker.lock:
-            self._carry_from = self._last_request() if view is None else None
-            self.file, self.file_name, self._selected = None, "", None
-            self.param.update(view=view or View(), notes=notes or [], node=None)
-            self._chosen |= {name for name in COLOUR_FIELDS if getattr(self.view, name)}
+            self.worker.cancel("frame")
+            self.file, self.file_name, problem = None, "", ""
             try:
-                self.file = self._folder().open(file, not any(self.view.index)) if isinstance(file, str) else file
+                at_once = not (view and any(view.index))
+                self.file = self._folder().open(file, at_once) if isinstance(file, str) else file
                 if self.folder and (name := file if isinstance(file, str) else file.source.path):
                     self.file_name = self.folder.name_of(name)
             except ExplorerError as error:
-                self.worker.cancel("frame")
-                self._fail(str(error))
-                return
-            self._draw()
+                problem = str(error)
+            self.pane.show_file(self.file, view, notes)
+            for pane in self.panes[1:]:
+                pane.show_file(self.file)
+            if problem:
+                self._fail(problem)
 
     def open_first(self) -> None:
         """Opens the folder's first file, if it has one."""
         folder = self._folder()
-
         self.worker.submit(
             "frame",
             lambda job: folder.first_file(),
@@ -91,196 +94,88 @@ class Session(param.Parameterized):
             self._fail,
         )
 
-    def select(self, path: str) -> None:
-        with self.worker.lock:
-            self._selected, self._carry_from, self.curves = join("/", path), self._last_request(), ()
-            self.notes = []
-            self._draw()
-
-    def change(self, fields: Mapping[str, Any]) -> None:
-        """Takes the fields of a `View` as JSON has them. Raises if one is not valid."""
-        with self.worker.lock:
-            # Limits, zoom and the rest belong to the variable that they were set for.
-            before = self.view if fields.get("path", self.view.path) == self.view.path else View()
-            changed = {
-                name
-                for name in fields
-                if getattr(before.changed(**{name: fields[name]}), name) != getattr(before, name)
-            }
-            resets = fields_reset_by(changed, self._chosen)
-            view = before.changed(**dict.fromkeys(resets) | dict(fields))
-            self._chosen = (self._chosen - resets - set(fields)) | {name for name in fields if fields[name] is not None}
-            if "path" in changed:
-                self._selected, self._carry_from = None, None
-            self.param.update(view=view, notes=[])
-            self._draw(stepped_from=before.index if changed == {"index"} else None)
-
-    def show(self, fields: Mapping[str, Any]) -> None:
-        """Like `change`, but from the usual view and not from this one."""
-        with self.worker.lock:
-            self.view, self._chosen = View(), set()
-            self.change(fields)
-
-    def use_curves(self, curves: tuple[OwnCurve, ...]) -> None:
-        with self.worker.lock:
-            self.curves = curves
-            self._draw()
+    def open_other(self, name: str) -> Snapshot:
+        """Opens a file of the folder to compare with. It stays open while a pane compares with it."""
+        file = self._other_files.get(name)
+        if file is None:
+            file = self._folder().open(name)
+            with self.worker.lock:
+                in_use = {other[0] for pane in self.panes if (other := pane.view.other)}
+                kept = {each: opened for each, opened in self._other_files.items() if each in in_use}
+                self._other_files = kept | {name: file}
+        return file.snapshot()
 
     def workspace(self) -> Workspace:
-        return Workspace(self.file_name, self.view, self.curves)
+        return Workspace(self.file_name, self.pane.view, self.pane.curves)
 
     def restore(self, workspace: Workspace, notes: list[str]) -> None:
-        """On the file that it was saved from if that is in the folder, and otherwise on the open one."""
+        """Shows a workspace on the file that it was saved from if that is in the folder, or else on the open one."""
         with self.worker.lock:
             elsewhere = workspace.file and workspace.file != self.file_name
             if elsewhere and not (self.folder and self.folder.has(workspace.file)):
                 elsewhere, notes = False, [*notes, f"{workspace.file} is not here, so its view is shown on this file."]
-            self.curves = workspace.curves
+            self.pane.curves = workspace.curves
             self.open(workspace.file if elsewhere or not self.file else self.file, workspace.view, notes)
 
-    def step(self, axis: int, position: int) -> None:
-        index = self.view.index
-        self.change({"index": [position if number == axis else at for number, at in enumerate(index)]})
-
-    def resize(self, width: float, height: float, density: float) -> None:
-        size, density = (min(max(round(width), 60), 4000), min(max(round(height), 60), 4000)), min(max(density, 1), 2)
+    def poll(self) -> None:
+        """Redraws the panes whose file has changed. One that is being drawn is left for the next poll."""
         with self.worker.lock:
-            if (size, density) != (self.size, self.density):
-                self.size, self.density = size, density
-                self._draw()
+            file = self.file
+            # Asking a server costs a request, and a file object is its owner's to use.
+            if not file or (file.source.slow and not self.follow) or self.worker.busy("watch"):
+                return
+            idle = [pane for pane in self.panes if not pane.worker.busy("frame")]
+            failed = [pane for pane in idle if not pane.response.snapshot]
+            drawn = {pane: self._snapshots_shown(pane, file) for pane in idle if pane.response.snapshot}
 
-    def redraw(self) -> None:
-        with self.worker.lock:
-            self._draw()
+            def find_outdated(job: Job) -> list[Pane]:
+                current = functools.cache(File.snapshot)
+                outdated = [
+                    pane for pane, shown in drawn.items() if any(current(each) is not seen for each, seen in shown)
+                ]
+                return outdated + failed if failed and self._has_new_bytes(file) else outdated
 
-    def current_frame(self) -> Frame:
-        """What is on screen, or is about to be, drawn on the calling thread."""
-        with self.worker.lock:
-            work = self._drawing(previews=False)
-        answer = work(Job())
-        if not answer.shown:
-            raise ExplorerError(answer.problem or "No variable is on screen.")
-        return answer.shown.frame
+            def redraw(panes: list[Pane]) -> None:
+                for pane in panes if file is self.file else ():
+                    pane.redraw(to_last_frame=self.follow)
 
-    def open_other(self, name: str) -> Snapshot:
-        if name not in self._others:
-            self._others = {name: self._folder().open(name)}
-        return self._others[name].snapshot()
+            if idle:
+                # If the file has gone, drawing it again puts the reason on screen.
+                self.worker.submit("watch", find_outdated, redraw, lambda message: redraw(list(drawn)))
 
     def close(self) -> None:
-        self.worker.close()
-        _watcher().discard(self)
-        self.file, self._carry_from, self._others, self._last_drawn = None, None, {}, (None, None)
-        with param.discard_events(self):
-            self.param.update(snapshot=None, shown=None)
+        _watched_sessions().discard(self)
+        with self.worker.lock:
+            self.worker.close()
+            for pane in self.panes:
+                pane.close()
+            self.file, self._other_files = None, {}
 
-    def poll(self) -> None:
-        """Redraws if the file has changed."""
-        file, seen = self.file, self.snapshot
-        # Asking a server costs a request, and a file object is its owner's to use.
-        if not file or (file.source.slow and not self.follow) or self.worker.busy("frame") or self.worker.busy("watch"):
-            return
-        other = self.shown and self.shown.frame.request.other
-        other_file = self._others.get(self.view.other[0]) if other and self.view.other else None
+    def _snapshots_shown(self, pane: Pane, file: File) -> list[tuple[File, Snapshot]]:
+        """Each file that a pane shows, with the version of it that is on screen."""
+        shown, frame = [(file, pane.response.snapshot)], pane.response.frame
+        if frame and frame.request.other and (other := self._other_files.get(frame.request.view.other[0])):
+            shown.append((other, frame.request.other.array.snapshot))
+        return shown
 
-        def changed(job: Job) -> bool:
-            if not seen:  # Opening it again could hang libhdf5 again, so that waits for other bytes.
-                tried, self._tried = self._tried, file.source.version()
-                return tried != self._tried
-            return file.snapshot() is not seen or bool(other_file and other_file.snapshot() is not other.array.snapshot)
-
-        def gone(message: str) -> None:
-            if seen and file is self.file:
-                self._draw()
-
-        self.worker.submit(
-            "watch", changed, lambda differs: self._draw(following=self.follow) if differs else None, gone
-        )
+    def _has_new_bytes(self, file: File) -> bool:
+        """A file that failed to open could hang libhdf5 again, so it is tried again only once it has changed."""
+        before, self._failed_version = self._failed_version, file.source.version()
+        return before != self._failed_version
 
     def _folder(self) -> Folder:
         if self.folder is None:
             raise ExplorerError("This page has no folder to open files from.")
         return self.folder
 
-    def _last_request(self) -> Request | None:
-        shown = self.shown
-        return (
-            dataclasses.replace(shown.frame.request, view=self.view)
-            if shown and shown.frame.request.view.path == self.view.path
-            else None
-        )
-
-    def _draw(self, stepped_from: tuple[int, ...] | None = None, following: bool = False) -> None:
-        if self.file is None:
-            return
-        if stepped_from is None:
-            self.worker.cancel("ahead")
-        work = self._drawing(previews=True, following=following)
-        self.worker.submit("frame", work, functools.partial(self._show, stepped_from), self._fail, label="Reading")
-
-    def _drawing(self, previews: bool, following: bool = False) -> Callable[[Job], Answer]:
-        file, problem = self.file, self.problem
-        order = Order(
-            view=self.view,
-            selected=self._selected,
-            carry_from=self._carry_from,
-            chosen=frozenset(self._chosen),
-            drawn_before=self._last_drawn == (file, self.view.path),
-            following=following,
-            size=self.size,
-            density=self.density,
-            curves=self.curves,
-            device=self.device,
-            open_other=self.open_other,
-        )
-
-        def work(job: Job) -> Answer:
-            def preview(answer: Answer) -> None:
-                self.worker.post(job, functools.partial(self._publish, answer))
-
-            if file is None:
-                raise ExplorerError(problem or "No file is open.")
-            return file.consistently(lambda snapshot: order.answer(snapshot, job, preview if previews else None))
-
-        return work
-
-    def _publish(self, answer: Answer) -> None:
-        view = View() if answer.model else self.view
-        if answer.shown:
-            drawn, view = answer.shown.frame.drawn, answer.shown.frame.request.view
-            if isinstance(drawn, Picture) and drawn.settled and view.hold:
-                view = drawn.lend_colours(view)
-            self._last_drawn = self.file, view.path
-        self._carry_from = None
-        notice, self._device_notice = self._device_notice, self.device.notice
-        notes = list(
-            dict.fromkeys(self.notes + answer.notes + ([self.device.notice] if notice != self._device_notice else []))
-        )
-        self.param.update(
-            snapshot=answer.snapshot,
-            node=answer.node,
-            shown=answer.shown,
-            model=answer.model,
-            view=view,
-            problem=answer.problem,
-            notes=notes,
-        )
-
-    def _show(self, stepped_from: tuple[int, ...] | None, answer: Answer) -> None:
-        self._publish(answer)
-        if answer.shown and not answer.problem and isinstance(answer.shown.frame.drawn, Picture):
-            request = dataclasses.replace(answer.shown.frame.request, view=self.view, size=self.size, preview=None)
-            self.worker.submit("ahead", functools.partial(draw_ahead, request, stepped_from))
-
     def _fail(self, message: str) -> None:
-        if message == CANCELLED:
-            self.notes = ["Reading was cancelled, so the picture is not that of these settings."]
-        else:
-            self.param.update(snapshot=None, node=None, shown=None, model=None, problem=message)
+        for pane in self.panes:
+            pane.fail(message)
 
 
 @functools.cache
-def _watcher() -> "weakref.WeakSet[Session]":
+def _watched_sessions() -> "weakref.WeakSet[Session]":
+    """The first call starts the thread that polls them."""
     sessions: weakref.WeakSet[Session] = weakref.WeakSet()
 
     def poll_all() -> None:

@@ -1,4 +1,4 @@
-"""A tree that is only ever looked at through a window of rows, so its size does not matter."""
+"""A tree that is listed one window of rows at a time, so its size does not matter."""
 
 import functools
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class Provider(Protocol):
         """Each has a `key`, a `name`, a `kind` and a `detail`, and is `expandable` or not."""
 
     def position(self, key: str) -> int | None:
-        """Among its siblings."""
+        """The key's place among its siblings."""
 
 
 class Contents:
@@ -129,7 +129,7 @@ class Layout:
         return list(self._rows(self._top, start, stop, 0, -1))
 
     def row_number(self, key: str, position: int) -> int | None:
-        """Of a key whose ancestors are expanded."""
+        """The row of a key whose ancestors are expanded."""
         branch, number = self._top, 0
         while True:
             below = next((at for at, each in branch.open.items() if key.startswith(each.key + "/")), None)

@@ -11,7 +11,8 @@ import param
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.ui import controls, downloads, payloads
-from explorer.ui.component import Component, script, static
+from explorer.ui.assets import script, static
+from explorer.ui.component import Component
 from explorer.ui.plot_template import plot_template
 from explorer.views import links, typed
 from explorer.views.code import values_code, view_code
@@ -54,18 +55,19 @@ class ArrayViewer(Component):
         self._whole, self._serial = False, 0
         self._hover: dict[str, Any] | None = None
         self._probed: Any = None
-        self.session.worker.submit(
+        self.pane.worker.submit(
             "template", lambda job: plot_template(), functools.partial(setattr, self, "template"), self.tell
         )
-        self.follow(self._show, "shown", "problem", "follow", "model")
-        self.follow(self._show_notices, "notes", "progress")
+        self.session.param.watch(lambda event: self._show_tools(), "follow")
+        self.watch_pane(self._show, "response")
+        self.watch_pane(self._show_notices, "notes", "progress")
 
     def on_change(self, fields: dict[str, Any]) -> None:
-        self.session.change(fields)
+        self.pane.change(fields)
 
     def on_pair(self, field: str, texts: list[str]) -> None:
         drawn = self._shown_frame().drawn
-        usual = getattr(drawn, "limits", None) if field == "limits" else None
+        usual = drawn.limits if field == "limits" and isinstance(drawn, Picture) else None
         values = (
             [typed.number(text) if text.strip() or not usual else usual[n] for n, text in enumerate(texts)]
             if any(texts)
@@ -73,28 +75,28 @@ class ArrayViewer(Component):
         )
         if field == "limits" and values and not values[0] < values[1]:
             raise ExplorerError("the lower limit must be below the upper one")
-        self.session.change({field: values})
+        self.pane.change({field: values})
 
     def on_step(self, axis: int, position: int) -> None:
-        self.session.step(int(axis), int(position))
+        self.pane.step(int(axis), int(position))
 
     def on_jump(self, axis: int, text: str) -> None:
         along = self._shown_frame().request.scene.axes[axis]
-        self.session.worker.submit(
-            "jump", lambda job: typed.cell(along, text), functools.partial(self.session.step, axis), self.tell
+        self.pane.worker.submit(
+            "jump", lambda job: typed.cell(along, text), functools.partial(self.pane.step, axis), self.tell
         )
 
     def on_resize(self, width: float, height: float, density: float) -> None:
-        self.session.resize(width, height, density)
+        self.pane.resize(width, height, density)
 
     def on_follow(self, on: bool) -> None:
         self.session.follow = bool(on)
 
     def on_cancel(self, lane: str) -> None:
-        self.session.worker.cancel(lane, tell=True)
+        self.pane.worker.cancel(lane, tell=True)
 
     def on_dismiss(self) -> None:
-        self.session.notes = []
+        self.pane.notes = []
 
     def on_scope(self, whole: bool) -> None:
         self._whole = bool(whole)
@@ -102,8 +104,8 @@ class ArrayViewer(Component):
 
     def on_hover(self, x: float | None = None, y: float = 0, pane: int = 0) -> None:
         self._hover = None if x is None else {"x": x, "y": y, "pane": pane}
-        shown = self.session.shown
-        frame = shown.frame.panes[pane] if shown and 0 <= pane < len(shown.frame.panes) else None
+        whole = self.pane.response.frame
+        frame = whole.panes[pane] if whole and 0 <= pane < len(whole.panes) else None
 
         def work(job: Job) -> dict[str, str] | None:
             if x is None or not (frame and isinstance(frame.drawn, Picture)):
@@ -115,7 +117,7 @@ class ArrayViewer(Component):
         def answer(found: Any) -> None:
             self._send_msg({"readout": {"value": found} if isinstance(found, str) else found})
 
-        self.session.worker.submit("hover", work, answer, answer)
+        self.pane.worker.submit("hover", work, answer, answer)
 
     def on_pin(self, x: float, y: float) -> None:
         frame = self._shown_frame()
@@ -123,45 +125,43 @@ class ArrayViewer(Component):
         def pin(cell: tuple[int, ...] | None) -> None:
             if cell is None:
                 return
-            self.session.cell = cell
-            shown, cells = frame.request.shown, self.session.view.cells
+            self.pane.cell = cell
+            shown, cells = frame.request.shown, self.pane.view.cells
             others = [each for each in cells if any(each[axis] != cell[axis] for axis in shown)]
             if frame.request.can.probe:
                 # A click on a pin takes it away.
-                self.session.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
+                self.pane.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
 
         if isinstance(drawn := frame.drawn, Picture):
-            self.session.worker.submit("pin", lambda job: cell_at(_with_job(frame, job), drawn, x, y), pin, self.tell)
+            self.pane.worker.submit("pin", lambda job: cell_at(_with_job(frame, job), drawn, x, y), pin, self.tell)
 
     def on_save(self, format: str, along: int | None = None, rate: float = 8) -> None:
         frame = self._shown_frame()
-        if isinstance(frame.drawn, Picture) and frame.drawn.settled and frame.request.view.hold:
-            held = frame.drawn.lend_colours(frame.request.view)
-            frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=held))
+        frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.pane.response.view))
         assert self.session.file
         work = functools.partial(
-            downloads.prepare, self.session.file, frame, self.session.size, format, along, float(rate)
+            downloads.prepare, self.session.file, frame, self.pane.size, format, along, float(rate)
         )
-        self.session.worker.submit(
+        self.pane.worker.submit(
             "save", work, lambda file: downloads.send(*file, self._send_msg), self.tell, label="Saving"
         )
 
     def on_select(self, path: str) -> None:
-        self.session.select(path)
+        self.pane.select(path)
 
     def on_curve(self, name: str, data: str) -> None:
         request = self._shown_frame().request
 
         def add(curve: OwnCurve) -> None:
-            self.session.use_curves((*self.session.curves, curve)[-_MOST_PINS:])
+            self.pane.set_curves((*self.pane.curves, curve)[-_MOST_PINS:])
 
         axis = request.scene.axes[request.shown[-1]]
-        self.session.worker.submit(
+        self.pane.worker.submit(
             "upload", lambda job: own_curve(name[:80], base64.b64decode(data), axis), add, self.tell
         )
 
     def on_forget_curves(self, fields: object) -> None:
-        self.session.use_curves(())
+        self.pane.set_curves(())
 
     def on_save_workspace(self) -> None:
         downloads.send("workspace.json", "application/json", self.session.workspace().dumps().encode(), self._send_msg)
@@ -173,7 +173,7 @@ class ArrayViewer(Component):
         self.tell(f"{name} is over the limit of {size_text(most)}.")
 
     def on_code(self, purpose: str) -> None:
-        frame, view = self._shown_frame(), self.session.view
+        frame, view = self._shown_frame(), self.pane.view
         path = frame.request.scene.array.snapshot.source.path
         if path is None:
             raise ExplorerError("code can be written only for a local file")
@@ -182,24 +182,24 @@ class ArrayViewer(Component):
         )
 
     def _shown_frame(self) -> Frame:
-        if not self.session.shown:
+        if not self.pane.response.frame:
             raise ExplorerError("no variable is on screen")
-        return self.session.shown.frame
+        return self.pane.response.frame
 
     def _show(self) -> None:
         self._serial += 1
-        if self.session.shown:
+        response = self.pane.response
+        if response.frame:
             self._show_frame()
             return
-        session, worker = self.session, self.session.worker
         for lane in ("summary", "probe", "hover"):
-            worker.cancel(lane)
+            self.pane.worker.cancel(lane)
         self._probed = None
-        tools, frame = {}, {"serial": self._serial, "problem": session.problem}
-        if session.model:
-            tools = {"title": "Keras model", "about": f"{len(session.model.layers)} layers"}
-            frame |= {"drawn": payloads.model(session.model), "link": self._link()}
-        elif not (session.problem or session.file or worker.busy("frame")):
+        tools, frame = {}, {"serial": self._serial, "problem": response.problem}
+        if response.model:
+            tools = {"title": "Keras model", "about": f"{len(response.model.layers)} layers"}
+            frame |= {"drawn": payloads.model(response.model), "link": self._link()}
+        elif not (response.problem or self.session.file or self.session.worker.busy("frame")):
             frame["hint"] = "Choose a file."
         self.param.update(tools=tools, frame=frame, summary={}, detail={})
 
@@ -208,51 +208,50 @@ class ArrayViewer(Component):
         return {
             "file": session.file_name,
             "path": session.file.source.path if session.file and self.host == "notebook" else None,
-            "view": links.to_text(session.view),
+            "view": links.to_text(self.pane.view),
             # On Binder a server's own address dies with it, so a shared link launches the repository.
             "binder": os.environ.get("BINDER_LAUNCH_HOST", "") + os.environ.get("BINDER_PERSISTENT_REQUEST", ""),
         }
 
     def _show_frame(self) -> None:
-        session, shown = self.session, self.session.shown
-        frame, view = shown.frame, session.view
+        session, response = self.session, self.pane.response
+        frame, view = response.frame, self.pane.view
         scene, file = frame.request.scene, session.file
         if self._neighbours_of != (key := (file, view.path)):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
             work = functools.partial(controls.find_neighbours, scene.array, session.folder, session.file_name)
-            session.worker.submit("neighbours", work, self._use_neighbours, delay_s=_SETTLE_S)
-        backdrop = getattr(frame.drawn, "backdrop", ())
+            self.pane.worker.submit("neighbours", work, self._set_neighbours, delay_s=_SETTLE_S)
+        backdrop = frame.drawn.backdrop if isinstance(frame.drawn, Picture) else ()
         with param.parameterized.batch_call_watchers(self):
             if backdrop is not self._backdrop:
                 self._backdrop, self.backdrop = backdrop, payloads.strokes(backdrop)
             self._show_tools()
-            state = {"serial": self._serial, "problem": session.problem, "link": self._link()}
-            self.frame = state | payloads.frame(shown, view, session.file_name)
-        if not shown.partial:
+            state = {"serial": self._serial, "problem": response.problem, "link": self._link()}
+            self.frame = state | payloads.frame(response, view, session.file_name)
+        if not response.partial:
             if self._hover:
                 self.on_hover(**self._hover)
             self._summarise(_SETTLE_S)
             self._probe()
 
     def _show_tools(self) -> None:
-        self.tools = controls.tools(self.session.shown, self.session.view, self._neighbours, self.session.follow)
+        if self.pane.response.frame:
+            self.tools = controls.tools(self.pane.response, self.pane.view, self._neighbours, self.session.follow)
 
-    def _use_neighbours(self, neighbours: controls.Neighbours) -> None:
+    def _set_neighbours(self, neighbours: controls.Neighbours) -> None:
         self._neighbours = neighbours
-        if self.session.shown:
-            self._show_tools()
+        self._show_tools()
 
     def _show_notices(self) -> None:
-        progress = [[lane, label, fraction] for lane, (label, fraction) in self.session.progress.items()]
-        self.notices = {"notes": list(self.session.notes), "progress": progress}
+        progress = [[lane, label, fraction] for lane, (label, fraction) in self.pane.progress.items()]
+        self.notices = {"notes": list(self.pane.notes), "progress": progress}
 
     def _summarise(self, delay_s: float) -> None:
-        shown, whole = self.session.shown, self._whole
-        if not shown or self.session.problem:
-            self.session.worker.cancel("summary")
+        frame, whole = self.pane.response.frame, self._whole
+        if not frame or self.pane.response.problem:
+            self.pane.worker.cancel("summary")
             self.summary = {}
             return
-        frame = shown.frame
 
         def show(found: Summary | None) -> None:
             self.summary = {"whole": whole, "serial": self._serial, **dataclasses.asdict(found)} if found else {}
@@ -264,10 +263,10 @@ class ArrayViewer(Component):
         def work(job: Job) -> Summary | None:
             return summarise(_with_job(frame, job), frame.drawn, whole)
 
-        self.session.worker.submit("summary", work, show, failed, label="Statistics", delay_s=delay_s)
+        self.pane.worker.submit("summary", work, show, failed, label="Statistics", delay_s=delay_s)
 
     def _probe(self) -> None:
-        frame, view, worker = self._shown_frame(), self.session.view, self.session.worker
+        frame, view, worker = self._shown_frame(), self.pane.view, self.pane.worker
         if not (isinstance(drawn := frame.drawn, Picture) and (view.cells or view.line or view.box)):
             worker.cancel("probe")
             self._probed, self.detail = None, {}
@@ -276,10 +275,10 @@ class ArrayViewer(Component):
         index = tuple(
             0 if axis == view.along and not (view.line or view.box) else at for axis, at in enumerate(view.index)
         )
-        key = frame.request.scene, self.session.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
+        key = frame.request.scene, self.pane.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
         if key == self._probed:
             return
-        self._probed, size = key, (self.session.size[0], _PROBE_HEIGHT_PX)
+        self._probed, size = key, (self.pane.size[0], _PROBE_HEIGHT_PX)
 
         def show(found: Probe | None) -> None:
             self.detail = (

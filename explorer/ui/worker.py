@@ -4,6 +4,7 @@ import functools
 import logging
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ _QUIET_S, _PROGRESS_S = 0.3, 0.15
 
 
 @functools.cache
-def _postman() -> ThreadPoolExecutor:
+def _delivery_thread() -> ThreadPoolExecutor:
     """Notebooks lose updates unless they all come from one thread."""
     return background.pool("answers", 1)
 
@@ -36,17 +37,27 @@ class _Task:
 
 
 class Worker:
-    """Answers arrive on one thread, holding `lock`. Whoever else changes the same state must hold it too."""
+    """Answers arrive on one thread, holding `lock`. Whoever else changes the same state must hold it too.
 
-    def __init__(self, on_progress: Callable[[dict[str, tuple[str, float]]], None]) -> None:
-        self.lock = threading.RLock()
-        self._changed = threading.Condition(self.lock)
+    A worker with a `parent` has lanes of its own, but shares the parent's lock. The parent's `busy`, `wait` and
+    `close` cover its children.
+    """
+
+    def __init__(
+        self, on_progress: Callable[[dict[str, tuple[str, float]]], None] | None = None, parent: "Worker | None" = None
+    ) -> None:
+        self.lock: threading.RLock = parent.lock if parent else threading.RLock()
+        self._changed: threading.Condition = parent._changed if parent else threading.Condition(self.lock)
+        self._children: weakref.WeakSet[Worker] = weakref.WeakSet()
         self._newest: dict[str, _Task] = {}
         self._waiting: dict[str, _Task] = {}
         self._running: set[str] = set()
         self._progress: dict[str, tuple[str, float]] = {}
-        self._on_progress = on_progress
-        self._closed = False
+        self._on_progress = on_progress or (lambda progress: None)
+        self._closed: bool = parent is not None and parent._closed
+        if parent:
+            with self.lock:
+                parent._children.add(self)
 
     def submit(
         self,
@@ -72,7 +83,7 @@ class Worker:
                 background.start(lane, functools.partial(self._serve, lane), stop=self.close)
 
     def post(self, job: Job, action: Callable[[], None]) -> None:
-        """From inside a piece of work: has `action` run as an answer would, unless the work is overtaken first."""
+        """Runs `action` on the thread that delivers answers, unless the job is cancelled first."""
 
         def deliver() -> None:
             with self.lock:
@@ -83,11 +94,12 @@ class Worker:
                     _log.exception("an answer could not be shown")
 
         try:
-            _postman().submit(deliver)
+            _delivery_thread().submit(deliver)
         except RuntimeError:  # The interpreter is shutting down.
             job.cancel()
 
     def cancel(self, lane: str, tell: bool = False) -> None:
+        """With `tell`, the work's `failed` is called with `CANCELLED`."""
         with self.lock:
             self._waiting.pop(lane, None)
             if task := self._newest.get(lane):
@@ -96,21 +108,24 @@ class Worker:
                 if tell and task.failed:
                     task.failed(CANCELLED)
 
-    def busy(self, lane: str) -> bool:
-        return lane in self._newest
+    def busy(self, *lanes: str) -> bool:
+        """Whether one of these lanes, or with none given any lane, has yet to answer."""
+        with self.lock:
+            own = any(lane in self._newest for lane in lanes or self._newest)
+            return own or any(child.busy(*lanes) for child in self._children)
 
     def wait(self, *lanes: str, timeout_s: float | None = None) -> bool:
-        """Until these lanes, or all, have given their answers."""
+        """Blocks until these lanes, or all, have given their answers."""
         with self._changed:
-            return self._changed.wait_for(
-                lambda: not any(lane in self._newest for lane in lanes or self._newest), timeout_s
-            )
+            return self._changed.wait_for(lambda: not self.busy(*lanes), timeout_s)
 
     def close(self) -> None:
         with self.lock:
             self._closed = True
             for lane in list(self._newest):
                 self.cancel(lane)
+            for child in self._children:
+                child.close()
 
     def _serve(self, lane: str) -> None:
         while True:

@@ -95,8 +95,8 @@ def test_no_read_runs_on_the_callers_thread_and_the_next_frames_are_read_ahead(s
     assert reads and threading.current_thread() not in reads
     for position in (2, 3):
         reads.clear()
-        session.view = session.view.changed(index=[position, 0, 0])
-        assert session.current_frame().request.view.index[0] == position and not reads
+        session.pane.view = session.pane.view.changed(index=[position, 0, 0])
+        assert session.pane.current_frame().request.view.index[0] == position and not reads
 
 
 def test_a_large_image_appears_in_part_first(tmp_path, monkeypatch):
@@ -106,7 +106,7 @@ def test_a_large_image_appears_in_part_first(tmp_path, monkeypatch):
         file.create_dataset("v", data=np.arange(10_000.0).reshape(100, 100), chunks=(10, 100))
     session, frames = session_for(tmp_path), []
     with session.worker.lock:
-        session.param.watch(lambda event: frames.append(event.new), "shown")
+        session.pane.param.watch(lambda event: frames.append(event.new), "response")
         cache.clear()
         session.open("f.h5")
     session.worker.wait()
@@ -122,12 +122,12 @@ def test_limits_hold_between_frames_and_belong_to_their_units(sample):
         session.worker.wait("frame")
         action(*args)
         session.worker.wait("frame")
-        return session.shown.frame.drawn.limits
+        return session.pane.response.frame.drawn.limits
 
-    first = limits_after(session.redraw)
-    assert limits_after(session.step, 0, 5) == limits_after(session.select, "/skin") == first
-    assert limits_after(session.change, {"limits": None})[0] == pytest.approx(252, abs=1)
-    assert limits_after(session.select, "/u")[1] < 10 and session.view.index[0] == 5
+    first = limits_after(session.pane.redraw)
+    assert limits_after(session.pane.step, 0, 5) == limits_after(session.pane.select, "/skin") == first
+    assert limits_after(session.pane.change, {"limits": None})[0] == pytest.approx(252, abs=1)
+    assert limits_after(session.pane.select, "/u")[1] < 10 and session.pane.view.index[0] == 5
 
 
 def test_the_selection_is_what_is_on_screen(sample):

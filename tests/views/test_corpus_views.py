@@ -17,9 +17,9 @@ FILES = sorted(str(path.relative_to(SHARED)) for path in SHARED.glob("corpus/*/*
 def test_every_node_can_be_selected(shared, caplog, name):
     page = Page(shared / name)
     session, seen = page.session, set()
-    session.resize(160, 120, 1)
+    session.pane.resize(160, 120, 1)
     session.worker.wait("frame")
-    for node in walk(session.snapshot):
+    for node in walk(session.pane.response.snapshot):
         # Of a run of like nodes, one stands for all.
         likeness = (
             node.kind,
@@ -32,19 +32,20 @@ def test_every_node_can_be_selected(shared, caplog, name):
         if (likeness := (*likeness, storage and (storage.filters, storage.layout))) in seen:
             continue
         seen.add(likeness)
-        session.select(node.path)
+        session.pane.select(node.path)
         session.worker.wait("frame", "details")
         assert page.inspector.details["path"] == node.path
-        if node.kind == "variable" and session.problem:
-            assert any(cause in session.problem for cause in ("cannot be decoded", "needs the filter", "is missing")), (
-                session.problem
-            )
+        if node.kind == "variable" and session.pane.response.problem:
+            assert any(
+                cause in session.pane.response.problem
+                for cause in ("cannot be decoded", "needs the filter", "is missing")
+            ), session.pane.response.problem
         elif node.kind == "variable":
             assert page.viewer.frame["drawn"]["type"] in ("picture", "table", "text")
-            if "table" in session.shown.kinds and math.prod(node.shape) < 1e7:
-                session.change({"kind": "table"})
+            if "table" in session.pane.response.kinds and math.prod(node.shape) < 1e7:
+                session.pane.change({"kind": "table"})
                 session.worker.wait("frame")
-                assert page.viewer.frame["drawn"]["rows"], session.problem
+                assert page.viewer.frame["drawn"]["rows"], session.pane.response.problem
     session.close()
     assert not [record for record in caplog.records if record.name == "explorer"]
 

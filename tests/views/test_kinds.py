@@ -35,7 +35,7 @@ def offered(path, variable, kind, settings):
     try:
         assert app.view.kind == kind
         assert app.session.worker.wait(timeout_s=20)
-        frame, tools = app.session.current_frame(), app.viewer.tools
+        frame, tools = app.session.pane.current_frame(), app.viewer.tools
         return {
             "view": dataclasses.replace(app.view, kind=None),
             "tools": tools | {"main": [each for each in tools["main"] if each["label"] != "View"]},

@@ -1,0 +1,179 @@
+"""What each pane has to itself: a view, a size and a frame, and the requests that keep it drawn."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import param
+
+from explorer.decode.device import Device
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.store.file import File, Snapshot
+from explorer.store.model import join
+from explorer.ui.drawing import PaneState, Response, draw_ahead
+from explorer.ui.worker import CANCELLED, Worker
+from explorer.views.frame import Frame
+from explorer.views.picture import Picture
+from explorer.views.request import Request
+from explorer.views.scene import Scene
+from explorer.views.view import COLOUR_FIELDS, View, fields_reset_by
+from explorer.views.workspace import OwnCurve
+
+
+class Pane(param.Parameterized):
+    """`Session.add_pane` makes one. Its methods return at once, and its parameters change when the worker answers."""
+
+    view = param.Parameter(View(), doc="What was last asked for. It is fitted to the variable once that is drawn.")
+    response = param.Parameter(Response(), doc="What was last drawn, or why nothing was.")
+    notes = param.List(doc="What did not go as asked.")
+    progress = param.Dict({}, doc="For each lane that is taking a while, its label and how far it is.")
+    cell = param.Parameter(doc="The index of the cell that was last clicked.")
+
+    def __init__(self, parent: Worker, device: Device, open_other: Callable[[str], Snapshot]) -> None:
+        super().__init__()
+        self.worker = Worker(functools.partial(setattr, self, "progress"), parent)
+        self.size, self.density = Request.size, Request.density
+        self.curves: tuple[OwnCurve, ...] = ()
+        self._device, self._open_other = device, open_other
+        self._file: File | None = None
+        self._selected: str | None = None
+        self._chosen: set[str] = set()
+        self._previous: tuple[View, Scene] | None = None
+        self._last_drawn: tuple[File | None, str | None] = None, None
+        self._device_notice: str | None = None
+
+    def show_file(self, file: File | None, view: View | None = None, notes: list[str] | None = None) -> None:
+        """With no view, it keeps as much of the one on screen as fits the new file."""
+        with self.worker.lock:
+            self._previous = None if view else self._on_screen() or self._previous
+            self._file, self._selected = file, None
+            self.param.update(view=view or View(), notes=notes or [])
+            self._chosen |= {name for name in COLOUR_FIELDS if getattr(self.view, name)}
+            self._draw()
+
+    def select(self, path: str) -> None:
+        """Moves to a node of the file, and keeps as much of the view as fits it."""
+        with self.worker.lock:
+            self._selected, self._previous, self.curves = join("/", path), self._on_screen(), ()
+            self.notes = []
+            self._draw()
+
+    def change(self, fields: Mapping[str, Any]) -> None:
+        """Takes the fields of a `View` as JSON has them. Raises if one is not valid."""
+        with self.worker.lock:
+            # Limits, zoom and the rest belong to the variable that they were set for.
+            before = self.view if fields.get("path", self.view.path) == self.view.path else View()
+            asked = before.changed(**fields)
+            changed = {name for name in fields if getattr(asked, name) != getattr(before, name)}
+            reset = fields_reset_by(changed, self._chosen) - set(fields)
+            given = {name for name, value in fields.items() if value is not None}
+            self._chosen = (self._chosen - reset - set(fields)) | given
+            if "path" in changed:
+                self._selected, self._previous = None, None
+            self.param.update(view=asked.without(reset), notes=[])
+            self._draw(stepped_from=before.index if changed == {"index"} else None)
+
+    def replace_view(self, fields: Mapping[str, Any]) -> None:
+        """Like `change`, but every field that is not given returns to its default."""
+        with self.worker.lock:
+            self.view, self._chosen = View(), set()
+            self.change(fields)
+
+    def step(self, axis: int, position: int) -> None:
+        self.change({"index": [position if number == axis else at for number, at in enumerate(self.view.index)]})
+
+    def set_curves(self, curves: tuple[OwnCurve, ...]) -> None:
+        with self.worker.lock:
+            self.curves = curves
+            self._draw()
+
+    def resize(self, width: float, height: float, density: float) -> None:
+        size, density = (min(max(round(width), 60), 4000), min(max(round(height), 60), 4000)), min(max(density, 1), 2)
+        with self.worker.lock:
+            if (size, density) != (self.size, self.density):
+                self.size, self.density = size, density
+                self._draw()
+
+    def redraw(self, to_last_frame: bool = False) -> None:
+        with self.worker.lock:
+            self._draw(to_last_frame=to_last_frame)
+
+    def current_frame(self) -> Frame:
+        """Draws what is on screen, or is about to be, on the calling thread."""
+        with self.worker.lock:
+            if self._file is None:
+                raise ExplorerError(self.response.problem or "No file is open.")
+            state = self._state(self._file)
+        response = state.draw(Job())
+        if not response.frame:
+            raise ExplorerError(response.problem or "No variable is on screen.")
+        return response.frame
+
+    def fail(self, message: str) -> None:
+        """Shows the message in place of a frame."""
+        self.worker.cancel("frame")
+        self.response = Response(problem=message)
+
+    def close(self) -> None:
+        """Cancels its work, and lets go of the file."""
+        self.worker.close()
+        self._file, self._previous, self._last_drawn = None, None, (None, None)
+        with param.discard_events(self):
+            self.response = Response()
+
+    def _on_screen(self) -> tuple[View, Scene] | None:
+        frame = self.response.frame
+        return (self.view, frame.request.scene) if frame and frame.request.view.path == self.view.path else None
+
+    def _state(self, file: File, to_last_frame: bool = False) -> PaneState:
+        return PaneState(
+            file=file,
+            view=self.view,
+            selected=self._selected,
+            previous=self._previous,
+            chosen=frozenset(self._chosen),
+            drawn_before=self._last_drawn == (file, self.view.path),
+            to_last_frame=to_last_frame,
+            size=self.size,
+            density=self.density,
+            curves=self.curves,
+            device=self._device,
+            open_other=self._open_other,
+        )
+
+    def _draw(self, stepped_from: tuple[int, ...] | None = None, to_last_frame: bool = False) -> None:
+        if self._file is None:
+            return
+        if stepped_from is None:
+            self.worker.cancel("ahead")
+        state = self._state(self._file, to_last_frame)
+
+        def work(job: Job) -> Response:
+            return state.draw(job, lambda partial: self.worker.post(job, functools.partial(self._publish, partial)))
+
+        def done(response: Response) -> None:
+            self._publish(response)
+            if response.frame and not response.problem and isinstance(response.frame.drawn, Picture):
+                request = dataclasses.replace(response.frame.request, view=self.view, size=self.size, preview=None)
+                self.worker.submit("ahead", functools.partial(draw_ahead, request, stepped_from))
+
+        def failed(message: str) -> None:
+            if message == CANCELLED:
+                self.notes = ["Reading was cancelled, so the picture is not that of these settings."]
+            else:
+                self.fail(message)
+
+        self.worker.submit("frame", work, done, failed, label="Reading")
+
+    def _publish(self, response: Response) -> None:
+        view = response.view or self.view
+        if response.frame:
+            self._last_drawn = self._file, view.path
+        self._previous = None
+        notes = self.notes + response.notes
+        if (notice := self._device.notice) and notice != self._device_notice:
+            notes.append(notice)
+        self._device_notice = notice
+        self.param.update(response=response, view=view, notes=list(dict.fromkeys(notes)))

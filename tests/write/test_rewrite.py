@@ -278,3 +278,16 @@ def test_links_types_and_unwritten_strings_of_plain_hdf5(tmp_path):
         assert (file["hard"], file["a"].dims[0]["n"]) == (file["a"], file["scale"])
         assert file["a"].id.get_type().committed()
         assert file["text"].asstr()[1:4].tolist() == ["é", "none", "none"]
+
+
+def test_an_unlimited_dimension_lists_its_users_from_before_and_after_its_coordinate(tmp_path):
+    names = ["a", "b", "time", "c", "d"]
+    with netCDF4.Dataset(tmp_path / "in.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("time", None)
+        for name in names:
+            file.createVariable(name, "f4", ("time",))[:3] = [1, 2, 3]
+    rewrite(tmp_path / "in.nc", tmp_path / "out.nc")
+    with h5py.File(tmp_path / "out.nc") as file:
+        users = [(file[reference].name, axis) for reference, axis in file["time"].attrs["REFERENCE_LIST"]]
+        assert users == [("/a", 0), ("/b", 0), ("/c", 0), ("/d", 0)]
+        assert all(h5py.h5ds.is_attached(file[name].id, file["time"].id, 0) for name in "abcd")

@@ -9,11 +9,13 @@ from h5py import h5a, h5d, h5o, h5p
 from explorer.store.hdf5.dimensions import hard_links
 from explorer.store.hdf5.links import Navigator, shown
 from explorer.store.hdf5.values import read_attribute, read_text
-from explorer.store.model import parent
+from explorer.store.model import join, parent
 from explorer.workers.hdf5_child import still_working
 from explorer.write.hdf5 import sink
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.hdf5.copy_values import ValueCopier, write_attributes
+
+_USERS = b"REFERENCE_LIST"
 
 
 def declared_dimensions(navigator: Navigator, groups: list[str]) -> list[NewDimension]:
@@ -43,10 +45,15 @@ def create(path: str, layout: NewNetcdf, source: Navigator | None) -> dict[str, 
         with h5netcdf.File(file, "w", backend="h5py") as root:
             groups = {each: root if each == "/" else root.create_group(each) for each in layout.groups}
             for dimension in layout.dimensions:
-                _create_dimension(groups[dimension.group], dimension)
+                groups[dimension.group].dimensions[dimension.name] = None if dimension.unlimited else dimension.length
+            users = _ScaleUsers(file, layout.dimensions)
             for variable in layout.variables:
                 still_working()
+                if variable.dims[:1] == (variable.path.rpartition("/")[2],):
+                    users.put_back(variable.path)  # A coordinate variable takes over the users of its dimension.
                 names[variable.path] = _create_variable(file, groups[parent(variable.path)], variable)
+                users.take_out(variable.dims)
+            users.put_all_back()
         for variable in layout.variables:
             dataset = file[names[variable.path]]
             if dataset.shape != variable.shape:
@@ -65,11 +72,36 @@ def create(path: str, layout: NewNetcdf, source: Navigator | None) -> dict[str, 
     return {place: name.encode() for place, name in names.items()}
 
 
-def _create_dimension(group: Any, dimension: NewDimension) -> None:
-    group.dimensions[dimension.name] = None if dimension.unlimited else dimension.length
-    if dimension.unlimited:
-        # It stays empty until all is created. Told so, h5netcdf does not visit its every user for each new one.
-        vars(group.dimensions[dimension.name])["_cached_size"] = 0
+class _ScaleUsers:
+    """Holds the lists of the variables that use each unlimited dimension outside the file, while variables are created.
+
+    For each new variable, h5netcdf would open every earlier user to find the dimension's length. That takes minutes
+    for some thousands, and the length is zero until all are created.
+    """
+
+    def __init__(self, file: h5py.File, dimensions: list[NewDimension]) -> None:
+        self._file = file
+        self._held: dict[str, list[np.ndarray]] = {
+            join(each.group, each.name): [] for each in dimensions if each.unlimited
+        }
+
+    def take_out(self, dims: tuple[str, ...]) -> None:
+        for path, held in self._held.items():
+            if path.rpartition("/")[2] in dims and h5a.exists(scale := h5o.open(self._file.id, path.encode()), _USERS):
+                attribute = h5a.open(scale, _USERS)
+                held.append(np.empty(attribute.shape, held[0].dtype if held else attribute.dtype))
+                attribute.read(held[-1])
+                attribute.close()
+                h5a.delete(scale, _USERS)
+
+    def put_back(self, path: str) -> None:
+        if held := self._held.get(path):
+            self._file[path].attrs.create(_USERS, np.concatenate(held), dtype=held[0].dtype)
+            held.clear()
+
+    def put_all_back(self) -> None:
+        for path in self._held:
+            self.put_back(path)
 
 
 def _create_variable(file: h5py.File, group: Any, variable: NewVariable) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from explorer.decode.kernels import calls
 from explorer.store.model import PACKING_ATTRIBUTES, Attributes
-from explorer.store.netcdf_defaults import default_fill
+from explorer.store.netcdf3 import default_fill
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""Classic netCDF: CDF-1, CDF-2 and CDF-5 (netCDF User Guide, appendix B)."""
+"""Classic netCDF: CDF-1, CDF-2 and CDF-5, and the default fill values (netCDF User Guide, appendix B)."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,24 @@ SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _TYPES = dict(enumerate(("i1", "S1", ">i2", ">i4", ">f4", ">f8", "u1", ">u2", ">u4", ">i8", ">u8"), start=1))
 _DIMENSION_TAG, _VARIABLE_TAG, _ATTRIBUTE_TAG = 10, 11, 12
 _FORMATS = {1: "netCDF-3 classic", 2: "netCDF-3 64-bit offset", 5: "netCDF-3 64-bit data"}
+_DEFAULT_FILLS = {
+    "i1": -127,
+    "u1": 255,
+    "i2": -32767,
+    "u2": 65535,
+    "i4": -2147483647,
+    "u4": 4294967295,
+    "i8": -9223372036854775806,
+    "u8": 18446744073709551614,
+    "f4": 9.9692099683868690e36,
+    "f8": 9.9692099683868690e36,
+}
+
+
+def default_fill(dtype: np.dtype) -> Any:
+    """A scalar of this type, or None for a type that has no default. netCDF-4 has the same ones."""
+    value = _DEFAULT_FILLS.get(dtype.str[1:])
+    return None if value is None else dtype.type(value)
 
 
 @dataclass(frozen=True)

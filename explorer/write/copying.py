@@ -17,7 +17,7 @@ from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, VariableInfo, join, text_attribute
-from explorer.store.netcdf_defaults import default_fill
+from explorer.store.netcdf3 import default_fill
 from explorer.store.source import read_bytes
 from explorer.store.tree import every_node
 from explorer.write import contents, netcdf_layout

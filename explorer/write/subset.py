@@ -14,7 +14,7 @@ from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import Attributes, Box, Storage, parent, text_attribute
-from explorer.store.netcdf_defaults import default_fill
+from explorer.store.netcdf3 import default_fill
 from explorer.write import contents
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.output import written_whole

@@ -14,7 +14,7 @@ from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import Place, shown
 from explorer.store.hdf5.values import plain_dtype, read_attributes, stored_type
 from explorer.store.model import Dimension, Filter, Layout, Storage, VariableInfo
-from explorer.store.netcdf_defaults import default_fill
+from explorer.store.netcdf3 import default_fill
 
 _LAYOUTS: dict[int, Layout] = {
     h5d.COMPACT: "compact",

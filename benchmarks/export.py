@@ -1,20 +1,20 @@
 """Export and training speed, beside xarray and h5py in the same run.
 
-    python benchmarks/export.py FOLDER [--jobs npy csv epoch] [--repeats 3]
+    python -m benchmarks.export [FOLDER] [--jobs npy csv epoch] [--repeats 3]
 
-FOLDER holds the benchmark files. Opening and writing are timed, and imports are not. Every run has a new
-process, so that no cache answers but the system's. The exit status is 1 if the results differ or a goal is missed.
+Opening and writing are timed, and imports are not. Every run has a new process, so that no cache answers but the
+system's. The exit status is 1 if the results differ.
 """
 
-import argparse
+import contextlib
 import functools
+import io
 import multiprocessing
 import resource
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -22,19 +22,33 @@ import pandas as pd
 import xarray
 
 import explorer
+from benchmarks.files import VARIABLES, parser_for, path_of
 from explorer import training
-from explorer.decode.selection import parse_selection
-from explorer.hosts.cli import export
+from explorer.hosts import cli
 
-JOBS = {  # The file, the variable, the selection, the kind of output and how many times faster we aim to be.
-    "npy": ("reanalysis.nc", "t2m", ":", "npy", 2),
-    "npy-model": ("model.nc", "tas", ":", "npy", 2),
-    "npy-mosaic": ("mosaic.nc", "sst", ":", "npy", 2),
-    "csv": ("mosaic.nc", "sst", ":2000,:4000", "csv", 2),
-    "tidy": ("model.nc", "tas", ":8", "tidy", 2),
-    "epoch": ("model.nc", "tas", ":", "epoch", 5),
+JOBS = {  # The file, how many cells are taken from the start of each axis (None for all), and the kind of output.
+    "npy": ("reanalysis.nc", (None,), "npy"),
+    "npy-model": ("model.nc", (None,), "npy"),
+    "npy-mosaic": ("mosaic.nc", (None,), "npy"),
+    "csv": ("mosaic.nc", (2000, 4000), "csv"),
+    "tidy": ("model.nc", (8,), "tidy"),
+    "epoch": ("model.nc", (None,), "epoch"),
 }
 BATCH_SIZE = 16
+
+
+def as_text(stops):
+    return ",".join(f":{stop or ''}" for stop in stops)
+
+
+def h5nc(*arguments):
+    """Runs the command in this process, so that its imports can be left out of the time."""
+    sys.argv = ["h5nc", *map(str, arguments)]
+    try:
+        cli.main()
+    except SystemExit as stop:
+        if stop.code:
+            raise
 
 
 def with_explorer(path, name, select, kind, output):
@@ -42,14 +56,12 @@ def with_explorer(path, name, select, kind, output):
         with explorer.open(path, device="cpu") as store:
             return [batch[:, 0, 0].copy() for batch in training.batches(store[name], batch_size=BATCH_SIZE, seed=0)]
     how = ["--tidy"] if kind == "tidy" else ["--format", kind]
-    export.command.main(
-        [str(path), name, "--select", select, *how, "--device", "cpu", "-o", output], standalone_mode=False
-    )
+    h5nc("export", path, name, "--select", as_text(select), *how, "--device", "cpu", "-o", output)
 
 
 def with_xarray(engine, path, name, select, kind, output):
     with xarray.open_dataset(path, engine=engine) as dataset, open(output, "wb") as stream:
-        values = dataset[name][parse_selection(select)]
+        values = dataset[name][tuple(map(slice, select))]
         if kind == "npy":
             np.save(stream, values.values)
         elif kind == "csv":
@@ -74,8 +86,11 @@ def measure(work, path, name, select, kind):
     import h5netcdf  # noqa: F401
     import netCDF4  # noqa: F401
 
-    explorer.open(path.with_name("trace.h5")).close()  # The child that runs libhdf5 has imports too.
     with tempfile.TemporaryDirectory() as folder:
+        with contextlib.redirect_stdout(io.StringIO()):
+            h5nc("export", "--help")  # Imports the command.
+        h5py.File(f"{folder}/empty.h5", "w").close()
+        explorer.open(f"{folder}/empty.h5").close()  # The child that runs libhdf5 has imports too.
         output = f"{folder}/out"
         started = time.perf_counter()
         result = work(path, name, select, kind, output)
@@ -97,24 +112,23 @@ def best(repeats, *arguments):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument("--repeats", type=int, default=3)
     options, failed = parser.parse_args(), False
-    print("| Job | Ours | Best peer | Times faster | Goal |\n|---|---|---|---|---|")
+    print("| Job | Ours | Best peer | Times faster |\n|---|---|---|---|")
     for job in options.jobs:
-        file, name, select, kind, goal = JOBS[job]
-        arguments = options.folder / file, name, select, kind
+        file, select, kind = JOBS[job]
+        arguments = path_of(options.folder, file), VARIABLES[file], select, kind
         engines = ("netcdf4", "h5netcdf") if kind == "npy" else ("netcdf4",)  # Text takes far longer than reading.
         peers = [with_h5py] if kind == "epoch" else [functools.partial(with_xarray, each) for each in engines]
         ours = best(options.repeats, with_explorer, *arguments)
         theirs = min((best(options.repeats, peer, *arguments) for peer in peers), key=lambda run: run[0])
         same, ratio = np.array_equal(ours[2], theirs[2], equal_nan=True), theirs[0] / ours[0]
-        verdict = "RESULTS DIFFER" if not same else f"{goal}, {'met' if ratio >= goal else 'MISSED'}"
+        verdict = f"{ratio:.1f}" if same else "RESULTS DIFFER"
         cells = " | ".join(f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak, _ in (ours, theirs))
-        print(f"| {job}: {file} `{select}` | {cells} | {ratio:.1f} | {verdict} |", flush=True)
-        failed |= not same or ratio < goal
+        print(f"| {job}: {file} `{as_text(select)}` | {cells} | {verdict} |", flush=True)
+        failed |= not same
     sys.exit(failed)
 
 

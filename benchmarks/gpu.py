@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py [--scale 10] [--skip-tests]
 
-It writes its own detector stack and trace, with the layouts of the benchmark files, so it needs neither
+It writes the detector stack and the trace with the package's own encoders, so it needs neither
 netCDF4 nor hdf5plugin. docs/gpu.md lists what it does need. The exit status is 1 if a test fails or an
 answer differs, and 2 if there is no card.
 """
@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 import explorer  # noqa: E402
+from benchmarks.files import DETECTOR_FRAME, TRACE_CHUNK, detector_frames, trace_values  # noqa: E402
 from explorer.decode.cache import cache  # noqa: E402
 from explorer.decode.cpu import CPU  # noqa: E402
 from explorer.decode.device import Portable  # noqa: E402
@@ -33,16 +34,7 @@ from explorer.decode.gpu.device import GPU  # noqa: E402
 from explorer.decode.recipe import Recipe  # noqa: E402
 from explorer.decode.threads import in_order, thread_count  # noqa: E402
 
-FRAME = (2167, 2070)
-TRACE_CHUNK = 2000
 REPEATS = 3
-
-
-def shots():
-    y, x = np.ogrid[: FRAME[0], : FRAME[1]]
-    radius = np.hypot(y - 1100, x - 1000)
-    rate = 0.3 + 30 * np.exp(-radius / 300) * np.cos(radius / 25) ** 8
-    return np.random.default_rng(0).poisson(rate, (4, *FRAME)).astype("u4")
 
 
 def write_detector(path, frames, count):
@@ -50,13 +42,13 @@ def write_detector(path, frames, count):
     (bitshuffle,) = samples.filters_named(("bitshuffle",), 4)
     with h5py.File(path, "w") as file:
         options = {"compression": bitshuffle.id, "compression_opts": bitshuffle.options, "allow_unknown_filter": True}
-        dataset = file.create_dataset("v", (count, *FRAME), "u4", chunks=(1, *FRAME), **options)
+        dataset = file.create_dataset("v", (count, *DETECTOR_FRAME), "u4", chunks=(1, *DETECTOR_FRAME), **options)
         for number in range(count):
             dataset.id.write_direct_chunk((number, 0, 0), stored[number % len(stored)])
 
 
 def write_trace(path, count):
-    values = np.random.default_rng(0).standard_normal(count * TRACE_CHUNK, "f4").cumsum().round(1)
+    values = trace_values(np.random.default_rng(0), count)
     rows = values.reshape(count, TRACE_CHUNK)
     with h5py.File(path, "w") as file:
         dataset = file.create_dataset("v", values.shape, "f4", chunks=(TRACE_CHUNK,), shuffle=True, compression="gzip")
@@ -110,18 +102,18 @@ def with_h5py(path, key, reduce):
     return best(run, repeats=1)
 
 
-def show(title, seconds, goal):
+def show(title, seconds):
     cells = [
         f"{seconds[each] * 1e3:10.2f}" if each in seconds else f"{'-':>10}" for each in ("gpu", "auto", "cpu", "h5py")
     ]
-    print(f"{title:42}{''.join(cells)}{seconds['cpu'] / seconds['gpu']:9.1f}  {goal}", flush=True)
+    print(f"{title:42}{''.join(cells)}{seconds['cpu'] / seconds['gpu']:9.1f}", flush=True)
 
 
-def compare(title, path, key, goal, reduce=True, resident=False):
+def compare(title, path, key, reduce=True, resident=False):
     results = {device: with_explorer(path, device, key, reduce, resident) for device in ("gpu", "auto", "cpu")}
     with contextlib.suppress(OSError):  # It lacks bitshuffle without hdf5plugin.
         results["h5py"] = with_h5py(path, key, reduce)
-    show(title, {name: seconds for name, (seconds, _) in results.items()}, goal)
+    show(title, {name: seconds for name, (seconds, _) in results.items()})
     exact, expected = 2 if reduce else None, results["cpu"][1]
     wrong = [
         name
@@ -136,19 +128,19 @@ def compare(title, path, key, goal, reduce=True, resident=False):
 def frames_in_memory(frames, count):
     """Each frame is decoded whole, and one pixel of it is looked at."""
     chunks = samples.sample(frames.reshape(len(frames), -1), ("bitshuffle",), -(-count // len(frames)))
-    count, pixel = chunks.info.shape[0], 1100 * FRAME[1] + 1050
+    count, pixel = chunks.info.shape[0], 1100 * DETECTOR_FRAME[1] + 1050
     plan, work = (
         chunks.plan((range(count), range(pixel, pixel + 1))),
         Portable(rates.extremes, Recipe.unchanged(frames.dtype)),
     )
     gpu = best(lambda: list(GPU.card.map(chunks, plan, work, False, "card", stay=False)))
     cpu = best(lambda: list(CPU.map(chunks, plan, work, False)))
-    show("Bitshuffle-LZ4 from memory, a frame", {"gpu": gpu[0] / count, "cpu": cpu[0] / count}, "under 0.2 ms")
+    show("Bitshuffle-LZ4 from memory, a frame", {"gpu": gpu[0] / count, "cpu": cpu[0] / count})
     return max(step.result[0][1] for step in gpu[1]) == frames.reshape(len(frames), -1)[:, pixel].max()
 
 
 def benchmark(folder, scale):
-    frames, count = shots(), max(4, round(40 * scale))
+    frames, count = detector_frames(np.random.default_rng(0)), max(4, round(40 * scale))
     detector, trace = folder / "detector.h5", folder / "trace.h5"
     write_detector(detector, frames, count)
     write_trace(trace, round(25_000 * scale))
@@ -157,16 +149,16 @@ def benchmark(folder, scale):
     AUTO.warm_up()
     AUTO.wait()
     print(f"\n{GPU.card.name}, {thread_count()} CPU threads, scale {scale:g}. Best of {REPEATS}, in ms.")
-    print(f"{'':42}{'gpu':>10}{'auto':>10}{'cpu':>10}{'h5py':>10}{'cpu/gpu':>9}  goal (auto: at most 1.1 × cpu)")
+    print(f"{'':42}{'gpu':>10}{'auto':>10}{'cpu':>10}{'h5py':>10}{'cpu/gpu':>9}")
     return all(
         [
             frames_in_memory(frames, count),
-            compare("Statistics, detector", detector, np.s_[:, :, :], "2"),
-            compare("Statistics, trace", trace, np.s_[:,], "2"),
-            compare("One frame, detector", detector, np.s_[3, :, :], "", reduce=False),
-            compare("Resident: statistics, detector", detector, np.s_[:, 1:, :], "20", resident=True),
-            compare("Resident: statistics, trace", trace, np.s_[1:,], "20", resident=True),
-            compare("Resident: time series, detector", detector, np.s_[:, 1100, 1050], "20", False, resident=True),
+            compare("Statistics, detector", detector, np.s_[:, :, :]),
+            compare("Statistics, trace", trace, np.s_[:,]),
+            compare("One frame, detector", detector, np.s_[3, :, :], reduce=False),
+            compare("Resident: statistics, detector", detector, np.s_[:, 1:, :], resident=True),
+            compare("Resident: statistics, trace", trace, np.s_[1:,], resident=True),
+            compare("Resident: time series, detector", detector, np.s_[:, 1100, 1050], reduce=False, resident=True),
         ]
     )
 

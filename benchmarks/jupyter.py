@@ -1,12 +1,11 @@
 """A double-click in JupyterLab beside jupyterlab-h5web, and a slider's step in each host.
 
-    python benchmarks/jupyter.py FOLDER [--h5web PYTHON] [--jobs open step] [--repeats 3]
+    python -m benchmarks.jupyter [FOLDER] [--h5web PYTHON] [--jobs open step] [--repeats 3]
 
-FOLDER holds reanalysis.nc. PYTHON is that of another environment, which has jupyterlab and jupyterlab-h5web.
-Each double-click opens a fresh copy of the file, and each time is a median.
+PYTHON is that of another environment, which has jupyterlab and jupyterlab-h5web.
+Each double-click opens a fresh copy of reanalysis.nc, and each time is a median.
 """
 
-import argparse
 import base64
 import io
 import itertools
@@ -20,10 +19,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-sys.path[0] = str(Path(__file__).resolve().parents[1])
-
-from tests.helpers.browsing import Explorer, chromium, served  # noqa: E402
-from tests.helpers.lab import Lab, running_lab  # noqa: E402
+from benchmarks.files import parser_for, path_of
+from tests.helpers.browsing import Explorer, chromium, served
+from tests.helpers.lab import Lab, running_lab
 
 VIEWPORT = {"width": 1600, "height": 1000}
 PAUSE_S, LATER_OPENS, STEPS = 3, 3, 20
@@ -134,15 +132,14 @@ def stepping(root):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--h5web", metavar="PYTHON")
     parser.add_argument("--jobs", nargs="+", choices=("open", "step"), default=("open", "step"))
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for number in range(1 + LATER_OPENS):
-            shutil.copyfile(arguments.folder / "reanalysis.nc", Path(folder, f"{number}.nc"))
+            shutil.copyfile(path_of(arguments.folder, "reanalysis.nc"), Path(folder, f"{number}.nc"))
         if "open" in arguments.jobs:
             opening(Path(folder), arguments.h5web, arguments.repeats)
         if "step" in arguments.jobs:

@@ -1,15 +1,14 @@
 """Reading speed and memory, beside xarray, h5py and hidefix in the same run.
 
-    python benchmarks/reading.py FOLDER [--jobs map series] [--peers h5py hidefix] [--repeats 3]
+    python -m benchmarks.reading [FOLDER] [--jobs map series] [--peers h5py hidefix] [--repeats 3]
 
-FOLDER holds the benchmark files. Opening is timed and imports are not. Each reader gets a process of its
+Opening is timed and imports are not. Each reader gets a process of its
 own, and each repeat a fresh copy of the file, so that no cache answers but the system's. The exit status is
 1 if a reader's answer differs from the others'.
 
 Loading our compiled kernels counts as an import. With H5NC_KERNELS=0, the times are those before they have loaded.
 """
 
-import argparse
 import contextlib
 import hashlib
 import importlib
@@ -29,13 +28,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-VARIABLES = {
-    "reanalysis.nc": "t2m",
-    "model.nc": "tas",
-    "mosaic.nc": "sst",
-    "trace.h5": "signal",
-    "detector.h5": "entry/data/data",
-}
+from benchmarks.files import VARIABLES, parser_for, path_of
 
 
 class Job(NamedTuple):
@@ -64,6 +57,9 @@ MORE_JOBS = {
     "series-detector": Job("One pixel's time series", "detector.h5", [np.s_[:, 1000, 1000]]),
     "stats-model": Job("Statistics", "model.nc"),
     "stats-detector": Job("Statistics", "detector.h5"),
+    "series-daily": Job("One point's time series", "daily.nc", [np.s_[:, 40, 90]]),
+    "stats-daily": Job("Statistics", "daily.nc"),
+    "stats-winds": Job("Statistics", "winds.nc"),
 }
 
 
@@ -106,7 +102,7 @@ def with_numpy(read, attrs, keys):
     if keys:
         return [physical(key) for key in keys]
     values = physical(np.s_[:])
-    prefix = "nan" * ("_FillValue" in attrs)
+    prefix = "nan" if "_FillValue" in attrs else ""
     return tuple(getattr(np, prefix + each)(values).item() for each in ("min", "max", "mean", "std"))
 
 
@@ -143,7 +139,7 @@ def with_hidefix(path, name, keys):
 
 
 def only_inflate(path, name, keys):
-    """The floor: reads and inflates each chunk that the job touches, on all cores. Gives its own time."""
+    """A lower bound: reads and inflates each chunk that the job touches, on all cores. Gives its own time."""
     import h5py
     import imagecodecs
 
@@ -175,7 +171,7 @@ def only_inflate(path, name, keys):
 
 
 READERS = {
-    "explorer": (with_explorer, {}, ["explorer.api.store"]),
+    "explorer": (with_explorer, {}, ["explorer"]),
     "hidefix": (with_hidefix, {}, ["h5py", "hidefix"]),
     "xarray-h5netcdf": (with_xarray, {"engine": "h5netcdf"}, ["xarray", "h5netcdf", "hdf5plugin"]),
     "xarray-netcdf4": (with_xarray, {"engine": "netcdf4"}, ["xarray", "netCDF4"]),
@@ -192,16 +188,16 @@ class Outcome(NamedTuple):
     answer: object
 
 
-def measure(reader, job, folder, repeats, hopeless_s):
-    """Runs in a process of its own. One round more than `repeats` pays for the imports that libraries put off.
+def measure(reader, job, folder, repeats, too_slow_s):
+    """Runs in a process of its own. One round more than `repeats` pays for the imports that libraries defer.
 
-    A reader that takes longer than `hopeless_s` gets only two rounds, or one if that takes over 1.5 s.
+    A reader that takes longer than `too_slow_s` gets only two rounds, or one if that takes over 1.5 s.
     """
     run, options, modules = READERS[reader]
     for module in modules:
         importlib.import_module(module)
     if reader == "explorer":
-        importlib.import_module("explorer.decode.kernels.library").library.wait()
+        importlib.import_module("benchmarks.internals").wait_for_kernels()
     times = []
     with tempfile.TemporaryDirectory() as scratch:
         for repeat in range(repeats + 1):
@@ -215,7 +211,7 @@ def measure(reader, job, folder, repeats, hopeless_s):
                 raise RuntimeError(f"{error}".splitlines()[0]) from None
             times.append(answer if reader == "inflate" else time.perf_counter() - started)
             os.remove(path)
-            if min(times) > max(hopeless_s, 0 if repeat else 1.5):
+            if min(times) > max(too_slow_s, 0 if repeat else 1.5):
                 break
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     peak += sum(child.memory_info().rss for child in psutil.Process().children(recursive=True))
@@ -244,13 +240,14 @@ def peer_seconds(outcomes):
 
 def run_job(job, peers, folder, repeats):
     """Prints a row for each reader. Gives the ratio to the fastest peer, and whether all answers agree."""
+    path_of(folder, job.file)
     print(f"\n{job.title} ({job.file})")
     outcomes, agreed = {}, True
     for reader in ["explorer", *peers]:
-        hopeless_s = max(0.3, 1.5 * min(peer_seconds(outcomes), default=math.inf))
+        too_slow_s = max(0.3, 1.5 * min(peer_seconds(outcomes), default=math.inf))
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             try:
-                found = outcomes[reader] = process.submit(measure, reader, job, folder, repeats, hopeless_s).result()
+                found = outcomes[reader] = process.submit(measure, reader, job, folder, repeats, too_slow_s).result()
             except (RuntimeError, ImportError) as error:
                 if reader == "explorer":
                     raise
@@ -266,8 +263,7 @@ def run_job(job, peers, folder, repeats):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--jobs", nargs="+", choices=[*JOBS, *MORE_JOBS], default=list(JOBS))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--repeats", type=int, default=3)

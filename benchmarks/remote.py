@@ -1,23 +1,22 @@
 """What a map and a time series cost over HTTP, beside xarray over fsspec in the same run.
 
-    python -m benchmarks.remote FOLDER [--latency-ms 50] [--repeats 3]
+    python -m benchmarks.remote [FOLDER] [--latency-ms 50] [--repeats 3]
 
-FOLDER holds reanalysis.nc. A server on loopback, in a process of its own, delays each request. Opening is timed,
+A server on loopback, in a process of its own, serves reanalysis.nc and delays each request. Opening is timed,
 and each repeat uses a new URL, so that no cache answers. The exit status is 1 if the readers' values differ.
 """
 
-import argparse
 import itertools
 import multiprocessing
 import sys
 import time
-from pathlib import Path
 
 import fsspec
 import numpy as np
 import xarray
 
 import explorer
+from benchmarks.files import parser_for, path_of
 from tests.helpers.http_server import FolderServer
 
 JOBS = {"One map": 50, "One point's time series": np.s_[:, 100, 720]}
@@ -55,12 +54,11 @@ def serve(folder, latency_s, pipe):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--latency-ms", type=float, default=50)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    size = (options.folder / "reanalysis.nc").stat().st_size
+    size = path_of(options.folder, "reanalysis.nc").stat().st_size
     pipe, far_end = multiprocessing.Pipe()
     multiprocessing.Process(
         target=serve, args=(options.folder, options.latency_ms / 1000, far_end), daemon=True

@@ -1,13 +1,11 @@
 """Whole commands, start-up included, beside h5repack, nccopy and h5diff in the same run.
 
-    python benchmarks/tools.py FOLDER [--jobs rewrite diff check estimate] [--repeats 3]
+    python -m benchmarks.tools [FOLDER] [--jobs rewrite diff check estimate] [--repeats 3]
 
-FOLDER holds the benchmark files. The peers are in Debian's hdf5-tools and netcdf-bin; one that is not
-installed is left out. Each time is the best of the repeats. The exit status is 1 if a command fails or
-a rewrite does not read back equal.
+The peers are in Debian's hdf5-tools and netcdf-bin; one that is not installed is left out. Each time is the best of
+the repeats. The exit status is 1 if a command fails or a rewrite does not read back equal.
 """
 
-import argparse
 import json
 import shutil
 import subprocess
@@ -19,14 +17,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from benchmarks.files import VARIABLES, parser_for, path_of
+
 H5NC = [sys.executable, "-m", "explorer"]
-CHECKED = {
-    "reanalysis.nc": "t2m",
-    "model.nc": "tas",
-    "mosaic.nc": "sst",
-    "trace.h5": "signal",
-    "detector.h5": "entry/data/data",
-}
+CHECKED = ("reanalysis.nc", "model.nc", "mosaic.nc", "trace.h5", "detector.h5")
 
 
 def best_time(command, repeats, output=None, status=0):
@@ -43,7 +37,7 @@ def best_time(command, repeats, output=None, status=0):
 
 
 def rewrite(folder, scratch, repeats):
-    source, ours, theirs = folder / "reanalysis.nc", scratch / "ours.nc", scratch / "theirs.nc"
+    source, ours, theirs = path_of(folder, "reanalysis.nc"), scratch / "ours.nc", scratch / "theirs.nc"
     seconds = best_time([*H5NC, "rewrite", source, ours, "--for", "series"], repeats, ours)
     with h5py.File(source) as old, h5py.File(ours) as new:
         sides = new["t2m"].chunks
@@ -67,7 +61,7 @@ def rewrite(folder, scratch, repeats):
 
 
 def diff(folder, scratch, repeats):
-    source, other = folder / "reanalysis.nc", scratch / "other.nc"
+    source, other = path_of(folder, "reanalysis.nc"), scratch / "other.nc"
     shutil.copyfile(source, other)
     seconds = best_time([*H5NC, "diff", source, other], repeats)
     print(f"Diff reanalysis.nc against a copy: h5nc {seconds:.2f} s")
@@ -80,27 +74,26 @@ def diff(folder, scratch, repeats):
 
 
 def check(folder, scratch, repeats):
-    for name, path in CHECKED.items():
-        checking, stats = (
-            best_time([*H5NC, *each], repeats) for each in (["check", folder / name], ["stats", folder / name, path])
-        )
+    for name in CHECKED:
+        file, path = path_of(folder, name), VARIABLES[name]
+        checking, stats = (best_time([*H5NC, *each], repeats) for each in (["check", file], ["stats", file, path]))
         print(f"Check {name}: {checking:.2f} s, {checking / stats:.2f} times stats ({stats:.2f} s)")
 
 
 def estimate(folder, scratch, repeats):
-    for name, path in CHECKED.items():
+    for name in CHECKED:
+        file, path = path_of(folder, name), VARIABLES[name]
         for options in (["--for", "series", "--level", "1"], ["--codec", "zstd"]):
-            command = [*H5NC, "explain", "what-if", str(folder / name), path, "--json", *options]
+            command = [*H5NC, "explain", "what-if", str(file), path, "--json", *options]
             guess = json.loads(subprocess.check_output(command))[0]["stored_bytes"]
-            best_time([*H5NC, "rewrite", folder / name, scratch / "real", *options], 1, scratch / "real")
-            with h5py.File(scratch / "real") as file:
-                print(f"Estimate for {name} {' '.join(options)}: {guess / file[path].id.get_storage_size() - 1:+.1%}")
+            best_time([*H5NC, "rewrite", file, scratch / "real", *options], 1, scratch / "real")
+            with h5py.File(scratch / "real") as real:
+                print(f"Estimate for {name} {' '.join(options)}: {guess / real[path].id.get_storage_size() - 1:+.1%}")
 
 
 if __name__ == "__main__":
     jobs = {job.__name__: job for job in (rewrite, diff, check, estimate)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=list(jobs))
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()

@@ -1,7 +1,8 @@
 """Times the app in Chromium, beside hvPlot under `panel serve`.
 
-Usage: python -m benchmarks.viewer FOLDER [step] [play] [first] [maps] [tree]
-FOLDER holds the benchmark files. Run it from the top of the repository, with the `bench` extra.
+    python -m benchmarks.viewer [FOLDER] [--jobs step play first maps tree]
+
+"play" includes "step". Both need the `bench` extra.
 """
 
 import json
@@ -20,6 +21,7 @@ import netCDF4
 import numpy as np
 import psutil
 
+from benchmarks.files import parser_for, path_of
 from tests.helpers.browsing import Explorer, chromium, served
 
 FILES = ("reanalysis.nc", "model.nc", "mosaic.nc", "detector.h5", "trace.h5", "wide.h5", "many.nc")
@@ -120,14 +122,14 @@ def play_rate(browser, url):
 
 
 def steps(browser, folder, playing):
-    for name in ("reanalysis.nc", "detector.h5")[: 1 + playing]:
-        with hvplot_served(folder / name) as url:
+    for name in ("reanalysis.nc", "detector.h5") if playing else ("reanalysis.nc",):
+        with hvplot_served(path_of(folder, name)) as url:
             theirs = step_ms(browser, url)
-        with served(folder / name) as (url, _):
+        with served(path_of(folder, name)) as (url, _):
             ours = step_ms(browser, url)
         print(f"step  {name:14} ours {ours:5.0f} ms   hvPlot {theirs:5.0f} ms   {theirs / ours:.1f} times")
         if playing:
-            with served(folder / name) as (url, _):
+            with served(path_of(folder, name)) as (url, _):
                 rate = play_rate(browser, url)
             peer = 1000 / theirs
             print(f"play  {name:14} ours {rate:5.1f} fps  hvPlot {peer:5.1f} fps  {rate / peer:.1f} times")
@@ -137,7 +139,7 @@ def first_pictures(browser, folder):
     """From asking for the page to its first picture, on a running server that has not seen the file."""
     with tempfile.TemporaryDirectory() as scratch:
         for name in FILES:
-            Path(scratch, name).symlink_to((folder / name).resolve())
+            Path(scratch, name).symlink_to(path_of(folder, name).resolve())
         for name in ("warm.nc", "tiny.nc"):
             write_grid(Path(scratch, name), 18, 36, curvilinear=False)
         times, memory = {name: [] for name in ("tiny.nc", *FILES)}, {}
@@ -220,7 +222,10 @@ def tree(browser):
 
 
 if __name__ == "__main__":
-    folder, parts = Path(sys.argv[1]), sys.argv[2:] or ["play", "first", "maps", "tree"]
+    parser, jobs = parser_for(__doc__), ("step", "play", "first", "maps", "tree")
+    parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
+    options = parser.parse_args()
+    folder, parts = options.folder, options.jobs
     with chromium() as browser:
         if {"step", "play"} & set(parts):
             steps(browser, folder, "play" in parts)

@@ -1,6 +1,6 @@
 """Reading layouts and selections that benchmarks/reading.py leaves out, beside h5py and netCDF4 in the same run.
 
-    python benchmarks/wide.py [--only zstd strings] [--corpus FOLDER] [--seed 1] [--repeats 3]
+    python -m benchmarks.wide [--only zstd strings] [--corpus FOLDER] [--seed 1] [--repeats 3]
 
 It writes its own files. Opening is timed, and our cache is emptied before each repeat. Imports are timed only for
 the commands. The exit status is 1 if an answer differs from the peer's.
@@ -21,8 +21,7 @@ import netCDF4
 import numpy as np
 
 import explorer
-from explorer.decode.cache import cache
-from explorer.decode.kernels.library import library
+from benchmarks.internals import empty_cache, wait_for_kernels
 
 hdf5plugin.register(force=True)  # netCDF4's plugins are built for its own copy of libhdf5.
 SHAPE = (40, 361, 720)
@@ -191,7 +190,7 @@ def compare(ours, theirs, repeats):
     times, answers = [[], []], [None, None]
     for _ in range(repeats):
         for side, run in enumerate((ours, theirs)):
-            cache.clear()
+            empty_cache()
             answers[side], started = None, time.perf_counter()
             answers[side] = run()
             times[side].append(time.perf_counter() - started)
@@ -205,11 +204,11 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    library.wait()
+    wait_for_kernels()
     print(f"{'':35}{'explorer':>12}{'peer':>12}   ratio")
     agreed = True
     with tempfile.TemporaryDirectory() as scratch:
-        # The large files are written first: for ten seconds, reads of a netCDF-3 file check that it holds still.
+        # The large files are written first: for ten seconds, reads of a netCDF-3 file check that it has not changed.
         groups = {name: GROUPS[name](Path(scratch), np.random.default_rng(args.seed)) for name in args.only}
         groups |= {"corpus": corpus(args.corpus)} if args.corpus else {}
         for group, cases in groups.items():
@@ -217,7 +216,7 @@ def main():
                 time.sleep(0.03)  # A file written in the last clock tick is read as one that may still change.
                 ours, theirs, same = compare(*sides, args.repeats)
                 agreed &= same
-                verdict = "  DIFFERS" if not same else "  behind" * (ours > theirs + 1e-3)
+                verdict = "  DIFFERS" if not same else "  slower" if ours > theirs + 1e-3 else ""
                 print(f"{group:12}{name:23}{ours * 1e3:9.1f} ms{theirs * 1e3:9.1f} ms{theirs / ours:6.2f} ×{verdict}")
     return 0 if agreed else 1
 

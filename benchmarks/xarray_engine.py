@@ -1,23 +1,22 @@
 """xarray with the engine "explorer" beside its engines "h5netcdf" and "netcdf4", in the same run.
 
-    python -m benchmarks.xarray_engine FOLDER [--repeats 3] [--only WORD]
+    python -m benchmarks.xarray_engine [FOLDER] [--repeats 3] [--only WORD]
 
-FOLDER holds the benchmark files. Opening is timed, imports are not, and our cache is emptied before each repeat.
+Opening is timed, imports are not, and our cache is emptied before each repeat.
 The exit status is 1 if the engines' values differ.
 """
 
-import argparse
 import gc
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import hdf5plugin  # noqa: F401
 import numpy as np
 import xarray
 
-from explorer.decode.cache import cache
+from benchmarks.files import parser_for, path_of
+from benchmarks.internals import empty_cache
 
 ENGINES = ("explorer", "h5netcdf", "netcdf4")
 
@@ -38,7 +37,7 @@ JOBS = {
 
 
 def timed(path, engine, job):
-    cache.clear()
+    empty_cache()
     gc.collect()
     started = time.perf_counter()
     with xarray.open_dataset(path, engine=engine) as data:
@@ -47,19 +46,19 @@ def timed(path, engine, job):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", default="", help="Run the jobs whose names hold this.")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for engine in ENGINES:
-        timed(options.folder / "model.nc", engine, main_variable(0))
+        timed(path_of(options.folder, "model.nc"), engine, main_variable(0))
     print(f"| Job | {' | '.join(ENGINES)} | Ratio |\n|---|---|---|---|---|")
     agree = True
     for name, (file, job) in JOBS.items():
         if options.only in name:
-            runs = [[timed(options.folder / file, engine, job) for engine in ENGINES] for _ in range(options.repeats)]
+            path = path_of(options.folder, file)
+            runs = [[timed(path, engine, job) for engine in ENGINES] for _ in range(options.repeats)]
             seconds = np.min([[each for each, _ in run] for run in runs], axis=0)
             agree &= all(np.allclose(runs[0][0][1], values, rtol=1e-6, equal_nan=True) for _, values in runs[0])
             cells = " | ".join(f"{each * 1000:,.0f} ms" for each in seconds)

@@ -260,7 +260,8 @@ def test_the_owner_can_overwrite_grow_or_delete_the_file_on_screen(visit, folder
     expect(app.hover(2, 87).locator("b")).to_have_text("200.0 K")
     weather(path, shift=7)
     expect(app.locator(".readout b")).to_have_text("207.0 K")
-    app.press("Follow")
+    app.get_by_label("Follow", exact=True).check()
+    app.settle()
     with netCDF4.Dataset(path, "a") as file:
         file["time"][6], file["t"][6] = 36, 333
     expect(app.get_by_role("slider")).to_have_value("6")

@@ -49,6 +49,11 @@ def download_bytes() -> int:
     return int(setting("H5NC_DOWNLOAD_LIMIT_MB", 16 * 1024) * 2**20)
 
 
+def server_wait_s() -> float:
+    """How long one request may wait in all, where a server asks for that with Retry-After."""
+    return setting("H5NC_SERVER_WAIT_S", 60)
+
+
 def library_timeout_s() -> float:
     """How long libhdf5 may stay silent before it counts as hung."""
     return setting("H5NC_TIMEOUT_S", 15)

@@ -12,6 +12,9 @@ settings.register_profile(
 settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
+# The tests talk only to servers on loopback, and must not use the proxy or the passwords of whoever runs them.
+os.environ.update(no_proxy="*", NO_PROXY="*", NETRC=os.devnull)
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -23,7 +23,7 @@ def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> So
 
         target = url2pathname(urlsplit(target).path)
     if isinstance(target, str) and is_url(target):
-        from explorer.store.remote import RemoteSource
+        from explorer.store.remote.source import RemoteSource
 
         return RemoteSource(target, storage_options or {})
     if isinstance(target, str | os.PathLike):

@@ -12,11 +12,14 @@ from urllib.parse import unquote, urlsplit
 class FolderServer(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, folder, latency_s=0.0):
+    def __init__(self, folder, latency_s=0.0, name="127.0.0.1"):
+        """`name` may be "localhost", which a client takes for another host."""
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.latency_s = Path(folder), latency_s
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.ranges, self.etags, self.most_bytes = True, True, None
+        self.url = f"http://{name}:{self.server_port}"
+        self.ranges, self.etags, self.states_size, self.most_bytes = True, True, True, None
+        self.headers = dict
+        """Gives headers to add to each answer that holds a file, or to replace its own."""
         self.intercept = lambda handler: False
         """Called first for each request. It returns True if it has answered."""
         self.requests, self.sent = [], []
@@ -38,8 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def answer(self, status, headers=None, length=0):
-        self.send_response(status)
-        for name, value in {"Content-Length": length, **(headers or {})}.items():
+        self.send_response_only(status)
+        for name, value in {"Date": self.date_time_string(), "Content-Length": length, **(headers or {})}.items():
             self.send_header(name, str(value))
         self.end_headers()
         return True
@@ -57,6 +60,9 @@ class _Handler(BaseHTTPRequestHandler):
         with path.open("rb") as stream:
             status = os.fstat(stream.fileno())
             headers = {"ETag": f'"{status.st_ino}-{status.st_mtime_ns}"'} if server.etags else {}
+            if server.etags and self.headers["If-None-Match"] == headers["ETag"]:
+                self.answer(304, headers)
+                return
             start, stop = 0, status.st_size
             asked = server.ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
             if asked:
@@ -65,8 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
                 if start >= stop:
                     self.answer(416)
                     return
-                headers["Content-Range"] = f"bytes {start}-{stop - 1}/{status.st_size}"
-            self.answer(206 if asked else 200, headers | {"Accept-Ranges": "bytes"}, stop - start)
+                headers["Content-Range"] = f"bytes {start}-{stop - 1}/{status.st_size if server.states_size else '*'}"
+            self.answer(206 if asked else 200, headers | {"Accept-Ranges": "bytes"} | server.headers(), stop - start)
             if self.command == "GET":
                 server.sent.append(stop - start)
                 self.connection.sendfile(stream, start, stop - start or None)

@@ -1,16 +1,21 @@
 """A file behind a URL. It fetches only the ranges asked for, merged and in parallel."""
 
+import hashlib
 import os
 import threading
 import time
 from collections.abc import Sequence
 from typing import Any
 
+import fsspec
 from cachetools import LRUCache
 
-from explorer.errors import FileChangedError
+from explorer.errors import ExplorerError, FileChangedError
+from explorer.store.remote.filesystems import FilesystemTransport
+from explorer.store.remote.http import HttpTransport
+from explorer.store.remote.http_client import CONNECTIONS
+from explorer.store.remote.transport import ByteRange, Transport
 from explorer.store.source import Version
-from explorer.store.transports import Span, Transport, transport_for
 from explorer.store.urls import redacted
 
 _PAGE_BYTES = 2**17
@@ -25,12 +30,12 @@ _TRUST_S = 2.0
 class RemoteSource:
     path: str | None = None
     slow = True
-    concurrency = 16
+    concurrency = CONNECTIONS
 
     def __init__(self, url: str, storage_options: dict[str, Any]) -> None:
         self.name = redacted(url)
         self._arguments = url, storage_options
-        self._connection = os.getpid(), transport_for(url, self.name, storage_options)
+        self._connection = os.getpid(), _transport_for(url, self.name, storage_options)
         self._pages: LRUCache[tuple[Version, int], bytes] = LRUCache(_PAGE_CACHE_BYTES // _PAGE_BYTES)
         self._lock = threading.Lock()
         self._known: tuple[Version, float] | None = None
@@ -41,15 +46,25 @@ class RemoteSource:
     @property
     def _transport(self) -> Transport:
         if self._connection[0] != os.getpid():  # fsspec's event loop does not survive a fork.
-            self._connection = os.getpid(), transport_for(self._arguments[0], self.name, self._arguments[1])
+            self._connection = os.getpid(), _transport_for(self._arguments[0], self.name, self._arguments[1])
         return self._connection[1]
 
     def version(self, since: float | None = None) -> Version:
         now, known = time.monotonic(), self._known
         if known and known[1] >= (now - _TRUST_S if since is None else since):
-            return known[0]
-        version, head = self._transport.probe(1 if known else _PAGE_BYTES)
-        self._known = version, now
+            version = known[0]
+        else:
+            # The first page is needed again if this is the first version, or one that cannot be confirmed.
+            version = self._probe(_PAGE_BYTES if not known or (known[0].doubt and since is None) else 1)
+        if since and version.doubt:
+            # A read has ended, and the server cannot vouch for what it left in the caches. The next one starts afresh.
+            self._known = version, 0.0
+        return version
+
+    def _probe(self, head_bytes: int) -> Version:
+        asked = time.monotonic()
+        version, head = self._transport.probe(head_bytes)
+        self._known = version, asked
         if head is not None and len(head) == min(_PAGE_BYTES, version.size):
             with self._lock:
                 self._pages[version, 0] = head
@@ -60,8 +75,8 @@ class RemoteSource:
         if len(wanted) == 1 and wanted[0][1] - wanted[0][0] <= _PAGE_BYTES // 2:
             parts = self._paged(version, *wanted[0])
         else:
-            spans = _requests(wanted)
-            parts = list(zip((start for start, _ in spans), self._fetch(version, spans), strict=True))
+            ranges = _requests(wanted)
+            parts = list(zip((start for start, _ in ranges), self._fetch(version, ranges), strict=True))
         for (start, stop), buffer in zip(wanted, buffers, strict=True):
             for offset, data in parts:
                 low, high = max(start, offset), min(stop, offset + len(data))
@@ -78,24 +93,41 @@ class RemoteSource:
                 pages[at] = self._pages[version, at] = page
         return [(at, page or b"") for at, page in pages.items()]
 
-    def _fetch(self, version: Version, spans: list[Span]) -> list[bytes]:
-        if not spans:
+    def _fetch(self, version: Version, ranges: list[ByteRange]) -> list[bytes]:
+        if not ranges:
             return []
         asked = time.monotonic()
-        parts, seen = self._transport.fetch(spans)
-        short = any(len(part) != stop - start for part, (start, stop) in zip(parts, spans, strict=True))
-        if short or any(each != version for each in seen):
+        parts, seen = self._transport.fetch(version, ranges)
+        short = any(len(part) != stop - start for part, (start, stop) in zip(parts, ranges, strict=True))
+        if short or not all(map(version.matches, seen)):
             self._known = None
             raise FileChangedError(f"{self.name}: the file changed on the server while it was being read")
-        if seen:
+        if seen and not version.doubt:
             self._known = version, asked
         return parts
 
 
-def _requests(wanted: list[Span]) -> list[Span]:
+def _transport_for(url: str, name: str, storage_options: dict[str, Any]) -> Transport:
+    protocol = name.partition(":")[0]
+    # The query and the options can choose the file, so they tell cached files apart, though never in plain text.
+    identity = hashlib.sha256(repr((url, storage_options)).encode()).hexdigest()
+    try:
+        if protocol.lower() in ("http", "https"):  # fsspec would split an IPv6 address, or a query, at "::".
+            return HttpTransport(url, name, storage_options, identity)
+        return FilesystemTransport(url, name, storage_options, identity)
+    except ImportError:
+        package = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}.get(protocol)
+        raise ExplorerError(f"{name}: {protocol} needs {package or 'a package'}, which is not installed") from None
+    except Exception as error:
+        known = protocol in fsspec.available_protocols()
+        why = f"check the URL and its options ({type(error).__name__})" if known else "its protocol is not known"
+        raise ExplorerError(f"{name}: cannot be opened: {why}") from None
+
+
+def _requests(wanted: list[ByteRange]) -> list[ByteRange]:
     """Joins ranges that lie close together, and splits long ones so that they come in parallel."""
     joined: list[list[int]] = []
-    for start, stop in sorted(span for span in wanted if span[0] < span[1]):
+    for start, stop in sorted(each for each in wanted if each[0] < each[1]):
         if joined and start - joined[-1][1] <= _GAP_BYTES:
             joined[-1][1] = max(joined[-1][1], stop)
         else:

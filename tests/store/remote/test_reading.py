@@ -11,36 +11,18 @@ import traceback
 import zipfile
 
 import h5py
-import netCDF4
 import numpy as np
 import pytest
 
 import explorer
 from explorer.decode.array import Array
-from explorer.store import transports
+from explorer.store.remote import http_client
 from explorer.store.urls import redacted
-from tests.helpers.http_server import FolderServer
+from tests.helpers.remote_files import VALUES, write
 from tests.helpers.strategies import assert_same, noise
 
-VALUES = noise((40, 128, 256), "<f4")
 SECRET = "hush-5f3a9c"
 KEYS = {"key": "testing", "secret": SECRET}
-
-
-def write(path, values=VALUES, format="NETCDF4"):
-    with netCDF4.Dataset(f"{path}.part", "w", format=format) as file:
-        for name, length in zip("tyx", values.shape, strict=True):
-            file.createDimension(name, length)
-        file.createVariable("v", "f4", tuple("tyx"), chunksizes=(1, *values.shape[1:]), fletcher32=True)[:] = values
-    os.replace(f"{path}.part", path)
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setattr(transports, "_PAUSES_S", (0.01, 0.01, 0.01))
-    write(tmp_path / "a.nc")
-    with FolderServer(tmp_path) as server:
-        yield server
 
 
 @pytest.mark.parametrize("format", ["NETCDF4", "NETCDF3_64BIT_DATA"])
@@ -170,7 +152,7 @@ def test_nobody_listening():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         with pytest.MonkeyPatch.context() as patch, pytest.raises(explorer.ExplorerError, match="connection failed"):
-            patch.setattr(transports, "_PAUSES_S", ())
+            patch.setattr(http_client, "_PAUSES_S", ())
             explorer.open(f"http://127.0.0.1:{reserved.getsockname()[1]}/a.nc")
 
 

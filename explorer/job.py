@@ -6,13 +6,25 @@ from explorer.errors import CancelledError
 
 
 class Job:
-    """Lets any thread cancel a piece of work, and tells `on_progress(done, total)` how far it is."""
+    """Reports the progress of a long call, and lets any thread cancel it. Pass it as that call's `job`.
+
+    Args:
+        on_progress: Is called with the work done and the total, in the call's own units.
+
+    Example:
+        >>> job = explorer.Job(on_progress=lambda done, total: None)
+        >>> job.cancel()
+        >>> t2m.reduce("max", "lon", job=job)
+        Traceback (most recent call last):
+        explorer.errors.CancelledError: cancelled
+    """
 
     def __init__(self, on_progress: Callable[[int, int], None] | None = None) -> None:
         self.cancelled = False
         self.on_progress = on_progress
 
     def cancel(self) -> None:
+        """Makes the call raise `CancelledError` soon. It returns at once."""
         self.cancelled = True
 
     def check(self) -> None:
@@ -25,7 +37,7 @@ class Job:
             self.on_progress(done, total)
 
     def silent(self) -> "Job":
-        """For a step of the work: it is cancelled with this job, but its progress is not reported."""
+        # For a step of the work: it is cancelled with this job, but its progress is not reported.
         return _Step(self)
 
 

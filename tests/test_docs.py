@@ -1,5 +1,6 @@
 """The Python in the docs runs, and their links lead somewhere."""
 
+import importlib
 import re
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from tests.helpers import doc_snippets
 from tests.helpers.cards import card  # noqa: F401
+from tools import make_api_docs
 
 TOP = Path(__file__).parents[1]
 PAGES = {
@@ -27,6 +29,7 @@ def files(tmp_path_factory):
 def test_the_snippets_run(request, files, tmp_path, page):
     if any(re.search("cupy|[\"']gpu[\"']", each.code) for each in doc_snippets.snippets_in(PAGES[page])):
         request.getfixturevalue("card")
+        importlib.import_module("cupy").__version__ = "14"  # xarray parses it, and the stand-in's is a word.
     doc_snippets.run(PAGES[page], page, shutil.copytree(files, tmp_path / "files"))
 
 
@@ -41,6 +44,25 @@ def test_the_snippets_run(request, files, tmp_path, page):
 def test_a_wrong_snippet_is_noticed(tmp_path, text, error):
     with pytest.raises(error):
         doc_snippets.run(text, "page.md", tmp_path)
+
+
+@pytest.fixture(scope="module")
+def public():
+    return make_api_docs.public_objects()
+
+
+def test_the_api_reference_is_up_to_date(public):
+    """The docstrings' examples are on that page, so they run with its snippets."""
+    assert make_api_docs.page(public) == PAGES["docs/api.md"], "run `python -m tools.make_api_docs`"
+
+
+def test_public_docstrings_give_each_parameter(public):
+    objects = [each for section in public.values() for each in section.values()]
+    assert [each.path for each in objects if not each.docstring] == []
+    for function in (function for each in objects for function in make_api_docs.functions_of(each)):
+        sections = [each for each in function.docstring.parsed if each.kind.value == "parameters"]
+        described = [parameter.name.lstrip("*") for each in sections for parameter in each.value]
+        assert described == [each.name for each in function.parameters if each.name != "self"], function.path
 
 
 def test_the_training_notebook_fits_its_model(tmp_path, monkeypatch, capsys):

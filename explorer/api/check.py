@@ -20,10 +20,21 @@ def check(
     scheduler: Any = None,
     job: Job | None = None,
 ) -> list[Finding]:
-    """Decodes every chunk of each source: a file, a folder, a glob, a store, or anything else that `open` takes.
+    """Looks for faults and poor encodings. It decodes every chunk.
 
-    A finding's `severity` is "fault" if something cannot be read, and "advice" otherwise. With `scheduler`, an
-    address or a `distributed.Client`, that Dask cluster does the work.
+    Args:
+        *sources: Files, folders, globs, stores, or anything else that `open` takes.
+        device: As for `open`.
+        storage_options: As for `open`.
+        scheduler: The address, `Client` or cluster of Dask that does the work. By default, local threads do.
+        job: A `Job`, for progress and cancelling.
+
+    Returns:
+        A list of `Finding`.
+
+    Example:
+        >>> [each for each in explorer.check("climate.nc") if each.severity == "fault"]
+        []
     """
     flat = [each for source in sources for each in (source if isinstance(source, list | tuple) else [source])]
     names = expand(os.fsdecode(each) for each in flat if isinstance(each, str | os.PathLike))

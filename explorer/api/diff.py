@@ -21,10 +21,25 @@ def diff(
     scheduler: Any = None,
     job: Job | None = None,
 ) -> list[Difference]:
-    """The differences between two stores, or things that `open` takes. It is empty if there are none.
+    """Compares the trees, attributes, encodings and physical values of two files.
 
-    Physical values match if |first − second| ≤ atol + rtol × |second|, or if both are missing. `ignore` takes
-    "tree", "attribute", "encoding" and "values". With `scheduler`, that Dask cluster compares the values.
+    Two values match if |first − second| ≤ atol + rtol × |second|, or if both are missing.
+
+    Args:
+        first: A store, or anything that `open` takes.
+        second: The one to compare it with.
+        rtol: The relative tolerance.
+        atol: The absolute tolerance, in each variable's units.
+        ignore: The kinds of difference to leave out, of "tree", "attribute", "encoding" and "values".
+        scheduler: The address, `Client` or cluster of Dask that does the work. By default, local threads do.
+        job: A `Job`, for progress and cancelling.
+
+    Returns:
+        A list of `Difference`, which is empty if there is none.
+
+    Example:
+        >>> explorer.diff("climate.nc", store)
+        []
     """
     tolerance, ignored = Tolerance(rtol, atol), [ignore] if isinstance(ignore, str) else ignore
     with as_store(first) as a, as_store(second) as b:

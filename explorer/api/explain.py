@@ -19,7 +19,21 @@ T = TypeVar("T")
 
 
 def sizes(group: Group, *, most: int = 300, job: Job | None = None) -> _sizes.Share:
-    """Where the bytes of a store or a group go. Reads metadata only."""
+    """Tells where the bytes of a file go. It reads only metadata.
+
+    Args:
+        group: A store, or one of its groups.
+        most: Nodes with less than 1 / `most` of the bytes are merged into one share.
+        job: A `Job`, for progress and cancelling.
+
+    Returns:
+        A tree of `Share`.
+
+    Example:
+        >>> import os
+        >>> explain.sizes(store).stored_bytes == os.path.getsize("climate.nc")
+        True
+    """
     return group.store.file.consistently(lambda snapshot: _sizes.sizes(snapshot, group.path, most, job=job))
 
 
@@ -31,7 +45,22 @@ def chunk_map(
     verify: bool = False,
     job: Job | None = None,
 ) -> _chunk_map.ChunkMap:
-    """The chunk grid in at most `shape` bins. Reads the index only, unless `verify` decodes the chunks."""
+    """Maps a variable's chunks, with their stored sizes. It reads only the chunk index, unless it must verify.
+
+    Args:
+        variable: A variable of a store.
+        key: The cells whose chunks are mapped, as in indexing. By default, all.
+        shape: The most rows and columns of the map.
+        verify: Whether to decode the chunks, which finds damage inside them.
+        job: A `Job`, for progress and cancelling.
+
+    Returns:
+        `ChunkMap`.
+
+    Example:
+        >>> int(explain.chunk_map(t2m).written.sum())
+        37
+    """
     return _on(
         variable,
         lambda array: _chunk_map.chunk_map(array, None if key is None else array.select(key), shape, verify, job),
@@ -39,17 +68,55 @@ def chunk_map(
 
 
 def read_costs(variable: Variable, key: Any = None) -> list[_read_cost.ReadCost]:
-    """What `variable[key]`, a map, a series and a sample would cost. Reads no values."""
+    """Tells what it would cost to read a selection, a map, a series and a sample. It reads no values.
+
+    Args:
+        variable: A variable of a store.
+        key: The selection, as in indexing. Without it, only the other three are given.
+
+    Returns:
+        A list of `ReadCost`.
+
+    Example:
+        >>> explain.read_costs(t2m, np.s_[:5, 0, 0])[0].chunks
+        5
+    """
     return _on(variable, lambda array: _read_cost.read_costs(array, None if key is None else array.select(key)))
 
 
 def journey(variable: Variable, key: Any = ()) -> tuple[_journey.Step, ...]:
-    """Each step from one cell's stored bytes to its physical value."""
+    """Tells how one cell is decoded, from its stored bytes to its physical value. It reads one chunk.
+
+    Args:
+        variable: A variable of a store.
+        key: The cell's index.
+
+    Returns:
+        The steps, in order.
+
+    Example:
+        >>> explain.journey(store["lat"], 0)[-1].value
+        '90...'
+    """
     return _on(variable, lambda array: _journey.journey(array, array.select(key)))
 
 
 def what_if(variable: Variable, *, job: Job | None = None, **settings: Any) -> _what_if.Estimate:
-    """Size, decode speed and largest error under the encoding options of `rewrite`, from sampled chunks."""
+    """Estimates the size, decoding speed and error of another encoding, by encoding a sample of the chunks.
+
+    Args:
+        variable: A variable of a store.
+        job: A `Job`, for progress and cancelling.
+        **settings: `purpose`, `chunks`, `codec`, `level`, `shuffle`, `fletcher32`, `contiguous` or `keep_bits`, as for
+            `explorer.rewrite`.
+
+    Returns:
+        `Estimate`.
+
+    Example:
+        >>> explain.what_if(t2m, codec="zstd").largest_error
+        0.0
+    """
     return _on(variable, lambda array: _what_if.what_if(array, Settings.of(**settings), job))
 
 

@@ -25,7 +25,12 @@ class Root(Protocol):
 
 
 class Node:
-    """A place in a store. Committed types and links that lead nowhere are plain nodes."""
+    """A named object in a store. Committed types and broken links are plain nodes.
+
+    Attributes:
+        store: The store that it belongs to.
+        path: Its absolute path, such as "/entry/data".
+    """
 
     def __init__(self, store: Root, path: str) -> None:
         self.store, self.path = store, path
@@ -36,6 +41,7 @@ class Node:
 
     @property
     def name(self) -> str:
+        """The last part of the path."""
         return self.path.rpartition("/")[2]
 
     @property
@@ -45,6 +51,7 @@ class Node:
 
     @property
     def attrs(self) -> Attributes:
+        """A copy of its attributes, as a dict."""
         return copy.deepcopy(self.info.attrs)
 
     @property
@@ -109,12 +116,26 @@ class Children(Sequence[str]):
 
 
 class Group(Node):
+    """A node that holds other nodes. `name in group` and `for name in group` work as on a dict."""
+
     @property
     def children(self) -> Children:
+        """The names of its members, as a sequence that is fetched as it is used."""
         return Children(self)
 
     def __getitem__(self, path: str) -> Any:
-        """The group or variable at a path, which is absolute or starts here. Reads no data."""
+        """Looks up a group or a variable. It reads no values.
+
+        Args:
+            path: An absolute path, or one that starts at this group.
+
+        Raises:
+            NodeNotFoundError: There is no such node.
+
+        Example:
+            >>> store["/t2m"].attrs["units"]
+            'K'
+        """
         if not isinstance(path, str):
             raise NodeNotFoundError(f"{self.store.name}: {self.path} is a group, so it takes a name, not {path!r}")
         return self.store.node(join(self.path, path))
@@ -129,10 +150,16 @@ class Group(Node):
         return iter(self.children)
 
     def keys(self) -> Children:
+        """The same as `children`."""
         return self.children
 
     def to_xarray(self) -> Any:
-        """This group's variables as a lazy `xarray.Dataset`."""
+        """This group's variables as a lazy `xarray.Dataset`, which can still be read after the store is closed.
+
+        Example:
+            >>> sorted(store.to_xarray().data_vars)
+            ['t2m', 'u10', 'v10']
+        """
         from explorer.api.to_xarray import dataset
 
         return dataset(self.store.file, self.path, self.store.device, self.store.errors)

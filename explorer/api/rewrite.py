@@ -29,11 +29,34 @@ def rewrite(
     memory_mb: float | None = None,
     job: Job | None = None,
 ) -> Rewritten:
-    """Copies `source`, a store or anything that `open` takes, to `target`. What is not named stays as it is.
+    """Copies a file with another encoding. Whatever is not named stays as it is.
 
-    `purpose` is "maps", "series" or "samples". In `chunks`, dimensions that are not named stay whole. `encoding`
-    maps variables to xarray's dictionaries, and takes precedence. `variables` copies only those, with their
-    coordinates. Stored values stay bit for bit unless `keep_bits` asks for floats to be rounded.
+    Raw values stay bit for bit, unless `keep_bits` asks for rounding.
+
+    Args:
+        source: A store, or anything that `open` takes for one file.
+        target: The path to write.
+        purpose: Chooses chunks that suit reading "maps", "series" or "samples".
+        chunks: The sides of a chunk in cells, by dimension or by position. Other dimensions stay whole.
+        codec: "deflate", "zstd", "bzip2", "lzf" or "none".
+        level: The codec's compression level.
+        shuffle: Whether bytes are shuffled before compression.
+        fletcher32: Whether each chunk gets a checksum.
+        contiguous: Whether values are stored with no chunks or filters.
+        keep_bits: Rounds floats to this many bits of mantissa, which loses precision.
+        variables: Copies only these variables or groups, with their coordinates.
+        encoding: xarray's encoding dictionaries, by variable. They take precedence over the other options.
+        force: Whether to overwrite `target`. The source is never overwritten.
+        memory_mb: The budget for values that are being rechunked, in units of 2²⁰ bytes.
+        job: A `Job`, for progress and cancelling.
+
+    Returns:
+        `Rewritten`.
+
+    Example:
+        >>> done = explorer.rewrite("climate.nc", "tiles.nc", chunks={"lat": 32, "lon": 32})
+        >>> explorer.open(done.path)["t2m"].encoding["chunksizes"]
+        (37, 32, 32)
     """
     settings = Settings.of(
         chunks, codec, level, keep_bits, purpose=purpose, shuffle=shuffle, fletcher32=fletcher32, contiguous=contiguous

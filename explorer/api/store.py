@@ -19,7 +19,15 @@ from explorer.store.finding import is_folder_or_glob, source_for
 
 
 class Store(Group):
-    """An open file, which is also its root group. It holds no lock, and follows changes to the file."""
+    """An open file, which is also its root group. `open` makes one, and `with` closes it.
+
+    It holds no lock, and after the file has changed it gives the new contents.
+
+    Attributes:
+        errors: "raise" or "mask", as given to `open`.
+        device: What decodes and reduces. Its `notice` says why, if the GPU has been given up.
+        file: The file. `file.snapshot()` is its current version, which `training.model_summary` takes.
+    """
 
     def __init__(self, file: File, errors: Errors = "raise", device: Device = CPU) -> None:
         super().__init__(self, "/")
@@ -30,10 +38,12 @@ class Store(Group):
 
     @property
     def name(self) -> str:
+        """The file's path, or its URL without credentials."""
         return self.file.name
 
     @property
     def format(self) -> str:
+        """The file's format, in words."""
         return self.file.consistently(lambda snapshot: snapshot.remember("format", snapshot.reader.format))
 
     @property
@@ -46,11 +56,29 @@ class Store(Group):
         return {"group": Group, "variable": Variable, "link": BrokenLink}.get(info.kind, Node)(self, path)
 
     def to_pandas(self, paths: str | Sequence[str] = "/", key: Any = ...) -> Any:
-        """Several 1-D variables of one length as a `DataFrame`: those listed, or all that a group has."""
+        """Reads 1-D variables of one length as a `DataFrame`. Enums and flags become categoricals.
+
+        Args:
+            paths: A list of variables, or a group, which stands for its 1-D variables.
+            key: The rows to read, as in indexing. By default, all.
+
+        Example:
+            >>> store.to_pandas(["lat"], np.s_[:2])["lat"].tolist()
+            [90.0, 89.0]
+        """
         return columns.to_frame(self._columns(paths, key))
 
     def to_arrow(self, paths: str | Sequence[str] = "/", key: Any = ...) -> Any:
-        """Like `to_pandas`, as a `pyarrow.Table`."""
+        """Reads 1-D variables of one length as a `pyarrow.Table`. It needs `pyarrow`.
+
+        Args:
+            paths: A list of variables, or a group, which stands for its 1-D variables.
+            key: The rows to read, as in indexing. By default, all.
+
+        Example:
+            >>> store.to_arrow(["lat"]).num_rows
+            181
+        """
         return columns.to_table(self._columns(paths, key))
 
     def _columns(self, paths: str | Sequence[str], key: Any) -> list[columns.Column]:
@@ -59,6 +87,7 @@ class Store(Group):
         )
 
     def close(self) -> None:
+        """Frees what the store holds. Its variables cannot be read afterwards."""
         self.file.close()
 
     def __enter__(self) -> Self:
@@ -86,16 +115,26 @@ def open(
     storage_options: dict[str, Any] | None = None,
     scheduler: Any = None,
 ) -> Store:
-    """Opens an HDF5 or netCDF file for reading. It reads no data.
+    """Opens an HDF5 or netCDF file, or a series of them, for reading.
 
-    `source` is a path, a URL, bytes or a binary file object; `storage_options` go to fsspec. With
-    errors="mask", damaged chunks read as missing instead of raising `DamagedDataError`. `device` is what
-    decodes and reduces: "cpu", "gpu", or "auto" for whichever is cheaper for each request.
+    Of one file it reads no values. Of a series it reads each file's coordinates, and reports gaps in `notes` and as
+    `SeriesWarning`.
 
-    A folder, a glob or a list of files opens as one series in time, which reads each file's coordinates. Gaps are
-    reported in `notes` and as warnings. A file that does not fit is refused, or with errors="mask" left out.
+    Args:
+        source: A path, a URL, bytes or a binary file object. A folder, a glob or a list opens as a series in time.
+        device: What decodes and reduces: "cpu", "gpu", or "auto" for whichever is quicker for each request.
+        errors: With "raise", a damaged chunk raises `DamagedDataError`, and a series refuses a file that does not
+            fit. With "mask", damaged cells read as missing, and such a file is left out.
+        storage_options: fsspec's options for a URL, such as credentials or headers.
+        scheduler: The address, `Client` or cluster of Dask that computes statistics and reductions.
 
-    With `scheduler`, an address or a `distributed.Client`, statistics and reductions run on that Dask cluster.
+    Returns:
+        A `Store`.
+
+    Example:
+        >>> with explorer.open("climate.nc") as weather:
+        ...     weather["t2m"].shape
+        (37, 181, 360)
     """
     chosen = on_scheduler(scheduler, devices.resolve(device))
     if not (isinstance(source, list | tuple) or is_folder_or_glob(source)):

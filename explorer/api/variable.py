@@ -21,10 +21,15 @@ T = TypeVar("T")
 
 
 class Variable(Node):
-    """Indexing gives physical values: masked, unpacked, and with times as dates.
+    """A lazy array in a store. Indexing it reads physical values: masked, unpacked, and with times as dates.
 
-    Each axis takes an integer, a slice, a list or a boolean mask, and acts by itself (outer indexing).
-    Missing floats are NaN; integers that can be missing come as masked arrays.
+    Each axis takes an integer, a slice, a list or a boolean mask, which selects along that axis alone (outer indexing).
+    Missing floats are NaN, and integers that can be missing come as masked arrays. `np.asarray` and `from_dlpack` read
+    all of it.
+
+    Example:
+        >>> t2m[7, ::2, [3, 5]].shape
+        (91, 2)
     """
 
     def __init__(self, store: Root, path: str, raw: bool = False) -> None:
@@ -33,15 +38,17 @@ class Variable(Node):
 
     @property
     def raw(self) -> "Variable":
-        """The same variable with its stored values, as h5py gives them."""
+        """The same variable with its raw values, as h5py gives them: not masked, unpacked or turned into dates."""
         return Variable(self.store, self.path, raw=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._with_array(lambda array: array.shape)
 
     @property
     def dims(self) -> tuple[str, ...]:
+        """The name of each axis."""
         return self._with_array(lambda array: tuple(dim.name for dim in array.dims))
 
     @property
@@ -51,28 +58,57 @@ class Variable(Node):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of cells."""
         return math.prod(self.shape)
 
     @property
     def encoding(self) -> dict[str, Any]:
-        """How it is stored: xarray's keys, and what xarray leaves out. Reads no data."""
+        """How it is stored, as a dict with xarray's keys and some more. It reads no values."""
         return copy.deepcopy(self._with_array(encoding_of))
 
     def __getitem__(self, key: Any) -> Any:
         return self.read(key)
 
     def read(self, key: Any = ..., *, errors: Errors | None = None, job: Job | None = None) -> Any:
-        """Indexing with options. errors="mask" gives damaged cells as missing instead of raising."""
+        """Reads values as indexing does, with options.
+
+        Args:
+            key: The cells to use, as in indexing. By default, all.
+            errors: "raise" or "mask", in place of the store's setting for damaged chunks.
+            job: A `Job`, for progress and cancelling.
+
+        Returns:
+            A new NumPy array, or a scalar if `key` leaves no axis.
+
+        Example:
+            >>> t2m.read(np.s_[0, :10], errors="mask").shape
+            (10, 360)
+        """
         errors = errors or self.store.errors
         values = self._with_array(lambda array: array.read(array.select(key), errors, job, ahead=True))
         return values if values.ndim else values[()]
 
     def stats(self, key: Any = ..., *, errors: Errors | None = None, job: Job | None = None) -> statistics.Stats:
-        """Exact `min`, `max`, `mean`, `std`, `count` and `missing`, in memory that does not grow with the data."""
+        """Computes exact statistics, in memory that does not grow with the data.
+
+        Args:
+            key: The cells to use, as in indexing. By default, all.
+            errors: "raise" or "mask", in place of the store's setting for damaged chunks.
+            job: A `Job`, for progress and cancelling.
+
+        Returns:
+            `Stats`, in the variable's units.
+
+        Example:
+            >>> found = store["lat"].stats()
+            >>> print(found.min, found.max, found.count)
+            -90.0 90.0 181
+        """
 
         def measure(array: Array) -> statistics.Stats:
             found = statistics.statistics(array, array.select(key), errors or self.store.errors, job)
@@ -89,10 +125,22 @@ class Variable(Node):
         errors: Errors | None = None,
         job: Job | None = None,
     ) -> np.ndarray:
-        """A selection reduced to at most `shape`, as floats, with NaN where a bin has no value.
+        """Reads a selection and shrinks it, in bins of ceil(length / shape) cells along each axis.
 
-        Each bin spans ceil(length / shape) cells. `how` is "mean", "min", "max", or "peak" for whichever
-        extreme stands out more. Images default to the mean, and series to the peak, so that a spike shows.
+        Args:
+            shape: The most bins along each axis of the selection.
+            key: The cells to use, as in indexing. By default, all.
+            how: "mean", "min", "max", or "peak" for whichever extreme stands out more. Images default to the mean,
+                and series to the peak, so that a spike shows.
+            errors: "raise" or "mask", in place of the store's setting for damaged chunks.
+            job: A `Job`, for progress and cancelling.
+
+        Returns:
+            Floats in the variable's units, with NaN where a bin has no value.
+
+        Example:
+            >>> t2m.overview((100, 90), np.s_[7]).shape
+            (91, 90)
         """
         return self._with_array(
             lambda array: overview(array, shape, array.select(key), how, errors or self.store.errors, job)
@@ -101,35 +149,85 @@ class Variable(Node):
     def reduce(
         self, how: str, dims: str | int | Sequence[str | int], key: Any = ..., *, job: Job | None = None
     ) -> np.ndarray:
-        """The "mean", "sum", "min", "max", "std" or "count" of a selection over some dimensions, as doubles.
+        """Reduces a selection over some dimensions, without weights. It streams, and leaves missing values out.
 
-        It streams, and leaves missing values out. `dims` are names, or positions in the variable.
+        Args:
+            how: "mean", "sum", "min", "max", "std" or "count".
+            dims: The dimensions to reduce over, by name or by position in the variable.
+            key: The cells to use, as in indexing. By default, all.
+            job: A `Job`, for progress and cancelling.
+
+        Returns:
+            A NumPy array of doubles, without those dimensions.
+
+        Example:
+            >>> t2m.reduce("mean", "time").shape
+            (181, 360)
         """
         return self._with_array(lambda array: reduce(array, how, dims, array.select(key), self.store.errors, job))
 
     def to_dask(self, chunk_bytes: int | None = None) -> Any:
-        """A lazy Dask array. Each chunk is whole stored chunks, up to `chunk_bytes` or Dask's `array.chunk-size`."""
+        """The physical values as a lazy Dask array, each of whose chunks is made of whole stored chunks.
+
+        Args:
+            chunk_bytes: The size that a Dask chunk may grow to. By default, Dask's `array.chunk-size`.
+
+        Example:
+            >>> t2m.to_dask().mean(axis=0).shape
+            (181, 360)
+        """
         from explorer.api.to_dask import to_dask
 
         return self._with_array(lambda array: to_dask(self.store.file, array, self.store.errors, chunk_bytes))
 
     def to_xarray(self) -> Any:
-        """A lazy `xarray.DataArray` with its coordinates."""
+        """The variable as a lazy `xarray.DataArray`, with its coordinates.
+
+        Example:
+            >>> t2m.to_xarray().sel(lat=45, lon=10).dims
+            ('time',)
+        """
         from explorer.api.to_xarray import data_array
 
         return self._with_array(lambda array: data_array(self.store.file, array, self.store.errors))
 
     def to_cupy(self, key: Any = ..., *, dtype: Any = None, job: Job | None = None) -> Any:
-        """A selection as a new `cupy.ndarray`. Integers with missing values need a float `dtype`, for NaN."""
+        """Reads a selection into a new `cupy.ndarray`. It needs the `gpu` extra and a card.
+
+        Args:
+            key: The cells to use, as in indexing. By default, all.
+            dtype: The type of the result. Integers with missing values need a float type, to hold NaN.
+            job: A `Job`, for progress and cancelling.
+
+        Example:
+            >>> t2m.to_cupy(np.s_[0]).shape
+            (181, 360)
+        """
         return self._with_array(lambda array: handoff.to_cupy(array, array.select(key), dtype, self.store.errors, job))
 
     def to_pandas(self, key: Any = ...) -> Any:
-        """A 1-D selection as a `Series`, or a `DataFrame` if it is a compound. Enums and flags are categoricals."""
+        """Reads a selection as a `Series`, or a compound as a `DataFrame`. Enums and flags become categoricals.
+
+        Args:
+            key: The cells to read, as in indexing. It must leave one axis.
+
+        Example:
+            >>> len(t2m.to_pandas(np.s_[:, 45, 190]))
+            37
+        """
         found = self._columns(key)
         return columns.to_frame(found) if self.dtype.names else columns.to_series(found[0])
 
     def to_arrow(self, key: Any = ...) -> Any:
-        """Like `to_pandas`, as a `pyarrow.Array` or `pyarrow.Table`."""
+        """Reads a selection as a `pyarrow.Array`, or a compound as a `pyarrow.Table`. It needs `pyarrow`.
+
+        Args:
+            key: The cells to read, as in indexing. It must leave one axis.
+
+        Example:
+            >>> store["lat"].to_arrow(np.s_[:2]).to_pylist()
+            [90.0, 89.0]
+        """
         found = self._columns(key)
         return columns.to_table(found) if self.dtype.names else columns.to_arrow(found[0])
 

@@ -18,11 +18,23 @@ _EQUINOX_DAY = 80.5
 
 
 def insolation(times: Any, lat: Any, lon: Any, solar_constant: float = 1.0, daily: bool = False) -> np.ndarray:
-    """The cosine of the solar zenith angle over the squared Sun distance in AU, times `solar_constant`.
+    """Computes the sunlight at the top of the atmosphere.
 
-    `times` are dates in UTC, of any calendar. `lat` and `lon` are degrees, both 1-D or both 2-D. The result
-    is float32 of shape (time, lat, lon), never negative, and NaN where a coordinate is missing. `daily` gives
-    the noon value instead.
+    It is the cosine of the solar zenith angle over the squared Sun distance in astronomical units, and never negative.
+
+    Args:
+        times: Dates in UTC, of any calendar.
+        lat: Latitudes in degrees north.
+        lon: Longitudes in degrees east. `lat` and `lon` are both 1-D or both 2-D.
+        solar_constant: Multiplies the result, and so gives it its units: 1361 for W m⁻².
+        daily: Whether to give each day's noon value.
+
+    Returns:
+        float32 of shape (time, lat, lon), with NaN where a coordinate is missing.
+
+    Example:
+        >>> training.insolation(store["time"], store["lat"], store["lon"]).shape
+        (37, 181, 360)
     """
     if not (isinstance(solar_constant, Real) and 0 <= solar_constant < math.inf):
         raise ExplorerError(f"the solar constant must be a number from 0 up, not {solar_constant!r}")

@@ -52,9 +52,17 @@ def find(key: str) -> Format:
 
 
 def encode(values: Any, content_type: str, *, tidy: bool = False, labels: Any = None) -> bytes:
-    """An array, a sparse matrix, a `DataArray` or a variable as a file's bytes.
+    """Encodes values as the bytes of a file.
 
-    `content_type` may also be a format's name or extension. `tidy` is for CSV, and `labels` for recordio.
+    Args:
+        values: An array, a SciPy sparse matrix, a `DataArray` or a variable.
+        content_type: A content type, or the name or extension of a format: "npy", "csv", "json", "netcdf", "recordio".
+        tidy: For CSV: writes a header, a row for each cell and a column for each coordinate.
+        labels: For recordio: a label, or a vector of them, for each record.
+
+    Example:
+        >>> formats.encode(np.array([[1, 2], [3, 4]]), "text/csv")
+        b'1,2\\n3,4\\n'
     """
     chosen, stream = find(content_type), io.BytesIO()
     chosen.write(Slabs.of_values(values), stream, **chosen.given(tidy=tidy, labels=labels))
@@ -62,7 +70,16 @@ def encode(values: Any, content_type: str, *, tidy: bool = False, labels: Any = 
 
 
 def decode(data: bytes | str, content_type: str) -> np.ndarray:
-    """The array in the bytes of an NPY, CSV or JSON file. It never unpickles."""
+    """Decodes an NPY, CSV or JSON file into a NumPy array. It never unpickles.
+
+    Args:
+        data: The file's bytes, or its text.
+        content_type: A content type, or the name or extension of a format.
+
+    Example:
+        >>> formats.decode(b"1;2,5\\n3;4,5", "csv").tolist()
+        [[1.0, 2.5], [3.0, 4.5]]
+    """
     chosen = find("csv" if _bare(content_type) in _READ_AS_CSV else content_type)
     if not chosen.read:
         readable = ", ".join(each.name for each in FORMATS if each.read)

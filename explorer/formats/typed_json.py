@@ -19,9 +19,19 @@ _registered: dict[type, JsonType] = {}
 def register(
     kind: type, to_state: Callable[[Any], Any], from_state: Callable[[Any], Any], name: str | None = None
 ) -> None:
-    """Allows one more type, but not its subclasses. Its state may be made of any allowed types.
+    """Allows one more type in typed JSON, but not its subclasses.
 
-    `name` is its tag in the text, and defaults to its module and name. `from_state` is given whatever the text says.
+    Args:
+        kind: The class.
+        to_state: Gives a value's state, which may be made of any allowed types.
+        from_state: Rebuilds the value. It is given whatever the text says, so it should check that.
+        name: The type's tag in the text. By default, its module and name.
+
+    Example:
+        >>> from fractions import Fraction
+        >>> formats.register(Fraction, Fraction.as_integer_ratio, lambda pair: Fraction(*pair))
+        >>> formats.loads(formats.dumps(Fraction(2, 3)))
+        Fraction(2, 3)
     """
     if not (isinstance(kind, type) and callable(to_state) and callable(from_state)):
         raise ExplorerError("register takes a class, a function that gives its state, and one that rebuilds it")
@@ -34,7 +44,16 @@ def register(
 
 
 def dumps(value: Any, indent: int | None = None) -> str:
-    """Strict JSON that `loads` turns back into an equal value of the same type."""
+    """Writes typed JSON: strict JSON that `loads` turns back into an equal value of the same type.
+
+    Args:
+        value: Anything made of the allowed types of Python, NumPy, cftime, SciPy and pandas, or of registered ones.
+        indent: The spaces for each level. By default, the text is one line.
+
+    Example:
+        >>> formats.dumps((1, 2))
+        '{"h5nc_typed_json": 1, "value": {"$type": "tuple", "state": [1, 2]}}'
+    """
     try:
         return json.dumps({_VERSION_KEY: _VERSION, "value": _tagged(value)}, allow_nan=False, indent=indent)
     except RecursionError:
@@ -42,6 +61,15 @@ def dumps(value: Any, indent: int | None = None) -> str:
 
 
 def loads(text: str | bytes) -> Any:
+    """Reads typed JSON. It unpickles nothing, and imports no name from the text.
+
+    Args:
+        text: What `dumps` wrote.
+
+    Example:
+        >>> formats.loads(formats.dumps(np.float32(0.1)))
+        np.float32(0.1)
+    """
     try:
         document = json.loads(text)
     except (TypeError, ValueError, RecursionError) as error:

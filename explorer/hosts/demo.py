@@ -9,7 +9,18 @@ from explorer.write.output import written_whole
 
 
 def write_demo(folder: str | os.PathLike[str] = ".") -> tuple[Path, Path]:
-    """Writes climate.nc and detector.nxs, and leaves alone any file that already has one of those names."""
+    """Writes two sample files: a year of weather, and a powder diffraction scan. It overwrites nothing.
+
+    Args:
+        folder: Where to write them. It is made if need be.
+
+    Returns:
+        The paths of the two files.
+
+    Example:
+        >>> [path.name for path in write_demo()]
+        ['climate.nc', 'detector.nxs']
+    """
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = Path(folder, "climate.nc"), Path(folder, "detector.nxs")
     for path, write in zip(paths, (_climate, _detector), strict=True):

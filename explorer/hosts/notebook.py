@@ -21,7 +21,14 @@ from explorer.write.output import written_whole
 
 
 class App(pn.viewable.Viewer):
-    """The store browser, the array viewer and the encoding inspector, on one session."""
+    """The app, as `explorer.explore` returns it. It shows as the last line of a notebook cell, and in Panel layouts.
+
+    Attributes:
+        browser: Its `StoreBrowser`.
+        viewer: Its `ArrayViewer`.
+        inspector: Its `EncodingInspector`.
+        session: What the three share. Pass it to another component to keep that one in step.
+    """
 
     def __init__(self, session: Session, height: int) -> None:
         super().__init__()
@@ -38,18 +45,40 @@ class App(pn.viewable.Viewer):
 
     @property
     def view(self) -> View:
-        """The settings behind what is on screen."""
+        """The `View` that is on screen. Asking for it waits until it is drawn."""
         self.session.worker.wait("frame")
         return self.session.pane.view
 
     def show_view(self, **settings: Any) -> None:
-        """Changes settings of the view, such as `path`, `index`, `kind` or `cmap`."""
+        """Changes what is on screen.
+
+        Args:
+            **settings: Fields of `View`. None restores a field's default, and an invalid value raises `ExplorerError`.
+
+        Example:
+            >>> app = explorer.explore("climate.nc")
+            >>> app.show_view(path="/u10", index=[18, 0, 0], projection="robinson")
+            >>> app.selection.name
+            'u10'
+        """
         set_view(self.session, settings)
         if self._widget:
             self._widget.update_traits()
 
     def save_workspace(self, path: str | os.PathLike[str], force: bool = False) -> None:
-        """Writes the view, with its regions, pins and curves, for `explore(..., workspace=path)`."""
+        """Saves the view and the user's own curves, for `explore(..., workspace=path)`.
+
+        Args:
+            path: The file to write.
+            force: Whether to overwrite it.
+
+        Example:
+            >>> app = explorer.explore("climate.nc", "/v10")
+            >>> app.save_workspace("wind.json")
+            >>> again = explorer.explore("climate.nc", workspace="wind.json")
+            >>> again.view.path
+            '/v10'
+        """
         self.session.worker.wait("frame")
         with written_whole(path, force, [self.session.file.source.path] if self.session.file else []) as partial:
             partial.write_text(self.session.workspace().dumps(), encoding="utf-8")
@@ -62,7 +91,13 @@ class App(pn.viewable.Viewer):
         return widget
 
     def servable(self, title: str | None = "h5nc", *args: Any, **options: Any) -> Any:
-        """Fills the page under `panel serve`, and keeps the view in its address."""
+        """Fills the page under `panel serve`, and keeps the view in the page's address.
+
+        Args:
+            title: The page's title.
+            *args: Go to Panel's `servable`.
+            **options: Go to Panel's `servable`.
+        """
         if pn.state.curdoc and pn.state.curdoc.session_context:
             session = self.session
             self._page.param.update(sizing_mode="stretch_both", height=None)
@@ -73,7 +108,7 @@ class App(pn.viewable.Viewer):
         return self
 
     def close(self) -> None:
-        """Takes it off the screen, and frees what it holds."""
+        """Takes the app off the screen, and frees what it holds."""
         if self._widget:
             self._widget.close()
         self.session.close()
@@ -106,10 +141,25 @@ def explore(
     storage_options: dict[str, Any] | None = None,
     **settings: Any,
 ) -> App:
-    """Opens the explorer on a path, folder, URL, bytes, file object, store, variable, xarray object or array.
+    """Opens the app, for a notebook or a Panel page.
 
-    It starts on the main variable, or on `path`. `link` restores a link that was copied from the app,
-    `workspace` a file that was saved from it, and `settings` are fields of the view, such as `index` or `cmap`.
+    Args:
+        source: A path, folder, glob, URL, bytes, file object, store, variable, xarray object or array.
+        path: The variable to start on. By default, the main one.
+        link: A link that was copied from the app, whose view is restored.
+        workspace: A file that was saved from the app. With a folder as `source`, it also chooses the file.
+        height: In pixels, from 200 up.
+        device: As for `open`.
+        storage_options: As for `open`.
+        **settings: Fields of `View`, such as `index` or `cmap`.
+
+    Returns:
+        An `App`.
+
+    Example:
+        >>> app = explorer.explore("climate.nc", "/t2m", index=[7, 0, 0])
+        >>> app.view.kind, app.selection.shape
+        ('map', (181, 360))
     """
     saved, notes = _read_workspace(workspace) if workspace else (Workspace("", View()), [])
     view, notes = links.view_in(link) if link else (saved.view, notes)

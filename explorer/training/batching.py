@@ -19,7 +19,7 @@ Window = tuple[np.ndarray, list[dict[Any, np.ndarray]]]
 
 
 class Batches:
-    """One epoch. Iterating reads ahead; `len` and indexing make it a dataset for PyTorch's `DataLoader`."""
+    """One epoch. Iterating reads ahead, and `len` and indexing make it a dataset for PyTorch's `DataLoader`."""
 
     def __init__(self, inputs: list[dict[Any, Samples]], order: np.ndarray, size: int, window: int, shuffled: bool):
         self.indices = order
@@ -70,10 +70,26 @@ def batches(
     drop_last: bool = False,
     memory_mb: float = 256,
 ) -> Batches:
-    """One epoch over `indices`, or all samples. A batch is a NumPy array, or a tuple with one for each argument.
+    """Makes one epoch of batches, in an order that decodes each chunk about once.
 
-    A dict or an `xarray.Dataset` gives a dict. Runs of samples that share chunks come in random order, and are
-    mixed within windows of half of `memory_mb`: one window is served while the next is read.
+    Samples that share chunks are read together. These groups come in random order, and their samples are shuffled
+    within windows of half of `memory_mb`. One window is served while the next is read.
+
+    Args:
+        *arrays: Arrays or variables with samples along the first axis, or dicts or `Dataset`s of them.
+        batch_size: The samples in a batch.
+        indices: The samples to use. By default, all.
+        shuffle: Whether the order is random.
+        seed: Fixes that order.
+        drop_last: Whether to leave out a last batch that is not full.
+        memory_mb: The budget for samples in memory, in units of 2²⁰ bytes.
+
+    Returns:
+        `Batches`. A batch is a NumPy array or a dict of them, or a tuple with one of those for each argument.
+
+    Example:
+        >>> [x.shape[0] for x, y in training.batches(store["u10"], t2m, batch_size=16, seed=0)]
+        [16, 16, 5]
     """
     if not (isinstance(batch_size, Integral) and batch_size > 0):
         raise ExplorerError(f"batch_size must be a whole number from 1 up, not {batch_size!r}")

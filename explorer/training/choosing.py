@@ -29,10 +29,21 @@ def valid_samples(
     *,
     job: Job | None = None,
 ) -> np.ndarray:
-    """The indices along the first axis to keep. It reads everything once, a tile at a time.
+    """Finds the samples that have no missing values, or few enough. It reads everything once, a tile at a time.
 
-    A sample is dropped if its predictors or its targets have any missing value or, with `threshold`, a
-    missing share of at least that. `large_fill` also counts magnitudes of 1e20 and more as missing.
+    Args:
+        predictors: An array or a variable with samples along the first axis, or a dict or `Dataset` of them.
+        targets: More of the same, whose missing values are counted apart.
+        threshold: Drops a sample only if at least this share, from 0 to 1, of its predictors or targets is missing.
+        large_fill: Whether magnitudes of 1e20 and more count as missing.
+        job: A `Job`, for progress and cancelling.
+
+    Returns:
+        The indices of the samples to keep.
+
+    Example:
+        >>> training.valid_samples(np.array([[1, 2], [3, np.nan], [5, 6]])).tolist()
+        [0, 2]
     """
     if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise ExplorerError(f"the threshold is a share from 0 to 1, not {threshold!r}")
@@ -46,7 +57,13 @@ def valid_samples(
 
 
 def missing_share(array: Array, axis: int = 0, job: Job | None = None) -> np.ndarray:
-    """For each index along `axis`, the share of its cells that are missing or damaged, from 0 to 1."""
+    """For each index along an axis, the share of its cells that are missing or damaged, from 0 to 1.
+
+    Args:
+        array: An `explorer.decode.array.Array`.
+        axis: The axis, by position.
+        job: A `Job`, for progress and cancelling.
+    """
     require_numbers(array, "a missing share")
 
     def read(box: Box) -> np.ndarray:
@@ -88,10 +105,20 @@ def _is_missing(values: np.ndarray, large_fill: bool) -> np.ndarray:
 
 
 def split(n: Any, test_size: float, method: str = "last", seed: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Sorted, disjoint indices (train, test) that together are range(n). For an array, n is its length.
+    """Splits samples into a training set and a test set.
 
-    `test_size` is a count, or a share below 1 that is rounded up. The test samples are the "first", the
-    "last" or "random" ones.
+    Args:
+        n: The number of samples, or an array of that length.
+        test_size: A count, or a share below 1 that is rounded up.
+        method: Whether the test samples are the "first", the "last" or "random" ones.
+        seed: Fixes the random choice.
+
+    Returns:
+        The sorted indices of each set, (train, test).
+
+    Example:
+        >>> [each.tolist() for each in training.split(5, 0.3)]
+        [[0, 1, 2], [3, 4]]
     """
     count = int(n) if isinstance(n, Integral) else common_length(members(n, "n").values())
     if isinstance(test_size, Real) and 0 < test_size < 1:

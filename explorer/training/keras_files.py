@@ -24,45 +24,75 @@ _BINS = 32
 
 @dataclass(frozen=True)
 class Weight:
+    """One array of a layer, with a histogram of its values."""
+
     name: str
+    """As the file lists it."""
     path: str
+    """Its path in the file."""
     shape: tuple[int, ...]
+    """In Keras's order of axes."""
     low: float = math.nan
+    """The least finite value."""
     high: float = math.nan
+    """The greatest finite value."""
     counts: tuple[int, ...] = ()
     """The finite values in equal bins from `low` to `high`; empty if there is none."""
     nans: int = 0
+    """The number of NaN values."""
     infinities: int = 0
+    """The number of infinite values."""
     problem: str | None = None
     """Why its values cannot be read."""
 
 
 @dataclass(frozen=True)
 class Layer:
+    """One layer of a Keras model."""
+
     name: str
+    """As the file lists it."""
     type: str
-    """Empty in a file of weights alone."""
+    """Its Keras class. It is empty in a file of weights alone."""
     input_shape: tuple[int | None, ...] | None
     """Where the file gives it, which is for input layers."""
     weights: tuple[Weight, ...]
+    """A `Weight` for each of its arrays."""
 
     @property
     def parameters(self) -> int:
+        """The number of values in its weights."""
         return sum(math.prod(each.shape) for each in self.weights)
 
 
 @dataclass(frozen=True)
 class ModelSummary:
+    """What a Keras file holds."""
+
     settings: tuple[tuple[str, str], ...]
+    """The model's and the training's settings, as pairs of a name and a text."""
     layers: tuple[Layer, ...]
+    """A `Layer` for each, in the file's order."""
 
     @property
     def parameters(self) -> int:
+        """The number of values in all weights."""
         return sum(each.parameters for each in self.layers)
 
 
 def weights(store: Any) -> dict[str, np.ndarray]:
-    """Each weight of a Keras file by its name, in the order of the layers, ready for `torch.from_dlpack`."""
+    """Reads the weights of a Keras file, without Keras.
+
+    Args:
+        store: A store, or anything that `explorer.open` takes.
+
+    Returns:
+        NumPy arrays by name, in the order of the layers and with Keras's order of axes.
+
+    Example:
+        >>> list(training.weights("model.h5"))
+        ['dense/kernel:0']
+    """
 
     def read(snapshot: Snapshot) -> dict[str, np.ndarray]:
         if (layers := _weight_paths(snapshot)) is None:
@@ -78,7 +108,19 @@ def weights(store: Any) -> dict[str, np.ndarray]:
 
 
 def model_summary(snapshot: Snapshot, job: Job | None = None) -> ModelSummary | None:
-    """None, at once, for a file that is not a Keras model. Otherwise it reads every weight."""
+    """Summarises a Keras file's settings, layers and weights. It reads every weight.
+
+    Args:
+        snapshot: A store's `file.snapshot()`.
+        job: A `Job`, for progress and cancelling.
+
+    Returns:
+        `ModelSummary`, or None if the file is not a Keras model.
+
+    Example:
+        >>> training.model_summary(explorer.open("model.h5").file.snapshot()).layers[0].name
+        'dense'
+    """
     if (paths := _weight_paths(snapshot)) is None:
         return None
     attrs, job = snapshot.node("/").attrs, job or Job()

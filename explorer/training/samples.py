@@ -25,7 +25,9 @@ class Samples:
         if not self.shape:
             raise ExplorerError(f"{name}: give an array with samples along its first axis, not {values!r:.60}")
         lazy = hasattr(values, "chunks") or isinstance(values, Variable)
-        self.values: Any = values.variable if hasattr(values, "coords") else values if lazy else np.asanyarray(values)
+        if is_xarray(values):
+            values = getattr(values, "variable", values)  # Indexing a DataArray would also index its coordinates.
+        self.values: Any = values if lazy else np.asanyarray(values)
         self.dtype = self.values.dtype
         chunks = getattr(self.values, "chunks", None) or getattr(self.values, "encoding", {}).get("chunksizes") or ()
         sides = [max(1, int(np.max(each))) for each in chunks]  # Dask lists every chunk's length.

@@ -32,69 +32,99 @@ MOST_OVERLAYS = 12
 
 @dataclass(frozen=True)
 class View:
-    """A field left at None takes the default that suits the variable. Axes are given by position."""
+    """The settings that decide what is on screen. `explore` and `show_view` take them as keywords.
+
+    A field left at None takes the default that suits the variable. Axes are given by position, from 0.
+
+    Example:
+        >>> from explorer.views.view import View
+        >>> View(path="/t2m").changed(index=[7, 0, 0]).to_json()
+        {'path': '/t2m', 'index': [7, 0, 0]}
+    """
 
     path: Annotated[str | None, Setting(text)] = None
+    """The variable."""
     kind: Annotated[str | None, Setting(text, changes=Aspect.KIND | Aspect.AXES | Aspect.VALUES, carried=True)] = None
+    """The kind of view, such as "map", "image", "colour", "line", "table" or "value"."""
     x: Annotated[int | None, Setting(integer, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)] = None
+    """The axis that runs across."""
     y: Annotated[int | None, Setting(integer, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)] = None
+    """The axis that runs up or down."""
     index: Annotated[tuple[int, ...], Setting(list_of(integer), carried=True)] = ()
+    """A position on each axis. Those of the axes on screen are ignored."""
     raw: Annotated[bool, Setting(flag, changes=Aspect.VALUES)] = False
+    """Whether raw values are shown, and not physical ones."""
     part: Annotated[str | None, Setting(text, changes=Aspect.VALUES)] = None
     """The part of a complex number, or the field of a compound."""
     coordinates: Annotated[
         tuple[tuple[int, str], ...],
         Setting(list_of(tuple_of(integer, text)), changes=Aspect.AXES, carried=True, names_variables=True),
     ] = ()
-    """Variables chosen to label axes; "" stands for the plain index."""
+    """Pairs of an axis and the variable that labels it; "" stands for the plain index."""
     zoom: Annotated[Rectangle | None, Setting(area, reset_by=Aspect.AXES, carried=True)] = None
+    """(x0, x1, y0, y1) in the units of the plot's axes. A map's are degrees on a plate carrée, else Earth radii."""
     page: Annotated[tuple[int, int], Setting(tuple_of(integer, integer), reset_by=Aspect.AXES, carried=True)] = (0, 0)
     """The first row and column of a table."""
 
     cmap: Annotated[str | None, Setting(text, reset_by=Aspect.VALUES, sticky=True)] = None
+    """The colour map's name."""
     scale: Annotated[
         str | None, Setting(one_of(*SCALES), changes=Aspect.RANGE, reset_by=Aspect.VALUES, sticky=True)
     ] = None
+    """"linear", "log" or "symlog"."""
     limits: Annotated[tuple[float, float] | None, Setting(interval, reset_by=Aspect.VALUES | Aspect.RANGE)] = None
+    """The values at the ends of the colour bar or the value axis, in the variable's units."""
     hold: Annotated[bool, Setting(flag, changes=Aspect.RANGE, carried=True)] = True
     """Whether the limits stay as they are from frame to frame."""
     pixels: Annotated[str, Setting(one_of("mean", "max"), changes=Aspect.RANGE, carried=True)] = "mean"
-    """How the cells under one pixel are reduced."""
+    """How the cells under one pixel are reduced: "mean" or "max"."""
 
     projection: Annotated[str | None, Setting(one_of(*PROJECTIONS), changes=Aspect.AXES, carried=True)] = None
+    """"plate carrée", "robinson", "orthographic", "north polar" or "south polar"."""
     centre: Annotated[
         tuple[float, float] | None, Setting(tuple_of(number, number), changes=Aspect.AXES, carried=True)
     ] = None
-    """Longitude and latitude."""
+    """The map's central longitude and latitude, in degrees."""
     coastlines: Annotated[bool, Setting(flag, carried=True)] = True
+    """Whether a map has coastlines."""
     contours: Annotated[str | None, Setting(text, carried=True, names_variables=True)] = None
+    """A variable to draw as contours."""
     arrows: Annotated[tuple[str, str] | None, Setting(tuple_of(text, text), carried=True, names_variables=True)] = None
+    """Two variables to draw as the components of arrows."""
     layer: Annotated[str | None, Setting(one_of("chunks", "sunlight"), carried=True)] = None
-    """The "chunks", or the "sunlight" at the top of the atmosphere."""
+    """Draws the "chunks", or the "sunlight" at the top of the atmosphere, over the picture."""
 
     reduce: Annotated[tuple[int, ...], Setting(list_of(integer), changes=Aspect.VALUES, carried=True)] = ()
+    """The axes to reduce over."""
     reduction: Annotated[str, Setting(one_of(*REDUCTIONS), changes=Aspect.VALUES, carried=True)] = "mean"
+    """"mean", "sum", "min", "max", "std", or "missing" for the missing share."""
     weighted: Annotated[bool, Setting(flag, carried=True)] = True
+    """Whether means and standard deviations over the Earth are weighted by area."""
     overlays: Annotated[tuple[str, ...] | None, Setting(list_of(text, MOST_OVERLAYS), names_variables=True)] = None
+    """Variables to draw as further curves."""
     other: Annotated[
         tuple[str, str] | None, Setting(tuple_of(text, text), changes=Aspect.VALUES, names_variables=True)
     ] = None
     """A file ("" for this one) and a path to compare with."""
     difference: Annotated[bool, Setting(flag, changes=Aspect.VALUES)] = False
+    """Whether this variable minus `other` is shown, in place of the two side by side."""
     both: Annotated[bool, Setting(flag)] = False
     """Whether the difference is shown under the two that are side by side."""
 
     cells: Annotated[
         tuple[tuple[int, ...], ...], Setting(list_of(list_of(integer), most=12), changes=Aspect.PROBE, carried=True)
     ] = ()
-    """Pinned cells, whose series are shown."""
+    """The indices of the pinned cells, whose series are shown."""
     along: Annotated[int | None, Setting(integer, carried=True)] = None
+    """The axis that those series, and a box's mean, run along."""
     line: Annotated[
         Rectangle | None, Setting(segment, changes=Aspect.PROBE, reset_by=Aspect.AXES | Aspect.PROBE, carried=True)
     ] = None
+    """(x0, x1, y0, y1) of a profile's two ends, in the units of `zoom`."""
     box: Annotated[
         Rectangle | None, Setting(area, changes=Aspect.PROBE, reset_by=Aspect.AXES | Aspect.PROBE, carried=True)
     ] = None
+    """(x0, x1, y0, y1) of a region whose statistics are shown, in the units of `zoom`."""
 
     def to_json(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
@@ -102,7 +132,14 @@ class View:
         return {name: json_value(value) for name, value in values.items() if value != getattr(View, name)}
 
     def merged(self, fields: Mapping[str, Any]) -> tuple["View", list[str]]:
-        """Returns the view with these fields changed, and what was wrong with any that had to be left out."""
+        """Like `changed`, but leaves invalid fields out.
+
+        Args:
+            fields: New values by name.
+
+        Returns:
+            The new view, and a message for each field that was left out.
+        """
         changes, faults = {}, []
         for name, value in fields.items():
             if name not in _SETTINGS:
@@ -115,14 +152,22 @@ class View:
         return dataclasses.replace(self, **changes), faults
 
     def changed(self, **fields: Any) -> "View":
-        """Returns the view with these fields changed. None restores a default, and an invalid value raises."""
+        """Returns a copy with some fields changed.
+
+        Args:
+            **fields: New values. None restores a field's default, and an invalid value raises `ExplorerError`.
+        """
         view, faults = self.merged(fields)
         if faults:
             raise ExplorerError(faults[0])
         return view
 
     def without(self, names: Collection[str]) -> "View":
-        """Returns the view with these fields at their defaults."""
+        """Returns a copy with some fields at their defaults.
+
+        Args:
+            names: The names of those fields.
+        """
         return self.changed(**dict.fromkeys(names))
 
 

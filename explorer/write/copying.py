@@ -36,14 +36,20 @@ _SMALL_BYTES = 2**16
 
 @dataclass(frozen=True)
 class Rewritten:
+    """What `rewrite` did."""
+
     path: str
+    """The new file."""
     input_bytes: int
+    """The size of the source."""
     output_bytes: int
+    """The size of the new file."""
     encoded: int
-    """The variables whose values were encoded anew."""
+    """The number of variables whose values were encoded anew."""
     copied: int
-    """Those whose stored bytes were copied as they are."""
+    """The number whose stored bytes were copied as they are."""
     notes: tuple[str, ...] = ()
+    """What to know about the copy, such as external links that it depends on."""
 
 
 def rewrite(

@@ -15,9 +15,14 @@ _SEVERITIES: dict[str, Severity] = {**dict.fromkeys(FAULTS, "fault"), **dict.fro
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault or piece of advice from `check`."""
+
     file: str
+    """The file's name."""
     path: str
+    """The node's path."""
     code: str
+    """The kind of finding, such as "damaged-chunk"."""
     message: str
     """What is wrong, then what to do."""
     chunk: tuple[int, ...] | None = None
@@ -27,4 +32,5 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
+        """ "fault" if something cannot be read, and otherwise "advice"."""
         return _SEVERITIES[self.code]

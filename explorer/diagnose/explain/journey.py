@@ -20,10 +20,14 @@ _SHOWN_BYTES = 32
 
 @dataclass(frozen=True)
 class Step:
+    """One step in decoding a cell."""
+
     name: str
+    """The step's name."""
     detail: str
+    """What it does, in words."""
     value: str = ""
-    """The cell after this step."""
+    """The cell after this step, as text."""
 
 
 def journey(array: Array, selection: Selection) -> tuple[Step, ...]:

@@ -13,18 +13,24 @@ from explorer.write.chunk_shapes import time_axis
 
 @dataclass(frozen=True)
 class ReadCost:
+    """What one read would cost."""
+
     name: str
+    """Which read it is, such as "map" or "series"."""
     shape: tuple[int, ...]
+    """The shape of the cells that it selects."""
     chunks: int
-    """Those touched, written or not. For data that is not chunked, the pieces that it is read in."""
+    """The number of chunks touched, written or not. For data that is not chunked, the pieces that it is read in."""
     wanted_bytes: int
-    """Of the selected cells, in their stored type."""
+    """The size of the selected cells, in their stored type."""
     read_bytes: int
-    """Taken from the file."""
+    """The bytes read from the file."""
     decoded_bytes: int
+    """The bytes that decoding gives, wanted or not."""
 
     @property
     def amplification(self) -> float:
+        """Decoded bytes over wanted bytes."""
         return self.decoded_bytes / self.wanted_bytes if self.wanted_bytes else 1.0
 
 

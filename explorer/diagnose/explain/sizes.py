@@ -21,15 +21,20 @@ _Member = tuple[str, str, str | None, int]
 
 @dataclass(frozen=True)
 class Share:
+    """A part of a file's bytes."""
+
     name: str
+    """Its label."""
     kind: str
     """One of "group", "variable", "others", "metadata", "user block", "unused" and "heap"."""
     path: str | None
     """The node to select, if there is one."""
     stored_bytes: int
+    """Its size in the file."""
     rectangle: Rectangle
+    """Its place in a treemap: left, top, width and height within the unit square."""
     children: tuple["Share", ...] = ()
-    """Largest first. They add up to `stored_bytes`."""
+    """Its parts, largest first. They add up to `stored_bytes`."""
 
     def leaves(self) -> Iterator["Share"]:
         """The shares that tile the rectangle."""

@@ -26,17 +26,24 @@ from explorer.write.transfer import is_written, whole_chunk
 
 @dataclass(frozen=True)
 class Estimate:
+    """What a variable would be like in another encoding."""
+
     chunks: tuple[int, ...] | None
+    """The sides of a chunk in cells, or None for contiguous storage."""
     filters: str
+    """The filters, in words."""
     keep_bits: int | None
+    """The bits of mantissa that rounding keeps, or None without rounding."""
     stored_bytes: int
+    """The estimated size."""
     present_bytes: int
-    """What the variable takes now."""
+    """The variable's present size."""
     decode_bytes_per_s: float | None
-    """Of decoded bytes, on one core; None with no filters, or with filters that only libhdf5 has."""
+    """Decoded bytes a second on one core; None with no filters, or with filters that only libhdf5 has."""
     largest_error: float
     """Among the sampled cells, in physical units. It is 0 without rounding."""
     sampled_share: float
+    """The share of the variable that was encoded for the estimate, from 0 to 1."""
     command: str
     """The `h5nc rewrite` that applies these settings to the whole file."""
 

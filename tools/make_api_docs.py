@@ -12,7 +12,7 @@ TOP = Path(__file__).resolve().parents[1]
 PAGE = TOP / "docs" / "api.md"
 
 SECTIONS = {
-    "Files and variables": ["explorer"],
+    "Files and variables": ["explorer.open", "explorer.Store", "explorer.Group", "explorer.Variable", "explorer"],
     "Explaining storage": ["explorer.api.explain"],
     "Formats": ["explorer.formats"],
     "Training": ["explorer.training"],
@@ -23,7 +23,7 @@ SECTIONS = {
         "explorer.ui.inspector.EncodingInspector",
     ],
 }
-"""A module stands for its `__all__`, or else for its own public functions."""
+"""A module stands for its `__all__`, or else for its own public functions. A name keeps its first place."""
 
 INTRODUCTION = """\
 # API reference
@@ -82,7 +82,7 @@ def members_of(found):
 
 def _exported(path, found):
     if not found.is_module:
-        return [(path, found)]
+        return [(path, _target(found))]
     own = [name for name, each in found.members.items() if not each.is_alias and not name.startswith("_")]
     chosen = [(f"{path}.{name}", _target(found[name])) for name in found.exports or own]
     chosen = [(name, each) for name, each in chosen if each.is_function or each.is_class]
@@ -100,11 +100,9 @@ def _classes_in(annotation):
     return [path for part in parts for path in _classes_in(part)]
 
 
-def _table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(
-        "| " + " | ".join(" ".join(cell.replace("|", "\\|").split()) for cell in row) + " |" for row in lines
-    )
+def _table(title, meanings):
+    rows = [(f"`{name}`", " ".join(meaning.replace("|", "\\|").split())) for name, meaning in meanings.items()]
+    return "\n".join([f"| {title} | Meaning |", "|---|---|", *(f"| {name} | {meaning} |" for name, meaning in rows)])
 
 
 def _signature(function):
@@ -118,17 +116,19 @@ def _signature(function):
     return f"({', '.join(words)})"
 
 
-def _prose(found):
-    """A docstring's sections, as paragraphs of Markdown."""
-    for section in (
-        found.docstring.parse(returns_multiple_items=False, returns_named_value=False) if found.docstring else ()
-    ):
+def _sections(found):
+    options = {"returns_multiple_items": False, "returns_named_value": False}
+    return found.docstring.parse(**options) if found.docstring else []
+
+
+def _paragraphs(found):
+    """A docstring as Markdown, without its attributes."""
+    for section in _sections(found):
         match section.kind.value:
             case "text":
                 yield section.value
-            case "parameters" | "attributes" as kind:
-                rows = [[f"`{each.name}`", each.description] for each in section.value]
-                yield _table(["Parameter" if kind == "parameters" else "Attribute", "Meaning"], rows)
+            case "parameters":
+                yield _table("Parameter", {each.name: each.description for each in section.value})
             case "returns":
                 yield f"**Returns:** {section.value[0].description}"
             case "raises":
@@ -136,24 +136,29 @@ def _prose(found):
             case "admonition" if section.value.kind == "example":
                 code = section.value.contents
                 yield f"```{'pycon' if code.startswith('>>>') else 'python'}\n{code}\n```"
-            case _:
+            case other if other != "attributes":
                 raise ValueError(f"{found.path} may have only the sections Args, Attributes, Returns, Raises, Example")
 
 
 def _entry(name, found, level):
+    """An attribute whose docstring is one paragraph is a row of its class's table. Other members get a heading."""
     yield f"{'#' * level} `{name}`"
     if found.is_function:
         yield f"`{found.name}{_signature(found)}`"
     elif found.is_class and found.bases and not found.path.startswith(("explorer.ui.", "explorer.hosts.")):
         yield f"A subclass of {' and '.join(f'`{base}`' for base in found.bases)}."
-    yield from _prose(found)
-    members = members_of(found) if found.is_class else []
-    longer = [each for each in members if each.is_function or (each.docstring and "\n\n" in each.docstring.value)]
-    if brief := [each for each in members if each not in longer]:
-        rows = [[f"`{each.name}`", each.docstring.value if each.docstring else ""] for each in brief]
-        yield _table(["Attribute", "Meaning"], rows)
-    for each in longer:
-        yield from _entry(f"{found.name}.{each.name}", each, level + 1)
+    yield from _paragraphs(found)
+    listed = [each for section in _sections(found) if section.kind.value == "attributes" for each in section.value]
+    rows, entries = {each.name: each.description for each in listed}, []
+    for member in members_of(found) if found.is_class else ():
+        text = member.docstring.value if member.docstring else ""
+        if member.is_function or "\n\n" in text:
+            entries += _entry(f"{found.name}.{member.name}", member, level + 1)
+        else:
+            rows.setdefault(member.name, text)
+    if rows:
+        yield _table("Attribute", rows)
+    yield from entries
 
 
 def page(sections):

@@ -14,11 +14,13 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 from scipy import sparse
 
 import explorer
 from explorer import formats
 from explorer.formats import typed_json
+from tests.helpers.browsing import Explorer, chromium, served, watched_page
 from tests.helpers.drawing import curve, painted
 from tests.helpers.released_samples import typed_values, write_files
 
@@ -152,6 +154,16 @@ def test_a_link_shows_the_other_variable_and_the_difference(follow, values):
     for pane, value in zip(frame.panes, (ours, theirs, ours - theirs), strict=True):
         low, high = pane.drawn.limits
         assert painted(pane, 22.5, 42.5) == pytest.approx(np.clip(value, low, high), abs=(high - low) / 248)
+
+
+def test_a_link_opens_in_the_browser(folder, values):
+    with served(folder) as (url, _), chromium() as browser, watched_page(browser) as page:
+        for name, point, text in (
+            ("zoomed map", (22.5, 2.5), f"{values['t'][2, 18, 40]:.2f}".rstrip("0")),
+            ("awkward name", (3, 2), str(values["größe & form/µ=1+2#"][2, 3])[:7]),
+        ):
+            page.goto(f"{url}&{urlsplit(LINKS[name]['link']).query}")
+            expect(Explorer(page).wait_for_picture().hover(*point)).to_contain_text(text)
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("workspaces/*.json")), ids=lambda path: path.stem)

@@ -39,7 +39,7 @@ def overview(
         raise ExplorerError(f"{array.label}: an overview can have at most {_MOST_BINS:,} cells")
     layers = bin_selection(array, selection, tuple(factors), _LAYERS[how], errors, job, leads=tuple(leads)).layers
     if how == "peak":
-        # A bin of two has no mean to tell its spike by, so the distance is from its neighbours' level too.
+        # Both extremes of a bin of two are equally far from its mean, so the level comes from its neighbours too.
         level = _smoothed(layers["mean"], kept[-1]) if kept else layers["mean"]
         values = np.where(layers["max"] - level < level - layers["min"], layers["min"], layers["max"])
     else:
@@ -48,6 +48,7 @@ def overview(
 
 
 def _smoothed(means: np.ndarray, axis: int) -> np.ndarray:
+    """The median of each bin and its two neighbours."""
     at = np.arange(means.shape[axis])
     before, after = (means.take(at + step, axis, mode="wrap") for step in (-1, 1))
     middle = np.fmax(np.fmin(before, after), np.fmin(np.fmax(before, after), means))
@@ -60,8 +61,9 @@ def _checked(array: Array, shape: int | Sequence[int], rank: int) -> list[int]:
     except (TypeError, ValueError):
         lengths = [0]
     if len(lengths) != rank or any(each < 1 for each in lengths):
+        ending = "" if rank == 1 else "s"
         raise SelectionError(
-            f"{array.label}: the selection has {rank} dimension{'s' * (rank != 1)}, "
-            f"so the overview's shape must be {rank} positive integer{'s' * (rank != 1)}, not {shape!r}"
+            f"{array.label}: the selection has {rank} dimension{ending}, "
+            f"so the overview's shape must be {rank} positive integer{ending}, not {shape!r}"
         )
     return lengths

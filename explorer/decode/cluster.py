@@ -54,10 +54,11 @@ class Cluster:
             yield from self.local.map(chunks, plan, work, keep)
             return
         size = self.task_bytes(plan.decoded_bytes)
-        coarse = plan.coarser(size // BLOCK_BYTES, most_chunks=2**16)
+        reduces, merge = (work.reduces, work.merge) if isinstance(work, Portable) else ((), None)
+        coarse = plan.coarser(size // BLOCK_BYTES, most_chunks=2**16, first=reduces)
         blocks, each = iter(coarse), max(1, size // chunks.nbytes) if plan.sparse else 1
         tasks = iter(lambda: list(itertools.islice(blocks, each)), [])
-        for steps in self.run(_decode_blocks, (chunks, coarse, work), tasks):
+        for steps in self.run(_decode_blocks, (chunks, coarse, work, merge), tasks):
             yield from steps
 
     def run(
@@ -187,8 +188,15 @@ def _perform(item: bytes, job: bytes) -> bytes:
         return pickle.dumps((error, None))
 
 
-def _decode_blocks(chunks: Chunks, plan: Plan, work: Work, blocks: list[Block]) -> list[Served]:
-    started = time.monotonic()
-    steps = [step for block in blocks for step in CPU.map(chunks, plan.within(block), work, keep=False)]
+def _decode_blocks(
+    chunks: Chunks, plan: Plan, work: Work, merge: Callable[..., Any] | None, blocks: list[Block]
+) -> list[Served]:
+    started, steps = time.monotonic(), []
+    for block in blocks:
+        pieces = CPU.map(chunks, plan.within(block), work, keep=False)
+        if merge:
+            steps.append(Served(merge(block.where, (each.result for each in pieces)), block.chunk_count, "Dask"))
+        else:
+            steps += [each._replace(device="Dask") for each in pieces]
     chunks.snapshot.verify(chunks.info, started)
-    return [step._replace(device="Dask") for step in steps]
+    return steps

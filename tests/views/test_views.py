@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import explorer
-from explorer.compute import reduction
 from explorer.conventions import axis
 from explorer.ui import downloads
 from explorer.views import colours, figure, links
@@ -286,7 +285,7 @@ def test_ambiguous_or_wrong_typing_names_the_cause(sample, number, typed, cause)
 
 @pytest.mark.parametrize("how", ["mean", "sum", "min", "max", "std"])
 def test_reductions_equal_xarray(sample, monkeypatch, how):
-    monkeypatch.setattr(reduction, "_SLAB_CELLS", 1000)
+    monkeypatch.setattr("explorer.decode.plan.BLOCK_BYTES", 4000)
     with xr.open_dataset(sample) as dataset:
         over_time = getattr(dataset.t, how)("time", **{"min_count": 1} if how == "sum" else {})
         by_area = dataset.t.weighted(np.cos(np.radians(dataset.lat))) if how in ("mean", "std") else dataset.t

@@ -1,6 +1,11 @@
-"""The four steps that array code cannot do in one pass. Each kernel loops over `count` independent items."""
+"""The CUDA kernels: steps that array code cannot do in one pass, and all reductions along an axis.
+
+CuPy compiles its own reductions anew for each shape, which takes seconds. These are compiled once. Each kernel loops
+over `count` independent items.
+"""
 
 import functools
+import math
 from typing import Any
 
 import cupy
@@ -72,8 +77,46 @@ KERNEL unshuffle_bits(i64 count, const byte* planes, i64 planes_stride, i64 body
         for (int element = 0; element < 8; element++) to[element * width] = (byte)(x >> 8 * element);
     }
 }
+
+// Item: every `lanes`-th cell of one bin along the middle axis of `values`, which is (any, length, inner).
+// `out` is (any, bins, lanes, inner). The first bin lacks `skipped` cells, so a lane can be empty.
+#define FOLD(name, In, Out, empty, step) \
+KERNEL name(i64 count, const In* values, i64 length, i64 inner, i64 skipped, i64 factor, i64 bins, i64 lanes, \
+            Out* out) { \
+    EACH(i) { \
+        i64 rest = i / inner, lane = rest % lanes, bin = rest / lanes % bins; \
+        i64 start = bin ? bin * factor - skipped : 0, stop = (bin + 1) * factor - skipped; \
+        const In* line = values + rest / lanes / bins * length * inner + i % inner; \
+        Out kept = empty; \
+        for (i64 at = start + lane; at < stop && at < length; at += lanes) { \
+            Out value = line[at * inner]; \
+            kept = step; \
+        } \
+        out[i] = kept; \
+    } \
+}
+#define FOLDS(code, T) \
+    FOLD(add_##code, T, double, 0, kept + value) \
+    FOLD(minimum_##code, T, T, line[start * inner], value < kept ? value : kept) \
+    FOLD(maximum_##code, T, T, line[start * inner], value > kept ? value : kept)
+FOLDS(i1, signed char) FOLDS(i2, short) FOLDS(i4, int) FOLDS(i8, i64) FOLDS(f4, float)
+FOLDS(u1, byte) FOLDS(u2, unsigned short) FOLDS(u4, unsigned) FOLDS(u8, u64) FOLDS(f8, double)
+
+// Item: every `count`-th value, which it counts in its own row of `counts`. `range` is low, high and bins per unit.
+KERNEL count_values(i64 count, const double* values, i64 size, const double* range, i64 bins, unsigned* counts) {
+    EACH(i) {
+        for (i64 at = i; at < size; at += count) {
+            if (!(values[at] >= range[0] && values[at] <= range[1])) continue;
+            double position = (values[at] - range[0]) * range[2];
+            counts[i * bins + (position < bins ? (i64)position : bins - 1)]++;
+        }
+    }
+}
 """
 _THREADS = 128
+_CELLS_PER_ITEM = 64
+"""A longer bin is shared among several threads, whose results are folded in turn."""
+_MOST_COUNTERS = 2**24
 
 
 @functools.cache
@@ -85,3 +128,28 @@ def launch(name: str, count: int, *args: Any) -> None:
     """Arrays must be contiguous and on the card. Every number is passed as 64 bits."""
     passed = tuple(each if isinstance(each, cupy.ndarray) else np.int64(each) for each in (count, *args))
     _module().get_function(name)((min(-(-count // _THREADS), 2**20),), (_THREADS,), passed)
+
+
+def fold(values: Any, axis: int, skipped: int, factor: int, merge: np.ufunc) -> Any:
+    """Reduces each run of `factor` cells along an axis, of which the first lacks `skipped`. None may be NaN.
+
+    `merge` is `np.add`, which gives doubles, or `np.minimum` or `np.maximum`.
+    """
+    if values.dtype == np.float16:
+        folded = fold(values.astype(np.float32), axis, skipped, factor, merge)
+        return folded if merge is np.add else folded.astype(np.float16)
+    before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
+    bins, lanes = -(-(length + skipped) // factor), -(-min(factor, length) // _CELLS_PER_ITEM)
+    out = cupy.empty((*before, bins * lanes, *after), np.float64 if merge is np.add else values.dtype)
+    name, layout = f"{merge.__name__}_{values.dtype.str[1:]}", (length, math.prod(after), skipped, factor, bins, lanes)
+    launch(name, out.size, cupy.ascontiguousarray(values), *layout, out)
+    return out if lanes == 1 else fold(out, axis, 0, lanes, merge)
+
+
+def histogram(values: Any, low: float, high: float, bins: int) -> np.ndarray:
+    """Counts doubles in equal bins from `low` to `high`, both included. The counts come to the host."""
+    rows = max(1, min(values.size // max(bins, _CELLS_PER_ITEM), _MOST_COUNTERS // bins))
+    counts, limits = cupy.zeros((rows, bins), np.uint32), cupy.asarray(np.array([low, high, bins / (high - low)]))
+    launch("count_values", rows, cupy.ascontiguousarray(values), values.size, limits, bins, counts)
+    totals: np.ndarray = fold(counts, 0, 0, rows, np.add).get()
+    return totals[0].astype(np.int64)

@@ -20,7 +20,7 @@ import numpy as np
 
 __version__ = "stand-in"
 FUNCTIONS = (
-    "ascontiguousarray", "bincount", "concatenate", "copyto", "count_nonzero", "moveaxis", "tile", "zeros_like",
+    "ascontiguousarray", "concatenate", "copyto", "tile", "zeros_like",
 )  # fmt: skip
 METHODS = ("all", "any", "argmin", "astype", "copy", "max", "min", "reshape", "sum", "transpose", "view")
 _ARITHMETIC = (np.add, np.subtract, np.multiply, np.true_divide)

@@ -1,0 +1,199 @@
+"""The one streaming reduction: statistics, overviews and reductions over axes all read their answers from it.
+
+It reads a selection once, on the array's device, in memory that follows the bins and not the cells.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.compute.bins import Bins
+from explorer.compute.sums import MOST_DAMAGE, Sums, Weights, merge_results, repeated, sum_piece
+from explorer.decode.array import Array, Errors
+from explorer.decode.blocks import Damage, Piece, blank
+from explorer.decode.device import Portable
+from explorer.decode.plan import Plan
+from explorer.decode.selection import Selection
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.store.model import Cell
+
+STATISTICS = ("min", "max", "count", "sum", "mean", "std")
+
+
+class Accumulator:
+    """Gathers some of `STATISTICS` for each bin of a selection. Missing and damaged cells are left out.
+
+    The product of `weights`, each of which broadcasts against the selection, weighs the mean and the standard
+    deviation. A cell whose weight is not above zero is left out of everything. To have `cells` tell the bins that
+    were never written, put "unwritten" among the `wanted`.
+    """
+
+    def __init__(
+        self, array: Array, selection: Selection, bins: Bins, wanted: Collection[str], weights: Sequence[Any] = ()
+    ) -> None:
+        self._array, self._selection, self._bins, self._recipe = array, selection, bins, array.recipe
+        self._weights = _separated(weights, bins) if len(weights) else ()
+        self._falling = bool(self._recipe.scale is not None and self._recipe.scale < 0)
+        self._needed = _needed(frozenset(wanted), bool(self._weights), self._falling)
+        self._sums = Sums(bins.all_bins)
+        self._sizes = selection.size if bins.is_single or not selection.size else bins.sizes(bins.all_cells)
+        self._served: set[str] = set()
+        self.damage: tuple[Damage, ...] = ()
+
+    def run(self, errors: Errors = "raise", job: Job | None = None) -> "Accumulator":
+        for _ in self.steps(errors, job):
+            pass
+        return self
+
+    def steps(self, errors: Errors, job: Job | None, keep: bool | None = None) -> Iterator[tuple[slice, ...]]:
+        """Like `run`, but yields the box of bins that each piece has added to. `keep` is that of `Array.scan`."""
+        array, bins = self._array, self._bins
+        work = Portable(sum_piece, self._recipe, bins, self._needed, self._weights)
+        work.reduces = tuple([axis for axis, factor in enumerate(bins.factors) if factor > 1])
+        work.merge, work.variant = functools.partial(merge_results, bins), (self._needed, len(self._weights))
+        plan = array.chunks.plan(self._selection.picks, skip_unwritten=True)
+        for sums, damage in array.scan(plan, work, errors, job, keep, self._served):
+            self._sums.add(sums, bins)
+            if damage:
+                self.damage = (*self.damage, *damage)[:MOST_DAMAGE]
+            yield sums.box
+        if plan.sparse:
+            self._add_unwritten(plan)
+
+    @property
+    def device(self) -> str:
+        """What served it, in words for the user."""
+        return "CPU + GPU" if len(self._served) > 1 else next(iter(self._served), "CPU")
+
+    def results(self, names: Collection[str], dtype: Any = np.float64) -> dict[str, np.ndarray]:
+        """Wanted statistics in physical units, as new arrays of floats. An empty bin has NaN, and a count of zero."""
+        count, shape = self.count(), self._bins.shape
+        found = {name: np.empty(shape, dtype) for name in names}
+        some = self._needed.difference(["unwritten"]) <= self._sums.arrays.keys()
+        empty = None if np.count_nonzero(count) == np.size(count) else count == 0
+        with np.errstate(all="ignore"):
+            for name, out in found.items():
+                out[...] = count if name == "count" else self.value(name, dtype) if some else np.nan
+                if empty is not None and name != "count":
+                    np.copyto(out, np.nan, where=empty)
+        return found
+
+    def count(self) -> Any:
+        """How many values each bin holds, as integers that broadcast to the shape of the bins."""
+        absent = self._sums.arrays.get("absent")
+        return self._sizes if absent is None else self._sizes - absent
+
+    def value(self, name: str, dtype: Any = np.float64) -> Any:
+        """A statistic of the bins that hold a value, which for a single bin is a scalar. NumPy may warn of the others.
+
+        The extremes have the variable's own type, so that 64 bits stay exact. The mean is unpacked as `dtype`.
+        """
+        arrays, recipe = self._sums.arrays, self._recipe
+        if name in ("min", "max"):
+            return self._unpacked(arrays[_stored_name(name, self._falling)], recipe.dtype)
+        scale = 1.0 if recipe.scale is None else float(recipe.scale)
+        if name == "sum":
+            return arrays["total"] * scale + self.count() * float(recipe.offset or 0)
+        if not (moments := arrays.get("moments")):
+            above, below = (arrays["weighted"], arrays["weight"]) if self._weights else (arrays["total"], self.count())
+            return self._unpacked(np.divide(above, below), dtype)
+        # Distances from an infinite value mean nothing. The mean is then that value, or NaN if both signs occur.
+        lowest, highest = arrays["min"], arrays["max"]
+        infinite = (lowest == -math.inf) | (highest == math.inf)
+        if name == "std":
+            return _where(infinite, np.nan, np.divide(moments.squares, moments.weight) ** 0.5 * abs(scale))
+        mean = self._unpacked(_where(infinite, lowest + highest, moments.origin + moments.shift), dtype)
+        if recipe.packed:  # Unpacking can round the extremes to single precision, and so past the mean.
+            return np.minimum(np.maximum(mean, self.value("min")), self.value("max"))
+        return mean
+
+    def cells(self) -> np.ndarray | None:
+        """A `Cell` for each bin that tells the wholly unwritten and the partly damaged; None if no cell is either."""
+        unwritten, damaged = map(self._sums.arrays.get, ("unwritten", "damaged"))
+        if unwritten is None and damaged is None:
+            return None
+        cells = np.zeros(self._bins.shape, np.uint8)
+        if unwritten is not None:
+            np.copyto(cells, Cell.UNWRITTEN.value, where=unwritten >= self._sizes)
+        if damaged is not None:
+            np.copyto(cells, Cell.DAMAGED.value, where=damaged > 0)
+        return cells
+
+    def _unpacked(self, stored: Any, dtype: Any) -> Any:
+        values = np.array(stored, dtype, copy=self._recipe.packed or None)
+        if self._recipe.packed:
+            self._recipe.unpack_in_place(values)
+        return values
+
+    def _add_unwritten(self, plan: Plan) -> None:
+        """Adds the cells that a sparse plan leaves out. They all hold the fill value, so one stands for the rest."""
+        bins, piece = self._bins, unwritten_piece(self._array)
+
+        def left_out(weights: Weights) -> np.ndarray:
+            left = np.broadcast_to(bins.sizes(bins.all_cells, weights), bins.shape).copy()
+            for block in plan:
+                left[bins.holding(block.where)] -= bins.sizes(block.where, weights)
+            return left
+
+        counts = kept = weight = left_out(())
+        if self._weights:
+            kept = left_out(tuple((each > 0).astype(np.float64) for each in self._weights)).astype(counts.dtype)
+            weight = left_out(self._weights)
+        cell = sum_piece(self._recipe, Bins.over(piece.values.shape, ()), self._needed, (), piece)[0]
+        self._sums.add(repeated(cell, self._recipe, bins, counts, kept, weight), bins)
+
+
+def unwritten_piece(array: Array) -> Piece:
+    """One cell that was never written."""
+    rank = len(array.info.shape)
+    value = blank(array.info.dtype, array.info.storage.fill).reshape((1,) * rank)
+    return Piece(value, np.full(value.shape, Cell.UNWRITTEN, np.uint8), (slice(0, 1),) * rank)
+
+
+@functools.cache
+def _needed(wanted: frozenset[str], weighted: bool, falling: bool) -> frozenset[str]:
+    """The arrays of `Sums` that give the wanted statistics."""
+    if unknown := wanted.difference(STATISTICS, ["unwritten"]):
+        raise ExplorerError(f"a statistic must be one of {', '.join(STATISTICS)}, not {min(unknown)!r}")
+    needed = {_stored_name(name, falling) for name in wanted & {"min", "max", "unwritten"}}
+    if "sum" in wanted:
+        needed |= {"total"}
+    if "std" in wanted:
+        needed |= {"min", "max", "moments"}
+    elif "mean" in wanted:
+        needed |= {"weight", "weighted"} if weighted else {"total"}
+    return frozenset(needed)
+
+
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """Like `np.where`, but quick for the numbers of a single bin."""
+    if isinstance(condition, bool):
+        return chosen if condition else otherwise
+    return np.where(condition, chosen, otherwise)
+
+
+def _stored_name(name: str, falling: bool) -> str:
+    """With a negative scale, the least stored value is the greatest physical one."""
+    return {"min": "max", "max": "min"}.get(name, name) if falling else name
+
+
+def _separated(weights: Sequence[Any], bins: Bins) -> Weights:
+    """Multiplies the weights that share an axis. The others stay apart, as their product could be very large."""
+    separate: list[np.ndarray] = []
+    for given in weights:
+        factor = np.ma.filled(np.ma.asarray(given, np.float64), 0)
+        factor = np.where(factor > 0, factor, 0).reshape((1,) * (len(bins.lengths) - factor.ndim) + factor.shape)
+        if factor.ndim > len(bins.lengths) or any(
+            n not in (1, m) for n, m in zip(factor.shape, bins.lengths, strict=True)
+        ):
+            raise ExplorerError(f"weights of shape {np.shape(given)} do not fit a selection of shape {bins.lengths}")
+        shares = [any(min(pair) > 1 for pair in zip(factor.shape, each.shape, strict=True)) for each in separate]
+        for other in itertools.compress(separate, shares):
+            factor = factor * other
+        separate = [each for each, shared in zip(separate, shares, strict=True) if not shared] + [factor]
+    return tuple(separate)

@@ -7,6 +7,7 @@ path serves all.
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid
 from explorer.store.file import Snapshot
-from explorer.store.model import Box, VariableInfo
+from explorer.store.model import VariableInfo
 from explorer.wording import size_text
 
 _ROW_BYTES = 2**14
@@ -86,12 +87,15 @@ class Chunks:
     def index(self) -> ChunkIndex:
         return cache.get_or_load(("index", self.identity), lambda: self.snapshot.chunk_index(self.info, None))
 
+    def cached_index(self) -> ChunkIndex | None:
+        return cache.get(("index", self.identity))
+
     def index_for(self, plan: Plan) -> ChunkIndex | None:
         """Enough of the index for a plan; None for data that is not chunked."""
         if not self.storage.chunks:
             return None
         total = math.prod(chunk_grid(self.storage.shape, self.shape))
-        if plan.chunk_count > _FEW_CHUNKS or total < _SMALL_INDEX or cache.get(("index", self.identity)) is not None:
+        if plan.chunk_count > _FEW_CHUNKS or total < _SMALL_INDEX or self.cached_index() is not None:
             return self.index()
         coords = plan.touched_chunks()
         key = ("index", self.identity, coords.tobytes())
@@ -121,18 +125,18 @@ class Chunks:
         """The index of each chunk's first cell."""
         return coords * np.array(self.shape, np.int64)
 
-    def box(self, coord: np.ndarray) -> Box:
-        """A chunk's cells, cut to the stored extent."""
-        sides = zip(coord.tolist(), self.shape, self.storage.shape, strict=True)
-        return tuple(slice(number * side, min((number + 1) * side, length)) for number, side, length in sides)
+    def sound(self, offsets: Any, sizes: Any) -> Any:
+        """Whether index entries have a possible size and lie within the file. It takes numbers or arrays."""
+        return self._possible(sizes) & (offsets + sizes <= self.version.size)
 
-    def plausible(self, sizes: Any) -> Any:
-        """No filter grows a chunk much: a larger size is damage, and must not be allocated."""
-        return (sizes > 0) & (sizes <= 2 * self.nbytes + 2**16)
+    def sound_entry(self, index: ChunkIndex | None, coord: Sequence[int]) -> tuple[int, int] | None:
+        """The offset and size of one chunk, if it is written, its entry is sound, and no filter was skipped."""
+        offset, size, skipped = (index and index.find(coord)) or (0, 0, 0)
+        return (offset, size) if self.sound(offset, size) and not skipped else None
 
     def fetch(self, where: Locations) -> Stored:
         """Reads filtered chunks. Those that lie close together come in one read."""
-        absurd = ~self.plausible(where.sizes)
+        absurd = ~self._possible(where.sizes)
         written = where.offsets != UNWRITTEN
         damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), _BAD_ENTRY)
         data: list[Any] = [None] * len(written)
@@ -156,7 +160,7 @@ class Chunks:
     def fetch_plain(self, where: Locations, out: np.ndarray) -> dict[int, str]:
         """Reads unfiltered chunks straight into their rows. Returns the reason for each that is damaged."""
         written = where.offsets != UNWRITTEN
-        wrong = written & (where.sizes != self.nbytes) & bool(self.storage.chunks)
+        wrong = written & ~self._possible(where.sizes)
         damage = dict.fromkeys(np.flatnonzero(wrong).tolist(), _BAD_ENTRY)
         rows = np.flatnonzero(written & ~wrong)
         starts, sizes = where.offsets[rows], where.sizes[rows]
@@ -174,6 +178,15 @@ class Chunks:
                 for lost in range(first + count // self.nbytes, last):
                     damage[int(rows[lost])] = self._truncation(offsets[lost] + int(sizes[lost]))
         return damage
+
+    def _possible(self, sizes: Any) -> Any:
+        """No filter grows a chunk much, so a larger size is damage, and must not be allocated.
+
+        This is all that `fetch` checks before it reads, since a SWMR writer may have added to the file.
+        """
+        if self.ours and self.storage.chunks and not self.storage.filters:
+            return sizes == self.nbytes
+        return (sizes > 0) & (sizes <= 2 * self.nbytes + 2**16)
 
     def _one_blank(self) -> bool:
         """Whether all cells outside the written chunks read alike. Padding need not equal the fill value."""

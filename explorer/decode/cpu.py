@@ -6,15 +6,13 @@ import time
 from collections.abc import Callable, Generator, Iterator
 
 from explorer.decode import buffers
-from explorer.decode.blocks import Piece
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.device import Served, Work
 from explorer.decode.kernels.library import library
-from explorer.decode.loading import load, load_in_place, load_layers
+from explorer.decode.paths import BlockReader
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.threads import in_order, thread_count
-from explorer.decode.unchunked import read_picked
 
 _PASS_BLOCKS = 4
 """Threads hand the GIL over at every NumPy call, so a long pass makes fewer and larger ones."""
@@ -30,23 +28,15 @@ class CpuDevice:
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         buffers.keep_freed_memory()
-        result = getattr(work, "lands_in", None) if chunks.ours and (chunks.cheap or not keep) else None
-        writes_result = getattr(work, "on_host", None)
+        result, writes_result = getattr(work, "lands_in", None), getattr(work, "on_host", None)
         work, cached = writes_result or work, not chunks.cheap and is_cached(chunks, plan)
         if not cached:
             plan = _in_larger_blocks(chunks, plan, keep)
-        index = chunks.index_for(plan) if len(plan) else None
+        reader = BlockReader(chunks, plan, keep, result)
 
         def step(block: Block) -> Served:
             started = 0.0 if library.functions else time.thread_time()
-            into = None if result is None else result[(*block.where, ...)]
-            if chunks.unchunked:
-                values = read_picked(chunks, plan.picks(block), 2 * block.chunk_count * chunks.nbytes, into)
-                piece = None if values is None else Piece(values, None, block.where)
-            else:
-                piece = None if into is None else load_in_place(chunks, index, block, into)
-                piece = piece or load_layers(chunks, index, block)
-            found = work(piece or load(chunks, index, block, keep).piece(block))
+            found = work(reader.read(block))
             if not library.functions:
                 library.note_work(time.thread_time() - started)
             return Served(found, block.chunk_count, "CPU")

@@ -55,6 +55,11 @@ class Block:
         return coords.reshape(self.chunk_count, rank)
 
 
+def lone_chunk_key(coord: Sequence[int]) -> tuple[Hashable, ...]:
+    """The `key` of the block that holds only this chunk."""
+    return tuple([range(number, number + 1) for number in coord])
+
+
 def touched_along(pick: Pick, side: int) -> Pick:
     """The numbers of the chunks that hold these cells of one axis."""
     if not len(pick):

@@ -4,7 +4,7 @@ import contextlib
 
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
-from explorer.decode.loading import load
+from explorer.decode.paths import BlockReader
 from explorer.decode.plan import Plan
 from explorer.decode.selection import Pick
 from explorer.decode.threads import submit, thread_count
@@ -51,9 +51,9 @@ class ReadAhead:
     def _fetch(self, plan: Plan) -> None:
         """A failure is left for the read that needs those chunks to find."""
         with contextlib.suppress(Exception):
-            index = self._chunks.index_for(plan)
+            reader = BlockReader(self._chunks, plan, keep=True)
             for block in plan:
-                submit(load, self._chunks, index, block, True)
+                submit(reader.read, block)
 
 
 def _move_between(before: tuple[Pick, ...], after: tuple[Pick, ...]) -> tuple[int, int] | None:

@@ -8,10 +8,10 @@ import numpy as np
 from explorer.decode.chunks import Chunks
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.gpu.in_place import map_in_place
+from explorer.decode.paths import SmallPath, small_paths
 from explorer.decode.plan import Plan
 from explorer.decode.read_ahead import ReadAhead
 from explorer.decode.selection import Pick
-from explorer.decode.small_reads import stored_cells
 from explorer.job import Job
 
 
@@ -25,10 +25,17 @@ class StoredChunks(Chunks):
         return device.map(self, plan, work, keep)
 
     def read_small(self, picks: tuple[Pick, ...]) -> np.ndarray | None:
-        return stored_cells(self, picks)
+        for path in self._small_paths:
+            if (values := path.read(self, picks)) is not None:
+                return values
+        return None
 
     def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
         return self._read_ahead.follow(picks, plan)
+
+    @functools.cached_property
+    def _small_paths(self) -> list[SmallPath]:
+        return small_paths(self)
 
     @functools.cached_property
     def _read_ahead(self) -> ReadAhead:

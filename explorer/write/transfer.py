@@ -152,7 +152,7 @@ def library_boxes(array: Array, chunks: tiles.Shape | None) -> list[Box]:
         return []
     if indexed and array.info.dtype.hasobject and written_chunks(array, array.chunks.shape) is not None:
         # libhdf5 cannot read an unwritten string that has a fill value, unless it may write to the file.
-        return [array.stored.box(coord) for coord in array.stored.index().coords()]
+        return [tiles.box_at(coord, array.chunks.shape, shape) for coord in array.stored.index().coords().tolist()]
     if indexed and chunks and (written := written_chunks(array, chunks)) is not None:
         return [tiles.box_at(coord, chunks, shape) for coord in written.tolist()]
     itemsize = _OBJECT_BYTES if array.info.dtype.hasobject else array.info.dtype.itemsize

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.decode import loading, read_ahead
+from explorer.decode import paths, read_ahead
 from explorer.store.hdf5.isolated import IsolatedReader
 from tests.helpers.strategies import noise
 
@@ -25,8 +25,8 @@ def path(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The first step of each chunk that is decoded. What is read ahead is read at once."""
-    steps, real = [], loading.decode_block
-    monkeypatch.setattr(loading, "decode_block", lambda *args: steps.append(2 * args[2].chunks[0][0]) or real(*args))
+    steps, real = [], paths._decode_lone
+    monkeypatch.setattr(paths, "_decode_lone", lambda *args: steps.append(2 * args[1].chunks[0][0]) or real(*args))
     monkeypatch.setattr(read_ahead, "submit", lambda work, *args: work(*args))
     monkeypatch.setattr(read_ahead, "thread_count", lambda: 2)
     return steps

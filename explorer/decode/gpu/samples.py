@@ -58,6 +58,7 @@ class _Bytes(MemorySource):
     def __init__(self, data: bytes) -> None:
         super().__init__("<sample>")
         self._data = np.frombuffer(data, np.uint8)
+        self._version = Version(len(data), self._version.stamp)
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         for offset, buffer in zip(offsets, buffers, strict=True):

@@ -24,9 +24,9 @@ def card_can_undo(chunks: Chunks) -> bool:
 
 def ordinary(chunks: Chunks, coords: np.ndarray, where: Locations) -> np.ndarray:
     """Which chunks went through every filter, and have a size that fits."""
+    found = chunks.sound(where.offsets, where.sizes) & (where.filter_masks == 0)
     if not chunks.storage.filters:
-        return where.sizes == chunks.nbytes
-    found = (where.filter_masks == 0) & chunks.plausible(where.sizes)
+        return found & (where.sizes == chunks.nbytes)  # The last rows of contiguous data may be fewer.
     found[maybe_unfiltered(chunks, coords, where)] = False
     return found
 

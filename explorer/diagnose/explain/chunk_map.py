@@ -69,7 +69,7 @@ def chunk_map(
     index = array.stored.index()
     inside = touched(array, selection, coords := index.coords())
     coords, sizes, offsets = coords[inside], index.locations.sizes[inside], index.locations.offsets[inside]
-    lost = coords[~array.stored.plausible(sizes) | (offsets + sizes > array.stored.version.size)]
+    lost = coords[~array.stored.sound(offsets, sizes)]
     if verify:
         plan = array.chunks.plan(selection.picks, skip_unwritten=True)
         scan = array.scan(plan, lambda piece: (None, piece.damage), "mask", job)

@@ -28,17 +28,20 @@ S = TypeVar("S", bound=Sized)
 
 @dataclass(frozen=True)
 class Stats:
-    """Of the values that are not missing. With none, the first four are NaN.
-
-    `std` divides by `count`, as NumPy does. For times it is in the variable's own units.
-    """
+    """Statistics of the values that are not missing. If there is none, `min`, `max`, `mean` and `std` are NaN."""
 
     min: Any
+    """The least value."""
     max: Any
+    """The greatest value."""
     mean: Any
+    """The mean, without weights."""
     std: float
+    """The standard deviation, which divides by `count` as NumPy's does. For times it is in the variable's own units."""
     count: int
+    """The number of cells that are not missing."""
     missing: int
+    """The number of cells that are."""
     nbytes: ClassVar[int] = 256
 
 

@@ -120,13 +120,13 @@ def follow(explore, folder):
 
 
 def frame_of(app):
-    return app.session.current_frame()
+    return app.session.pane.current_frame()
 
 
 def assert_opened_whole(app, name, values):
     saved, view = LINKS[name]["view"], app.view
     assert json.loads(json.dumps({field: getattr(view, field) for field in saved})) == saved
-    assert app.session.notes + frame_of(app).drawn.notes == []
+    assert app.session.pane.notes + frame_of(app).drawn.notes == []
     shown, expected = app.selection.values, CELLS[name](values)
     assert shown.shape == expected.shape
     if expected.dtype.names:

@@ -15,23 +15,26 @@ from explorer.job import Job
 
 @dataclass(frozen=True, eq=False)
 class ChunkMap:
-    """Arrays of rows × columns. Each bin gathers `steps` chunks, and all the selected ones along the other axes."""
+    """A variable's chunks in rows and columns of bins. A bin includes all selected chunks along the other axes."""
 
     axes: tuple[int | None, int]
     """The variable's axes that run down and across. With one axis there is one row."""
     edges: tuple[np.ndarray, np.ndarray]
-    """The cell index at which each row and each column starts, and at which the last ends: an overlay's lines."""
+    """The cell index at which each row and each column starts, and at which the last ends."""
     steps: tuple[int, int]
+    """The chunks in one bin, down and across."""
     written: np.ndarray
+    """For each bin, the number of written chunks."""
     unwritten: np.ndarray
+    """For each bin, the number of chunks that were never written."""
     damaged: np.ndarray
-    """With `written` and `unwritten`, counts of chunks."""
+    """For each bin, the number of damaged chunks."""
     stored_bytes: np.ndarray
     """The mean over the written chunks; NaN where there is none."""
     ratio: np.ndarray
     """Decoded over stored bytes."""
     verified: bool
-    """Whether the chunks were decoded. Otherwise `damaged` holds only what the index gives away."""
+    """Whether the chunks were decoded. Otherwise `damaged` counts only what shows in the chunk index."""
 
 
 def chunk_map(

@@ -10,7 +10,7 @@ from explorer.ui.session import Session
 from explorer.views import links
 
 
-def build_page(folder: Folder | None, file: File | None, device: Device, host: str) -> Page:
+def build_page(folder: Folder | None, file: File | None, device: Device) -> Page:
     """If the link names no file, it opens `file`, or else the folder's first."""
     session = Session(folder, device)
     if not open_link(session, file):
@@ -19,7 +19,7 @@ def build_page(folder: Folder | None, file: File | None, device: Device, host: s
         else:
             session.open_first()
     page = Page(session, sizing_mode="stretch_both")
-    page.viewer.host = host
+    page.viewer.host = "standalone"
     pn.state.on_session_destroyed(lambda context: session.close())
     return page
 

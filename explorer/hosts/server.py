@@ -27,7 +27,6 @@ class Site:
     folder: Folder | None
     file: File | None
     device: Device
-    host: str = "standalone"
     prefix: str = ""
     token: str | None = field(default=None, repr=False)
     origins: tuple[str, ...] | None = ()
@@ -109,7 +108,7 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
 
     application = Guarded(
         build_applications(
-            {"/": lambda: build_page(site.folder, site.file, site.device, site.host)}, title="h5nc", location=False
+            {"/": lambda: build_page(site.folder, site.file, site.device)}, title="h5nc", location=False
         ),
         prefix=site.prefix,
         extra_patterns=[*routes, *get_static_routes({})],

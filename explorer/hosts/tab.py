@@ -6,16 +6,21 @@ A tab runs the components in Lab's own page, which is three times as quick as lo
 import asyncio
 import contextlib
 import json
-from typing import Any
+import logging
 
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
+from explorer.errors import ExplorerError
 from explorer.hosts.server import Site
+from explorer.ui import messages
 from explorer.ui.bridge import Bridge, send_bokeh
 from explorer.ui.page import Page
 from explorer.ui.session import Session
 from explorer.views import links
 
+_log = logging.getLogger("explorer")
+_POLICY_VIOLATION = 1008
+"""The websocket's closing code for a message that is refused."""
 _PIECE_BYTES = 2**22
 """Jupyter's proxy drops a message over 10 MiB."""
 
@@ -32,17 +37,24 @@ class TabSocket(WebSocketHandler):
         return True  # Jupyter has checked it, and only Jupyter has the token.
 
     def on_message(self, message: str | bytes) -> None:
-        content = json.loads(message)
-        if self._bridge:
-            self._bridge.receive(content)
-        elif "file" in content:
-            self._start(content["file"], content.get("view"))
-        else:
-            send_bokeh(self._send, content["loaded"])
+        try:
+            self._receive(json.loads(message))
+        except (ExplorerError, json.JSONDecodeError) as error:
+            _log.warning("a tab was closed: %s", error)
+            self.close(_POLICY_VIOLATION)
 
     def on_close(self) -> None:
         if self._session:
             self._session.close()
+
+    def _receive(self, content: object) -> None:
+        if self._bridge:
+            self._bridge.receive(content)
+        elif isinstance(content, dict) and "file" in content:
+            request = messages.checked(content, messages.OpenTab)
+            self._start(request["file"], request.get("view"))
+        else:
+            send_bokeh(self._send, messages.checked(content, messages.AskForBokeh)["loaded"])
 
     def _start(self, file: str, view: str | None) -> None:
         self._session = session = Session(self._site.folder, self._site.device)
@@ -54,7 +66,7 @@ class TabSocket(WebSocketHandler):
         page.viewer.host = "lab"
         self._bridge = Bridge(page, self._send)
 
-    def _send(self, content: dict[str, Any], buffers: list[bytes]) -> None:
+    def _send(self, content: messages.FromBridge, buffers: list[bytes]) -> None:
         """A line of JSON and then the buffers, in pieces whose first byte says whether more follow."""
         packet = b"".join([json.dumps([content, list(map(len, buffers))]).encode(), b"\n", *buffers])
         with contextlib.suppress(RuntimeError):  # The server has stopped.

@@ -14,28 +14,28 @@ from bokeh.core.json_encoder import serialize_json
 from bokeh.core.serialization import Serializer
 from bokeh.util.paths import static_path
 
+from explorer.errors import ExplorerError
+from explorer.ui import messages
 from explorer.ui.session import Session
 
-Send = Callable[[dict[str, Any], list[bytes]], None]
+Send = Callable[[messages.FromBridge, list[bytes]], None]
 
 
 class Bridged(Protocol):
     """What a bridge needs of a `Component`. That class shows itself through a bridge, so it is not imported here."""
 
-    param: Any
     width: int | None
     height: int | None
-    listeners: list[Callable[[Any], None]]
+    listeners: list[Callable[[messages.ToScript], None]]
     _esm: ClassVar[Any]
     _stylesheets: ClassVar[Any]
-    _state: ClassVar[tuple[str, ...]]
 
     @property
     def session(self) -> Session: ...
 
     def parts(self) -> Mapping[str, "Bridged"]: ...
 
-    def _handle_msg(self, data: Any) -> None: ...
+    def receive(self, data: object) -> None: ...
 
 
 def send_bokeh(send: Send, loaded: list[str]) -> None:
@@ -48,46 +48,40 @@ class Bridge:
     """`send` takes a message's JSON and its buffers, and is called from any thread."""
 
     def __init__(self, component: Bridged, send: Send) -> None:
-        self._components, self._session, self._send = component.parts(), component.session, send
-        self._displayed = False
+        self._components, self._send = component.parts(), send
+        self._is_mounted = False
         for name, each in self._components.items():
-            if each._state:
-                each.param.watch(functools.partial(self._send_changes, name), list(each._state))
-            each.listeners.append(functools.partial(self._send_message, name))
+            each.listeners.append(functools.partial(self._forward, name))
 
-    def receive(self, content: dict[str, Any]) -> None:
-        if "view" in content:
-            send_bokeh(self._send, content["loaded"])
-            self._send_parts(content["view"])
-        # "ready" would only send again the state that came with the parts.
-        elif "message" in content and content["message"] != {"action": "ready"}:
-            self._components[content["name"]]._handle_msg(content["message"])
+    def receive(self, content: object) -> None:
+        """Raises if it is not a message for a bridge."""
+        if isinstance(content, dict) and "mount" in content:
+            self._mount(messages.checked(content, messages.Mount))
+            return
+        addressed = messages.checked(content, messages.FromComponent)
+        if addressed["name"] not in self._components:
+            raise ExplorerError(f"the page has no component {addressed['name']!r:.40}")
+        self._components[addressed["name"]].receive(addressed["message"])
 
-    def _send_parts(self, view: str) -> None:
+    def _mount(self, request: messages.Mount) -> None:
         """Each place that shows the component asks once: a second cell, say, or the page after a reload."""
-        with self._session.worker.lock:
-            self._displayed = True
-            parts = [
-                {
-                    "name": name,
-                    "script": each._esm,
-                    "styles": "\n".join(each._stylesheets),
-                    "state": {key: getattr(each, key) for key in (*each._state, "host") if key in each.param},
-                }
-                for name, each in self._components.items()
-            ]
-            self._post({"view": view, "parts": parts})
+        send_bokeh(self._send, request["loaded"])
+        sources: list[messages.ComponentSource] = [
+            {"name": name, "script": each._esm, "styles": "\n".join(each._stylesheets)}
+            for name, each in self._components.items()
+        ]
+        self._send_encoded({"mount": request["mount"], "components": sources})
+        self._is_mounted = True
 
-    def _send_changes(self, name: str, *events: Any) -> None:
-        self._post({"name": name, "changes": {event.name: event.new for event in events}})
+    def _forward(self, name: str, message: messages.ToScript) -> None:
+        if self._is_mounted:
+            self._send_encoded({"name": name, "message": message})
 
-    def _send_message(self, name: str, message: Any) -> None:
-        self._post({"name": name, "message": message})
-
-    def _post(self, data: dict[str, Any]) -> None:
-        """Encoded as a Bokeh server would, so that the script gets the same arrays in every host."""
-        if self._displayed:
-            encoded = Serializer().serialize(data)
-            buffers = encoded.buffers or []
-            content = {"version": bokeh.__version__, "data": serialize_json(encoded), "ids": [b.id for b in buffers]}
-            self._send(content, [buffer.to_bytes() for buffer in buffers])
+    def _send_encoded(self, data: messages.Sources | messages.ToComponent) -> None:
+        """It is encoded as a Bokeh server would, so that the script gets the same arrays in every host."""
+        encoded = Serializer().serialize(data)
+        buffers = encoded.buffers or []
+        self._send(
+            {"version": bokeh.__version__, "data": serialize_json(encoded), "ids": [each.id for each in buffers]},
+            [each.to_bytes() for each in buffers],
+        )

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import param
-
 from explorer.diagnose.search import Match, search
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -14,6 +12,7 @@ from explorer.store.file import File
 from explorer.store.model import parent
 from explorer.ui.assets import script, static
 from explorer.ui.component import Component
+from explorer.ui.messages import BrowserAction, BrowserState, Row, TreeName, TreeWindow
 from explorer.ui.tree import Contents, Files, Layout, Provider, node_row
 from explorer.ui.worker import Worker
 
@@ -24,7 +23,7 @@ _MOST_MATCHES = 5000
 class _Tree:
     """One tree's expanded keys and window, and the requests that fill the window."""
 
-    def __init__(self, worker: Worker, lane: str, publish: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(self, worker: Worker, lane: str, publish: Callable[[TreeWindow], None]) -> None:
         self._worker, self._lane, self._publish = worker, lane, publish
         self.provider: Provider | None = None
         self.expanded: dict[str, int] = {}
@@ -64,7 +63,7 @@ class _Tree:
             except ExplorerError:
                 return None
 
-        def state(layout: Layout) -> dict[str, Any]:
+        def state(layout: Layout) -> TreeWindow:
             at = position(to_reveal) if to_reveal and to_reveal != "/" else None
             row = None if at is None or not to_reveal else layout.row_number(to_reveal, at)
             first = start if row is None or start <= row < stop else max(0, row - (stop - start) // 2)
@@ -72,37 +71,33 @@ class _Tree:
             rows = layout.window(first, first + stop - start)
             return {"total": layout.height, "start": first, "rows": rows, "selected": selected, "reveal": row}
 
-        def work(job: Job) -> dict[str, Any]:
+        def work(job: Job) -> TreeWindow:
             expanded.update({key: at for key in to_place if (at := position(key)) is not None})
             # Counting a long group takes longer than listing its first page, so that page goes first.
             if quickly and not start and (early := Layout(provider, expanded, quickly=True)).cut_short:
                 self._worker.post(job, functools.partial(self._publish, state(early) | {"reveal": None}))
             return state(Layout(provider, expanded))
 
-        def done(found: dict[str, Any]) -> None:
+        def done(found: TreeWindow) -> None:
             self.expanded, self._to_place, self._to_reveal = expanded, set(), None
             self._publish(found)
 
         self._worker.submit(self._lane, work, done, lambda message: self._publish({"problem": message}))
 
 
-class StoreBrowser(Component):
+class StoreBrowser(Component[BrowserState]):
     """The folder's files, then the open file's groups, variables and links, with search."""
-
-    files = param.Dict({})
-    contents = param.Dict({})
-    found = param.Dict({})
-    title = param.String()
 
     _esm = script("browser.js")
     _stylesheets: ClassVar = [static("base.css"), static("browser.css")]
-    _state = ("files", "contents", "found", "title")
+    _actions = BrowserAction
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
         worker = self.pane.worker
         self._trees = {
-            name: _Tree(worker, name, functools.partial(setattr, self, name)) for name in ("files", "contents")
+            "files": _Tree(worker, "files", lambda window: self.publish({"files": window})),
+            "contents": _Tree(worker, "contents", lambda window: self.publish({"contents": window})),
         }
         self._file: File | None = None
         self._snapshot, self._text = None, ""
@@ -118,8 +113,8 @@ class StoreBrowser(Component):
         files.set_provider(Files(self.session.folder) if self.session.folder else None, keep=True)
         files.refresh()
 
-    def on_window(self, tree: str, start: int, stop: int) -> None:
-        window = max(0, int(start)), min(int(stop), max(0, int(start)) + _MOST_ROWS)
+    def on_window(self, tree: TreeName, start: int, stop: int) -> None:
+        window = max(0, start), min(stop, max(0, start) + _MOST_ROWS)
         if tree == "found":
             self._found_window = window
             self._show_matches()
@@ -127,10 +122,10 @@ class StoreBrowser(Component):
             self._trees[tree].window = window
             self._trees[tree].refresh()
 
-    def on_toggle(self, tree: str, key: str, position: int, expand: bool) -> None:
-        self._trees[tree].toggle(str(key), int(position), bool(expand))
+    def on_toggle(self, tree: TreeName, key: str, position: int, expand: bool) -> None:
+        self._trees[tree].toggle(key, position, expand)
 
-    def on_choose(self, tree: str, key: str) -> None:
+    def on_choose(self, tree: TreeName, key: str) -> None:
         if tree == "files":
             self.session.open(key.lstrip("/"))
             self._update()
@@ -149,7 +144,7 @@ class StoreBrowser(Component):
         if not (self._text and snapshot):
             worker.cancel("search")
             worker.cancel("found")
-            self.found = {}
+            self.publish({"found": {}})
             return
         matches, words = self._matches, self._text
 
@@ -182,11 +177,11 @@ class StoreBrowser(Component):
         count = "No match" if not total else "1 match" if total == 1 else f"{total:,} matches"
         status = f"{count} so far…" if self._searching else f"The first {count}" if total >= _MOST_MATCHES else count
 
-        def row(match: Match) -> dict[str, Any]:
+        def row(match: Match) -> Row:
             try:
                 found = node_row(snapshot.node(match.path))
             except ExplorerError as error:
-                found = {"key": match.path, "kind": "link", "detail": str(error)}
+                found = {"key": match.path, "name": match.path, "kind": "link", "detail": str(error)}
             return found | {
                 "name": match.path,
                 "detail": match.where or found["detail"],
@@ -194,7 +189,7 @@ class StoreBrowser(Component):
                 "depth": 0,
             }
 
-        def work(job: Job) -> dict[str, Any]:
+        def work(job: Job) -> TreeWindow:
             return {
                 "total": total,
                 "start": start,
@@ -204,11 +199,11 @@ class StoreBrowser(Component):
             }
 
         if snapshot and self._text:
-            self.pane.worker.submit("found", work, functools.partial(setattr, self, "found"))
+            self.pane.worker.submit("found", work, lambda window: self.publish({"found": window}))
 
     def _update(self) -> None:
         session, files, contents = self.session, self._trees["files"], self._trees["contents"]
-        self.title = session.file.name.replace("\\", "/").rpartition("/")[2] if session.file else ""
+        self.publish({"title": session.file.name.replace("\\", "/").rpartition("/")[2] if session.file else ""})
         if files.selected != (key := "/" + session.file_name if session.file_name else None):
             files.select(key)
             files.refresh()

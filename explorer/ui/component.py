@@ -3,37 +3,47 @@
 import functools
 import logging
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
-import param
 from panel.custom import JSComponent
+from param.parameterized import Comparator
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.ui import messages
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
 
+_State = TypeVar("_State", bound=messages.State)
 _log = logging.getLogger("explorer")
 
 
-class Component(JSComponent):
-    """The browser's message {"action": "zoom", ...} calls `on_zoom` with the rest as keywords.
+class Component(JSComponent, Generic[_State]):
+    """Its state reaches its script only as messages, because Panel drops parameters that change while a page loads.
+
+    The script's message {"action": "step", ...} is checked against `_actions`, and then calls `on_step` with the rest
+    as keywords.
 
     `source` is a `Session` to share with other components, or anything that `explorer.explore` takes.
     The component shows `pane`, which is one of that session's panes and by default its first.
     """
 
     __abstract = True
-    _state: ClassVar[tuple[str, ...]] = ()
+    _actions: ClassVar[object] = None
+    """The union of the actions that the script may send."""
 
     def __init__(self, source: Any, *, pane: Pane | None = None, **params: Any) -> None:
         self._session = source if isinstance(source, Session) else session_for(source)
         self._pane = pane or self._session.pane
         if self._pane not in self._session.panes:
             raise ExplorerError("the pane belongs to another session, or has been removed")
-        self.listeners: list[Callable[[Any], None]] = []
-        """They are called with each message to the page."""
+        self._unsent: set[str] = set()
+        self._is_receiving = False
+        self.state = cast(_State, {})
+        """What the script shows. `publish` changes it."""
+        self.listeners: list[Callable[[messages.ToScript], None]] = []
+        """Each carries messages to a page: through Panel, or through a bridge."""
         sizing = {} if "sizing_mode" in params else {"sizing_mode": "stretch_width", "height": 660}
         super().__init__(**{"margin": 0, **sizing, **params})
 
@@ -51,43 +61,61 @@ class Component(JSComponent):
             self.pane.param.watch(lambda *events: callback(), list(names))
             callback()
 
-    def parts(self) -> dict[str, "Component"]:
+    def parts(self) -> dict[str, "Component[Any]"]:
         """This component, under the empty name, and its children, under the names of their parameters."""
         return {"": self} | {name: each for name, each in self.param.values().items() if isinstance(each, Component)}
-
-    def on_ready(self) -> None:
-        self._send_state({name: getattr(self, name) for name in self._state})
 
     def tell(self, message: str) -> None:
         self.pane.notes = [message[:1].upper() + message[1:]]
 
-    def _param_change(self, *events: Any) -> None:
-        """Changes of state go as messages, because Panel drops those made while the page is loading."""
-        self._send_state({event.name: event.new for event in events if event.name in self._state})
-        if others := [event for event in events if event.name not in self._state]:
-            super()._param_change(*others)
+    def publish(self, parts: _State) -> None:
+        """Sets these parts of the state, and sends the script those that have changed."""
+        with self.session.worker.lock:
+            self._unsent |= {name for name, new in parts.items() if not Comparator.is_equal(new, self.state.get(name))}
+            self.state = cast(_State, {**self.state, **parts})
+            if not self._is_receiving:
+                self._send_changes()
 
-    def _send_state(self, changes: dict[str, Any]) -> None:
-        if changes and self._models:  # All from one thread, which keeps them in order.
-            self.session.worker.post(Job(), functools.partial(super()._send_msg, {"changes": changes}))
-
-    def _send_msg(self, data: Any) -> None:
-        super()._send_msg(data)
+    def send(self, message: messages.ToScript) -> None:
         for listener in self.listeners:
-            listener(data)
+            listener(message)
+
+    def receive(self, data: object) -> None:
+        """Takes an action from the script, in any host. All that the action changes goes back as one message."""
+        with self.session.worker.lock:
+            self._is_receiving = True
+            try:
+                arguments = dict(messages.checked_action(data, self._actions))
+                getattr(self, f"on_{arguments.pop('action')}")(**arguments)
+            except ExplorerError as error:
+                self.tell(str(error))
+            except (AttributeError, LookupError, ValueError):
+                _log.exception("an action from the page does not fit what is on screen")
+            finally:
+                self._is_receiving = False
+                self._send_changes()
+
+    def on_ready(self) -> None:
+        self._unsent |= self.state.keys()
+
+    def _send_changes(self) -> None:
+        changes = {name: value for name, value in self.state.items() if name in self._unsent}
+        self._unsent = set()
+        if changes:
+            self.send({"changes": cast(_State, changes)})
+
+    def _handle_msg(self, data: object) -> None:
+        """Panel calls this with each message from a page that it has built."""
+        with self.session.worker.lock:
+            if self._send_through_panel not in self.listeners:
+                self.listeners.append(self._send_through_panel)
+            self.receive(data)
+
+    def _send_through_panel(self, message: messages.ToScript) -> None:
+        """Panel keeps messages in order only if they all come from one thread."""
+        self.session.worker.post(Job(), functools.partial(self._send_msg, message))
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         from explorer.ui.notebook_cell import shown_in_cell
 
         return shown_in_cell(self)
-
-    def _handle_msg(self, data: Any) -> None:
-        with self.session.worker.lock, param.parameterized.batch_call_watchers(self):
-            try:
-                getattr(self, f"on_{data['action']}")(
-                    **{name: value for name, value in data.items() if name != "action"}
-                )
-            except ExplorerError as error:
-                self.tell(str(error))
-            except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-                _log.exception("a message from the page was not understood")

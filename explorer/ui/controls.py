@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from explorer.decode.array import Array
 from explorer.formats.table import FORMATS
@@ -10,6 +10,7 @@ from explorer.job import Job
 from explorer.store.model import VariableInfo, parent
 from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
+from explorer.ui.messages import Button, Choice, Control, DragMode, Switch, Tools, ViewFields
 from explorer.views.colours import COLOUR_MAPS, has_categories
 from explorer.views.earth.projection import Projection
 from explorer.views.fitting import series_axes
@@ -19,7 +20,6 @@ from explorer.views.picture import Picture
 from explorer.views.request import Request
 from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, REDUCTIONS, SCALES, View, json_value
 
-Control = dict[str, Any]
 _MOST_SIBLINGS = 200
 _WIND_PAIRS = (("u", "v"), ("U", "V"), ("east", "north"), ("East", "North"), ("x", "y"), ("zonal", "meridional"))
 
@@ -42,11 +42,15 @@ def find_neighbours(array: Array, folder: Folder | None, file_name: str, job: Jo
 
 
 def choice(
-    label: str, current: Any, options: list[tuple[str, Any]], name: str | None = None, style: str = "select"
-) -> Control:
+    label: str,
+    current: Any,
+    options: list[tuple[str, Any]],
+    name: str | None = None,
+    style: Literal["select", "buttons"] = "select",
+) -> Choice:
     """An option is its text and a value for the field `name`; with no name, it is its text and a whole change."""
     values = [value for _, value in options]
-    changes = [[text, {name: json_value(value)} if name else value] for text, value in options]
+    changes = [(text, {name: json_value(value)} if name else value) for text, value in options]
     return {
         "type": style,
         "label": label,
@@ -55,12 +59,12 @@ def choice(
     }
 
 
-def switch(label: str, name: str, on: bool, about: str = "") -> Control:
+def switch(label: str, name: str, on: bool, about: str = "") -> Switch:
     return {"type": "switch", "label": label, "field": name, "on": on, "about": about}
 
 
-def button(label: str, change: dict[str, Any]) -> Control:
-    return {"type": "button", "label": label, "change": change}
+def button(label: str, change: ViewFields) -> Button:
+    return {"type": "button", "label": label, "message": {"action": "change", "fields": change}}
 
 
 def _bare_choice(label: str, name: str, current: str | None, options: list[tuple[str, Any]]) -> Control:
@@ -72,13 +76,14 @@ def _named(values: Iterable[str]) -> list[tuple[str, Any]]:
     return [(value, value) for value in values]
 
 
-def tools(response: Response, view: View, neighbours: Neighbours, following: bool) -> dict[str, Any]:
+def tools(response: Response, view: View, neighbours: Neighbours, following: bool) -> Tools:
     """All that stays the same from step to step."""
     frame = response.frame
     assert frame
     request, scene = frame.request, frame.request.scene
     picture = frame.drawn if isinstance(frame.drawn, Picture) else None
-    drag, figures = [], []
+    drag: list[DragMode] = []
+    figures = []
     if picture:
         drag = ["pan", "zoom", "line", "box"] if request.can.probe else ["pan", "zoom"]
         figures = ["png", "svg", "gif"] if request.free_axes else ["png", "svg"]
@@ -88,7 +93,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
         "title": scene.title,
         "about": " · ".join(filter(None, about)),
         "main": _main_controls(request, picture, view, response.kinds),
-        "more": [list(group) for group in _more_controls(request, picture, view, neighbours)],
+        "more": _more_controls(request, picture, view, neighbours),
         "sliders": [
             {"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in request.slider_axes
         ],
@@ -102,7 +107,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
 
 def _main_controls(request: Request, picture: Picture | None, view: View, kinds: list[str]) -> list[Control]:
     scene, can = request.scene, request.can
-    controls = []
+    controls: list[Control] = []
     if len(kinds) > 1 and can.slice:
         controls.append(choice("View", view.kind, [(name.capitalize(), name) for name in kinds], "kind", "buttons"))
     if can.choose_axes and len(scene.shape) > 1:
@@ -176,7 +181,7 @@ def _limits(request: Request, picture: Picture, view: View) -> list[Control]:
 def _map(request: Request, projection: Projection, view: View) -> list[Control]:
     ranges = [("as stored", None), ("−180° to 180°", (0.0, projection.lat)), ("0° to 360°", (180.0, projection.lat))]
     centre = [f"{projection.lon:.4g}", f"{projection.lat:.4g}"]
-    controls = [
+    controls: list[Control] = [
         choice("Longitudes", view.centre, ranges, "centre"),
         {"type": "pair", "label": "Centre (°E, °N)", "field": "centre", "values": centre},
         switch("Coastlines", "coastlines", view.coastlines),
@@ -204,7 +209,7 @@ def _reduce(request: Request, view: View) -> list[Control]:
         options.append(("all the others", tuple(free)))
     first, *rest = scene.long_axes
     per_sample = {"kind": line.KIND.name, "x": first, "reduce": rest, "reduction": "missing"}
-    controls = [
+    controls: list[Control] = [
         choice("Over", view.reduce, options, "reduce"),
         choice(
             "By", view.reduction, [(name.replace("missing", "missing share"), name) for name in REDUCTIONS], "reduction"
@@ -229,7 +234,7 @@ def _on_same_grid(request: Request, neighbours: Neighbours) -> list[VariableInfo
 def _curves(request: Request, view: View, on_grid: list[VariableInfo]) -> list[Control]:
     drawn = request.scene.hints.companions if view.overlays is None else view.overlays
     options = [(node.name, (*drawn, node.path)) for node in on_grid if node.path not in (view.path, *drawn)]
-    controls = []
+    controls: list[Control] = []
     if options and len(drawn) < MOST_OVERLAYS:
         controls.append(choice("Add a curve", None, [("choose…", None), *options], "overlays"))
     for path in drawn:
@@ -239,7 +244,7 @@ def _curves(request: Request, view: View, on_grid: list[VariableInfo]) -> list[C
         {"type": "file", "label": "Your own curve…", "action": "curve", "accept": ".csv,.tsv,.txt,.npy,.json"}
     )
     if request.curves:
-        controls.append(button("Remove your curves", {}) | {"action": "forget_curves"})
+        controls.append({"type": "button", "label": "Remove your curves", "message": {"action": "forget_curves"}})
     return controls
 
 
@@ -253,7 +258,7 @@ def _layers(request: Request, view: View, on_grid: list[VariableInfo]) -> list[C
         )
         if partner != name and partner in paths
     ]
-    controls = [choice("Contours of", view.contours, [("nothing", None), *paths.items()], "contours")]
+    controls: list[Control] = [choice("Contours of", view.contours, [("nothing", None), *paths.items()], "contours")]
     if pairs:
         controls.append(choice("Arrows for", view.arrows, [("nothing", None), *pairs], "arrows"))
     return controls
@@ -275,7 +280,7 @@ def _compare(request: Request, view: View, on_grid: list[VariableInfo], files: l
         (name, {"difference": name == "Difference", "both": name == "Both"})
         for name in ("Side by side", "Difference", "Both")
     ]
-    controls = [choice("With", view.other, [("nothing", None), *options], "other")]
+    controls: list[Control] = [choice("With", view.other, [("nothing", None), *options], "other")]
     if view.other:
         mode = {"difference": view.difference, "both": view.both and not view.difference}
         controls.append(choice("As", mode, modes, style="buttons"))
@@ -283,7 +288,7 @@ def _compare(request: Request, view: View, on_grid: list[VariableInfo], files: l
 
 
 def _coordinates(request: Request, view: View, neighbours: Neighbours) -> list[Control]:
-    controls = []
+    controls: list[Control] = []
     for number in request.shown:
         axis, rest = request.scene.axes[number], tuple(pair for pair in view.coordinates if pair[0] != number)
         paths = {

@@ -11,6 +11,7 @@ from explorer.formats import table
 from explorer.formats.slabs import Slabs
 from explorer.job import Job
 from explorer.store.file import File
+from explorer.ui.messages import DownloadPart
 from explorer.views import figure
 from explorer.views.frame import Frame
 from explorer.views.on_screen import as_xarray, cells_on_screen, shows_derived
@@ -52,7 +53,7 @@ def prepare(
     return stem + chosen.suffixes[0], chosen.content_type, stream.getvalue()
 
 
-def send(name: str, content_type: str, data: bytes, send_message: Callable[[dict[str, Any]], None]) -> None:
+def send(name: str, content_type: str, data: bytes, send_message: Callable[[DownloadPart], None]) -> None:
     for start in range(0, max(1, len(data)), _PART_BYTES):
         last = start + _PART_BYTES >= len(data)
         send_message(

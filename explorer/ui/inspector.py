@@ -4,17 +4,17 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import param
-
 from explorer.decode.array import Array
 from explorer.diagnose.diff.difference import Difference
 from explorer.diagnose.diff.files import diff
+from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import VariableInfo
 from explorer.ui import reports
 from explorer.ui.assets import script, static
 from explorer.ui.component import Component
-from explorer.ui.reports import Block, button, text
+from explorer.ui.messages import Block, ChunkColouring, InspectorAction, InspectorState, Section, ViewFields
+from explorer.ui.reports import button, text
 from explorer.views.on_screen import key_on_screen
 
 _COUNTED_AT_ONCE = 2**23
@@ -24,48 +24,45 @@ _TABS = {
     "Storage": ("Chunk map", "Read cost", "One cell", "What if"),
     "File": ("Sizes", "Check", "Compare"),
 }
+_COUNT_BUTTON = button("Count them", {"action": "count"})
+_CHECK_BUTTON = button("Check every chunk", {"action": "check"})
 
 
-class EncodingInspector(Component):
+class EncodingInspector(Component[InspectorState]):
     """How the selected node is stored, why the file is as large and as slow as it is, and what is wrong with it."""
-
-    details = param.Dict({})
-    panels = param.Dict({}, doc="The blocks of each section of the open tab.")
 
     _esm = script("inspector.js")
     _stylesheets: ClassVar = [static("base.css"), static("inspector.css")]
-    _state = ("details", "panels")
+    _actions = InspectorAction
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
         self._tab = "Details"
         self._made_for: dict[str, Any] = {}
         self._blocks: dict[str, list[Block]] = {}
-        self._chunk_style: tuple[str, bool] = "size", False
+        self._chunk_style: tuple[ChunkColouring, bool] = "size", False
         self._compared: tuple[str, list[Difference], set[str]] = "", [], set()
         self.watch_pane(self._update, "response", "cell")
 
     def on_tab(self, name: str) -> None:
         self._tab = name if name in _TABS else "Details"
         self._update()
-        self._publish()
+        self._show_panels()
 
     def on_select(self, path: str) -> None:
         self.pane.select(path)
 
-    def on_change(self, fields: dict[str, Any]) -> None:
+    def on_change(self, fields: ViewFields) -> None:
         self.pane.change(fields)
 
     def on_count(self) -> None:
         array = self._array()
-        self._fill(
-            "Hidden cells", lambda job: reports.hidden(array(), job), "Counting", retry=button("Count them", "count")
-        )
+        self._fill("Hidden cells", lambda job: reports.hidden(array(), job), "Counting", retry=_COUNT_BUTTON)
 
-    def on_chunks(self, by: str, verify: bool) -> None:
+    def on_chunks(self, by: ChunkColouring, verify: bool) -> None:
         array, overlaid = self._array(), self.pane.view.layer == "chunks"
-        self._chunk_style = str(by), bool(verify)
-        self._fill("Chunk map", lambda job: reports.chunks(array(), by, bool(verify), overlaid, job), "Mapping chunks")
+        self._chunk_style = by, verify
+        self._fill("Chunk map", lambda job: reports.chunks(array(), by, verify, overlaid, job), "Mapping chunks")
 
     def on_what_if(self, values: dict[str, str]) -> None:
         names = {each["name"] for each in reports.what_if_form({})["fields"]}
@@ -86,12 +83,14 @@ class EncodingInspector(Component):
             "Check",
             lambda job: reports.findings(snapshot, device, job),
             "Checking",
-            retry=button("Check every chunk", "check"),
+            retry=_CHECK_BUTTON,
         )
 
     def on_compare(self, values: dict[str, str]) -> None:
         session, name, snapshot = self.session, values["file"], self.pane.response.snapshot
-        form = self._blocks["Compare"][0] | {"values": values}
+        form = self._blocks["Compare"][0]
+        if form["type"] != "form":
+            raise ExplorerError("there is no file to compare with")
 
         def work(job: Job) -> list[Block]:
             other = session.open_other(name)
@@ -99,7 +98,7 @@ class EncodingInspector(Component):
             self._compared = name, found, set()
             return reports.differences(snapshot, other, found, set())
 
-        self._fill("Compare", work, "Comparing", above=[form])
+        self._fill("Compare", work, "Comparing", above=[form | {"values": values}])
 
     def on_unfold(self, path: str) -> None:
         (name, found, expanded), session = self._compared, self.session
@@ -141,11 +140,11 @@ class EncodingInspector(Component):
 
     def _set(self, title: str, blocks: list[Block]) -> None:
         self._blocks[title] = blocks
-        self._publish()
+        self._show_panels()
 
-    def _publish(self) -> None:
-        sections = [[title, self._blocks[title]] for title in _TABS[self._tab] if self._blocks.get(title)]
-        self.panels = {"tabs": list(_TABS), "tab": self._tab, "sections": sections}
+    def _show_panels(self) -> None:
+        sections = [(title, self._blocks[title]) for title in _TABS[self._tab] if self._blocks.get(title)]
+        self.publish({"panels": {"tabs": list(_TABS), "tab": self._tab, "sections": sections}})
 
     def _outdated(self, title: str, *key: Any, clear: bool = True) -> bool:
         """Whether a section was made for something else. If so, its work is cancelled."""
@@ -174,7 +173,7 @@ class EncodingInspector(Component):
             if quick:
                 self.on_count()
             else:
-                self._set("Hidden cells", [button("Count them", "count")])
+                self._set("Hidden cells", [_COUNT_BUTTON])
         elif self._tab == "Storage":
             self._update_storage(variable)
         elif self._tab == "File":
@@ -183,16 +182,16 @@ class EncodingInspector(Component):
     def _show_details(self) -> None:
         snapshot, node = self.pane.response.snapshot, self.pane.response.node
 
-        def show(found: list[Any] | str) -> None:
-            self.details = {
-                "path": node.path,
-                "sections": [["Problem", [text(found)]]] if isinstance(found, str) else found,
-            }
+        def show(sections: list[Section]) -> None:
+            self.publish({"details": {"path": node.path, "sections": sections}})
+
+        def failed(message: str) -> None:
+            show([("Problem", [text(message)])])
 
         if node and snapshot:
-            self.pane.worker.submit("details", lambda job: reports.details(snapshot, node), show, show)
+            self.pane.worker.submit("details", lambda job: reports.details(snapshot, node), show, failed)
         else:
-            self.details = {}
+            self.publish({"details": None})
 
     def _update_storage(self, variable: VariableInfo | None) -> None:
         pane = self.pane
@@ -226,11 +225,5 @@ class EncodingInspector(Component):
         if not (outdated and snapshot and snapshot.version.size):
             return
         self._fill("Sizes", lambda job: reports.treemap(snapshot, job), "Measuring")
-        self._set("Check", [button("Check every chunk", "check")])
-
-        def others(job: Job) -> list[Block]:
-            field = {"name": "file", "label": "With", "options": folder.files_beside(name) if folder and name else []}
-            form = {"type": "form", "action": "compare", "fields": [field], "values": {}, "submit": "Compare the files"}
-            return [form] if field["options"] else [text("There is no other file in this folder.")]
-
-        self._fill("Compare", others)
+        self._set("Check", [_CHECK_BUTTON])
+        self._fill("Compare", lambda job: [reports.compare_form(folder.files_beside(name) if folder and name else [])])

@@ -11,7 +11,7 @@ from explorer.ui.inspector import EncodingInspector
 from explorer.ui.viewer import ArrayViewer
 
 
-class Page(Component):
+class Page(Component[Any]):
     browser = Child()
     viewer = Child()
     inspector = Child()

@@ -1,18 +1,19 @@
-"""Frames as the browser takes them."""
+"""Turns what the views draw into the viewer's messages."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from explorer.training.keras_files import ModelSummary, Weight
+from explorer.ui import messages
 from explorer.ui.drawing import Response
 from explorer.views.frame import Frame
 from explorer.views.painting import shows_single_cells
-from explorer.views.picture import Drawn, Picture, Ruler, Stroke, Table, Text
+from explorer.views.picture import ColourBar, Drawn, Picture, Raster, Ruler, Stroke, Table, Text
 from explorer.views.probes import Probe
 from explorer.views.settings import Aspect
+from explorer.views.summary import Summary
 from explorer.views.ticks import Ticks
 from explorer.views.view import View, fields_where
 from explorer.wording import shape_text
@@ -21,59 +22,77 @@ _AXIS_FIELDS = fields_where(lambda setting: Aspect.AXES in setting.changes)
 _MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
 
 
-def frame(response: Response, view: View, file_name: str) -> dict[str, Any]:
+def frame(response: Response, view: View, file_name: str) -> messages.Frame:
     """All that changes with every step."""
     assert response.frame
     drawn, panes = response.frame.drawn, response.frame.panes
     axes = file_name, view.path, *(getattr(view, name) for name in _AXIS_FIELDS)
     return {
+        "problem": response.problem,
         "drawn": payload(drawn),
         "others": [payload(each.drawn) for each in panes[1:]],
         "titles": [_title(each) for each in panes if len(panes) > 1],
         "layout": repr(axes),
-        "zoom": view.zoom and list(view.zoom),
-        "index": list(view.index),
+        "zoom": view.zoom,
+        "index": view.index,
         "positions": response.positions,
         "partial": response.partial,
-        "legend": [list(entry) for entry in drawn.legend] if isinstance(drawn, Picture) else [],
+        "legend": drawn.legend if isinstance(drawn, Picture) else [],
         "notes": list(dict.fromkeys(note for each in panes for note in each.drawn.notes)),
         "source": _source_text(response.frame),
     }
 
 
-def probe(found: Probe) -> dict[str, Any]:
+def probe(found: Probe, controls: list[messages.Control]) -> messages.Detail:
     picture = found.picture
     return {
         "title": found.title,
-        "facts": [list(fact) for fact in found.facts],
-        "drawn": picture and payload(picture),
-        "legend": [list(entry) for entry in picture.legend] if picture else [],
+        "facts": found.facts,
+        "drawn": _picture(picture) if picture else None,
+        "legend": picture.legend if picture else [],
         "notes": picture.notes if picture else [],
+        "controls": controls,
     }
 
 
-def payload(drawn: Drawn) -> dict[str, Any]:
+def summary(found: Summary, serial: int, whole: bool) -> messages.Summary:
+    return {"serial": serial, "whole": whole, "facts": found.facts, "counts": found.counts, "ends": found.ends}
+
+
+def readout(texts: Mapping[str, str]) -> messages.Readout:
+    return {"value": texts["value"], "place": texts["place"], "index": texts["index"], "remark": texts["remark"]}
+
+
+def payload(drawn: Drawn) -> messages.Drawn | None:
     if isinstance(drawn, Picture):
         return _picture(drawn)
     if isinstance(drawn, Table):
-        fields = ("corner", "columns", "labels", "rows", "start", "step", "shape")
-        return {"type": "table"} | {name: getattr(drawn, name) for name in fields}
-    return {"type": "text", "text": drawn.text, "units": drawn.units} if isinstance(drawn, Text) else {}
+        return {
+            "type": "table",
+            "corner": drawn.corner,
+            "columns": drawn.columns,
+            "labels": drawn.labels,
+            "rows": drawn.rows,
+            "start": drawn.start,
+            "step": drawn.step,
+            "shape": drawn.shape,
+        }
+    return {"type": "text", "text": drawn.text, "units": drawn.units} if isinstance(drawn, Text) else None
 
 
-def model(summary: ModelSummary) -> dict[str, Any]:
-    def weight(each: Weight) -> dict[str, Any]:
+def model(summary: ModelSummary) -> messages.KerasModel:
+    def weight(each: Weight) -> messages.Weight:
         faults = [f"{count:,} {what}" for count, what in ((each.nans, "NaN"), (each.infinities, "infinite")) if count]
         return {
             "name": each.name.rpartition("/")[2],
             "path": each.path,
             "shape": shape_text(each.shape),
             "counts": list(each.counts),
-            "ends": [f"{each.low:.3g}", f"{each.high:.3g}"],
+            "ends": (f"{each.low:.3g}", f"{each.high:.3g}"),
             "flag": each.problem or ", ".join(faults),
         }
 
-    layers = [
+    layers: list[messages.Layer] = [
         {
             "name": each.name,
             "type": f"{each.type} {list(each.input_shape)}" if each.input_shape else each.type,
@@ -85,17 +104,19 @@ def model(summary: ModelSummary) -> dict[str, Any]:
     return {
         "type": "model",
         "parameters": f"{summary.parameters:,}",
-        "settings": list(map(list, summary.settings)),
+        "settings": summary.settings,
         "layers": layers,
     }
 
 
-def strokes(lines: Iterable[Stroke]) -> dict[str, list[Any]]:
+def strokes(lines: Iterable[Stroke]) -> messages.Strokes:
     lines = list(lines)
     return {
         "xs": [_numbers(each.x) for each in lines],
         "ys": [_numbers(each.y) for each in lines],
-        **{name: [getattr(each, name) for each in lines] for name in ("colour", "width", "alpha")},
+        "colour": [each.colour for each in lines],
+        "width": [each.width for each in lines],
+        "alpha": [each.alpha for each in lines],
     }
 
 
@@ -117,28 +138,34 @@ def _source_text(pane: Frame) -> str:
     return " · ".join(filter(None, (binned, pane.drawn.served_by)))
 
 
-def _picture(picture: Picture) -> dict[str, Any]:
-    raster, bar, dots = picture.raster, picture.colour_bar, picture.dots
+def _picture(picture: Picture) -> messages.Picture:
     return {
         "type": "picture",
         "x": _ruler(picture.x),
         "y": _ruler(picture.y),
-        "home": picture.home and [float(each) for each in picture.home],
+        "home": _rectangle(picture.home) if picture.home else None,
         "aspect": picture.aspect and float(picture.aspect),
         "free": picture.free,
-        "raster": raster
-        and {"pixels": np.ascontiguousarray(raster.pixels), "extent": [float(each) for each in raster.extent]},
-        # One string is far quicker to send than 256.
+        "raster": _raster(picture.raster) if picture.raster else None,
         "palette": " ".join(picture.palette),
-        "bar": bar and {"label": _plain(bar.label), "levels": len(bar.colours), "ticks": _ticks(bar.ticks)},
+        "bar": _colour_bar(picture.colour_bar) if picture.colour_bar else None,
         "strokes": strokes(picture.strokes),
         "dots": [
-            {"x": _numbers(each.x), "y": _numbers(each.y), "colour": each.colour, "size": each.size} for each in dots
+            {"x": _numbers(each.x), "y": _numbers(each.y), "colour": each.colour, "size": each.size}
+            for each in picture.dots
         ],
     }
 
 
-def _ruler(ruler: Ruler) -> dict[str, Any]:
+def _raster(raster: Raster) -> messages.Raster:
+    return {"pixels": np.ascontiguousarray(raster.pixels), "extent": _rectangle(raster.extent)}
+
+
+def _colour_bar(bar: ColourBar) -> messages.ColourBar:
+    return {"label": _plain(bar.label), "levels": len(bar.colours), "ticks": _ticks(bar.ticks)}
+
+
+def _ruler(ruler: Ruler) -> messages.Ruler:
     return {
         "label": _plain(ruler.label),
         "start": float(ruler.start),
@@ -147,8 +174,13 @@ def _ruler(ruler: Ruler) -> dict[str, Any]:
     }
 
 
-def _ticks(ticks: Ticks) -> list[list[Any]]:
-    return [[float(at), _plain(text)] for at, text in ticks]
+def _ticks(ticks: Ticks) -> messages.Ticks:
+    return [(float(at), _plain(text)) for at, text in ticks]
+
+
+def _rectangle(edges: messages.Rectangle) -> messages.Rectangle:
+    x0, x1, y0, y1 = map(float, edges)
+    return x0, x1, y0, y1
 
 
 def _numbers(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """What the inspector shows, as blocks that its script draws. Each function may read, so each runs in the worker."""
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,22 @@ from explorer.diagnose.hidden_cells import hidden_cells
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo
+from explorer.ui.messages import (
+    Block,
+    ChunkColouring,
+    Facts,
+    FormBlock,
+    FormField,
+    InspectorAction,
+    Item,
+    Section,
+    Tile,
+)
 from explorer.views import colours
 from explorer.wording import shape_text, size_text
 from explorer.write.encoders import ENCODERS
 from explorer.write.settings import Settings
 
-Block = dict[str, Any]
 _MOST_ITEMS = 200
 _MOST_CHARACTERS = 1_000_000
 _TREEMAP_ASPECT = 1.0
@@ -39,35 +48,36 @@ def text(words: str) -> Block:
     return {"type": "text", "text": words}
 
 
-def facts(rows: Sequence[Sequence[str]]) -> Block:
-    return {"type": "facts", "rows": [list(row) for row in rows]}
+def facts(rows: Facts) -> Block:
+    return {"type": "facts", "rows": rows}
 
 
-def button(label: str, action: str, **arguments: Any) -> Block:
-    return {"type": "button", "label": label, "message": {"action": action, **arguments}}
+def button(label: str, message: InspectorAction) -> Block:
+    return {"type": "button", "label": label, "message": message}
 
 
-def items(rows: list[Block]) -> Block:
-    """Each has a `title` and a `text`, and may have a `message` to send when it is clicked."""
-    more = [{"title": f"and {len(rows) - _MOST_ITEMS:,} more", "text": ""}] if len(rows) > _MOST_ITEMS else []
-    return {"type": "items", "items": rows[:_MOST_ITEMS] + more}
+def items(rows: list[Item]) -> Block:
+    if len(rows) > _MOST_ITEMS:
+        rows = [*rows[:_MOST_ITEMS], {"title": f"and {len(rows) - _MOST_ITEMS:,} more", "text": ""}]
+    return {"type": "items", "items": rows}
 
 
-def details(snapshot: Snapshot, node: NodeInfo) -> list[list[Any]]:
+def details(snapshot: Snapshot, node: NodeInfo) -> list[Section]:
     found = sections(snapshot, node)
     longest = _MOST_CHARACTERS // max(1, sum(len(section.rows) for section in found))
     return [
-        [section.title, [facts([(name[:300], value_text(value, longest)) for name, value in section.rows])]]
+        (section.title, [facts([(name[:300], value_text(value, longest)) for name, value in section.rows])])
         for section in found
     ]
 
 
 def hidden(array: Array, job: Job) -> list[Block]:
     rows = [(rule, f"{count:,}") for rule, count in hidden_cells(array, array.select(), job)]
-    return [facts(rows), button("Show raw values", "change", fields={"raw": True})] if rows else [text("None.")]
+    show_raw = button("Show raw values", {"action": "change", "fields": {"raw": True}})
+    return [facts(rows), show_raw] if rows else [text("None.")]
 
 
-def chunks(array: Array, by: str, verify: bool, overlaid: bool, job: Job) -> list[Block]:
+def chunks(array: Array, by: ChunkColouring, verify: bool, overlaid: bool, job: Job) -> list[Block]:
     if not array.info.storage.chunks:
         return [text(f"It has no chunks: its layout is {array.info.storage.layout}.")]
     found = chunk_map(array, None, (96, 128), verify, job)
@@ -80,27 +90,26 @@ def chunks(array: Array, by: str, verify: bool, overlaid: bool, job: Job) -> lis
     ends = [f"{each:.3g} : 1" if by == "ratio" else size_text(each) for each in (low, high)]
     down, across = (None if axis is None else array.info.dims[axis].name for axis in found.axes)
     counts = [(name, f"{getattr(found, name).sum():,.0f}") for name in ("written", "unwritten", "damaged")]
-    other = "size" if by == "ratio" else "ratio"
-    legend = [[ramp[0], ends[0]]] if known.size else []
+    other: ChunkColouring = "size" if by == "ratio" else "ratio"
+    legend = [(ramp[0], ends[0])] if known.size else []
     if low < high:
-        legend.append([ramp[-1], ends[1]])
+        legend.append((ramp[-1], ends[1]))
     directions = f"{down} down, {across} across" if down else f"{across} across"
     return [
         {
             "type": "grid",
             "codes": np.ascontiguousarray(codes).ravel(),
-            "shape": list(codes.shape),
+            "shape": codes.shape,
             "palette": " ".join(colours.palette_of(ramp)),
-            "legend": [*legend, *map(list, colours.state_legend(codes))],
+            "legend": [*legend, *colours.state_legend(codes)],
         },
         text(f"{directions}. A tile is {shape_text(found.steps)} chunks, through any other axes."),
         facts(counts if verify or found.damaged.any() else counts[:2]),
-        button(f"Colour by {other}", "chunks", by=other, verify=verify),
-        *([] if verify else [button("Find damaged chunks", "chunks", by=by, verify=True)]),
+        button(f"Colour by {other}", {"action": "chunks", "by": other, "verify": verify}),
+        *([] if verify else [button("Find damaged chunks", {"action": "chunks", "by": by, "verify": True})]),
         button(
             "Take it off the picture" if overlaid else "Draw it on the picture",
-            "change",
-            fields={"layer": None if overlaid else "chunks"},
+            {"action": "change", "fields": {"layer": None if overlaid else "chunks"}},
         ),
     ]
 
@@ -126,8 +135,8 @@ def cell(array: Array, index: tuple[int, ...]) -> list[Block]:
     return [text(f"The cell at {list(index)}.{hint}"), facts(steps)]
 
 
-def what_if_form(typed: dict[str, str]) -> Block:
-    fields = [
+def what_if_form(typed: dict[str, str]) -> FormBlock:
+    fields: list[FormField] = [
         {"name": "codec", "label": "Codec", "options": ["", *ENCODERS, "none"]},
         {"name": "level", "label": "Level"},
         {"name": "shuffle", "label": "Shuffle", "options": ["", "yes", "no"]},
@@ -145,7 +154,8 @@ def what_if_form(typed: dict[str, str]) -> Block:
 
 def estimates(array: Array, typed: dict[str, str], job: Job) -> list[Block]:
     given: dict[str, Any] = typed | ({"shuffle": typed["shuffle"] == "yes"} if "shuffle" in typed else {})
-    trials, rows = [Settings.of(**given)] if typed else usual_trials(array), []
+    trials = [Settings.of(**given)] if typed else usual_trials(array)
+    rows: list[Item] = []
     for done, trial in enumerate(trials):
         job.report(done, len(trials))
         found = what_if(array, trial, job.silent())
@@ -164,7 +174,8 @@ def estimates(array: Array, typed: dict[str, str], job: Job) -> list[Block]:
 
 def treemap(snapshot: Snapshot, job: Job) -> list[Block]:
     top, palette = sizes(snapshot, aspect=_TREEMAP_ASPECT, job=job), itertools.cycle(_SHARE_COLOURS)
-    tiles, rows = [], []
+    tiles: list[Tile] = []
+    rows = []
     for share in top.children:
         colour = next(palette) if share.path else "#8a9099"
         rows.append(
@@ -173,14 +184,14 @@ def treemap(snapshot: Snapshot, job: Job) -> list[Block]:
         for leaf in share.leaves():
             label = f"{leaf.path if leaf.kind in ('variable', 'group') else leaf.name}: {size_text(leaf.stored_bytes)}"
             tiles.append(
-                {"name": leaf.name, "label": label, "path": leaf.path, "area": list(leaf.rectangle), "colour": colour}
+                {"name": leaf.name, "label": label, "path": leaf.path, "area": leaf.rectangle, "colour": colour}
             )
     return [{"type": "treemap", "tiles": tiles}, facts(rows[:8])]
 
 
 def findings(snapshot: Snapshot, device: Device, job: Job) -> list[Block]:
     found = sorted(check(snapshot, device, job), key=lambda each: each.severity != "fault")
-    rows = [
+    rows: list[Item] = [
         {
             "title": f"{each.path}: {each.code}",
             "text": each.message.removesuffix(each.command or ""),
@@ -193,9 +204,16 @@ def findings(snapshot: Snapshot, device: Device, job: Job) -> list[Block]:
     return [items(rows)] if rows else [text("Every chunk decodes, and there is no advice.")]
 
 
+def compare_form(files: list[str]) -> Block:
+    if not files:
+        return text("There is no other file in this folder.")
+    field: FormField = {"name": "file", "label": "With", "options": files}
+    return {"type": "form", "action": "compare", "fields": [field], "values": {}, "submit": "Compare the files"}
+
+
 def differences(first: Snapshot, second: Snapshot, found: list[Difference], expanded: set[str]) -> list[Block]:
     """The two trees as one. Groups with differences inside start open; `expanded` holds those that were toggled."""
-    rows: list[Block] = []
+    rows: list[Item] = []
 
     def add(group: str, depth: int) -> None:
         for row in merged_tree(first, second, found, group, 0, _MOST_ITEMS + 1):
@@ -216,7 +234,7 @@ def differences(first: Snapshot, second: Snapshot, found: list[Difference], expa
     return [text(count if found else "The files are the same."), items(rows)]
 
 
-def _difference_row(path: str, found: list[Difference], depth: int, is_group: bool) -> Block:
+def _difference_row(path: str, found: list[Difference], depth: int, is_group: bool) -> Item:
     return {
         "title": path.rpartition("/")[2] + ("/" if is_group else ""),
         "text": "\n".join([each.message for each in found if each.path == path][:8]),

@@ -3,16 +3,16 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from explorer.diagnose.describe import brief
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, parent, text_attribute
 from explorer.ui.folder import Entry, Folder
+from explorer.ui.messages import Row
 from explorer.wording import size_text
 
-Row = dict[str, Any]
 PAGE = 32
 
 
@@ -22,7 +22,7 @@ class Provider(Protocol):
     def count(self, key: str) -> int: ...
 
     def rows(self, key: str, start: int, stop: int) -> list[Row]:
-        """Each has a `key`, a `name`, a `kind` and a `detail`, and is `expandable` or not."""
+        """The rows say nothing yet of their places in the tree."""
 
     def position(self, key: str) -> int | None:
         """The key's place among its siblings."""
@@ -65,7 +65,7 @@ def node_row(node: NodeInfo) -> Row:
         "key": node.path,
         "name": node.name,
         "kind": node.kind,
-        "detail": detail,
+        "detail": detail or "",
         "about": text_attribute(node.attrs, "long_name")[:200],
         "expandable": node.kind == "group",
     }

@@ -4,13 +4,11 @@ import base64
 import dataclasses
 import functools
 import os
-from typing import Any, ClassVar
-
-import param
+from typing import Any, ClassVar, Literal
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.ui import controls, downloads, payloads
+from explorer.ui import controls, downloads, messages, payloads
 from explorer.ui.assets import script, static
 from explorer.ui.component import Component
 from explorer.ui.plot_template import plot_template
@@ -31,21 +29,12 @@ _SETTLE_S = 0.25
 _MOST_PINS = 8
 
 
-class ArrayViewer(Component):
+class ArrayViewer(Component[messages.ViewerState]):
     """Maps, images, lines and tables, with a slider for every other dimension."""
-
-    host = param.String("notebook", doc="Where the page runs, which decides how links are made.")
-    template = param.String(doc="The plot, which the browser embeds.")
-    tools = param.Dict({}, doc="The controls.")
-    frame = param.Dict({}, doc="What changes with every step.")
-    backdrop = param.Dict({})
-    notices = param.Dict({})
-    summary = param.Dict({})
-    detail = param.Dict({}, doc="The series, profile or box below the picture.")
 
     _esm = script("viewer.js")
     _stylesheets: ClassVar = [static("base.css"), static("viewer.css")]
-    _state = ("template", "tools", "frame", "backdrop", "notices", "summary", "detail")
+    _actions = messages.ViewerAction
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
@@ -53,16 +42,26 @@ class ArrayViewer(Component):
         self._neighbours_of: Any = None
         self._backdrop: tuple[Any, ...] = ()
         self._whole, self._serial = False, 0
-        self._hover: dict[str, Any] | None = None
+        self._hover: tuple[float, float, int] | None = None
         self._probed: Any = None
+        self.host = "notebook"
         self.pane.worker.submit(
-            "template", lambda job: plot_template(), functools.partial(setattr, self, "template"), self.tell
+            "template", lambda job: plot_template(), lambda template: self.publish({"template": template}), self.tell
         )
         self.session.param.watch(lambda event: self._show_tools(), "follow")
         self.watch_pane(self._show, "response")
         self.watch_pane(self._show_notices, "notes", "progress")
 
-    def on_change(self, fields: dict[str, Any]) -> None:
+    @property
+    def host(self) -> messages.Host:
+        """Where the page runs, which decides how links are made."""
+        return self.state["host"]
+
+    @host.setter
+    def host(self, host: messages.Host) -> None:
+        self.publish({"host": host})
+
+    def on_change(self, fields: messages.ViewFields) -> None:
         self.pane.change(fields)
 
     def on_pair(self, field: str, texts: list[str]) -> None:
@@ -78,7 +77,7 @@ class ArrayViewer(Component):
         self.pane.change({field: values})
 
     def on_step(self, axis: int, position: int) -> None:
-        self.pane.step(int(axis), int(position))
+        self.pane.step(axis, position)
 
     def on_jump(self, axis: int, text: str) -> None:
         along = self._shown_frame().request.scene.axes[axis]
@@ -90,7 +89,7 @@ class ArrayViewer(Component):
         self.pane.resize(width, height, density)
 
     def on_follow(self, on: bool) -> None:
-        self.session.follow = bool(on)
+        self.session.follow = on
 
     def on_cancel(self, lane: str) -> None:
         self.pane.worker.cancel(lane, tell=True)
@@ -99,25 +98,25 @@ class ArrayViewer(Component):
         self.pane.notes = []
 
     def on_scope(self, whole: bool) -> None:
-        self._whole = bool(whole)
+        self._whole = whole
         self._summarise(delay_s=0)
 
-    def on_hover(self, x: float | None = None, y: float = 0, pane: int = 0) -> None:
-        self._hover = None if x is None else {"x": x, "y": y, "pane": pane}
+    def on_hover(self, x: float | None = None, y: float = 0, picture: int = 0) -> None:
+        self._hover = None if x is None else (x, y, picture)
         whole = self.pane.response.frame
-        frame = whole.panes[pane] if whole and 0 <= pane < len(whole.panes) else None
+        frame = whole.panes[picture] if whole and 0 <= picture < len(whole.panes) else None
 
-        def work(job: Job) -> dict[str, str] | None:
+        def work(job: Job) -> messages.Readout | None:
             if x is None or not (frame and isinstance(frame.drawn, Picture)):
                 return None
             request = _with_job(frame, job)
             cell = cell_at(request, frame.drawn, x, y)
-            return None if cell is None else readout(request, cell)
+            return None if cell is None else payloads.readout(readout(request, cell))
 
-        def answer(found: Any) -> None:
-            self._send_msg({"readout": {"value": found} if isinstance(found, str) else found})
+        def answer(found: messages.Readout | None) -> None:
+            self.send({"readout": found})
 
-        self.pane.worker.submit("hover", work, answer, answer)
+        self.pane.worker.submit("hover", work, answer, lambda problem: answer({"value": problem}))
 
     def on_pin(self, x: float, y: float) -> None:
         frame = self._shown_frame()
@@ -135,16 +134,12 @@ class ArrayViewer(Component):
         if isinstance(drawn := frame.drawn, Picture):
             self.pane.worker.submit("pin", lambda job: cell_at(_with_job(frame, job), drawn, x, y), pin, self.tell)
 
-    def on_save(self, format: str, along: int | None = None, rate: float = 8) -> None:
+    def on_save(self, format: str, along: int | None, rate: float) -> None:
         frame = self._shown_frame()
         frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.pane.response.view))
         assert self.session.file
-        work = functools.partial(
-            downloads.prepare, self.session.file, frame, self.pane.size, format, along, float(rate)
-        )
-        self.pane.worker.submit(
-            "save", work, lambda file: downloads.send(*file, self._send_msg), self.tell, label="Saving"
-        )
+        work = functools.partial(downloads.prepare, self.session.file, frame, self.pane.size, format, along, rate)
+        self.pane.worker.submit("save", work, lambda file: downloads.send(*file, self.send), self.tell, label="Saving")
 
     def on_select(self, path: str) -> None:
         self.pane.select(path)
@@ -160,11 +155,11 @@ class ArrayViewer(Component):
             "upload", lambda job: own_curve(name[:80], base64.b64decode(data), axis), add, self.tell
         )
 
-    def on_forget_curves(self, fields: object) -> None:
+    def on_forget_curves(self) -> None:
         self.pane.set_curves(())
 
     def on_save_workspace(self) -> None:
-        downloads.send("workspace.json", "application/json", self.session.workspace().dumps().encode(), self._send_msg)
+        downloads.send("workspace.json", "application/json", self.session.workspace().dumps().encode(), self.send)
 
     def on_workspace(self, name: str, data: str) -> None:
         self.session.restore(*Workspace.loads(base64.b64decode(data)))
@@ -172,14 +167,12 @@ class ArrayViewer(Component):
     def on_too_large(self, name: str, most: int) -> None:
         self.tell(f"{name} is over the limit of {size_text(most)}.")
 
-    def on_code(self, purpose: str) -> None:
+    def on_code(self, purpose: Literal["values", "notebook"]) -> None:
         frame, view = self._shown_frame(), self.pane.view
         path = frame.request.scene.array.snapshot.source.path
         if path is None:
             raise ExplorerError("code can be written only for a local file")
-        self._send_msg(
-            {"code": values_code(frame) if purpose == "values" else view_code(path, view), "purpose": purpose}
-        )
+        self.send({"code": values_code(frame) if purpose == "values" else view_code(path, view), "purpose": purpose})
 
     def _shown_frame(self) -> Frame:
         if not self.pane.response.frame:
@@ -195,15 +188,16 @@ class ArrayViewer(Component):
         for lane in ("summary", "probe", "hover"):
             self.pane.worker.cancel(lane)
         self._probed = None
-        tools, frame = {}, {"serial": self._serial, "problem": response.problem}
+        tools: messages.Tools | None = None
+        frame: messages.Frame = {"serial": self._serial, "problem": response.problem}
         if response.model:
             tools = {"title": "Keras model", "about": f"{len(response.model.layers)} layers"}
             frame |= {"drawn": payloads.model(response.model), "link": self._link()}
         elif not (response.problem or self.session.file or self.session.worker.busy("frame")):
             frame["hint"] = "Choose a file."
-        self.param.update(tools=tools, frame=frame, summary={}, detail={})
+        self.publish({"tools": tools, "frame": frame, "summary": None, "detail": None})
 
-    def _link(self) -> dict[str, Any]:
+    def _link(self) -> messages.Link:
         session = self.session
         return {
             "file": session.file_name,
@@ -221,44 +215,46 @@ class ArrayViewer(Component):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
             work = functools.partial(controls.find_neighbours, scene.array, session.folder, session.file_name)
             self.pane.worker.submit("neighbours", work, self._set_neighbours, delay_s=_SETTLE_S)
+        sent = payloads.frame(response, view, session.file_name) | {"serial": self._serial, "link": self._link()}
+        changes: messages.ViewerState = {"tools": self._tools(), "frame": sent}
         backdrop = frame.drawn.backdrop if isinstance(frame.drawn, Picture) else ()
-        with param.parameterized.batch_call_watchers(self):
-            if backdrop is not self._backdrop:
-                self._backdrop, self.backdrop = backdrop, payloads.strokes(backdrop)
-            self._show_tools()
-            state = {"serial": self._serial, "problem": response.problem, "link": self._link()}
-            self.frame = state | payloads.frame(response, view, session.file_name)
+        if backdrop is not self._backdrop:
+            self._backdrop, changes["backdrop"] = backdrop, payloads.strokes(backdrop)
+        self.publish(changes)
         if not response.partial:
             if self._hover:
-                self.on_hover(**self._hover)
+                self.on_hover(*self._hover)
             self._summarise(_SETTLE_S)
             self._probe()
 
+    def _tools(self) -> messages.Tools:
+        return controls.tools(self.pane.response, self.pane.view, self._neighbours, self.session.follow)
+
     def _show_tools(self) -> None:
         if self.pane.response.frame:
-            self.tools = controls.tools(self.pane.response, self.pane.view, self._neighbours, self.session.follow)
+            self.publish({"tools": self._tools()})
 
     def _set_neighbours(self, neighbours: controls.Neighbours) -> None:
         self._neighbours = neighbours
         self._show_tools()
 
     def _show_notices(self) -> None:
-        progress = [[lane, label, fraction] for lane, (label, fraction) in self.pane.progress.items()]
-        self.notices = {"notes": list(self.pane.notes), "progress": progress}
+        progress = [(lane, label, fraction) for lane, (label, fraction) in self.pane.progress.items()]
+        self.publish({"notices": {"notes": list(self.pane.notes), "progress": progress}})
 
     def _summarise(self, delay_s: float) -> None:
         frame, whole = self.pane.response.frame, self._whole
         if not frame or self.pane.response.problem:
             self.pane.worker.cancel("summary")
-            self.summary = {}
+            self.publish({"summary": None})
             return
 
         def show(found: Summary | None) -> None:
-            self.summary = {"whole": whole, "serial": self._serial, **dataclasses.asdict(found)} if found else {}
+            self.publish({"summary": payloads.summary(found, self._serial, whole) if found else None})
 
         def failed(message: str) -> None:
             self._whole = False
-            self.summary = {"whole": whole, "serial": self._serial, "facts": [["", message]], "counts": []}
+            show(Summary([("", message)], [], ("", "")))
 
         def work(job: Job) -> Summary | None:
             return summarise(_with_job(frame, job), frame.drawn, whole)
@@ -269,7 +265,8 @@ class ArrayViewer(Component):
         frame, view, worker = self._shown_frame(), self.pane.view, self.pane.worker
         if not (isinstance(drawn := frame.drawn, Picture) and (view.cells or view.line or view.box)):
             worker.cancel("probe")
-            self._probed, self.detail = None, {}
+            self._probed = None
+            self.publish({"detail": None})
             return
         # A series along the slider that is moving does not change, and must not start again with each step.
         index = tuple(
@@ -281,17 +278,16 @@ class ArrayViewer(Component):
         self._probed, size = key, (self.pane.size[0], _PROBE_HEIGHT_PX)
 
         def show(found: Probe | None) -> None:
-            self.detail = (
-                payloads.probe(found) | {"controls": controls.along_control(frame.request, view)} if found else {}
-            )
+            choices = controls.along_control(frame.request, view)
+            self.publish({"detail": payloads.probe(found, choices) if found else None})
 
         def failed(message: str) -> None:
-            self.detail = {"title": message}
+            self.publish({"detail": {"title": message}})
 
         def work(job: Job) -> Probe | None:
             return probe(_with_job(frame, job), drawn, size)
 
-        delay_s = _SETTLE_S if view.box and self.detail else 0
+        delay_s = _SETTLE_S if view.box and self.state.get("detail") else 0
         worker.submit("probe", work, show, failed, label="Reading the series", delay_s=delay_s)
 
 

@@ -3,6 +3,7 @@
 import { URLExt } from "@jupyterlab/coreutils";
 import { ServerConnection } from "@jupyterlab/services";
 import type { Receive } from "../../explorer/ui/static/bridge.js";
+import type { FromBridge, ToTab } from "../../explorer/ui/static/messages.js";
 
 const NEWLINE = 10;
 
@@ -24,7 +25,7 @@ export class Connection {
     this.socket.onclose = () => this.onLost();
   }
 
-  send(content: object): void {
+  send(content: ToTab): void {
     this.unsent.push(JSON.stringify(content));
     this.flush();
   }
@@ -44,7 +45,7 @@ export class Connection {
     if (piece[0]) return;
     const packet = joined(this.pieces.splice(0));
     let at = packet.indexOf(NEWLINE) + 1;
-    const [content, sizes]: [object, number[]] = JSON.parse(new TextDecoder().decode(packet.subarray(0, at)));
+    const [content, sizes]: [FromBridge, number[]] = JSON.parse(new TextDecoder().decode(packet.subarray(0, at)));
     const buffers = sizes.map((size) => {
       at += size;
       return packet.subarray(at - size, at);

@@ -7,11 +7,11 @@ import { ILauncher } from "@jupyterlab/launcher";
 import { UUID } from "@lumino/coreutils";
 import { Debouncer } from "@lumino/polling";
 import { loadBokeh, loadedVersions } from "../../explorer/ui/static/bridge.js";
+import type { OpenTab } from "../../explorer/ui/static/messages.js";
 import { Connection } from "./connection";
 import { DocumentTab, FILE_TYPE, Tab, TabFactory, UnreadModelFactory } from "./document";
 import { icon } from "./icon";
 import { openNotebook } from "./notebook";
-import type { Place } from "./panel";
 
 const OPEN = "h5nc:open";
 const RESTORE = "h5nc:restore";
@@ -80,7 +80,7 @@ function activate(
 
   commands.addCommand(RESTORE, {
     execute: async (args) => {
-      const { key, path, ...place } = args as unknown as Place & { key: string; path: string };
+      const { key, path, ...place } = args as unknown as OpenTab & { key: string; path: string };
       if (path) await app.serviceManager.contents.get(path, { content: false }); // Fails quietly if the file is gone.
       restoredKey = key;
       const tab = path ? documents.open(path, factory.name) : addTab(place.file);

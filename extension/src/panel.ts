@@ -1,12 +1,7 @@
 import { Widget } from "@lumino/widgets";
-import { type Heard, mount } from "../../explorer/ui/static/bridge.js";
+import { mount } from "../../explorer/ui/static/bridge.js";
+import type { OpenTab, ToScript } from "../../explorer/ui/static/messages.js";
 import { Connection } from "./connection";
-
-/** A file from Jupyter's root ("" for the first there is), and the view of it as a link has it. */
-export interface Place {
-  file: string;
-  view?: string;
-}
 
 const RETRY_MS = 500;
 const MOST_RETRIES = 40;
@@ -23,7 +18,7 @@ export class ExplorerPanel extends Widget {
   private disconnect: (() => void) | null = null;
   private stoppedAt = -Infinity;
 
-  constructor(public place: Place) {
+  constructor(public place: OpenTab) {
     super();
     this.addClass("h5nc-Panel");
     this.node.tabIndex = -1;
@@ -34,7 +29,7 @@ export class ExplorerPanel extends Widget {
     this.say("Starting the explorer…");
   }
 
-  go(place: Place): void {
+  go(place: OpenTab): void {
     this.place = place;
     this.onMoved();
     if (this.disconnect) this.connect();
@@ -67,9 +62,9 @@ export class ExplorerPanel extends Widget {
     const app = mount(
       this.room,
       (content) => connection.send(content),
-      (heard) => {
+      (message) => {
         answered = this.notice.hidden = true;
-        return this.hear(heard);
+        this.overhear(message);
       },
     );
     connection.onReceive = app.receive;
@@ -93,15 +88,14 @@ export class ExplorerPanel extends Widget {
     };
   }
 
-  private hear({ changes, message }: Heard): boolean {
-    const link = changes?.frame?.link;
+  /** The tab follows the file and the view, and opens code that is meant for a notebook. */
+  private overhear(message: ToScript): void {
+    if ("code" in message && message.purpose === "notebook") this.onNotebook(message.code);
+    const link = "changes" in message && "frame" in message.changes && message.changes.frame?.link;
     if (link && (link.file !== this.place.file || link.view !== this.place.view)) {
       this.place = { file: link.file, view: link.view };
       this.onMoved();
     }
-    if (message?.purpose !== "notebook") return false;
-    this.onNotebook(message.code ?? "");
-    return true;
   }
 
   private say(text: string, retry = false): void {

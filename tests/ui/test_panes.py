@@ -21,7 +21,9 @@ CELL = (20, 3)
 def session(tmp_path):
     """Its panes show `t` at step 1 and `skin` at step 4 of a.nc."""
     weather(tmp_path / "b.nc", shift=1)
-    opened = session_for(weather(tmp_path / "a.nc"), View(path="/t", index=(1, 0, 0)))
+    weather(tmp_path / "a.nc")
+    threading.Event().wait(0.05)  # A file this new is not trusted to be finished, and gets a new snapshot each time.
+    opened = session_for(tmp_path / "a.nc", View(path="/t", index=(1, 0, 0)))
     opened.add_pane(View(path="/skin", index=(4, 0, 0)))
     opened.worker.wait()
     yield opened
@@ -96,10 +98,13 @@ def test_components_show_the_pane_that_they_are_given(session):
     viewers[1].on_step(0, 5)
     viewers[1].tell("only here")
     session.worker.wait()
-    assert [(each.tools["about"].split()[0], each.frame["index"][0]) for each in viewers] == [("/t", 1), ("/skin", 5)]
-    assert all(each.template and each.summary["facts"] for each in viewers)
-    assert [each.notices["notes"] for each in viewers] == [[], ["Only here"]]
-    assert inspector.details["path"] == "/skin"
+    assert [(each.state["tools"]["about"].split()[0], each.state["frame"]["index"][0]) for each in viewers] == [
+        ("/t", 1),
+        ("/skin", 5),
+    ]
+    assert all(each.state["template"] and each.state["summary"]["facts"] for each in viewers)
+    assert [each.state["notices"]["notes"] for each in viewers] == [[], ["Only here"]]
+    assert inspector.state["details"]["path"] == "/skin"
 
 
 def test_removing_a_pane_cancels_its_work_and_leaves_the_others(session, tmp_path):

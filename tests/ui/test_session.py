@@ -142,9 +142,18 @@ def test_each_component_works_alone(sample):
     browser, inspector, viewer = (kind(sample) for kind in (StoreBrowser, EncodingInspector, ArrayViewer))
     for each in (browser, inspector, viewer):
         each.session.worker.wait()
-    assert [row["name"] for row in browser.contents["rows"]] == ["time", "lat", "lon", "t", "skin", "u", "v", "height"]
-    assert inspector.panels["sections"][0][1][0]["rows"][0][1] == str(temperature().mask.sum())
-    assert viewer.frame["drawn"]["type"] == "picture"
+    assert [row["name"] for row in browser.state["contents"]["rows"]] == [
+        "time",
+        "lat",
+        "lon",
+        "t",
+        "skin",
+        "u",
+        "v",
+        "height",
+    ]
+    assert inspector.state["panels"]["sections"][0][1][0]["rows"][0][1] == str(temperature().mask.sum())
+    assert viewer.state["frame"]["drawn"]["type"] == "picture"
 
 
 def test_pages_share_one_cache_and_a_closed_one_is_freed(sample):

@@ -34,18 +34,18 @@ def test_every_node_can_be_selected(shared, caplog, name):
         seen.add(likeness)
         session.pane.select(node.path)
         session.worker.wait("frame", "details")
-        assert page.inspector.details["path"] == node.path
+        assert page.inspector.state["details"]["path"] == node.path
         if node.kind == "variable" and session.pane.response.problem:
             assert any(
                 cause in session.pane.response.problem
                 for cause in ("cannot be decoded", "needs the filter", "is missing")
             ), session.pane.response.problem
         elif node.kind == "variable":
-            assert page.viewer.frame["drawn"]["type"] in ("picture", "table", "text")
+            assert page.viewer.state["frame"]["drawn"]["type"] in ("picture", "table", "text")
             if "table" in session.pane.response.kinds and math.prod(node.shape) < 1e7:
                 session.pane.change({"kind": "table"})
                 session.worker.wait("frame")
-                assert page.viewer.frame["drawn"]["rows"], session.pane.response.problem
+                assert page.viewer.state["frame"]["drawn"]["rows"], session.pane.response.problem
     session.close()
     assert not [record for record in caplog.records if record.name == "explorer"]
 

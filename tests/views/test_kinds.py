@@ -35,14 +35,14 @@ def offered(path, variable, kind, settings):
     try:
         assert app.view.kind == kind
         assert app.session.worker.wait(timeout_s=20)
-        frame, tools = app.session.pane.current_frame(), app.viewer.tools
+        frame, tools = app.session.pane.current_frame(), app.viewer.state["tools"]
         return {
             "view": dataclasses.replace(app.view, kind=None),
             "tools": tools | {"main": [each for each in tools["main"] if each["label"] != "View"]},
             "panes": [payloads.payload(each.drawn) for each in frame.panes],
-            "source": app.viewer.frame["source"],
-            "summary": app.viewer.summary.get("facts"),
-            "detail": app.viewer.detail,
+            "source": app.viewer.state["frame"]["source"],
+            "summary": (app.viewer.state["summary"] or {}).get("facts"),
+            "detail": app.viewer.state["detail"],
             "code": values_code(frame),
             "selection": app.selection.values,
         }

@@ -68,9 +68,7 @@ def command(
         token = None if no_token else os.environ.get("H5NC_TOKEN") or secrets.token_urlsafe(24)
         origins = tuple(each.rpartition("://")[2].strip("/").lower() for each in allow_origin)
         bound = ipaddress.ip_address(host)
-        site = Site(
-            folder, file, resolve(device), "standalone", prefix, token, origins, f"h5nc-{port}", bound.is_loopback
-        )
+        site = Site(folder, file, resolve(device), prefix, token, origins, f"h5nc-{port}", bound.is_loopback)
         name = socket.gethostname() if bound.is_unspecified else f"[{address}]" if ":" in address else address
         url = f"http://{name}:{port}{prefix}/" + (f"?token={quote(token, safe='')}" if token else "")
         click.echo(url)

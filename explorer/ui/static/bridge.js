@@ -1,25 +1,44 @@
-// Runs components in a page that Panel did not build, and gives each the few methods that Panel would. See bridge.py.
+// Runs components in a page that Panel did not build, and gives each the few methods that Panel would.
+// bridge.py is the other end. A notebook loads this file alone, so it imports nothing but types.
 
-// By version. The page's own `Bokeh` is left to a notebook's other plots, which load more parts into it.
-const bokehs = (globalThis.h5ncBokehs ??= {});
+/** @import { BokehJS, Holder } from "./bokeh.js" */
+/** @import { Model } from "./channel.js" */
+/** @import { ComponentSource, Encoded, FromBridge, Sources, ToBridge, ToComponent, ToScript } from "./messages.js" */
+/** @typedef {(content: FromBridge, buffers: ArrayBufferView[]) => void} Receive */
+
+// The page's own `Bokeh` is left to a notebook's other plots, which load more parts into it.
+globalThis.h5ncBokehs ??= {};
+const bokehs = globalThis.h5ncBokehs;
 
 export function loadedVersions() {
   return Object.keys(bokehs);
 }
 
-export function loadBokeh({ version }, [bytes]) {
+/** @type {Receive} */
+export const loadBokeh = ({ version }, [bytes]) => {
   if (bokehs[version]) return;
-  const holder = {};
-  new Function(new TextDecoder().decode(bytes)).call(holder);
-  bokehs[version] = holder.Bokeh;
+  const scope = /** @type {{ Bokeh: BokehJS }} */ ({});
+  new Function(new TextDecoder().decode(bytes)).call(scope);
+  bokehs[version] = scope.Bokeh;
+};
+
+/**
+ * @param {BokehJS} bokeh
+ * @param {Encoded} content
+ * @param {ArrayBufferView[]} buffers
+ */
+function decode(bokeh, { data, ids }, buffers) {
+  const { Deserializer } = bokeh.require("core/serialization/deserializer");
+  const copies = buffers.map(({ buffer, byteOffset, byteLength }) => buffer.slice(byteOffset, byteOffset + byteLength));
+  const byId = new Map(copies.map((copy, at) => [ids[at], copy]));
+  return /** @type {Sources | ToComponent} */ (new Deserializer(null).decode(JSON.parse(data), byId));
 }
 
-function decode({ version, data, ids }, buffers) {
-  const { Deserializer } = bokehs[version].require("core/serialization/deserializer");
-  const whole = ({ buffer, byteOffset, byteLength }) => buffer.slice(byteOffset, byteOffset + byteLength);
-  return new Deserializer(null).decode(JSON.parse(data), new Map(ids.map((id, at) => [id, whole(buffers[at])])));
-}
-
+/**
+ * @param {string} script
+ * @param {string} version That of the BokehJS that the script knows as `Bokeh`.
+ * @returns {Promise<{ render(context: { model: Model }): HTMLElement }>}
+ */
 async function importScript(script, version) {
   const text = `const Bokeh = globalThis.h5ncBokehs[${JSON.stringify(version)}];\n${script}`;
   const url = URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
@@ -30,76 +49,112 @@ async function importScript(script, version) {
   }
 }
 
-class Part {
-  constructor({ name, script, styles, state }, version, send, parts) {
-    Object.assign(this, { script, styles, version, listeners: [], element: document.createElement("div") });
+/** A component in its own shadow root. */
+class Mounted {
+  element = document.createElement("div");
+  shadow = this.element.attachShadow({ mode: "open" });
+  /** @type {Array<(message: ToScript) => void>} */
+  listeners = [];
+
+  /**
+   * @param {ComponentSource} source
+   * @param {string} version
+   */
+  constructor(source, version) {
+    this.source = source;
+    this.version = version;
     this.element.style.position = "relative";
-    this.root = this.element.attachShadow({ mode: "open" });
-    this.model = {
-      ...state,
-      on: (event, callback) => this.listeners.push([event, callback]),
+  }
+
+  /**
+   * @param {(content: ToBridge) => void} send
+   * @param {Map<string, Mounted>} all
+   */
+  async render(send, all) {
+    const { name, script, styles } = this.source;
+    const { render } = await importScript(script, this.version);
+    if (!all.has(name)) return; // It was removed meanwhile.
+    /** @type {Model} */
+    const model = {
+      on: (_event, callback) => this.listeners.push(callback),
       send_msg: (message) => send({ name, message }),
-      get_child: (child) => parts.get(child).element,
+      get_child: (child) => all.get(child)?.element,
     };
+    this.shadow.append(Object.assign(document.createElement("style"), { textContent: styles }), render({ model }));
   }
 
-  render({ render }) {
-    const style = Object.assign(document.createElement("style"), { textContent: this.styles });
-    this.root.append(style, render({ model: this.model }));
-  }
-
-  receive({ changes, message }) {
-    Object.assign(this.model, changes);
-    for (const [event, callback] of this.listeners) {
-      if (changes ? event in changes : event === "msg:custom") callback(message);
-    }
-  }
-
-  // Bokeh keeps every plot in lists of its own.
+  /** Bokeh keeps every plot in a list of its own, from which this component's must go. */
   remove() {
-    const { documents } = bokehs[this.version];
-    for (const { view } of this.root.querySelectorAll(".holder")) {
-      const at = documents.indexOf(view?.model.document);
-      if (at >= 0) documents.splice(at, 1)[0].clear();
+    const documents = bokehs[this.version]?.documents ?? [];
+    for (const { view } of /** @type {NodeListOf<Holder>} */ (this.shadow.querySelectorAll(".holder"))) {
+      if (!view || !documents.includes(view.model.document)) continue;
+      documents.splice(documents.indexOf(view.model.document), 1);
+      view.model.document.clear();
     }
     this.element.remove();
   }
 }
 
-// Fills the element. `hear` gets what each component does, and keeps it from the component by returning true.
-export function mount(element, send, hear = () => false) {
-  const view = String(Math.random());
-  const parts = new Map();
+/**
+ * Fills the element with a component and its children.
+ * @param {HTMLElement} element
+ * @param {(content: ToBridge) => void} send
+ * @param {(message: ToScript) => void} overhear It is shown every message to the components.
+ * @returns {{ receive: Receive, remove(): void }}
+ */
+export function mount(element, send, overhear = () => {}) {
+  const id = String(Math.random());
+  /** @type {Map<string, Mounted>} */
+  const components = new Map();
 
-  async function build(described, version) {
-    for (const each of described) parts.set(each.name, new Part(each, version, send, parts));
-    const modules = await Promise.all(described.map(({ script }) => importScript(script, version)));
-    if (!parts.size) return;
-    parts.get("").element.style.height = "100%";
-    element.replaceChildren(parts.get("").element);
-    for (const [at, { name }] of described.entries()) parts.get(name).render(modules[at]);
+  /**
+   * @param {ComponentSource[]} sources
+   * @param {string} version
+   */
+  function build(sources, version) {
+    for (const source of sources) components.set(source.name, new Mounted(source, version));
+    for (const component of components.values()) component.render(send, components);
+    const outermost = components.get("")?.element;
+    if (!outermost) return;
+    outermost.style.height = "100%";
+    element.replaceChildren(outermost);
   }
 
-  send({ view, loaded: loadedVersions() });
+  send({ mount: id, loaded: loadedVersions() });
   return {
     receive(content, buffers) {
-      if (!content.data) return loadBokeh(content, buffers);
-      if (!bokehs[content.version]) return; // For another view, which came first.
-      const data = decode(content, buffers);
-      if (data.view === view) {
-        for (const { name, state } of data.parts) hear({ name, changes: state });
-        build(data.parts, content.version);
-      } else if (!hear(data)) parts.get(data.name)?.receive(data);
+      if (!("data" in content)) {
+        loadBokeh(content, buffers);
+        return;
+      }
+      const bokeh = bokehs[content.version];
+      if (!bokeh) return; // It is for another mount, which came first.
+      const data = decode(bokeh, content, buffers);
+      if ("message" in data) {
+        overhear(data.message);
+        for (const listener of components.get(data.name)?.listeners ?? []) listener(data.message);
+      } else if (data.mount === id) {
+        build(data.components, content.version);
+      }
     },
     remove() {
-      for (const part of parts.values()) part.remove();
-      parts.clear();
+      for (const component of components.values()) component.remove();
+      components.clear();
     },
   };
 }
 
-// As an ipywidget.
+/**
+ * What this file uses of an ipywidget's model.
+ * @typedef {object} WidgetModel
+ * @property {(content: ToBridge) => void} send
+ * @property {(event: "msg:custom", callback: Receive) => void} on
+ * @property {(event: "msg:custom", callback: Receive) => void} off
+ */
+
+/** The same, as an ipywidget. */
 export default {
+  /** @param {{ model: WidgetModel, el: HTMLElement }} context */
   render({ model, el }) {
     el.textContent = "Waiting for the kernel…";
     el.dataset.lmSuppressShortcuts = "true";

@@ -1,243 +1,165 @@
-// One embedded copy of the plot that HoloViews composed. Frames go straight into its data sources.
-import { h, svg } from "./dom.js";
+// A place for a picture. It embeds a plot when one is needed, and keeps the user's zoom and Python's in step.
+import { h } from "./dom.js";
+import { innerSize, Plot } from "./plot.js";
+import { followPointer } from "./pointer.js";
 
-const BORDER_PX = { left: 66, right: 14, bar: 92, top: 8, bottom: 48 };
+/** @import { DragMode, Picture, Rectangle, Strokes } from "./messages.js" */
+/** @import { Point } from "./plot.js" */
+
+/**
+ * @typedef {object} Gestures
+ * @property {(rectangle: Rectangle | null) => void} [zoom] Null stands for the whole picture.
+ * @property {(canvas: Canvas) => void} [moved]
+ * @property {(point: Point | null) => void} [hover]
+ * @property {(point: Point) => void} [click]
+ * @property {(mode: "line" | "box", rectangle: Rectangle) => void} [drag]
+ */
+
+/**
+ * @typedef {object} PictureContext
+ * @property {Strokes | null} [backdrop]
+ * @property {Rectangle | null} [zoom] The zoom that the picture was drawn for.
+ * @property {string} [layout] A text that changes whenever the axes come to mean something else.
+ */
+
 const ZOOM_REST_MS = 90;
-const CLICK_PX = 4;
 
 export class Canvas {
-  // `on` may have zoom(rectangle), moved(rectangle), hover(point), click(point) and drag(mode, rectangle).
+  holder = h(".holder");
+  title = h(".title");
+  room = h(".room", {}, this.holder);
+  element = h(".canvas", {}, this.title, this.room);
+  /** @type {DragMode} */
+  mode = "pan";
+  /** @type {Plot | undefined} */
+  plot;
+  /** @type {Picture | undefined} */
+  picture;
+  /** @type {PictureContext} */
+  context = {};
+  /** @type {string | undefined} The layout whose ranges are on screen. */
+  layout;
+  /** @type {string | undefined} The JSON of a zoom that was asked for and has not been drawn yet. */
+  awaitedZoom;
+  /** It runs while the user is panning or zooming. */
+  restTimer = 0;
+  embedding = false;
+
+  /** @param {Gestures} on */
   constructor(on = {}) {
-    Object.assign(this, { on, mode: "pan", last: {}, picture: null, view: null, awaited: undefined });
-    this.holder = h(".holder");
-    this.band = svg("svg", { class: "band" });
-    this.title = h(".title");
-    this.element = h(".canvas", {}, this.title, h(".room", {}, this.holder, this.band));
-    this.room = this.holder.parentElement;
-    new ResizeObserver(() => this.letterbox()).observe(this.room);
-    this.listen();
+    this.on = on;
+    new ResizeObserver(() => this.keepAspect()).observe(this.room);
+    followPointer(this.room, {
+      mode: () => this.mode,
+      locate: (event) => this.picture && this.plot?.locate(event),
+      hover: (point) => on.hover?.(point),
+      click: (point) => on.click?.(point),
+      drag: (mode, from, to) => this.dragged(mode, from, to),
+    });
   }
 
+  /** @param {string} template */
   async embed(template) {
-    if (this.embedding || !template) return;
+    if (this.embedding) return;
     this.embedding = true;
-    const views = await Bokeh.embed.embed_item(JSON.parse(template), this.holder);
-    this.view = this.holder.view = [...views][0];
-    this.plot = this.view.model;
-    this.plot.setv({ min_border_left: BORDER_PX.left, min_border_top: BORDER_PX.top, min_border_bottom: BORDER_PX.bottom });
-    for (const range of [this.plot.x_range, this.plot.y_range]) {
-      range.properties.start.change.connect(() => this.rangeChanged());
-      range.properties.end.change.connect(() => this.rangeChanged());
-    }
-    this.view.canvas_view.events_el.style.outline = "none";
+    this.plot = await Plot.embed(template, this.holder, () => this.moved());
     this.applyTheme();
     if (this.picture) this.show(this.picture, this.context);
   }
 
-  named(name) {
-    return this.plot.document.get_model_by_name(name);
-  }
-
-  // Runs `apply` only if the value differs from last time, since most changes make Bokeh lay the plot out again.
-  ifChanged(key, value, apply) {
-    const text = JSON.stringify(value);
-    if (this.last[key] === text) return;
-    this.last[key] = text;
-    apply(value);
-  }
-
-  // The room for the plot inside its axes.
-  static inner(element, bar = true) {
-    const right = bar ? BORDER_PX.bar : BORDER_PX.right;
-    return [element.clientWidth - BORDER_PX.left - right, element.clientHeight - BORDER_PX.top - BORDER_PX.bottom];
-  }
-
-  letterbox() {
-    const { aspect, bar } = this.picture ?? {};
-    const [width, height] = Canvas.inner(this.room, Boolean(bar));
-    const spare = aspect ? [Math.max(0, width - height * aspect), Math.max(0, height - width / aspect)] : [0, 0];
-    this.holder.style.inset = `${Math.round(spare[1] / 2)}px ${Math.round(spare[0] / 2)}px`;
-  }
-
-  // `context` has the backdrop, the zoom that the picture was drawn for, and a `layout` that changes with its axes.
+  /**
+   * @param {Picture} picture
+   * @param {PictureContext} context
+   */
   show(picture, context = {}) {
-    Object.assign(this, { picture, context });
-    this.ifChanged("shape", [picture.aspect, Boolean(picture.bar)], () => this.letterbox());
-    if (!this.view) return;
-    this.applying = true;
-    this.showRaster(picture);
-    if (context.backdrop !== this.last.backdrop) this.showStrokes("backdrop", (this.last.backdrop = context.backdrop));
-    this.showStrokes("strokes", picture.strokes);
-    this.showDots(picture.dots);
-    this.showAxes(picture);
-    this.showRanges(picture, context);
-    this.applying = false;
+    const before = this.picture;
+    this.picture = picture;
+    this.context = context;
+    // Measuring the room makes the browser lay the page out, which most frames can do without.
+    if (picture.aspect !== before?.aspect || Boolean(picture.bar) !== Boolean(before.bar)) this.keepAspect();
+    if (!this.plot) return;
+    this.plot.draw(picture, context.backdrop);
+    // While the user is ahead of Python, their ranges stand.
+    const isBehind = this.awaitedZoom !== undefined && this.awaitedZoom !== JSON.stringify(context.zoom ?? null);
+    if (context.layout === this.layout && (this.restTimer || isBehind)) return;
+    this.layout = context.layout;
+    this.awaitedZoom = undefined;
+    this.plot.showRanges(picture);
   }
 
-  setData(name, data) {
-    const renderer = this.named(name);
-    renderer.visible = Boolean(data);
-    if (data) renderer.data_source.data = data;
-  }
-
-  showRaster({ raster, palette, bar }) {
-    this.ifChanged("palette", [palette, bar?.levels], () => {
-      const colours = palette ? palette.split(" ") : [];
-      const bytes = colours.flatMap((colour) => colour.padEnd(9, "f").match(/\w\w/g).map((pair) => parseInt(pair, 16)));
-      this.rgba = new Uint32Array(Uint8Array.from(bytes).buffer);
-      if (bar) this.named("bar").color_mapper.palette = colours.slice(0, bar.levels);
-    });
-    const [x0, x1, y0, y1] = raster?.extent ?? [];
-    this.setData("image", raster && { image: [this.coloured(raster.pixels)], x: [x0], y: [y0], dw: [x1 - x0], dh: [y1 - y0] });
-    this.ifChanged("bar", bar, () => {
-      this.plot.min_border_right = bar ? BORDER_PX.bar : BORDER_PX.right;
-      this.named("bar").setv({ visible: Boolean(bar), ...(bar && { title: bar.label, major_label_overrides: new Map(bar.ticks) }) });
-      if (bar) this.named("bar").ticker.ticks = bar.ticks.map(([at]) => at);
-    });
-  }
-
-  // A plain lookup is ten times as quick as Bokeh's colour mapper.
-  coloured(pixels) {
-    if (pixels.dtype === "uint32") return pixels;
-    const { rgba } = this;
-    const result = new (Bokeh.require("core/util/ndarray").Uint32NDArray)(pixels.length, pixels.shape);
-    for (let at = 0; at < pixels.length; at++) result[at] = rgba[pixels[at]];
-    return result;
-  }
-
-  showStrokes(name, strokes) {
-    const colour = strokes?.colour?.map((each) => (each === "ink" ? this.ink : each));
-    this.setData(name, colour?.length > 0 && { ...strokes, colour });
-  }
-
-  showDots(groups) {
-    const column = (pick) => groups.flatMap((group) => Array.from(group.x, (_, at) => pick(group, at)));
-    const data = { x: column((g, at) => g.x[at]), y: column((g, at) => g.y[at]), colour: column((g) => g.colour), size: column((g) => g.size) };
-    this.setData("dots", data.x.length > 0 && data);
-  }
-
-  showAxes(picture) {
-    for (const [name, axis] of [["x", this.plot.below[0]], ["y", this.plot.left[0]]]) {
-      this.ifChanged(name, [picture[name].label, picture[name].ticks], ([label, ticks]) => {
-        axis.ticker.ticks = ticks.map(([at]) => at);
-        axis.setv({ axis_label: label, major_label_overrides: new Map(ticks), visible: Boolean(label || ticks.length) });
-      });
-    }
-    this.ifChanged("free", picture.free, (free) => {
-      for (const tool of ["pan", "wheel"]) this.named(tool).dimensions = free;
-      for (const grid of this.plot.center.filter((each) => each.type === "Grid")) grid.visible = free !== "both";
-    });
-  }
-
-  showRanges(picture, { zoom = null, layout }) {
-    // While the user is ahead of the server, their ranges stand.
-    const caughtUp = this.awaited === undefined || JSON.stringify(this.awaited) === JSON.stringify(zoom);
-    if (layout === this.last.layout && (this.resting || !caughtUp)) return;
-    this.last.layout = layout;
-    this.awaited = undefined;
-    const home = picture.home ?? [picture.x.start, picture.x.end, picture.y.start, picture.y.end];
-    [["x", home.slice(0, 2)], ["y", home.slice(2)]].forEach(([name, ends]) => {
-      const { start, end } = picture[name];
-      const range = this.plot[`${name}_range`];
-      const bounds = [Math.min(...ends, start, end), Math.max(...ends, start, end)];
-      const finest = 1e-11 * Math.max(...bounds.map(Math.abs));
-      this.ifChanged(`${name} bounds`, bounds, () => range.setv({ bounds, min_interval: finest }));
-      if (range.start !== start || range.end !== end) range.setv({ start, end, reset_start: start, reset_end: end });
-    });
+  /** Leaves margins where the picture must keep its shape. */
+  keepAspect() {
+    const aspect = this.picture?.aspect;
+    const [width, height] = innerSize(this.room, Boolean(this.picture?.bar));
+    const spareWidth = aspect ? Math.max(0, width - height * aspect) : 0;
+    const spareHeight = aspect ? Math.max(0, height - width / aspect) : 0;
+    this.holder.style.inset = `${Math.round(spareHeight / 2)}px ${Math.round(spareWidth / 2)}px`;
   }
 
   applyTheme() {
-    if (!this.view) return;
+    if (!this.plot) return;
     const style = getComputedStyle(this.element);
-    const [ink, line] = ["--ink", "--line"].map((name) => style.getPropertyValue(name).trim() || "#888888");
-    this.ink = ink;
-    for (const axis of [this.plot.below[0], this.plot.left[0]]) {
-      axis.setv({ axis_label_text_color: ink, major_label_text_color: ink, axis_line_color: line, major_tick_line_color: ink });
-    }
-    for (const grid of this.plot.center.filter((each) => each.type === "Grid")) grid.setv({ grid_line_color: line, grid_line_alpha: 0.7 });
-    this.named("bar").setv({ title_text_color: ink, major_label_text_color: ink, major_tick_line_color: null });
-    this.showStrokes("backdrop", this.last.backdrop);
+    /** @param {string} name */
+    const colour = (name) => style.getPropertyValue(name).trim() || "#888888";
+    this.plot.setColours(colour("--ink"), colour("--line"));
   }
 
-  get rectangle() {
-    const { x_range: x, y_range: y } = this.plot;
-    return [x.min, x.max, y.min, y.max];
-  }
-
-  // Moves to where another plot has moved, without asking for a frame.
+  /**
+   * Moves to where another canvas has moved, without asking for a frame.
+   * @param {Canvas} other
+   */
   mirror(other) {
-    if (!this.view) return;
-    this.applying = true;
-    for (const name of ["x_range", "y_range"]) this.plot[name].setv({ start: other.plot[name].start, end: other.plot[name].end });
-    this.applying = false;
+    if (other.plot && other !== this) this.plot?.copyRanges(other.plot);
   }
 
-  rangeChanged() {
-    if (this.applying || !this.picture) return;
+  moved() {
+    const { plot } = this;
+    if (!plot || !this.picture) return;
     this.on.moved?.(this);
-    clearTimeout(this.resting);
-    this.resting = setTimeout(() => {
-      this.resting = null;
-      this.zoomTo(this.rectangle);
+    clearTimeout(this.restTimer);
+    this.restTimer = setTimeout(() => {
+      this.restTimer = 0;
+      this.zoomTo(plot.rectangle);
     }, ZOOM_REST_MS);
   }
 
+  /** @param {Rectangle | null} rectangle Null stands for the whole picture. */
   zoomTo(rectangle) {
-    const home = this.picture.home;
-    const near = (at) => Math.abs(rectangle[at] - home[at]) < 1e-4 * Math.abs(home[at | 1] - home[at & 2]);
-    const whole = !rectangle || (home && { both: [0, 1, 2, 3], width: [0, 1], height: [2, 3] }[this.picture.free].every(near));
-    this.awaited = whole ? null : rectangle;
-    this.on.zoom?.(this.awaited);
+    const zoom = rectangle && this.picture && !isHome(rectangle, this.picture) ? rectangle : null;
+    this.awaitedZoom = JSON.stringify(zoom);
+    this.on.zoom?.(zoom);
   }
 
-  // The data coordinates under a pointer; null outside the axes, unless `clamp` brings it to the edge.
-  pointAt(event, clamp = false) {
-    if (!this.view || !this.picture) return null;
-    const { bbox, x_scale, y_scale } = this.view.frame;
-    const corner = this.view.canvas_view.el.getBoundingClientRect();
-    const [sx, sy] = [event.clientX - corner.left, event.clientY - corner.top];
-    if (!clamp && !bbox.contains(sx, sy)) return null;
-    return { x: x_scale.invert(Math.min(Math.max(sx, bbox.left), bbox.right)), y: y_scale.invert(Math.min(Math.max(sy, bbox.top), bbox.bottom)) };
+  /**
+   * @param {Exclude<DragMode, "pan">} mode
+   * @param {Point} from
+   * @param {Point} to
+   */
+  dragged(mode, from, to) {
+    if (!this.plot || !this.picture) return;
+    if (mode === "line") {
+      this.on.drag?.(mode, [from.x, to.x, from.y, to.y]);
+      return;
+    }
+    // Along an axis that cannot be zoomed, the rectangle spans all that is on screen.
+    let [x0, x1, y0, y1] = this.plot.rectangle;
+    if (this.picture.free !== "height") [x0, x1] = [Math.min(from.x, to.x), Math.max(from.x, to.x)];
+    if (this.picture.free !== "width") [y0, y1] = [Math.min(from.y, to.y), Math.max(from.y, to.y)];
+    if (x0 === x1 || y0 === y1) return;
+    if (mode === "zoom") this.zoomTo([x0, x1, y0, y1]);
+    else this.on.drag?.(mode, [x0, x1, y0, y1]);
   }
+}
 
-  listen() {
-    const { room, band } = this;
-    let press = null;
-    const offset = (event) => [event.clientX - room.getBoundingClientRect().left, event.clientY - room.getBoundingClientRect().top];
-    const pressed = (event) => {
-      const point = !event.button && this.pointAt(event);
-      press = point && { point, at: offset(event), mode: event.shiftKey ? "zoom" : this.mode };
-      if (!press || press.mode === "pan") return;
-      event.stopPropagation(); // Bokeh would pan.
-      room.setPointerCapture(event.pointerId);
-    };
-    const moved = (event) => {
-      this.on.hover?.(press ? null : this.pointAt(event));
-      if (!press || press.mode === "pan") return;
-      const [[x1, y1], [x2, y2]] = [press.at, offset(event)];
-      band.replaceChildren(svg("path", { d: press.mode === "line" ? `M${x1} ${y1}L${x2} ${y2}` : `M${x1} ${y1}H${x2}V${y2}H${x1}z` }));
-    };
-    const released = (event) => {
-      const started = press;
-      press = null;
-      band.replaceChildren();
-      if (!started) return;
-      const [x, y] = offset(event);
-      if (Math.hypot(x - started.at[0], y - started.at[1]) < CLICK_PX) return this.on.click?.(started.point);
-      const [from, to] = [started.point, this.pointAt(event, true)];
-      if (started.mode === "line") return this.on.drag?.("line", [from.x, to.x, from.y, to.y]);
-      const now = this.rectangle;
-      const { free } = this.picture;
-      const xs = free === "height" ? now.slice(0, 2) : [Math.min(from.x, to.x), Math.max(from.x, to.x)];
-      const ys = free === "width" ? now.slice(2) : [Math.min(from.y, to.y), Math.max(from.y, to.y)];
-      if (xs[0] === xs[1] || ys[0] === ys[1]) return;
-      if (started.mode === "zoom") this.zoomTo([...xs, ...ys]);
-      else if (started.mode === "box") this.on.drag?.("box", [...xs, ...ys]);
-    };
-    room.addEventListener("pointerdown", pressed, true);
-    room.addEventListener("pointermove", moved, true);
-    room.addEventListener("pointerup", released, true);
-    room.addEventListener("dragstart", (event) => event.preventDefault());
-    room.addEventListener("pointerleave", () => this.on.hover?.(null));
-  }
+/**
+ * Whether a rectangle shows all of the picture, along the axes that can be zoomed.
+ * @param {Rectangle} rectangle
+ * @param {Picture} picture
+ */
+function isHome([x0, x1, y0, y1], { home, free }) {
+  if (!home) return false;
+  const [left, right, bottom, top] = home;
+  const wholeWidth = Math.max(Math.abs(x0 - left), Math.abs(x1 - right)) < 1e-4 * Math.abs(right - left);
+  const wholeHeight = Math.max(Math.abs(y0 - bottom), Math.abs(y1 - top)) < 1e-4 * Math.abs(top - bottom);
+  return (free === "height" || wholeWidth) && (free === "width" || wholeHeight);
 }

@@ -1,58 +1,138 @@
-// Draws the controls that Python describes.
+// Draws the viewer's controls, which Python describes.
 import { h } from "./dom.js";
 
-export function control(spec, send) {
-  const { label } = spec;
-  const change = (fields) => send(spec.action ?? "change", { fields });
-  switch (spec.type) {
-    case "buttons": {
-      const button = ([text, fields], at) =>
-        h("button", { "aria-label": text, "aria-pressed": String(at === spec.chosen), onclick: () => change(fields) }, text);
-      return h(".segmented", { role: "group", "aria-label": label }, spec.options.map(button));
-    }
-    case "select": {
-      const options = spec.options.map(([text], at) => h("option", { selected: at === spec.chosen }, text));
-      const select = h("select", { "aria-label": label, title: label, onchange: () => change(spec.options[select.selectedIndex][1]) }, options);
-      select.selectedIndex = spec.chosen;
-      return spec.bare ? select : h("label", {}, h("span", {}, label), select);
-    }
-    case "switch": {
-      const box = h("input", { type: "checkbox", checked: spec.on, "aria-label": label, onchange: () => change({ [spec.field]: box.checked }) });
-      return h("label.switch", { title: spec.about }, box, label);
-    }
-    case "pair": {
-      const typed = () => send("pair", { field: spec.field, texts: inputs.map((input) => input.value) });
-      const inputs = spec.values.map((value, at) =>
-        h("input", { type: "text", value, placeholder: "auto", "aria-label": `${label}, ${at ? "second" : "first"}`, onchange: typed }),
-      );
-      return h("label", {}, h("span", {}, label), inputs);
-    }
-    case "file": {
-      const input = h("input", { type: "file", accept: spec.accept, hidden: true, "aria-label": spec.label, onchange: () => upload(input, spec.action, send) });
-      return h("button", { onclick: (event) => event.target === input || input.click() }, spec.label, input);
-    }
-    default:
-      return h("button", { "aria-label": label, onclick: () => change(spec.change) }, label);
-  }
-}
+/** @import { Choice, Control, FileButton, Pair, ViewerAction, ViewFields } from "./messages.js" */
+/** @typedef {(action: ViewerAction) => void} Send */
 
 const MOST_UPLOAD_BYTES = 6e6; // Jupyter's proxy drops a message over 10 MiB, and this one is base64.
 
-function upload(input, action, send) {
-  const [file] = input.files;
-  if (!file) return;
-  if (file.size > MOST_UPLOAD_BYTES) return send("too_large", { name: file.name, most: MOST_UPLOAD_BYTES });
-  const reader = new FileReader();
-  reader.onload = () => send(action, { name: file.name, data: reader.result.split(",")[1] ?? "" });
-  reader.readAsDataURL(file);
-  input.value = "";
+/**
+ * @param {Control} spec
+ * @param {Send} send
+ * @returns {HTMLElement}
+ */
+export function control(spec, send) {
+  /** @param {ViewFields} fields */
+  const change = (fields) => send({ action: "change", fields });
+  switch (spec.type) {
+    case "buttons":
+      return buttonGroup(spec, change);
+    case "select": {
+      const select = dropDown(spec.label, spec.options, spec.chosen, change);
+      return spec.bare ? select : h("label", {}, h("span", {}, spec.label), select);
+    }
+    case "switch":
+      return checkbox(spec, (on) => change({ [spec.field]: on }));
+    case "pair":
+      return numberPair(spec, send);
+    case "file":
+      return fileButton(spec, send);
+    case "button":
+      return h("button", { "aria-label": spec.label, onclick: () => send(spec.message) }, spec.label);
+  }
 }
 
-// A button with a panel under it, which closes on Escape or on a press elsewhere.
+/**
+ * @param {Choice} spec
+ * @param {(fields: ViewFields) => void} change
+ */
+function buttonGroup({ label, options, chosen }, change) {
+  const buttons = options.map(([text, fields], at) =>
+    h("button", { "aria-label": text, "aria-pressed": String(at === chosen), onclick: () => change(fields) }, text),
+  );
+  return h(".segmented", { role: "group", "aria-label": label }, buttons);
+}
+
+/**
+ * @template Value
+ * @param {string} label
+ * @param {Array<[string, Value]>} options
+ * @param {number} chosen The position of an option, or -1 for none.
+ * @param {(value: Value) => void} choose
+ */
+export function dropDown(label, options, chosen, choose) {
+  const items = options.map(([text], at) => h("option", { selected: at === chosen }, text));
+  const select = h("select", { "aria-label": label, title: label }, items);
+  select.selectedIndex = chosen;
+  select.addEventListener("change", () => {
+    const option = options[select.selectedIndex];
+    if (option) choose(option[1]);
+  });
+  return select;
+}
+
+/**
+ * @param {{ label: string, about: string, on: boolean }} spec
+ * @param {(on: boolean) => void} changed
+ */
+export function checkbox({ label, about, on }, changed) {
+  const box = h("input", { type: "checkbox", checked: on, "aria-label": label });
+  box.addEventListener("change", () => changed(box.checked));
+  return h("label.switch", { title: about }, box, label);
+}
+
+/**
+ * @param {Pair} spec
+ * @param {Send} send
+ */
+function numberPair({ label, field, values }, send) {
+  const inputs = values.map((value, at) =>
+    h("input", { type: "text", value, placeholder: "auto", "aria-label": `${label}, ${at ? "second" : "first"}` }),
+  );
+  const onchange = () => send({ action: "pair", field, texts: inputs.map((input) => input.value) });
+  return h("label", { onchange }, h("span", {}, label), inputs);
+}
+
+/**
+ * @param {FileButton} spec
+ * @param {Send} send
+ */
+function fileButton({ label, action, accept }, send) {
+  const input = h("input", { type: "file", accept, hidden: true, "aria-label": label });
+  input.addEventListener("change", () => {
+    const file = input.files?.[0];
+    if (file) upload(file, action, send);
+    input.value = ""; // The same file can then be chosen again.
+  });
+  const button = h("button", {}, label, input);
+  button.addEventListener("click", (event) => {
+    if (event.target !== input) input.click();
+  });
+  return button;
+}
+
+/**
+ * @param {File} file
+ * @param {FileButton["action"]} action
+ * @param {Send} send
+ */
+function upload(file, action, send) {
+  if (file.size > MOST_UPLOAD_BYTES) {
+    send({ action: "too_large", name: file.name, most: MOST_UPLOAD_BYTES });
+    return;
+  }
+  const reader = new FileReader();
+  reader.onload = () => send({ action, name: file.name, data: String(reader.result).split(",")[1] ?? "" });
+  reader.readAsDataURL(file);
+}
+
+/**
+ * A button with a panel under it, which closes on Escape or on a press elsewhere.
+ * @param {string} label
+ * @param {HTMLElement} panel
+ */
 export function menu(label, panel) {
   const element = h("details.menu", {}, h("summary", { role: "button", "aria-label": label }, label), panel);
-  const pressed = (event) => event.composedPath().includes(element) || (element.open = false);
-  element.addEventListener("toggle", () => document[element.open ? "addEventListener" : "removeEventListener"]("pointerdown", pressed, true));
-  element.addEventListener("keydown", (event) => event.key === "Escape" && (element.open = false));
+  /** @param {PointerEvent} event */
+  const closeIfOutside = (event) => {
+    if (!event.composedPath().includes(element)) element.open = false;
+  };
+  element.addEventListener("toggle", () => {
+    if (element.open) document.addEventListener("pointerdown", closeIfOutside, true);
+    else document.removeEventListener("pointerdown", closeIfOutside, true);
+  });
+  element.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") element.open = false;
+  });
   return element;
 }

@@ -1,122 +1,126 @@
-// Helpers that every component uses. Text only ever enters the page as text nodes.
+// Builds elements. Text only ever enters the page as text nodes.
 
+/** @import { Facts, Legend } from "./messages.js" */
+
+/** @typedef {Node | string | false | null | undefined | Children} Child A falsy child is left out. */
+/** @typedef {{ readonly [at: number]: Child, readonly length: number }} Children */
+
+/**
+ * Attributes, `style`, and listeners such as `onclick`. An attribute that is false, null or undefined is left out.
+ * @typedef {{ [Name in keyof HTMLElementEventMap as `on${Name}`]?: (event: HTMLElementEventMap[Name]) => void }
+ *   & { style?: Partial<CSSStyleDeclaration>, [attribute: string]: unknown }} Props
+ */
+
+/**
+ * @template {string} Name
+ * @typedef {Name extends keyof HTMLElementTagNameMap ? HTMLElementTagNameMap[Name] : HTMLElement} ElementNamed
+ */
+/**
+ * @template {string} Tag
+ * @typedef {ElementNamed<Tag extends `${infer Name}.${string}` ? Name : Tag>} ElementFor
+ */
+
+/**
+ * @template {string} Tag
+ * @param {Tag} tag A name and classes, as in "button.flat". With no name, the element is a div.
+ * @param {Props} props
+ * @param {Child[]} children
+ */
 export function h(tag, props = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name || "div");
   element.classList.add(...classes);
   for (const [key, value] of Object.entries(props)) {
-    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), /** @type {EventListener} */ (value));
     else if (key === "style") Object.assign(element.style, value);
-    else if (value !== null && value !== undefined && value !== false) element.setAttribute(key, value === true ? "" : value);
+    else if (value === true) element.setAttribute(key, "");
+    else if (value !== null && value !== undefined && value !== false) element.setAttribute(key, String(value));
   }
-  element.append(...present(children));
-  return element;
+  element.append(...flatten(children));
+  return /** @type {ElementFor<Tag>} */ (element);
 }
 
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
 export function svg(tag, attributes = {}, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  element.append(...present(children));
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
+  element.append(...flatten(children));
   return element;
 }
 
-function present(children) {
-  return children.flat(3).filter((child) => child || child === 0);
+/**
+ * @param {Child} child
+ * @returns {Array<Node | string>}
+ */
+function flatten(child) {
+  if (!child) return [];
+  return typeof child === "string" || child instanceof Node ? [child] : Array.from(child).flatMap(flatten);
 }
 
-// Replaces the children, and gives the focus back to whatever has the same label.
+/**
+ * The focused element, if it is this one or inside it.
+ * @param {Element} element
+ */
+export function focusWithin(element) {
+  const top = element.getRootNode();
+  const focused = top instanceof ShadowRoot || top instanceof Document ? top.activeElement : null;
+  return element.contains(focused) ? focused : null;
+}
+
+/**
+ * Replaces the children, and gives the focus back to the one that has the same label.
+ * @param {HTMLElement} element
+ * @param {Child[]} children
+ */
 export function fill(element, ...children) {
-  const focused = element.getRootNode().activeElement;
-  const label = element.contains(focused) && focused.getAttribute("aria-label");
-  element.replaceChildren(...present(children));
-  if (label) [...element.querySelectorAll("[aria-label]")].find((each) => each.getAttribute("aria-label") === label)?.focus();
+  const label = focusWithin(element)?.getAttribute("aria-label");
+  element.replaceChildren(...flatten(children));
+  if (!label) return;
+  const labelled = [...element.querySelectorAll("[aria-label]")];
+  const successor = labelled.find((each) => each.getAttribute("aria-label") === label);
+  if (successor instanceof HTMLElement) successor.focus();
 }
 
-const ICONS = {
-  group: "M2 4h4l1.5 1.5H14V13H2z",
-  folder: "M2 4h4l1.5 1.5H14V13H2z",
-  file: "M4 2h5l3 3v9H4zM9 2v3h3",
-  variable: "M2.5 3h11v10h-11zM2.5 6.3h11M2.5 9.7h11M6.2 3v10M9.8 3v10",
-  type: "M4 4h8M8 4v9",
-  link: "M8 2l6.5 11.5h-13zM8 6.5V10M8 11.5v.5",
-  chevron: "M6 4l4 4-4 4",
-  pan: "M8 2v12M2 8h12M6 4l2-2 2 2M6 12l2 2 2-2M4 6L2 8l2 2M12 6l2 2-2 2",
-  zoom: "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.3 10.3L14 14M5 7h4M7 5v4",
-  line: "M3 13L13 3M2 12l2 2M12 2l2 2",
-  box: "M2.5 4h11v8h-11z",
-  home: "M2 6V2h4M10 2h4v4M14 10v4h-4M6 14H2v-4",
-  play: "M5 3l8 5-8 5z",
-  pause: "M5.5 3v10M10.5 3v10",
-  close: "M4 4l8 8M12 4l-8 8",
-  left: "M2 3h12v10H2zM6 3v10",
-  right: "M2 3h12v10H2zM10 3v10",
-};
+/** @type {WeakMap<HTMLElement, string>} */
+const filledFrom = new WeakMap();
 
-export function icon(name) {
-  return svg("svg", { viewBox: "0 0 16 16", class: `icon ${name}-icon`, "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+/**
+ * Fills the element only if `data` differs from last time, which keeps whatever is being typed or pressed in it.
+ * @param {HTMLElement} element
+ * @param {unknown} data
+ * @param {() => Child} build
+ */
+export function fillIfChanged(element, data, build) {
+  const text = JSON.stringify(data);
+  if (filledFrom.get(element) !== text) fill(element, build());
+  filledFrom.set(element, text);
 }
 
-export function iconButton(name, label, onclick, props = {}) {
-  return h("button.flat", { "aria-label": label, title: label, onclick, ...props }, icon(name));
-}
-
-// The model, with the changes of state that come as messages. See `Component._param_change`.
-export function live(model) {
-  const [state, listeners] = [{}, []];
-  model.on("msg:custom", (message) => {
-    Object.assign(state, message.changes);
-    for (const [event, callback] of listeners) {
-      if (message.changes ? event in message.changes : event === "msg:custom") callback(message);
-    }
-  });
-  state.on = (event, callback) => {
-    listeners.push([event, callback]);
-    if (event !== "msg:custom") model.on(event, callback);
-  };
-  return new Proxy(state, { get: (_, name) => (name in state ? state[name] : model[name]) });
-}
-
-// Calls `show` with a parameter's value now, and whenever it changes.
-export function watch(model, name, show) {
-  model.on(name, () => show(model[name]));
-  show(model[name]);
-}
-
-export function sender(model) {
-  return (action, rest = {}) => model.send_msg({ action, ...rest });
-}
-
-const DARK_SYSTEM = "(prefers-color-scheme: dark)";
-
-// Follows JupyterLab's theme, and elsewhere the system's.
-export function followTheme(element, changed = () => {}) {
-  element.applyTheme = () => {
-    const light = document.body.dataset.jpThemeLight;
-    element.classList.toggle("dark", light ? light === "false" : window.matchMedia(DARK_SYSTEM).matches);
-    changed();
-  };
-  onThemeChange(new WeakRef(element.applyTheme));
-  element.applyTheme();
-}
-
-// Tabs and cells come and go in one long-lived page, so the listeners must hold nothing but the weak reference.
-function onThemeChange(held) {
-  const call = () => held.deref()?.();
-  new MutationObserver(call).observe(document.body, { attributeFilter: ["data-jp-theme-light"] });
-  window.matchMedia(DARK_SYSTEM).addEventListener("change", call);
-}
-
-// The element that a component fills. Keys typed in it are not a notebook's shortcuts.
+/**
+ * The element that a component fills. Keys typed in it are not a notebook's shortcuts.
+ * @param {string} name
+ * @param {Child[]} children
+ * @returns {HTMLElement}
+ */
 export function root(name, ...children) {
-  const element = h(`.root.${name}`, { "data-lm-suppress-shortcuts": "true" }, ...children);
-  element.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || event.stopPropagation());
+  const element = h(`div.root.${name}`, { "data-lm-suppress-shortcuts": "true" }, ...children);
+  element.addEventListener("keydown", (event) => {
+    if (!event.ctrlKey && !event.metaKey) event.stopPropagation();
+  });
   return element;
 }
 
+/** @param {Facts} rows */
 export function facts(rows) {
-  return h("dl.facts", {}, rows.map(([name, text]) => h("div", {}, h("dt", {}, name), h("dd", {}, text))));
+  const entries = rows.map(([name, text]) => h("div", {}, h("dt", {}, name), h("dd", {}, text)));
+  return h("dl.facts", {}, entries);
 }
 
+/** @param {Legend} entries */
 export function legend(entries) {
   return entries.map(([colour, text]) => h("span.key", {}, h("i", { style: { background: colour } }), text));
 }

@@ -1,29 +1,47 @@
-import { followTheme, h, iconButton, root } from "./dom.js";
+// The browser, the viewer and the inspector side by side.
+import { h, root } from "./dom.js";
+import { iconButton } from "./icons.js";
+import { followTheme } from "./theme.js";
 
-export function render({ model }) {
-  const pane = (name, label) => h(`section.${name}`, { "aria-label": label }, model.get_child(name));
-  const panes = { browser: pane("browser", "Store browser"), inspector: pane("inspector", "Encoding inspector") };
-  const chosen = new Set();
+/** @import { Model } from "./channel.js" */
 
-  function show(name, visible) {
-    panes[name].hidden = !visible;
-    buttons[name].setAttribute("aria-pressed", String(visible));
+/**
+ * A side panel and its button. Until the user presses that, the panel gives way to the picture on a narrow page.
+ * @param {Model} model
+ * @param {{ name: string, label: string, side: "left" | "right", leastPagePx: number }} options
+ */
+function sidePanel(model, { name, label, side, leastPagePx }) {
+  const element = h(`section.${name}`, { "aria-label": label }, model.get_child(name));
+  let chosen = false;
+  const button = iconButton(side, `Show or hide the ${name}`, () => {
+    chosen = true;
+    show(element.hidden);
+  });
+
+  /** @param {boolean} visible */
+  function show(visible) {
+    element.hidden = !visible;
+    button.setAttribute("aria-pressed", String(visible));
   }
 
-  const toggle = (name, side) =>
-    iconButton(side, `Show or hide the ${name}`, () => {
-      chosen.add(name);
-      show(name, panes[name].hidden);
-    });
-  const buttons = { browser: toggle("browser", "left"), inspector: toggle("inspector", "right") };
-  const middle = h("section.viewer", { "aria-label": "Array viewer" }, model.get_child("viewer"), h(".toggles", {}, buttons.browser, buttons.inspector));
-  const element = root("page", panes.browser, middle, panes.inspector);
+  /** @param {number} pagePx */
+  function fit(pagePx) {
+    if (pagePx && !chosen) show(pagePx >= leastPagePx);
+  }
 
-  // The picture comes first where there is little room, until the user says otherwise.
+  return { element, button, fit };
+}
+
+/** @param {{ model: Model }} context */
+export function render({ model }) {
+  const left = sidePanel(model, { name: "browser", label: "Store browser", side: "left", leastPagePx: 620 });
+  const right = sidePanel(model, { name: "inspector", label: "Encoding inspector", side: "right", leastPagePx: 900 });
+  const toggles = h(".toggles", {}, left.button, right.button);
+  const middle = h("section.viewer", { "aria-label": "Array viewer" }, model.get_child("viewer"), toggles);
+  const element = root("page", left.element, middle, right.element);
   new ResizeObserver(() => {
-    for (const [name, least] of [["browser", 620], ["inspector", 900]]) {
-      if (element.clientWidth && !chosen.has(name)) show(name, element.clientWidth >= least);
-    }
+    left.fit(element.clientWidth);
+    right.fit(element.clientWidth);
   }).observe(element);
   followTheme(element);
   return element;

@@ -1,114 +1,207 @@
 // A slider for each dimension that is not on screen, and playing along one.
-import { fill, h, icon, iconButton } from "./dom.js";
+import { dropDown } from "./controls.js";
+import { fill, focusWithin, h } from "./dom.js";
+import { icon, iconButton } from "./icons.js";
+
+/** @import { Send } from "./controls.js" */
+/** @import { Frame, MoveSlider, Slider } from "./messages.js" */
 
 const RATES = [1, 2, 5, 10, 20, 30, 60];
 const PATIENCE_MS = 120; // A slower frame is overtaken by the next position.
 
-export class Sliders {
-  constructor(send) {
-    Object.assign(this, { send, rows: new Map(), rate: 10, playing: null, sent: null, next: null });
-    this.element = h(".sliders");
-  }
+class SliderRow {
+  /** The coordinate on screen, which comes back when the user leaves the text box. */
+  coordinate = "";
+  count = h("span.count");
 
-  arrange(specs, layout) {
-    const key = JSON.stringify([specs.map(({ axis, name, length }) => [axis, name, length > 1]), layout]);
-    if (key !== this.key) {
-      this.key = key;
-      this.stop();
-      this.sent = this.next = null;
-      this.rows = new Map(specs.map((spec) => [spec.axis, this.row(spec)]));
-      const rate = h(
-        "select",
-        { "aria-label": "Frames a second", title: "Frames a second", onchange: () => this.setRate(RATES[rate.selectedIndex]) },
-        RATES.map((each) => h("option", { selected: each === this.rate }, `${each} fps`)),
-      );
-      const first = [...this.rows.values()].find((row) => row.length > 1);
-      fill(this.element, [...this.rows.values()].map((row) => [...row.cells, row === first ? rate : h("span")]));
-    }
-    for (const { axis, length } of specs) {
-      Object.assign(this.rows.get(axis), { length }).input.max = length - 1;
-      this.rows.get(axis).input.setAttribute("aria-valuemax", length - 1);
-    }
-  }
-
-  row({ axis, name, length }) {
-    const props = { type: "range", role: "slider", min: 0, max: length - 1, step: 1, value: 0, "aria-label": name, "aria-valuemin": 0 };
-    const input = h("input", { ...props, oninput: () => (this.stop(), this.go(axis, input.valueAsNumber)) });
-    const text = h("input.position", {
-      type: "text",
-      "aria-label": `Go to ${name}`,
-      title: "Type a date or a coordinate, or #index",
-      onfocus: () => text.select(),
-      onblur: () => (text.value = this.rows.get(axis)?.position ?? ""),
-      onkeydown: (event) => {
-        if (event.key !== "Enter") return;
-        this.stop();
-        this.send("jump", { axis, text: text.value });
-        text.blur();
-      },
+  /**
+   * @param {Slider} spec
+   * @param {{ slide(position: number): void, jump(text: string): void, togglePlay(): void }} on
+   */
+  constructor({ name, length }, on) {
+    this.length = length;
+    this.input = h("input", {
+      type: "range",
+      role: "slider",
+      min: 0,
+      step: 1,
+      value: 0,
+      "aria-label": name,
+      "aria-valuemin": 0,
     });
-    const play = iconButton("play", `Play along ${name}`, () => (this.playing?.axis === axis ? this.stop() : this.play(axis)));
-    const count = h("span.count");
-    const cells = length > 1 ? [play, input] : [h("span"), h("span")];
-    return { input, text, play, count, length, cells: [h("span.name", { title: name }, name), ...cells, text, count] };
+    this.input.addEventListener("input", () => on.slide(this.input.valueAsNumber));
+    const title = "Type a date or a coordinate, or #index";
+    this.text = h("input.position", { type: "text", "aria-label": `Go to ${name}`, title });
+    this.text.addEventListener("focus", () => this.text.select());
+    this.text.addEventListener("blur", () => {
+      this.text.value = this.coordinate;
+    });
+    this.text.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter") return;
+      on.jump(this.text.value);
+      this.text.blur();
+    });
+    this.playButton = iconButton("play", `Play along ${name}`, on.togglePlay);
+    const moving = length > 1 ? [this.playButton, this.input] : [h("span"), h("span")];
+    this.cells = [h("span.name", { title: name }, name), ...moving, this.text, this.count];
   }
 
-  // Only one position is on its way at a time, so frames are dropped and never queue up.
+  /** @param {number} length */
+  setLength(length) {
+    this.length = length;
+    this.input.max = String(length - 1);
+    this.input.setAttribute("aria-valuemax", this.input.max);
+  }
+
+  /**
+   * @param {number} position
+   * @param {string} coordinate
+   */
+  describe(position, coordinate) {
+    this.coordinate = coordinate;
+    if (!focusWithin(this.text)) this.text.value = coordinate;
+    this.input.setAttribute("aria-valuenow", String(position));
+    this.input.setAttribute("aria-valuetext", coordinate);
+    this.count.textContent = `${position} / ${this.length - 1}`;
+  }
+
+  /** @param {boolean} playing */
+  setPlaying(playing) {
+    this.playButton.replaceChildren(icon(playing ? "pause" : "play"));
+    this.playButton.setAttribute("aria-pressed", String(playing));
+  }
+}
+
+export class Sliders {
+  element = h(".sliders");
+  /** @type {Map<number, SliderRow>} */
+  rows = new Map();
+  /** What the rows were built for. */
+  layout = "";
+  /** Frames a second. */
+  rate = 10;
+  /** @type {{ axis: number, row: SliderRow } | null} */
+  playing = null;
+  /** @type {MoveSlider | null} The step whose frame is awaited. */
+  sent = null;
+  /** @type {MoveSlider | null} The step to send after it. */
+  next = null;
+  /** Whether the last whole frame was for another position than the awaited one. */
+  wasOvertaken = false;
+  timer = 0;
+
+  /** @param {Send} send */
+  constructor(send) {
+    this.send = send;
+  }
+
+  /**
+   * The rows stay while only their lengths change, so a growing file does not interrupt dragging or playing.
+   * @param {Slider[]} specs
+   * @param {string | undefined} variable
+   */
+  arrange(specs, variable) {
+    const layout = JSON.stringify([specs.map(({ axis, name, length }) => [axis, name, length > 1]), variable]);
+    if (layout !== this.layout) {
+      this.layout = layout;
+      this.build(specs);
+    }
+    for (const { axis, length } of specs) this.rows.get(axis)?.setLength(length);
+  }
+
+  /** @param {Slider[]} specs */
+  build(specs) {
+    this.stop();
+    this.sent = this.next = null;
+    this.rows = new Map(specs.map((spec) => [spec.axis, this.row(spec)]));
+    /** @type {Array<[string, number]>} */
+    const rates = RATES.map((rate) => [`${rate} fps`, rate]);
+    const rateChoice = dropDown("Frames a second", rates, RATES.indexOf(this.rate), (rate) => this.setRate(rate));
+    const rows = [...this.rows.values()];
+    const firstMoving = rows.find((row) => row.length > 1);
+    fill(this.element, ...rows.map((row) => [row.cells, row === firstMoving ? rateChoice : h("span")]));
+  }
+
+  /** @param {Slider} spec */
+  row(spec) {
+    const { axis } = spec;
+    return new SliderRow(spec, {
+      slide: (position) => {
+        this.stop();
+        this.go(axis, position);
+      },
+      jump: (text) => {
+        this.stop();
+        this.send({ action: "jump", axis, text });
+      },
+      togglePlay: () => (this.playing?.axis === axis ? this.stop() : this.play(axis)),
+    });
+  }
+
+  /**
+   * Only one position is on its way at a time, so frames are dropped and never queue up.
+   * @param {number} axis
+   * @param {number} position
+   */
   go(axis, position) {
-    this.next = { axis, position };
-    if (!this.sent) this.flush();
+    this.next = { action: "step", axis, position };
+    if (!this.sent) this.sendNext();
   }
 
-  flush() {
+  sendNext() {
     clearTimeout(this.timer);
     [this.sent, this.next] = [this.next, null];
     if (!this.sent) return;
-    this.send("step", this.sent);
-    const impatient = () => (this.next && !this.playing ? this.flush() : (this.timer = setTimeout(impatient, PATIENCE_MS)));
-    this.timer = setTimeout(impatient, PATIENCE_MS);
+    this.send(this.sent);
+    const overtake = () => {
+      if (this.next && !this.playing) this.sendNext();
+      else this.timer = setTimeout(overtake, PATIENCE_MS);
+    };
+    this.timer = setTimeout(overtake, PATIENCE_MS);
   }
 
-  show({ index = [], positions = [], partial }) {
-    const overtaken = this.sent && index[this.sent.axis] !== this.sent.position;
-    if (!partial && (!overtaken || this.wasOvertaken)) this.flush();
+  /** @param {Frame} frame */
+  show({ index = [], positions = [], partial = false }) {
+    const overtaken = this.sent !== null && index[this.sent.axis] !== this.sent.position;
+    // After two frames for other positions, the awaited one is not coming.
+    if (!partial && (!overtaken || this.wasOvertaken)) this.sendNext();
     this.wasOvertaken = overtaken && !partial && !this.wasOvertaken;
     for (const [axis, row] of this.rows) {
-      if (this.sent?.axis !== axis || this.playing) row.input.value = index[axis];
-      row.position = positions[axis];
-      if (row.text.getRootNode().activeElement !== row.text) row.text.value = row.position;
-      row.input.setAttribute("aria-valuenow", index[axis]);
-      row.input.setAttribute("aria-valuetext", row.position);
-      row.count.textContent = `${index[axis]} / ${row.length - 1}`;
+      const position = index[axis] ?? 0;
+      if (this.sent?.axis !== axis || this.playing) row.input.valueAsNumber = position;
+      row.describe(position, positions[axis] ?? "");
     }
   }
 
+  /** @param {number} rate */
   setRate(rate) {
     this.rate = rate;
     if (this.playing) this.play(this.playing.axis);
   }
 
+  /** @param {number} axis */
   play(axis) {
     this.stop();
     const row = this.rows.get(axis);
-    const playing = (this.playing = { axis });
+    if (!row) return;
+    const playing = { axis, row };
+    this.playing = playing;
+    row.setPlaying(true);
     const [from, began] = [row.input.valueAsNumber, performance.now()];
     let last = from;
-    row.play.replaceChildren(icon("pause"));
-    row.play.setAttribute("aria-pressed", "true");
     const tick = () => {
       if (this.playing !== playing || !this.element.isConnected) return;
       const position = (from + Math.floor(((performance.now() - began) * this.rate) / 1000)) % row.length;
-      if (position !== last) this.go(axis, (last = position));
+      if (position !== last) this.go(axis, position);
+      last = position;
       requestAnimationFrame(tick);
     };
     tick();
   }
 
   stop() {
-    const button = this.rows.get(this.playing?.axis)?.play;
-    button?.replaceChildren(icon("play"));
-    button?.setAttribute("aria-pressed", "false");
-    if (this.playing) this.next = null;
-    this.playing = null;
+    if (!this.playing) return;
+    this.playing.row.setPlaying(false);
+    this.playing = this.next = null;
   }
 }

@@ -1,0 +1,764 @@
+"""Every message between Python and the page's scripts, and the check of those that come from the page.
+
+Python sends a component's script changes of its state, and a few one-off answers. The script sends actions back.
+`python tools/make_message_types.py` writes these types to static/messages.d.ts, against which the scripts are checked.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NotRequired, TypeAlias, TypedDict, TypeVar, get_args
+
+import msgspec
+import numpy as np
+
+from explorer.errors import ExplorerError
+
+_Message = TypeVar("_Message", bound=Mapping[str, object])
+
+# An array's annotation is its type in the browser.
+Floats: TypeAlias = Annotated[np.ndarray, "Float64Array"]
+Codes: TypeAlias = Annotated[np.ndarray, "Uint8Array"]
+Pixels: TypeAlias = Annotated[np.ndarray, "(Uint8Array | Uint32Array) & { shape: [number, number] }"]
+
+Rectangle: TypeAlias = tuple[float, float, float, float]
+"""x0, x1, y0, y1, in the units of the plot's axes."""
+Facts: TypeAlias = Sequence[tuple[str, str]]
+"""Names and their values."""
+Legend: TypeAlias = Sequence[tuple[str, str]]
+"""Colours and what they mean."""
+Ticks: TypeAlias = Sequence[tuple[float, str]]
+ViewFields: TypeAlias = Mapping[str, object]
+"""Fields of a `View` as JSON has them. The view checks their values."""
+Host: TypeAlias = Literal["standalone", "lab", "notebook"]
+TreeName: TypeAlias = Literal["files", "contents", "found"]
+
+
+# Actions of several components
+
+
+class Ready(TypedDict):
+    """The script has started, and asks for the whole state."""
+
+    action: Literal["ready"]
+
+
+class ChangeView(TypedDict):
+    action: Literal["change"]
+    fields: ViewFields
+
+
+class SelectNode(TypedDict):
+    action: Literal["select"]
+    path: str
+
+
+# The store browser
+
+
+class ListFiles(TypedDict):
+    action: Literal["list_files"]
+
+
+class OpenSeries(TypedDict):
+    action: Literal["series"]
+
+
+class Search(TypedDict):
+    action: Literal["search"]
+    text: str
+
+
+class AskForRows(TypedDict):
+    action: Literal["window"]
+    tree: TreeName
+    start: int
+    stop: int
+
+
+class ToggleRow(TypedDict):
+    action: Literal["toggle"]
+    tree: TreeName
+    key: str
+    position: int
+    expand: bool
+
+
+class ChooseRow(TypedDict):
+    action: Literal["choose"]
+    tree: TreeName
+    key: str
+
+
+BrowserAction: TypeAlias = Ready | ListFiles | OpenSeries | Search | AskForRows | ToggleRow | ChooseRow
+
+
+class Row(TypedDict):
+    key: str
+    name: str
+    kind: Literal["folder", "file", "group", "variable", "type", "link"]
+    detail: str
+    about: NotRequired[str]
+    expandable: NotRequired[bool]
+    expanded: NotRequired[bool]
+    depth: NotRequired[int]
+    position: NotRequired[int]
+    """Its place among its siblings."""
+    siblings: NotRequired[int]
+    parent: NotRequired[int]
+    """The number of its parent's row, or -1 at the top."""
+
+
+class TreeWindow(TypedDict, total=False):
+    """The rows of a tree that are in sight, or the problem that hides them."""
+
+    total: int
+    start: int
+    rows: list[Row]
+    selected: str | None
+    reveal: int | None
+    """The number of a row to scroll to."""
+    status: str
+    """How a search is going."""
+    problem: str
+
+
+class BrowserState(TypedDict, total=False):
+    title: str
+    files: TreeWindow
+    contents: TreeWindow
+    found: TreeWindow
+
+
+# The inspector
+
+
+class ChooseTab(TypedDict):
+    action: Literal["tab"]
+    name: str
+
+
+class CountHidden(TypedDict):
+    action: Literal["count"]
+
+
+ChunkColouring: TypeAlias = Literal["size", "ratio"]
+
+
+class MapChunks(TypedDict):
+    action: Literal["chunks"]
+    by: ChunkColouring
+    verify: bool
+
+
+class CheckFile(TypedDict):
+    action: Literal["check"]
+
+
+class SubmitForm(TypedDict):
+    action: Literal["what_if", "compare"]
+    values: dict[str, str]
+
+
+class OpenDifference(TypedDict):
+    action: Literal["unfold", "show_difference"]
+    path: str
+
+
+InspectorAction: TypeAlias = (
+    Ready | ChangeView | SelectNode | ChooseTab | CountHidden | MapChunks | CheckFile | SubmitForm | OpenDifference
+)
+
+
+class TextBlock(TypedDict):
+    type: Literal["text"]
+    text: str
+
+
+class FactsBlock(TypedDict):
+    type: Literal["facts"]
+    rows: Facts
+
+
+class ButtonBlock(TypedDict):
+    type: Literal["button"]
+    label: str
+    message: InspectorAction
+
+
+class TableBlock(TypedDict):
+    type: Literal["table"]
+    head: list[str]
+    rows: list[list[str]]
+
+
+class Item(TypedDict):
+    title: str
+    text: str
+    code: NotRequired[str | None]
+    mark: NotRequired[str]
+    """The class that colours its edge."""
+    depth: NotRequired[int]
+    message: NotRequired[InspectorAction]
+    """What a click on it sends."""
+
+
+class ItemsBlock(TypedDict):
+    type: Literal["items"]
+    items: list[Item]
+
+
+class FormField(TypedDict):
+    name: str
+    label: str
+    options: NotRequired[list[str]]
+    hint: NotRequired[str]
+
+
+class FormBlock(TypedDict):
+    type: Literal["form"]
+    action: Literal["what_if", "compare"]
+    fields: list[FormField]
+    values: dict[str, str]
+    submit: str
+
+
+class GridBlock(TypedDict):
+    type: Literal["grid"]
+    codes: Codes
+    shape: tuple[int, int]
+    palette: str
+    """The colour of each code, with spaces between."""
+    legend: Legend
+
+
+class Tile(TypedDict):
+    name: str
+    label: str
+    path: str | None
+    area: tuple[float, float, float, float]
+    """Left, top, width and height, as fractions of the treemap."""
+    colour: str
+
+
+class TreemapBlock(TypedDict):
+    type: Literal["treemap"]
+    tiles: list[Tile]
+
+
+Block: TypeAlias = TextBlock | FactsBlock | ButtonBlock | TableBlock | ItemsBlock | FormBlock | GridBlock | TreemapBlock
+Section: TypeAlias = tuple[str, list[Block]]
+"""A title, and what stands under it."""
+
+
+class Details(TypedDict):
+    path: str
+    sections: list[Section]
+
+
+class Panels(TypedDict):
+    tabs: list[str]
+    tab: str
+    sections: list[Section]
+    """Those of the open tab."""
+
+
+class InspectorState(TypedDict, total=False):
+    details: Details | None
+    panels: Panels | None
+
+
+# The viewer's actions
+
+
+class TypePair(TypedDict):
+    """Two numbers were typed for a field of the view."""
+
+    action: Literal["pair"]
+    field: str
+    texts: list[str]
+
+
+class MoveSlider(TypedDict):
+    action: Literal["step"]
+    axis: int
+    position: int
+
+
+class JumpTo(TypedDict):
+    """A date, a coordinate or an index was typed beside a slider."""
+
+    action: Literal["jump"]
+    axis: int
+    text: str
+
+
+class Resize(TypedDict):
+    action: Literal["resize"]
+    width: float
+    height: float
+    density: float
+
+
+class FollowFile(TypedDict):
+    action: Literal["follow"]
+    on: bool
+
+
+class CancelWork(TypedDict):
+    action: Literal["cancel"]
+    lane: str
+
+
+class DismissNotes(TypedDict):
+    action: Literal["dismiss"]
+
+
+class ChooseScope(TypedDict):
+    """Whether the statistics are of the whole variable, or of the cells in view."""
+
+    action: Literal["scope"]
+    whole: bool
+
+
+class Hover(TypedDict):
+    """Without a position, the pointer has left the picture."""
+
+    action: Literal["hover"]
+    x: NotRequired[float]
+    y: NotRequired[float]
+    picture: NotRequired[int]
+    """Which one of a comparison's pictures it is on."""
+
+
+class Pin(TypedDict):
+    action: Literal["pin"]
+    x: float
+    y: float
+
+
+class Save(TypedDict):
+    action: Literal["save"]
+    format: str
+    along: int | None
+    """The axis that is playing, which an animation follows."""
+    rate: float
+
+
+class SaveWorkspace(TypedDict):
+    action: Literal["save_workspace"]
+
+
+class Upload(TypedDict):
+    action: Literal["curve", "workspace"]
+    name: str
+    data: str
+    """The file, in base64."""
+
+
+class UploadTooLarge(TypedDict):
+    action: Literal["too_large"]
+    name: str
+    most: int
+
+
+class ForgetCurves(TypedDict):
+    action: Literal["forget_curves"]
+
+
+class AskForCode(TypedDict):
+    action: Literal["code"]
+    purpose: Literal["values", "notebook"]
+
+
+ViewerAction: TypeAlias = (
+    Ready
+    | ChangeView
+    | SelectNode
+    | TypePair
+    | MoveSlider
+    | JumpTo
+    | Resize
+    | FollowFile
+    | CancelWork
+    | DismissNotes
+    | ChooseScope
+    | Hover
+    | Pin
+    | Save
+    | SaveWorkspace
+    | Upload
+    | UploadTooLarge
+    | ForgetCurves
+    | AskForCode
+)
+
+
+# The viewer's controls
+
+
+class Choice(TypedDict):
+    type: Literal["select", "buttons"]
+    label: str
+    options: list[tuple[str, ViewFields]]
+    """Each option's text, and the change that choosing it makes."""
+    chosen: int
+    bare: NotRequired[bool]
+    """Whether the label is left off the screen."""
+
+
+class Switch(TypedDict):
+    type: Literal["switch"]
+    label: str
+    field: str
+    on: bool
+    about: str
+
+
+class Pair(TypedDict):
+    type: Literal["pair"]
+    label: str
+    field: str
+    values: list[str]
+
+
+class Button(TypedDict):
+    type: Literal["button"]
+    label: str
+    message: ViewerAction
+
+
+class FileButton(TypedDict):
+    type: Literal["file"]
+    label: str
+    action: Literal["curve", "workspace"]
+    accept: str
+
+
+Control: TypeAlias = Choice | Switch | Pair | Button | FileButton
+DragMode: TypeAlias = Literal["pan", "zoom", "line", "box"]
+
+
+class Slider(TypedDict):
+    axis: int
+    name: str
+    length: int
+
+
+class Tools(TypedDict, total=False):
+    """All that stays the same from step to step."""
+
+    title: str
+    about: str
+    main: list[Control]
+    more: list[tuple[str, list[Control]]]
+    sliders: list[Slider]
+    drag: list[DragMode]
+    figures: list[str]
+    """The formats in which the picture can be saved."""
+    formats: list[str]
+    """The formats in which the values can be saved."""
+    local: bool
+    follow: bool | None
+    """Whether a growing file is followed; None if the file cannot grow."""
+
+
+# What the viewer draws
+
+
+class Ruler(TypedDict):
+    label: str
+    start: float
+    end: float
+    ticks: Ticks
+
+
+class Raster(TypedDict):
+    pixels: Pixels
+    """Palette codes (uint8) or RGBA (uint32)."""
+    extent: Rectangle
+
+
+class ColourBar(TypedDict):
+    label: str
+    levels: int
+    ticks: Ticks
+
+
+class Strokes(TypedDict):
+    """Lines as columns, each with one entry for a line."""
+
+    xs: list[Floats]
+    ys: list[Floats]
+    colour: list[str]
+    width: list[float]
+    alpha: list[float]
+
+
+class Dots(TypedDict):
+    x: Floats
+    y: Floats
+    colour: str
+    size: float
+
+
+class Picture(TypedDict):
+    type: Literal["picture"]
+    x: Ruler
+    y: Ruler
+    home: Rectangle | None
+    aspect: float | None
+    free: Literal["both", "width", "height"]
+    raster: Raster | None
+    palette: str
+    """The colour of each code, with spaces between. One string is far quicker to send than 256."""
+    bar: ColourBar | None
+    strokes: Strokes
+    dots: list[Dots]
+
+
+class TablePage(TypedDict):
+    type: Literal["table"]
+    corner: str
+    columns: list[str]
+    labels: list[str]
+    rows: list[list[str]]
+    start: tuple[int, int]
+    step: tuple[int, int]
+    shape: tuple[int, int]
+
+
+class SingleValue(TypedDict):
+    type: Literal["text"]
+    text: str
+    units: str
+
+
+class Weight(TypedDict):
+    name: str
+    path: str
+    shape: str
+    counts: list[int]
+    ends: tuple[str, str]
+    flag: str
+
+
+class Layer(TypedDict):
+    name: str
+    type: str
+    count: str
+    weights: list[Weight]
+
+
+class KerasModel(TypedDict):
+    type: Literal["model"]
+    parameters: str
+    settings: Facts
+    layers: list[Layer]
+
+
+Drawn: TypeAlias = Picture | TablePage | SingleValue | KerasModel
+
+
+class Link(TypedDict):
+    file: str
+    path: str | None
+    """The file's full path, which only a notebook's link needs."""
+    view: str
+    binder: str
+    """The address that launches this repository again, if the server is one of Binder's."""
+
+
+class Frame(TypedDict, total=False):
+    """All that changes with every step."""
+
+    serial: int
+    problem: str
+    hint: str
+    link: Link
+    drawn: Drawn | None
+    others: list[Drawn | None]
+    """What is drawn beside it, in a comparison."""
+    titles: list[str]
+    layout: str
+    """A text that changes whenever the axes come to mean something else."""
+    zoom: Rectangle | None
+    index: Sequence[int]
+    positions: list[str]
+    """The coordinate at each slider."""
+    partial: bool
+    legend: Legend
+    notes: list[str]
+    source: str
+
+
+class Notices(TypedDict):
+    notes: list[str]
+    progress: list[tuple[str, str, float]]
+    """The lane, the label and the finished fraction of each long task."""
+
+
+class Summary(TypedDict):
+    serial: int
+    """That of the frame that it describes."""
+    whole: bool
+    facts: Facts
+    counts: list[int]
+    ends: tuple[str, str]
+
+
+class Detail(TypedDict):
+    """The series, profile or box below the picture."""
+
+    title: str
+    facts: NotRequired[Facts]
+    drawn: NotRequired[Picture | None]
+    legend: NotRequired[Legend]
+    notes: NotRequired[list[str]]
+    controls: NotRequired[list[Control]]
+
+
+class ViewerState(TypedDict, total=False):
+    host: Host
+    template: str
+    """The plot that the script embeds, as Bokeh's JSON."""
+    tools: Tools | None
+    frame: Frame | None
+    backdrop: Strokes | None
+    notices: Notices | None
+    summary: Summary | None
+    detail: Detail | None
+
+
+# The viewer's one-off answers
+
+
+class Readout(TypedDict):
+    value: str
+    place: NotRequired[str]
+    index: NotRequired[str]
+    remark: NotRequired[str]
+
+
+class HoverAnswer(TypedDict):
+    readout: Readout | None
+
+
+class Code(TypedDict):
+    code: str
+    purpose: Literal["values", "notebook"]
+
+
+class DownloadPart(TypedDict):
+    download: str
+    """The name of the file."""
+    type: str
+    part: bytes
+    first: bool
+    last: bool
+
+
+Answer: TypeAlias = HoverAnswer | Code | DownloadPart
+
+
+# What any component sends and receives
+
+State: TypeAlias = BrowserState | InspectorState | ViewerState
+
+
+class StateChange(TypedDict):
+    changes: State
+
+
+ToScript: TypeAlias = StateChange | Answer
+Action: TypeAlias = BrowserAction | InspectorAction | ViewerAction
+
+
+# The bridge, which carries those messages in JupyterLab and in notebooks
+
+
+class AskForBokeh(TypedDict):
+    loaded: list[str]
+    """The versions of BokehJS that the page has."""
+
+
+class Mount(AskForBokeh):
+    mount: str
+    """Tells apart the places that show one component, such as two cells."""
+
+
+class FromComponent(TypedDict):
+    name: str
+    message: Annotated[object, "Action"]
+    """The component checks it."""
+
+
+class OpenTab(TypedDict):
+    file: str
+    """From Jupyter's root; "" stands for the first file there."""
+    view: NotRequired[str]
+    """As a link has it."""
+
+
+ToBridge: TypeAlias = Mount | FromComponent
+ToTab: TypeAlias = OpenTab | AskForBokeh | ToBridge
+
+
+class ComponentSource(TypedDict):
+    name: str
+    """Empty for the outermost component."""
+    script: str
+    styles: str
+
+
+class Sources(TypedDict):
+    """The answer to `Mount`."""
+
+    mount: str
+    components: list[ComponentSource]
+
+
+class ToComponent(TypedDict):
+    name: str
+    message: ToScript
+
+
+class BokehScript(TypedDict):
+    """Its one buffer is BokehJS."""
+
+    version: str
+
+
+class Encoded(TypedDict):
+    """`Sources` or a `ToComponent`, as this version of Bokeh encodes it."""
+
+    version: str
+    data: str
+    ids: list[str]
+    """Those of the buffers that come with it."""
+
+
+FromBridge: TypeAlias = BokehScript | Encoded
+
+
+def checked(data: object, expected: type[_Message]) -> _Message:
+    """Returns a message from the page if it has exactly the expected type, and otherwise raises with the reason."""
+    try:
+        message = msgspec.convert(data, expected)
+    except msgspec.ValidationError as error:
+        raise ExplorerError(f"the page's {expected.__name__} message is not valid: {error!s:.200}") from None
+    if isinstance(data, Mapping) and (unknown := [name for name in data if name not in message]):
+        raise ExplorerError(f"the page's {expected.__name__} message is not valid: it has no field {unknown[0]!r:.40}")
+    return message
+
+
+def checked_action(data: object, actions: object) -> Mapping[str, object]:
+    """Checks an action against the member of the union `actions` that has its name."""
+    name = data.get("action") if isinstance(data, Mapping) else None
+    if not isinstance(name, str) or name not in actions_by_name(actions):
+        raise ExplorerError(f"the page sent the unknown action {name!r:.40}")
+    return checked(data, actions_by_name(actions)[name])
+
+
+@functools.cache
+def actions_by_name(actions: object) -> dict[str, Any]:
+    return {name: each for each in get_args(actions) for name in get_args(each.__annotations__["action"])}

@@ -1,0 +1,57 @@
+// Links to a view, and the page's own address.
+
+/** @import { Host, Link } from "./messages.js" */
+
+const ADDRESS_DELAY_MS = 200; // Browsers limit how often a page may change its address.
+
+/** @returns {string | undefined} */
+function jupyterBase() {
+  const config = document.getElementById("jupyter-config-data")?.textContent;
+  return config ? JSON.parse(config).baseUrl : undefined;
+}
+
+/**
+ * A notebook's link opens in Jupyter's own explorer, which needs a file on disk.
+ * @param {Host} host
+ * @param {boolean} isLocal
+ */
+export function canLink(host, isLocal) {
+  return host !== "notebook" || Boolean(isLocal && jupyterBase());
+}
+
+/**
+ * It is built from the page's address without its query, so it can never hold a token.
+ * @param {Host} host
+ * @param {Link} link
+ */
+function addressOf(host, { file, path, view }) {
+  const url = new URL(host === "standalone" ? location.pathname : `${jupyterBase()}h5nc/`, location.origin);
+  if (path || file) url.searchParams.set("file", path || file);
+  url.searchParams.set("view", view);
+  return url;
+}
+
+/**
+ * A server on Binder soon ends, so a link from there launches its repository again.
+ * @param {Host} host
+ * @param {Link} link
+ */
+export function linkTo(host, link) {
+  const url = addressOf(host, link);
+  if (!link.binder || !url.pathname.endsWith("/h5nc/")) return url.href;
+  return `${link.binder}?${new URLSearchParams({ urlpath: `h5nc/${url.search}` })}`;
+}
+
+let addressTimer = 0;
+
+/**
+ * Keeps the view in the address and the title of a standalone page.
+ * @param {Link} link
+ */
+export function keepInAddress(link) {
+  clearTimeout(addressTimer);
+  addressTimer = setTimeout(() => {
+    history.replaceState(null, "", addressOf("standalone", link));
+    document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
+  }, ADDRESS_DELAY_MS);
+}

@@ -1,0 +1,663 @@
+// Generated from messages.py by tools/make_message_types.py. Do not edit.
+
+export type Floats = Float64Array;
+
+export type Codes = Uint8Array;
+
+export type Pixels = (Uint8Array | Uint32Array) & { shape: [number, number] };
+
+/** x0, x1, y0, y1, in the units of the plot's axes. */
+export type Rectangle = [number, number, number, number];
+
+/** Names and their values. */
+export type Facts = Array<[string, string]>;
+
+/** Colours and what they mean. */
+export type Legend = Array<[string, string]>;
+
+export type Ticks = Array<[number, string]>;
+
+/** Fields of a `View` as JSON has them. The view checks their values. */
+export type ViewFields = Record<string, unknown>;
+
+export type Host = "standalone" | "lab" | "notebook";
+
+export type TreeName = "files" | "contents" | "found";
+
+/** The script has started, and asks for the whole state. */
+export interface Ready {
+  action: "ready";
+}
+
+export interface ChangeView {
+  action: "change";
+  fields: ViewFields;
+}
+
+export interface SelectNode {
+  action: "select";
+  path: string;
+}
+
+export interface ListFiles {
+  action: "list_files";
+}
+
+export interface OpenSeries {
+  action: "series";
+}
+
+export interface Search {
+  action: "search";
+  text: string;
+}
+
+export interface AskForRows {
+  action: "window";
+  tree: TreeName;
+  start: number;
+  stop: number;
+}
+
+export interface ToggleRow {
+  action: "toggle";
+  tree: TreeName;
+  key: string;
+  position: number;
+  expand: boolean;
+}
+
+export interface ChooseRow {
+  action: "choose";
+  tree: TreeName;
+  key: string;
+}
+
+export type BrowserAction = Ready | ListFiles | OpenSeries | Search | AskForRows | ToggleRow | ChooseRow;
+
+export interface Row {
+  key: string;
+  name: string;
+  kind: "folder" | "file" | "group" | "variable" | "type" | "link";
+  detail: string;
+  about?: string;
+  expandable?: boolean;
+  expanded?: boolean;
+  depth?: number;
+  /** Its place among its siblings. */
+  position?: number;
+  siblings?: number;
+  /** The number of its parent's row, or -1 at the top. */
+  parent?: number;
+}
+
+/** The rows of a tree that are in sight, or the problem that hides them. */
+export interface TreeWindow {
+  total?: number;
+  start?: number;
+  rows?: Array<Row>;
+  selected?: string | null;
+  /** The number of a row to scroll to. */
+  reveal?: number | null;
+  /** How a search is going. */
+  status?: string;
+  problem?: string;
+}
+
+export interface BrowserState {
+  title?: string;
+  files?: TreeWindow;
+  contents?: TreeWindow;
+  found?: TreeWindow;
+}
+
+export interface ChooseTab {
+  action: "tab";
+  name: string;
+}
+
+export interface CountHidden {
+  action: "count";
+}
+
+export type ChunkColouring = "size" | "ratio";
+
+export interface MapChunks {
+  action: "chunks";
+  by: ChunkColouring;
+  verify: boolean;
+}
+
+export interface CheckFile {
+  action: "check";
+}
+
+export interface SubmitForm {
+  action: "what_if" | "compare";
+  values: Record<string, string>;
+}
+
+export interface OpenDifference {
+  action: "unfold" | "show_difference";
+  path: string;
+}
+
+export type InspectorAction = Ready | ChangeView | SelectNode | ChooseTab | CountHidden | MapChunks | CheckFile | SubmitForm | OpenDifference;
+
+export interface TextBlock {
+  type: "text";
+  text: string;
+}
+
+export interface FactsBlock {
+  type: "facts";
+  rows: Facts;
+}
+
+export interface ButtonBlock {
+  type: "button";
+  label: string;
+  message: InspectorAction;
+}
+
+export interface TableBlock {
+  type: "table";
+  head: Array<string>;
+  rows: Array<Array<string>>;
+}
+
+export interface Item {
+  title: string;
+  text: string;
+  code?: string | null;
+  /** The class that colours its edge. */
+  mark?: string;
+  depth?: number;
+  /** What a click on it sends. */
+  message?: InspectorAction;
+}
+
+export interface ItemsBlock {
+  type: "items";
+  items: Array<Item>;
+}
+
+export interface FormField {
+  name: string;
+  label: string;
+  options?: Array<string>;
+  hint?: string;
+}
+
+export interface FormBlock {
+  type: "form";
+  action: "what_if" | "compare";
+  fields: Array<FormField>;
+  values: Record<string, string>;
+  submit: string;
+}
+
+export interface GridBlock {
+  type: "grid";
+  codes: Codes;
+  shape: [number, number];
+  /** The colour of each code, with spaces between. */
+  palette: string;
+  legend: Legend;
+}
+
+export interface Tile {
+  name: string;
+  label: string;
+  path: string | null;
+  /** Left, top, width and height, as fractions of the treemap. */
+  area: [number, number, number, number];
+  colour: string;
+}
+
+export interface TreemapBlock {
+  type: "treemap";
+  tiles: Array<Tile>;
+}
+
+export type Block = TextBlock | FactsBlock | ButtonBlock | TableBlock | ItemsBlock | FormBlock | GridBlock | TreemapBlock;
+
+/** A title, and what stands under it. */
+export type Section = [string, Array<Block>];
+
+export interface Details {
+  path: string;
+  sections: Array<Section>;
+}
+
+export interface Panels {
+  tabs: Array<string>;
+  tab: string;
+  /** Those of the open tab. */
+  sections: Array<Section>;
+}
+
+export interface InspectorState {
+  details?: Details | null;
+  panels?: Panels | null;
+}
+
+/** Two numbers were typed for a field of the view. */
+export interface TypePair {
+  action: "pair";
+  field: string;
+  texts: Array<string>;
+}
+
+export interface MoveSlider {
+  action: "step";
+  axis: number;
+  position: number;
+}
+
+/** A date, a coordinate or an index was typed beside a slider. */
+export interface JumpTo {
+  action: "jump";
+  axis: number;
+  text: string;
+}
+
+export interface Resize {
+  action: "resize";
+  width: number;
+  height: number;
+  density: number;
+}
+
+export interface FollowFile {
+  action: "follow";
+  on: boolean;
+}
+
+export interface CancelWork {
+  action: "cancel";
+  lane: string;
+}
+
+export interface DismissNotes {
+  action: "dismiss";
+}
+
+/** Whether the statistics are of the whole variable, or of the cells in view. */
+export interface ChooseScope {
+  action: "scope";
+  whole: boolean;
+}
+
+/** Without a position, the pointer has left the picture. */
+export interface Hover {
+  action: "hover";
+  x?: number;
+  y?: number;
+  /** Which one of a comparison's pictures it is on. */
+  picture?: number;
+}
+
+export interface Pin {
+  action: "pin";
+  x: number;
+  y: number;
+}
+
+export interface Save {
+  action: "save";
+  format: string;
+  /** The axis that is playing, which an animation follows. */
+  along: number | null;
+  rate: number;
+}
+
+export interface SaveWorkspace {
+  action: "save_workspace";
+}
+
+export interface Upload {
+  action: "curve" | "workspace";
+  name: string;
+  /** The file, in base64. */
+  data: string;
+}
+
+export interface UploadTooLarge {
+  action: "too_large";
+  name: string;
+  most: number;
+}
+
+export interface ForgetCurves {
+  action: "forget_curves";
+}
+
+export interface AskForCode {
+  action: "code";
+  purpose: "values" | "notebook";
+}
+
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | AskForCode;
+
+export interface Choice {
+  type: "select" | "buttons";
+  label: string;
+  /** Each option's text, and the change that choosing it makes. */
+  options: Array<[string, ViewFields]>;
+  chosen: number;
+  /** Whether the label is left off the screen. */
+  bare?: boolean;
+}
+
+export interface Switch {
+  type: "switch";
+  label: string;
+  field: string;
+  on: boolean;
+  about: string;
+}
+
+export interface Pair {
+  type: "pair";
+  label: string;
+  field: string;
+  values: Array<string>;
+}
+
+export interface Button {
+  type: "button";
+  label: string;
+  message: ViewerAction;
+}
+
+export interface FileButton {
+  type: "file";
+  label: string;
+  action: "curve" | "workspace";
+  accept: string;
+}
+
+export type Control = Choice | Switch | Pair | Button | FileButton;
+
+export type DragMode = "pan" | "zoom" | "line" | "box";
+
+export interface Slider {
+  axis: number;
+  name: string;
+  length: number;
+}
+
+/** All that stays the same from step to step. */
+export interface Tools {
+  title?: string;
+  about?: string;
+  main?: Array<Control>;
+  more?: Array<[string, Array<Control>]>;
+  sliders?: Array<Slider>;
+  drag?: Array<DragMode>;
+  /** The formats in which the picture can be saved. */
+  figures?: Array<string>;
+  /** The formats in which the values can be saved. */
+  formats?: Array<string>;
+  local?: boolean;
+  /** Whether a growing file is followed; None if the file cannot grow. */
+  follow?: boolean | null;
+}
+
+export interface Ruler {
+  label: string;
+  start: number;
+  end: number;
+  ticks: Ticks;
+}
+
+export interface Raster {
+  /** Palette codes (uint8) or RGBA (uint32). */
+  pixels: Pixels;
+  extent: Rectangle;
+}
+
+export interface ColourBar {
+  label: string;
+  levels: number;
+  ticks: Ticks;
+}
+
+/** Lines as columns, each with one entry for a line. */
+export interface Strokes {
+  xs: Array<Floats>;
+  ys: Array<Floats>;
+  colour: Array<string>;
+  width: Array<number>;
+  alpha: Array<number>;
+}
+
+export interface Dots {
+  x: Floats;
+  y: Floats;
+  colour: string;
+  size: number;
+}
+
+export interface Picture {
+  type: "picture";
+  x: Ruler;
+  y: Ruler;
+  home: Rectangle | null;
+  aspect: number | null;
+  free: "both" | "width" | "height";
+  raster: Raster | null;
+  /** The colour of each code, with spaces between. One string is far quicker to send than 256. */
+  palette: string;
+  bar: ColourBar | null;
+  strokes: Strokes;
+  dots: Array<Dots>;
+}
+
+export interface TablePage {
+  type: "table";
+  corner: string;
+  columns: Array<string>;
+  labels: Array<string>;
+  rows: Array<Array<string>>;
+  start: [number, number];
+  step: [number, number];
+  shape: [number, number];
+}
+
+export interface SingleValue {
+  type: "text";
+  text: string;
+  units: string;
+}
+
+export interface Weight {
+  name: string;
+  path: string;
+  shape: string;
+  counts: Array<number>;
+  ends: [string, string];
+  flag: string;
+}
+
+export interface Layer {
+  name: string;
+  type: string;
+  count: string;
+  weights: Array<Weight>;
+}
+
+export interface KerasModel {
+  type: "model";
+  parameters: string;
+  settings: Facts;
+  layers: Array<Layer>;
+}
+
+export type Drawn = Picture | TablePage | SingleValue | KerasModel;
+
+export interface Link {
+  file: string;
+  /** The file's full path, which only a notebook's link needs. */
+  path: string | null;
+  view: string;
+  /** The address that launches this repository again, if the server is one of Binder's. */
+  binder: string;
+}
+
+/** All that changes with every step. */
+export interface Frame {
+  serial?: number;
+  problem?: string;
+  hint?: string;
+  link?: Link;
+  drawn?: Drawn | null;
+  /** What is drawn beside it, in a comparison. */
+  others?: Array<Drawn | null>;
+  titles?: Array<string>;
+  /** A text that changes whenever the axes come to mean something else. */
+  layout?: string;
+  zoom?: Rectangle | null;
+  index?: Array<number>;
+  /** The coordinate at each slider. */
+  positions?: Array<string>;
+  partial?: boolean;
+  legend?: Legend;
+  notes?: Array<string>;
+  source?: string;
+}
+
+export interface Notices {
+  notes: Array<string>;
+  /** The lane, the label and the finished fraction of each long task. */
+  progress: Array<[string, string, number]>;
+}
+
+export interface Summary {
+  /** That of the frame that it describes. */
+  serial: number;
+  whole: boolean;
+  facts: Facts;
+  counts: Array<number>;
+  ends: [string, string];
+}
+
+/** The series, profile or box below the picture. */
+export interface Detail {
+  title: string;
+  facts?: Facts;
+  drawn?: Picture | null;
+  legend?: Legend;
+  notes?: Array<string>;
+  controls?: Array<Control>;
+}
+
+export interface ViewerState {
+  host?: Host;
+  /** The plot that the script embeds, as Bokeh's JSON. */
+  template?: string;
+  tools?: Tools | null;
+  frame?: Frame | null;
+  backdrop?: Strokes | null;
+  notices?: Notices | null;
+  summary?: Summary | null;
+  detail?: Detail | null;
+}
+
+export interface Readout {
+  value: string;
+  place?: string;
+  index?: string;
+  remark?: string;
+}
+
+export interface HoverAnswer {
+  readout: Readout | null;
+}
+
+export interface Code {
+  code: string;
+  purpose: "values" | "notebook";
+}
+
+export interface DownloadPart {
+  /** The name of the file. */
+  download: string;
+  type: string;
+  part: ArrayBuffer;
+  first: boolean;
+  last: boolean;
+}
+
+export type Answer = HoverAnswer | Code | DownloadPart;
+
+export type State = BrowserState | InspectorState | ViewerState;
+
+export interface StateChange {
+  changes: State;
+}
+
+export type ToScript = StateChange | Answer;
+
+export type Action = BrowserAction | InspectorAction | ViewerAction;
+
+export interface AskForBokeh {
+  /** The versions of BokehJS that the page has. */
+  loaded: Array<string>;
+}
+
+export interface Mount extends AskForBokeh {
+  /** Tells apart the places that show one component, such as two cells. */
+  mount: string;
+}
+
+export interface FromComponent {
+  name: string;
+  /** The component checks it. */
+  message: Action;
+}
+
+export interface OpenTab {
+  /** From Jupyter's root; "" stands for the first file there. */
+  file: string;
+  /** As a link has it. */
+  view?: string;
+}
+
+export type ToBridge = Mount | FromComponent;
+
+export type ToTab = OpenTab | AskForBokeh | ToBridge;
+
+export interface ComponentSource {
+  /** Empty for the outermost component. */
+  name: string;
+  script: string;
+  styles: string;
+}
+
+/** The answer to `Mount`. */
+export interface Sources {
+  mount: string;
+  components: Array<ComponentSource>;
+}
+
+export interface ToComponent {
+  name: string;
+  message: ToScript;
+}
+
+/** Its one buffer is BokehJS. */
+export interface BokehScript {
+  version: string;
+}
+
+/** `Sources` or a `ToComponent`, as this version of Bokeh encodes it. */
+export interface Encoded {
+  version: string;
+  data: string;
+  /** Those of the buffers that come with it. */
+  ids: Array<string>;
+}
+
+export type FromBridge = BokehScript | Encoded;

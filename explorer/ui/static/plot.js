@@ -1,0 +1,259 @@
+// One embedded copy of the plot that HoloViews composed. Pictures go straight into its data sources.
+
+/** @import { Axis, Columns, FigureView, Holder, LayerName, NamedModels } from "./bokeh.js" */
+/** @import { Dots, Picture, Pixels, Rectangle, Ruler, Strokes } from "./messages.js" */
+/** @typedef {{ x: number, y: number }} Point In the units of the plot's axes. */
+
+const BORDER_PX = { left: 66, right: 14, bar: 92, top: 8, bottom: 48 };
+
+/**
+ * The width and height inside the axes of a plot that fills this element.
+ * @param {HTMLElement} element
+ * @param {boolean} hasColourBar
+ * @returns {[number, number]}
+ */
+export function innerSize(element, hasColourBar) {
+  const right = hasColourBar ? BORDER_PX.bar : BORDER_PX.right;
+  return [element.clientWidth - BORDER_PX.left - right, element.clientHeight - BORDER_PX.top - BORDER_PX.bottom];
+}
+
+export class Plot {
+  /** @type {Map<string, string>} The JSON of what `ifChanged` last applied. */
+  applied = new Map();
+  /** The colour of each palette code. */
+  rgba = new Uint32Array();
+  /** The theme's text colour. */
+  ink = "";
+  /** @type {Strokes | null | undefined} */
+  backdrop;
+  /** Whether it is this class that is setting the ranges, and not the user. */
+  settingRanges = false;
+
+  /**
+   * @param {string} template
+   * @param {Holder} holder
+   * @param {() => void} onMoved Called whenever the user pans or zooms.
+   */
+  static async embed(template, holder, onMoved) {
+    const [view] = await Bokeh.embed.embed_item(JSON.parse(template), holder);
+    if (!view) throw new Error("The plot's template holds no plot.");
+    holder.view = view;
+    return new Plot(view, onMoved);
+  }
+
+  /**
+   * @param {FigureView} view
+   * @param {() => void} onMoved
+   */
+  constructor(view, onMoved) {
+    this.view = view;
+    this.figure = view.model;
+    const { left, top, bottom } = BORDER_PX;
+    this.figure.setv({ min_border_left: left, min_border_top: top, min_border_bottom: bottom });
+    for (const { properties } of [this.figure.x_range, this.figure.y_range]) {
+      for (const end of [properties.start, properties.end]) {
+        end.change.connect(() => {
+          if (!this.settingRanges) onMoved();
+        });
+      }
+    }
+    view.canvas_view.events_el.style.outline = "none";
+  }
+
+  /**
+   * @template {keyof NamedModels} Name
+   * @param {Name} name
+   */
+  named(name) {
+    return this.figure.document.get_model_by_name(name);
+  }
+
+  get grids() {
+    return this.figure.center.filter((each) => each.type === "Grid");
+  }
+
+  /** @returns {Rectangle} */
+  get rectangle() {
+    const { x_range: x, y_range: y } = this.figure;
+    return [x.min, x.max, y.min, y.max];
+  }
+
+  /**
+   * Runs `apply` only if the value differs from last time, since most changes make Bokeh lay the plot out again.
+   * @param {string} key
+   * @param {unknown} value
+   * @param {() => void} apply
+   */
+  ifChanged(key, value, apply) {
+    const text = JSON.stringify(value);
+    if (this.applied.get(key) === text) return;
+    this.applied.set(key, text);
+    apply();
+  }
+
+  /**
+   * Shows all but the picture's ranges.
+   * @param {Picture} picture
+   * @param {Strokes | null | undefined} backdrop
+   */
+  draw(picture, backdrop) {
+    this.settingRanges = true;
+    this.showRaster(picture);
+    if (backdrop !== this.backdrop) this.showStrokes("backdrop", backdrop);
+    this.backdrop = backdrop;
+    this.showStrokes("strokes", picture.strokes);
+    this.showDots(picture.dots);
+    this.showAxis("x", this.figure.below[0], picture.x);
+    this.showAxis("y", this.figure.left[0], picture.y);
+    this.ifChanged("free", picture.free, () => {
+      this.named("pan").dimensions = this.named("wheel").dimensions = picture.free;
+      for (const grid of this.grids) grid.visible = picture.free !== "both";
+    });
+    this.settingRanges = false;
+  }
+
+  /**
+   * @param {LayerName} name
+   * @param {Columns | null} data With none, the layer is hidden.
+   */
+  setData(name, data) {
+    const renderer = this.named(name);
+    renderer.visible = Boolean(data);
+    if (data) renderer.data_source.data = data;
+  }
+
+  /** @param {Picture} picture */
+  showRaster({ raster, palette, bar }) {
+    this.ifChanged("palette", [palette, bar?.levels], () => {
+      const colours = palette ? palette.split(" ") : [];
+      this.rgba = new Uint32Array(Uint8Array.from(colours.flatMap(colourBytes)).buffer);
+      if (bar) this.named("bar").color_mapper.palette = colours.slice(0, bar.levels);
+    });
+    if (raster) {
+      const [x0, x1, y0, y1] = raster.extent;
+      this.setData("image", { image: [this.coloured(raster.pixels)], x: [x0], y: [y0], dw: [x1 - x0], dh: [y1 - y0] });
+    } else {
+      this.setData("image", null);
+    }
+    this.ifChanged("bar", bar, () => {
+      const colourBar = this.named("bar");
+      this.figure.min_border_right = bar ? BORDER_PX.bar : BORDER_PX.right;
+      const labels = bar && { title: bar.label, major_label_overrides: new Map(bar.ticks) };
+      colourBar.setv({ visible: Boolean(bar), ...labels });
+      if (bar) colourBar.ticker.ticks = bar.ticks.map(([at]) => at);
+    });
+  }
+
+  /**
+   * A plain lookup is ten times as quick as Bokeh's colour mapper.
+   * @param {Pixels} pixels
+   */
+  coloured(pixels) {
+    if (pixels instanceof Uint32Array) return pixels;
+    const { rgba } = this;
+    const result = new (Bokeh.require("core/util/ndarray").Uint32NDArray)(pixels.length, pixels.shape);
+    for (let at = 0; at < pixels.length; at++) result[at] = rgba[pixels[at] ?? 0] ?? 0;
+    return result;
+  }
+
+  /**
+   * @param {"backdrop" | "strokes"} name
+   * @param {Strokes | null | undefined} strokes
+   */
+  showStrokes(name, strokes) {
+    const colour = strokes?.colour.map((each) => (each === "ink" ? this.ink : each));
+    this.setData(name, colour?.length ? { ...strokes, colour } : null);
+  }
+
+  /** @param {Dots[]} groups */
+  showDots(groups) {
+    const data = {
+      x: groups.flatMap(({ x }) => Array.from(x)),
+      y: groups.flatMap(({ y }) => Array.from(y)),
+      colour: groups.flatMap(({ x, colour }) => Array.from(x, () => colour)),
+      size: groups.flatMap(({ x, size }) => Array.from(x, () => size)),
+    };
+    this.setData("dots", data.x.length ? data : null);
+  }
+
+  /**
+   * @param {"x" | "y"} name
+   * @param {Axis} axis
+   * @param {Ruler} ruler
+   */
+  showAxis(name, axis, { label, ticks }) {
+    this.ifChanged(name, [label, ticks], () => {
+      axis.ticker.ticks = ticks.map(([at]) => at);
+      axis.setv({ axis_label: label, major_label_overrides: new Map(ticks), visible: Boolean(label || ticks.length) });
+    });
+  }
+
+  /**
+   * Moves to the picture's ranges, and lets the user go no further out than its home.
+   * @param {Picture} picture
+   */
+  showRanges(picture) {
+    this.settingRanges = true;
+    for (const name of /** @type {const} */ (["x", "y"])) {
+      const { start, end } = picture[name];
+      const range = this.figure[`${name}_range`];
+      const home = (name === "x" ? picture.home?.slice(0, 2) : picture.home?.slice(2)) ?? [];
+      const [low, high] = [Math.min(...home, start, end), Math.max(...home, start, end)];
+      const finest = 1e-11 * Math.max(Math.abs(low), Math.abs(high));
+      this.ifChanged(`${name} bounds`, [low, high], () => range.setv({ bounds: [low, high], min_interval: finest }));
+      if (range.start !== start || range.end !== end) range.setv({ start, end, reset_start: start, reset_end: end });
+    }
+    this.settingRanges = false;
+  }
+
+  /** @param {Plot} other */
+  copyRanges(other) {
+    this.settingRanges = true;
+    for (const name of /** @type {const} */ (["x_range", "y_range"])) {
+      const { start, end } = other.figure[name];
+      this.figure[name].setv({ start, end });
+    }
+    this.settingRanges = false;
+  }
+
+  /**
+   * @param {string} ink The colour of text.
+   * @param {string} line The colour of rules.
+   */
+  setColours(ink, line) {
+    this.ink = ink;
+    for (const axis of [this.figure.below[0], this.figure.left[0]]) {
+      axis.setv({
+        axis_label_text_color: ink,
+        major_label_text_color: ink,
+        axis_line_color: line,
+        major_tick_line_color: ink,
+      });
+    }
+    for (const grid of this.grids) grid.setv({ grid_line_color: line, grid_line_alpha: 0.7 });
+    this.named("bar").setv({ title_text_color: ink, major_label_text_color: ink, major_tick_line_color: null });
+    this.showStrokes("backdrop", this.backdrop);
+  }
+
+  /**
+   * The point under the pointer, or the nearest one if the pointer is outside the axes.
+   * @param {PointerEvent} event
+   * @returns {{ point: Point, isInside: boolean }}
+   */
+  locate(event) {
+    const { bbox, x_scale, y_scale } = this.view.frame;
+    const corner = this.view.canvas_view.el.getBoundingClientRect();
+    const [across, down] = [event.clientX - corner.left, event.clientY - corner.top];
+    const x = x_scale.invert(Math.min(Math.max(across, bbox.left), bbox.right));
+    const y = y_scale.invert(Math.min(Math.max(down, bbox.top), bbox.bottom));
+    return { point: { x, y }, isInside: bbox.contains(across, down) };
+  }
+}
+
+/**
+ * Red, green, blue and alpha.
+ * @param {string} colour As #rrggbb or #rrggbbaa.
+ */
+function colourBytes(colour) {
+  return [1, 3, 5, 7].map((at) => Number.parseInt(colour.slice(at, at + 2) || "ff", 16));
+}

@@ -1,0 +1,112 @@
+// The Share menu: links, code, downloads and workspaces.
+import { control, menu } from "./controls.js";
+import { fill, h } from "./dom.js";
+import { canLink, linkTo } from "./links.js";
+
+/** @import { Channel } from "./channel.js" */
+/** @import { DownloadPart, ViewerAction, ViewerState } from "./messages.js" */
+/** @import { Sliders } from "./sliders.js" */
+
+const DOWNLOAD_LIFE_MS = 60_000;
+
+export class ShareMenu {
+  panel = h(".share");
+  offered = h(".offered");
+  element = menu("Share", this.panel);
+  /** @type {ArrayBuffer[]} */
+  downloadParts = [];
+
+  /**
+   * @param {Channel<ViewerState, ViewerAction>} channel
+   * @param {Sliders} sliders An animation is saved as these are playing.
+   */
+  constructor(channel, sliders) {
+    this.channel = channel;
+    this.sliders = sliders;
+    channel.watch(["tools", "host"], (state) => this.show(state));
+  }
+
+  /** @param {ViewerState} state */
+  show({ tools, host = "notebook" }) {
+    const { send } = this.channel;
+    const { figures = [], formats = [], local = false } = tools ?? {};
+    /** @param {string} format */
+    const saveButton = (format) => shareButton(`Save as ${format}`, () => this.save(format), format.toUpperCase());
+    this.element.hidden = !formats.length;
+    fill(this.offered);
+    fill(
+      this.panel,
+      buttonSet("This view", [
+        canLink(host, local) && shareButton("Copy link", () => this.offerLink()),
+        local && shareButton("Copy as code", () => send({ action: "code", purpose: "values" })),
+        host === "lab" && shareButton("Open in notebook", () => send({ action: "code", purpose: "notebook" })),
+      ]),
+      this.offered,
+      buttonSet("Save the figure", figures.map(saveButton)),
+      buttonSet("Save the values on screen", formats.map(saveButton)),
+      buttonSet("Workspace", [
+        shareButton("Save the workspace", () => send({ action: "save_workspace" }), "Save"),
+        control({ type: "file", label: "Open…", action: "workspace", accept: ".json" }, send),
+      ]),
+    );
+  }
+
+  /** @param {string} format */
+  save(format) {
+    const { playing, rate } = this.sliders;
+    this.channel.send({ action: "save", format, along: playing?.axis ?? null, rate });
+  }
+
+  offerLink() {
+    const { host, frame } = this.channel.state;
+    if (host && frame?.link) this.offer(linkTo(host, frame.link), "The link");
+  }
+
+  /**
+   * Copies the text, and shows it too, because browsers let only a secure page use the clipboard.
+   * @param {string} text
+   * @param {string} label
+   */
+  async offer(text, label) {
+    const rows = Math.min(9, text.split("\n").length + 1);
+    const area = h("textarea", { readonly: true, rows, "aria-label": label }, text);
+    let status = `${label} is copied.`;
+    try {
+      await navigator.clipboard.writeText(text);
+    } catch {
+      status = "Copy it from here:";
+    }
+    fill(this.offered, h("p", { role: "status" }, status), area);
+    area.select();
+  }
+
+  /**
+   * Saves the file once its last part has come.
+   * @param {DownloadPart} message
+   */
+  receivePart({ download, type, part, first, last }) {
+    if (first) this.downloadParts = [];
+    this.downloadParts.push(part);
+    if (!last) return;
+    const href = URL.createObjectURL(new Blob(this.downloadParts.splice(0), { type }));
+    h("a", { href, download }).click();
+    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_LIFE_MS);
+  }
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {string} text
+ */
+function shareButton(label, onclick, text = label) {
+  return h("button", { "aria-label": label, onclick }, text);
+}
+
+/**
+ * @param {string} title
+ * @param {Array<HTMLElement | false>} buttons
+ */
+function buttonSet(title, buttons) {
+  return buttons.some(Boolean) && h("fieldset.buttons", {}, h("legend", {}, title), buttons);
+}

@@ -86,7 +86,18 @@ class _Tree:
 
 
 class StoreBrowser(Component[BrowserState]):
-    """The folder's files, then the open file's groups, variables and links, with search."""
+    """A tree of the folder's files and of the open file's groups, variables and links, with search.
+
+    Args:
+        source: Anything that `explorer.explore` takes, or another component's `session`, to stay in step with it.
+        pane: Which of that session's panes it follows. By default, the first.
+        **params: Panel's parameters, such as `height` in pixels.
+
+    Example:
+        >>> from explorer.ui.browser import StoreBrowser
+        >>> app = explorer.explore("climate.nc")
+        >>> browser = StoreBrowser(app.session, height=400)
+    """
 
     _esm = script("browser.js")
     _stylesheets: ClassVar = [static("base.css"), static("browser.css")]

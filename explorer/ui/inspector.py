@@ -29,7 +29,17 @@ _CHECK_BUTTON = button("Check every chunk", {"action": "check"})
 
 
 class EncodingInspector(Component[InspectorState]):
-    """How the selected node is stored, why the file is as large and as slow as it is, and what is wrong with it."""
+    """Shows how the selected node is stored, why the file is as large or as slow as it is, and what is wrong with it.
+
+    Args:
+        source: Anything that `explorer.explore` takes, or another component's `session`, to stay in step with it.
+        pane: Which of that session's panes it follows. By default, the first.
+        **params: Panel's parameters, such as `height` in pixels.
+
+    Example:
+        >>> from explorer.ui.inspector import EncodingInspector
+        >>> inspector = EncodingInspector(t2m)
+    """
 
     _esm = script("inspector.js")
     _stylesheets: ClassVar = [static("base.css"), static("inspector.css")]

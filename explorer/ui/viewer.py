@@ -30,7 +30,17 @@ _MOST_PINS = 8
 
 
 class ArrayViewer(Component[messages.ViewerState]):
-    """Maps, images, lines and tables, with a slider for every other dimension."""
+    """Draws a variable as a map, an image, a line or a table, with a slider for every other dimension.
+
+    Args:
+        source: Anything that `explorer.explore` takes, or another component's `session`, to stay in step with it.
+        pane: Which of that session's panes it follows. By default, the first.
+        **params: Panel's parameters, such as `height` in pixels.
+
+    Example:
+        >>> from explorer.ui.viewer import ArrayViewer
+        >>> viewer = ArrayViewer(t2m, height=400)
+    """
 
     _esm = script("viewer.js")
     _stylesheets: ClassVar = [static("base.css"), static("viewer.css")]

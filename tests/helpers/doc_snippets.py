@@ -18,6 +18,8 @@ import pytest
 
 from explorer.formats import typed_json
 from explorer.hosts.demo import write_demo
+from explorer.hosts.notebook import App
+from explorer.ui.component import Component
 from tests.helpers.http_server import FolderServer
 
 _BLOCK = re.compile(r"^( *)```(python|py|pycon)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
@@ -101,9 +103,10 @@ def _run_doctest(code, names, name, line):
 
 
 def _close_apps(names, but=()):
+    """Closes the session of each app and component."""
     for name, value in names.items():
-        if type(value).__name__ == "App" and name not in but:
-            value.close()
+        if isinstance(value, App | Component) and name not in but:
+            (value if isinstance(value, App) else value.session).close()
 
 
 @contextlib.contextmanager

@@ -64,7 +64,8 @@ def sections(snapshot: Snapshot, info: NodeInfo) -> list[Section]:
             ("Size", size_text(snapshot.version.size)),
         ]
     attrs = [(name, value_text(value)) for name, value in list(info.attrs.items())[:_MOST_ROWS]]
-    attrs += [("…", f"{len(info.attrs) - _MOST_ROWS:,} more")] * (len(info.attrs) > _MOST_ROWS)
+    if len(info.attrs) > _MOST_ROWS:
+        attrs.append(("…", f"{len(info.attrs) - _MOST_ROWS:,} more"))
     everything = [
         Section("File" if info.path == "/" else info.kind.capitalize(), general),
         *found,
@@ -87,7 +88,9 @@ def _dimensions(array: Array) -> list[tuple[str, str]]:
     return [
         (
             dim.name if dim.named else f"dim_{axis}",
-            f"{length:,}" + ", unlimited" * dim.unlimited + (f" ({stored:,} written)" if stored != length else ""),
+            f"{length:,}"
+            + (", unlimited" if dim.unlimited else "")
+            + (f" ({stored:,} written)" if stored != length else ""),
         )
         for axis, (dim, length, stored) in enumerate(
             zip(array.info.dims, array.info.shape, array.info.storage.shape, strict=True)
@@ -120,7 +123,7 @@ def _values(array: Array) -> list[tuple[str, str]]:
 
 
 def _field_text(dtype: np.dtype) -> str:
-    return f"{shape_text(dtype.shape)} of " * bool(dtype.shape) + dtype_text(dtype.base)
+    return f"{shape_text(dtype.shape)} of {dtype_text(dtype.base)}" if dtype.shape else dtype_text(dtype.base)
 
 
 def _storage(array: Array) -> list[tuple[str, str]]:

@@ -1,7 +1,7 @@
-"""Tells whether a read of a file that is being written saw one state of it.
+"""Confirms that a read saw one state of a file that is being written.
 
-A writer that only appends changes the file's stamp as surely as one that overwrites. So a guard keeps a
-checksum of all that is read, and reads it again: what is the same both times was all there at one moment.
+Appending changes a file's size and times just as overwriting does. So a guard records a checksum of everything that is
+read, and afterwards reads it again. If both passes agree, those bytes were all in the file at the same moment.
 """
 
 import functools
@@ -25,19 +25,20 @@ class WriteGuard:
         """Appending to HDF5 moves and rewrites chunks, so `by_value` compares values, which libhdf5 then reads."""
         self._reopen = reopen
         self._reads: list[tuple[Callable[[Reader], int], int]] = []
+        """Each read, as a function that repeats it and gives its checksum, and the checksum that it first had."""
         self._confirmed = 0
         self._lock = threading.Lock()
-        self.source: Any = _WitnessedSource(source, self._reads.append)
-        self.reader: Any = _WitnessedReader(reader, self._reads.append) if by_value else reader
+        self.source: Any = _RecordingSource(source, self._reads.append)
+        self.reader: Any = _RecordingReader(reader, self._reads.append) if by_value else reader
 
     def confirms(self, info: VariableInfo) -> bool:
-        """Whether the file still holds this variable, no shorter, and all that was read."""
+        """Whether the file still has this variable, at least as long, and every recorded read gives the same."""
         with self._lock:
             done, count = self._confirmed, len(self._reads)
             reads = self._reads[: done : 1 + done // _SPOT_CHECKS] + self._reads[done:count]
             try:
                 reader = self._reopen()
-                if not (_extends(reader.node(info.path), info) and all(again(reader) == was for again, was in reads)):
+                if not (_extends(reader.node(info.path), info) and all(reread(reader) == crc for reread, crc in reads)):
                     return False
             except ExplorerError:
                 return False
@@ -46,7 +47,7 @@ class WriteGuard:
 
 
 def _extends(now: NodeInfo, then: VariableInfo) -> bool:
-    def meaning(info: VariableInfo) -> bytes:
+    def description(info: VariableInfo) -> bytes:
         storage = info.storage
         return _as_bytes(
             (info.attrs, str(info.dtype), len(info.shape), storage.chunks, storage.offset, storage.record_stride)
@@ -54,7 +55,7 @@ def _extends(now: NodeInfo, then: VariableInfo) -> bool:
 
     return (
         isinstance(now, VariableInfo)
-        and meaning(now) == meaning(then)
+        and description(now) == description(then)
         and all(new >= old for new, old in zip(now.storage.shape, then.storage.shape, strict=True))
     )
 
@@ -68,25 +69,25 @@ def _checksum(parts: Iterable[Any]) -> int:
 
 
 class _Proxy:
-    def __init__(self, target: Any, note: Callable[[tuple[Callable[[Reader], int], int]], None]) -> None:
-        self._target, self._note = target, note
+    def __init__(self, target: Any, record: Callable[[tuple[Callable[[Reader], int], int]], None]) -> None:
+        self._target, self._record = target, record
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._target, name)
 
 
-class _WitnessedSource(_Proxy):
+class _RecordingSource(_Proxy):
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         def read(into: Sequence[Any]) -> tuple[list[int], int]:
             counts = self._target.read_into(version, offsets, into)
             return counts, _checksum(memoryview(each)[:count] for each, count in zip(into, counts, strict=True))
 
         sizes, (counts, checksum) = list(map(len, buffers)), read(buffers)
-        self._note((lambda _: read(list(map(bytearray, sizes)))[1], checksum))
+        self._record((lambda _: read(list(map(bytearray, sizes)))[1], checksum))
         return counts
 
 
-class _WitnessedReader(_Proxy):
+class _RecordingReader(_Proxy):
     def node(self, path: str) -> NodeInfo:
         return _through_reader(self._target.node(path))
 
@@ -99,7 +100,7 @@ class _WitnessedReader(_Proxy):
             return reader.read_boxes(path, boxes)
 
         answers = read(self._target)
-        self._note((lambda reader: _values_checksum(read(reader)), _values_checksum(answers)))
+        self._record((lambda reader: _values_checksum(read(reader)), _values_checksum(answers)))
         return answers
 
 

@@ -20,8 +20,8 @@ from explorer.store.concurrent_writes import WriteGuard
 from explorer.store.hdf5 import chunk_tree, headers
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.hdf5.superblock import has_swmr_writer
-from explorer.store.member_loops import MemberLoops
 from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
+from explorer.store.prefetch import MemberPrefetcher
 from explorer.store.reach import Reach
 from explorer.store.readers import open_reader
 from explorer.store.source import LocalSource, Source, Version
@@ -29,7 +29,7 @@ from explorer.store.source import LocalSource, Source, Version
 T = TypeVar("T")
 _LIVE_S = 10
 """A file that was written to this recently may be written to again."""
-_ATTEMPTS, _PATIENCE_S = 4, 3.0
+_ATTEMPTS, _RETRY_FOR_S = 4, 3.0
 
 
 class Snapshot:
@@ -43,9 +43,9 @@ class Snapshot:
         self.disturbed = False
         """Whether the file has changed during a read."""
         self.notes: list[str] = []
-        """What whoever reads it must be told, such as the gaps in a series."""
+        """Warnings for the user, such as the gaps in a series."""
         self.provisional = False
-        """Whether a fuller one is on its way, though nothing has changed."""
+        """Whether a more complete snapshot of the same version is being prepared."""
         self.origin: File | None = None
         """The same file, unopened, for another process to open."""
         self.hdf5: IsolatedReader | None = None
@@ -56,7 +56,7 @@ class Snapshot:
         self._guarded: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
         self._remembered: LRUCache[Hashable, Any] = LRUCache(4096)
-        self._loops = MemberLoops()
+        self._prefetcher = MemberPrefetcher()
         self._lock = threading.Lock()
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -120,8 +120,8 @@ class Snapshot:
         now = self.source.version(since)
         if now is self.version and not info.files:
             return
-        if _kept(self.source, self.version, now) and all(
-            _kept(LocalSource(file), self._others[file], _version_of(file)) for file in info.files
+        if _is_intact(self.source, self.version, now) and all(
+            _is_intact(LocalSource(file), self._others[file], _version_of(file)) for file in info.files
         ):
             return
         self.disturbed = True
@@ -132,8 +132,8 @@ class Snapshot:
         """From now on, reads survive a writer that leaves what they read alone."""
         self._guard, self._guarded, self.reader = guard, (time.monotonic(), self.reader), guard.reader
 
-    def settle(self) -> None:
-        """Dismisses the guard, and its cost, if this version has lasted."""
+    def drop_guard_if_quiet(self) -> None:
+        """The guard makes reads slower, so it is removed once this version has lasted a while."""
         guarded = self._guarded
         if guarded and time.monotonic() - guarded[0] > _LIVE_S:
             with self._lock:
@@ -142,9 +142,9 @@ class Snapshot:
 
     def _describe(self, path: str) -> NodeInfo:
         if self.plain_hdf5 and self.source.path and not self._guard:
-            # What is wrong with the group, or with this member, is told by asking for it alone.
+            # Any error here comes again below, where this member is asked for alone.
             with contextlib.suppress(ExplorerError):
-                page = self._loops.page_for(self.reader, path)
+                page = self._prefetcher.page_for(self.reader, path)
                 for node in self.reader.children(*page) if page else ():
                     if not node.problem:
                         self.remember(("node", node.path), functools.partial(self._watch, node))
@@ -153,13 +153,14 @@ class Snapshot:
         return found or self._watch(self.reader.node(path))
 
     def _watch(self, node: NodeInfo) -> NodeInfo:
+        """Records the versions of the other files that a node depends on."""
         for file in node.files:
             self._others.setdefault(file, _version_of(file))
         return node
 
 
 class File:
-    """Opens nothing for longer than a read, and never takes a lock."""
+    """A file as it changes over time. It keeps no handle between reads, and never locks the file."""
 
     def __init__(self, source: Source, reach: Reach | None = None, reader: Reader | None = None) -> None:
         self.source, self.name = source, source.name
@@ -199,7 +200,7 @@ class File:
         for last_try in _attempts():
             version, known = self.source.version(), self._snapshot
             if known and known.is_current(version):
-                known.settle()
+                known.drop_guard_if_quiet()
                 return known
             try:
                 known = self._open(version, disturbed=bool(known and known.disturbed))
@@ -209,7 +210,7 @@ class File:
                 self._snapshot = known
                 return known
             except ExplorerError as error:
-                if last_try or not self._may_pass(error, version):
+                if last_try or not self._is_worth_retrying(error, version):
                     raise
         raise AssertionError
 
@@ -220,7 +221,7 @@ class File:
             try:
                 return work(snapshot)
             except ExplorerError as error:
-                if last_try or not self._may_pass(error, snapshot.version):
+                if last_try or not self._is_worth_retrying(error, snapshot.version):
                     raise
         raise AssertionError
 
@@ -232,8 +233,8 @@ class File:
                 release()
         self._snapshot = None
 
-    def _may_pass(self, error: ExplorerError, version: Version) -> bool:
-        """A file that is half written looks damaged."""
+    def _is_worth_retrying(self, error: ExplorerError, version: Version) -> bool:
+        """A file that is half written looks damaged, so an error counts only if the file has not changed since."""
         if isinstance(error, CancelledError | NodeNotFoundError | SelectionError):
             return False
         return isinstance(error, FileChangedError) or not version.matches(self.source.version(time.monotonic()))
@@ -276,11 +277,11 @@ def _attempts() -> Iterator[bool]:
     """Yields whether this try is the last: slow work gets a few tries, and quick work as many as fit a moment."""
     started = time.monotonic()
     for number in itertools.count(1):
-        yield number >= _ATTEMPTS and time.monotonic() - started > _PATIENCE_S
+        yield number >= _ATTEMPTS and time.monotonic() - started > _RETRY_FOR_S
         time.sleep(min(0.05, 0.001 * number))
 
 
-def _kept(source: Source, then: Version | None, now: Version | None) -> bool:
+def _is_intact(source: Source, then: Version | None, now: Version | None) -> bool:
     """Whether a file holds all that it did: it is unchanged, or a SWMR writer has added to it."""
     if then is None or now is None:
         return then is now

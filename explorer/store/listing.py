@@ -1,4 +1,4 @@
-"""The browsing half of the reader contract, for formats whose whole tree is known up front."""
+"""A base for readers that know their whole tree once they are open: it answers all questions about nodes."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -83,8 +83,8 @@ class MemoryReader(Listing):
 
     def _variable(self, path: str, array: Any, dims: tuple[Dimension, ...], attrs: Attributes) -> VariableInfo:
         dtype, coding, convert = _as_stored(array)
-        if _on_card(held := getattr(array, "_data", None)) and not coding:  # An xarray variable that wraps one.
-            array = self.on_card[path] = _as_cupy(held)
+        if not coding and _wraps_gpu_array(array):
+            array = self.on_card[path] = _as_cupy(array.data)
         self._boxes[path] = lambda box: convert(_to_host(array[(*box, ...)]))
         return VariableInfo(
             path=path,
@@ -100,7 +100,7 @@ class MemoryReader(Listing):
 
 
 def _as_stored(array: Any) -> tuple[np.dtype, Attributes, Callable[[Any], np.ndarray]]:
-    """A file's way to hold these values: the type, the attributes that give them back, and the conversion."""
+    """How a file would store these values: the stored type, the CF attributes that decode it, and the encoder."""
     dtype: Any = array.dtype if isinstance(array.dtype, np.dtype) else np.dtype(object)
     if np.ma.is_masked(array) and dtype.kind in "iubfc":
         if dtype.kind in "iu":
@@ -170,6 +170,16 @@ def _on_card(target: Any) -> bool:
         with contextlib.suppress(BufferError, ValueError, TypeError):
             return target.__dlpack_device__()[0] in _DLPACK_CUDA
     return not is_xarray(target) and hasattr(target, "__cuda_array_interface__")
+
+
+def _wraps_gpu_array(array: Any) -> bool:
+    """An xarray variable's `data` would load a lazy array, so this looks at that of an empty slice."""
+    if not is_xarray(array) or array.chunks:
+        return False
+    try:
+        return _on_card(array[(slice(0, 0),) * array.ndim].data)
+    except Exception:  # It is in a file that cannot be read, which is reported when its values are shown.
+        return False
 
 
 def _as_cupy(target: Any) -> Any:

@@ -38,7 +38,7 @@ def default_fill(dtype: np.dtype) -> Any:
 
 
 @dataclass(frozen=True)
-class _Declared:
+class DeclaredVariable:
     name: str
     dim_ids: list[int]
     attrs: Attributes
@@ -47,18 +47,45 @@ class _Declared:
     begin: int
 
 
-class _Header:
-    """A cursor over the header, which fetches more of the file as it goes."""
+@dataclass(frozen=True)
+class Header:
+    version: int
+    records: int | None
+    """None if the writer was streaming, and did not know the count."""
+    dims: list[tuple[str, int]]
+    """Names and lengths. The unlimited dimension has length 0."""
+    attrs: Attributes
+    variables: list[DeclaredVariable]
+    length: int
 
-    def __init__(self, name: str, size: int, read: Callable[[int, int], bytes]) -> None:
-        self._name, self._size, self._read = name, size, read
+
+def read_header(name: str, size: int, read: Callable[[int, int], bytes], as_stored: bool = False) -> Header:
+    """With `as_stored`, text attributes stay bytes, and a single number stays an array."""
+    cursor = _Cursor(name, size, read, as_stored)
+    records = cursor.count()
+    dims = [(cursor.name(), cursor.count()) for _ in cursor.items(_DIMENSION_TAG)]
+    attrs, lengths = cursor.attributes(), [length for _, length in dims]
+    variables = [cursor.variable(lengths) for _ in cursor.items(_VARIABLE_TAG)]
+    streaming = records == 256**cursor.count_bytes - 1
+    return Header(cursor.version, None if streaming else records, dims, attrs, variables, cursor.position)
+
+
+def _damaged(name: str, position: int, what: str) -> ExplorerError:
+    return ExplorerError(f"{name}: the netCDF header is damaged near byte {position}: {what}")
+
+
+class _Cursor:
+    """A position in the header, which fetches more of the file as it goes."""
+
+    def __init__(self, name: str, size: int, read: Callable[[int, int], bytes], as_stored: bool) -> None:
+        self._name, self._size, self._read, self._as_stored = name, size, read, as_stored
         self._data = b""
         self.position = 0
         self.version = self.take(4)[3]
         self.count_bytes = 8 if self.version == 5 else 4
 
     def damaged(self, what: str) -> ExplorerError:
-        return ExplorerError(f"{self._name}: the netCDF header is damaged near byte {self.position}: {what}")
+        return _damaged(self._name, self.position, what)
 
     def require(self, size: int) -> None:
         if self.position + size > self._size:
@@ -107,13 +134,13 @@ class _Header:
             name, dtype = self.name(), self.dtype()
             data = self.take(self.count() * dtype.itemsize)
             if dtype.kind == "S":
-                attrs[name] = data.rstrip(b"\0").decode(errors="replace")
+                attrs[name] = data if self._as_stored else data.rstrip(b"\0").decode(errors="replace")
             else:
                 values = np.frombuffer(data, dtype).astype(dtype.newbyteorder("="))
-                attrs[name] = values[0] if len(values) == 1 else values
+                attrs[name] = values[0] if len(values) == 1 and not self._as_stored else values
         return attrs
 
-    def variable(self, lengths: list[int]) -> _Declared:
+    def variable(self, lengths: list[int]) -> DeclaredVariable:
         name, rank = self.name(), self.count()
         if rank > 32:
             raise self.damaged(f"{name} has {rank} dimensions")
@@ -121,25 +148,22 @@ class _Header:
         if any(dim >= len(lengths) or (axis and not lengths[dim]) for axis, dim in enumerate(dim_ids)):
             raise self.damaged(f"{name} has impossible dimensions")
         attrs, dtype = self.attributes(), self.dtype()
-        return _Declared(name, dim_ids, attrs, dtype, self.count(), self.integer(4 if self.version == 1 else 8))
+        return DeclaredVariable(name, dim_ids, attrs, dtype, self.count(), self.integer(4 if self.version == 1 else 8))
 
 
 class Netcdf3Reader(Listing):
     def __init__(self, name: str, size: int, read: Callable[[int, int], bytes]) -> None:
-        header = _Header(name, size, read)
-        self._version = header.version
-        records = header.count()
-        declared_dims = [(header.name(), header.count()) for _ in header.items(_DIMENSION_TAG)]
-        lengths = [length for _, length in declared_dims]
-        attrs = header.attributes()
-        variables = [header.variable(lengths) for _ in header.items(_VARIABLE_TAG)]
+        header = read_header(name, size, read)
+        self._version, records, declared_dims = header.version, header.records, header.dims
+        lengths, variables = [length for _, length in declared_dims], header.variables
 
         recorded = [each for each in variables if each.dim_ids and not lengths[each.dim_ids[0]]]
         slabs = [math.prod(lengths[dim] for dim in each.dim_ids[1:]) * each.dtype.itemsize for each in recorded]
         # A lone record variable is not padded to four bytes.
         stride = slabs[0] if len(slabs) == 1 else sum(slab + -slab % 4 for slab in slabs)
-        if records == 256**header.count_bytes - 1:  # "Streaming": the writer did not know the count.
-            records = max(0, size - recorded[0].begin + 3 * (len(slabs) > 1)) // stride if recorded else 0
+        if records is None:
+            last_padding = 3 if len(slabs) > 1 else 0  # The last record may lack it.
+            records = max(0, size - recorded[0].begin + last_padding) // stride if recorded else 0
 
         scales = {each.dim_ids[0] for each in variables if _is_coordinate(each, declared_dims)}
         dims = [
@@ -150,21 +174,24 @@ class Netcdf3Reader(Listing):
         for each in variables:
             shape = tuple(lengths[dim] or records for dim in each.dim_ids)
             if math.prod(max(1, n) for n in shape) * each.dtype.itemsize + each.begin + records * stride > limits.CELLS:
-                raise header.damaged(f"{each.name} is impossibly large")
-            if each.begin < header.position and all(shape):
-                raise header.damaged(f"the data of {each.name} starts inside the header")
+                raise _damaged(name, header.length, f"{each.name} is impossibly large")
+            if each.begin < header.length and all(shape):
+                raise _damaged(name, header.length, f"the data of {each.name} starts inside the header")
             slab = math.prod(lengths[dim] or 1 for dim in each.dim_ids) * each.dtype.itemsize
             if all(shape) and not _agrees(each.stated_bytes, slab):
-                raise header.damaged(f"{each.name} has {each.stated_bytes} bytes, but its shape needs {slab}")
+                raise _damaged(
+                    name, header.length, f"{each.name} has {each.stated_bytes} bytes, but its shape needs {slab}"
+                )
             node = _describe(each, shape, tuple(dims[dim] for dim in each.dim_ids), stride)
-            last = (each.begin + slab + (records - 1) * stride * (node.storage.layout == "records")) * all(shape)
+            later_records = records - 1 if node.storage.layout == "records" else 0
+            last = each.begin + slab + later_records * stride if all(shape) else 0
             # Reading around the damage of a file that claims terabytes would never end.
-            hopeless = last > max(2**28, 1000 * size)
-            nodes.append(replace(node, problem=_truncation(size, last)) if hopeless else node)
+            far_too_short = last > max(2**28, 1000 * size)
+            nodes.append(replace(node, problem=_truncation(size, last)) if far_too_short else node)
             end = max(end, last)
         # The variables that did arrive can still be read.
         problem = _truncation(size, end) if end > size else None
-        super().__init__(name, [NodeInfo(path="/", kind="group", attrs=attrs, problem=problem), *nodes])
+        super().__init__(name, [NodeInfo(path="/", kind="group", attrs=header.attrs, problem=problem), *nodes])
 
     def format(self) -> str:
         return _FORMATS[self._version]
@@ -183,12 +210,14 @@ def _truncation(size: int, needed: int) -> str:
     return f"the file is truncated: it has {size:,} bytes, and needs {needed:,}"
 
 
-def _is_coordinate(variable: _Declared, dims: list[tuple[str, int]]) -> bool:
-    rank = len(variable.dim_ids) - (variable.dtype.kind == "S")
+def _is_coordinate(variable: DeclaredVariable, dims: list[tuple[str, int]]) -> bool:
+    rank = len(variable.dim_ids) - 1 if variable.dtype.kind == "S" else len(variable.dim_ids)
     return rank == 1 and dims[variable.dim_ids[0]][0] == variable.name
 
 
-def _describe(variable: _Declared, shape: tuple[int, ...], dims: tuple[Dimension, ...], stride: int) -> VariableInfo:
+def _describe(
+    variable: DeclaredVariable, shape: tuple[int, ...], dims: tuple[Dimension, ...], stride: int
+) -> VariableInfo:
     layout = "records" if dims and dims[0].unlimited else "contiguous"
     return VariableInfo(
         # Old writers let a slash into names, where it would read as a group.

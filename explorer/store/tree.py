@@ -1,4 +1,4 @@
-"""Going through every node of a file, one share of a job at a time."""
+"""Walks through the nodes of a file, and divides a job's progress among them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -25,7 +25,8 @@ def members(snapshot: Snapshot, group: str, job: Job | None = None) -> Iterator[
 def walk(snapshot: Snapshot, top: str = "/", job: Job | None = None) -> Iterator[NodeInfo]:
     """Every node from `top` down, depth first, as a tree is printed."""
     yield (first := snapshot.find(top))
-    seen, stack = {first.address or first.path}, [members(snapshot, first.path, job)] * (first.kind == "group")
+    seen = {first.address or first.path}
+    stack = [members(snapshot, first.path, job)] if first.kind == "group" else []
     while stack:
         if (node := next(stack[-1], None)) is None:
             stack.pop()

@@ -35,7 +35,7 @@ def for_purpose(purpose: str, shape: Shape, itemsize: int, series_axis: int) -> 
         _tile(sides, shape, plane, _FRAME_BYTES // itemsize)
     size = math.prod(sides) * itemsize
     if size < _SMALL_BYTES // 4 and math.prod(shape) * itemsize > _MANY_CHUNKS * size:
-        # The index entry and the call would cost more than so small a chunk.
+        # For so small a chunk, its index entry and the call to read it would cost more than its values.
         axis = series_axis if purpose == "maps" else 0
         sides[axis] = min(shape[axis], _SMALL_BYTES // size)
     return tuple(sides)

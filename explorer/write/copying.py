@@ -21,7 +21,6 @@ from explorer.store.netcdf3 import default_fill
 from explorer.store.source import read_bytes
 from explorer.store.tree import every_node
 from explorer.write import contents, netcdf_layout
-from explorer.write.classic import classic_header
 from explorer.write.hdf5.blueprint import NewNetcdf, NewVariable
 from explorer.write.output import written_whole
 from explorer.write.settings import Settings, from_encoding
@@ -170,9 +169,9 @@ def _may_have_unfiltered_edges(array: Array) -> bool:
 
 
 def _create_from_classic(
-    snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], partly: bool
+    snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], is_subset: bool
 ) -> tuple[list[Transfer], dict[str, bytes]]:
-    dimensions, attrs = classic_header(snapshot)
+    dimensions, attrs = netcdf_layout.classic_header(snapshot)
 
     def in_netcdf4(old: NewVariable) -> NewVariable:
         declared, dtype = attrs[old.path].get("_FillValue"), old.dtype.newbyteorder("=")
@@ -181,13 +180,13 @@ def _create_from_classic(
         return replace(old, dtype=dtype, fill=fill, attrs=attrs[old.path] | old.attrs)
 
     transfers = [replace(each, variable=in_netcdf4(each.variable)) for each in transfers]
-    dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if partly else dimensions
+    dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if is_subset else dimensions
     layout = NewNetcdf({"/": attrs["/"]}, dimensions, [each.variable for each in transfers])
     return transfers, writer.create_netcdf(layout)
 
 
 def _create_from_hdf5(
-    snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], partly: bool
+    snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], is_subset: bool
 ) -> tuple[list[Transfer], dict[str, bytes]]:
     source = snapshot.hdf5
     assert source
@@ -196,12 +195,12 @@ def _create_from_hdf5(
     dimensions = netcdf_layout.expressible_dimensions(source, nodes) if is_netcdf and not user_block else None
     if dimensions is not None:
         groups: dict[str, Any] = {node.path: {} for node in nodes if node.kind == "group"}
-        dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if partly else dimensions
+        dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if is_subset else dimensions
         layout = NewNetcdf(groups, dimensions, [each.variable for each in transfers])
         return transfers, writer.create_netcdf(layout, attributes_from=source)
 
     transfers = [_left_to_library(each) if _needs_library(each) else each for each in transfers]
-    only = {node.path for node in nodes} if partly else None
+    only = {node.path for node in nodes} if is_subset else None
     names = writer.clone(source, [each.variable for each in transfers], only)
     with writer.path.open("r+b") as stream:
         stream.write(read_bytes(snapshot.source, snapshot.version, 0, user_block))

@@ -18,13 +18,13 @@ class Encoder:
     id: int
     name: str
     library_name: str
-    """In imagecodecs."""
+    """The codec's name in imagecodecs."""
     levels: range
     default_level: int = 0
 
     def compress(self, data: Any, level: int) -> bytes:
         options = {"level": level} if self.levels else {}
-        room = len(data) + len(data) // 16 + 1024  # Noise grows a little.
+        room = len(data) + len(data) // 16 + 1024  # Compressing random bytes makes them a little longer.
         return getattr(imagecodecs, f"{self.library_name}_encode")(data, out=room, **options)
 
     def expand(self, data: Any, out: np.ndarray) -> Any:

@@ -1,14 +1,19 @@
-"""Decides whether h5netcdf can write a netCDF-4 file without loss, and lays it out if so."""
+"""The dimensions and attributes of a netCDF copy, and whether h5netcdf can write it without loss."""
 
+import functools
 from collections import Counter
 
 from explorer.decode.codecs import FLETCHER32, SHUFFLE
+from explorer.errors import ExplorerError
+from explorer.store import netcdf3
+from explorer.store.file import Snapshot
 from explorer.store.hdf5.isolated import IsolatedReader
-from explorer.store.model import NodeInfo, VariableInfo, parent
+from explorer.store.model import Attributes, NodeInfo, VariableInfo, parent
+from explorer.store.source import read_bytes
 from explorer.write.contents import lineage
 from explorer.write.encoders import BY_ID
 from explorer.write.hdf5 import calls
-from explorer.write.hdf5.blueprint import NewDimension
+from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension
 
 _ATOMIC_TYPES = {"char", "string", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
 _MOST_VARIABLES = 64
@@ -35,6 +40,23 @@ def expressible_dimensions(source: IsolatedReader, nodes: list[NodeInfo]) -> lis
             if counts[dim.name] != 1 or not (dim.unlimited or known[dim.name].length == length != 0):
                 return None
     return dimensions
+
+
+def classic_header(snapshot: Snapshot) -> tuple[list[NewDimension], dict[str, Attributes]]:
+    """The dimensions of a netCDF-3 file, unused ones included, and the attributes of each path as they are stored."""
+    read = functools.partial(read_bytes, snapshot.source, snapshot.version)
+    header = netcdf3.read_header(snapshot.name, snapshot.version.size, read, as_stored=True)
+    declared, attrs = header.dims, {"/": header.attrs} | {f"/{each.name}": each.attrs for each in header.variables}
+    attrs["/"].pop("_NCProperties", None)  # It names the library that wrote a netCDF-4 file, and is written anew.
+    for name in (*(name for name, _ in declared), *(path[1:] for path in attrs)):
+        if "/" in name:
+            raise ExplorerError(f"{snapshot.name}: {name} cannot be carried over: netCDF-4 allows no / in a name")
+    for path, named in attrs.items():
+        for name in sorted(RESERVED_ATTRIBUTES & named.keys()):
+            raise ExplorerError(
+                f"{snapshot.name}: {path} cannot be carried over: netCDF-4 reserves the attribute {name}"
+            )
+    return [NewDimension("/", name, length, not length) for name, length in declared], attrs
 
 
 def used_dimensions(dimensions: list[NewDimension], nodes: list[NodeInfo]) -> list[NewDimension]:

@@ -24,7 +24,7 @@ ChunkRequest = tuple[tuple[str | None, int], ...]
 
 @dataclass(frozen=True)
 class Settings:
-    """None leaves a thing as it is. Build one with `Settings.of`, which refuses contradictions."""
+    """A field that is None keeps what the input has. Build one with `Settings.of`, which refuses contradictions."""
 
     purpose: str | None = None
     chunks: ChunkRequest | None = None
@@ -54,7 +54,7 @@ class Settings:
         return settings
 
     def over(self, general: "Settings") -> "Settings":
-        """These settings for one variable, completed by those for the whole file that they leave room for."""
+        """Completes the settings for one variable with those for the whole file that do not contradict them."""
         if self.contiguous:
             general = Settings(keep_bits=general.keep_bits)
         if self.chunks:
@@ -81,7 +81,7 @@ class Settings:
         words = [word for name, value in valued.items() if value is not None for word in (f"--{name}", str(value))]
         for name, wanted in (("shuffle", self.shuffle), ("fletcher32", self.fletcher32)):
             words += [] if wanted is None else [f"--{name}" if wanted else f"--no-{name}"]
-        return words + ["--contiguous"] * bool(self.contiguous)
+        return [*words, "--contiguous"] if self.contiguous else words
 
     def _refuse_contradictions(self) -> None:
         if self.purpose not in (None, *PURPOSES):

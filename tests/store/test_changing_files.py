@@ -228,7 +228,7 @@ def test_overwriting_during_a_read_never_mixes_two_versions(tmp_path, format):
 
 
 def test_a_writer_that_never_stops_overwriting_ends_in_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(file_module, "_PATIENCE_S", 0)
+    monkeypatch.setattr(file_module, "_RETRY_FOR_S", 0)
     write(tmp_path / "a.nc", 0, "NETCDF3_CLASSIC")
     values = iter(range(1, 99))
     job = explorer.Job(lambda done, total: write(tmp_path / "a.nc", next(values), "NETCDF3_CLASSIC"))

@@ -159,7 +159,7 @@ class Builder:
             data = self._numbers(array, attrs, encoding, owner)
         if data.dtype.kind == "S" and isinstance(attrs.get("_FillValue"), str):
             attrs["_FillValue"] = np.bytes_(attrs["_FillValue"].encode())
-        return xr.Variable(dims, data, attrs, encoding, fastpath=True)
+        return xr.Variable(dims, data, attrs, encoding)
 
     def _numbers(self, array: Array, attrs: Attributes, encoding: dict[str, Any], owner: Array | None) -> Any:
         decoding, name, time = self._decoding, array.info.name, array.time

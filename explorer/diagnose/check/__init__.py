@@ -1,1 +1,1 @@
-"""Finds faults in files, and gives advice on them. `files.check_files` is the way in."""
+"""Finds faults in files, and gives advice on them. `files.check_files` is the entry point."""

@@ -8,7 +8,7 @@ import numpy as np
 from explorer.decode.array import Array
 from explorer.decode.recipe import NUMERIC_ATTRIBUTES
 from explorer.diagnose.check.findings import Finding
-from explorer.diagnose.check.survey import ChunkScan, type_ends
+from explorer.diagnose.check.value_scan import ValueScan, type_ends
 from explorer.diagnose.explain.read_cost import typical_selections
 from explorer.job import Job
 from explorer.store.chunk_index import chunk_grid
@@ -83,7 +83,7 @@ def on_chunks(array: Array) -> Iterator[Finding]:
                 yield _advice(array, "chunks-shape", f"{cause} If you read {_READS[name]}:", Settings(_READS[name]))
 
 
-def on_values(array: Array, found: ChunkScan) -> Iterator[Finding]:
+def on_values(array: Array, found: ValueScan) -> Iterator[Finding]:
     recipe = array.recipe
     packed_integers = recipe.packed and recipe.stored.kind != "f"
     for value, count in sorted(found.suspects.items()):
@@ -139,4 +139,4 @@ def on_order(array: Array, job: Job) -> Iterator[Finding]:
 
 
 def _cells(count: int) -> str:
-    return f"{count:,} cell{'s' * (count != 1)}"
+    return "1 cell" if count == 1 else f"{count:,} cells"

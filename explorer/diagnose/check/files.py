@@ -14,10 +14,9 @@ from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.decode.threads import thread_count
 from explorer.diagnose.check import advice
-from explorer.diagnose.check.faults import damage_findings, fault
-from explorer.diagnose.check.findings import Finding
+from explorer.diagnose.check.findings import Finding, damage_findings, fault
 from explorer.diagnose.check.siblings import Traits, compare_siblings, traits_of
-from explorer.diagnose.check.survey import survey
+from explorer.diagnose.check.value_scan import scan_values
 from explorer.errors import CancelledError, ClusterError, ExplorerError, FileChangedError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
@@ -33,7 +32,7 @@ _TICKS = 1000
 def check(
     snapshot: Snapshot, device: Device = CPU, job: Job | None = None, traits: list[Traits] | None = None
 ) -> list[Finding]:
-    """Decodes every chunk. `traits` gains what the file's siblings are to be compared with."""
+    """Decodes every chunk. It appends to `traits` what is needed to compare the file with others in its folder."""
     job, found = job or Job(), []
     variables: dict[object, VariableInfo] = {}
     for node in every_node(snapshot, job):
@@ -58,7 +57,7 @@ def check(
         except ExplorerError as error:
             found.append(fault(snapshot.name, info.path, str(error)))
         if traits is not None and number < _MOST_COMPARED and not is_coordinate(info):
-            with contextlib.suppress(ExplorerError):  # What is wrong with a coordinate is told under its own name.
+            with contextlib.suppress(ExplorerError):  # What is wrong with a coordinate is reported under its own name.
                 traits.append(traits_of(array))
         done += size
     return sorted(found, key=lambda each: each.severity != "fault")
@@ -73,7 +72,7 @@ def _check_variable(array: Array, job: Job) -> Iterator[Finding]:
         yield from (fault(snapshot.name, array.path, reason, "missing-source") for reason in absent)
         if absent:
             return
-    found = survey(array, job)
+    found = scan_values(array, job)
     yield from damage_findings(array, found.damage, found.damaged)
     yield from advice.on_values(array, found)
     if not found.damaged:
@@ -120,7 +119,7 @@ def _on_threads(files: Sequence[File], device: Device, job: Job) -> list[tuple[l
 
 
 def _check_file(device: Device, job: Job | None, has_siblings: bool, file: File) -> tuple[list[Finding], list[Traits]]:
-    # A file of its own lets go of what it has read, which thousands of files could not all keep.
+    # The copy and its snapshot are dropped afterwards, so memory does not grow with the number of files.
     file = copy.copy(file)
     traits: list[Traits] = []
 

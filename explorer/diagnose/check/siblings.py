@@ -90,8 +90,8 @@ def compare_siblings(traits: list[Traits]) -> list[Finding]:
     sets: dict[tuple[str, str], list[Traits]] = defaultdict(list)
     for each in traits:
         sets[families[each.file], each.path].append(each)
-    found = (finding for members in sets.values() for finding in (*_odd_ones(members), *_breaks_in_time(members)))
-    # Variables share their grid and times, so these would otherwise be told once for each.
+    found = (finding for members in sets.values() for finding in (*_outliers(members), *_breaks_in_time(members)))
+    # Variables share their grid and times, so these would otherwise be reported once for each.
     unique: dict[object, Finding] = {}
     for one in found:
         unique.setdefault((one.file, one.code, one.message, one.code == "sibling-grid" or one.path), one)
@@ -103,16 +103,17 @@ def _families(traits: list[Traits]) -> dict[str, str]:
     paths: dict[str, set[str]] = defaultdict(set)
     for each in traits:
         paths[each.file].add(each.path)
-    founders: dict[str, list[str]] = defaultdict(list)
+    firsts: dict[str, list[str]] = defaultdict(list)
     families = {}
     for file, own in paths.items():
-        known = founders[os.path.dirname(os.path.abspath(file))]
+        known = firsts[os.path.dirname(os.path.abspath(file))]
         families[file] = next((each for each in known if 2 * len(own & paths[each]) >= len(own | paths[each])), file)
-        known += [file] * (families[file] == file)
+        if families[file] == file:
+            known.append(file)
     return families
 
 
-def _odd_ones(members: list[Traits]) -> Iterator[Finding]:
+def _outliers(members: list[Traits]) -> Iterator[Finding]:
     for aspect, remedy in _REMEDIES.items():
         usual, count = Counter(each.aspects[aspect] for each in members).most_common(1)[0]
         model = os.path.basename(next(each.file for each in members if each.aspects[aspect] == usual))

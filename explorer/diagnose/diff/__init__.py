@@ -1,1 +1,1 @@
-"""Compares two files. `files.diff` is the way in."""
+"""Compares two files. `files.diff` is the entry point."""

@@ -49,12 +49,12 @@ def diff(
     found: list[Difference] = []
     done, total = 0, sum(sizes.values())
     for path in sorted(ours | theirs, key=lambda each: each.split("/")):
-        a, b = ours.get(path) or _reached(first, path), theirs.get(path) or _reached(second, path)
+        a, b = ours.get(path) or _node_or_none(first, path), theirs.get(path) or _node_or_none(second, path)
         if a and b:
             found += compare_nodes(a, b)
             if a.kind == b.kind == "link" and not (a.link and b.link):
                 found.append(Difference(path, "tree", f"it cannot be compared: {a.problem}", "unreadable"))
-        elif _reached(second if a else first, parent(path)):  # What is under an absent group goes without saying.
+        elif _node_or_none(second if a else first, parent(path)):  # Members of an absent group are not listed.
             kinds = (a.kind if a else None, b.kind if b else None)
             found.append(Difference(path, "tree", f"only in {(first if a else second).name}", "presence", *kinds))
         if isinstance(a, VariableInfo) and isinstance(b, VariableInfo) and "values" not in ignored:
@@ -64,8 +64,8 @@ def diff(
     return [each for each in found if each.kind not in ignored]
 
 
-def _reached(snapshot: Snapshot, path: str) -> NodeInfo | None:
-    """A node that the walk came upon under another of its names."""
+def _node_or_none(snapshot: Snapshot, path: str) -> NodeInfo | None:
+    """The node, if it exists. The walk lists a group that has several paths under only one of them."""
     try:
         return snapshot.node(path)
     except ExplorerError:
@@ -74,7 +74,7 @@ def _reached(snapshot: Snapshot, path: str) -> NodeInfo | None:
 
 def _values(first: Array, second: Array, tolerance: Tolerance, job: Job) -> Iterator[Difference]:
     if first.shape != second.shape:
-        return  # The tree tells of it.
+        return  # That is reported as a difference in the tree.
     try:
         if problem := first.info.problem or second.info.problem:
             raise ExplorerError(problem)
@@ -104,12 +104,12 @@ def merged_tree(
     above = {path for each in kinds for path in lineage(each)[1:]}
     listings = []
     for snapshot in (first, second):
-        node = _reached(snapshot, group)
+        node = _node_or_none(snapshot, group)
         names = snapshot.reader.names(group, 0, None) if node and node.kind == "group" else []
         listings.append(dict.fromkeys(f"{group.rstrip('/')}/{name}" for name in names))
     rows = []
     for path in sorted(listings[0] | listings[1], key=lambda each: each not in kinds and each not in above)[start:stop]:
         sides = "second" if path not in listings[0] else "both" if path in listings[1] else "first"
-        node = _reached(second if sides == "second" else first, path)
+        node = _node_or_none(second if sides == "second" else first, path)
         rows.append(Row(path, node.kind if node else "link", sides, tuple(kinds.get(path, ())), path in above))
     return rows

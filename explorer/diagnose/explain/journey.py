@@ -1,4 +1,4 @@
-"""One cell's way from the file to its physical value."""
+"""The steps that turn one cell's stored bytes into its physical value."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -102,4 +102,5 @@ def _rules(array: Array, raw: np.ndarray) -> Iterator[Step]:
 
 
 def _hex(data: bytes) -> str:
-    return bytes(data[:_SHOWN_BYTES]).hex(" ") + " …" * (len(data) > _SHOWN_BYTES)
+    shown = bytes(data[:_SHOWN_BYTES]).hex(" ")
+    return f"{shown} …" if len(data) > _SHOWN_BYTES else shown

@@ -54,7 +54,7 @@ def read_costs(array: Array, selection: Selection | None = None) -> list[ReadCos
 
 
 def typical_selections(array: Array) -> dict[str, Selection]:
-    """Through the middle of the variable: the last two axes besides time; time; and one step of the first axis."""
+    """A map, a time series and one step of the first axis, each through the middle of the variable."""
     rank = len(array.shape)
     if not rank or not all(array.shape):
         return {}
@@ -69,7 +69,7 @@ def typical_selections(array: Array) -> dict[str, Selection]:
 
 
 def stored_selection(array: Array, selection: Selection) -> Selection:
-    """With the axis that spells the strings of a char array."""
+    """Adds the last axis of a char array, which holds the characters of each string."""
     return (
         selection.with_whole_axis(array.info.shape[-1]) if len(selection.picks) < len(array.info.shape) else selection
     )

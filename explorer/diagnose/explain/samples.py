@@ -36,7 +36,7 @@ class Samples:
 
 
 def sample(array: Array, sides: tiles.Shape, job: Job) -> Samples:
-    """One chunk from each of many equal runs of them. The same call takes the same chunks."""
+    """Divides the chunks into equal runs, and takes one at random from each. The seed is fixed."""
     shape, itemsize, source = array.info.storage.shape, array.info.dtype.itemsize, array.chunks.shape
     while math.prod(sides) * itemsize > _LARGEST_BYTES:
         sides = _halved(sides, next(axis for axis, side in enumerate(sides) if side > 1))

@@ -8,12 +8,12 @@ import numpy as np
 from h5py import h5d, h5i, h5s, h5z
 
 from explorer.errors import ExplorerError
-from explorer.store.hdf5 import plugins
 from explorer.store.hdf5.datasets import filters_of
 from explorer.store.hdf5.failures import explain
 from explorer.store.hdf5.indirect import Sources
 from explorer.store.hdf5.links import shown
-from explorer.store.hdf5.measured import MeasuredChunks
+from explorer.store.hdf5.opening import load_plugins
+from explorer.store.hdf5.size_check import SizeCheckedChunks
 from explorer.store.hdf5.values import Converter, stored_type
 from explorer.store.model import Box, BoxValues, Cell
 
@@ -26,9 +26,9 @@ class BoxReader:
         creation = dataset.get_create_plist()
         self._virtual, self._filters = creation.get_layout() == h5d.VIRTUAL, filters_of(creation)
         if self._virtual or not all(h5z.filter_avail(each.id) for each in self._filters):
-            plugins.load()
+            load_plugins()
         self._type, self._rank = stored_type(dataset.get_type()), dataset.rank
-        self._chunks = MeasuredChunks(dataset)
+        self._chunks = SizeCheckedChunks(dataset)
 
     def read(self, boxes: list[Box], still_working: Callable[[], None]) -> list[BoxValues]:
         results = []
@@ -72,7 +72,7 @@ class BoxReader:
         raise AssertionError
 
     def _values(self, box: Box) -> np.ndarray:
-        dataset, box = self._chunks.holding(box)
+        dataset, box = self._chunks.locate(box)
         outer, inner = box[: self._rank], box[self._rank :]
         shape = tuple(part.stop - part.start for part in outer)
         values = np.zeros(shape, self._type.dtype)

@@ -101,7 +101,7 @@ def main() -> None:
 
 
 def _load_libhdf5() -> None:
-    from explorer.store.hdf5 import plugins
+    from explorer.store.hdf5.opening import defer_plugin_paths
 
     importlib.import_module("explorer.store.hdf5.reader")
-    plugins.hold_back()
+    defer_plugin_paths()

@@ -79,11 +79,11 @@ class Dimensions:
                     if label:
                         dims[axis] = Dimension(shown(label), dims[axis].scale, growing[axis])
         except _ERRORS:
-            pass  # A broken scale costs the axes their names, not the variable its values.
+            pass  # With a broken scale the axes have no names, but the values can still be read.
         return tuple(dims), tuple(lengths), netcdf
 
     def trusts_numbers(self, info: VariableInfo) -> bool:
-        """Whether its dimensions are those that the numbers in its group have been seen to stand for."""
+        """Whether the variable's dimensions follow from its _Netcdf4Coordinates, as checked for others in its group."""
         known = (axes for key, axes in self._by_numbers.items() if key[:3] == (None, parent(info.path), info.shape))
         return any(tuple(axis and axis[0] for axis in axes) == info.dims for axes in known)
 
@@ -144,7 +144,7 @@ class Dimensions:
         return self._known[address]
 
     def _path_of(self, scale: Place, group_path: str) -> str | None:
-        # libhdf5 finds a referenced object's name by opening everything in the file. Try its usual homes first.
+        # libhdf5 finds a referenced object's name by opening everything in the file. Try the likely groups first.
         homes = [(path, group) for path, group in self._lineage(group_path) if group.file == scale.file]
         for most, (path, group) in itertools.product((64, None), homes):  # Dimensions tend to be made first.
             if (path, most) not in self._names:
@@ -167,5 +167,5 @@ class Dimensions:
             try:
                 longest = max(longest, h5r.dereference(reference, scale).shape[axis])
             except (*_ERRORS, AttributeError):
-                continue  # The list outlives deleted variables.
+                continue  # The list still names variables that were deleted.
         return longest

@@ -32,26 +32,26 @@ class HeaderCache:
     def __init__(self, trusts_numbers: Callable[[VariableInfo], bool]) -> None:
         """`trusts_numbers` says whether a variable's dimensions follow from its _Netcdf4Coordinates."""
         self._trusts_numbers = trusts_numbers
-        self._models: dict[Hashable, VariableInfo] = {}
+        self._described: dict[Hashable, VariableInfo] = {}
         self._values: dict[bytes, Any] = {}
 
     def describe(
-        self, stream: IO[bytes], address: int, group: Any, name: bytes, path: str, ask: Callable[[], NodeInfo]
+        self, stream: IO[bytes], address: int, group: Any, name: bytes, path: str, from_libhdf5: Callable[[], NodeInfo]
     ) -> NodeInfo:
-        """For a header that libhdf5 has accepted. `ask` gets the description from libhdf5."""
+        """Describes a header that libhdf5 has accepted. `from_libhdf5` describes it the slow way."""
         try:
             key, offset, attributes = _split(stream, address)
-            if model := self._models.get(key):
+            if known := self._described.get(key):
                 attrs = {shown(own): self._value(group, name, own, message) for _, own, message in sorted(attributes)}
-                storage = model.storage if offset is None else _changed(model.storage, offset=offset)
-                return _changed(model, path=path, address=("", address), attrs=attrs, storage=storage)
+                storage = known.storage if offset is None else _quick_replace(known.storage, offset=offset)
+                return _quick_replace(known, path=path, address=("", address), attrs=attrs, storage=storage)
         except Exception:
-            return ask()
-        info = ask()
-        if isinstance(info, VariableInfo) and not info.problem and len(self._models) < _MOST_REMEMBERED:
+            return from_libhdf5()
+        info = from_libhdf5()
+        if isinstance(info, VariableInfo) and not info.problem and len(self._described) < _MOST_REMEMBERED:
             as_expected = (info.storage.shape, info.storage.offset) == (info.shape, offset)
             if as_expected and self._trusts_numbers(info):
-                self._models[key] = info
+                self._described[key] = info
         return info
 
     def _value(self, group: Any, name: bytes, attribute: bytes, message: bytes) -> Any:
@@ -64,15 +64,19 @@ class HeaderCache:
         return value.copy() if isinstance(value, np.ndarray | list) else value
 
 
-def _changed(model: T, **fields: Any) -> T:
-    """`dataclasses.replace` would take a quarter of the time that a lookalike needs."""
-    twin = object.__new__(type(model))
-    vars(twin).update(vars(model), **fields)
-    return twin
+def _quick_replace(original: T, **fields: Any) -> T:
+    """Like `dataclasses.replace`, which would be a quarter of the time that a cached description takes."""
+    copy = object.__new__(type(original))
+    vars(copy).update(vars(original), **fields)
+    return copy
 
 
 def _split(stream: IO[bytes], address: int) -> tuple[Hashable, int | None, list[tuple[int, bytes, bytes]]]:
-    """What decides type, shape and storage; where contiguous data is; and each attribute's order, name and bytes."""
+    """Splits a header into three parts.
+
+    They are a key that determines type, shape and storage; the offset of contiguous data; and each attribute's order of
+    creation, name and message.
+    """
 
     def read(start: int, size: int) -> bytes:
         stream.seek(start)

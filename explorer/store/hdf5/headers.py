@@ -14,14 +14,15 @@ _MOST_BLOCKS, _MOST_BLOCK_BYTES = 64, 2**17
 
 
 class UnusualError(Exception):
-    """This is better left to libhdf5."""
+    """The file uses a feature that we do not parse, so libhdf5 is asked instead."""
 
 
 def messages(read: Callable[[int, int], bytes], address: int) -> Iterator[tuple[int, int, int | None, bytes]]:
     """Each one's type, flags, order of creation if that is kept, and bytes. `read` takes an offset and a size."""
     head = read(address, 40)
     if head[:5] == b"OHDR\x02":
-        start, width = 6 + 16 * bool(head[5] & 0x20) + 4 * bool(head[5] & 0x10), 1 << (head[5] & 3)
+        times_bytes, attribute_limits_bytes = 16 if head[5] & 0x20 else 0, 4 if head[5] & 0x10 else 0
+        start, width = 6 + times_bytes + attribute_limits_bytes, 1 << (head[5] & 3)
         blocks = [(address + start + width, int.from_bytes(head[start : start + width], "little"))]
         prefix, margin = _ORDERED if head[5] & 0x04 else _UNORDERED, 4  # A signature before, and a checksum after.
     elif head[:1] == b"\x01":

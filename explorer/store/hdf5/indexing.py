@@ -40,7 +40,7 @@ def chunk_index(dataset: Any, coords: np.ndarray | None, still_working: Callable
 
 
 def _repair_extensible_array(dataset: Any, coords: np.ndarray, chunks: tuple[int, ...], most: tuple[int, ...]) -> None:
-    """Puts right the coordinates that libhdf5 2.0 gives for an extensible array whose growing axis is not first.
+    """Corrects the coordinates that libhdf5 2.0 gives for an extensible array whose growing axis is not first.
 
     Such an index moves that axis to the front. libhdf5 does not move it back when it lists the chunks, and
     so reports them all at zero along the earlier axes, and too far along the growing one. Then the furthest

@@ -34,7 +34,7 @@ class NewVariable:
     kept: bool = False
     """Whether its layout and filters are those of the input."""
     address: int | None = None
-    """Of the dataset that it is a copy of."""
+    """The address, in the input, of the dataset that it is a copy of."""
     boxes: list[Box] | None = None
     """The parts that libhdf5 copies by itself; None if the parent sends the values."""
     attrs: Attributes = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Carries attributes and values from one HDF5 file to another in their stored types."""
+"""Copies attributes and values from one HDF5 file to another in their stored types."""
 
 from collections.abc import Callable, Container
 from typing import Any
@@ -16,13 +16,13 @@ _LOOKUP_ERRORS = (KeyError, OSError, RuntimeError, ValueError)
 
 
 class ValueCopier:
-    """References are made anew, to the copies of their targets."""
+    """Copies values between two open files. A reference in them is pointed at the copy of its target."""
 
     def __init__(self, source: Any, target: Any, names: dict[int, bytes]) -> None:
         self._source, self._target = source, target
         self._names = names
         """The path in the output of each address in the input."""
-        self._made: dict[int, Any] = {}
+        self._references: dict[int, Any] = {}
 
     def attributes(
         self, old: Any, new: Any, skip: Container[str] = (), output_type: Callable[[Any], Any] = h5t.TypeID.copy
@@ -56,7 +56,7 @@ class ValueCopier:
         new.write(*slab_spaces(new, origin, shape), values, memory)
 
     def _without_absent(self, name: bytes, values: np.ndarray) -> np.ndarray:
-        """The lists that tie scales to variables outlive deleted ones, and name those that were not chosen."""
+        """Drops from the lists that tie scales to variables each object that was deleted, or is not being copied."""
         if name == b"REFERENCE_LIST" and values.dtype.names and values.ndim == 1:
             return values[[self._address(row[0]) in self._names for row in values]]
         if name == b"DIMENSION_LIST" and values.ndim == 1 and h5py.check_vlen_dtype(values.dtype):
@@ -85,9 +85,9 @@ class ValueCopier:
         if isinstance(old, h5r.RegionReference):
             region = h5r.get_region(old, self._source)
             return h5r.create(self._target, self._names[address], h5r.DATASET_REGION, region)
-        if address not in self._made:
-            self._made[address] = h5r.create(self._target, self._names[address], h5r.OBJECT)
-        return self._made[address]
+        if address not in self._references:
+            self._references[address] = h5r.create(self._target, self._names[address], h5r.OBJECT)
+        return self._references[address]
 
     def _address(self, reference: Any) -> int | None:
         try:
@@ -97,7 +97,7 @@ class ValueCopier:
 
 
 def _buffer(kind: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, Any]:
-    """Room for values, and the type to read them in. All but references pass through with no conversion."""
+    """An empty array, and the type in which to read into it. Only references are converted on the way."""
     if kind.detect_class(h5t.REFERENCE):
         return np.zeros(shape, kind.dtype), h5t.py_create(kind.dtype)
     return np.zeros(shape, f"V{kind.get_size()}"), kind

@@ -22,7 +22,7 @@ class WriteError(ExplorerError):
 
 
 class _Disk(io.FileIO):
-    """Keeps a failed write from libhdf5, which could no longer close the file, and may crash trying."""
+    """Records a failed write and hides it from libhdf5, which could then not close the file, and might crash."""
 
     failure: OSError | None = None
 

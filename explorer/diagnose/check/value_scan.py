@@ -1,4 +1,4 @@
-"""One pass over every chunk of a variable, which notes its damage and what its extremes say."""
+"""One pass over every chunk of a variable, which collects its damage, its range and its likely undeclared fills."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Piece
 from explorer.decode.cluster import Summarising
 from explorer.decode.recipe import Recipe
-from explorer.diagnose.check.faults import MOST_CHUNKS
+from explorer.diagnose.check.findings import MOST_CHUNKS
 from explorer.job import Job
 from explorer.store.model import Cell
 
@@ -22,21 +22,21 @@ _USUAL_FILLS = (
 
 
 @dataclass
-class ChunkScan:
-    """Of stored values that are neither missing, unwritten nor damaged."""
+class ValueScan:
+    """What a pass found. Counts and extremes are of the raw values that are neither missing, unwritten nor damaged."""
 
     count: int = 0
     suspects: Counter[Any] = field(default_factory=Counter)
     """How many cells hold each extreme that is a usual fill value, or an end of a packed type."""
     lowest: Any = None
     highest: Any = None
-    """With `lowest`, of the other values."""
+    """`lowest` and `highest` leave the suspects out."""
     hidden: Counter[str] = field(default_factory=Counter)
     """The cells that each rule is the first to hide."""
     damage: list[Damage] = field(default_factory=list)
     damaged: int = 0
 
-    def add(self, other: "ChunkScan") -> None:
+    def add(self, other: "ValueScan") -> None:
         self.count += other.count
         self.suspects += other.suspects
         self.hidden += other.hidden
@@ -45,10 +45,10 @@ class ChunkScan:
             self.highest = other.highest if self.highest is None else max(self.highest, other.highest)
 
 
-def survey(array: Array, job: Job) -> ChunkScan:
+def scan_values(array: Array, job: Job) -> ValueScan:
     plan = array.chunks.plan(tuple(map(range, array.info.storage.shape)), skip_unwritten=True)
-    numeric, found = array.info.dtype.kind in "iuf" and not array.info.enum, ChunkScan()
-    work = Summarising(_survey_piece, array.recipe, _suspects(array.recipe)) if numeric else Summarising(_only_damage)
+    numeric, found = array.info.dtype.kind in "iuf" and not array.info.enum, ValueScan()
+    work = Summarising(_scan_piece, array.recipe, _suspects(array.recipe)) if numeric else Summarising(_only_damage)
     for part, damage in array.scan(plan, work, "mask", job, keep=False):
         found.add(part)
         found.damaged += len(damage)
@@ -76,12 +76,12 @@ def _suspects(recipe: Recipe) -> frozenset[Any]:
     )
 
 
-def _only_damage(piece: Piece) -> tuple[ChunkScan, tuple[Damage, ...]]:
-    return ChunkScan(), piece.damage
+def _only_damage(piece: Piece) -> tuple[ValueScan, tuple[Damage, ...]]:
+    return ValueScan(), piece.damage
 
 
-def _survey_piece(recipe: Recipe, suspects: frozenset[Any], piece: Piece) -> tuple[ChunkScan, tuple[Damage, ...]]:
-    values, found = recipe.native(piece.values), ChunkScan()
+def _scan_piece(recipe: Recipe, suspects: frozenset[Any], piece: Piece) -> tuple[ValueScan, tuple[Damage, ...]]:
+    values, found = recipe.native(piece.values), ValueScan()
     values = (values if piece.cells is None else values[piece.cells == Cell.VALID]).reshape(-1)
     if not values.size:
         return found, piece.damage
@@ -111,7 +111,7 @@ def _survey_piece(recipe: Recipe, suspects: frozenset[Any], piece: Piece) -> tup
 
 
 def _extremes(values: np.ndarray) -> tuple[Any, Any]:
-    """NaN only if all are."""
+    """The least and the greatest value, which are NaN only if all values are."""
     low, high = values.min(), values.max()
     if low != low:
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -119,7 +119,7 @@ def _extremes(values: np.ndarray) -> tuple[Any, Any]:
 
 
 def _without(values: np.ndarray, absent: Any) -> np.ndarray:
-    """Puts a present value in place of the absent ones, without the branch for each cell that indexing takes."""
+    """Replaces the absent values by a present one. Bit operations do that faster than boolean indexing."""
     bits = values.view(f"u{values.itemsize}") if values.itemsize <= 8 else None
     if bits is None:
         return values[~absent]

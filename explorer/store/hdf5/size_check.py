@@ -1,7 +1,7 @@
-"""Reads chunks whose filters libhdf5 undoes, and checks how many bytes they give.
+"""Checks that a chunk which libhdf5 decodes comes out at its full size.
 
-libhdf5 does not: of a damaged chunk that decodes short, it returns whatever lay in memory. So the chunk is
-copied to a dataset in memory with the same filters, behind one of ours that only measures.
+libhdf5 does not check that: if a damaged chunk decodes short, the rest is whatever lay in memory. So each chunk is
+copied into a dataset in memory that has the same filters, and one more of ours that fails unless the size is right.
 """
 
 import ctypes
@@ -14,7 +14,7 @@ from h5py import h5d, h5f, h5p, h5s, h5z
 
 from explorer.store.model import Box
 
-_MEASURE = 511
+_SIZE_CHECK = 511
 """Filter ids from 256 to 511 are for private use."""
 _BITSHUFFLE = 32008
 _serial = itertools.count()
@@ -39,13 +39,13 @@ class _FilterClass(ctypes.Structure):
 
 @functools.cache
 def _register() -> _FilterClass:
-    measure = _Filter(lambda flags, count, options, size, *buffer: size if size == options[0] else 0)
-    definition = _FilterClass(1, _MEASURE, 1, 1, b"measure", None, None, measure)
+    check = _Filter(lambda flags, count, options, size, *buffer: size if size == options[0] else 0)
+    definition = _FilterClass(1, _SIZE_CHECK, 1, 1, b"size check", None, None, check)
     h5z.register_filter(ctypes.addressof(definition))
     return definition
 
 
-class MeasuredChunks:
+class SizeCheckedChunks:
     def __init__(self, dataset: Any) -> None:
         self._dataset, self._copy = dataset, None
         creation = dataset.get_create_plist()
@@ -56,9 +56,9 @@ class MeasuredChunks:
         self._chunks = creation.get_chunk()
         self._bytes = math.prod(self._chunks) * dataset.get_type().get_size()
         if self._bytes < 2**32 and all(h5z.filter_avail(code) for code, _ in filters):
-            self._copy = self._like(creation, filters)
+            self._copy = self._copy_in_memory(creation, filters)
 
-    def holding(self, box: Box) -> tuple[Any, Box]:
+    def locate(self, box: Box) -> tuple[Any, Box]:
         """The dataset to read a box from, and where the box is in it."""
         if self._copy is None:
             return self._dataset, box
@@ -76,15 +76,15 @@ class MeasuredChunks:
         self._copy.write_direct_chunk((0,) * len(origin), stored)
         return self._copy, inside + box[len(origin) :]
 
-    def _like(self, creation: Any, filters: list[tuple[int, tuple[int, ...]]]) -> Any:
+    def _copy_in_memory(self, creation: Any, filters: list[tuple[int, tuple[int, ...]]]) -> Any:
         _register()
         access, wanted = h5p.create(h5p.FILE_ACCESS), creation.copy()
         access.set_fapl_core(backing_store=False)
-        file = h5f.create(b"measured-%d" % next(_serial), fapl=access)
+        file = h5f.create(b"size-check-%d" % next(_serial), fapl=access)
         try:
             wanted.remove_filter(h5z.FILTER_ALL)
             wanted.set_alloc_time(h5d.ALLOC_TIME_INCR)
-            for code, options in [(_MEASURE, (self._bytes,)), *filters]:
+            for code, options in [(_SIZE_CHECK, (self._bytes,)), *filters]:
                 wanted.set_filter(code, h5z.FLAG_OPTIONAL, options)
             stored_type = self._dataset.get_type().copy()
             copy = h5d.create(file, None, stored_type, h5s.create_simple(self._chunks), wanted)

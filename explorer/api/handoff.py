@@ -51,7 +51,7 @@ def _gather(cupy: Any, array: Array, selection: Selection, dtype: Any, errors: E
         if isinstance(values, np.ndarray):
             values = values.astype(out.dtype, copy=False)  # On the host, where subnormal floats survive it.
         values = cupy.asarray(values).astype(out.dtype, copy=False)
-        if missing is not None and missing.any():
+        if missing is not None and missing.view(np.uint8).max():  # CuPy would compile `any` for each size.
             _require_nan(array, out.dtype, "to_cupy(dtype=float)")
             values = filled(values, cupy.asarray(missing), np.nan)
         out[(*where, ...)] = values

@@ -24,7 +24,7 @@ from explorer.store.urls import without_secrets
 
 R = TypeVar("R")
 LEAST_TASK_BYTES, MOST_TASK_BYTES = 2**23, 2**28
-"""Of decoded values. Less is done here sooner than it is sent away."""
+"""A task's size in decoded values. Less than the least is quicker to do here than to send."""
 _TASKS_PER_THREAD = 4
 _CONNECT_S = 10
 
@@ -106,7 +106,7 @@ def cluster_for(device: Device, decoded_bytes: int, *snapshots: Snapshot) -> Clu
 
 
 def can_travel(file: File) -> bool:
-    """Bytes, file objects and arrays in memory are this process's own."""
+    """Whether another process can open it. Bytes, file objects and arrays in memory exist only in this one."""
     return not (isinstance(file.source, StreamSource) or file.in_memory)
 
 
@@ -146,7 +146,7 @@ def _one_line(error: BaseException) -> str:
 
 
 class _Pickler(pickle.Pickler):
-    """What holds an open file is sent as the way to open the same version of it."""
+    """Replaces each object that holds an open file with a call that opens the same version of that file."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Snapshot):
@@ -180,7 +180,7 @@ def _chunks(snapshot: Snapshot, path: str) -> Chunks:
 
 
 def _perform(item: bytes, job: bytes) -> bytes:
-    """Our own errors come back as results: they are about the file, and no business of the worker's log."""
+    """Our own errors come back as results. They are about the file, so they do not belong in the worker's log."""
     try:
         function, shared = pickle.loads(job)
         return pickle.dumps((None, function(*shared, pickle.loads(item))), protocol=5)

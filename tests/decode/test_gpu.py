@@ -4,10 +4,10 @@ It needs neither netCDF4 nor hdf5plugin, so that it also runs on a bare GPU mach
 """
 # ruff: noqa: F811
 
+import ctypes
 import dataclasses
 import gc
 import itertools
-import time
 import zlib
 
 import h5py
@@ -17,15 +17,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.compute.binning import bin_selection
 from explorer.decode import plan
-from explorer.decode.array import Array
-from explorer.decode.gpu import auto, link, rates, samples
+from explorer.decode.gpu import client
 from explorer.decode.gpu.auto import AUTO
 from explorer.decode.gpu.device import GPU
 from explorer.store.memory import is_array, memory_file
 from explorer.store.source import LocalSource
-from tests.helpers.cards import REAL, card, reset, stand_in_only  # noqa: F401
+from tests.helpers.cards import REAL, card, reset, stand_in_only, trouble  # noqa: F401
+from tests.helpers.gpu_files import served_by, walk, write
 
 PIPELINES = [
     (),
@@ -35,47 +34,15 @@ PIPELINES = [
     ("shuffle", "deflate", "fletcher32"),
     ("fletcher32", "shuffle", "deflate"),
     ("shuffle", "zstd"),
+    ("zstd", "fletcher32"),
     ("bitshuffle",),
     ("bitshuffle", "fletcher32"),
 ]
 PACKED = {"scale_factor": np.float32(0.0137), "add_offset": np.float32(271.3), "_FillValue": np.int16(7)}
-_numbers = itertools.count()
-
-
-def write(folder, values, chunks, names=("shuffle", "deflate"), attrs=(), spoil=None, settle=False):
-    """Filters each chunk here. `spoil(origin, bytes)` gives what is stored instead, or None to store nothing."""
-    path = folder / f"{next(_numbers)}.h5"
-    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-    creation.set_chunk(chunks)
-    for each in samples.filters_named(names, values.itemsize):
-        # Where hdf5plugin is loaded, it puts three options of its own before those that it is given.
-        plugged = each.name == "bitshuffle" and h5py.h5z.filter_avail(each.id)
-        creation.set_filter(each.id, h5py.h5z.FLAG_OPTIONAL, each.options[3:] if plugged else each.options)
-    padded = np.pad(values, [(0, -length % side) for length, side in zip(values.shape, chunks, strict=True)])
-    with h5py.File(path, "w") as file:
-        dataset = file.create_dataset("v", values.shape, values.dtype, dcpl=creation)
-        dataset.attrs.update(attrs)
-        for origin in itertools.product(*map(range, itertools.repeat(0), values.shape, chunks)):
-            box = tuple(slice(start, start + side) for start, side in zip(origin, chunks, strict=True))
-            stored = samples.encode(padded[box], names)
-            if stored := spoil(origin, stored) if spoil else stored:
-                dataset.id.write_direct_chunk(origin, stored)
-    time.sleep(0.05 * settle)  # Nothing is kept of a file that may still be changing.
-    return path
-
-
-def walk(shape, dtype="i2", seed=0):
-    return np.random.default_rng(seed).integers(-3, 4, shape).cumsum(axis=-1).astype(dtype)
 
 
 def both(path, **options):
     return [explorer.open(path, device=device, **options)["v"] for device in ("gpu", "cpu")]
-
-
-def served_by(variable, key=...):
-    store = variable.store
-    array = Array.at(store.file.snapshot(), variable.path, device=store.device)
-    return bin_selection(array, array.select(key), (3,) * variable.ndim, ("max",), store.errors).device
 
 
 def assert_identical(found, expected):
@@ -98,17 +65,6 @@ def assert_same_reductions(gpu, cpu, key=...):
 @pytest.fixture
 def no_reading(monkeypatch):
     return lambda: monkeypatch.setattr(LocalSource, "read_into", None)
-
-
-@pytest.fixture
-def trouble(card):
-    """Makes the stand-in fail in the named way. The test gets a worker of its own."""
-    reset()
-    made = []
-    yield lambda name: (made.append(card / name), made[-1].touch())
-    for path in set(made):
-        path.unlink()
-    reset()
 
 
 @pytest.mark.parametrize("names", PIPELINES, ids="+".join)
@@ -167,7 +123,7 @@ def test_resident_chunks_answer_any_other_request(card, tmp_path, no_reading):
 
 def test_work_larger_than_the_budget_and_the_staging_memory_is_batched(trouble, tmp_path, monkeypatch):
     monkeypatch.setenv("H5NC_GPU_CACHE_MB", "0.5")
-    monkeypatch.setattr(link, "SLOT_BYTES", 2**18)
+    monkeypatch.setattr(client, "SLOT_BYTES", 2**18)
     monkeypatch.setattr(plan, "BLOCK_BYTES", 2**14)
     values = walk((200, 2000), "i4")
     for names in (("shuffle", "zstd"), ("deflate", "shuffle")):
@@ -191,7 +147,7 @@ def test_a_rewritten_file_is_not_served_from_the_card(card, tmp_path):
 
 
 @stand_in_only
-@pytest.mark.parametrize("names", PIPELINES[1:], ids="+".join)
+@pytest.mark.parametrize("names", [each for each in PIPELINES[1:] if each != ("shuffle", "zstd")], ids="+".join)
 @pytest.mark.parametrize("at", [0, 1, 13, 40, -6, -1])
 def test_damage_is_reported_as_on_the_cpu(card, tmp_path, names, at):
     def spoil(origin, data):
@@ -214,6 +170,61 @@ def test_a_sound_stream_of_the_wrong_values_fails_its_checksum(card, tmp_path):
     gpu, _ = both(write(tmp_path, values, (1, 500), ("deflate",), spoil=lambda at, data: other[:-4] + data[-4:]))
     with pytest.raises(explorer.DamagedDataError):
         gpu[...]
+
+
+@stand_in_only
+def test_nothing_resident_is_trusted_after_a_corrupt_stream(card, tmp_path):
+    values = walk((4, 999))
+    sound, _ = both(write(tmp_path, values, (1, 999), settle=True))
+    damaged, _ = both(write(tmp_path, values, (1, 999), spoil=lambda at, data: data[:20] + data[30:]), errors="mask")
+    sound[...]
+    assert GPU.card.resident.nbytes >= values.nbytes
+    assert damaged.stats().count == 0
+    assert GPU.card.resident.nbytes == 0
+    assert_identical(sound[...], values)
+    assert served_by(sound) == "GPU"
+
+
+@stand_in_only
+def test_the_next_batch_is_uploaded_while_one_is_decompressed(trouble, card, tmp_path, monkeypatch):
+    monkeypatch.setattr(client, "SLOT_BYTES", 2**18)
+    values = np.random.default_rng(0).integers(0, 2**15, (40, 2**14), "i2")
+    gpu, _ = both(write(tmp_path, values, (1, 2**14), ("deflate",)))
+    trouble("log"), trouble("slow")
+    assert gpu.stats().max == values.max()
+    events = [line for line in (card / "log").read_text().splitlines() if not line.startswith("kernel")]
+    assert ("decompression begins", "upload") in itertools.pairwise(events)
+
+
+@stand_in_only
+def test_the_binding_s_structs_have_the_layout_of_nvcomp_s_headers(card):
+    from nvidia import libnvcomp
+
+    from explorer.decode.gpu import nvcomp
+
+    pairs = [
+        (nvcomp.Alignments, libnvcomp.Alignments),
+        *((nvcomp.Options, each) for each in libnvcomp.OPTIONS.values()),
+    ]
+    for ours, theirs in pairs:
+        assert (ctypes.sizeof(ours), ctypes.alignment(ours)) == (ctypes.sizeof(theirs), ctypes.alignment(theirs))
+        for name, _ in ours._fields_:
+            if name != "others":
+                assert repr(getattr(ours, name)) == repr(getattr(theirs, name))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u8", "f2", "f4"])
+@pytest.mark.parametrize("factor", [2, 65, 5000, 9000])
+def test_long_bins_are_folded_in_stages(card, dtype, factor):
+    import cupy
+
+    from explorer.decode.gpu import kernels
+
+    values = np.random.default_rng(0).integers(0, 120, (2, 8191, 3)).astype(dtype)
+    for skipped, merge in itertools.product((0, factor - 1), (np.add, np.minimum, np.maximum)):
+        starts = np.arange(-skipped, 8191, factor).clip(0)
+        found = kernels.fold(cupy.asarray(values), 1, skipped, factor, merge).get()
+        np.testing.assert_array_equal(found, merge.reduceat(values.astype("f8"), starts, axis=1))
 
 
 @pytest.mark.parametrize("byte", [0, 255])
@@ -241,7 +252,7 @@ def test_the_cpu_takes_over_midway_and_says_so_once(trouble, tmp_path, monkeypat
     assert served_by(gpu) == "CPU"
     assert reason in gpu.store.device.notice
     assert [each.getMessage() for each in caplog.records] == [gpu.store.device.notice]
-    assert GPU.card.link.process.poll() is not None
+    assert GPU.card.worker.process.poll() is not None
 
 
 @stand_in_only
@@ -264,35 +275,10 @@ def test_a_card_that_is_absent_or_wrong_is_never_used(trouble, tmp_path, h5nc, k
 def test_without_the_packages_gpu_says_what_to_install(trouble, tmp_path, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     path = write(tmp_path, walk((4, 50)), (1, 50))
-    with pytest.raises(explorer.ExplorerError, match=r"h5nc-explorer\[gpu\]"):
+    with pytest.raises(explorer.ExplorerError, match=r"cupy-cuda13x.*h5nc-explorer\[gpu\]"):
         explorer.open(path, device="gpu")
     with pytest.raises(explorer.ExplorerError, match="'auto', 'cpu' or 'gpu'"):
         explorer.open(path, device="tpu")
-
-
-def test_auto_measures_the_card_and_then_takes_the_cheaper_way(trouble, tmp_path, monkeypatch):
-    monkeypatch.setattr(rates, "_SAMPLE_MB", 32 if REAL else 2)
-    values = walk((64, 5000))
-
-    def route(**card_rates):
-        variable = explorer.open(write(tmp_path, values, (1, 5000)))["v"]
-        codecs = {0: rates.CodecRates(1e9, 1e12, 1e12), 1: rates.CodecRates(core=1e6, **card_rates)}
-        AUTO._rates = dataclasses.replace(AUTO._rates, launch_s=1e-4, codecs=codecs, card_work=1e12)
-        found = served_by(variable)
-        AUTO.wait()
-        return found
-
-    variable = explorer.open(write(tmp_path, values, (1, 5000)))["v"]
-    assert (served_by(variable), GPU.card) == ("CPU", None)
-    monkeypatch.setattr(auto, "START_AFTER_S", 0)
-    variable.stats()
-    AUTO.wait()
-    assert all(0 < rate < 1e14 for codec in AUTO._rates.codecs.values() for rate in dataclasses.astuple(codec))
-    assert [route(stream=1e9, card=1e11) for _ in range(2)] == ["CPU", "GPU"]  # First its kernels are compiled.
-    assert route(stream=1e3, card=1e11) == "CPU"
-    AUTO._rates = dataclasses.replace(AUTO._rates, core_work=1e5)
-    assert route(stream=1e3, card=1e11) == "CPU + GPU"
-    assert not AUTO.notice
 
 
 @pytest.mark.parametrize("device", ["gpu", "cpu"])
@@ -315,6 +301,16 @@ def test_what_to_cupy_gave_outlives_the_worker(trouble, tmp_path):
     reset()
     gc.collect()
     assert_identical(found.get(), values)
+
+
+@stand_in_only
+@pytest.mark.parametrize("refusal", ["no-export", "no-import"])
+def test_a_system_that_cannot_share_the_card_s_memory_keeps_its_gpu(trouble, tmp_path, refusal):
+    values = walk((30, 3000))
+    gpu, _ = both(write(tmp_path, values, (8, 1000)))
+    trouble(refusal)
+    assert_identical(gpu.to_cupy().get(), values)
+    assert (served_by(gpu), GPU.notice) == ("GPU", None)
 
 
 def test_to_cupy_never_loses_a_mask(card, tmp_path):

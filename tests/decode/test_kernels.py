@@ -1,13 +1,16 @@
 """The kernels give what NumPy gives, bit for bit, and getting them is never in the way."""
 # ruff: noqa: F811
 
+import ctypes
 import io
 import os
 import subprocess
 import sys
+import zlib
 
 import h5py
 import hdf5plugin
+import imagecodecs
 import numpy as np
 import psutil
 import pytest
@@ -16,7 +19,7 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.decode import pipeline
-from explorer.decode.kernels import code_cache
+from explorer.decode.kernels import code_cache, machine_code
 from explorer.store.hdf5.datasets import filters_of
 from tests.helpers.kernels import compiled, use  # noqa: F401
 from tests.helpers.strategies import creation_list, keys, noise
@@ -164,6 +167,43 @@ print(children[0].pid, bool(library.functions))"""
 def test_they_compile_where_nothing_can_be_cached(tmp_path):
     (tmp_path / "file").touch()
     assert python("print(library.wait(), 'numba' in sys.modules)", tmp_path / "file") == ["True", "False"]
+
+
+def test_imagecodecs_still_has_the_c_functions_that_the_kernels_call():
+    """They are not part of its API, and without them every read would quietly be slower."""
+    addresses, data = machine_code.c_functions(), b"chunk" * 50
+    word, out = ctypes.c_int64, ctypes.create_string_buffer(len(data))
+    state = ctypes.CFUNCTYPE(word)(addresses["libdeflate_alloc_decompressor"])()
+    inflate = ctypes.CFUNCTYPE(ctypes.c_int, word, ctypes.c_char_p, word, ctypes.c_void_p, word, word)
+    stream = zlib.compress(data)
+    assert inflate(addresses["libdeflate_zlib_decompress"])(state, stream, len(stream), out, len(data), 0) == 0
+    assert out.raw == data
+    ctypes.CFUNCTYPE(None, word)(addresses["libdeflate_free_decompressor"])(state)
+    unlz4 = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int, ctypes.c_int)
+    stream = imagecodecs.lz4_encode(data.upper())
+    assert unlz4(addresses["LZ4_decompress_safe"])(stream, out, len(stream), len(data)) == len(data)
+    assert out.raw == data.upper()
+
+
+def test_numba_s_code_still_runs_without_numba():
+    """This leans on `ExternalFunction`, `native_name` and the form of a cfunc's wrapper, which numba may change."""
+    script = """import numba
+from numba import types
+from explorer.decode.kernels import machine_code
+free = types.ExternalFunction("h5nc_libdeflate_free_decompressor", types.void(types.int64))
+def add(a, b):
+    free(0)
+    return a + b
+def divide(a, b):
+    return a // b
+def built(function):
+    return machine_code.build(lambda: {"kernel": numba.cfunc("int64(int64, int64)")(function)})
+print(machine_code.link(built(add))["kernel"](40, 2))
+try:
+    built(divide)
+except RuntimeError as error:
+    print("refused")"""
+    assert python(script, os.devnull) == ["42", "refused"]
 
 
 def test_damaged_code_is_never_run(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from explorer.decode.gpu import link
+from explorer.decode.gpu import client
 from explorer.decode.gpu.auto import AUTO
 from explorer.decode.gpu.device import GPU
 
@@ -29,7 +29,7 @@ def stand_in(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).with_name("stand_in"))
         patch.setenv("STAND_IN_TROUBLE", str(folder))
-        patch.setattr(link, "SLOT_BYTES", 2**23)
+        patch.setattr(client, "SLOT_BYTES", 2**23)
         names = ("cupy", "nvidia", "nvidia.libnvcomp")
         for name in names:
             patch.delitem(sys.modules, name, raising=False)
@@ -59,3 +59,14 @@ def devices(request):
     if CAN_RUN:
         request.getfixturevalue("card")
     return ["cpu", "gpu"] if CAN_RUN else ["cpu"]
+
+
+@pytest.fixture
+def trouble(card):
+    """Makes the stand-in fail in the named way. The test gets a worker of its own."""
+    reset()
+    made = []
+    yield lambda name: (made.append(card / name), made[-1].touch())
+    for path in set(made):
+        path.unlink()
+    reset()

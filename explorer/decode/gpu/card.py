@@ -2,63 +2,77 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Generator
-from typing import Literal
+from collections.abc import Callable, Generator, Hashable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from explorer import background, limits
+from explorer.decode.blocks import Piece
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Portable, Served, Work
 from explorer.decode.gpu import staging
+from explorer.decode.gpu.client import UPLOAD_SLOTS, WorkerClient
 from explorer.decode.gpu.exactness import suits_card
-from explorer.decode.gpu.link import Fault, Link
 from explorer.decode.gpu.resident import Resident, Share
 from explorer.decode.plan import Block, Plan
+from explorer.decode.recipe import Recipe
 from explorer.decode.threads import queued_on
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid
+from explorer.store.model import Filter
+from explorer.workers.gpu import Fault
 
 Route = Literal["card", "hybrid"]
 """Where chunks are decompressed: on the card, or on the CPU for the card to finish."""
 
 _MOST_BLOCK_MB = 1024
 _MOST_BLOCK_CHUNKS = 2**17
+_TRIAL_MB = 16
 
 
 class _ForTheCpu(Exception):
     """A block with damage, which only the CPU reports, or with values that the card would change."""
 
 
+class _Upload(NamedTuple):
+    """A batch that is on the card, but not yet decoded."""
+
+    slab: int
+    starts: np.ndarray
+    """Where each chunk starts in it."""
+
+
 class Card:
-    """Creating it starts the worker. `on_fault` hears why it failed, after which the CPU does everything."""
+    """Creating it starts the worker. `on_fault` is told why it failed, after which the CPU does everything."""
 
     def __init__(self, on_fault: Callable[[str], None]) -> None:
-        self.link, self._on_fault, self.failed = Link(), on_fault, False
+        self.worker, self._on_fault, self.failed = WorkerClient(), on_fault, False
         try:
-            self.name, free_bytes = self.link.call("start")
+            self.name, free_bytes = self.worker.call("start")
         except BaseException:
-            self.link.stop()
+            self.worker.stop()
             raise
         self.resident = Resident(int(limits.setting("H5NC_GPU_CACHE_MB", free_bytes / 4 / 2**20) * 2**20))
         # Work needs up to 16 times a block's bytes, where bytes become doubles.
         self._block_mb = max(1, min(_MOST_BLOCK_MB, free_bytes // 32 // 2**20))
         # Calls are never made on the caller's thread, where Ctrl-C could cut one in half.
         self._threads = background.pool("gpu", 2)
+        self._uploaders = background.pool("gpu-upload", UPLOAD_SLOTS)
 
     def takes(self, chunks: Chunks, work: Work) -> bool:
-        fits = 2 * chunks.nbytes + 2**16 <= self.link.slot_bytes
+        fits = 2 * chunks.nbytes + 2**16 <= self.worker.slot_bytes
         return not self.failed and fits and chunks.storage.layout != "memory" and suits_card(chunks, work)
 
     def blocks_of(self, chunks: Chunks, plan: Plan, work: Portable) -> Plan:
         size_mb = self._block_mb
         if work.reads and not work.stays_on_card:  # The result waits in host memory until it is placed.
             picked = plan.cell_count * work.recipe.dtype.itemsize / max(1, plan.decoded_bytes)
-            size_mb = min(size_mb, math.ceil(self.link.slot_bytes / 2**20 / max(picked, 1e-9)))
-        return plan.coarser(size_mb, _MOST_BLOCK_CHUNKS)
+            size_mb = min(size_mb, math.ceil(self.worker.slot_bytes / 2**20 / max(picked, 1e-9)))
+        return plan.coarser(size_mb, _MOST_BLOCK_CHUNKS, work.reduces)
 
     def lacking(self, chunks: Chunks, plan: Plan) -> int:
-        """How many of the plan's chunks are not resident."""
+        """How many of the plan's chunks are not resident, or were decoded without a check for damage."""
         if not self.resident.holds(chunks.identity) or plan.decoded_bytes > self.resident.budget_bytes:
             return plan.chunk_count
         return sum(len(self.resident.find(chunks.identity, _positions(chunks, each), use=False)[1]) for each in plan)
@@ -86,64 +100,108 @@ class Card:
                     yield from [step] if step else CPU.map(chunks, plan.within(block), work, keep)
         finally:
             if not self.failed:
-                self.link.rest_soon()
+                self.worker.free_when_idle()
+
+    def compile_for(self, chunks: Chunks, plan: Plan, work: Portable, route: Route) -> None:
+        """Has CuPy compile what this work needs, also for missing cells and unwritten chunks that may come later."""
+        first = plan.within(next(iter(plan.coarser(_TRIAL_MB, first=work.reduces))))
+        trial = Portable(_with_every_kind_of_cell, work.recipe, work)
+        list(self.map(chunks, first, trial, False, route, stay=False))
+        block = next(iter(self.blocks_of(chunks, first, trial)))
+        self._threads.submit(self.worker.run, chunks.grid, block, [], trial, stays_on_card=False).result()
 
     def _serve(
         self, chunks: Chunks, index: ChunkIndex | None, block: Block, work: Portable, route: Route, stay: bool
     ) -> Served:
-        positions = _positions(chunks, block)
-        shares, lacking = self.resident.find(chunks.identity, positions, use=True)
-        served = "GPU"
+        positions, variable = _positions(chunks, block), _resident_key(chunks, route)
+        shares, lacking = self.resident.find(variable, positions, use=True)
+        served, undecoded = "GPU", set[int]()
 
-        def load(rows: np.ndarray, where: Locations, decoded: bool) -> bool:
-            number = self._load(chunks, block.coords[rows], staging.subset(where, rows), decoded)
-            if number is not None:
-                self.resident.add(number, chunks.identity, positions[rows], len(rows) * chunks.nbytes, stay)
-                shares.append(Share(number, rows, np.arange(len(rows))))
-            return number is not None
+        def load(rows: np.ndarray, where: Locations, on_cpu: bool) -> np.ndarray:
+            """Makes slabs of these chunks, and returns those that it could not."""
+            sizes = np.full(len(where.sizes), chunks.nbytes) if on_cpu else where.sizes
+            batches, undo = staging.batches(rows, sizes[rows], self.worker.slot_bytes), chunks.storage.filters
+
+            def upload(batch: np.ndarray) -> _Upload | None:
+                found = self._upload(chunks, block.coords[batch], staging.subset(where, batch), on_cpu)
+                undecoded.update([found.slab] if found else [])
+                return found
+
+            left = [rows[:0]]
+            # The next batches are read and uploaded while the worker decodes this one.
+            with contextlib.closing(queued_on(self._uploaders, upload, batches, UPLOAD_SLOTS)) as uploads:
+                for batch, found in zip(batches, uploads, strict=True):
+                    if found and self._decode(chunks, found, sizes[batch], () if on_cpu else undo):
+                        undecoded.discard(found.slab)
+                        self.resident.add(found.slab, variable, positions[batch], len(batch) * chunks.nbytes, stay)
+                        shares.append(Share(found.slab, batch, np.arange(len(batch))))
+                    elif on_cpu:
+                        raise _ForTheCpu
+                    else:
+                        left.append(batch)
+            return np.concatenate(left)
 
         try:
             if len(lacking):
-                where, room = chunks.locate(block.coords, index), self.link.slot_bytes
+                where = chunks.locate(block.coords, index)
                 lacking = lacking[where.offsets[lacking] != UNWRITTEN]
                 if route == "card" and staging.card_can_undo(chunks):
-                    rows = lacking[staging.ordinary(chunks, block.coords, where)[lacking]]
-                    for batch in staging.batches(rows, where.sizes[rows], room):
-                        if load(batch, where, decoded=False):
-                            lacking = np.setdiff1d(lacking, batch, assume_unique=True)
-                for batch in staging.batches(lacking, np.full(len(lacking), chunks.nbytes), room):
-                    if not load(batch, where, decoded=True):
-                        raise _ForTheCpu
+                    ordinary = staging.ordinary(chunks, block.coords, where)[lacking]
+                    lacking = np.union1d(lacking[~ordinary], load(lacking[ordinary], where, on_cpu=False))
+                if len(lacking):
+                    load(lacking, where, on_cpu=True)
                     served = "CPU + GPU" if chunks.storage.filters or not chunks.ours else served
-            result = self.link.run(chunks.grid, block, shares, work, stays_on_card=work.stays_on_card)
+            if (result := self.worker.run(chunks.grid, block, shares, work, stays_on_card=work.stays_on_card)) is None:
+                raise _ForTheCpu
             return Served(result, block.chunk_count, served)
         finally:
-            if dropped := self.resident.release(shares):
-                self.link.call("drop", dropped)
+            if dropped := [*self.resident.release(shares), *undecoded]:
+                self.worker.call("drop", dropped)
 
-    def _load(self, chunks: Chunks, coords: np.ndarray, where: Locations, decoded: bool) -> int | None:
-        """The number of the new slab, or None if something in the batch is not sound."""
-        with self.link.slot() as start:
-            slot = self.link.staging[start : start + self.link.slot_bytes]
+    def _upload(self, chunks: Chunks, coords: np.ndarray, where: Locations, on_cpu: bool) -> _Upload | None:
+        """Sends chunks as they are stored, or decodes them `on_cpu` first. None if any cannot be read."""
+        with self.worker.slot() as (start, slot):
             staged = (
                 staging.stage_decoded(chunks, coords, where, slot)
-                if decoded
+                if on_cpu
                 else staging.stage_stored(chunks, where, slot)
             )
             if staged is None:
                 return None
-            (starts, used), number = staged, self.resident.new_number()
-            sizes, undo = (
-                (np.full(len(starts), chunks.nbytes), ()) if decoded else (where.sizes, chunks.storage.filters)
-            )
-            refusal = self.link.call("load", number, slice(start, start + used), starts, sizes, undo, chunks.grid)
-        if refusal == "inexact":
+            (starts, used), slab = staged, self.resident.new_number()
+            self.worker.call("upload", slab, slice(start, start + used), channel="uploads")
+        return _Upload(slab, starts)
+
+    def _decode(self, chunks: Chunks, upload: _Upload, sizes: np.ndarray, undo: tuple[Filter, ...]) -> bool:
+        """Whether the upload has become a slab. If not, the CPU can still decode it for the card."""
+        refusal = self.worker.call("decode", upload.slab, upload.starts, sizes, undo, chunks.grid)
+        if refusal == "corrupt":
+            self.resident.discard_all()
+        if refusal in ("corrupt", "inexact"):
             raise _ForTheCpu
-        return None if refusal else number
+        return refusal is None
 
     def _fail(self, reason: str) -> None:
         self.failed = True
         self._on_fault(reason)
+
+
+def _resident_key(chunks: Chunks, route: Route) -> Hashable:
+    """Chunks that were decoded without a check for damage are kept apart, so that `auto` never uses them."""
+    return (
+        chunks.identity if route == "hybrid" or staging.card_notices_damage(chunks) else ("unchecked", chunks.identity)
+    )
+
+
+def _with_every_kind_of_cell(recipe: Recipe, work: Work, piece: Piece) -> tuple[None, tuple[()]]:
+    """Runs `work` on the piece, and again with values that every rule must test and with marks on its cells."""
+    work(piece)
+    values = recipe.native(piece.values).copy()
+    if (kind := values.dtype.kind) != "b":
+        extremes: Any = [np.nan] if kind == "f" else [np.iinfo(values.dtype).min, np.iinfo(values.dtype).max]
+        values.reshape(-1)[: len(extremes)] = np.asarray(np.array(extremes[: values.size], values.dtype), like=values)
+    work(Piece(values, np.zeros_like(values, np.uint8), piece.where))
+    return None, ()
 
 
 def _positions(chunks: Chunks, block: Block) -> np.ndarray:

@@ -16,18 +16,18 @@ from explorer.decode.plan import Plan
 if TYPE_CHECKING:
     from explorer.decode.gpu.card import Card
 
-INSTALL = "pip install 'h5nc-explorer[gpu]'"
+INSTALL = "pip install 'cupy-cuda13x[ctk]'"
+"""How to get CuPy. The gpu extra leaves it out: it has many names, and two of them must not be installed together."""
 
 
 def missing_package() -> str | None:
     """Why there can be no GPU, as far as can be told without importing anything."""
     if sys.platform != "linux":
         return "it needs Linux"
-    if not importlib.util.find_spec("cupy"):
-        return f"CuPy is not installed ({INSTALL})"
+    missing = [] if importlib.util.find_spec("cupy") else [f"CuPy is not installed ({INSTALL})"]
     if not (importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.libnvcomp")):
-        return f"nvCOMP is not installed ({INSTALL})"
-    return None
+        missing.append("nvCOMP is not installed (pip install 'h5nc-explorer[gpu]')")
+    return ", and ".join(missing) or None
 
 
 class GpuDevice:
@@ -41,7 +41,7 @@ class GpuDevice:
         self.problem: str | None = None
         """Why it could not start."""
         self.notice: str | None = None
-        self._starting, self._telling = threading.Lock(), threading.Lock()
+        self._starting, self._reporting = threading.Lock(), threading.Lock()
 
     def start(self) -> "Card | None":
         """Waits for the worker and its self-check. Without a card that passes, `problem` is set."""
@@ -54,7 +54,7 @@ class GpuDevice:
         """Ends the worker, which frees the card. The next request starts another."""
         if self.card:
             self.card.failed = True
-            self.card.link.stop()
+            self.card.worker.stop()
         self.forget()
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
@@ -63,21 +63,21 @@ class GpuDevice:
             return card.map(chunks, plan, work, keep, "card")
         return CPU.map(chunks, plan, work, keep)
 
-    def tell(self, reason: str) -> None:
-        with self._telling:
-            # While the interpreter exits, a worker that stops is no news.
+    def report_failure(self, reason: str) -> None:
+        with self._reporting:
+            # While the interpreter exits, a worker that stops is to be expected.
             if not self.notice and threading.main_thread().is_alive():
                 self.notice = f"The GPU cannot be used, so the CPU has taken over: {reason}"
                 logging.getLogger("explorer").warning("%s", self.notice)
 
     def _start(self) -> str | None:
         from explorer.decode.gpu.card import Card
-        from explorer.decode.gpu.link import Fault
         from explorer.decode.gpu.self_check import self_check
+        from explorer.workers.gpu import Fault
 
         faults: list[str] = []
         try:
-            card = Card(lambda reason: self.tell(reason) if self.card else faults.append(reason))
+            card = Card(lambda reason: self.report_failure(reason) if self.card else faults.append(reason))
         except (Fault, OSError) as error:
             return str(error)
         try:
@@ -87,7 +87,7 @@ class GpuDevice:
             return f"it failed the self-check: {faults[0] if faults else fault}"
         finally:
             if not self.card:
-                card.link.stop()
+                card.worker.stop()
         return None
 
 

@@ -9,7 +9,7 @@ import cupy
 import numpy as np
 
 from explorer.decode import codecs, pipeline
-from explorer.decode.gpu.kernels import launch
+from explorer.decode.gpu.kernels import fold, launch
 from explorer.decode.gpu.nvcomp import decompressor
 from explorer.store.model import Filter
 
@@ -17,8 +17,12 @@ _ADLER_MODULUS, _FLETCHER_MODULUS = 65521, 65535
 _ZSTD_MAGIC, _ZSTD_HAS_CHECKSUM = (0x28, 0xB5, 0x2F, 0xFD), 0x04
 
 
-class Rejected(Exception):
-    """Something in the batch is damaged or unusual."""
+class Unusual(Exception):
+    """A chunk of the batch is not laid out as the card needs it. The CPU may well decode it."""
+
+
+class Corrupt(Exception):
+    """A stream or a checksum of the batch has proved wrong."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,7 @@ class Spans:
         count, lanes = len(self.starts), 2 * min(max(int(self.sizes.max()) // 512, 1), 4096)
         sums = cupy.empty((count, lanes // 2, 2, 2), np.int64)
         launch("lane_sums", count * lanes, *self.columns(), lanes, sums)
-        totals = sums.sum(axis=1).get()
+        totals = fold(sums, 1, 0, lanes // 2, np.add, in_integers=True).get()[:, 0]
         return totals[:, :, 0], totals[:, :, 1]
 
 
@@ -81,7 +85,12 @@ def decode(filters: Sequence[Filter], stored: Spans, chunk_bytes: int) -> Any:
 
 def _require(condition: Any) -> None:
     if not np.all(condition):
-        raise Rejected
+        raise Unusual
+
+
+def _verify(condition: Any) -> None:
+    if not np.all(condition):
+        raise Corrupt
 
 
 def _new_rows(count: int, size: int) -> Any:
@@ -97,7 +106,7 @@ def _decompress(name: str, streams: Spans, size: int) -> Spans:
     sources, targets = streams.starts + streams.data.data.ptr, out.starts + out.data.data.ptr
     _require((sources % tool.alignments.input == 0) & (targets % tool.alignments.output == 0))
     columns = cupy.asarray(np.stack([sources, streams.sizes, targets, out.sizes]))
-    _require(tool.decompress(columns[0], columns[1], columns[2], columns[3], size))
+    _verify(tool.decompress(columns[0], columns[1], columns[2], columns[3], size))
     return out
 
 
@@ -109,7 +118,7 @@ def _inflate(stored: Spans, options: codecs.Options, size: int) -> Spans:
     plain, weighted = (each % _ADLER_MODULUS for each in out.sums())
     first = 1 + plain.sum(axis=1)
     second = size * first - 2 * weighted.sum(axis=1) - plain[:, 1]
-    _require(stored.trailers(">u4") == (second % _ADLER_MODULUS) << 16 | first % _ADLER_MODULUS)
+    _verify(stored.trailers(">u4") == (second % _ADLER_MODULUS) << 16 | first % _ADLER_MODULUS)
     return out
 
 
@@ -125,9 +134,9 @@ def _check_fletcher32(stored: Spans, options: codecs.Options, size: int) -> Span
     plain, weighted = body.sums()
     first = plain @ (256, 1)  # The words are big-endian.
     second = (body.sizes + 1) // 2 * (first % _FLETCHER_MODULUS) - weighted % _FLETCHER_MODULUS @ (256, 1)
-    # libhdf5 carries around the end, so only a chunk of zeros has a sum of zero.
+    # libhdf5 adds each carry back in, so only a chunk of zeros has a sum of zero.
     low, high = (np.where(first > 0, (each - 1) % _FLETCHER_MODULUS + 1, 0) for each in (first, second))
-    _require(stored.trailers("<u4") == high << 16 | low)
+    _verify(stored.trailers("<u4") == high << 16 | low)
     return body
 
 
@@ -154,12 +163,12 @@ def _unbitshuffle(stored: Spans, options: codecs.Options, size: int) -> Spans:
     sources, lengths = cupy.empty((2, count * len(origins)), np.int64)
     sound = cupy.empty(count, np.uint8)
     launch("walk_blocks", count, *chained.columns(), len(origins), sources, lengths, sound)
-    _require(bool(sound.all()) and tool.alignments.input == 1 and not block_bytes % tool.alignments.output)
+    _require(sound.get().all() and tool.alignments.input == 1 and not block_bytes % tool.alignments.output)
     planes = _new_rows(count, body)
     rows = cupy.asarray(planes.data.ptr + np.arange(count)[:, None] * planes.shape[1])
     targets = (rows + cupy.asarray(origins)).reshape(-1)
     sizes = cupy.tile(cupy.asarray(np.minimum(block_bytes, body - origins)), count)
-    _require(tool.decompress(sources + stored.data.data.ptr, lengths, targets, sizes, min(block_bytes, body)))
+    _verify(tool.decompress(sources + stored.data.data.ptr, lengths, targets, sizes, min(block_bytes, body)))
     launch("unshuffle_bits", count * body // 8, planes, planes.shape[1], body, block_bytes, width, out, size)
     return Spans.of(out, size)
 

@@ -27,7 +27,7 @@ def _reduce(array: Any, plan: Plan, block: Block, work: Any) -> Served | None:
     try:
         with array.device:
             values = outer_index(array, tuple(picks))
-            values = values if values.flags.c_contiguous else values.copy()  # CuPy is slow to reduce any other.
+            values = values if values.flags.c_contiguous else values.copy()  # CuPy would compile to reduce any other.
             if has_subnormals(values):
                 return None
             result = work(Piece(values, None, block.where))

@@ -101,6 +101,7 @@ KERNEL name(i64 count, const In* values, i64 length, i64 inner, i64 skipped, i64
     FOLD(maximum_##code, T, T, line[start * inner], value > kept ? value : kept)
 FOLDS(i1, signed char) FOLDS(i2, short) FOLDS(i4, int) FOLDS(i8, i64) FOLDS(f4, float)
 FOLDS(u1, byte) FOLDS(u2, unsigned short) FOLDS(u4, unsigned) FOLDS(u8, u64) FOLDS(f8, double)
+FOLD(add_in_integers, i64, i64, 0, kept + value)
 
 // Item: every `count`-th value, which it counts in its own row of `counts`. `range` is low, high and bins per unit.
 KERNEL count_values(i64 count, const double* values, i64 size, const double* range, i64 bins, unsigned* counts) {
@@ -130,20 +131,21 @@ def launch(name: str, count: int, *args: Any) -> None:
     _module().get_function(name)((min(-(-count // _THREADS), 2**20),), (_THREADS,), passed)
 
 
-def fold(values: Any, axis: int, skipped: int, factor: int, merge: np.ufunc) -> Any:
+def fold(values: Any, axis: int, skipped: int, factor: int, merge: np.ufunc, in_integers: bool = False) -> Any:
     """Reduces each run of `factor` cells along an axis, of which the first lacks `skipped`. None may be NaN.
 
-    `merge` is `np.add`, which gives doubles, or `np.minimum` or `np.maximum`.
+    `merge` is `np.minimum`, `np.maximum` or `np.add`, which gives doubles unless int64 is added `in_integers`.
     """
     if values.dtype == np.float16:
         folded = fold(values.astype(np.float32), axis, skipped, factor, merge)
         return folded if merge is np.add else folded.astype(np.float16)
     before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
     bins, lanes = -(-(length + skipped) // factor), -(-min(factor, length) // _CELLS_PER_ITEM)
-    out = cupy.empty((*before, bins * lanes, *after), np.float64 if merge is np.add else values.dtype)
-    name, layout = f"{merge.__name__}_{values.dtype.str[1:]}", (length, math.prod(after), skipped, factor, bins, lanes)
-    launch(name, out.size, cupy.ascontiguousarray(values), *layout, out)
-    return out if lanes == 1 else fold(out, axis, 0, lanes, merge)
+    dtype = np.float64 if merge is np.add and not in_integers else values.dtype
+    out = cupy.empty((*before, bins * lanes, *after), dtype)
+    name = "add_in_integers" if in_integers else f"{merge.__name__}_{values.dtype.str[1:]}"
+    launch(name, out.size, cupy.ascontiguousarray(values), length, math.prod(after), skipped, factor, bins, lanes, out)
+    return out if lanes == 1 else fold(out, axis, 0, lanes, merge, in_integers)
 
 
 def histogram(values: Any, low: float, high: float, bins: int) -> np.ndarray:

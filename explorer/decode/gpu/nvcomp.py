@@ -72,7 +72,7 @@ class Decompressor:
             )
             many, temp = min(step, count - start), scratch.data.ptr
             self._call("Async", ins, in_sizes, out_sizes, got, many, temp, needed, outs, self._options, status, stream)
-        return bool(((statuses == 0) & (actual == sizes)).all())
+        return bool(((statuses == 0) & (actual == sizes)).get().all())
 
     def _call(self, verb: str, *args: Any) -> None:
         name = f"nvcompBatched{self._name}Decompress{verb}"

@@ -15,7 +15,7 @@ from explorer.decode.cpu import CPU, is_cached
 from explorer.decode.device import Portable
 from explorer.decode.gpu.card import Card, Route
 from explorer.decode.gpu.samples import sample
-from explorer.decode.gpu.staging import card_can_undo
+from explorer.decode.gpu.staging import card_can_undo, card_notices_damage
 from explorer.decode.physical import physical_piece, reading
 from explorer.decode.plan import Plan
 from explorer.decode.recipe import Recipe
@@ -50,7 +50,10 @@ class Rates:
     download: float
 
     def costs(self, chunks: Chunks, plan: Plan, work: Portable, blocks: int, lacking: int) -> dict[str, float]:
-        """Seconds for "cpu" and each route. `blocks` are the card's, and `lacking` chunks are not resident."""
+        """Seconds for "cpu" and each route that is as safe as the CPU.
+
+        `blocks` are the card's, and `lacking` chunks are not resident.
+        """
         compressor = next((each.id for each in chunks.storage.filters if each.id in self.codecs), 0)
         measured = chunks.ours and all(each.id not in codecs.CPU_ONLY for each in chunks.storage.filters)
         codec, upload = self.codecs[compressor if measured else codecs.DEFLATE], self.codecs[0].card
@@ -68,7 +71,7 @@ class Rates:
         elif work.reads:
             finish += result / self.download
         costs = {"cpu": cpu, "hybrid": inflate(lacking) + lacking * size / upload + finish}
-        if lacking and card_can_undo(chunks):
+        if lacking and card_can_undo(chunks) and card_notices_damage(chunks):
             # The streams of bitshuffle are its small blocks, however large the chunk.
             one = min(size, 2**20) if compressor == codecs.BITSHUFFLE else size
             costs["card"] = max(blocks * one / codec.stream, lacking * size / codec.card) + finish
@@ -76,7 +79,7 @@ class Rates:
 
 
 def extremes(recipe: Recipe, piece: Piece) -> tuple[tuple[float, float], tuple[Damage, ...]]:
-    """Stands for any reduction."""
+    """The work that is timed as a typical reduction."""
     values = physical_piece(recipe, piece)[0].values
     return (float(values.min()), float(values.max())), ()
 

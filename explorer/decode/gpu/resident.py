@@ -1,4 +1,4 @@
-"""The ledger of the decoded chunks that the worker holds, in slabs of one batch each."""
+"""The parent's record of the decoded chunks that the worker holds, in slabs of one batch each."""
 
 import itertools
 import threading
@@ -73,6 +73,12 @@ class Resident:
         with self._lock:
             self._slabs[number] = _Slab(variable, positions, nbytes, keep)
 
+    def discard_all(self) -> None:
+        """No slab is found again, and each is dropped once no block uses it."""
+        with self._lock:
+            for slab in self._slabs.values():
+                slab.variable, slab.keep = None, False
+
     def release(self, shares: list[Share]) -> list[int]:
         """Returns the slabs that the worker must now drop."""
         with self._lock:
@@ -82,6 +88,7 @@ class Resident:
             dropped = []
             for number, slab in list(self._slabs.items()):
                 if not slab.users and (excess > 0 or not slab.keep):
-                    excess -= self._slabs.pop(number).nbytes * slab.keep
+                    excess -= slab.nbytes if slab.keep else 0
+                    del self._slabs[number]
                     dropped.append(number)
             return dropped

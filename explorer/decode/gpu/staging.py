@@ -22,6 +22,15 @@ def card_can_undo(chunks: Chunks) -> bool:
     )
 
 
+def card_notices_damage(chunks: Chunks) -> bool:
+    """Whether the card finds all damage that the CPU would. nvCOMP may turn a corrupt zstd stream into wrong values.
+
+    It does report a corrupt LZ4 stream, and deflate has a checksum of its own.
+    """
+    ids = [each.id for each in chunks.storage.filters]
+    return codecs.ZSTD not in ids or codecs.FLETCHER32 in ids
+
+
 def ordinary(chunks: Chunks, coords: np.ndarray, where: Locations) -> np.ndarray:
     """Which chunks went through every filter, and have a size that fits."""
     found = chunks.sound(where.offsets, where.sizes) & (where.filter_masks == 0)
@@ -47,7 +56,7 @@ def stage_stored(chunks: Chunks, where: Locations, slot: np.ndarray) -> tuple[np
     bridged = (gaps >= 0) & (gaps <= _GAP_BYTES)
     if sizes.sum() + gaps[bridged].sum() > slot.size:
         bridged = gaps == 0
-    starts = np.concatenate([[0], np.cumsum(sizes[:-1] + gaps * bridged)])
+    starts = np.concatenate([[0], np.cumsum(sizes[:-1] + np.where(bridged, gaps, 0))])
     tasks = np.diff(starts // _TASK_BYTES) > 0
     firsts = np.flatnonzero(np.concatenate([[True], ~bridged | tasks]))
     used = int(starts[-1] + sizes[-1])

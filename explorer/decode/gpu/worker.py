@@ -1,8 +1,9 @@
 """The process that owns the card. A corrupt stream can fault or hang nvCOMP, and so spoil only this context."""
 
 import contextlib
+import mmap
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import cupy
 import numpy as np
@@ -21,10 +22,12 @@ _IPC_GRAIN_BYTES = 2**21
 
 
 class CardWorker:
-    """Each public method is a request. `staging` is memory that the parent shares."""
+    """Each public method is a request. `upload` has a thread of its own. `staging` is shared with the parent."""
 
-    def __init__(self, staging: np.ndarray) -> None:
-        self._staging = staging
+    def __init__(self, staging: mmap.mmap) -> None:
+        self._staging = np.frombuffer(staging, np.uint8)
+        self._uploads: dict[int, Any] = {}
+        """Batches of bytes that have reached the card, by the number of the slab that each will become."""
         self._slabs: dict[int, Any] = {}
         self._outgoing: list[Any] = []
         self._exported: Any = None
@@ -36,14 +39,23 @@ class CardWorker:
         nvcomp.library()
         with contextlib.suppress(runtime.CUDARuntimeError):  # Copies work without it, if more slowly.
             runtime.hostRegister(self._staging.ctypes.data, self._staging.size, 0)
+        self._upload_stream = cupy.cuda.Stream(non_blocking=True)  # Any other would wait for the default stream.
         return name, runtime.memGetInfo()[0]
 
-    def load(
-        self, slab: int, staged: slice, starts: np.ndarray, sizes: np.ndarray, undo: tuple[Filter, ...], grid: Grid
-    ) -> str | None:
-        """Makes a slab of decoded chunks. Returns None, or why not: "rejected" or "inexact"."""
-        data = cupy.empty(staged.stop - staged.start, np.uint8)
-        data.set(self._staging[staged])
+    def upload(self, slab: int, staged: slice) -> None:
+        """Copies a batch to the card, while the default stream decodes an earlier one."""
+        with self._upload_stream:
+            data = cupy.empty(staged.stop - staged.start, np.uint8)
+            data.set(self._staging[staged], stream=self._upload_stream)
+        self._upload_stream.synchronize()  # The parent is about to reuse the staging memory.
+        self._uploads[slab] = data
+
+    def decode(
+        self, slab: int, starts: np.ndarray, sizes: np.ndarray, undo: tuple[Filter, ...], grid: Grid
+    ) -> Literal["unusual", "corrupt", "inexact"] | None:
+        """Turns an uploaded batch into a slab of decoded chunks. Returns None, or why it did not."""
+        if (data := self._uploads.pop(slab, None)) is None:
+            return "corrupt"
         try:
             rows = filters.decode(undo, filters.Spans(data, starts, sizes), grid.chunk_bytes)
             if not grid.dtype.isnative:
@@ -53,17 +65,28 @@ class CardWorker:
                 return "inexact"
             self._slabs[slab] = stack.reshape(len(starts), *grid.chunk_shape)
             return None
-        except filters.Rejected:
-            return "rejected"
+        except filters.Corrupt:
+            # nvCOMP may have written anywhere, so nothing on the card can be trusted.
+            self._slabs.clear()
+            self._uploads.clear()
+            return "corrupt"
+        except filters.Unusual:
+            return "unusual"
         finally:
-            cupy.cuda.get_current_stream().synchronize()  # The parent is about to reuse the staging memory.
+            cupy.cuda.get_current_stream().synchronize()  # The upload stream may reuse `data` once it is freed.
 
     def drop(self, slabs: list[int]) -> None:
         for slab in slabs:
-            del self._slabs[slab]
+            self._slabs.pop(slab, None)
+            self._uploads.pop(slab, None)
 
-    def run(self, grid: Grid, block: Block, shares: list[Share], work: Portable) -> tuple[bytes, list[Any]]:
-        """Gives the result less its arrays, and for each array either itself or the shape and type to ask for."""
+    def run(self, grid: Grid, block: Block, shares: list[Share], work: Portable) -> tuple[bytes, list[Any]] | None:
+        """Gives the result less its arrays, and for each array either itself or the shape and type to ask for.
+
+        Gives None if a slab has been discarded since the parent chose it.
+        """
+        if any(share.slab not in self._slabs for share in shares):
+            return None
         unwritten = np.ones(block.chunk_count, bool)
         for share in shares:
             unwritten[share.rows] = False
@@ -74,7 +97,7 @@ class CardWorker:
             for share in shares:
                 stack[_as_slice(share.rows)] = self._chunks_of(share)
         piece = assemble(grid, block, stack, unwritten, {}).piece(block)
-        # CuPy reduces a whole array in parallel only if it is contiguous.
+        # Only for a contiguous array has CuPy a minimum and a maximum that it need not compile.
         result = work(replace(piece, values=cupy.ascontiguousarray(piece.values)))
         rest, self._outgoing = results.split(result, cupy.ndarray)
         self._outgoing = [each if each.flags.c_contiguous else each.copy() for each in self._outgoing]
@@ -87,15 +110,21 @@ class CardWorker:
         target = self._staging[staged]
         self._outgoing[number].reshape(-1).view(np.uint8)[start : start + target.size].get(out=target)
 
-    def export(self, number: int) -> bytes:
-        """A CUDA IPC handle to a copy of one of the last result's arrays. It is good until the next request."""
+    def export(self, number: int) -> bytes | None:
+        """A CUDA IPC handle to a copy of one of the last result's arrays, or None if the system refuses one.
+
+        It is good until the next request.
+        """
         array = self._outgoing[number]
         self._exported = cupy.cuda.Memory(-(-array.nbytes // _IPC_GRAIN_BYTES) * _IPC_GRAIN_BYTES)
         cupy.ndarray(array.shape, array.dtype, cupy.cuda.MemoryPointer(self._exported, 0))[...] = array
         cupy.cuda.get_current_stream().synchronize()
-        return cupy.cuda.runtime.ipcGetMemHandle(self._exported.ptr)
+        try:
+            return cupy.cuda.runtime.ipcGetMemHandle(self._exported.ptr)
+        except cupy.cuda.runtime.CUDARuntimeError:
+            return None
 
-    def rest(self) -> None:
+    def free_temporaries(self) -> None:
         """Gives the card's other users back all but the slabs."""
         self._outgoing, self._exported = [], None
         cupy.get_default_memory_pool().free_all_blocks()

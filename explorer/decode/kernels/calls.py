@@ -1,4 +1,4 @@
-"""The kernels on NumPy arrays. Each declines if it is not loaded or does not fit, and the caller then uses NumPy."""
+"""The kernels on NumPy arrays. Each gives False or None if it cannot be used, and the caller then uses NumPy."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from explorer.decode.recipe import Recipe
 
 _FEW_CELLS, _FEW_UNPACKED_CELLS = 2**12, 2**16
-"""NumPy is done with fewer before a kernel's arguments are ready."""
+"""For fewer cells, NumPy takes less time than preparing a kernel's arguments does."""
 _RUN = 2**12
 _SMALL_CHUNK_BYTES = 2**16
 
@@ -75,7 +75,7 @@ def unpack(recipe: "Recipe", values: Any, out: Any) -> bool:
         return False
     if np.may_share_memory(values, out):  # The loop would not be vectorised.
         return False
-    (n0, v0, o0), (n1, v1, o1), (n2, _, _) = [(1, 0, 0)] * (3 - len(axes)) + axes
+    (n0, v0, o0), (n1, v1, o1), (n2, _, _) = [(1, 0, 0), (1, 0, 0), *axes][-3:]
     strides = v0 // values.itemsize, v1 // values.itemsize, o0 // out.itemsize, o1 // out.itemsize
     kernel(address(values), address(out), address(rules), address(factors), n0, n1, n2, *strides)
     return True
@@ -86,7 +86,7 @@ def add_up(recipe: "Recipe", values: Any) -> list[int] | None:
 
     The sums are right only if the extremes lie within ±65,535.
     """
-    if values.size >= 2**31 or not (ready := _ready_to_add("add_up", recipe, values)):
+    if values.size >= 2**31 or not (ready := _prepare_sum("add_up", recipe, values)):
         return None
     kernel, values, rules = ready
     terms, found = np.empty(_RUN, recipe.stored), np.empty(5, np.int64)
@@ -99,7 +99,7 @@ def add_in_lanes(recipe: "Recipe", values: Any, lanes: int) -> tuple[int, float,
 
     They hold the distances from the first value, and their squares. Cell i is added to column i % lanes.
     """
-    if not (ready := _ready_to_add("add_in_lanes", recipe, values)):
+    if not (ready := _prepare_sum("add_in_lanes", recipe, values)):
         return None
     kernel, values, rules = ready
     ends, sums = np.zeros(2 * lanes + 1, recipe.stored), np.zeros((2, lanes))
@@ -107,7 +107,7 @@ def add_in_lanes(recipe: "Recipe", values: Any, lanes: int) -> tuple[int, float,
     return count, float(ends.min()), float(ends.max()), float(ends[-1]), sums
 
 
-def _ready_to_add(family: str, recipe: "Recipe", values: Any) -> tuple[Any, np.ndarray, np.ndarray] | None:
+def _prepare_sum(family: str, recipe: "Recipe", values: Any) -> tuple[Any, np.ndarray, np.ndarray] | None:
     """The kernel for the stored type, the values as it takes them, and the rules."""
     if not (library.functions and type(values) is np.ndarray and values.size > _FEW_CELLS):
         return None
@@ -118,7 +118,7 @@ def _ready_to_add(family: str, recipe: "Recipe", values: Any) -> tuple[Any, np.n
 
 
 def _constants(recipe: "Recipe") -> tuple[str, Any, Any]:
-    """Kept on the recipe, not by its value: recipes that differ in the sign of a zero are equal."""
+    """They are cached on the recipe itself, because two equal recipes can differ in the sign of a zero."""
     if (found := vars(recipe).get("kernel_constants")) is None:
         found = vars(recipe)["kernel_constants"] = (recipe.stored.str[1:], *_rules_and_factors(recipe))
     return found
@@ -132,7 +132,8 @@ def _rules_and_factors(recipe: "Recipe") -> tuple[Any, Any]:
     least, most = (-np.inf, np.inf) if floats else (np.iinfo(recipe.stored).min, np.iinfo(recipe.stored).max)
     low = max([least, *(rule.low for rule in recipe.rules if rule.low is not None)])
     high = min([most, *(rule.high for rule in recipe.rules if rule.high is not None)])
-    rules = np.array([len(markers), *(markers * 2 or [0, 0])[:2], low, high], recipe.stored)
+    first, second = (markers[0], markers[-1]) if markers else (0, 0)
+    rules = np.array([len(markers), first, second, low, high], recipe.stored)
     # Adding -0.0 changes nothing, where 0.0 would change -0.0.
     factors = [1 if recipe.scale is None else recipe.scale, -0.0 if recipe.offset is None else recipe.offset, np.nan]
     return rules, np.array(factors, recipe.dtype) if recipe.dtype.kind == "f" else None

@@ -11,7 +11,7 @@ _DIGEST_BYTES = 32
 
 
 def load() -> bytes | None:
-    """It is code that will run, so it must be whole, and the user's own."""
+    """The cached code, if it is intact and belongs to this user. Anything else is not safe to run."""
     # Asking for the processor loads LLVM, whose memory would add to the compiler's if there is nothing to find.
     with contextlib.suppress(OSError):
         if any(_folder().glob(f"{_stem()}-*")):

@@ -1,4 +1,4 @@
-"""Gets the kernels in the background, once there has been enough work to repay that. Nothing waits for them.
+"""Loads the kernels in the background, once there has been enough work to justify it. Nothing waits for them.
 
 A process of low priority compiles them once for each machine. numba is never imported here, so it cannot hold
 the GIL, take memory, or be caught halfway by an exit or a fork.
@@ -22,14 +22,14 @@ _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.decode.kernels.ma
 class Library:
     def __init__(self) -> None:
         self.functions: dict[str, Callable[..., int]] = {}
-        """Empty until they are ready, and for good if they cannot be had."""
+        """The kernels by name. It stays empty until they are ready, or if they cannot be compiled."""
         self.problem: str | None = "H5NC_KERNELS is 0" if os.environ.get("H5NC_KERNELS") == "0" else None
         self._worked_s = 0.0
         self._searched = self._compiled = self._exiting = self._urgent = False
         self._thread: threading.Thread | None = None
         self._compiler: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
-        """Held while LLVM is in use, which a fork or an exit must wait out."""
+        """Held while LLVM is in use, so that a fork or an exit waits for it."""
 
     def note_work(self, seconds: float) -> None:
         self._worked_s += seconds
@@ -37,7 +37,7 @@ class Library:
             self._start(may_compile=self._worked_s > _COMPILE_AFTER_S)
 
     def wait(self) -> bool:
-        """Gets them now. False if they cannot be had, and then `problem` says why."""
+        """Loads or compiles the kernels now. If that fails, it returns False and `problem` says why."""
         self._urgent = True
         for _ in range(2):  # A thread that is already running may only be looking in the cache.
             self._start(may_compile=True)

@@ -12,7 +12,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 Functions = dict[str, Callable[..., int]]
-_BORROWED = {
+_C_FUNCTIONS = {
     "_deflate": ("libdeflate_alloc_decompressor", "libdeflate_free_decompressor", "libdeflate_zlib_decompress"),
     "_lz4": ("LZ4_decompress_safe",),
 }
@@ -22,14 +22,13 @@ _engines: list[Any] = []
 
 
 def processor() -> str:
-    """Code fits only the kind that it was made for, and one home folder may serve a whole cluster."""
+    """A name for this kind of processor. Code runs on no other, and one home folder may serve a whole cluster."""
     return hashlib.sha256(repr((llvmlite.__version__, _host())).encode()).hexdigest()[:12]
 
 
-def build() -> bytes:
-    _lend_functions()
-    from explorer.decode.kernels.source import compiled
-
+def build(compiled: Callable[[], dict[str, Any]]) -> bytes:
+    """`compiled` gives numba's cfuncs by name. It is called once the C functions that they use are known to LLVM."""
+    _register_c_functions()
     objects = []
     for name, kernel in compiled().items():
         module = llvm.parse_assembly(kernel.inspect_llvm())
@@ -40,7 +39,7 @@ def build() -> bytes:
 
 def link(code: bytes) -> Functions:
     """Every argument is a 64-bit integer or an address. A call releases the GIL."""
-    _lend_functions()
+    _register_c_functions()
     objects, engine = pickle.loads(code), llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     for *_, data in objects:
         engine.add_object_file(llvm.ObjectFileRef.from_data(data))
@@ -75,16 +74,25 @@ def _machine() -> Any:
     return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=3, jit=True)
 
 
-def _lend_functions() -> None:
-    for module, names in _BORROWED.items():
+def c_functions() -> dict[str, int | None]:
+    """The addresses of the C functions that the kernels call."""
+    addresses: dict[str, int | None] = {}
+    for module, names in _C_FUNCTIONS.items():
         library = ctypes.CDLL(importlib.import_module(f"imagecodecs.{module}").__file__)
-        for name in names:
-            llvm.add_symbol(f"h5nc_{name}", ctypes.cast(getattr(library, name), ctypes.c_void_p).value)
+        addresses |= {name: ctypes.cast(getattr(library, name), ctypes.c_void_p).value for name in names}
+    return addresses
+
+
+def _register_c_functions() -> None:
+    for name, address in c_functions().items():
+        llvm.add_symbol(f"h5nc_{name}", address)
 
 
 def serve() -> None:
     """The compiler's process. Code that LLVM could not link crashes at its first call, so that happens here."""
     sys.modules["scipy"] = None  # type: ignore[assignment]  # numba would load it for linear algebra.
-    code = build()
+    from explorer.decode.kernels.source import compiled
+
+    code = build(compiled)
     link(code)["inflate"](0, 0, 0, 0, 0, 0)
     sys.stdout.buffer.write(code)

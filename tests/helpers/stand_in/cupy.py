@@ -2,7 +2,8 @@
 
 It is as strict as CuPy where that matters: host and card arrays do not mix, float32 arithmetic flushes
 subnormals and gives a NaN of its own, and new memory holds rubbish. Kernels are compiled from the device's
-own CUDA source by the host's C++ compiler. It cannot show faults of stream order, or of real hardware.
+own CUDA source by the host's C++ compiler. It cannot show faults of real hardware, or most of
+those of stream order.
 """
 
 import contextlib
@@ -22,7 +23,8 @@ __version__ = "stand-in"
 FUNCTIONS = (
     "ascontiguousarray", "concatenate", "copyto", "tile", "zeros_like",
 )  # fmt: skip
-METHODS = ("all", "any", "argmin", "astype", "copy", "max", "min", "reshape", "sum", "transpose", "view")
+METHODS = ("astype", "copy", "max", "min", "reshape", "transpose", "view")
+"""CuPy compiles every other reduction anew for each size, so the device must not use one."""
 _ARITHMETIC = (np.add, np.subtract, np.multiply, np.true_divide)
 _SCALARS = (bool, int, float, complex)
 
@@ -30,6 +32,13 @@ _SCALARS = (bool, int, float, complex)
 def trouble(name):
     """Whether the test has asked for this kind of failure, which it does with a file that both processes see."""
     return Path(os.environ.get("STAND_IN_TROUBLE", "/nonexistent"), name).exists()
+
+
+def note(event):
+    """Tells a test that has asked for the log what the worker does."""
+    if trouble("log"):
+        with Path(os.environ["STAND_IN_TROUBLE"], "log").open("a") as log:
+            print(event, file=log)
 
 
 def _host(value, flush=False):
@@ -71,7 +80,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
             raise AttributeError(name)
 
         def method(*args, **options):
-            flush = name in ("min", "max", "sum") or (name == "astype" and np.dtype(args[0]) != self.dtype)
+            if name in ("min", "max"):
+                assert self.flags.c_contiguous and not (args or options), "CuPy would compile this reduction"
+            flush = name in ("min", "max") or (name == "astype" and np.dtype(args[0]) != self.dtype)
             return _card(getattr(_host(self, flush), name)(*args, **options))
 
         return method
@@ -94,9 +105,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         out[...] = self._values
         return out
 
-    def set(self, values):
+    def set(self, values, stream):
         assert (values.shape, values.dtype) == (self.shape, self.dtype) and self.flags.c_contiguous
-        self._values[...] = values
+        stream.queued.append((self._values, values))
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
@@ -111,6 +122,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
             return NotImplemented
         with np.errstate(all="ignore"):
             result = ufunc(*_host(inputs, flush=True), **({"out": _host(out)} if out else {}))
+        note(f"kernel {ufunc.__name__} {[each.dtype.name for each in inputs if isinstance(each, ndarray)]}")
         result = out[0] if out else _card(result)
         if ufunc in _ARITHMETIC and result.dtype == np.float32:
             result._values.view("u4")[np.isnan(result._values)] = 0x7FFFFFFF
@@ -214,6 +226,23 @@ class RawModule:
         return kernel
 
 
+class Stream(contextlib.AbstractContextManager):
+    """A copy arrives only when it is waited for, so code that does not wait finds rubbish."""
+
+    def __init__(self, *, non_blocking):
+        assert non_blocking, "the default stream's kernels would hold up this stream"
+        self.queued = []
+
+    def __exit__(self, *error):
+        return None
+
+    def synchronize(self):
+        for target, values in self.queued:
+            target[...] = values
+            note("upload")
+        self.queued.clear()
+
+
 class _CudaError(RuntimeError):
     pass
 
@@ -242,6 +271,18 @@ def _open(path):
     return memory.ctypes.data
 
 
+def _get_handle(ptr):
+    if trouble("no-export"):
+        raise _CudaError("cudaErrorNotSupported: operation not supported")
+    return _mapped[ptr][0].encode()
+
+
+def _open_handle(handle):
+    if trouble("no-import"):
+        raise _CudaError("cudaErrorInvalidResourceHandle: invalid resource handle")
+    return _open(handle.decode())
+
+
 def _properties(device):
     if trouble("absent"):
         raise _CudaError("cudaErrorNoDevice: no CUDA-capable device is detected")
@@ -250,6 +291,7 @@ def _properties(device):
 
 cuda = SimpleNamespace(
     Memory=_Memory,
+    Stream=Stream,
     MemoryPointer=lambda mem, offset: SimpleNamespace(mem=mem, ptr=mem.ptr + offset),
     UnownedMemory=lambda ptr, size, owner: SimpleNamespace(ptr=ptr, size=size),
     get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=lambda: None),
@@ -259,8 +301,8 @@ cuda = SimpleNamespace(
         getDeviceProperties=_properties,
         hostRegister=lambda ptr, size, flags: None,
         ipcCloseMemHandle=lambda ptr: _mapped.pop(ptr),
-        ipcGetMemHandle=lambda ptr: _mapped[ptr][0].encode(),
-        ipcOpenMemHandle=lambda handle: _open(handle.decode()),
+        ipcGetMemHandle=_get_handle,
+        ipcOpenMemHandle=_open_handle,
         memGetInfo=lambda: (2**31, 2**31),
     ),
 )

@@ -16,6 +16,8 @@ from explorer.decode.gpu.device import GPU
 REAL = os.environ.get("H5NC_TEST_REAL_GPU") == "1"
 CAN_RUN = REAL or (sys.platform == "linux" and bool(shutil.which("c++"))) or os.environ.get("CI") == "true"
 stand_in_only = pytest.mark.skipif(REAL, reason="it needs the stand-in, since it would fault a real card")
+_imported = {}
+"""The stand-in's modules. Ours keep the first that they import, so later tests must get the same ones."""
 
 
 def reset():
@@ -33,9 +35,9 @@ def stand_in(folder):
         names = ("cupy", "nvidia", "nvidia.libnvcomp")
         for name in names:
             patch.delitem(sys.modules, name, raising=False)
+        sys.modules.update(_imported)
         yield
-        for name in names:
-            sys.modules.pop(name, None)
+        _imported.update({name: sys.modules.pop(name) for name in names if name in sys.modules})
     importlib.invalidate_caches()
 
 

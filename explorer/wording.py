@@ -23,6 +23,11 @@ def dtype_text(dtype: np.dtype) -> str:
     return {"O": "object", "U": "text", "S": f"bytes{dtype.itemsize}", "V": "opaque"}.get(dtype.kind, dtype.name)
 
 
+def place_words(lon: float, lat: float) -> str:
+    lon = 180 - (180 - lon) % 360
+    return f"{abs(lat):.4f}°{'S' if lat < 0 else 'N'}, {abs(lon):.4f}°{'W' if lon < 0 else 'E'}"
+
+
 def short_number(value: float) -> str:
     """A number in about four digits, for a label."""
     if not np.isfinite(value) or not value or 1e-3 <= abs(value) < 1e6:

@@ -1,15 +1,15 @@
 """One-dimensional variables and compound tables as pandas and Arrow columns."""
 
 import importlib
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import cftime
 import numpy as np
 
+from explorer.conventions.flags import Flags
 from explorer.decode import text
 from explorer.decode.array import Array, Errors
 from explorer.decode.device import Device
@@ -36,13 +36,10 @@ def read(array: Array, selection: Selection, errors: Errors) -> list[Column]:
             f"{array.label}: a column needs one dimension, and the selection has {len(selection.shape)}; "
             "pass a key that leaves one, or use to_xarray()"
         )
-    if not array.raw and (names := _category_names(array)):
-        stored = array.sibling(array.path, raw=True).read(selection, errors)
-        codes = array.recipe.native(np.ma.getdata(stored))
-        missing = np.ma.getmaskarray(stored).copy()
-        if codes.size and (hidden := array.recipe.screen(codes)[0]) is not None:
-            missing |= hidden
-        return [_categorical(array.info.name, codes, missing, names)]
+    if not array.raw and array.dtype != bool and (names := Flags.of(array).categories):
+        numbers = array.numbers(selection, errors)
+        codes = np.ma.getdata(numbers)
+        return [_categorical(array.info.name, codes, np.ma.getmaskarray(numbers) | (codes != codes), names)]
     values = array.read(selection, errors)
     return list(_flattened("" if values.dtype.names else array.info.name, values, array.info.dtype, array.raw))
 
@@ -72,31 +69,7 @@ def read_many(snapshot: Snapshot, paths: str | Sequence[str], key: Any, errors: 
     ]
 
 
-def _category_names(array: Array) -> dict[Any, str]:
-    """By stored value. With `flag_masks`, a cell can have several meanings (CF 3.5), so it has no category."""
-    if array.info.enum:
-        return {value: name for name, value in array.info.enum.items()}
-    attrs = array.attrs
-    if (
-        array.info.dtype.kind not in "iuf"
-        or "flag_masks" in attrs
-        or not {"flag_values", "flag_meanings"} <= set(attrs)
-    ):
-        return {}
-    values = np.ravel(attrs["flag_values"])
-    if values.dtype.kind == "U":
-        values = np.array(re.findall(r"-?\d+(?:\.\d*)?", " ".join(values)), float)
-    listed = [str(each) for each in np.ravel(attrs["flag_meanings"])]
-    meanings = listed if len(listed) > 1 else [each for each in re.split(r"[\s,]+", "".join(listed)) if each]
-    if values.dtype.kind not in "iuf" or len(values) != len(meanings):
-        return {}
-    stored = array.recipe.stored
-    if stored.kind == "f" or (stored.kind == "u" and values.dtype == np.dtype(f"i{stored.itemsize}")):
-        values = values.astype(stored)
-    return dict(zip(values.tolist(), meanings, strict=True))
-
-
-def _categorical(name: str, values: np.ndarray, missing: np.ndarray, names: dict[Any, str]) -> Column:
+def _categorical(name: str, values: np.ndarray, missing: np.ndarray, names: Mapping[Any, str]) -> Column:
     """Every declared name is a category, so codes agree between selections. An undeclared value is its own."""
     found, positions = np.unique(values[~missing], return_inverse=True)
     names = dict(sorted(names.items())) | {each: str(each) for each in found.tolist() if each not in names}

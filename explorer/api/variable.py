@@ -12,6 +12,7 @@ from explorer.api.nodes import Node, Root
 from explorer.compute import statistics
 from explorer.compute.overview import overview
 from explorer.compute.reduction import reduce
+from explorer.conventions.meaning import Meaning
 from explorer.decode.array import Array, Errors
 from explorer.diagnose.encoding import encoding_of
 from explorer.job import Job
@@ -65,6 +66,74 @@ class Variable(Node):
     def size(self) -> int:
         """The number of cells."""
         return math.prod(self.shape)
+
+    @property
+    def coords(self) -> dict[str, "Variable"]:
+        """Its coordinates by name, as lazy variables. It reads no data.
+
+        They are those of its axes, those that its attributes name, and those that a convention implies. An axis's
+        coordinate is also under the axis's name in `dims`.
+
+        Example:
+            >>> t2m.coords["lat"].dims
+            ('lat',)
+        """
+
+        def paths(array: Array) -> dict[str, str]:
+            meaning = Meaning.of(array)
+            found = {array.dims[axis].name: each.path for axis, each in meaning.coords.on_axes.items()}
+            for each in meaning.coords.every:
+                name, path = each.array.info.name, each.array.path
+                found[name if found.get(name, path) == path else path] = path
+            return found
+
+        return {name: Variable(self.store, path) for name, path in self._with_array(paths).items()}
+
+    def lonlat(self, key: Any = ...) -> tuple[Any, Any]:
+        """The longitude and the latitude of some cells, on any grid. It reads coordinates only.
+
+        Args:
+            key: The cells, as in indexing. The default is all of them.
+
+        Returns:
+            Degrees east and degrees north, each with the shape of `variable[key]`, and NaN where unknown.
+
+        Example:
+            >>> lon, lat = t2m.lonlat((0, slice(3), slice(4)))
+            >>> lon.shape
+            (3, 4)
+        """
+        lon, lat = self._with_array(lambda array: Meaning.of(array).lonlat(array.select(key)))
+        return lon[()], lat[()]
+
+    def vertical(self, key: Any = ...) -> Any:
+        """The height, depth or pressure of some cells. A model's levels are worked out by their `formula_terms`.
+
+        Args:
+            key: The cells, as in indexing. The default is all of them.
+
+        Returns:
+            Numbers in the file's units, with the shape of `variable[key]`, and NaN where unknown.
+
+        Example:
+            >>> t2m.vertical((0, 0, slice(2))).shape
+            (2,)
+        """
+        return self._with_array(lambda array: Meaning.of(array).vertical(array.select(key)))[()]
+
+    def area_weights(self, key: Any = ...) -> Any:
+        """The weights that the app gives some cells in a mean over an area.
+
+        Args:
+            key: The cells, as in indexing. The default is all of them.
+
+        Returns:
+            Numbers in proportion to the cells' areas, with the shape of `variable[key]`, and 0 where unknown.
+
+        Example:
+            >>> mean = np.average(t2m[0], weights=t2m.area_weights(0))
+        """
+        return self._with_array(lambda array: Meaning.of(array).weights_of_cells(array.select(key)))[()]
 
     @property
     def encoding(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""One dimension of a variable: its label, and where each of its cells lies."""
+"""One dimension of a variable: its label, and where each of its cells begins and ends."""
 
 import bisect
 import math
@@ -7,45 +7,63 @@ from typing import Any
 
 import numpy as np
 
-from explorer.conventions.references import find_variable
-from explorer.conventions.roles import points_down, role_of, units_of
+from explorer.conventions.alignment import floats
+from explorer.conventions.references import bounds_of
+from explorer.conventions.roles import Role, degrees_per_unit, points_down, role_of
+from explorer.conventions.units import is_timedelta, size_of, units_of, with_units
 from explorer.decode.array import Array
 from explorer.decode.value_text import value_text
-from explorer.errors import ExplorerError
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.job import Job
 from explorer.store.model import text_attribute
 from explorer.wording import short_number
 
 HELD_CELLS = 2**19
-"""A longer coordinate stays in the file, and is searched there."""
-
-
-def floats(array: Array, key: Any = ..., job: Job | None = None) -> np.ndarray:
-    """Physical numbers as doubles, with NaN for any that is missing or damaged."""
-    return np.ma.filled(array.numbers(array.select(key), "mask", job).astype(np.float64), np.nan)
+"""A longer coordinate stays in the file, and is searched there. Its bounds and gaps are not looked for."""
+_GAP_STEPS = 4
+"""Without bounds, a step this many times as long as those on both its sides is a gap."""
+_DURATIONS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 
 
 class Axis:
-    """Positions are in the coordinate's own units, or are indices where it has none that can be used."""
+    """Positions are in the coordinate's own units, or are indices where it has none that can be used.
 
-    def __init__(self, name: str, length: int, coordinate: Array | None) -> None:
+    With `as_degrees`, a longitude's or a latitude's are in degrees east or north.
+    """
+
+    def __init__(self, name: str, length: int, coordinate: Array | None, as_degrees: bool = False) -> None:
         self.name, self.length, self.coordinate = name, length, coordinate
-        self.key = name, length, coordinate and coordinate.identity
+        self.key = name, length, coordinate and coordinate.identity, as_degrees
         """Equal for the same axis in any session."""
-        self.role = role_of(coordinate, name)
-        self.units = units_of(coordinate.attrs) if coordinate else ""
+        self.role: Role | None = role_of(coordinate, name)
+        self.units = units_of(coordinate.info) if coordinate else ""
+        """Those in which its coordinate is shown."""
+        self.shown_per_position = 1.0
+        """What turns a position into `units`. It is not 1 for a duration, which is stored in tiny units."""
+        degrees = degrees_per_unit(coordinate.info) if coordinate and self.role in ("lon", "lat") else None
+        self._factor = degrees if as_degrees and degrees else 1.0
+        self.degrees_per_position = degrees / self._factor if degrees else 0.0
+        """For a longitude or a latitude, what turns a position into degrees east or north; for any other axis, 0."""
         self.note: str | None = None
         self.placed = False
         """Whether the coordinate decides the positions."""
         self.rising = True
-        self._edges = self._centres = np.empty(0)
+        self.gaps = np.empty(0, np.int64)
+        """The cells that do not begin where the one before ends."""
+        self._edges = self._centres = self._starts = self._ends = np.empty(0)
         if coordinate and coordinate.numeric and length:
             try:
                 self._place(coordinate)
+            except (CancelledError, FileChangedError):
+                raise
             except ExplorerError as error:
                 self.coordinate, self.note = None, f"{name} is shown by index: {error}"
         self.time = coordinate.time if coordinate and self.placed else None
-        self.down = self.placed and points_down(coordinate)
+        self.down = bool(coordinate and self.placed and points_down(coordinate))
+
+    @property
+    def in_degrees(self) -> bool:
+        return self.degrees_per_position == 1
 
     @property
     def label(self) -> str:
@@ -63,7 +81,7 @@ class Axis:
         return min(first, last), max(first, last)
 
     def edges(self, indices: np.ndarray) -> np.ndarray:
-        """Where the cells at these indices begin. `length` stands for the end of the last."""
+        """Where these cells part from those before them, which in a gap is its middle. `length` is the last end."""
         if not self.placed:
             return indices - 0.5
         if self._edges.size:
@@ -71,46 +89,29 @@ class Axis:
         before, after = (self.centres(np.clip(indices + step, 0, self.length - 1)) for step in (-1, 0))
         return (before + after) / 2
 
+    def bounds(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where these cells begin and end, in the direction in which the axis runs."""
+        if self.gaps.size:
+            return self._starts[indices], self._ends[indices]
+        return self.edges(indices), self.edges(indices + 1)
+
     def centres(self, indices: np.ndarray) -> np.ndarray:
         if not (self.placed and self.coordinate):
             return indices.astype(np.float64)
-        return self._centres[indices] if self._centres.size else floats(self.coordinate, indices)
+        return self._centres[indices] if self._centres.size else floats(self.coordinate, indices) * self._factor
 
-    def cells_at(self, positions: np.ndarray) -> np.ndarray:
-        """The cell that holds each position, or -1."""
+    def cells_at(self, positions: np.ndarray, reach: float = 0) -> np.ndarray:
+        """The cell that holds each position, or -1. In a gap, a cell that ends within `reach` counts."""
         low, high = self.extent
         inside = (positions >= low) & (positions <= high)
-        return np.where(inside, self.nearest(np.where(inside, positions, low)), -1)
-
-    def texts(self, cells: range) -> list[str]:
-        """The coordinate of each cell, exactly; its index if it has none."""
-        coordinate = self.coordinate
-        if coordinate is None:
-            return [str(cell) for cell in cells]
-        if coordinate.shape[0] > self.length:
-            return [short_number(each) for each in self.centres(np.array(cells, int))]
-        return [
-            re.sub(r"T(\d\d:\d\d)(:00$)?", r" \1", t) if coordinate.time else t
-            for t in cell_texts(coordinate, slice(cells.start, cells.stop))
-        ]
-
-    def text(self, cell: int) -> str:
-        return self.texts(range(cell, cell + 1))[0]
-
-    def text_with_units(self, cell: int) -> str:
-        plain = not self.coordinate or self.coordinate.time or self.units in ("", "1")
-        units = {"lat": "°N", "lon": "°E"}.get(self.role or "") if self.units.startswith("degree") else None
-        return self._brief_text(cell) + ("" if plain else units or f" {self.units}")
-
-    def _brief_text(self, cell: int) -> str:
-        """A coordinate that was computed has 17 digits. Those below a thousandth of its cell say nothing."""
-        text = self.text(cell)
-        if len(text) <= 10 or self.time or not self.placed or "." not in text:
-            return text
-        width = np.ptp(self.edges(np.array([cell, cell + 1])))
-        return repr(round(float(text), 3 - math.floor(math.log10(width)))) if 0 < width < math.inf else text
+        cells = self.nearest(np.where(inside, positions, low))
+        if self.gaps.size:
+            start, end = self.bounds(cells)
+            inside &= (positions >= np.minimum(start, end) - reach) & (positions <= np.maximum(start, end) + reach)
+        return np.where(inside, cells, -1)
 
     def nearest(self, positions: np.ndarray) -> np.ndarray:
+        """The cell that holds each position, or else the nearest."""
         sign = 1 if self.rising else -1
         if not self.placed:
             found = np.floor(np.clip(positions + 0.5, 0, self.length)).astype(np.int64)
@@ -129,36 +130,72 @@ class Axis:
             found = knots[np.maximum(0, np.searchsorted(sign * self.edges(knots), sign * positions, "right") - 1)]
         return np.clip(found, 0, self.length - 1)
 
+    def texts(self, cells: range) -> list[str]:
+        """The coordinate of each cell, exactly; its index if it has none."""
+        coordinate = self.coordinate
+        if coordinate is None:
+            return [str(cell) for cell in cells]
+        if coordinate.shape[0] > self.length:
+            return [short_number(each) for each in self.centres(np.array(cells, int))]
+        key = slice(cells.start, cells.stop)
+        if is_timedelta(coordinate.info) and coordinate.numeric:
+            return [f"{each:.15g}" for each in floats(coordinate, key) * self.shown_per_position]
+        texts = cell_texts(coordinate, key)
+        return [re.sub(r"T(\d\d:\d\d)(:00$)?", r" \1", text) for text in texts] if coordinate.time else texts
+
+    def text(self, cell: int) -> str:
+        return self.texts(range(cell, cell + 1))[0]
+
+    def text_with_units(self, cell: int) -> str:
+        text = self._brief_text(cell)
+        if not self.coordinate or self.coordinate.time or self.units in ("", "1"):
+            return text
+        if self.role in ("lon", "lat") and abs(sign := degrees_per_unit(self.coordinate.info)) == 1:
+            sides = "EW" if self.role == "lon" else "NS"
+            return (
+                f"{text.removeprefix('-')}°{sides[text.startswith('-') == (sign > 0)]}" if text[-1].isdigit() else text
+            )
+        return f"{text} {self.units}"
+
+    def _brief_text(self, cell: int) -> str:
+        """A coordinate that was computed has 17 digits. Those below a thousandth of its cell say nothing."""
+        text = self.text(cell)
+        if len(text) <= 10 or self.time or not self.placed or "." not in text:
+            return text
+        width = np.ptp(self.bounds(np.array([cell]))) * self.shown_per_position
+        return repr(round(float(text), 3 - math.floor(math.log10(width)))) if 0 < width < math.inf else text
+
     def _place(self, coordinate: Array) -> None:
         held = self.length <= HELD_CELLS
-        values = floats(coordinate, ... if held else np.linspace(0, self.length - 1, 65).astype(np.int64))
-        if self.role == "lon" and held and "rad" not in self.units and not _monotonic(values):
-            values = np.unwrap(values, period=360)  # Across the date line.
+        stated = floats(coordinate, ... if held else np.linspace(0, self.length - 1, 65).astype(np.int64))
+        if is_timedelta(coordinate.info):
+            self.units, self.shown_per_position = duration_units(stated, self.units)
+        values = stated = stated * self._factor
+        period = None
+        if self.role == "lon" or text_attribute(coordinate.attrs, "standard_name") == "grid_longitude":
+            period = abs(360 / degrees_per_unit(coordinate.info) * self._factor)
+        if period and held and not _monotonic(values):
+            values = np.unwrap(values, period=period)  # It crosses the date line.
         if not _monotonic(values):
             self.note = f"{self.name} is shown by index: {coordinate.info.name} has gaps or is not in order"
             return
         self.placed, self.rising = True, bool(values[-1] >= values[0])
-        if held and len(values) > self.length:  # The edges of a histogram's bins.
+        if not held:
+            return
+        if len(values) > self.length:  # These are the edges of a histogram's bins.
             self._edges, self._centres = values, (values[:-1] + values[1:]) / 2
-        elif held:
-            bounds = self._bounds(coordinate, values)
-            self._edges, self._centres = midpoints(values) if bounds is None else bounds, values
-            if self.role == "lat" and np.abs(values).max() <= 90 and np.abs(self._edges).max() > 92:
-                self._edges = self._edges.clip(-90, 90)
-
-    def _bounds(self, coordinate: Array, centres: np.ndarray) -> np.ndarray | None:
-        """CF cell bounds as edges, if each cell ends where the next begins."""
-        name = text_attribute(coordinate.attrs, "bounds")
-        path = find_variable(coordinate, name) if name else None
-        bounds = coordinate.sibling(path) if path else None
-        if not (bounds and bounds.numeric and bounds.shape == (self.length, 2)):
-            return None
-        pairs = np.sort(floats(bounds), axis=1)[:, :: 1 if self.rising else -1]
-        edges = np.append(pairs[:, 0], pairs[-1, 1])
-        slack = 1e-3 * np.abs(np.diff(edges))
-        joined = (np.abs(edges[1:] - pairs[:, 1]) <= slack).all()
-        around = ((centres >= pairs.min(axis=1) - slack) & (centres <= pairs.max(axis=1) + slack)).all()
-        return edges if joined and around and _monotonic(edges) and edges[0] != edges[-1] else None
+            return
+        # The rules below are for an axis that rises.
+        sign = 1 if self.rising else -1
+        pairs = None
+        if (bounds := bounds_of(coordinate)) and bounds.shape[1] == 2:
+            pairs = _stated_bounds(sign * values, sign * floats(bounds) * self._factor, period)
+        starts, ends = pairs or _implied_bounds(sign * values, period, may_have_gaps=self.role != "z")
+        self._centres, self._starts, self._ends = values, sign * starts, sign * ends
+        self.gaps = np.flatnonzero(starts[1:] > ends[:-1]) + 1
+        self._edges = sign * np.concatenate([starts[:1], (starts[1:] + ends[:-1]) / 2, ends[-1:]])
+        if self.role == "lat" and self.in_degrees and np.abs(values).max() <= 90 and np.abs(self._edges).max() > 92:
+            self._edges = self._edges.clip(-90, 90)
 
 
 def cell_texts(array: Array, key: Any, job: Job | None = None) -> list[str]:
@@ -168,13 +205,19 @@ def cell_texts(array: Array, key: Any, job: Job | None = None) -> list[str]:
     except ExplorerError:
         if not array.time:
             raise
-        values = array.numbers(selection, "mask", job)  # Too large to be dates.
+        values = array.numbers(selection, "mask", job)  # They are too large to be dates.
     flat = values.reshape(-1)
     return [value_text(each, 400) for each in (np.ma.getdata(flat) if flat.dtype.names else flat)]
 
 
-def with_units(title: str, units: str) -> str:
-    return title if units in ("", "1", "-") or f"[{units}]" in title or f"({units})" in title else f"{title} ({units})"
+def duration_units(values: np.ndarray, units: str) -> tuple[str, float]:
+    """The largest unit of time in which all these durations are whole, and what turns them into it."""
+    if own_s := size_of(units, "time"):
+        known = values[np.isfinite(values)]
+        for name, size_s in _DURATIONS:
+            if size_s <= own_s * 1.001 or (known.any() and not (known % round(size_s / own_s)).any()):
+                return name, own_s / size_s
+    return units, 1.0
 
 
 def _monotonic(values: np.ndarray) -> bool:
@@ -185,8 +228,42 @@ def _monotonic(values: np.ndarray) -> bool:
     )
 
 
-def midpoints(centres: np.ndarray) -> np.ndarray:
+def _stated_bounds(
+    centres: np.ndarray, pairs: np.ndarray, period: float | None
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """None unless each cell has a width, holds its centre, and does not overlap the next."""
+    if period:  # The cell on the seam may have its bounds on both sides of it, as in 359.5 and 0.5.
+        pairs = pairs - period * np.rint((pairs - centres[:, None]) / period)
+    starts, ends = np.sort(pairs, axis=1).T
+    # Bounds are often rounded to single precision.
+    slack = np.maximum(1e-3 * (ends - starts), 2.5e-7 * np.abs(centres) * (pairs.astype(np.float32) == pairs).all())
+    slack = np.minimum(slack, 0.1 * (ends - starts))
+    between = starts[1:] - ends[:-1]
+    holds_centres = (ends > starts) & (centres >= starts - slack) & (centres <= ends + slack)
+    if not (holds_centres.all() and (between >= -slack[1:]).all()):
+        return None
+    # Some files end each day at 23:59:59, and each month on its last day.
+    joined = between <= np.maximum(slack[1:], 0.04 * np.minimum((ends - starts)[1:], (ends - starts)[:-1]))
+    return starts, np.append(np.where(joined, starts[1:], ends[:-1]), ends[-1])
+
+
+def _implied_bounds(centres: np.ndarray, period: float | None, may_have_gaps: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Cells meet halfway between their centres. Beside a gap or an end, a cell is as wide as on its other side."""
     if len(centres) == 1:
-        return centres + np.array([-0.5, 0.5]) * max(1.0, abs(centres[0]) * 1e-9)
-    inner = (centres[:-1] + centres[1:]) / 2
-    return np.concatenate([[2 * centres[0] - inner[0]], inner, [2 * centres[-1] - inner[-1]]])
+        half = max(1.0, abs(centres[0]) * 1e-9) / 2
+        return centres - half, centres + half
+    steps = np.diff(centres)
+    middles = centres[:-1] + steps / 2
+    # The shorter of the two steps on each side, so that one cell between two gaps does not hide them.
+    padded = np.pad(np.where(steps > 0, steps, np.nan), 2, constant_values=np.nan)
+    before, after = np.fmin(padded[:-4], padded[1:-3]), np.fmin(padded[3:-1], padded[4:])
+    usual = np.fmax(before, after)
+    # A step at either end has nothing to compare with on one side, and may be the last of a coarse stretch.
+    gap = (steps > _GAP_STEPS * usual) & may_have_gaps & (len(steps) > 2)
+    if period:
+        usual = np.where(np.isnan(usual), period - steps, usual)
+        gap |= (steps > period / 2) & (usual > 0)
+    before, after = (np.where(gap, np.where(np.isnan(side), usual, side), steps) for side in (before, after))
+    starts = np.append(centres[0] - before[0] / 2, np.where(gap, centres[1:] - after / 2, middles))
+    ends = np.append(np.where(gap, centres[:-1] + before / 2, middles), centres[-1] + after[-1] / 2)
+    return starts, ends

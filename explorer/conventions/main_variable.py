@@ -5,21 +5,14 @@ import re
 from collections import deque
 
 from explorer.conventions.communities.nexus import default_signal
-from explorer.conventions.roles import earth_role, units_of
+from explorer.conventions.references import referring_attributes, words
+from explorer.conventions.roles import earth_role
+from explorer.conventions.units import units_of
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, text_attribute
+from explorer.store.model import NodeInfo, VariableInfo
 
 _MOST_NODES, _MOST_IN_GROUP = 320, 64
-_REFERRING = (
-    "bounds",
-    "climatology",
-    "coordinates",
-    "ancillary_variables",
-    "cell_measures",
-    "formula_terms",
-    "PALETTE",
-)
 _SUPPORTING = re.compile(
     r"(^|_)(bnds|bounds|vertices|qc|flags?|mask|errors?|index|ids?|d?time|date|count|quality|palette|weights?)($|_)"
     r"|Precision|Conn$|Coords$|Mask$|^index|On(Cell|Edge|Vertex)$|^[xyz](Cell|Edge|Vertex)$|_ADJUSTED|^PRES$|^elev|^boundary",
@@ -39,8 +32,8 @@ def main_variable(snapshot: Snapshot, group: str = "/") -> str | None:
     referred = {
         word.rpartition("/")[2]
         for node in variables
-        for name in _REFERRING
-        for word in text_attribute(node.attrs, name).split()
+        for name in (*referring_attributes(node.attrs), "PALETTE")
+        for word in words(node.attrs, name)
     }
     return max(variables, key=lambda node: _merit(node, referred)).path if variables else None
 
@@ -68,7 +61,7 @@ def _merit(node: VariableInfo, referred: set[str]) -> tuple[float, ...]:
         or any(dim.scale == node.path for dim in node.dims)
         or bool(earth_role(node) or _SUPPORTING.search(node.name))
         or "cf_role" in node.attrs
-        or " since " in units_of(node.attrs)
+        or " since " in units_of(node)
     )
     numbers = node.dtype.kind in "iufbc" or bool(node.dtype.names)
     long = [length for length in node.shape if length > 5]
@@ -81,6 +74,6 @@ def _merit(node: VariableInfo, referred: set[str]) -> tuple[float, ...]:
         min(2, len(long)),
         scale,
         0 if long else size,
-        bool(units_of(node.attrs)),
+        bool(units_of(node)),
         -node.path.count("/"),
     )

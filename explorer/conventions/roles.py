@@ -1,36 +1,56 @@
 """What a coordinate measures, from its units, its attributes or its name (CF chapter 4)."""
 
+import math
 import re
+from typing import Literal
 
+from explorer.conventions.units import size_of, units_of
 from explorer.decode.array import Array
-from explorer.store.model import Attributes, NodeInfo, text_attribute
+from explorer.store.model import VariableInfo, text_attribute
 
-_PRESSURES = re.compile(r"[hk]?pa|pascals?|hectopascals?|[md]?bars?|mb|millibars?|decibars?|atm", re.IGNORECASE)
-_ANGLES = re.compile(r"|deg(ree)?s?|°|rad(ian)?s?", re.IGNORECASE)
-_NAMES = {
-    "lon": re.compile(r"(nav_|x|c|grid_)?lon(g|gitudes?|s)?(_?\d|_rho|cell|vertex|edge)?", re.IGNORECASE),
-    "lat": re.compile(r"(nav_|x|c|grid_)?lat(itudes?|s)?(_?\d|_rho|cell|vertex|edge)?", re.IGNORECASE),
-}
+Role = Literal["lon", "lat", "x", "y", "z", "t"]
+
+_SUFFIX = r"(_?\d|_rho|cell|vertex|edge)?"
+_EARTH: tuple[tuple[Role, str, re.Pattern[str], re.Pattern[str]], ...] = (
+    (
+        "lon",
+        "longitude",
+        re.compile(r"degrees?[_ ]?(e(ast)?|w(est)?)", re.IGNORECASE),
+        re.compile(r"(nav_|x|c|grid_)?lon(g|gitudes?|s)?" + _SUFFIX, re.IGNORECASE),
+    ),
+    (
+        "lat",
+        "latitude",
+        re.compile(r"degrees?([_ ]?(n|north|south)|_s)", re.IGNORECASE),
+        re.compile(r"(nav_|x|c|grid_)?lat(itudes?|s)?" + _SUFFIX, re.IGNORECASE),
+    ),
+)
+MPAS_LOCATIONS = ("Cell", "Edge", "Vertex")
 
 
-def units_of(attrs: Attributes) -> str:
-    return text_attribute(attrs, "units") or text_attribute(attrs, "Units") or text_attribute(attrs, "unit")
-
-
-def earth_role(info: NodeInfo) -> str | None:
+def earth_role(info: VariableInfo) -> Role | None:
     """Gives "lon" or "lat" for true longitudes and latitudes, and not for those of a rotated pole."""
-    units, standard = units_of(info.attrs).lower(), text_attribute(info.attrs, "standard_name")
+    units, standard = units_of(info), text_attribute(info.attrs, "standard_name")
     if standard in ("grid_longitude", "grid_latitude"):
         return None
-    for role, word, side in (("lon", "longitude", "e(ast)?"), ("lat", "latitude", "n(orth)?")):
-        named = standard == word or _NAMES[role].fullmatch(info.name)
-        if re.fullmatch(f"degrees?[_ ]?{side}", units) or (named and _ANGLES.fullmatch(units)):
+    for role, standard_name, own_units, names in _EARTH:
+        if own_units.fullmatch(units):
+            return role
+        # A name does not outweigh the units of the other direction.
+        is_angle = not units or (size_of(units, "angle") and not any(each[2].fullmatch(units) for each in _EARTH))
+        if (standard == standard_name or names.fullmatch(info.name)) and is_angle:
             return role
     return None
 
 
-def role_of(coordinate: Array | None, dimension: str) -> str | None:
-    """One of "lon", "lat", "x", "y", "z" and "t", or None."""
+def degrees_per_unit(info: VariableInfo) -> float:
+    """What turns a longitude or a latitude into degrees east or north."""
+    if not (units := units_of(info)) and info.name.endswith(MPAS_LOCATIONS):
+        return 180 / math.pi  # MPAS gives radians, and often no units.
+    return size_of(units, "angle") or 1.0
+
+
+def role_of(coordinate: Array | None, dimension: str = "") -> Role | None:
     if coordinate is None:
         return "t" if dimension.lower() == "time" else None
     attrs = coordinate.attrs
@@ -39,18 +59,16 @@ def role_of(coordinate: Array | None, dimension: str) -> str | None:
         return role
     if coordinate.time or axis == "t" or standard == "time" or dimension.lower() == "time":
         return "t"
-    if axis == "x" or standard in ("projection_x_coordinate", "grid_longitude"):
+    if axis == "x" or standard in ("projection_x_coordinate", "projection_x_angular_coordinate", "grid_longitude"):
         return "x"
-    if axis == "y" or standard in ("projection_y_coordinate", "grid_latitude"):
+    if axis == "y" or standard in ("projection_y_coordinate", "projection_y_angular_coordinate", "grid_latitude"):
         return "y"
-    vertical = axis == "z" or "positive" in attrs or standard in ("height", "altitude") or points_down(coordinate)
-    return "z" if vertical else None
+    vertical = axis == "z" or "positive" in attrs or "formula_terms" in attrs or standard in ("height", "altitude")
+    return "z" if vertical or points_down(coordinate) else None
 
 
-def points_down(coordinate: Array | None) -> bool:
-    if coordinate is None:
-        return False
-    if _PRESSURES.fullmatch(units_of(coordinate.attrs)):
+def points_down(coordinate: Array) -> bool:
+    if size_of(units_of(coordinate.info), "pressure"):
         return True
     if positive := text_attribute(coordinate.attrs, "positive").lower():
         return positive == "down"

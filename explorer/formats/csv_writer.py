@@ -6,11 +6,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from explorer.conventions.references import auxiliary_coordinates
-from explorer.decode.array import Array
-from explorer.errors import ExplorerError
 from explorer.formats import plain_json
 from explorer.formats.slabs import Slabs
+from explorer.formats.tidy import labels_of
 
 _FORMULA = re.compile(r"(?![+-][\d.]+\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
@@ -51,55 +49,24 @@ def _lines(columns: list[list[bytes]]) -> bytes:
 def _write_tidy(values: Slabs, stream: IO[bytes]) -> None:
     origin = values.origin()
     array, selection = origin.array, origin.selection
-    coordinates = list(_coordinates(array, selection.kept_axes))
+    labels = labels_of(array, selection.kept_axes, origin.errors)
     for start, slab in values.parts():
         indices = [np.asarray(selection.indices(axis)[:1], int) for axis in range(len(array.shape))]
         for axis, first, length in zip(selection.kept_axes, start, slab.shape, strict=True):
             indices[axis] = np.asarray(selection.indices(axis)[first : first + length], int)
         names, columns = [], []
-        for name, coordinate, axes in coordinates:
-            key = tuple(indices[axis] for axis in axes)
-            found = coordinate.read(coordinate.select(key), origin.errors) if coordinate else key[0]
+        for label in labels:
+            found = label.read(tuple(indices))
             # Each value is turned into text once, and then repeated along the axes that it does not have.
-            places: Any = np.arange(found.size).reshape(found.shape).transpose(np.argsort(axes))
-            places = np.expand_dims(places, [axis for axis in range(len(indices)) if axis not in axes])
-            places = np.broadcast_to(places, tuple(map(len, indices))).reshape(-1)
-            names.append(name)
+            places = np.broadcast_to(np.arange(found.size).reshape(found.shape), tuple(map(len, indices))).reshape(-1)
+            names.append(label.name)
             columns.append(np.array(_cells(values, found.reshape(-1)), object)[places].tolist())
         for name, field in _fields("" if slab.dtype.names else array.info.name, slab.reshape(-1)):
-            names.append(name + "_value" * (name in names))
+            names.append(f"{name}_value" if name in names else name)
             columns.append(_cells(values, field))
         if not any(start):
             stream.write(_lines([[_text(name)] for name in names]))
         stream.write(_lines(columns))
-
-
-def _coordinates(array: Array, kept: list[int]) -> Iterator[tuple[str, Array | None, list[int]]]:
-    """Each column's name, its variable (None for the index) and the axes of `array` that it lies along."""
-    names = [dim.name for dim in array.dims]
-    for axis, dim in enumerate(array.dims):
-        scale = _simple(array, dim.scale)
-        scale = scale if scale and scale.shape == (array.shape[axis],) else None
-        if dim.scale != array.path and (scale or axis in kept):
-            yield dim.name + f"_{axis}" * (dim.name in names[:axis]), scale, [axis]
-    for path in dict.fromkeys(auxiliary_coordinates(array)):
-        if path not in (array.path, *(dim.scale for dim in array.dims)) and (other := _simple(array, path)):
-            axes = [names.index(dim.name) for dim in other.dims if dim.name in names]
-            if len(set(axes)) == len(axes) and other.shape == tuple(array.shape[axis] for axis in axes):
-                yield other.info.name, other, axes
-
-
-def _simple(array: Array, path: str | None) -> Array | None:
-    """The variable at `path`, if it is there and one column can hold it."""
-    try:
-        found = array.sibling(path, array.raw) if path else None
-    except ExplorerError:
-        return None
-    return (
-        found
-        if found and not found.info.problem and (found.numeric or found.encoding or found.dtype.kind in "SO")
-        else None
-    )
 
 
 def _fields(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

@@ -22,9 +22,8 @@ def save(values: Slabs, target: str | Path, force: bool) -> None:
     from explorer.write import subset  # Slow to import, and the other formats do without.
 
     origin = values.origin()
-    selections = subset.with_coordinates(origin.array, origin.selection)
     try:
-        subset.write_subset(origin.array, selections, target, force=force, errors=origin.errors, job=origin.job)
+        subset.write_subset(origin.array, origin.selection, target, force=force, errors=origin.errors, job=origin.job)
     except ExplorerError as error:
         if "netCDF has no type" in str(error):
             raise ExplorerError(f"{error}; JSON can hold them") from None

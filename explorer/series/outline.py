@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from explorer.conventions.references import auxiliary_coordinates, find_variable
+from explorer.conventions.coords import coords_of_each
+from explorer.conventions.references import bounds_of
+from explorer.conventions.time_axis import time_coordinate
 from explorer.decode.array import Array
-from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
-from explorer.store.model import Dimension, NodeInfo, VariableInfo, text_attribute
+from explorer.store.model import Dimension, NodeInfo, VariableInfo
 from explorer.store.tree import every_node
 
 
@@ -29,13 +30,16 @@ class Outline:
     def of(cls, snapshot: Snapshot) -> "Outline":
         nodes = list(every_node(snapshot))
         arrays = {node.path: Array.at(snapshot, node.path) for node in nodes if isinstance(node, VariableInfo)}
-        time = _time_coordinate(snapshot, list(arrays.values()))
-        auxiliary = {path: auxiliary_coordinates(array) for path, array in arrays.items()}
+        time = time_coordinate(snapshot.name, list(arrays.values()))
+        auxiliary = {
+            path: [each.array.path for each in coords.every if each.array.path not in (dim.scale for dim in array.dims)]
+            for (path, array), coords in zip(arrays.items(), coords_of_each(arrays.values()), strict=True)
+        }
         along = time.dims[0] if time.shape else Dimension(time.info.name, time.path, unlimited=True)
         axes = {path: each.dims.index(along) for path, each in arrays.items() if each.dims.count(along) == 1}
         fixed = {dim.scale for each in arrays.values() for dim in each.dims}
         fixed |= {path for paths in auxiliary.values() for path in paths}
-        fixed |= {_bounds(arrays[path]) for path in fixed - {time.path} if path in arrays}
+        fixed |= {bounds.path for path in fixed - {time.path} if path in arrays and (bounds := bounds_of(arrays[path]))}
         stacked: frozenset[str] = frozenset()
         if time.shape in ((), (1,)) and all(arrays[path].time for path in axes):
             fields = {path for path, each in arrays.items() if each.shape and path not in fixed}
@@ -48,22 +52,3 @@ class Outline:
             for path in axes
         }
         return cls(nodes, time.path, along, stacked, axes, [path for path in grid if path], places)
-
-
-def _bounds(array: Array) -> str | None:
-    name = text_attribute(array.attrs, "bounds")
-    return find_variable(array, name) if name else None
-
-
-def _time_coordinate(snapshot: Snapshot, arrays: list[Array]) -> Array:
-    def merit(array: Array) -> tuple[bool, ...]:
-        named = "time" in (array.info.name.lower(), text_attribute(array.attrs, "standard_name"))
-        named = named or text_attribute(array.attrs, "axis") == "T"
-        dims = array.dims
-        return bool(dims and dims[0].scale == array.path), named, bool(dims), bool(dims and dims[0].unlimited)
-
-    times = [each for each in arrays if each.time and len(each.shape) <= 1 and all(dim.named for dim in each.dims)]
-    if not times:
-        why = next((f" ({each.path}: {n})" for each in arrays for n in each.notes if "into dates" in n), "")
-        raise ExplorerError(f"{snapshot.name} has no time coordinate{why}")
-    return max(times, key=merit)

@@ -121,7 +121,7 @@ def _main_controls(request: Request, picture: Picture | None, view: View, kinds:
         controls.append(_bare_choice("Projection", "projection", projection, _named(PROJECTIONS)))
     if can.map_colours:
         options = _named(COLOUR_MAPS)
-        if scene.hints.categories or scene.hints.flags or scene.hints.palette:
+        if scene.flags or scene.hints.palette:
             options.insert(0, ("categories", None))
         cmap = picture.cmap if picture else view.cmap
         controls.append(_bare_choice("Colour map", "cmap", None if has_categories(request) else cmap, options))

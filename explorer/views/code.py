@@ -7,13 +7,16 @@ import numpy as np
 
 from explorer.compute.derived import columns_of
 from explorer.decode.array import Array
-from explorer.decode.selection import Pick
+from explorer.decode.selection import Pick, as_array
 from explorer.errors import ExplorerError
 from explorer.store.model import parent
 from explorer.views.frame import Frame
 from explorer.views.on_screen import shows_derived
+from explorer.views.request import Request, comparison
 from explorer.views.view import View
 
+_MOST_WEIGHTS = 10_000
+"""No more than these are written out as numbers."""
 _PARTS = {"amplitude": "np.abs({})", "phase": "np.angle({})", "real": "{}.real", "imaginary": "{}.imag"}
 
 
@@ -23,7 +26,10 @@ def view_code(file: str, view: View) -> str:
 
 
 def values_code(frame: Frame) -> str:
-    """It needs only h5py or xarray. The decoding is spelled out, because their own differs from ours."""
+    """It needs only h5py or xarray, unless it weighs the cells of an irregular grid.
+
+    The decoding is spelled out, because their own differs from ours.
+    """
     request, view = frame.request, frame.request.view
     array = request.scene.array
     if array.snapshot.source.path is None:
@@ -35,19 +41,33 @@ def values_code(frame: Frame) -> str:
     lines += _reading("values", array, picks, view.index, part, imports)
     if view.difference and request.other:
         lines += [
-            *_reading("other", request.other.array, picks, view.index, part, imports),
+            *_reading_other(request, picks, part, imports),
             "values = values.astype(float) - other",
         ]
     if view.reduce:
-        lines += _reducing(frame, sorted(picks))
+        lines += _reducing(request, picks, imports)
     return "\n".join([*sorted(imports), "", *lines, ""])
+
+
+def _reading_other(request: Request, picks: Mapping[int, Pick], part: str | None, imports: set[str]) -> list[str]:
+    """The cells that match ours, where the other variable has its labels in another order."""
+    assert request.other
+    orders, kept = comparison(request.scene, request.other).orders, sorted(picks)
+    index = tuple(int(orders[axis][at]) if axis in orders else at for axis, at in enumerate(request.view.index))
+    wanted = {axis: order[as_array(picks[axis])] for axis, order in orders.items() if axis in picks}
+    spans = {axis: range(int(cells.min()), int(cells.max()) + 1) for axis, cells in wanted.items()}
+    lines = _reading("other", request.other.array, {**picks, **spans}, index, part, imports)
+    for axis, cells in wanted.items():
+        order = (cells - cells.min()).tolist()
+        lines.append(f"other = other.take({order}, axis={kept.index(axis)})  # in the order of the first")
+    return lines
 
 
 def _reading(
     name: str, array: Array, picks: Mapping[int, Pick], index: tuple[int, ...], part: str | None, imports: set[str]
 ) -> list[str]:
     info, path = array.info, array.snapshot.source.path
-    key = ", ".join(_key_text(picks[axis]) if axis in picks else str(at) for axis, at in enumerate(index)) or "..."
+    key = _key(picks, index)
     if info.netcdf and info.dtype.kind in "iufS" and not info.enum:
         imports.add("import xarray as xr")
         group = f", group={parent(info.path)!r}" if parent(info.path) != "/" else ""
@@ -91,22 +111,25 @@ def _reading(
     return lines
 
 
-def _reducing(frame: Frame, kept: list[int]) -> list[str]:
-    request, view = frame.request, frame.request.view
+def _reducing(request: Request, picks: Mapping[int, Pick], imports: set[str]) -> list[str]:
+    view, kept = request.view, sorted(picks)
     axes = tuple(kept.index(axis) for axis in view.reduce)
     lines = ["values = np.ma.masked_invalid(values.astype(float))"]
     if view.reduction == "missing":
         return [f"values = np.isnan(np.ma.filled(values.astype(float), np.nan)).mean(axis={axes})"]
-    weights = request.area_weights(view.reduce) if view.reduction in ("mean", "std") else {}
+    weights = request.area_weights(view.reduce) if view.reduction in ("mean", "std") else []
     if not weights:
         return [*lines, f"values = values.{view.reduction}(axis={axes}).filled(np.nan)"]
-    lines.append("weights = np.ones(values.shape)")
-    for axis, along in weights.items():
-        if not np.allclose(along, along[0], rtol=1e-12):
-            shape = tuple(-1 if each == axis else 1 for each in kept)
-            lines.append(
-                f"weights *= np.reshape({[float(f'{each:.10g}') for each in along]}, {shape})  # the cells' areas"
-            )
+    if all(each.size == max(each.shape) <= _MOST_WEIGHTS and np.argmax(each.shape) in view.reduce for each in weights):
+        lines.append("weights = np.ones(values.shape)")
+        for along in (each for each in weights if not np.allclose(each, each.flat[0], rtol=1e-12, atol=0)):
+            numbers, shape = [float(f"{each:.10g}") for each in along.flat], tuple(along.shape[axis] for axis in kept)
+            lines.append(f"weights *= np.reshape({numbers}, {shape})  # the cells' areas")
+    else:
+        imports.add("import explorer")
+        array = request.scene.array
+        lines.append(f"with explorer.open({array.snapshot.source.path!r}) as store:")
+        lines.append(f"    weights = store[{array.path!r}].area_weights(np.s_[{_key(picks, view.index)}])")
     lines.append(f"mean = np.ma.average(values, {axes}, weights, keepdims=True)")
     result = (
         f"mean.squeeze({axes})"
@@ -114,6 +137,10 @@ def _reducing(frame: Frame, kept: list[int]) -> list[str]:
         else f"np.sqrt(np.ma.average((values - mean) ** 2, {axes}, weights))"
     )
     return [*lines, f"values = {result}.filled(np.nan)"]
+
+
+def _key(picks: Mapping[int, Pick], index: tuple[int, ...]) -> str:
+    return ", ".join(_key_text(picks[axis]) if axis in picks else str(at) for axis, at in enumerate(index)) or "..."
 
 
 def _key_text(pick: Pick) -> str:

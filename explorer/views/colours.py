@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.conventions.axis import floats
+from explorer.conventions.alignment import floats
 from explorer.store.model import Cell
 from explorer.views.picture import ColourBar
 from explorer.views.request import Request
@@ -64,9 +64,9 @@ def palette_of(colours: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def has_categories(request: Request) -> bool:
-    hints = request.scene.hints
-    named = 0 < len(hints.categories) <= _MOST_CATEGORIES or bool(hints.flags)
-    return not request.is_derived and not request.view.cmap and (named or bool(hints.palette))
+    flags = request.scene.flags
+    named = 0 < len(flags.categories) <= _MOST_CATEGORIES or bool(flags.masks)
+    return not request.is_derived and not request.view.cmap and (named or bool(request.scene.hints.palette))
 
 
 def colour(request: Request, values: np.ndarray, notes: list[str]) -> Colouring:
@@ -170,7 +170,7 @@ def _by_category(request: Request, values: np.ndarray) -> Colouring | None:
         return Colouring(codes, palette_of(_hex(known[present.astype(int).clip(0, len(known) - 1)])))
     present = np.unique(values[np.isfinite(values)])
     # Declared categories come first and in order, so that each keeps its colour from frame to frame.
-    order = list(dict.fromkeys([*sorted(hints.categories), *present.tolist()]))
+    order = list(dict.fromkeys([*sorted(scene.flags.categories), *present.tolist()]))
     if not 0 < len(order) <= _MOST_CATEGORIES:
         return None
     colours = ramp("tableau:tab10", 10) if len(order) <= 10 else ramp("tableau:tab20", 20) + ramp("tableau:tab20b", 20)
@@ -181,5 +181,7 @@ def _by_category(request: Request, values: np.ndarray) -> Colouring | None:
     )  # Grey is for missing.
     ranks = np.argsort(order)
     codes = ranks[np.searchsorted(np.sort(order), values).clip(0, len(order) - 1)].astype(np.uint8)
-    legend = tuple((colours[n], f"{code:.0f} {scene.meaning(code)}"[:60].strip()) for n, code in enumerate(order))
+    legend = tuple(
+        (colours[n], f"{code:.15g} {scene.flags.meaning(code)}"[:60].strip()) for n, code in enumerate(order)
+    )
     return Colouring(codes, palette_of(colours), None, legend)

@@ -3,10 +3,9 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.kinds import Kind, kinds
+from explorer.views.request import comparison
 from explorer.views.scene import Scene
 from explorer.views.view import COLOUR_FIELDS, View, fields_where
 
@@ -38,7 +37,7 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         notes.append(f"{scene.array.info.name} has no part {view.part!r}.")
     numeric = scene.plottable and kind.can.derive
     reduce = tuple(sorted({axis for axis in view.reduce if 0 <= axis < len(shape) and axis not in shown and numeric}))
-    if (view.difference or view.both) and other and (reason := mismatch(scene, other)):
+    if (view.difference or view.both) and other and (reason := comparison(scene, other).reason):
         notes.append(f"There is no difference to show: {reason}.")
     elif (view.difference or view.both) and other and other.units != scene.units:
         notes.append(f"The units differ, {scene.units or 'none'} and {other.units or 'none'}, and are not converted.")
@@ -49,7 +48,7 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         "index": index,
         "part": view.part if view.part in scene.parts else _usual_part(scene),
         "reduce": reduce,
-        "difference": bool(view.difference and other and numeric and not mismatch(scene, other)),
+        "difference": bool(view.difference and other and numeric and not comparison(scene, other).reason),
         "cells": tuple(
             c for c in view.cells if len(c) == len(shape) and all(0 <= i < n for i, n in zip(c, shape, strict=True))
         ),
@@ -85,29 +84,14 @@ def _axes(view: View, scene: Scene, kind: Kind, notes: list[str]) -> tuple[int |
     return y, x
 
 
-def mismatch(ours: Scene, theirs: Scene) -> str | None:
-    """Why two variables cannot be taken cell by cell. Their times may differ."""
-    if ours.shape != theirs.shape:
-        return f"the shapes differ, {list(ours.shape)} and {list(theirs.shape)}"
-    if not theirs.plottable or ours.parts != theirs.parts:
-        return "they do not hold the same kind of number"
-    for a, b in zip(ours.axes, theirs.axes, strict=True):
-        if a is not b and a.placed and b.placed and a.role != "t":
-            sample = np.unique(np.linspace(0, a.length - 1, 200).astype(np.int64))
-            if np.abs(a.centres(sample) - b.centres(sample)).max() > 0.01 * np.ptp(a.extent) / a.length:
-                return f"their {a.name} coordinates differ"
-    return None
-
-
 def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen: frozenset[str]) -> View:
     """Keeps the zoom, the slice and the colours on a change to a variable with the same grid.
 
     `chosen` names the settings that the user made. Limits belong to their units, and go with them.
     """
-    same_grid = [(a.name, a.length) for a in before.axes] == [(a.name, a.length) for a in scene.axes]
-    if not (same_grid and before.plottable and scene.plottable and previous.kind in suitable_kinds(scene)) or mismatch(
-        before, scene
-    ):
+    same_axes = [(a.name, a.length) for a in before.axes] == [(a.name, a.length) for a in scene.axes]
+    suits = before.plottable and scene.plottable and previous.kind in suitable_kinds(scene)
+    if not (same_axes and suits and comparison(before, scene).identical):
         positions = {
             (a.name, a.length): at
             for a, dim, at in zip(before.axes, before.array.dims, previous.index, strict=False)

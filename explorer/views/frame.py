@@ -5,11 +5,11 @@ import math
 from dataclasses import dataclass
 
 from explorer.errors import ExplorerError
-from explorer.views.fitting import fit, mismatch
+from explorer.views.fitting import fit
 from explorer.views.kinds import kind_of
 from explorer.views.picture import Drawn, Picture
 from explorer.views.probes import mark_probes
-from explorer.views.request import Request
+from explorer.views.request import Request, comparison
 from explorer.views.view import COLOUR_FIELDS, fields_where
 
 
@@ -34,7 +34,7 @@ def side_by_side(request: Request) -> bool:
 def draw(request: Request) -> Frame:
     if not side_by_side(request):
         return Frame(request, _draw_one(request))
-    both = bool(request.view.both and request.other and not mismatch(request.scene, request.other))
+    both = bool(request.view.both and request.other and not comparison(request.scene, request.other).reason)
     height = max(60, request.size[1] / 2 - 45) if both else request.size[1]
     request = dataclasses.replace(request, size=(max(80, request.size[0] / 2 - 80), height), preview=None)
     drawn = _draw_one(request)
@@ -66,6 +66,9 @@ def draw_first(request: Request) -> Frame:
 def _draw_one(request: Request) -> Drawn:
     drawn = kind_of(request.view).draw(request)
     drawn.notes += [*request.scene.array.snapshot.notes, *request.scene.notes]
+    places = request.scene.places
+    if request.can.project and places and set(places.other_axes) & set(request.view.reduce) and request.scene.moves:
+        drawn.notes.append("The grid moves, so each cell is reduced over several places, and is drawn at one of them.")
     if request.can.plot and not request.can.project:
         drawn.notes += [note for axis in drawn.picks if (note := request.scene.axes[axis].note)]
     if isinstance(drawn, Picture):
@@ -83,7 +86,7 @@ def _draw_other(request: Request, drawn: Drawn) -> Frame:
     view = dataclasses.replace(
         view.without(fields_where(lambda setting: setting.names_variables)),
         path=scene.array.path,
-        cells=() if mismatch(request.scene, scene) else view.cells,
+        cells=view.cells if comparison(request.scene, scene).identical else (),
         index=view.index if len(scene.shape) == len(view.index) else view.index[-len(scene.shape) :],
     )
     if projection := drawn.projection:

@@ -1,13 +1,14 @@
 """What can be laid over an image or a map: contours, arrows, the chunks, and sunlight."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from explorer.compute.sunlight import insolation
+from explorer.conventions.alignment import spread
+from explorer.conventions.vectors import along_grid
 from explorer.errors import ExplorerError
 from explorer.views import ticks
 from explorer.views.chunk_layer import add_chunks
+from explorer.views.contours import contours, trace
 from explorer.views.picture import Picture, Stroke
 from explorer.views.placement import Placement
 from explorer.views.request import Request
@@ -16,7 +17,6 @@ from explorer.wording import short_number
 
 _ARROW_PX = 30
 _SUN_COLOUR = "#ff8c1a"
-_MOST_CONTOUR_POINTS = 150_000
 
 
 def add_layers(request: Request, placement: Placement, picture: Picture) -> None:
@@ -31,8 +31,8 @@ def add_layers(request: Request, placement: Placement, picture: Picture) -> None
             picture.notes.append(str(error))
 
 
-def _raster_of(request: Request, placement: Placement, path: str) -> tuple[np.ndarray, Request]:
-    """Another variable's values at each pixel."""
+def _bins_of(request: Request, placement: Placement, path: str) -> tuple[np.ndarray, Request]:
+    """Another variable's mean in each bin, with the axes of the placement's picks."""
     same = path == request.view.path
     theirs, axes = (request, {axis: axis for axis in placement.picks}) if same else request.for_companion(path)
     array = theirs.values()
@@ -40,50 +40,27 @@ def _raster_of(request: Request, placement: Placement, path: str) -> tuple[np.nd
     factors = {axes[axis]: factor for axis, factor in placement.factors.items()}
     bins = theirs.bins(array, array.select(theirs.key(picks)), factors, ("mean",)).layers["mean"]
     plane = np.moveaxis(bins, list(picks), range(len(picks))).reshape([bins.shape[axis] for axis in picks])
-    rank = len(request.scene.shape)
-    as_ours = np.moveaxis(
-        plane.reshape(plane.shape + (1,) * (rank - plane.ndim)), range(plane.ndim), list(placement.picks)
-    )
-    return placement.lay(as_ours, np.nan).astype(np.float64), theirs
+    return plane.astype(np.float64), theirs
+
+
+def _raster_of(request: Request, placement: Placement, path: str) -> tuple[np.ndarray, Request]:
+    bins, theirs = _bins_of(request, placement, path)
+    return placement.lay(spread(bins, list(placement.picks), len(request.scene.shape)), np.nan), theirs
 
 
 def _contours(request: Request, placement: Placement, picture: Picture) -> None:
-    values, theirs = _raster_of(request, placement, request.view.contours or "")
-    x, y = placement.pixel_centres(values.shape)
-    if placement.lookup is not None:
-        # Each cell covers a flat patch of pixels. Smoothing over that width gives lines instead of stairs.
-        cell_px = np.sqrt((placement.lookup >= 0).sum() / max(1, len(np.unique(placement.lookup[::2, ::2]))))
-        values, x, y = _smoothed(values, max(3, round(cell_px)) | 1)[::2, ::2], x[::2], y[::2]
-    sample = finite_sample(values)
+    bins, theirs = _bins_of(request, placement, request.view.contours or "")
+    sample = finite_sample(placement.lay(spread(bins, list(placement.picks), len(request.scene.shape)), np.nan))
     low, high = np.percentile(sample, [1, 99]) if sample.size else (0, 0)
-    if min(values.shape) < 2 or not low < high:
+    if min(bins.shape) < 2 or not low < high:
         raise ExplorerError(f"{theirs.scene.array.path} has no contours here")
     step = ticks.round_step((high - low) / 12)
-    _trace(picture, x, y, values, ticks.multiples(low, high, step), "#111111", 0.8)
+    picture.strokes.append(
+        Stroke(*contours(request, placement, bins, ticks.multiples(low, high, step)), "#111111", 0.8, 0.8)
+    )
     picture.legend.append(
         ("#111111", f"contours of {theirs.scene.array.info.name} every {short_number(step)} {theirs.scene.units}")
     )
-
-
-def _trace(
-    picture: Picture,
-    x: np.ndarray,
-    y: np.ndarray,
-    values: np.ndarray,
-    levels: Sequence[float],
-    colour: str,
-    width: float,
-) -> None:
-    import contourpy
-
-    generator = contourpy.contour_generator(x, y, np.ma.masked_invalid(values), line_type="ChunkCombinedNan")
-    found = (generator.lines(level)[0][0] for level in levels)
-    lines = [np.vstack([points, [np.nan, np.nan]]) for points in found if isinstance(points, np.ndarray)]
-    if sum(map(len, lines)) > _MOST_CONTOUR_POINTS:
-        raise ExplorerError("The field is too rough to contour at this zoom.")
-    if lines:
-        across, up = np.concatenate(lines).T
-        picture.strokes.append(Stroke(across, up, colour, width, 0.8))
 
 
 def _sunlight(request: Request, placement: Placement, picture: Picture) -> None:
@@ -95,19 +72,39 @@ def _sunlight(request: Request, placement: Placement, picture: Picture) -> None:
     x, y = placement.pixel_centres((120, 180))
     lon, lat = np.broadcast_arrays(*placement.projection.inverse(x[None, :], y[:, None]))
     values = insolation(times.read(times.select([request.view.index[number]])), lat, lon)[0]
-    _trace(picture, x, y, values, [0.25, 0.5, 0.75, 1], _SUN_COLOUR, 1)
-    _trace(picture, x, y, values, [0.02], _SUN_COLOUR, 2.5)
+    for levels, width in (([0.25, 0.5, 0.75, 1], 1), ([0.02], 2.5)):
+        picture.strokes.append(Stroke(*trace(x, y, values, levels), _SUN_COLOUR, width, 0.8))
     picture.legend.append((_SUN_COLOUR, "sunlight: dusk, then each quarter of the solar constant"))
 
 
-def _smoothed(values: np.ndarray, width: int) -> np.ndarray:
-    from scipy.ndimage import uniform_filter
-
-    known = np.isfinite(values)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(
-            known, uniform_filter(np.where(known, values, 0), width) / uniform_filter(known * 1.0, width), np.nan
-        )
+def _directions(
+    request: Request, placement: Placement, x: np.ndarray, y: np.ndarray, vectors: np.ndarray, on_grid: bool
+) -> np.ndarray:
+    """Which way each vector points in the plot, as across + 1j * up. `on_grid` tells that it is given as x + 1j * y."""
+    geometry, projection = request.geometry, placement.projection
+    if not geometry or set(geometry.axes) != set(request.shown):
+        return vectors
+    if projection:
+        lon, lat = np.broadcast_arrays(*projection.inverse(x, y))
+    else:
+        cells = placement.locate(x[0], y[:, 0])
+        found = geometry.centres(tuple(cells[axis].clip(0) for axis in geometry.axes))
+        lon, lat = found if geometry.axes == request.shown else (found[0].T, found[1].T)
+    along_x, along_y = geometry.headings(lon, lat)
+    if projection:
+        vectors = vectors.real * along_x + vectors.imag * along_y if on_grid else vectors
+        if projection.flat:
+            return vectors
+        step = 1e-3 * np.exp(1j * np.angle(vectors))
+        ahead = projection.forward(lon + step.real / np.cos(np.radians(lat)), lat + step.imag)
+        return np.asarray((ahead[0] - x) + 1j * (ahead[1] - y))
+    if not on_grid:
+        parts = (vectors.conjugate() * along_y).imag, (along_x.conjugate() * vectors).imag
+        vectors = (parts[0] + 1j * parts[1]) * np.sign((along_x.conjugate() * along_y).imag)
+    # The plot's positions are the coordinates', and degrees west grow westwards.
+    signs = [-1 if request.scene.axes[axis].degrees_per_position < 0 else 1 for axis in geometry.axes]
+    along = dict(zip(geometry.axes, (signs[0] * vectors.imag, signs[1] * vectors.real), strict=True))
+    return np.asarray(along[request.shown[1]] + 1j * along[request.shown[0]])
 
 
 def _arrows(request: Request, placement: Placement, picture: Picture) -> None:
@@ -127,13 +124,8 @@ def _arrows(request: Request, placement: Placement, picture: Picture) -> None:
     if not typical:
         raise ExplorerError("the two components are zero or missing everywhere here")
     per_pixel = abs(placement.x.end - placement.x.start) / width, abs(placement.y.end - placement.y.start) / height
-    direction = u + 1j * v
-    if (projection := placement.projection) and not projection.flat:
-        # East and north are taken to be the components' directions.
-        lon, lat = projection.inverse(x, y)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ahead = projection.forward(lon + 1e-3 * u / speed / np.cos(np.radians(lat)), lat + 1e-3 * v / speed)
-        direction = (ahead[0] - x) + 1j * (ahead[1] - y)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        direction = _directions(request, placement, x, y, u + 1j * v, along_grid(theirs.scene))
     shaft = np.exp(1j * np.angle(direction)) * np.minimum(speed / typical, 1.5) * _ARROW_PX * 0.9
     barbs = [shaft / 2 - 0.3 * shaft * np.exp(turn) for turn in (0.45j, -0.45j)]
     offsets = np.stack([-shaft / 2, shaft / 2, barbs[0], shaft / 2, barbs[1], shaft * np.nan], axis=-1)

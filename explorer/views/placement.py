@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from explorer.conventions.alignment import Indices
 from explorer.conventions.axis import Axis
-from explorer.conventions.earth.geometry import Geometry, Indices
-from explorer.conventions.earth.irregular import Neighbours
+from explorer.conventions.earth.curvilinear import Curvilinear
+from explorer.conventions.earth.geometry import Geometry
+from explorer.conventions.earth.sphere import Neighbours
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick
 from explorer.views import ticks
@@ -85,31 +87,52 @@ def on_axes(request: Request) -> Placement:
     width, height, columns, rows = _room(request, aspect)
     every_cell = _needs_every_cell(view)
     spans = span_of(y, *area[2:], rows, every_cell), span_of(x, *area[:2], columns, every_cell)
+    backwards = _reversed_axes(request)
+    # A cell beside a gap gets each pixel that it touches, or a narrow one would be lost.
+    reach = (area[3] - area[2]) / rows / 2, (area[1] - area[0]) / columns / 2
     common: dict[str, Any] = {
         "picks": {number: span.cells for number, span in zip(numbers, spans, strict=True)},
         "factors": {number: span.factor for number, span in zip(numbers, spans, strict=True)},
-        "x": ruler_of(x, *area[:2], width / _TICK_PX[0] / (1.2 if x.time else 1)),
-        # Rows with no coordinate run downwards, as in any picture.
-        "y": ruler_of(y, *area[2:], height / _TICK_PX[1], reverse=y.down or not y.placed),
+        "x": ruler_of(x, *area[:2], width / _TICK_PX[0] / (1.2 if x.time else 1), reverse=backwards[1]),
+        "y": ruler_of(y, *area[2:], height / _TICK_PX[1], reverse=backwards[0]),
         "aspect": aspect,
         "home": (*x.extent, *y.extent),
-        "locate": lambda across, up: {numbers[0]: y.cells_at(up), numbers[1]: x.cells_at(across)},
+        "locate": lambda across, up: {numbers[0]: y.cells_at(up, reach[0]), numbers[1]: x.cells_at(across, reach[1])},
     }
     evenly = _even_extent(spans[1]), _even_extent(spans[0])
-    if evenly[0] and evenly[1]:
+    if evenly[0] and evenly[1] and not (x.gaps.size or y.gaps.size):
         return Placement(
             **common, extent=(*evenly[0], *evenly[1]), steps=(1 if y.rising else -1, 1 if x.rising else -1)
         )
 
     def build() -> Placement:
         up, across = (
-            _bins_at(spans[0], y, _centres(*area[2:], rows)),
-            _bins_at(spans[1], x, _centres(*area[:2], columns)),
+            _bins_at(spans[0], y, _centres(*area[2:], rows), reach[0]),
+            _bins_at(spans[1], x, _centres(*area[:2], columns), reach[1]),
         )
         lookup = np.where((up < 0)[:, None] | (across < 0), -1, up[:, None] * (len(spans[1].edges) - 1) + across)
         return Placement(**common, extent=area, lookup=lookup)
 
-    return cache.get_or_load(("placement", y.key, x.key, numbers, area, rows, columns, width, every_cell), build)
+    return cache.get_or_load(
+        ("placement", y.key, x.key, numbers, area, rows, columns, width, every_cell, backwards), build
+    )
+
+
+def _reversed_axes(request: Request) -> tuple[bool, bool]:
+    """Whether positions fall upwards, and whether they fall to the right."""
+    scene, geometry = request.scene, request.scene.geometry
+    y, x = (scene.axes[number] for number in request.shown)
+    if not (isinstance(geometry, Curvilinear) and request.shown[0] in geometry.axes):
+        # Rows with no coordinate run downwards, as in any picture.
+        return y.down or not (y.placed or request.shown[0] in scene.hints.upward), x.degrees_per_position < 0
+    headings = {
+        number: heading if scene.axes[number].rising else -heading
+        for number, heading in zip(geometry.axes, geometry.mean_headings, strict=True)
+    }
+    up, across = headings[request.shown[0]], headings.get(request.shown[1], 0)
+    falls = (up.imag if 2 * abs(up.imag) > abs(up.real) else up.real) < 0
+    # The picture may be turned, but never mirrored.
+    return falls, ((-up if falls else up) * across.conjugate()).imag < 0
 
 
 def _same_measure(x: Axis, y: Axis) -> bool:
@@ -128,14 +151,15 @@ def _even_extent(span: Span) -> tuple[float, float] | None:
     return low, high
 
 
-def _bins_at(span: Span, axis: Axis, positions: np.ndarray) -> np.ndarray:
+def _bins_at(span: Span, axis: Axis, positions: np.ndarray, reach: float) -> np.ndarray:
     sign = 1 if axis.rising else -1
     bins = np.searchsorted(sign * span.edges, sign * positions, "right") - 1
-    return np.where(bins < len(span.edges) - 1, bins, -1)
+    on_a_cell = axis.cells_at(positions, reach) >= 0 if axis.gaps.size else True
+    return np.where((bins < len(span.edges) - 1) & on_a_cell, bins, -1)
 
 
 def on_earth(request: Request) -> Placement:
-    geometry, view = request.scene.geometry, request.view
+    geometry, view = request.geometry, request.view
     assert geometry
     key = (
         "map",
@@ -197,9 +221,7 @@ def _dot_finder(
     count = int(((x >= area[0]) & (x <= area[1]) & (y >= area[2]) & (y <= area[3])).sum())
     radius_px = min(7.0, max(2.0, 0.3 * math.sqrt(width * height / max(1, count))))
     dots = Neighbours(np.stack([x, y], axis=-1) / per_pixel)
-    return lambda across, up: (
-        dots.nearest(np.stack(np.broadcast_arrays(across, up), axis=-1) / per_pixel, radius_px)[1],
-    )
+    return lambda across, up: (dots.nearest(np.stack(np.broadcast_arrays(across, up), axis=-1) / per_pixel, radius_px),)
 
 
 def _factors(found: Indices, lengths: tuple[int, ...], every_cell: bool) -> list[int]:

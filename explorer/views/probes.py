@@ -1,12 +1,12 @@
 """A closer look at part of a picture: the series at pinned cells, a profile along a line, or a box."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from explorer.compute.reduction import reduce_over
-from explorer.conventions.axis import floats
+from explorer.compute.reduction import Reduced, reduce_over
+from explorer.conventions.alignment import floats, spread
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.views import ticks
@@ -62,7 +62,7 @@ def probe(request: Request, picture: Picture, size: tuple[float, float]) -> Prob
 
 
 def _position(request: Request, picture: Picture, cell: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    geometry, projection = request.scene.geometry, picture.projection
+    geometry, projection = request.geometry, picture.projection
     if geometry and projection:
         x, y = projection.forward(*geometry.centres(tuple(np.array([cell[axis]]) for axis in geometry.axes)))
         return x.ravel(), y.ravel()
@@ -130,42 +130,60 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
 
 def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:
     view, scene = request.view, request.scene
-    picks, mask = _cells_in_box(request, picture)
-    weights = {axis: each[picks[axis]] for axis, each in request.area_weights(tuple(picks)).items()}
-    rank = len(scene.shape)
-    factors = [each.reshape([-1 if n == axis else 1 for n in range(rank)]) for axis, each in weights.items()]
-    if mask is not None:
-        factors.append(np.moveaxis(mask.reshape(mask.shape + (1,) * (rank - mask.ndim)), range(mask.ndim), list(picks)))
-
-    array, names = request.values(), ("mean", "std", "min", "max", "sum", "count")
-    found = reduce_over(array, array.select(request.key(picks)), tuple(picks), factors, names, request.job)
+    names = ("mean", "std", "min", "max", "sum", "count")
+    found, weighted = _over_box(request, picture, names, {})
+    if not found:
+        raise ExplorerError("No cell has its centre in the box.")
     facts = [
         (name, f"{found.values[name].item():.7g}" if name != "count" else f"{found.values[name].item():,.0f}")
         for name in names
     ]
     if found.damage:
         facts.append(("left out", found.damage))
-    result = Probe("Box, weighted by area" if weights else "Box", None, facts)
-    if view.along is not None and view.along not in picks:
-        axis = scene.axes[view.along]
-        array = request.values((*picks, view.along), reduce=view.along not in view.reduce)
-        selection = array.select(request.key(picks | {view.along: range(axis.length)}))
-        means = reduce_over(array, selection, tuple(picks), factors, ("mean",), request.job)
-        result.curves = [Curve("mean", axis.centres(np.arange(axis.length)), means.values["mean"].ravel())]
-        result.title += f", and its mean along {axis.name}"
-        result.picture = _small_chart(
-            request, [result.curves[0].thinned(size[0])], ruler_of(axis, *axis.extent, size[0] / 110), size
-        )
-        result.picture.notes += [means.damage] if means.damage else []
+    result = Probe("Box, weighted by area" if weighted else "Box", None, facts)
+    if view.along is None or view.along in request.shown:
+        return result
+    axis = scene.axes[view.along]
+    if picture.projection and scene.places and view.along in scene.places.other_axes and scene.moves:
+        # The box stays where it is on Earth, so it holds other cells at each step.
+        indices = ((*view.index[: view.along], at, *view.index[view.along + 1 :]) for at in range(axis.length))
+        steps = (replace(request, view=replace(view, index=index)) for index in indices)
+        parts = [
+            _over_box(step, picture, ("mean",), {view.along: range(at, at + 1)})[0] for at, step in enumerate(steps)
+        ]
+    else:
+        parts = [_over_box(request, picture, ("mean",), {view.along: range(axis.length)})[0]]
+    means = np.concatenate([part.values["mean"].ravel() if part else [np.nan] for part in parts])
+    result.curves = [Curve("mean", axis.centres(np.arange(axis.length)), means)]
+    result.title += f", and its mean along {axis.name}"
+    result.picture = _small_chart(
+        request, [result.curves[0].thinned(size[0])], ruler_of(axis, *axis.extent, size[0] / 110), size
+    )
+    result.picture.notes += [part.damage for part in parts if part and part.damage][:1]
     return result
+
+
+def _over_box(
+    request: Request, picture: Picture, names: tuple[str, ...], along: dict[int, Pick]
+) -> tuple[Reduced | None, bool]:
+    """The reduction of the box at each of the cells `along`, or None if it is empty; and whether it is weighted."""
+    picks, mask = _cells_in_box(request, picture)
+    if not all(len(pick) for pick in picks.values()):
+        return None, False
+    view = request.view
+    here = {axis: range(at, at + 1) for axis, at in enumerate(view.index)}
+    weights = request.area_weights(tuple(picks), here | picks | along)
+    masks = [] if mask is None else [spread(mask, list(picks), len(view.index))]
+    array = request.values((*picks, *along), reduce=not along.keys() & set(view.reduce))
+    selection = array.select(request.key(picks | along))
+    return reduce_over(array, selection, tuple(picks), [*weights, *masks], names, request.job), bool(weights)
 
 
 def _cells_in_box(request: Request, picture: Picture) -> tuple[dict[int, Pick], np.ndarray | None]:
     """The cells whose centres are in the box: a rectangle of the grid and, if they do not fill it, a mask."""
     scene, box, projection = request.scene, request.view.box, picture.projection
-    assert box and picture.locate
-    empty = ExplorerError("No cell has its centre in the box.")
-    if not (projection and scene.geometry):
+    assert box
+    if not (projection and (geometry := request.geometry)):
         picks: dict[int, Pick] = {}
         for number, (low, high) in zip(request.shown, (box[2:], box[:2]), strict=True):
             axis = scene.axes[number]
@@ -173,15 +191,14 @@ def _cells_in_box(request: Request, picture: Picture) -> tuple[dict[int, Pick], 
             ends = axis.centres(np.array([cells[0], cells[-1]]))
             outside = (ends < low) | (ends > high)
             picks[number] = cells[int(outside[0]) : len(cells) - int(outside[1])]
-        if not all(len(pick) for pick in picks.values()):
-            raise empty
         return picks, None
 
-    geometry = scene.geometry
     near = [np.arange(length) for length in geometry.lengths]
     if len(near) == 2:
-        found = picture.locate(np.linspace(*box[:2], 200)[None, :], np.linspace(*box[2:], 200)[:, None])
-        for position, (under, length) in enumerate(zip(found.values(), geometry.lengths, strict=True)):
+        found = geometry.locate(
+            *projection.inverse(np.linspace(*box[:2], 200)[None, :], np.linspace(*box[2:], 200)[:, None])
+        )
+        for position, (under, length) in enumerate(zip(found, geometry.lengths, strict=True)):
             reach, hit = max(2, length // 100), np.unique(under[under >= 0])
             near[position] = np.array(
                 covering(np.concatenate([hit - reach, hit + reach]).clip(0, length - 1), 1, length)[0]
@@ -190,8 +207,6 @@ def _cells_in_box(request: Request, picture: Picture) -> tuple[dict[int, Pick], 
         raise ExplorerError("The box is too large for a map; draw it on the image instead.")
     x, y = projection.forward(*geometry.centres(tuple(near)))
     mask = (x >= box[0]) & (x <= box[1]) & (y >= box[2]) & (y <= box[3])
-    if not mask.any():
-        raise empty
     used = [mask.any(axis=tuple(set(range(mask.ndim)) - {position})) for position in range(mask.ndim)]
     mask = mask[np.ix_(*used)]
     return dict(

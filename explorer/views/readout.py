@@ -3,10 +3,12 @@
 import numpy as np
 
 from explorer.compute.reduction import cell_states
-from explorer.conventions.axis import cell_texts, floats
+from explorer.conventions.alignment import floats
+from explorer.conventions.axis import cell_texts
 from explorer.store.model import Cell
 from explorer.views.picture import Picture
 from explorer.views.request import Request
+from explorer.wording import place_words
 
 _MOST_BIN_CELLS = 2**21
 
@@ -34,12 +36,16 @@ def cell_at(request: Request, picture: Picture, x: float, y: float) -> tuple[int
 
 
 def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = None) -> str:
-    scene, geometry = request.scene, request.scene.geometry if request.can.project else None
+    scene, places = request.scene, request.scene.places
     axes = [axis for axis in request.shown if axis != leave_out]
     parts = [f"{scene.axes[axis].name} {scene.axes[axis].text_with_units(cell[axis])}" for axis in axes]
-    if geometry and not all(scene.axes[axis].role in ("lon", "lat") for axis in axes):
-        lon, lat = (each.item() for each in geometry.centres(tuple(np.array([cell[axis]]) for axis in geometry.axes)))
-        parts = [f"{lat:.4f}°N, {lon:.4f}°E", *parts]
+    horizontal = set(places.horizontal if places else ())
+    unsaid = {axis for axis in axes if not (scene.axes[axis].in_degrees and scene.axes[axis].placed)}
+    # The cell has no one place if it is reduced or followed along the grid, or along the steps of a grid that moves.
+    spanned = {leave_out, *request.view.reduce}
+    if places and horizontal & unsaid and not spanned & set(places.axes if scene.moves else horizontal):
+        lon, lat = (float(each) for each in scene.lonlat(scene.array.select(cell)))
+        parts = parts if np.isnan(lon) else [place_words(lon, lat), *parts]
     return ", ".join(parts)
 
 
@@ -59,7 +65,7 @@ def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
     else:
         remark = f"stored {stored}" if stored and stored != value else ""
         units = "" if array.time or request.units in ("1", "-", "stored units") else request.units
-        value = f"{value} {units if request.is_derived else scene.meaning(number) or units}".strip()
+        value = f"{value} {units if request.is_derived else scene.flags.meaning(number) or units}".strip()
     whole = (*view.reduce, *request.whole_axes)
     index = ", ".join(":" if axis in whole else str(at) for axis, at in enumerate(cell))
     return {"value": value, "place": place_text(request, cell), "index": f"[{index}]", "remark": remark}

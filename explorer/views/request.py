@@ -8,7 +8,10 @@ import numpy as np
 
 from explorer.compute import derived
 from explorer.compute.binning import Binned, bin_selection
-from explorer.conventions.axis import with_units
+from explorer.conventions.alignment import Aligned
+from explorer.conventions.earth.geometry import Geometry, Window
+from explorer.conventions.same_grid import Match, same_axis, same_grid
+from explorer.conventions.units import with_units
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection, as_index
 from explorer.errors import ExplorerError
@@ -38,6 +41,14 @@ class Request:
     other: Scene | None = None
     curves: tuple[tuple[str, np.ndarray, np.ndarray], ...] = ()
     """The user's own, each a name, x and y."""
+    window: Mapping[int, range] | None = None
+    """The only cells that a map shows, along some of its axes."""
+
+    @property
+    def geometry(self) -> Geometry | None:
+        """The grid of the map, where it is at the sliders' positions."""
+        whole = self.scene.geometry and self.scene.geometry_at(self.view.index)
+        return Window(whole, self.window) if whole and self.window else whole
 
     @property
     def shown(self) -> tuple[int, ...]:
@@ -80,24 +91,14 @@ class Request:
             array = derived.part(array, view.part, spanned)
         if view.difference and self.other:
             theirs = derived.part(self.other.array, view.part, spanned) if view.part else self.other.array
-            array = derived.difference(array, theirs, spanned)
+            array = derived.difference(array, theirs, spanned, comparison(self.scene, self.other).orders)
         if view.reduce and reduce:
-            along = self.area_weights(view.reduce).items()
-            weights = [each.reshape(-1, *[1] * (len(array.shape) - axis - 1)) for axis, each in along]
+            weights = self.area_weights(view.reduce) if view.reduction in ("mean", "std") else []
             array = derived.reduced(array, view.reduce, view.reduction, weights, shown)
         return array
 
-    def area_weights(self, axes: tuple[int, ...]) -> dict[int, np.ndarray]:
-        """Along each of these axes that is a latitude or a longitude, in proportion to its cells' areas."""
-        weights = {}
-        for number in axes if self.view.weighted else ():
-            axis = self.scene.axes[number]
-            if axis.placed and axis.role in ("lat", "lon") and "rad" not in axis.units:
-                edges = axis.edges(np.arange(axis.length + 1))
-                weights[number] = np.abs(
-                    np.diff(np.sin(np.radians(edges.clip(-90, 90))) if axis.role == "lat" else edges)
-                )
-        return weights
+    def area_weights(self, axes: tuple[int, ...], picks: Mapping[int, Pick] | None = None) -> list[np.ndarray]:
+        return self.scene.area_weights(axes, picks) if self.view.weighted else []
 
     def key(self, picks: Mapping[int, Pick], index: tuple[int, ...] | None = None) -> tuple[Any, ...]:
         """These cells at the sliders' positions. Every axis is kept."""
@@ -120,19 +121,10 @@ class Request:
         """Another variable to draw with this one, and for each of its axes, which of ours it is."""
         ours = self.scene.array
         scene = Scene.of(ours.sibling(path, ours.raw))
-        theirs = scene.array
-        matches: list[int | None] = []
-        for axis in reversed(range(len(theirs.shape))):
-            dim = theirs.dims[axis]
-            fitting = (
-                number
-                for number in reversed(range(len(ours.shape)))
-                if ours.shape[number] == theirs.shape[axis] and number not in matches
-                if ours.dims[number].name == dim.name or not (dim.named and ours.dims[number].named)
-            )
-            matches.insert(0, next(fitting, None))
-        unmatched = [length for length, match in zip(theirs.shape, matches, strict=True) if match is None]
-        if not theirs.numeric or not {*needed, *self.view.reduce} <= set(matches) or any(n != 1 for n in unmatched):
+        aligned = Aligned.of(ours, scene.array)
+        matches = list(aligned.axes) if aligned else []
+        fits = aligned and scene.array.numeric and {*needed, *self.view.reduce} <= set(matches)
+        if not (fits and all(same_axis(self.scene.axes[axis], scene.axes[matches.index(axis)]) for axis in needed)):
             raise ExplorerError(f"{path} is not on the same grid as {ours.path}")
         return scene, matches
 
@@ -178,6 +170,17 @@ class Request:
             over = " and ".join(axes[axis].name for axis in view.reduce)
             parts.append(f"{weighted}{_REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
         return ", ".join(parts)
+
+
+def comparison(ours: Scene, theirs: Scene) -> Match:
+    """How two variables can be taken cell by cell. Their times may differ."""
+    if ours.shape != theirs.shape:
+        return Match(f"the shapes differ, {list(ours.shape)} and {list(theirs.shape)}")
+    if not theirs.plottable or ours.parts != theirs.parts:
+        return Match("they do not hold the same kind of number")
+    times = [number for number, axis in enumerate(ours.axes) if axis.role == theirs.axes[number].role == "t"]
+    key = ("comparison", *((each.array.identity, *(axis.key for axis in each.axes)) for each in (ours, theirs)))
+    return ours.array.snapshot.remember(key, lambda: same_grid(ours, theirs, times))
 
 
 def damage_notes(binned: Binned) -> list[str]:

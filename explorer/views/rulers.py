@@ -34,10 +34,13 @@ def span_of(axis: Axis, low: float, high: float, pixels: float, every_cell: bool
 def ruler_of(axis: Axis, low: float, high: float, most_ticks: float, reverse: bool = False) -> Ruler:
     if axis.time:
         marks = ticks.dates(low, high, most_ticks, axis.time)
-    elif axis.placed and axis.role in ("lon", "lat") and "rad" not in axis.units:
+    elif axis.placed and axis.in_degrees:
         marks = ticks.degrees(low, high, most_ticks, "WE" if axis.role == "lon" else "SN")
     else:
-        marks = ticks.linear(low, high, most_ticks, whole=not axis.placed)
+        scale = axis.shown_per_position
+        marks = [
+            (at / scale, text) for at, text in ticks.linear(low * scale, high * scale, most_ticks, not axis.placed)
+        ]
         if axis.coordinate and axis.coordinate.encoding:
             marks = [(at, axis.text(int(at))[:16]) for at, _ in marks if 0 <= at < axis.length]
     return Ruler(axis.label, *((high, low) if reverse else (low, high)), marks)

@@ -6,7 +6,8 @@ import re
 
 import numpy as np
 
-from explorer.conventions.axis import HELD_CELLS, Axis, floats
+from explorer.conventions.alignment import floats
+from explorer.conventions.axis import HELD_CELLS, Axis
 from explorer.decode.times import TimeCoding
 from explorer.errors import ExplorerError
 
@@ -56,6 +57,13 @@ def date(text: str, coding: TimeCoding) -> float:
     return elapsed.total_seconds() * 1e9 / coding.unit_ns
 
 
+def _position(axis: Axis, text: str) -> float:
+    value = number(text, axis.units, axis.role)
+    if axis.role in _SIDES and text[-1:].lower() in _SIDES[axis.role]:
+        return value / axis.degrees_per_position  # With a compass side, it is in degrees.
+    return value / axis.shown_per_position
+
+
 def cell(axis: Axis, text: str) -> int:
     """The cell nearest to a typed date or coordinate. `#12` is always an index."""
     coordinate, text = axis.coordinate, text.strip()
@@ -67,10 +75,10 @@ def cell(axis: Axis, text: str) -> int:
         if (cell := names.index(text.casefold()) if text.casefold() in names else next(starting, None)) is None:
             raise ExplorerError(f"{axis.name} has no {text!r}")
         return cell
-    value = date(text, coordinate.time) if coordinate.time else number(text, axis.units, axis.role)
+    value = date(text, coordinate.time) if coordinate.time else _position(axis, text)
     if axis.placed and axis.length > HELD_CELLS:
         return int(axis.nearest(np.array([value]))[0])
     distances = np.abs((axis.centres(np.arange(axis.length)) if axis.placed else floats(coordinate)) - value)
-    if axis.role == "lon":
+    if axis.role == "lon" and axis.in_degrees:
         distances = np.minimum(distances % 360, -distances % 360)
     return int(np.nan_to_num(distances, nan=np.inf).argmin())

@@ -2,30 +2,10 @@
 
 from collections.abc import Iterable
 
-from explorer.conventions.references import find_variable
+from explorer.conventions.subset import with_companions
 from explorer.decode.array import Array
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, join, parent, text_attribute
-
-_NAMING_ATTRIBUTES = (
-    *("coordinates", "bounds", "climatology", "grid_mapping"),
-    *("ancillary_variables", "cell_measures", "formula_terms"),
-)
-
-
-def with_companions(snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
-    """These variables, then their coordinates and the others that their attributes name (CF appendix A)."""
-    found = list(dict.fromkeys(paths))
-    known = set(found)
-    for path in found:
-        array = Array.at(snapshot, path, raw=True)
-        words = " ".join(text_attribute(array.attrs, name) for name in _NAMING_ATTRIBUTES).replace(",", " ").split()
-        named = (find_variable(array, word.removesuffix(":")) for word in words)
-        for other in (*(dim.scale for dim in array.dims), *named):
-            if other and other not in known:
-                known.add(other)
-                found.append(other)
-    return found
+from explorer.store.model import NodeInfo, VariableInfo, join, parent
 
 
 def chosen_nodes(snapshot: Snapshot, nodes: list[NodeInfo], names: Iterable[str]) -> list[NodeInfo]:
@@ -34,7 +14,8 @@ def chosen_nodes(snapshot: Snapshot, nodes: list[NodeInfo], names: Iterable[str]
     addresses = {top.address for top in tops} - {None}
     paths = {top.path for top in tops} | {node.path for node in nodes if node.address in addresses and not node.link}
     inside = [node for node in nodes if not paths.isdisjoint(lineage(node.path))]
-    variables = with_companions(snapshot, (node.path for node in inside if isinstance(node, VariableInfo)))
+    arrays = (Array.at(snapshot, node.path) for node in inside if isinstance(node, VariableInfo))
+    variables = [array.path for array in with_companions(arrays)]
     addresses = {snapshot.node(path).address for path in variables} - {None}
     paths = {*variables, *(node.path for node in inside), *(node.path for node in nodes if node.address in addresses)}
     paths = {"/", *(above for path in paths for above in lineage(path))}

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from explorer.conventions.references import find_variable
+from explorer.conventions.subset import grid_variables
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, join, text_attribute
+from explorer.store.model import NodeInfo, VariableInfo, join
 from explorer.store.netcdf3 import default_fill
 from explorer.store.source import read_bytes
 from explorer.store.tree import every_node
@@ -75,7 +75,7 @@ def rewrite(
     infos = _distinct_variables(snapshot, nodes)
     require_fitting_chunks(settings, infos)
     own = _settings_by_variable(snapshot, encoding or {}, infos)
-    spared = _bounds_and_coordinates(snapshot, infos) if settings.keep_bits else set()
+    spared = grid_variables(Array.at(snapshot, info.path) for info in infos) if settings.keep_bits else set()
     transfers = []
     for info in infos:
         general = replace(settings, keep_bits=None) if info.path in spared else settings
@@ -126,15 +126,6 @@ def _settings_by_variable(
         except ExplorerError as error:
             raise ExplorerError(f"the encoding of {name}: {error}") from None
     return found
-
-
-def _bounds_and_coordinates(snapshot: Snapshot, infos: list[VariableInfo]) -> set[str | None]:
-    return {
-        find_variable(Array.at(snapshot, info.path, raw=True), word)
-        for info in infos
-        for name in ("coordinates", "bounds", "climatology")
-        for word in text_attribute(info.attrs, name).split()
-    }
 
 
 def _transfer(array: Array, settings: Settings, netcdf: bool) -> Transfer:

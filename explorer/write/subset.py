@@ -1,19 +1,18 @@
-"""Writes selections of variables as a new netCDF-4 file, with their stored values and attributes."""
+"""Writes a selection of a variable as a new netCDF-4 file, with its stored values and its attributes."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from explorer.compute.statistics import statistics
+from explorer.conventions.subset import Member, flat_subset
 from explorer.decode.array import Array, Errors
 from explorer.decode.selection import Selection
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.model import Attributes, Box, Storage, parent, text_attribute
+from explorer.store.model import Attributes, Box, Storage, parent
 from explorer.store.netcdf3 import default_fill
 from explorer.write import contents
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
@@ -24,29 +23,9 @@ from explorer.write.transfer import Transfer
 from explorer.write.writer import Writer, memory_bytes
 
 
-def with_coordinates(array: Array, selection: Selection) -> dict[str, Selection]:
-    """A selection of one variable, and the matching selections of its coordinates, bounds and grid mapping."""
-    snapshot = array.snapshot
-    keys: dict[tuple[str, int], Any] = {}
-    for axis, (dim, length) in enumerate(zip(array.dims, array.shape, strict=True)):
-        indices = selection.indices(axis)
-        if isinstance(indices, range):
-            indices = slice(indices.start, None if indices.stop < 0 else indices.stop, indices.step)  # type: ignore[assignment]
-        keys.setdefault((dim.name, length), indices if axis in selection.kept_axes else selection.picks[axis][0])
-        if dim.scale and len((scale := snapshot.node(dim.scale)).dims) == 1:  # type: ignore[attr-defined]
-            keys.setdefault((scale.dims[0].name, length), keys[dim.name, length])  # type: ignore[attr-defined]
-    joins_chars = len(array.shape) < len(array.info.shape)
-    found = {array.path: selection.with_whole_axis(array.info.shape[-1]) if joins_chars else selection}
-    for path in contents.with_companions(snapshot, [array.path])[1:]:
-        other = array.sibling(path, raw=True)
-        axes = zip(other.dims, other.shape, strict=True)
-        found[path] = other.select(tuple(keys.get((dim.name, length), slice(None)) for dim, length in axes))
-    return found
-
-
 def write_subset(
     array: Array,
-    selections: Mapping[str, Selection],
+    selection: Selection,
     target: str | os.PathLike[str],
     settings: Settings | None = None,
     *,
@@ -54,59 +33,29 @@ def write_subset(
     errors: Errors = "raise",
     job: Job | None = None,
 ) -> None:
-    """`selections` maps the paths of variables in `array`'s file to selections of their raw values.
-
-    They all go into the root group. An axis that an integer picks is dropped, so its coordinate becomes a scalar.
-    """
+    """Writes a selection of one variable, with all that it needs, into the root group."""
     snapshot, job = array.snapshot, job or Job()
-    dimensions: dict[Any, NewDimension] = {}
-    transfers: list[Transfer] = []
-    for path, selection in selections.items():
-        source = array.sibling(path, raw=True)
-        dims = tuple(_dimension(dimensions, source, selection, axis) for axis in selection.kept_axes)
-        name = _unused(source.info.name, {each.variable.path[1:] for each in transfers})
-        transfers.append(_transfer(source, selection, f"/{name}", dims, settings or Settings(level=4), errors))
-    scalars = [each.variable.path[1:] for each in transfers if _became_scalar(each, array)]
+    members = flat_subset(array, selection)
+    lengths = {name: n for each in members for name, n in zip(each.dims, each.selection.shape, strict=True)}
+    dimensions = [NewDimension("/", name, length, unlimited=not length) for name, length in lengths.items()]
+    transfers = [_transfer(each, settings or Settings(level=4), errors) for each in members]
     variables = [each.variable for each in transfers]
-    for variable in variables:
-        if scalars and variable.path == f"/{array.info.name}":
-            named = [*text_attribute(array.attrs, "coordinates").split(), *scalars]
-            variable.attrs["coordinates"] = " ".join(dict.fromkeys(named)).encode()
     groups = reversed(contents.lineage(parent(array.path)))
     attrs = {name: value for group in groups for name, value in snapshot.node(group).attrs.items()}
-    layout = NewNetcdf({"/": _netcdf_attributes(attrs)}, list(dimensions.values()), variables)
+    layout = NewNetcdf({"/": _netcdf_attributes(attrs)}, dimensions, variables)
     inputs = (snapshot.source.path, *(file for each in transfers for file in each.array.info.files))
     with written_whole(target, force, inputs) as partial:
         writer = Writer(partial, target)
         writer.fill(transfers, writer.create_netcdf(layout), memory_bytes(None), job)
 
 
-def _became_scalar(transfer: Transfer, main: Array) -> bool:
-    return not transfer.variable.shape and any(dim.scale == transfer.array.path for dim in main.dims)
-
-
-def _dimension(known: dict[Any, NewDimension], array: Array, selection: Selection, axis: int) -> NewDimension:
-    """Axes share a dimension if they share its name and pick the same cells of it."""
-    indices, dim = selection.indices(axis), array.dims[axis]
-    key = (dim.name, indices if isinstance(indices, range) else indices.tobytes())
-    if key not in known:
-        name = _unused(dim.name.replace("/", "_"), {each.name for each in known.values()})
-        known[key] = NewDimension("/", name, len(indices), unlimited=not len(indices))
-    return known[key]
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    return next(each for n in range(1, len(taken) + 2) if (each := name if n == 1 else f"{name}_{n}") not in taken)
-
-
-def _transfer(
-    array: Array, selection: Selection, path: str, dims: tuple[NewDimension, ...], settings: Settings, errors: Errors
-) -> Transfer:
+def _transfer(member: Member, settings: Settings, errors: Errors) -> Transfer:
+    array, selection = member.array, member.selection
     info = array.info
     dtype, element = _netcdf_type(array)
     if _holds_default_fill(array, selection):
         dtype = np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
-    attrs = info.attrs | (info.coding or {})
+    attrs = dict(member.attrs)
     fill = attrs.get("_FillValue")
     if dtype.kind in "iuf" and isinstance(fill, np.number) and info.dtype.itemsize != dtype.itemsize:
         fill = attrs["_FillValue"] = fill.astype(dtype)
@@ -125,17 +74,17 @@ def _transfer(
         return values if marker is None else np.ma.filled(values, marker)
 
     kept = tuple(
-        replace(info.dims[axis], unlimited=dim.unlimited) for axis, dim in zip(selection.kept_axes, dims, strict=True)
+        replace(info.dims[axis], unlimited=not n) for axis, n in zip(selection.kept_axes, selection.shape, strict=True)
     )
     new = replace(
         info, shape=selection.shape, dims=kept, dtype=dtype, null=False, storage=Storage("memory", selection.shape)
     )
     target = target_of(new, Settings() if info.enum else settings, netcdf=True)
     variable = NewVariable(
-        path,
+        f"/{member.name}",
         selection.shape,
         dtype,
-        tuple(dim.name for dim in dims),
+        member.dims,
         target.chunks,
         target.filters,
         fill if isinstance(fill, np.number) and fill.dtype == dtype else None if info.enum else default_fill(dtype),

@@ -6,6 +6,7 @@ import numpy as np
 
 import explorer
 from explorer.conventions.main_variable import main_variable
+from explorer.store.memory import is_array, memory_file
 from explorer.views.frame import draw
 from explorer.views.opening import request_for, scene_for
 from explorer.views.readout import cell_at, readout
@@ -13,7 +14,8 @@ from explorer.views.view import View
 
 
 def frame_of(path, variable=None, size=(720, 460), **settings):
-    store = explorer.open(path)
+    """`path` may also be an array."""
+    store = explorer.Store(memory_file(path)) if is_array(path) else explorer.open(path)
     snapshot = store.file.snapshot()
     view = View().changed(path=variable or main_variable(snapshot), **settings)
     request, _ = request_for(

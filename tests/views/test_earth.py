@@ -6,7 +6,7 @@ import numpy as np
 import pyproj
 import pytest
 
-from explorer.conventions.earth import irregular
+from explorer.conventions.earth import curvilinear
 from explorer.views import colours
 from explorer.views.view import PROJECTIONS
 from tests.helpers.drawing import cell, code_at, frame_of, painted, under_cursor
@@ -100,7 +100,7 @@ def test_cell_bounds_decide_where_a_cell_ends(tmp_path):
 
 @pytest.mark.parametrize("held", [2**20, 500])
 def test_a_curvilinear_grid_across_the_date_line(tmp_path, monkeypatch, held):
-    monkeypatch.setattr(irregular, "_HELD_CELLS", held)
+    monkeypatch.setattr(curvilinear, "_HELD_CELLS", held)
     j, i = np.mgrid[-30:30, -40:40] * 0.5
     lon, lat = (180 + 0.8 * i - 0.6 * j + 180) % 360 - 180, 10 + 0.6 * i + 0.8 * j
     with netCDF4.Dataset(tmp_path / "f.nc", "w") as file:

@@ -49,7 +49,7 @@ def test_it_opens_on_a_map_of_the_main_variable_with_exact_values(sample):
         expected = file["t"][2, 20, 3]
     assert under_cursor(frame, 17, -12) == {
         "value": f"{expected} K",
-        "place": "lat -12.5°N, lon 17.5°E",
+        "place": "lat 12.5°S, lon 17.5°E",
         "index": "[2, 20, 3]",
         "remark": "stored 14003",
     }
@@ -304,7 +304,7 @@ def test_side_by_side_shares_its_colours_and_a_difference_subtracts(sample, tmp_
     change = frame_of(sample, other=[str(weather(tmp_path / "later.nc", shift=0.5)), "/t"], difference=True)
     assert float(under_cursor(change, 100, 0)["value"].split()[0]) == pytest.approx(-0.5)
     with netCDF4.Dataset(tmp_path / "later.nc", "a") as file:
-        file["lat"][:] = LAT[::-1]
+        file["lat"][:] = LAT / 2
     assert not frame_of(sample, other=[str(tmp_path / "later.nc"), "/t"], difference=True).request.view.difference
 
 
@@ -409,7 +409,7 @@ def test_figures(sample, tmp_path, h5nc):
     assert pixels[160, 1000] < 40 and pixels[800, 1000] > 215  # It is cold in the north.
     assert h5nc("plot", sample, "-o", tmp_path / "a.png")[0] == 2
     assert h5nc("plot", sample, "-o", tmp_path / "b.svg", "--select", ":,20,3")[0] == 0
-    assert "lat -12.5°N, lon 17.5°E" in (tmp_path / "b.svg").read_text()
+    assert "lat 12.5°S, lon 17.5°E" in (tmp_path / "b.svg").read_text()
     for arguments, cause in (
         (("height",), "not as a picture"),
         (("--select", "9"), "out of range"),

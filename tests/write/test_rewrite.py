@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import explorer
 from explorer.api.rewrite import rewrite
 from explorer.decode.array import Array
-from explorer.write.subset import with_coordinates, write_subset
+from explorer.write.subset import write_subset
 from tests.helpers import strategies
 from tests.helpers.commands import run_h5nc
 from tests.helpers.public_files import SHARED
@@ -244,7 +244,7 @@ def test_memory_stays_within_the_budget(tmp_path, monkeypatch):
 @pytest.mark.parametrize("key", [np.s_[3, 20:4:-2, [5, 1]], np.s_[2:9], np.s_[1, 2, 3], np.s_[:, 0:0]])
 def test_subset_keeps_coordinates_and_packing(weather, tmp_path, key):
     array = Array.at(explorer.open(weather).file.snapshot(), "/t")
-    write_subset(array, with_coordinates(array, array.select(key)), tmp_path / "part.nc")
+    write_subset(array, array.select(key), tmp_path / "part.nc")
     with (
         xarray.open_dataset(weather, engine="netcdf4") as old,
         xarray.open_dataset(tmp_path / "part.nc", engine="netcdf4") as new,

@@ -3,17 +3,15 @@
 We mask, unpack and join text. xarray finds the coordinates, durations and booleans, as it does for any engine.
 """
 
-import contextlib
 from typing import Any
 
 import xarray as xr
 
 from explorer.api.to_xarray.datasets import Builder
 from explorer.api.to_xarray.decoding import Decoding
-from explorer.conventions.references import auxiliary_coordinates
+from explorer.conventions.coords import coords_of_each
 from explorer.decode.array import Array, Errors
 from explorer.decode.device import Device
-from explorer.errors import ExplorerError
 from explorer.store.file import File
 
 
@@ -30,12 +28,9 @@ def data_array(file: File, array: Array, errors: Errors) -> xr.DataArray:
 def _with_coordinates(builder: Builder, arrays: list[Array], attrs: dict[str, Any]) -> xr.Dataset:
     """Coordinates come along from other groups too."""
     by_name, coordinates = {array.info.name: array for array in arrays}, set()
-    paths = {path: each for each in arrays for path in (*(d.scale for d in each.dims), *auxiliary_coordinates(each))}
-    for path, user in paths.items():
-        with contextlib.suppress(ExplorerError):
-            if path:
-                found = user.sibling(path)
-                coordinates.add(by_name.setdefault(found.info.name, found).info.name)
+    for coords in coords_of_each(arrays):
+        for found in (each.array for each in coords.every):
+            coordinates.add(by_name.setdefault(found.info.name, found).info.name)
     built = builder.dataset(list(by_name.values()), attrs).set_coords(sorted(coordinates))
     indexed = {name: each.variable for name, each in built.coords.items() if each.dims == (name,)}
     return built.assign_coords(xr.Coordinates(indexed))

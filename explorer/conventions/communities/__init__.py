@@ -1,45 +1,22 @@
-"""What communities' attributes say of how to show a variable.
+"""What each community's attributes say of a variable, beyond CF."""
 
-Each module here has `applies(array)` and `refine(array, hints)`, and is found by being here.
-"""
-
-import contextlib
-import importlib
-import pkgutil
-from dataclasses import dataclass, field
-
+from explorer.conventions.communities import argo, images, matlab, nexus, swaths, wrf
+from explorer.conventions.hints import Hints
 from explorer.decode.array import Array
-from explorer.errors import ExplorerError
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
-
-@dataclass
-class Hints:
-    coordinates: dict[int, str] = field(default_factory=dict)
-    names: dict[int, str] = field(default_factory=dict)
-    plane: tuple[int, int] | None = None
-    """The axes up and across."""
-    series_axis: int | None = None
-    """Set where a curve along this axis is the view to open on."""
-    scale: str | None = None
-    errors: str | None = None
-    companions: tuple[str, ...] = ()
-    categories: dict[int, str] = field(default_factory=dict)
-    flags: list[tuple[int, int, str]] = field(default_factory=list)
-    """Mask, value and meaning."""
-    palette: str | None = None
-    colour_axis: int | None = None
-    characters: bool = False
-    """The numbers are UTF-16 text."""
-
-
-_MODULES = [importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
+_COMMUNITIES = (argo, images, matlab, nexus, swaths, wrf)
+"""Each has `applies(array)` and `refine(array, hints)`."""
 
 
 def hints_for(array: Array) -> Hints:
     hints = Hints(coordinates={axis: dim.scale for axis, dim in enumerate(array.dims) if dim.scale})
-    for module in _MODULES:
-        # Wrong metadata costs the hints, never the picture.
-        with contextlib.suppress(ExplorerError, ValueError, TypeError, IndexError):
-            if module.applies(array):
-                module.refine(array, hints)
+    for community in _COMMUNITIES:
+        try:
+            if community.applies(array):
+                community.refine(array, hints)
+        except (CancelledError, FileChangedError):
+            raise
+        except (ExplorerError, ValueError, TypeError, IndexError):
+            continue  # Wrong metadata costs the hints, never the picture.
     return hints

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from explorer.conventions.communities import Hints
+from explorer.conventions.hints import Hints
 from explorer.decode.array import Array
 from explorer.store.model import text_attribute
 

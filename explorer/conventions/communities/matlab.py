@@ -1,6 +1,6 @@
 """MATLAB 7.3 stores its column-major arrays with the axes in reverse."""
 
-from explorer.conventions.communities import Hints
+from explorer.conventions.hints import Hints
 from explorer.decode.array import Array
 from explorer.store.model import text_attribute
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.conventions.communities import Hints
+from explorer.conventions.hints import Hints
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot

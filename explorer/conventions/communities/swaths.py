@@ -1,6 +1,6 @@
 """Satellite products that name their dimensions in an attribute (GPM) or keep coordinates aside (HDF-EOS5)."""
 
-from explorer.conventions.communities import Hints
+from explorer.conventions.hints import Hints
 from explorer.conventions.roles import points_down
 from explorer.decode.array import Array
 from explorer.store.model import VariableInfo, join, parent, text_attribute

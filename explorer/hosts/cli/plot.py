@@ -59,8 +59,7 @@ def command(
         raise ExplorerError(f"{store.name}: there is no variable to draw")
     view = dataclasses.replace(view, path=path)
     scene = scene_for(snapshot, view, store.device)
-    if select:
-        view = _selecting(view, scene, select)
+    view, window = _selecting(view, scene, select) if select else (view, None)
     folder = os.path.dirname(store.file.source.path or "")
     usual = kind_of(fit(view, scene)[0])
     if not view.kind and scene.parts and usual.can.slice and not usual.can.plot:
@@ -71,14 +70,14 @@ def command(
     for note in notes + unfit:
         click.echo(terminal.printable(note), err=True)
     with terminal.progress(path) as job, written_whole(output, force, [store.file.source.path]) as partial:
-        request = dataclasses.replace(request, size=(int(sides[1]), int(sides[2])), job=job)
+        request = dataclasses.replace(request, size=(int(sides[1]), int(sides[2])), job=job, window=window)
         if not view.index:
             request = dataclasses.replace(request, view=draw_first(request).request.view)
         partial.write_bytes(figure.save(request, os.path.splitext(output)[1][1:].lower()))
 
 
-def _selecting(view: View, scene: Scene, text: str) -> View:
-    """An index sets a slider, and a slice a zoom. What stays sliced goes on the axes."""
+def _selecting(view: View, scene: Scene, text: str) -> tuple[View, dict[int, range] | None]:
+    """An index sets a slider, and a slice a zoom or the window of a map. What stays sliced goes on the axes."""
     selection = scene.array.select(parse_selection(text))
     picks = selection.picks
     if not all(isinstance(pick, range) and pick.step == 1 and pick for pick in picks):
@@ -96,15 +95,12 @@ def _selecting(view: View, scene: Scene, text: str) -> View:
     view = fit(view, scene)[0]
     shown = [axis for axis in (view.x, view.y) if axis is not None]
     if all(len(picks[axis]) == scene.shape[axis] for axis in shown):
-        return view
-    on_degrees = {scene.axes[axis].role for axis in shown} == {"lon", "lat"} and view.projection in (
-        None,
-        PROJECTIONS[0],
-    )
-    if kind_of(view).can.project and not on_degrees:
-        view = dataclasses.replace(view, kind=_kind_on_axes(view, len(shown)))
-    ends = [scene.axes[axis].edges(np.array([picks[axis][0], picks[axis][-1] + 1])).tolist() for axis in shown]
-    return view.changed(zoom=ends[0] + ends[-1], projection=PROJECTIONS[0])
+        return view, None
+    window = {axis: range(int(picks[axis][0]), int(picks[axis][-1]) + 1) for axis in shown}
+    if kind_of(view).can.project:
+        return view, window
+    ends = [scene.axes[axis].edges(np.array([window[axis].start, window[axis].stop])).tolist() for axis in shown]
+    return view.changed(zoom=ends[0] + ends[-1]), None
 
 
 def _kind_on_axes(fitted: View, count: int) -> str:

@@ -47,11 +47,7 @@ def outlines(projection: Projection, area: Rectangle, coasts: bool) -> tuple[Str
 def _visible(
     projection: Projection, area: Rectangle, lon: np.ndarray, lat: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    x, y = projection.forward(lon, lat)
-    if projection.name in ("plate carrée", "robinson"):
-        # A line that leaves at one edge of the map comes back at the other.
-        jumps = np.flatnonzero(np.abs(np.diff((lon - projection.lon + 180) % 360)) > 180) + 1
-        x, y = np.insert(x, jumps, np.nan), np.insert(y, jumps, np.nan)
+    x, y = projection.line(lon, lat)
     (x0, x1), (y0, y1) = ((np.minimum(v[:-1], v[1:]), np.maximum(v[:-1], v[1:])) for v in (x, y))
     crossing = (x1 >= area[0]) & (x0 <= area[1]) & (y1 >= area[2]) & (y0 <= area[3])
     wanted = np.append(crossing, False) | np.append(False, crossing)

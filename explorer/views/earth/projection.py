@@ -53,6 +53,14 @@ class Projection:
         seen = np.isfinite(x) & self._shows(lat)
         return np.where(seen, x, np.nan), np.where(seen, y, np.nan)
 
+    def line(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Like `forward`, with a break wherever a line leaves at one edge of the map and comes back at the other."""
+        x, y = self.forward(lon, lat)
+        if self.name not in (PLATE_CARREE, "robinson"):
+            return x, y
+        jumps = np.flatnonzero(np.abs(np.diff((lon - self.lon + 180) % 360)) > 180) + 1
+        return np.insert(x, jumps, np.nan), np.insert(y, jumps, np.nan)
+
     def inverse(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """NaN off the globe. A plate carrée keeps the shapes that it is given, so a row and a column stay cheap."""
         if self.flat:

@@ -1,5 +1,6 @@
 """Any two dimensions as an image."""
 
+from explorer.conventions.earth.curvilinear import Curvilinear
 from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
 from explorer.views.painting import paint
@@ -26,6 +27,16 @@ def plane(scene: Scene) -> tuple[int, int]:
     return (last, first) if last == level or (first in (time, across) and first != level) else (first, last)
 
 
+def axes(scene: Scene) -> tuple[int, int]:
+    """A curvilinear grid has north up."""
+    usual, geometry = plane(scene), scene.geometry
+    if not (isinstance(geometry, Curvilinear) and set(geometry.axes) == set(usual)):
+        return usual
+    first, second = geometry.mean_headings
+    rows, columns = geometry.axes
+    return (rows, columns) if abs(first.imag) >= abs(second.imag) else (columns, rows)
+
+
 def draw(request: Request) -> Picture:
     return paint(request, on_axes(request))
 
@@ -33,4 +44,4 @@ def draw(request: Request) -> Picture:
 _CAN = Capabilities(
     choose_axes=True, derive=True, plot=True, scale_values=True, map_colours=True, probe=True, add_layers=True
 )
-KIND = Kind("image", rank, plane, draw, _CAN, order=2)
+KIND = Kind("image", rank, axes, draw, _CAN, order=2)

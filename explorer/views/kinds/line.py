@@ -63,7 +63,7 @@ def draw(request: Request) -> Picture:
             limits=view.limits,
             upright=upright,
             time=scene.array.time if plain else None,
-            names=scene.meaning if plain and scene.hints.categories else None,
+            names=scene.flags.meaning if plain and scene.flags.categories else None,
         )
         picture.picks, picture.factors = {number: span.cells}, {number: span.factor}
         picture.home = (

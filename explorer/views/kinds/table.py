@@ -65,11 +65,9 @@ def draw(request: Request) -> Table:
         if array.dtype.kind == "f" and not view.raw:
             texts[texts == "nan"] = "missing"
         headers = [request.label] if view.x is None else scene.axes[view.x].texts(columns)
-        if (scene.hints.categories or scene.hints.flags) and not computed and not view.raw:
-            texts = np.vectorize(
-                lambda text: f"{text} {scene.meaning(int(text)) if text.lstrip('-').isdigit() else ''}".strip(),
-                [object],
-            )(texts)
+        if scene.flags and not computed and not view.raw and array.dtype != bool:
+            meanings = laid_out([scene.flags.meaning(each) for each in array.read(selection, "mask").ravel().tolist()])
+            texts = np.where(meanings == "", texts, texts + " " + meanings)
     cells, damage = cell_states(array, selection, request.job)
     for state, word in _STATES.items():
         texts[np.broadcast_to(laid_out(cells) == state, texts.shape)] = word

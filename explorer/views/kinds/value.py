@@ -45,7 +45,7 @@ def draw(request: Request) -> Text:
     units = "" if array.time or text == "missing" else scene.units
     return Text(
         text=text,
-        units=(scene.meaning(value) if array.numeric and not array.time and text != "missing" else "") or units,
+        units=(scene.flags.meaning(value) if array.numeric and not array.time and text != "missing" else "") or units,
     )
 
 

@@ -1,0 +1,77 @@
+"""The areas of cells, as the weights of a mean (CF 7.1 and 7.2)."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from explorer.conventions.alignment import Aligned, Indices, spread
+from explorer.conventions.earth.places import ListedPlaces, Places, axis_of
+from explorer.conventions.references import find_variable, terms
+from explorer.conventions.roles import earth_role
+from explorer.decode.array import Array
+from explorer.decode.cache import cache
+from explorer.errors import ExplorerError
+
+_BLOCK_CELLS = 2**17
+_MOST_CELLS = 2**26
+
+
+def stated_areas(array: Array) -> Aligned | None:
+    """Those that `cell_measures` names. CMIP's are usually in another file, and so not to be had."""
+    name = terms(array, "cell_measures").get("area")
+    found = find_variable(array, name) if name else None
+    return Aligned.of(array, found) if found and found.numeric else None
+
+
+def area_weights(
+    array: Array, coords: Sequence[Aligned], places: Places | None, axes: Sequence[int], indices: Indices
+) -> list[np.ndarray]:
+    """Arrays that broadcast against these cells, and whose product is in proportion to their areas along `axes`.
+
+    There are none if those axes are not horizontal, or if the cells are points. An area that is unknown weighs nothing.
+    """
+    if (stated := stated_areas(array)) and set(stated.long_axes) & set(axes):
+        return [_usable(stated.floats(indices))]
+    if places and not (isinstance(places, ListedPlaces) and places.separable):
+        areas = _cell_areas(places, indices) if set(places.horizontal) & set(axes) else None
+        return [] if areas is None else [areas]
+    # A zonal mean has latitudes and no longitudes, and its bands still differ in area.
+    on_axes = (each for each in coords if len(each.axes) == 1 and each.axes[0] in axes and each.array.numeric)
+    own = {earth_role(each.array.info): each for each in reversed(list(on_axes))}
+    widths = (_widths(each, indices) for role, each in own.items() if role)
+    return [each for each in widths if each is not None]
+
+
+def _usable(areas: np.ndarray) -> np.ndarray:
+    return np.where(areas > 0, areas, 0)
+
+
+def _widths(coordinate: Aligned, indices: Indices) -> np.ndarray | None:
+    axis = axis_of(coordinate.array, as_degrees=True)
+    if not (axis.placed and coordinate.long_axes):
+        return None
+    ends = np.array(axis.bounds(indices[coordinate.long_axes[0]]))
+    ends = np.sin(np.radians(ends.clip(-90, 90))) if axis.role == "lat" else ends
+    return spread(np.abs(ends[1] - ends[0]), coordinate.long_axes, len(indices))
+
+
+def _cell_areas(places: Places, indices: Indices) -> np.ndarray | None:
+    indices = tuple(each if axis in places.axes else each[:1] for axis, each in enumerate(indices))
+    shape = tuple(map(len, indices))
+    if places.areas(tuple(each[:1] for each in indices)) is None:
+        return None
+    if math.prod(shape) > _MOST_CELLS:
+        raise ExplorerError(f"the areas of {math.prod(shape):,} cells are over the limit of {_MOST_CELLS:,}; zoom in")
+
+    def work_out() -> np.ndarray:
+        areas, axis = np.empty(shape), places.horizontal[0]
+        rows = max(1, _BLOCK_CELLS * shape[axis] // max(1, areas.size))
+        for start in range(0, shape[axis], rows):
+            block = (*[slice(None)] * axis, slice(start, start + rows))
+            found = places.areas((*indices[:axis], indices[axis][block[-1]], *indices[axis + 1 :]))
+            assert found is not None
+            areas[block] = _usable(found)
+        return areas
+
+    return cache.get_or_load(("areas", places.key, tuple(each.tobytes() for each in indices)), work_out)

@@ -1,0 +1,172 @@
+"""The one place to ask what a variable means. Maps, readouts, weights, series and exports all come here."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from explorer.conventions import areas
+from explorer.conventions.alignment import Indices
+from explorer.conventions.axis import Axis
+from explorer.conventions.communities import hints_for
+from explorer.conventions.coords import Coords
+from explorer.conventions.earth.finding import find_places
+from explorer.conventions.earth.geometry import Geometry, lattice
+from explorer.conventions.earth.places import Places
+from explorer.conventions.earth.sphere import LonLat
+from explorer.conventions.flags import Flags
+from explorer.conventions.units import units_of
+from explorer.conventions.vertical import Vertical, find_vertical
+from explorer.decode.array import Array
+from explorer.decode.selection import Pick, Selection, as_array
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
+
+Chosen = tuple[tuple[int, str], ...]
+"""Axes, each with the path of the variable that a user chose as its coordinate, or "" for its index."""
+
+
+class Meaning:
+    """Building one reads metadata only. Its answers read coordinates, and never the variable's values."""
+
+    def __init__(self, array: Array, chosen: Chosen = ()) -> None:
+        self.array, self.shape = array, array.shape
+        self.hints = hints_for(array)
+        self._chosen = {axis: path for axis, path in chosen if 0 <= axis < len(self.shape)}
+        self.hints.coordinates |= self._chosen
+        self.coords = Coords.of(array, self.hints)
+        self.notes: list[str] = []
+        """What the file or the user asked for, and could not be done."""
+
+    @classmethod
+    def of(cls, array: Array, chosen: Chosen = ()) -> Self:
+        return array.snapshot.remember(
+            (cls.__name__, array.path, array.raw, array.device, chosen), lambda: cls(array, chosen)
+        )
+
+    @property
+    def units(self) -> str:
+        return units_of(self.array.info)
+
+    @cached_property
+    def flags(self) -> Flags:
+        return Flags.of(self.array)
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return [self._axis(number) for number in range(len(self.shape))]
+
+    @property
+    def long_axes(self) -> list[int]:
+        return [number for number, length in enumerate(self.shape) if length > 1]
+
+    def with_role(self, *roles: str) -> int | None:
+        """The first axis with several cells that measures one of these, such as "t" for the time axis."""
+        return next((number for number in self.long_axes if self.axes[number].role in roles), None)
+
+    @property
+    def places(self) -> Places | None:
+        """None if the file does not say where the cells are, or says it in a way that cannot be used."""
+        return None if isinstance(self._places, ExplorerError) else self._places
+
+    @cached_property
+    def heights(self) -> Vertical | None:
+        return find_vertical(self.array, self.coords.every)
+
+    def lonlat(self, selection: Selection) -> LonLat:
+        """In degrees east and north, in the selection's shape, with NaN where unknown."""
+        if isinstance(self._places, ExplorerError):
+            raise ExplorerError(f"{self.array.label}: {self._places}")
+        self.array.check_size(selection, np.dtype((np.float64, 2)))
+        lon, lat = self._places.lonlat(_indices(selection)) if self._places and selection.size else (np.nan, np.nan)
+        unknown = np.isnan(lon + lat)
+        return _arranged(np.where(unknown, np.nan, lon), selection), _arranged(
+            np.where(unknown, np.nan, lat), selection
+        )
+
+    def vertical(self, selection: Selection) -> np.ndarray:
+        """The height, depth or pressure in the units of `heights`, in the selection's shape, with NaN where unknown."""
+        self.array.check_size(selection, np.dtype(np.float64))
+        return _arranged(self.heights.at(_indices(selection)) if self.heights and selection.size else np.nan, selection)
+
+    def area_weights(self, axes: Sequence[int], picks: Mapping[int, Pick] | None = None) -> list[np.ndarray]:
+        """The weights of a mean over `axes`, for these cells or all; see `areas.area_weights`."""
+        fixed = () if self.moves or not self.places else self.places.other_axes
+        needed = {*axes, *(self.places.axes if self.places else ())}
+        if stated := areas.stated_areas(self.array):
+            needed |= set(stated.long_axes)
+        indices = tuple(
+            as_array((picks or {}).get(axis, range(length)))[: 1 if axis in fixed else None]
+            if axis in needed
+            else np.zeros(1, np.int64)
+            for axis, length in enumerate(self.shape)
+        )
+        return areas.area_weights(self.array, self.coords.every, self.places, axes, indices)
+
+    def weights_of_cells(self, selection: Selection) -> np.ndarray:
+        """The product of `area_weights`, in the selection's shape."""
+        self.array.check_size(selection, np.dtype(np.float64))
+        if not selection.size:
+            return np.empty(selection.shape)
+        if not (weights := self.area_weights(range(len(self.shape)), dict(enumerate(selection.picks)))):
+            raise ExplorerError(f"{self.array.label}: the file does not tell the areas of its cells")
+        return _arranged(functools.reduce(np.multiply, weights), selection)
+
+    def geometry_at(self, index: Sequence[int] = ()) -> Geometry | None:
+        """The grid of a map at these positions of the sliders. If there can be none, `notes` tells why."""
+        if not (self.places and self._first_geometry and self.places.other_axes and index):
+            return self._first_geometry
+        places, step = self.places, tuple(index[axis] for axis in self.places.other_axes)
+        return self.array.snapshot.remember(("geometry", places.key, step), lambda: places.geometry(index))
+
+    @cached_property
+    def moves(self) -> bool:
+        """Whether the grid is not the same at every step, to judge by a few cells of each."""
+        places = self.places
+        if not (places and places.other_axes):
+            return False
+        most = dict.fromkeys(places.horizontal, 3) | dict.fromkeys(places.other_axes, 64)
+        first = tuple(slice(1) if axis in places.other_axes else slice(None) for axis in range(len(self.shape)))
+        found = places.lonlat(tuple(lattice(range(n), most.get(axis, 1)) for axis, n in enumerate(self.shape)))
+        return not all(np.array_equal(each, np.broadcast_to(each[first], each.shape), equal_nan=True) for each in found)
+
+    @cached_property
+    def _places(self) -> Places | ExplorerError | None:
+        try:
+            return find_places(self.array, self.coords.every) if all(self.shape) else None
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:
+            return error
+
+    @cached_property
+    def _first_geometry(self) -> Geometry | None:
+        try:
+            if isinstance(self._places, ExplorerError):
+                raise self._places
+            geometry = self._places.geometry((0,) * len(self.shape)) if self._places and self._places.axes else None
+            if geometry and not (len(geometry.outline[0]) or self.moves):
+                raise ExplorerError("its longitudes and latitudes are all missing")
+            return geometry
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:
+            self.notes.append(f"No map: {error}")
+            return None
+
+    def _axis(self, number: int) -> Axis:
+        length, dim, coordinate = self.shape[number], self.array.dims[number], self.coords.on_axes.get(number)
+        name = dim.name if dim.named else self.hints.names.get(number, f"dim_{number}")
+        if (path := self._chosen.get(number)) and not coordinate and path != self.array.path:
+            self.notes.append(f"{name} is shown by index: {path} is not a variable of its length, {length}")
+        key = ("axis", name, length, coordinate and coordinate.path)
+        return self.array.snapshot.remember(key, lambda: Axis(name, length, coordinate))
+
+
+def _indices(selection: Selection) -> Indices:
+    return tuple(as_array(pick) for pick in selection.picks)
+
+
+def _arranged(values: np.ndarray | float, selection: Selection) -> np.ndarray:
+    return np.array(selection.arrange(np.broadcast_to(values, selection.picked_shape)), np.float64)

@@ -1,0 +1,182 @@
+"""Whether two variables lie on one grid, so that they can be taken cell by cell."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explorer.conventions.alignment import floats
+from explorer.conventions.axis import HELD_CELLS, Axis, cell_texts
+from explorer.conventions.coords import is_identifier
+from explorer.conventions.earth.geometry import lattice
+from explorer.conventions.earth.places import ListedPlaces, Places, ProjectedPlaces
+from explorer.conventions.earth.sphere import EARTH_RADIUS_M, on_sphere
+from explorer.conventions.meaning import Meaning
+from explorer.conventions.references import named
+from explorer.conventions.roles import degrees_per_unit
+from explorer.conventions.units import factor_between, units_of
+from explorer.decode import tiles
+
+_TOLERANCE = 0.01
+"""As a share of a cell."""
+_SINGLE_PRECISION = 2.5e-7
+_POINT_TOLERANCE_M = 100
+_BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    reason: str | None = None
+    """Why they do not lie on one grid, in words that can follow a colon."""
+    orders: dict[int, np.ndarray] = field(default_factory=dict)
+    """For each axis that has the same labels in another order: the second's index for each of the first's cells."""
+
+    @property
+    def identical(self) -> bool:
+        return not (self.reason or self.orders)
+
+
+def same_grid(ours: Meaning, theirs: Meaning, free_axes: Collection[int] = ()) -> Match:
+    """Along `free_axes`, such as time, the lengths and the coordinates may differ.
+
+    What only one of them states is taken to hold for both.
+    """
+    if len(ours.shape) != len(theirs.shape) or any(
+        a != b and axis not in free_axes for axis, (a, b) in enumerate(zip(ours.shape, theirs.shape, strict=True))
+    ):
+        return Match(f"the shapes differ, {list(ours.shape)} and {list(theirs.shape)}")
+    names = [[dim.name if dim.named else None for dim in each.array.dims] for each in (ours, theirs)]
+    if names[0] != names[1] and None not in names[0] and set(names[0]) == set(names[1]):
+        return Match(f"their dimensions are in another order, {names[0]} and {names[1]}")
+    orders, by_name = {}, set()
+    for number, (a, b) in enumerate(zip(ours.axes, theirs.axes, strict=True)):
+        if number in free_axes or a is b or not (a.coordinate and b.coordinate):
+            continue
+        found = _order(a, b)
+        if isinstance(found, str):
+            return Match(found)
+        if found is not None:
+            orders[number] = found
+        if not a.coordinate.numeric or is_identifier(a.coordinate):
+            by_name.add(number)
+    first, second = ours.places, theirs.places
+    # A station is the same station under the same name, though it has been moved or surveyed again.
+    if first and second and first.key != second.key and not {*first.axes, *second.axes} <= by_name:
+        if reason := _places_differ(first, second, orders, free_axes):
+            return Match(reason)
+    elif not (first and second) and (reason := _mappings_differ(ours, theirs)):
+        return Match(reason)
+    return Match(None, orders)
+
+
+def same_axis(ours: Axis, theirs: Axis) -> bool:
+    return ours is theirs or not (ours.coordinate and theirs.coordinate) or _order(ours, theirs) is None
+
+
+def _order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
+    """None where the labels are the same, the order that makes them so, or else why none does."""
+    first, second = ours.coordinate, theirs.coordinate
+    assert first and second
+    differ = f"their {ours.name} coordinates differ"
+    if first.identity == second.identity:
+        return None
+    if {ours.role, theirs.role} in ({"lon", "lat"}, {"x", "y"}):
+        return f"{ours.name} in one is {theirs.name} in the other"
+    if first.numeric != second.numeric or first.shape != second.shape:
+        return differ
+    held = ours.length <= HELD_CELLS
+    key = slice(None) if held else lattice(range(ours.length), 2**16)
+    if not first.numeric or first.time or second.time or is_identifier(first):
+        a, b = (np.array([text.strip() for text in cell_texts(each, key)]) for each in (first, second))
+        if np.array_equal(a, b):
+            return None
+        if lacking := sorted(set(a.tolist()) - set(b.tolist())):
+            return f"{differ}: only one has {lacking[0]!r:.60}"
+        order = _pairing(a, b)
+        return order if held and len(set(a)) == len(a) else f"{differ} in order, and some repeat"
+    units = units_of(first.info), units_of(second.info)
+    factor = factor_between(units[1], units[0]) if all(units) else 1.0
+    if ours.role in ("lon", "lat") and ours.role == theirs.role:
+        a, b = (floats(each, key) * degrees_per_unit(each.info) for each in (first, second))
+    else:
+        a, b = floats(first, key), floats(second, key) * (factor or 1.0)
+    steps = np.diff(np.unique(a[np.isfinite(a)]))
+    rounding = (
+        _SINGLE_PRECISION * np.abs(np.nan_to_num(a)).max(initial=0) * any(e.dtype == "f4" for e in (first, second))
+    )
+    tolerance = (
+        max(_TOLERANCE * steps.min(), min(rounding, steps.min() / 4))
+        if steps.size
+        else _SINGLE_PRECISION * abs(a).max()
+    )
+    if ours.role == theirs.role == "lon":
+        a, b = ((each + 2 * tolerance) % 360 for each in (a, b))
+    if np.allclose(a, b, 0, np.nan_to_num(tolerance), equal_nan=True):
+        return None
+    order = _pairing(a, b)
+    if held and steps.size == len(a) - 1 == ours.length - 1 and np.allclose(a, b[order], 0, tolerance):
+        return order
+    return differ + (f", and are in {units[0]} and {units[1]}" if all(units) and factor != 1 else "")
+
+
+def _pairing(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    order = np.empty(len(ours), np.int64)
+    order[np.argsort(ours)] = np.argsort(theirs)
+    return order
+
+
+def _places_differ(
+    ours: Places, theirs: Places, orders: dict[int, np.ndarray], free_axes: Collection[int]
+) -> str | None:
+    axes = {*ours.axes, *theirs.axes}
+    if not axes - set(free_axes):
+        return None
+    # Two axes have been compared cell by cell already, so a lattice is enough to compare what they mean.
+    by_axes = all(_has_two_axes(each) for each in (ours, theirs))
+    lengths = [min(pair) for pair in zip(ours.owner.shape, theirs.owner.shape, strict=True)]
+    cells = [
+        lattice(range(length), 64 if by_axes or axis in free_axes else length)
+        if axis in axes
+        else np.zeros(1, np.int64)
+        for axis, length in enumerate(lengths)
+    ]
+    shape, tolerance_m = tuple(map(len, cells)), _tolerance_m(ours)
+    for box in tiles.boxes(shape, tiles.grown_tile(shape, (1,) * len(shape), _BLOCK_CELLS)):
+        indices = tuple(each[side] for each, side in zip(cells, box, strict=True))
+        a = on_sphere(*ours.lonlat(indices))
+        b = on_sphere(
+            *theirs.lonlat(tuple(orders[axis][at] if axis in orders else at for axis, at in enumerate(indices)))
+        )
+        apart_m = float(np.nan_to_num(np.linalg.norm(a - b, axis=-1)).max()) * EARTH_RADIUS_M
+        if apart_m > tolerance_m:
+            projected = any(isinstance(each, ProjectedPlaces) for each in (ours, theirs))
+            distance = f"{apart_m / 1000:,.0f} km" if apart_m > 2000 else f"{apart_m:.0f} m"
+            return f"their {'projections' if projected else 'longitudes and latitudes'} differ, by {distance} in places"
+    return None
+
+
+def _has_two_axes(places: Places) -> bool:
+    if isinstance(places, ListedPlaces):
+        return places.separable
+    return isinstance(places, ProjectedPlaces) and len(places.axes) == 2 and not places.listed
+
+
+def _tolerance_m(places: Places) -> float:
+    """A share of a typical cell, and no less than longitudes in single precision can tell."""
+    shape = places.owner.shape
+    areas = places.areas(
+        tuple(lattice(range(n), 16 if axis in places.horizontal else 1) for axis, n in enumerate(shape))
+    )
+    known = np.empty(0) if areas is None else areas[areas > 0]
+    return max(5, _TOLERANCE * math.sqrt(np.median(known))) if known.size else _POINT_TOLERANCE_M
+
+
+def _mappings_differ(ours: Meaning, theirs: Meaning) -> str | None:
+    """For grid mappings that give no places, all that can be compared is their attributes."""
+    mappings = [named(each.array, "grid_mapping")[:1] for each in (ours, theirs)]
+    if not all(mappings):
+        return None
+    first, second = (each[0].attrs for each in mappings)
+    unequal = [name for name in first if name in second and not np.array_equal(first[name], second[name])]
+    return f"their projections differ in {unequal[0]}" if unequal else None

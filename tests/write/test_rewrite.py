@@ -257,11 +257,12 @@ def test_subset_keeps_a_saturated_pixel_and_ragged_rows(tmp_path):
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file["pixels"] = np.array([1, 65535], "u2")
         file.create_dataset("rows", (2,), h5py.vlen_dtype("i4"))[1] = [3, 4]
-    array = Array.at(explorer.open(tmp_path / "in.h5").file.snapshot(), "/pixels")
-    write_subset(array, {"/pixels": array.select(), "/rows": array.select()}, tmp_path / "part.nc")
-    with netCDF4.Dataset(tmp_path / "part.nc") as file:
-        assert file["pixels"][:].tolist() == [1, 65535]
-        assert [row.tolist() for row in file["rows"][:]] == [[], [3, 4]]
+    for name in ("pixels", "rows"):
+        array = Array.at(explorer.open(tmp_path / "in.h5").file.snapshot(), f"/{name}")
+        write_subset(array, array.select(), tmp_path / f"{name}.nc")
+    with netCDF4.Dataset(tmp_path / "pixels.nc") as pixels, netCDF4.Dataset(tmp_path / "rows.nc") as rows:
+        assert pixels["pixels"][:].tolist() == [1, 65535]
+        assert [row.tolist() for row in rows["rows"][:]] == [[], [3, 4]]
 
 
 def test_links_types_and_unwritten_strings_of_plain_hdf5(tmp_path):

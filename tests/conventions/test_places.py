@@ -70,6 +70,7 @@ def test_steps_that_repeat_the_same_places_share_one_grid(tmp_path):
 def test_blocks_with_no_place_are_not_drawn(inputs):
     frame = frame_of(inputs / "land_blocks.nc", "/v")
     assert frame.drawn.x.start > -90 and frame.drawn.x.end < -48
+    assert not (frame.drawn.raster.pixels == colours.MISSING).any()
     assert np.isnan(explorer.open(inputs / "land_blocks.nc")["v"].lonlat((3, 30))).all()
 
 

@@ -90,6 +90,11 @@ class Curvilinear(Geometry):
         for side, index, shift, length in zip(ranges, cell, shifts, self.lengths, strict=True):
             found.append(np.rint(side.start + (index + np.where(regular, shift, 0)) * side.step).astype(np.int64))
             inside &= (found[-1] >= 0) & (found[-1] < length)
+        # A cell that has no place holds none, though its neighbours' steps point to it.
+        held = tuple(
+            ((each - side.start) // side.step).clip(0, len(side) - 1) for each, side in zip(found, ranges, strict=True)
+        )
+        inside &= ~np.isnan(grid[(*held, 0)])
         result = np.full((2, len(places)), -1)
         result[:, near[inside]] = [each[inside] for each in found]
         return tuple(result)

@@ -12,8 +12,8 @@ from explorer.series.outline import Outline
 from explorer.series.reader import SeriesReader
 from explorer.series.source import SeriesSource
 from explorer.series.survey import Member, Survey
+from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
-from explorer.store.reach import Reach
 from explorer.store.source import Source, Version
 
 _MOST_NOTES = 20
@@ -24,7 +24,7 @@ _AT_ONCE = 16
 
 def series_file(
     target: Any,
-    reach: Reach | None = None,
+    confinement: Confinement | None = None,
     *,
     name: str | None = None,
     lenient: bool = False,
@@ -39,14 +39,14 @@ def series_file(
     given = list(target) if isinstance(target, list | tuple) else [target]
     if not given:
         raise ExplorerError("the list of files is empty")
-    return SeriesFile(SeriesSource(given, reach or Reach(), name, storage_options), lenient, progressive)
+    return SeriesFile(SeriesSource(given, confinement or Confinement(), name, storage_options), lenient, progressive)
 
 
 class SeriesFile(File):
     source: SeriesSource
 
     def __init__(self, source: SeriesSource, lenient: bool, progressive: bool = False) -> None:
-        super().__init__(source, source.reach)
+        super().__init__(source, source.confinement)
         self._lenient = lenient
         self._members: dict[Any, Member] = {}
         """What the survey found, so that only a file that has changed is looked at again."""
@@ -62,17 +62,17 @@ class SeriesFile(File):
 
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
         files = self.source.files()
-        first, outline = _first_with_time(files, self.reach, self.name)
+        first, outline = _first_with_time(files, self.confinement, self.name)
         joined = self._join(files, first, outline)
         earliest = joined.stretches[0].member.source
         if (earliest.path or earliest) != (first.source.path or first.source):
-            first, wanted = File(earliest, self.reach).snapshot(), outline
+            first, wanted = File(earliest, self.confinement).snapshot(), outline
             outline = Outline.of(first)
             if (outline.time, outline.axes, outline.grid) != (wanted.time, wanted.axes, wanted.grid):
                 joined = self._join(files, first, outline)
         if joined.stretches[0].member.mark != first.version.mark:
             raise FileChangedError(f"{self.name}: a file changed while the series was being opened")
-        snapshot = SeriesReader(self.source, version, first, outline, joined.stretches, self.reach).snapshot
+        snapshot = SeriesReader(self.source, version, first, outline, joined.stretches, self.confinement).snapshot
         notes = [f"{what}; {done}." for what, done in joined.conflicts] + joined.notes
         rest = len(notes) - _MOST_NOTES
         snapshot.notes = notes[:_MOST_NOTES] + [f"There are {rest:,} more such notes; h5nc check lists them."] * (
@@ -81,7 +81,7 @@ class SeriesFile(File):
         return snapshot
 
     def _join(self, files: list[Source], first: Snapshot, outline: Outline) -> Joined:
-        survey = Survey(first, outline, self.reach, len(files))
+        survey = Survey(first, outline, self.confinement, len(files))
         keys = [(each.path or each, survey.key, self.source.version_of(each)) for each in files]
         stale = {key: each for key, each in zip(keys, files, strict=True) if key not in self._members}
         known = self._members | dict(zip(stale, survey.members(list(stale.values())), strict=True))
@@ -98,11 +98,11 @@ class SeriesFile(File):
         return joined
 
 
-def _first_with_time(files: list[Source], reach: Reach, name: str) -> tuple[Snapshot, Outline]:
+def _first_with_time(files: list[Source], confinement: Confinement, name: str) -> tuple[Snapshot, Outline]:
     problems = []
     for source in files[:_MOST_TRIED]:
         try:
-            return File(source, reach).consistently(lambda snapshot: (snapshot, Outline.of(snapshot)))
+            return File(source, confinement).consistently(lambda snapshot: (snapshot, Outline.of(snapshot)))
         except ExplorerError as error:
             problems.append(error)
     raise ExplorerError(f"{name} cannot be opened as a series in time: {problems[0]}")
@@ -129,8 +129,8 @@ class _Preview:
         if len(files) <= _AT_ONCE:
             return None
         try:
-            first = _first_with_time(files, series.reach, series.name)[0].source
-            early = series_file([first], series.reach, name=series.name).snapshot()
+            first = _first_with_time(files, series.confinement, series.name)[0].source
+            early = series_file([first], series.confinement, name=series.name).snapshot()
         except ExplorerError:
             return None
         early.provisional = True

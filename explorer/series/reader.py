@@ -17,10 +17,10 @@ from explorer.series.joining import Stretch
 from explorer.series.outline import Outline
 from explorer.series.survey import Form, coordinate_text
 from explorer.store.chunk_index import chunk_grid
+from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
 from explorer.store.listing import Listing
 from explorer.store.model import Box, BoxValues, Cell, VariableInfo
-from explorer.store.reach import Reach
 from explorer.store.source import Source, Version
 from explorer.wording import shape_text
 
@@ -52,9 +52,9 @@ class SeriesReader(Listing):
         first: Snapshot,
         outline: Outline,
         stretches: list[Stretch],
-        reach: Reach,
+        confinement: Confinement,
     ) -> None:
-        self._outline, self._stretches, self._reach = outline, stretches, reach
+        self._outline, self._stretches, self._confinement = outline, stretches, confinement
         self._first = first
         self._starts = np.cumsum([0, *(len(each.times) for each in stretches)])
         self._open: LRUCache[int, File] = LRUCache(_MOST_OPEN)
@@ -173,7 +173,7 @@ class SeriesReader(Listing):
     def _file(self, number: int) -> File:
         with self._lock:
             if number not in self._open:
-                self._open[number] = File(self._stretches[number].member.source, self._reach)
+                self._open[number] = File(self._stretches[number].member.source, self._confinement)
             return self._open[number]
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from explorer.decode.threads import in_order, thread_count
 from explorer.errors import ExplorerError
+from explorer.store.confinement import Confinement
 from explorer.store.finding import expand, is_folder_or_glob, source_for
-from explorer.store.reach import Reach
 from explorer.store.source import LocalSource, Source, Version
 
 _FEW_FILES = 32
@@ -24,8 +24,10 @@ class SeriesSource:
     path: str | None = None
     slow = False
 
-    def __init__(self, given: list[Any], reach: Reach, name: str | None, options: dict[str, Any] | None) -> None:
-        self.reach = reach
+    def __init__(
+        self, given: list[Any], confinement: Confinement, name: str | None, options: dict[str, Any] | None
+    ) -> None:
+        self.confinement = confinement
         self._parts = [
             os.fsdecode(each)
             if is_folder_or_glob(each)
@@ -72,7 +74,7 @@ class SeriesSource:
         versions = list(in_order(self.version_of, files, 1 if known or not self.concurrency else 16))
         marks = [(each.path or each.name, v and v.mark) for each, v in zip(files, versions, strict=True)]
         doubt = max((each.doubt + 1 for each in versions if each and each.doubt is not None), default=None)
-        stamp = hashlib.sha256(repr((self.reach, marks)).encode(errors="backslashreplace")).digest()
+        stamp = hashlib.sha256(repr((self.confinement, marks)).encode(errors="backslashreplace")).digest()
         self._known = now, Version(sum(each.size for each in versions if each), stamp, doubt)
         return self._known[1]
 
@@ -85,7 +87,7 @@ class SeriesSource:
         start = "" if os.path.isabs(whole) else os.path.join(self._folder, "")
         top = start + whole if os.path.isdir(start + whole) else glob.escape(start) + whole
         try:
-            paths = expand([top], self.reach, nearest=True)
+            paths = expand([top], self.confinement, nearest=True)
         except ExplorerError:
             where = "is in this folder" if os.path.isdir(top) else "matches"
             raise ExplorerError(f"{self.name}: no HDF5 or netCDF file {where}") from None
@@ -93,7 +95,9 @@ class SeriesSource:
         for source in sources:
             # A page is told nothing of where its folder is.
             source.name = (
-                os.path.relpath(source.name, self.reach.root) if self.reach.root else source.name.removeprefix(start)
+                os.path.relpath(source.name, self.confinement.root)
+                if self.confinement.root
+                else source.name.removeprefix(start)
             )
         return list(sources)
 

@@ -16,9 +16,9 @@ from explorer.decode.threads import thread_count
 from explorer.decode.times import TimeCoding
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.series.outline import Outline
+from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
 from explorer.store.model import CODING_ATTRIBUTES, QuickScan, VariableInfo, text_attribute
-from explorer.store.reach import Reach
 from explorer.store.source import Source
 
 NO_TIME = np.iinfo(np.int64).min
@@ -99,8 +99,8 @@ def coordinate_text(values: np.ndarray) -> str:
 
 
 class Survey:
-    def __init__(self, first: Snapshot, outline: Outline, reach: Reach, file_count: int) -> None:
-        self._first, self._outline, self._reach = first, outline, reach
+    def __init__(self, first: Snapshot, outline: Outline, confinement: Confinement, file_count: int) -> None:
+        self._first, self._outline, self._confinement = first, outline, confinement
         infos = {node.path: node for node in outline.nodes if isinstance(node, VariableInfo)}
         numeric = [path for path in outline.axes if infos[path].dtype.kind in "iuf" and not infos[path].enum]
         fields = sorted(set(numeric) - {outline.time}, key=lambda path: (-len(infos[path].shape), path))
@@ -125,7 +125,7 @@ class Survey:
         for member in members:
             try:
                 if member.source.path:
-                    self._reach.check(member.source.path, member.source.name)
+                    self._confinement.check(member.source.path, member.source.name)
                 member.mark = member.source.version().mark
             except ExplorerError as error:
                 member.problem = str(error)
@@ -133,7 +133,7 @@ class Survey:
         for member, scans in zip(sound, self._quick_looks(sound), strict=True):
             try:
                 if not (scans and self._take(member, scans) and not self._is_ragged(member)):
-                    self._take(member, File(member.source, self._reach).consistently(self._proper_look))
+                    self._take(member, File(member.source, self._confinement).consistently(self._proper_look))
             except ExplorerError as error:
                 text = str(error)
                 member.problem = text if text.startswith(member.source.name) else f"{member.source.name}: {text}"

@@ -17,12 +17,12 @@ from cachetools import LRUCache
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError, SelectionError
 from explorer.store.chunk_index import ChunkIndex
 from explorer.store.concurrent_writes import WriteGuard
+from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import chunk_tree, headers
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.hdf5.superblock import has_swmr_writer
 from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
 from explorer.store.prefetch import MemberPrefetcher
-from explorer.store.reach import Reach
 from explorer.store.readers import open_reader
 from explorer.store.source import LocalSource, Source, Version
 
@@ -162,9 +162,9 @@ class Snapshot:
 class File:
     """A file as it changes over time. It keeps no handle between reads, and never locks the file."""
 
-    def __init__(self, source: Source, reach: Reach | None = None, reader: Reader | None = None) -> None:
+    def __init__(self, source: Source, confinement: Confinement | None = None, reader: Reader | None = None) -> None:
         self.source, self.name = source, source.name
-        self.reach = reach or Reach()
+        self.confinement = confinement or Confinement()
         self.closed = False
         self._reader = reader
         self._snapshot: Snapshot | None = None
@@ -196,7 +196,7 @@ class File:
         if self.closed:
             raise ExplorerError(f"{self.name}: the store is closed")
         if self.source.path:
-            self.reach.check(self.source.path, self.name)
+            self.confinement.check(self.source.path, self.name)
         for last_try in _attempts():
             version, known = self.source.version(), self._snapshot
             if known and known.is_current(version):
@@ -242,7 +242,7 @@ class File:
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
         if self._reader:
             return Snapshot(self.source, version, self._reader)
-        opened = open_reader(self.source, version, self.reach)
+        opened = open_reader(self.source, version, self.confinement)
         snapshot = Snapshot(self.source, version, opened.reader, growing=opened.growing)
         snapshot.hdf5, snapshot.plain_hdf5 = opened.hdf5, opened.plain_hdf5
         try:
@@ -255,7 +255,7 @@ class File:
         if self.source.path and opened.written_in_place and (recently_written or disturbed):
 
             def reopen() -> Reader:
-                return open_reader(self.source, self.source.version(), self.reach).reader
+                return open_reader(self.source, self.source.version(), self.confinement).reader
 
             snapshot.guard_against_writes(WriteGuard(self.source, opened.reader, reopen, by_value=bool(opened.hdf5)))
         return snapshot

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from explorer.errors import ExplorerError
 from explorer.store import readers
-from explorer.store.reach import Reach
+from explorer.store.confinement import Confinement
 from explorer.store.source import LocalSource, Source, StreamSource
 from explorer.store.urls import is_url, without_secrets
 
@@ -46,7 +46,7 @@ def is_folder_or_glob(target: object) -> bool:
     return not is_url(path) and (os.path.isdir(path) or (glob.escape(path) != path and not os.path.lexists(path)))
 
 
-def expand(patterns: Iterable[str], reach: Reach | None = None, nearest: bool = False) -> list[str]:
+def expand(patterns: Iterable[str], confinement: Confinement | None = None, nearest: bool = False) -> list[str]:
     """Files, the HDF5 and netCDF files under folders, and what globs match, each once.
 
     With `nearest`, a folder that has such files of its own is not searched any deeper.
@@ -62,7 +62,7 @@ def expand(patterns: Iterable[str], reach: Reach | None = None, nearest: bool = 
             matches = [path]
         else:
             tops = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True), key=natural)
-            matches = [each for top in tops for each in _files_under(top, reach or Reach(), nearest)]
+            matches = [each for top in tops for each in _files_under(top, confinement or Confinement(), nearest)]
         if not matches:
             known = os.path.isdir(path) or glob.escape(path) != path
             raise ExplorerError(f"{pattern}: {'no HDF5 or netCDF file is there' if known else 'no such file'}")
@@ -78,24 +78,24 @@ def natural(name: str) -> list[object]:
     return [int(part) if position % 2 else part.casefold() for position, part in enumerate(re.split("([0-9]+)", name))]
 
 
-def _files_under(top: str, reach: Reach, nearest: bool) -> Iterator[str]:
+def _files_under(top: str, confinement: Confinement, nearest: bool) -> Iterator[str]:
     if not os.path.isdir(top):
-        if _has_reader(top, reach):
+        if _has_reader(top, confinement):
             yield top
-    elif reach.allows(top):
+    elif confinement.allows(top):
         for folder, folders, names in os.walk(top):
             paths = (os.path.join(folder, name) for name in sorted(names, key=natural) if not name.startswith("."))
-            files = [path for path in paths if _has_reader(path, reach)]
+            files = [path for path in paths if _has_reader(path, confinement)]
             folders[:] = [] if nearest and files else sorted((f for f in folders if not f.startswith(".")), key=natural)
             yield from files
 
 
-def _has_reader(path: str, reach: Reach) -> bool:
+def _has_reader(path: str, confinement: Confinement) -> bool:
     """A usual name is enough, so that a broken download is reported. Other files are judged by their content."""
     if path.lower().endswith(readers.SUFFIXES):
         return os.path.isfile(path)
     try:
-        reach.check(path, path)
+        confinement.check(path, path)
         source = LocalSource(path)
         return bool(readers.identify(readers.Content(source, source.version())))
     except ExplorerError:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.store import netcdf3
+from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import superblock
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.model import Reader
-from explorer.store.reach import Reach
 from explorer.store.source import Source, Version, read_bytes
 
 
@@ -49,15 +49,15 @@ class Opened:
 class Format:
     name: str
     recognises: Callable[[Content], bool]
-    open: Callable[[Content, Reach], Opened]
-    """The reader must open no other file that the second argument does not allow."""
+    open: Callable[[Content, Confinement], Opened]
+    """The reader must open no other file that the `Confinement` does not allow."""
     signatures: tuple[bytes, ...] = ()
     """The usual first bytes. A file that ends inside one of them is reported as truncated."""
     suffixes: tuple[str, ...] = ()
     """The usual endings of names, by which folders are listed. They never decide how a file is read."""
 
 
-def _open_netcdf3(content: Content, reach: Reach) -> Opened:
+def _open_netcdf3(content: Content, confinement: Confinement) -> Opened:
     read = functools.partial(read_bytes, content.source, content.version)
     # The format has no mark for an open file, so there may always be a writer.
     return Opened(netcdf3.Netcdf3Reader(content.source.name, content.version.size, read), written_in_place=True)
@@ -67,11 +67,11 @@ def _superblock(content: Content) -> superblock.Superblock | None:
     return superblock.find(content.read, content.version.size)
 
 
-def _open_hdf5(content: Content, reach: Reach) -> Opened:
+def _open_hdf5(content: Content, confinement: Confinement) -> Opened:
     found = _superblock(content)
     if found is None:
         raise FileChangedError(f"{content.source.name}: the file changed while it was being opened")
-    reader = IsolatedReader(content.source, content.version, reach, swmr=found.writer == "swmr")
+    reader = IsolatedReader(content.source, content.version, confinement, swmr=found.writer == "swmr")
     return Opened(
         reader,
         growing=found.writer == "swmr",
@@ -152,6 +152,6 @@ def identify(content: Content) -> Format:
     raise ExplorerError(f"{name}: not an HDF5 or netCDF file (it starts with {head[:12]!r})")
 
 
-def open_reader(source: Source, version: Version, reach: Reach) -> Opened:
+def open_reader(source: Source, version: Version, confinement: Confinement) -> Opened:
     content = Content(source, version)
-    return identify(content).open(content, reach)
+    return identify(content).open(content, confinement)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from explorer.errors import ExplorerError
 from explorer.series.file import series_file
+from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, natural
-from explorer.store.reach import Reach
 from explorer.store.readers import SHARED_SUFFIXES, SUFFIXES
 from explorer.store.source import LocalSource
 from explorer.store.urls import is_url
@@ -26,7 +26,7 @@ class Entry:
 @dataclass(frozen=True)
 class Folder:
     top: str
-    reach: Reach = field(default_factory=Reach)
+    confinement: Confinement = field(default_factory=Confinement)
     """Where symbolic links, external links and virtual sources may lead."""
 
     def name_of(self, path: str) -> str:
@@ -37,7 +37,7 @@ class Folder:
             whole = os.path.normpath(os.path.join(top, path))
             if "\0" not in whole and (whole + os.sep).startswith(top.rstrip(os.sep) + os.sep):
                 return os.path.relpath(whole, top).replace(os.sep, "/")
-        advice = "; --root widens it" if self.reach.root else ""
+        advice = "; --root widens it" if self.confinement.root else ""
         raise ExplorerError(f"{path} is outside the served folder{advice}")
 
     def has(self, name: str) -> bool:
@@ -53,15 +53,15 @@ class Folder:
             pattern = os.path.normpath(os.path.join(self.top, name))
             pattern = pattern if os.path.isdir(pattern) else os.path.join(glob.escape(self.top), name)
             shown = os.path.basename(self.top) if name == "." else name
-            return series_file(pattern, self.reach, name=shown, lenient=True, progressive=at_once)
+            return series_file(pattern, self.confinement, name=shown, lenient=True, progressive=at_once)
         source = LocalSource(os.path.join(self.top, name))
         source.name = name
-        return File(source, self.reach)
+        return File(source, self.confinement)
 
     def entries(self, name: str = "") -> list[Entry]:
         """Folders, then the files that are named like HDF5 or netCDF or have no extension to tell by."""
         path = os.path.join(self.top, self.name_of(name))
-        self.reach.check(path, name)
+        self.confinement.check(path, name)
         found = []
         try:
             with os.scandir(path) as listing:
@@ -93,7 +93,7 @@ class Folder:
     def _entry(self, folder: str, each: os.DirEntry[str], wanted: bool) -> Entry | None:
         name = f"{folder}/{each.name}".lstrip("/")
         try:
-            if each.is_symlink() and not self.reach.allows(each.path):
+            if each.is_symlink() and not self.confinement.allows(each.path):
                 return Entry(name, False) if wanted else None  # Opening it says why it cannot be opened.
             return Entry(name, True) if each.is_dir() else Entry(name, False, each.stat().st_size) if wanted else None
         except OSError:

@@ -6,10 +6,10 @@ from typing import Any
 from explorer.api.nodes import Node
 from explorer.decode.devices import resolve
 from explorer.series.file import series_file
+from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, source_for
 from explorer.store.memory import is_array, memory_file
-from explorer.store.reach import Reach
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views.view import View
@@ -39,7 +39,7 @@ def session_for(
     elif is_array(source) and not isinstance(source, bytes | bytearray | memoryview):
         file = memory_file(source)
     else:
-        file = File(source_for(source, storage_options), Reach())
+        file = File(source_for(source, storage_options), Confinement())
     snapshot = file.snapshot()
     if view.path and not notes:
         snapshot.find("/" + view.path.strip("/"))

@@ -18,7 +18,7 @@ import explorer
 from explorer.errors import SeriesWarning
 from explorer.series import survey
 from explorer.series.file import series_file
-from explorer.store.reach import Reach
+from explorer.store.confinement import Confinement
 from tests.helpers.http_server import FolderServer
 from tests.helpers.samples import put
 from tests.helpers.series_files import LAT, field, write
@@ -210,7 +210,7 @@ def test_it_follows_files_that_come_and_change(tmp_path):
 def test_the_first_snapshot_does_not_wait_for_every_file(tmp_path):
     for day in range(20):
         write(tmp_path / f"t{day}.nc", [day + (day == 19)])
-    file = series_file(tmp_path, Reach(str(tmp_path)), name="here", progressive=True)
+    file = series_file(tmp_path, Confinement(str(tmp_path)), name="here", progressive=True)
     early = file.snapshot()
     assert early.provisional and early.node("/t").shape == (1, 5, 7) and "t0.nc alone" in early.notes[0]
     deadline = time.monotonic() + 60
@@ -225,7 +225,7 @@ def test_a_series_stays_within_its_reach(tmp_path):
     (served := tmp_path / "served").mkdir()
     write(served / "a.nc", [0, 1])
     (served / "b.nc").symlink_to(write(tmp_path / "private.nc", [2, 3]))
-    snapshot = series_file(served, Reach(str(served)), lenient=True).snapshot()
+    snapshot = series_file(served, Confinement(str(served)), lenient=True).snapshot()
     assert snapshot.node("/t").shape[0] == 2 and "b.nc is outside the served folder" in snapshot.notes[0]
 
 

@@ -18,9 +18,9 @@ from explorer.decode.devices import resolve
 from explorer.errors import ExplorerError
 from explorer.hosts.cli import options
 from explorer.hosts.server import Site, serve
+from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, source_for
-from explorer.store.reach import Reach
 from explorer.ui.folder import Folder
 
 _USUAL_PORT = 5006
@@ -81,15 +81,15 @@ def _served(target: str, root: str | None, storage_options: dict[str, Any]) -> t
     if root and not os.path.isdir(os.path.expanduser(root)):
         raise ExplorerError(f"{root}: no such folder")
     if os.path.isdir(path := os.path.abspath(os.path.expanduser(target))):
-        reach = Reach(os.path.abspath(os.path.expanduser(root or path)))
-        reach.check(path, target)
-        return Folder(path, reach), None
+        confinement = Confinement(os.path.abspath(os.path.expanduser(root or path)))
+        confinement.check(path, target)
+        return Folder(path, confinement), None
     if is_folder_or_glob(target):
         # The served folder is the deepest that holds every match.
         top = os.path.abspath(os.path.expanduser(root)) if root else os.path.dirname(re.split(r"[*?[]", path)[0])
-        series = Folder(top, Reach(top)).open(path, at_once=True)
+        series = Folder(top, Confinement(top)).open(path, at_once=True)
         series.snapshot()
-        return Folder(top, Reach(top)), series
+        return Folder(top, Confinement(top)), series
     source = source_for(target, storage_options)
     if source.path is None:
         folder, file = None, File(source)
@@ -98,11 +98,11 @@ def _served(target: str, root: str | None, storage_options: dict[str, Any]) -> t
         # Naming a symbolic link on the command line serves the file that it leads to.
         path = (
             source.path
-            if Reach(root or os.path.dirname(source.path)).allows(source.path)
+            if Confinement(root or os.path.dirname(source.path)).allows(source.path)
             else os.path.realpath(source.path)
         )
         top = os.path.abspath(os.path.expanduser(root)) if root else os.path.dirname(path)
-        folder = Folder(top, Reach(top))
+        folder = Folder(top, Confinement(top))
         file = folder.open(path)
     file.snapshot()
     return folder, file

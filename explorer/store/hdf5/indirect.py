@@ -13,9 +13,9 @@ from h5py import h5d, h5s
 
 from explorer import limits
 from explorer.errors import NodeNotFoundError
+from explorer.store.confinement import is_inside
 from explorer.store.hdf5.links import AbsentTargetError, BrokenLinkError, Navigator, Place, UnusableFileError
 from explorer.store.model import Box, Cell
-from explorer.store.reach import is_inside
 
 Stripe = tuple[int, int, int, int]
 """Start, stride, count and block along one axis."""
@@ -137,7 +137,7 @@ class SourceFinder:
             sources.files += error.files
             # libhdf5 goes on to the other places where the file might be.
             unusable = isinstance(error, UnusableFileError)
-            if unusable and all(navigator.reach.allows(each) for each in error.files if os.path.exists(each)):
+            if unusable and all(navigator.confinement.allows(each) for each in error.files if os.path.exists(each)):
                 return None, f"its virtual source cannot be used: {error}"
             if not isinstance(error, AbsentTargetError):
                 raise _Refusal(f"its virtual source cannot be used: {error}") from None
@@ -156,7 +156,7 @@ class _Refusal(Exception):
 def _add_raw_file(navigator: Navigator, place: Place, name: str, needed: int, sources: Sources) -> None:
     folder = navigator.folder(place, name)
     path = os.path.join(folder, name)
-    if not (is_inside(path, folder) and navigator.reach.allows(path)):
+    if not (is_inside(path, folder) and navigator.confinement.allows(path)):
         raise _Refusal(f"its values are in {name}, outside the file's own folder, which is never read")
     sources.files.append(path)
     if needed and not os.path.isfile(path):

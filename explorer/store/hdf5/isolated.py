@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from explorer.errors import LibraryError
+from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import child
 from explorer.store.hdf5.contract import Hdf5Contract, OpenRequest
 from explorer.store.model import Box, BoxValues
-from explorer.store.reach import Reach
 from explorer.store.source import Source, Version, read_bytes
 from explorer.workers.hdf5 import Caller
 
@@ -33,9 +33,11 @@ def _in_child(method: Callable[Concatenate[Hdf5Contract, P], T]) -> "Callable[Co
 class IsolatedReader:
     """An `Hdf5Contract` that survives a hang or a crash of libhdf5."""
 
-    def __init__(self, source: Source, version: Version, reach: Reach, *, swmr: bool) -> None:
-        root = reach.root and os.path.abspath(reach.root)
-        self.request = OpenRequest(next(_tokens), source.name, source.path, version.size, root, swmr, _folder(reach))
+    def __init__(self, source: Source, version: Version, confinement: Confinement, *, swmr: bool) -> None:
+        root = confinement.root and os.path.abspath(confinement.root)
+        self.request = OpenRequest(
+            next(_tokens), source.name, source.path, version.size, root, swmr, _folder(confinement)
+        )
         """Names this file in a call to the child."""
         self.caller = Caller(source.name, functools.partial(read_bytes, source, version))
         """Makes calls during which the child can read this file."""
@@ -85,9 +87,9 @@ class IsolatedReader:
         return caller.call(child.answer, self.request, method, *args, **kwargs)
 
 
-def _folder(reach: Reach) -> str:
+def _folder(confinement: Confinement) -> str:
     try:
         folder = os.getcwd()
     except OSError:  # It has been deleted.
         folder = os.sep
-    return os.path.abspath(reach.root) if reach.root and not reach.allows(folder) else folder
+    return os.path.abspath(confinement.root) if confinement.root and not confinement.allows(folder) else folder

@@ -9,10 +9,10 @@ from h5py import h5, h5g, h5l, h5o, h5p
 
 from explorer import limits
 from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.store.confinement import Confinement
 from explorer.store.hdf5.failures import NeedsSwmr
 from explorer.store.hdf5.opening import open_file
 from explorer.store.hdf5.superblock import has_swmr_writer
-from explorer.store.reach import Reach
 from explorer.store.source import LocalSource
 
 _NON_COORDINATE = b"_nc4_non_coord_"
@@ -71,8 +71,8 @@ def shown(name: bytes) -> str:
 
 
 class Navigator:
-    def __init__(self, target: str | IO[bytes], reach: Reach, swmr: bool) -> None:
-        self._target, self.reach, self._swmr = target, reach, swmr
+    def __init__(self, target: str | IO[bytes], confinement: Confinement, swmr: bool) -> None:
+        self._target, self.confinement, self._swmr = target, confinement, swmr
         self._files: dict[str | None, h5py.File] = {}
         self._roots: dict[str | None, Place] = {}
 
@@ -115,7 +115,7 @@ class Navigator:
         found = next((path for path in paths if os.path.exists(path)), None)
         try:
             # The same message whether or not a file outside exists.
-            if not self.reach.allows(found or paths[0]):
+            if not self.confinement.allows(found or paths[0]):
                 raise BrokenLinkError(f"{name} is outside the served folder; --root widens it")
             if not found:
                 raise AbsentTargetError(f"the file {name} is missing")

@@ -26,7 +26,7 @@ def quick_scan(
     for file in files:
         still_working()
         found.append(None)
-        other = Navigator(file, navigator.reach, swmr=False)
+        other = Navigator(file, navigator.confinement, swmr=False)
         with contextlib.suppress(Exception, NeedsSwmr), contextlib.ExitStack() as stack:
             stack.callback(other.release)
             netcdf = is_netcdf(other.root().id)

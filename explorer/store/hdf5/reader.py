@@ -11,6 +11,7 @@ from h5py import h5a, h5d, h5g, h5l, h5o
 
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.store.chunk_index import ChunkIndex
+from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import datasets
 from explorer.store.hdf5.boxes import BoxReader
 from explorer.store.hdf5.contract import Hdf5Contract, OpenRequest, Space
@@ -24,7 +25,6 @@ from explorer.store.hdf5.quick_scan import quick_scan
 from explorer.store.hdf5.space import measure_space
 from explorer.store.hdf5.values import read_attributes, stored_type
 from explorer.store.model import Box, BoxValues, Label, NodeInfo, QuickScan, join, parent
-from explorer.store.reach import Reach
 
 _FIRST_PAGES = 512
 _MANY_NAMES = 32
@@ -32,7 +32,7 @@ _MANY_NAMES = 32
 
 class Hdf5Reader(Hdf5Contract):
     def __init__(self, request: OpenRequest, target: Any, still_working: Callable[[], None]) -> None:
-        self.navigator = Navigator(target, Reach(request.root), request.swmr)
+        self.navigator = Navigator(target, Confinement(request.root), request.swmr)
         self._dimensions = Dimensions(self.navigator)
         self._still_working = still_working
         self._listings: dict[str, list[bytes]] = {}

@@ -8,8 +8,8 @@ import pytest
 
 import explorer
 from explorer.api.store import Store
+from explorer.store.confinement import Confinement
 from explorer.store.file import File
-from explorer.store.reach import Reach
 from explorer.store.source import LocalSource
 
 PRIVATE, PUBLIC = [7, 7, 7], [1, 2, 3]
@@ -29,7 +29,7 @@ def root(tmp_path):
 
 
 def served(root, name="main.h5"):
-    return Store(File(LocalSource(str(root / name)), Reach(str(root))))
+    return Store(File(LocalSource(str(root / name)), Confinement(str(root))))
 
 
 def add_virtual(file, name, source, path="v"):

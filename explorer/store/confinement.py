@@ -1,4 +1,4 @@
-"""Which other files a file may lead to."""
+"""Keeps a server, and the links in the files that it opens, inside the served folder."""
 
 import os
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from explorer.errors import ExplorerError
 
 
 @dataclass(frozen=True)
-class Reach:
+class Confinement:
     """Confines paths to a root folder; with no root, the reader's own permissions are the limit."""
 
     root: str | None = None

@@ -9,11 +9,11 @@ import numpy as np
 from explorer.conventions.communities.nexus import default_signal
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.device import Device
+from explorer.diagnose.keras_files import ModelSummary, model_summary
 from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
-from explorer.training.keras_files import ModelSummary, model_summary
 from explorer.views.fitting import carried_over, suitable_kinds
 from explorer.views.frame import Frame, draw, draw_first
 from explorer.views.opening import request_for, scene_for

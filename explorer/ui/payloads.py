@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from explorer.training.keras_files import ModelSummary, Weight
+from explorer.diagnose.keras_files import ModelSummary, Weight
 from explorer.ui import messages
 from explorer.ui.drawing import Response
 from explorer.views.frame import Frame

@@ -1,4 +1,4 @@
-"""Keras's HDF5 files, read without Keras: whole models, and weights alone. Nothing in them is ever run."""
+"""Describes Keras's HDF5 files without Keras: whole models, and weights alone. Nothing in them is ever run."""
 
 import itertools
 import json
@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from explorer.api.store import as_store
 from explorer.compute.statistics import histogram
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError, NodeNotFoundError
@@ -80,33 +79,6 @@ class ModelSummary:
         return sum(each.parameters for each in self.layers)
 
 
-def weights(store: Any) -> dict[str, np.ndarray]:
-    """Reads the weights of a Keras file, without Keras.
-
-    Args:
-        store: A store, or anything that `explorer.open` takes.
-
-    Returns:
-        NumPy arrays by name, in the order of the layers and with Keras's order of axes.
-
-    Example:
-        >>> list(training.weights("model.h5"))
-        ['dense/kernel:0']
-    """
-
-    def read(snapshot: Snapshot) -> dict[str, np.ndarray]:
-        if (layers := _weight_paths(snapshot)) is None:
-            raise ExplorerError(f"{snapshot.name} is not a Keras model: it lists no layers")
-        found = {}
-        for name, path in itertools.chain.from_iterable(each.items() for each in layers.values()):
-            array = Array.at(snapshot, path, raw=True)
-            found[name] = array.read(array.select()).astype(array.dtype.newbyteorder("="), copy=False)
-        return found
-
-    with as_store(store) as opened:
-        return opened.file.consistently(read)
-
-
 def model_summary(snapshot: Snapshot, job: Job | None = None) -> ModelSummary | None:
     """Summarises a Keras file's settings, layers and weights. It reads every weight.
 
@@ -121,7 +93,7 @@ def model_summary(snapshot: Snapshot, job: Job | None = None) -> ModelSummary | 
         >>> training.model_summary(explorer.open("model.h5").file.snapshot()).layers[0].name
         'dense'
     """
-    if (paths := _weight_paths(snapshot)) is None:
+    if (paths := weight_paths(snapshot)) is None:
         return None
     attrs, job = snapshot.node("/").attrs, job or Job()
     model = _config(attrs, "model_config")
@@ -149,8 +121,8 @@ def model_summary(snapshot: Snapshot, job: Job | None = None) -> ModelSummary | 
     return ModelSummary(tuple(row for row in rows if row[1]), tuple(layers))
 
 
-def _weight_paths(snapshot: Snapshot) -> dict[str, dict[str, str]] | None:
-    """For each layer, its weights' paths by their names."""
+def weight_paths(snapshot: Snapshot) -> dict[str, dict[str, str]] | None:
+    """For each layer, its weights' paths by their names. It is None for a file that is not a Keras model."""
     top = "/model_weights" if _is_group(snapshot, "/model_weights") else "/"
     attrs = snapshot.node(top).attrs
     if "layer_names" in attrs or "layer_names0" in attrs:

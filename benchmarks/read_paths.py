@@ -23,10 +23,10 @@ import numpy as np
 
 import explorer
 from explorer import limits
-from explorer.decode import buffers, cpu, paths, threads
+from explorer.decode import buffers, cpu, paths
 from explorer.decode.array import Array
 from explorer.decode.kernels.library import library
-from explorer.decode.read_ahead import ReadAhead
+from explorer.decode.stored import ReadAhead
 
 MAPS, FRAMES = (64, 361, 720), (24, 2048, 2048)
 DEFLATE = {"shuffle": True, "compression": "gzip", "compression_opts": 1}
@@ -36,7 +36,6 @@ LAYOUTS = {
     "unfiltered maps": (MAPS, "f4", {"chunks": (1, 361, 720)}),
     "deflate": ((48, 721, 1440), "i2", {"chunks": (1, 721, 1440), **DEFLATE}),
     "deflate tiles": (MAPS, "f4", {"chunks": (1, 181, 240), **DEFLATE}),
-    "deflate, deep": ((192, 360, 720), "f4", {"chunks": (24, 90, 180), **DEFLATE}),
     "bitshuffle": (FRAMES, "u4", {"chunks": (1, 2048, 2048), **hdf5plugin.Bitshuffle()}),
 }
 WHOLE = [np.s_[:]]
@@ -61,8 +60,6 @@ class Job(NamedTuple):
 
 NOT_IN_PLACE = mock.patch.object(paths, "_place_in_result", lambda reader, block: None)
 NO_HUGE_PAGES = mock.patch.object(buffers, "_suits_huge_pages", lambda size: False)
-NO_PREFAULT = mock.patch.object(buffers, "_MOST_BYTES", 0)
-NO_RUNS = mock.patch.object(cpu, "_in_runs", threads.in_order)
 NO_LARGER_BLOCKS = mock.patch.object(cpu, "_in_larger_blocks", lambda chunks, plan, keep: plan)
 NO_READ_AHEAD = mock.patch.object(ReadAhead, "follow", lambda self, picks, plan: False)
 JOBS = [
@@ -78,13 +75,7 @@ JOBS = [
     Job("in place", "Ten frames", "bitshuffle", [np.s_[:10]], NOT_IN_PLACE),
     Job("in place", "Whole variable", "unfiltered maps", WHOLE, NOT_IN_PLACE),
     Job("huge pages", "One map", "deflate", [7], NO_HUGE_PAGES),
-    Job("huge pages", "One frame", "bitshuffle", [7], NO_HUGE_PAGES),
     Job("huge pages", "A series of 24 steps", "deflate", [np.s_[:24, 100, 100]], NO_HUGE_PAGES),
-    Job("prefault", "One map", "deflate", [7], NO_PREFAULT),
-    Job("prefault", "One point's series", "deflate tiles", [np.s_[:, 100, 100]], NO_PREFAULT),
-    Job("prefault", "48 maps in turn", "contiguous", list(range(48)), NO_PREFAULT),
-    Job("runs", "Whole variable", "deflate, deep", WHOLE, NO_RUNS),
-    Job("runs", "Whole variable", "unfiltered", WHOLE, NO_RUNS),
     Job("larger blocks", "Whole variable", "deflate tiles", WHOLE, NO_LARGER_BLOCKS),
     Job("larger blocks", "Whole variable", "contiguous", WHOLE, NO_LARGER_BLOCKS),
     Job("read-ahead", "48 maps in turn", "deflate", list(range(48)), NO_READ_AHEAD),

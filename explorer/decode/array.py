@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from explorer import limits
-from explorer.decode import buffers, recipe, text, times
+from explorer.decode import recipe, text, times
 from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
 from explorer.decode.cpu import CPU
@@ -212,7 +212,7 @@ class Array:
     ) -> _Gathered:
         """Collects the plan's pieces in one array. The values are raw if there are no `rules`."""
         stored = self.info.dtype
-        out = buffers.empty(plan.shape, rules.dtype if rules else stored)
+        out = np.empty(plan.shape, rules.dtype if rules else stored)
         mask = np.zeros(out.shape, bool) if rules and rules.needs_mask else None
         as_stored = out.dtype == stored and not stored.hasobject
 
@@ -246,7 +246,7 @@ class Array:
         """Applies the CF rules, in place where the type allows, so `raw` must be a private copy."""
         if self.raw or not self.numeric:
             return raw.astype(dtype, copy=False), None
-        out = raw if raw.dtype == dtype else buffers.empty(raw.shape, dtype)
+        out = raw if raw.dtype == dtype else np.empty(raw.shape, dtype)
         missing = self.recipe.apply(raw, out)
         return out, np.zeros(out.shape, bool) if missing is None and self.recipe.needs_mask else missing
 

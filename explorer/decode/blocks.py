@@ -1,4 +1,4 @@
-"""Decoded blocks, and the pieces of them that a selection picks. It is the same on every device."""
+"""Decoded blocks, and the pieces of them that a selection picks. Every device uses these."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from explorer.store.model import Cell, Storage
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """What it takes to make values of a variable's chunks. It pickles, as the variable itself does not."""
+    """The type and layout of a variable's chunks. It pickles, so it can be sent to the GPU's process."""
 
     dtype: np.dtype
     chunk_shape: tuple[int, ...]
@@ -27,6 +27,7 @@ class Grid:
 
     @property
     def padded(self) -> bool:
+        """Whether the variable is longer than what is stored, as it can be along an unlimited dimension."""
         return self.storage.shape != self.shape
 
 
@@ -62,7 +63,7 @@ class Decoded:
     @property
     def nbytes(self) -> int:
         # Strings and ragged rows live outside the array.
-        held = 64 * self.values.size + _held_bytes(list(self.values.flat)) if self.values.dtype.hasobject else 0
+        held = 64 * self.values.size + _object_bytes(list(self.values.flat)) if self.values.dtype.hasobject else 0
         return int(footprint(self.values.nbytes) + held + (0 if self.cells is None else self.cells.nbytes))
 
     def piece(self, block: Block) -> Piece:
@@ -118,6 +119,7 @@ def blank(dtype: np.dtype, value: Any) -> np.ndarray:
 
 
 def side_by_side(stack: Any, counts: tuple[int, ...]) -> Any:
+    """Lays out a stack of chunks, in C order, as one array with `counts` chunks along each axis."""
     if len(stack) == 1:
         return stack.reshape(stack.shape[1:])
     rank, sides = len(counts), stack.shape[1:]
@@ -126,7 +128,7 @@ def side_by_side(stack: Any, counts: tuple[int, ...]) -> Any:
     return stack.reshape(counts + sides).transpose(interleaved).reshape(shape)
 
 
-def _held_bytes(items: list[Any]) -> int:
+def _object_bytes(items: list[Any]) -> int:
     if set(map(type, items)) <= {bytes, str}:
         return sum(map(len, items))
     return sum(len(item) if isinstance(item, bytes | str) else getattr(item, "nbytes", 0) for item in items)

@@ -27,7 +27,7 @@ class Cache:
         self.clear()
 
     def clear(self) -> None:
-        # Each block of each read comes here, and cachetools keeps its order in Python.
+        # Every block of every read comes here, and cachetools, which keeps its order in Python, would be too slow.
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
         self._loading: dict[Hashable, threading.Lock] = {}
@@ -49,7 +49,7 @@ class Cache:
             return entry[0]
 
     def put(self, key: Hashable, value: Sized) -> None:
-        """It pushes out what was used longest ago."""
+        """Makes room by dropping the entries that were used longest ago."""
         size, budget = value.nbytes + _ENTRY_OVERHEAD_BYTES, self.budget
         if size <= budget:
             with self._lock:

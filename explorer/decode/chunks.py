@@ -1,7 +1,7 @@
-"""Any variable as a grid of chunks, and how to fetch their stored bytes.
+"""Where a stored variable's chunks are, and how to fetch their bytes.
 
-Contiguous data, netCDF-3 records and whatever only libhdf5 can read get synthetic chunks, so that one
-path serves all.
+Contiguous data, netCDF-3 records and whatever only libhdf5 can read get synthetic chunks, so that every
+layout can be read in the same way.
 """
 
 import functools
@@ -30,11 +30,11 @@ _ROW_BYTES = 2**14
 _GAP_BYTES = 2**12
 _BAD_ENTRY = "its entry in the chunk index is damaged"
 _FEW_CHUNKS, _SMALL_INDEX = 16, 512
-"""Looking up so few is quicker than listing all, unless there are only that many."""
+"""Up to 16 chunks are looked up singly, unless the whole index has under 512 and is as quick to list."""
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredBytes:
     """Stored bytes for some chunks: None for one that was never written, or that is in `damage`."""
 
     data: list[Any]
@@ -42,6 +42,8 @@ class Stored:
 
 
 class Chunks:
+    """One variable of one version of a file. `Provider` describes the fields that computed variables have too."""
+
     def __init__(self, snapshot: Snapshot, info: VariableInfo) -> None:
         self.snapshot, self.info, self.storage = snapshot, info, info.storage
         self.source, self.version = snapshot.bytes_of(info)
@@ -74,7 +76,7 @@ class Chunks:
                 f"{self.label}: one chunk decodes to {size_text(self.nbytes)}, over the limit of {limit}"
             )
         plan = Plan(picks, self.shape, self.dtype.itemsize)
-        if skip_unwritten and len(plan) > 64 and self._one_blank():
+        if skip_unwritten and len(plan) > 64 and self._unwritten_cells_are_alike():
             if self.storage.chunks and 8 * len(self.index()) < plan.chunk_count:
                 plan.restrict_to(self.index().coords())
             elif self.storage.layout == "contiguous" and self.storage.offset is None:
@@ -91,7 +93,7 @@ class Chunks:
         return cache.get(("index", self.identity))
 
     def index_for(self, plan: Plan) -> ChunkIndex | None:
-        """Enough of the index for a plan; None for data that is not chunked."""
+        """The index, or the part of it that the plan needs. Data that is not chunked has none."""
         if not self.storage.chunks:
             return None
         total = math.prod(chunk_grid(self.storage.shape, self.shape))
@@ -117,7 +119,7 @@ class Chunks:
 
     @functools.cached_property
     def strides(self) -> list[int]:
-        """Of data that is not chunked, in the file's bytes."""
+        """The bytes from one index to the next along each axis, for data that is not chunked."""
         strides = [math.prod(self.storage.shape[axis + 1 :]) * self.dtype.itemsize for axis in range(len(self.shape))]
         return [self.storage.record_stride, *strides[1:]] if self.storage.layout == "records" else strides
 
@@ -134,7 +136,7 @@ class Chunks:
         offset, size, skipped = (index and index.find(coord)) or (0, 0, 0)
         return (offset, size) if self.sound(offset, size) and not skipped else None
 
-    def fetch(self, where: Locations) -> Stored:
+    def fetch(self, where: Locations) -> StoredBytes:
         """Reads filtered chunks. Those that lie close together come in one read."""
         absurd = ~self._possible(where.sizes)
         written = where.offsets != UNWRITTEN
@@ -155,7 +157,7 @@ class Chunks:
                     damage[row] = self._truncation(stop)
                 else:
                     data[row] = buffer[start - offset : stop - offset]
-        return Stored(data, damage)
+        return StoredBytes(data, damage)
 
     def fetch_plain(self, where: Locations, out: np.ndarray) -> dict[int, str]:
         """Reads unfiltered chunks straight into their rows. Returns the reason for each that is damaged."""
@@ -188,7 +190,7 @@ class Chunks:
             return sizes == self.nbytes
         return (sizes > 0) & (sizes <= 2 * self.nbytes + 2**16)
 
-    def _one_blank(self) -> bool:
+    def _unwritten_cells_are_alike(self) -> bool:
         """Whether all cells outside the written chunks read alike. Padding need not equal the fill value."""
         fill, padding = (blank(self.dtype, each).tobytes() for each in (self.storage.fill, self.storage.padding))
         return not self.grid.padded or fill == padding
@@ -197,6 +199,7 @@ class Chunks:
         return f"the file is truncated: it has {self.version.size:,} bytes, and these values end at byte {needed:,}"
 
     def _chunk_shape(self) -> tuple[int, ...]:
+        """The file's own, or else a synthetic one that takes whole rows from the last axis on."""
         storage = self.storage
         if given := storage.chunks or storage.tile:
             return given

@@ -8,14 +8,18 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from explorer.decode.blosc_frame import BIT_SHUFFLE, MOST_BYTES, BloscFrame
 from explorer.decode.kernels import calls
 from explorer.decode.threads import in_order, spare_threads
 
 DEFLATE, SHUFFLE, FLETCHER32, LZF, BLOSC, BITSHUFFLE, ZSTD = 1, 2, 3, 32000, 32001, 32008, 32015
 _SHARE_BYTES = 2**21
-"""The least of one chunk that is worth another thread."""
+"""A chunk is split among threads only if each gets this much of it."""
+_BITSHUFFLE_LZ4 = 2
 CPU_ONLY = (LZF, BLOSC)
+BYTE_SHUFFLE, _BIT_SHUFFLE, _UNSPLIT_LZ4 = 0x01, 0x04, 0x30
+"""Flags in a Blosc frame's header."""
+MOST_FRAME_BYTES = 2**29
+_BLOSC_HEADER = struct.Struct("<BBBBIII")
 Options = tuple[int, ...]
 
 
@@ -26,10 +30,31 @@ class CodecError(Exception):
 @dataclass(frozen=True)
 class Codec:
     undo: Callable[[Any, Options, Any], Any]
-    """(stored bytes, options, buffer) → the bytes that the filter was given. Bytes that fit the buffer go into it."""
+    """Takes stored bytes, options and a buffer. Returns what the filter was given, in the buffer if it fits."""
     growth: int | None = None
     """The bytes that the filter adds; None for a compressor."""
     accepts: Callable[[Options, int], bool] = lambda options, size: True
+
+
+class BloscFrame:
+    """Wraps HDF5's bytes in a Blosc 1 frame, to use Blosc's SIMD byte and bit transposes on them.
+
+    HDF5's shuffle and bitshuffle filters do what Blosc's do. imagecodecs has Blosc with SIMD on every platform,
+    whereas its own bitshuffle is scalar and the dedicated packages lack wheels. The layout is that of c-blosc's
+    README_CHUNK_FORMAT: a header, each block's offset, then each block behind its length. The caller fills `body`.
+    A block whose length equals its decoded size counts as not compressed.
+    """
+
+    def __init__(self, blocks: int, body_bytes: int) -> None:
+        self._body_start = _BLOSC_HEADER.size + 4 * blocks
+        self._frame = np.empty(self._body_start + body_bytes, np.uint8)
+        self.body = self._frame[self._body_start :]
+
+    def decode(self, starts: np.ndarray, shuffle: int, itemsize: int, block_bytes: int, out: np.ndarray) -> None:
+        flags = _UNSPLIT_LZ4 | shuffle
+        _BLOSC_HEADER.pack_into(self._frame.data, 0, 2, 1, flags, itemsize, out.size, block_bytes, self._frame.size)
+        self._frame[_BLOSC_HEADER.size : self._body_start].view("<i4")[:] = starts + self._body_start
+        imagecodecs.blosc_decode(self._frame, numthreads=1, out=out)
 
 
 def _inflate(data: Any, options: Options, out: np.ndarray) -> Any:
@@ -138,11 +163,14 @@ def _unbitshuffle_in_blosc(
         # LZ4 happened to save nothing, and Blosc would take the block for one that is not compressed.
         if len(imagecodecs.lz4_decode(stored[start : start + size], out=frame.body[start : start + size])) != size:
             raise CodecError("an LZ4 block is too short")
-    frame.decode(starts, BIT_SHUFFLE, itemsize, min(block_bytes, out.size), out)
+    frame.decode(starts, _BIT_SHUFFLE, itemsize, min(block_bytes, out.size), out)
 
 
 def _is_bitshuffle_lz4(options: Options, size: int) -> bool:
-    return len(options) > 4 and options[4] == 2 and 0 < options[2] < 256 and not size % options[2] and size < MOST_BYTES
+    if len(options) < 5:
+        return False
+    itemsize, compressor = options[2], options[4]
+    return compressor == _BITSHUFFLE_LZ4 and 0 < itemsize < 256 and not size % itemsize and size < MOST_FRAME_BYTES
 
 
 CODECS = {

@@ -1,4 +1,4 @@
-"""The seam at which a device plugs in."""
+"""The contract of a device, which decodes chunks and works on them: the CPU, a GPU or a Dask cluster."""
 
 import functools
 from collections.abc import Callable, Generator, Hashable, Iterable

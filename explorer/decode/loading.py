@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from explorer.decode import buffers, pipeline
+from explorer.decode import pipeline
 from explorer.decode.blocks import Decoded, assemble
 from explorer.decode.chunks import Chunks
 from explorer.decode.plan import Block
@@ -21,22 +21,25 @@ def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block, rows: n
 def decode_stack(
     chunks: Chunks, coords: np.ndarray, where: Locations, rows: np.ndarray | None = None
 ) -> tuple[np.ndarray, dict[int, str], np.ndarray | None]:
-    """The written chunks' values (in `rows` of bytes, if given), the damaged ones, and any `Cell`s the reader gave."""
+    """Decodes the written chunks, into `rows` of bytes if they are given.
+
+    Returns the stack of chunks, the reason for each damaged one, and the `Cell`s that the file's reader gave, if any.
+    """
     shape = (len(coords), *chunks.shape)
     damage: dict[int, str] = {}
     if rows is None and chunks.ours:
-        rows = buffers.empty((len(coords), chunks.nbytes))
+        rows = np.empty((len(coords), chunks.nbytes), np.uint8)
     stack = np.empty(shape, chunks.dtype) if rows is None else rows.view(chunks.dtype).reshape(shape)
     if rows is None or not chunks.ours:
-        theirs = np.flatnonzero(where.offsets != UNWRITTEN)
+        for_reader = np.flatnonzero(where.offsets != UNWRITTEN)
     else:
-        theirs = maybe_unfiltered(chunks, coords, where)
+        for_reader = maybe_unfiltered(chunks, coords, where)
         if filters := chunks.storage.filters:
             stored = chunks.fetch(where)
             damage = stored.damage | pipeline.decode_chunks(filters, stored.data, where.filter_masks.tolist(), rows)
         else:
             damage = chunks.fetch_plain(where, rows)
-    return stack, damage, _ask_reader(chunks, coords, theirs, stack, damage) if len(theirs) else None
+    return stack, damage, _ask_reader(chunks, coords, for_reader, stack, damage) if len(for_reader) else None
 
 
 def maybe_unfiltered(chunks: Chunks, coords: np.ndarray, where: Locations) -> np.ndarray:

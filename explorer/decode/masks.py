@@ -12,7 +12,7 @@ class NoBufferError(ExplorerError, BufferError):
 
 
 class Masked(np.ma.MaskedArray):
-    """NumPy's own would hand the values under its mask to PyTorch or JAX as if they were real."""
+    """A masked array that refuses DLPack, by which PyTorch or JAX would take the hidden values for real ones."""
 
     def __dlpack__(self, **options: Any) -> Any:
         if np.ma.is_masked(self):

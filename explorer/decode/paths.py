@@ -115,7 +115,7 @@ def _unfiltered_layers(reader: BlockReader, block: Block) -> Piece | None:
     where = reader.index.locate(block.coords)
     if not chunks.sound(where.offsets, where.sizes).all():
         return None
-    rows = buffers.empty((block.chunk_count, depth * layer_bytes))
+    rows = np.empty((block.chunk_count, depth * layer_bytes), np.uint8)
     offsets = (where.offsets + layers.start * layer_bytes).tolist()
     if sum(chunks.source.read_into(chunks.version, offsets, list(rows))) < rows.size:
         return None
@@ -195,10 +195,10 @@ def _load(reader: BlockReader, block: Block, decode: Callable[[np.ndarray | None
     chunks = reader.chunks
     if reader.keep:
 
-        def for_cache() -> Decoded:
-            return decode(buffers.lasting(chunks.nbytes)[None] if chunks.ours and block.chunk_count == 1 else None)
+        def decode_for_cache() -> Decoded:
+            return decode(buffers.for_cache(chunks.nbytes)[None] if chunks.ours and block.chunk_count == 1 else None)
 
-        return cache.get_or_load((chunks.identity, block.key), for_cache).piece(block)
+        return cache.get_or_load((chunks.identity, block.key), decode_for_cache).piece(block)
     if (target := _place_in_result(reader, block)) is None:
         return decode(None).piece(block)
     decoded = decode(target.reshape(block.chunk_count, -1).view(np.uint8))
@@ -236,12 +236,12 @@ def _lone_entry(reader: BlockReader, block: Block) -> tuple[int, int] | None:
 def _stored_bytes(chunks: Chunks, entry: tuple[int, int]) -> memoryview | None:
     """None if the file has become shorter."""
     offset, size = entry
-    stored = buffers.empty(size).data
+    stored = np.empty(size, np.uint8).data
     return stored if chunks.source.read_into(chunks.version, [offset], [stored]) == [size] else None
 
 
 def _decode_lone(chunks: Chunks, block: Block, stored: memoryview, rows: np.ndarray | None) -> Decoded:
-    rows = buffers.empty((1, chunks.nbytes)) if rows is None else rows
+    rows = np.empty((1, chunks.nbytes), np.uint8) if rows is None else rows
     damage = pipeline.decode_chunks(chunks.storage.filters, [stored], [0], rows)
     values = np.ndarray(chunks.shape, chunks.dtype, rows)
     decoded = assemble(chunks.grid, block, values[None], np.zeros(1, bool), damage) if damage else Decoded(values)

@@ -9,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from explorer.decode import buffers
-from explorer.decode.blosc_frame import BYTE_SHUFFLE, MOST_BYTES, BloscFrame
-from explorer.decode.codecs import CODECS, DEFLATE, SHUFFLE, CodecError
+from explorer.decode.codecs import BYTE_SHUFFLE, CODECS, DEFLATE, MOST_FRAME_BYTES, SHUFFLE, BloscFrame, CodecError
 from explorer.decode.kernels import calls
 from explorer.store.model import Filter
 
 FAILURES = (CodecError, RuntimeError, ValueError, struct.error)
 """What a codec raises for bytes that are not what its filter wrote."""
-_Route = list[tuple[Any, Filter, int | None]]
+_Steps = list[tuple[Any, Filter, int | None]]
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Stage:
 
 
 def stages(filters: Sequence[Filter], chunk_bytes: int, skipped: int = 0) -> list[Stage]:
-    """In the order of undoing. Bit i of `skipped` says that filter i was not applied to this chunk."""
+    """The filters in the order of undoing. Bit i of `skipped` says that filter i was not applied to this chunk."""
     found = []
     size: int | None = chunk_bytes
     for number, each in enumerate(filters):
@@ -55,25 +53,25 @@ def decode_chunks(
     first, rows, frame, masks = filters[0], out, None, list(filter_masks)
     if (
         first.id == SHUFFLE
-        and 1 < first.options[0] < 256 <= chunk_bytes < MOST_BYTES
+        and 1 < first.options[0] < 256 <= chunk_bytes < MOST_FRAME_BYTES
         and not any(each & 1 for each in set(masks))
     ):
         # The usual case: decompress each, then unshuffle the whole batch in one call.
         masks = [each | 1 for each in masks]
         if calls.can_unshuffle(first.options[0], out):
-            rows = buffers.empty(out.shape)
+            rows = np.empty(out.shape, np.uint8)
         else:
             frame = BloscFrame(count, count * (4 + chunk_bytes))
             blocks = frame.body.reshape(count, -1)
             blocks[:, :4] = np.frombuffer(struct.pack("<i", chunk_bytes), np.uint8)
             rows = blocks[:, 4:]
 
-    damage, routes = {}, {mask: _route(tuple(filters), chunk_bytes, mask) for mask in set(masks)}
-    done = len(routes) == 1 and _undo_all(stored, routes[masks[0]], rows)
-    for number, (data, row, mask) in enumerate(() if done else zip(stored, rows, masks, strict=True)):
-        if data is not None:
+    damage, steps_for = {}, {mask: _steps(tuple(filters), chunk_bytes, mask) for mask in set(masks)}
+    if len(steps_for) != 1 or not _undo_all(stored, steps_for[masks[0]], rows):
+        for number, (data, row, mask) in enumerate(zip(stored, rows, masks, strict=True)):
             try:
-                _undo(data, routes[mask], row)
+                if data is not None:
+                    _undo(data, steps_for[mask], row)
             except CodecError as error:
                 damage[number] = str(error)
     if frame:
@@ -84,33 +82,36 @@ def decode_chunks(
 
 
 @functools.lru_cache(256)
-def _route(filters: tuple[Filter, ...], chunk_bytes: int, skipped: int) -> _Route:
+def _steps(filters: tuple[Filter, ...], chunk_bytes: int, skipped: int) -> _Steps:
     return [(CODECS[each.filter.id].undo, each.filter, each.size) for each in stages(filters, chunk_bytes, skipped)]
 
 
-def _undo_all(stored: Sequence[Any], route: _Route, rows: np.ndarray) -> bool:
-    """One step for each of many sound chunks, with the least Python between them, since that holds the GIL."""
-    if len(route) != 1 or len(stored) < 8 or None in stored:
+def _undo_all(stored: Sequence[Any], steps: _Steps, rows: np.ndarray) -> bool:
+    """Undoes one filter on many chunks with little Python between them, since that holds the GIL.
+
+    Returns False if it does not apply or a chunk is damaged, and the caller then takes them one by one.
+    """
+    if len(steps) != 1 or len(stored) < 8 or None in stored:
         return False
-    if route[0][1].id == DEFLATE and calls.inflate(stored, rows):
+    if steps[0][1].id == DEFLATE and calls.inflate(stored, rows):
         return True
-    undo, options = route[0][0], route[0][1].options
+    undo, options = steps[0][0], steps[0][1].options
     try:
         return set(map(len, map(undo, stored, itertools.repeat(options), rows))) == {rows.shape[1]}
     except FAILURES:
         return False
 
 
-def _undo(data: Any, route: _Route, row: np.ndarray) -> None:
-    for left, (undo, each, size) in enumerate(route, start=1 - len(route)):
-        buffer = row if not left else None if size is None else np.empty(size, np.uint8)
+def _undo(data: Any, steps: _Steps, row: np.ndarray) -> None:
+    for number, (undo, each, size) in enumerate(steps, start=1):
+        buffer = row if number == len(steps) else None if size is None else np.empty(size, np.uint8)
         try:
             data = undo(data, each.options, buffer)
         except (RuntimeError, ValueError, struct.error):
             raise CodecError(f"its {each.name} stream is corrupt") from None
         if size is not None and len(data) != size:
             raise CodecError(f"undoing {each.name} gives {len(data)} bytes, not {size}")
-    if not route:
+    if not steps:
         if len(data) != row.size:
             raise CodecError(f"it has {len(data)} bytes, not {row.size}")
         row[:] = np.frombuffer(data, np.uint8)

@@ -17,7 +17,7 @@ _LONE_CHUNK_BYTES = 2**17
 _SMALL_PIECE_CELLS = 2**16
 
 
-class Part(NamedTuple):
+class _AxisPart(NamedTuple):
     """One block's share of one axis."""
 
     chunks: Pick
@@ -31,7 +31,7 @@ class Part(NamedTuple):
 
 
 class Block:
-    """A rectangle of chunks: the unit of decoding, caching and reducing. It has its parts' fields for all axes."""
+    """A rectangle of chunks: the unit of decoding, caching and reducing. Each field has one entry for each axis."""
 
     __slots__ = ("chunk_count", "chunks", "counts", "key", "local", "where")
     chunks: tuple[Pick, ...]
@@ -40,8 +40,9 @@ class Block:
     local: tuple[slice | np.ndarray, ...]
     where: tuple[slice, ...]
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self.chunks, self.counts, self.key, self.local, self.where = zip(*parts, strict=True) if parts else [()] * 5
+    def __init__(self, parts: Sequence[_AxisPart]) -> None:
+        fields = zip(*parts, strict=True) if parts else [()] * 5  # A scalar has no axes.
+        self.chunks, self.counts, self.key, self.local, self.where = fields
         self.chunk_count = math.prod(self.counts)
 
     @property
@@ -70,7 +71,7 @@ def touched_along(pick: Pick, side: int) -> Pick:
 
 
 class _Axis:
-    """The touched chunks of one axis, in groups. Nothing is enumerated for a plain slice."""
+    """The touched chunks of one axis, in groups. A plain slice stays a range, however long it is."""
 
     def __init__(self, pick: Pick, chunk: int) -> None:
         self.pick, self.chunk = pick, chunk
@@ -84,9 +85,9 @@ class _Axis:
         # Groups start at multiples of their size, so that overlapping selections share most blocks.
         self._lead = self.touched[0] % size if isinstance(self.touched, range) and size < len(self.touched) else 0
         self.groups = -(-(len(self.touched) + self._lead) // size)
-        self._parts: dict[int, Part] = {}
+        self._parts: dict[int, _AxisPart] = {}
 
-    def part(self, group: int) -> Part:
+    def part(self, group: int) -> _AxisPart:
         if (part := self._parts.get(group)) is None:
             if len(self._parts) > 256:
                 self._parts.clear()
@@ -103,7 +104,7 @@ class _Axis:
             found = self.touched[np.minimum(at, len(self.touched) - 1)] == chunks
         return np.where(found, (at + self._lead) // self.size, -1)
 
-    def _part(self, group: int) -> Part:
+    def _part(self, group: int) -> _AxisPart:
         chunks = self.touched[max(0, group * self.size - self._lead) : (group + 1) * self.size - self._lead]
         first, last = int(chunks[0]), int(chunks[-1])
         origin = first * self.chunk
@@ -113,10 +114,10 @@ class _Axis:
         if last - first + 1 != len(chunks):
             cells = as_array(cells)
             spread = np.searchsorted(chunks, cells // self.chunk) * self.chunk + cells % self.chunk
-            return Part(chunks, len(chunks), as_array(chunks).tobytes(), spread, where)
+            return _AxisPart(chunks, len(chunks), as_array(chunks).tobytes(), spread, where)
         numbers = range(first, last + 1)
         local = slice(cells[0] - origin, cells[-1] - origin + 1, cells.step) if type(cells) is range else cells - origin
-        return Part(numbers, len(numbers), numbers, local, where)
+        return _AxisPart(numbers, len(numbers), numbers, local, where)
 
     def _position(self, cell: int) -> int:
         if isinstance(self.pick, range):
@@ -186,11 +187,6 @@ class Plan:
         return self.cell_count < _SMALL_PIECE_CELLS * len(self)
 
     @property
-    def row_blocks(self) -> int:
-        """How many blocks in a row share the outermost part of the result."""
-        return math.prod([axis.groups for axis in self._axes if axis.groups > 1][1:])
-
-    @property
     def sparse(self) -> bool:
         return self._only is not None
 
@@ -203,7 +199,7 @@ class Plan:
         self.chunk_count = len(self._only)
 
     def touched_chunks(self) -> np.ndarray:
-        """The grid coordinates of every touched chunk. Meant for small plans."""
+        """The grid coordinates of every touched chunk. It is meant for small plans."""
         return np.concatenate([block.coords for block in self])
 
     def __len__(self) -> int:

@@ -70,7 +70,7 @@ class Recipe:
     def screen(self, values: Any) -> tuple[Any, Any, Any]:
         """Which native values are missing (None if none is), and the extremes of them all.
 
-        Two fast passes for the extremes spare most chunks every comparison.
+        Finding the extremes is quick, and for most chunks it shows that no rule needs to be applied.
         """
         lowest, highest = values.min(), values.max()
         missing = np.isnan(values) if lowest != lowest else None
@@ -80,7 +80,7 @@ class Recipe:
         return missing, lowest, highest
 
     def apply(self, raw: Any, out: Any) -> Any:
-        """Writes physical values into `out`. Returns which are missing if that takes a mask and any is."""
+        """Writes physical values into `out`. Returns a mask if any is missing and the type has no NaN."""
         if not (self.rules or self.packed) and raw.dtype.kind == self.stored.kind:
             out[...] = raw
             return None

@@ -48,7 +48,7 @@ class Selection:
 
     @property
     def most_cells(self) -> int:
-        """A list may ask for a cell more than once."""
+        """The size of the result, which exceeds `size` where a list asks for a cell more than once."""
         return math.prod(self.shape) if np.ndarray in map(type, self.orders) else self.size
 
     @property
@@ -61,11 +61,10 @@ class Selection:
 
     @property
     def key(self) -> Hashable:
-        return tuple(
-            each if isinstance(each, range) else each.tobytes() for each in map(self.indices, self.kept_axes)
-        ), tuple(
-            pick[0] if isinstance(order, int) else None for pick, order in zip(self.picks, self.orders, strict=True)
-        )
+        """A cache key, which two selections share only if they give the same cells in the same arrangement."""
+        kept = (each if isinstance(each, range) else each.tobytes() for each in map(self.indices, self.kept_axes))
+        axes = zip(self.picks, self.orders, strict=True)
+        return tuple(kept), tuple(pick[0] if isinstance(order, int) else None for pick, order in axes)
 
     def indices(self, axis: int) -> range | np.ndarray:
         """The indices along one axis, in the order that was asked for."""
@@ -84,7 +83,7 @@ class Selection:
         return Selection(tuple(picks), tuple(orders))
 
     def arrange(self, picked: np.ndarray) -> np.ndarray:
-        """A 0-d result stays an array."""
+        """Gives the picked cells the order and shape that were asked for. A 0-d result stays an array."""
         return outer_index(picked, self.orders)
 
 
@@ -97,6 +96,7 @@ def as_index(pick: Pick) -> slice | np.ndarray:
 
 
 def outer_index(values: Any, indexers: tuple[Any, ...]) -> Any:
+    """Indexes each axis by itself, whereas NumPy would pair the elements of two lists."""
     if np.ndarray not in map(type, indexers):
         return values[(*indexers, ...)]
     for axis, indexer in enumerate(indexers):
@@ -112,7 +112,8 @@ def _expand(key: Any, rank: int) -> tuple[Any, ...]:
         raise SelectionError("a selection can hold only one '...'")
     given = len(parts) - len(ellipses)
     if given > rank:
-        raise SelectionError(f"too many indices: {given} given for {rank} dimension{'s' * (rank != 1)}")
+        dimensions = "1 dimension" if rank == 1 else f"{rank} dimensions"
+        raise SelectionError(f"too many indices: {given} given for {dimensions}")
     at = ellipses[0] if ellipses else len(parts)
     return (*parts[:at], *[slice(None)] * (rank - given), *parts[at + 1 :])
 

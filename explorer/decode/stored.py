@@ -1,18 +1,24 @@
 """The provider of chunks that a file stores."""
 
+import contextlib
 import functools
 from collections.abc import Generator
 
 import numpy as np
 
+from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.gpu.in_place import map_in_place
-from explorer.decode.paths import SmallPath, small_paths
+from explorer.decode.paths import BlockReader, SmallPath, small_paths
 from explorer.decode.plan import Plan
-from explorer.decode.read_ahead import ReadAhead
 from explorer.decode.selection import Pick
+from explorer.decode.threads import submit, thread_count
 from explorer.job import Job
+from explorer.store.source import LocalSource
+
+_CACHE_SHARE = 4
+"""The current read and those ahead of it must fit in the cache's budget divided by this."""
 
 
 class StoredChunks(Chunks):
@@ -38,5 +44,61 @@ class StoredChunks(Chunks):
         return small_paths(self)
 
     @functools.cached_property
-    def _read_ahead(self) -> ReadAhead:
+    def _read_ahead(self) -> "ReadAhead":
         return ReadAhead(self)
+
+
+class ReadAhead:
+    """Notices a loop that steps through a variable, and decodes its next chunks on the threads that would be idle."""
+
+    def __init__(self, chunks: Chunks) -> None:
+        self._chunks = chunks
+        # A file object must not be touched between its owner's calls, and a server's bytes may cost money.
+        self._enabled = chunks.ours and not chunks.cheap and type(chunks.source) is LocalSource and thread_count() > 1
+        self._last: tuple[Pick, ...] = ()
+        self._move: tuple[int, int] | None = None
+        self._furthest = -1
+        """The last chunk along the loop's axis that has been asked for."""
+
+    def follow(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
+        """Tells whether this read continues a loop, and so should use the cache. Two equal steps make a loop."""
+        move = _move_between(self._last, picks) if self._enabled else None
+        continues, self._last, self._move = move == self._move, picks, move
+        steps = min(
+            -(-thread_count() // max(1, len(plan))), cache.budget // _CACHE_SHARE // (plan.decoded_bytes + 1) - 1
+        )
+        if not (move and continues and steps > 0):
+            self._furthest = -1
+            return False
+        axis, shift = move
+        cells, side, length = picks[axis], self._chunks.shape[axis], self._chunks.info.shape[axis]
+        assert isinstance(cells, range)
+        for _ in range(steps):
+            # The first read to come that reaches into another chunk.
+            by = -(-(side - cells[-1] % side) // shift) * shift
+            cells = range(cells.start + by, cells.stop + by, cells.step)
+            if cells[-1] >= length:
+                break
+            if cells[-1] // side > self._furthest:
+                self._furthest = cells[-1] // side
+                self._fetch(self._chunks.plan((*picks[:axis], cells, *picks[axis + 1 :])))
+        return True
+
+    def _fetch(self, plan: Plan) -> None:
+        """It ignores failures, which the read that needs those chunks will report."""
+        with contextlib.suppress(Exception):
+            reader = BlockReader(self._chunks, plan, keep=True)
+            for block in plan:
+                submit(reader.read, block)
+
+
+def _move_between(before: tuple[Pick, ...], after: tuple[Pick, ...]) -> tuple[int, int] | None:
+    """The axis and the distance, if the selection has only moved forwards along one axis."""
+    if len(before) != len(after) or not all(type(each) is range and each for each in (*before, *after)):
+        return None
+    moved = [axis for axis, pick in enumerate(after) if pick != before[axis]]
+    if len(moved) != 1:
+        return None
+    old, new = before[moved[0]], after[moved[0]]
+    shift = int(new[0] - old[0])
+    return (moved[0], shift) if shift > 0 and len(old) == len(new) and new[-1] - old[-1] == shift else None

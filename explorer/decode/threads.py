@@ -27,12 +27,12 @@ def _executor(threads: int) -> ThreadPoolExecutor:
 
 
 def submit(work: Callable[..., object], *args: object) -> None:
-    """For work that nobody waits for."""
+    """Starts work that nobody waits for."""
     _executor(thread_count()).submit(work, *args)
 
 
 def spare_threads() -> int:
-    """How many threads the caller can split its work over. On a decode thread, the others have their own."""
+    """How many threads the caller can split its work over: only one on a decode thread, as the others are busy."""
     return 1 if threading.current_thread().name.startswith("h5nc-decode") else thread_count()
 
 
@@ -48,6 +48,8 @@ def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = N
 
 
 def queued_on(executor: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Generator[R, None, None]:
+    """Yields the results in order, with at most `ahead` items queued. Closing it cancels those not yet begun."""
+
     def begin(item: T) -> Future[R]:
         try:
             return executor.submit(work, item)

@@ -10,13 +10,13 @@ from explorer.store.chunk_index import chunk_grid
 from explorer.store.model import Box
 
 Shape = tuple[int, ...]
-_COMFORTABLE_BYTES = 2**24
+_LEAST_TILE_BYTES = 2**24
 
 
 def tile_shape(shape: Shape, unit: Shape, source: Shape, itemsize: int, most_bytes: int) -> Shape:
-    """Starts from `unit`, and keeps doubling the side that spares the most decoding."""
+    """Starts from `unit`, and keeps doubling the side that saves the most decoding of `source` chunks."""
     tile = tuple(min(side, length) for side, length in zip(unit, shape, strict=True))
-    while rereads(shape, tile, source) > 1.1 or math.prod(tile) * itemsize < _COMFORTABLE_BYTES:
+    while rereads(shape, tile, source) > 1.1 or math.prod(tile) * itemsize < _LEAST_TILE_BYTES:
         larger = [
             (*tile[:axis], min(2 * tile[axis], shape[axis]), *tile[axis + 1 :])
             for axis in reversed(range(len(shape)))
@@ -46,6 +46,7 @@ def rereads(shape: Shape, tile: Shape, source: Shape) -> float:
 
 
 def box_at(coord: Shape | list[int], sides: Shape, shape: Shape) -> Box:
+    """The cells of the chunk or tile at these grid coordinates, cut to `shape`."""
     return tuple(
         slice(number * side, min((number + 1) * side, length))
         for number, side, length in zip(coord, sides, shape, strict=True)
@@ -57,7 +58,7 @@ def boxes(shape: Shape, sides: Shape) -> Iterator[Box]:
 
 
 def part_of(values: np.ndarray, box: Box) -> np.ndarray:
-    """A view, even of a scalar."""
+    """Returns a view, even of a 0-d array."""
     key: Any = (*box, ...)
     return values[key]
 
@@ -85,6 +86,7 @@ def overlapping(coords: np.ndarray, source: Shape, target: Shape, shape: Shape) 
 
 
 def by_tile(coords: np.ndarray, unit: Shape, tile: Shape) -> dict[tuple[int, ...], list[list[int]]]:
+    """Groups the coordinates of chunks of shape `unit` by the tile that holds them."""
     groups: dict[tuple[int, ...], list[list[int]]] = {}
     for coord, owner in zip(coords.tolist(), (coords * unit // tile).tolist(), strict=True):
         groups.setdefault(tuple(owner), []).append(coord)
@@ -92,5 +94,6 @@ def by_tile(coords: np.ndarray, unit: Shape, tile: Shape) -> dict[tuple[int, ...
 
 
 def around(coords: list[list[int]], unit: Shape, shape: Shape) -> Box:
+    """The smallest box that holds these chunks."""
     axes = zip(zip(*coords, strict=True), unit, shape, strict=True)
     return tuple(slice(min(along) * side, min((max(along) + 1) * side, length)) for along, side, length in axes)

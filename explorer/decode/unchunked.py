@@ -1,4 +1,4 @@
-"""Reads picked cells of contiguous data and netCDF-3 records from where they lie, with no chunks in between."""
+"""Reads the picked cells of contiguous data and netCDF-3 records straight from their offsets in the file."""
 
 import functools
 import math
@@ -10,7 +10,7 @@ from explorer.decode.chunks import Chunks
 from explorer.decode.selection import Pick, as_array, outer_index
 
 _READ_BYTES = 2**14
-"""One more read costs about as much as this many more bytes."""
+"""One more call to read costs about as much as reading this many more bytes."""
 
 
 def read_picked(chunks: Chunks, picks: Sequence[Pick], most_bytes: int, into: np.ndarray | None) -> np.ndarray | None:

@@ -73,8 +73,10 @@ class ChunkIndex:
 
 
 def chunk_grid(shape: tuple[int, ...], chunks: tuple[int, ...]) -> tuple[int, ...]:
+    """How many chunks lie along each axis."""
     return tuple(-(-length // chunk) for length, chunk in zip(shape, chunks, strict=True))
 
 
 def flatten(coords: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    """The flat position of each chunk in the grid, in C order."""
     return coords @ np.cumprod((1, *grid[:0:-1]), dtype=np.int64)[::-1]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.decode import paths, read_ahead
+from explorer.decode import paths, stored
 from explorer.store.hdf5.isolated import IsolatedReader
 from tests.helpers.strategies import noise
 
@@ -27,8 +27,8 @@ def decoded(monkeypatch):
     """The first step of each chunk that is decoded. What is read ahead is read at once."""
     steps, real = [], paths._decode_lone
     monkeypatch.setattr(paths, "_decode_lone", lambda *args: steps.append(2 * args[1].chunks[0][0]) or real(*args))
-    monkeypatch.setattr(read_ahead, "submit", lambda work, *args: work(*args))
-    monkeypatch.setattr(read_ahead, "thread_count", lambda: 2)
+    monkeypatch.setattr(stored, "submit", lambda work, *args: work(*args))
+    monkeypatch.setattr(stored, "thread_count", lambda: 2)
     return steps
 
 

@@ -21,12 +21,12 @@ from explorer.store.source import Source, Version, read_bytes
 _CHUNKED_BY_TREE = b"\x03\x02"
 """The version and class of such a layout message (IV.A.2.i)."""
 _MOST_ENTRIES = 64
-"""Unless the writer asked for larger nodes."""
+"""A node has at most this many, unless the writer asked for larger nodes."""
 _NODES_AT_ONCE, _MOST_LOST_CHUNKS = 1024, 2**20
 
 
 class DamagedIndexError(Exception):
-    """It is too damaged to tell which chunks are lost."""
+    """The index is too damaged to tell which chunks are lost."""
 
 
 def read_index(
@@ -48,13 +48,13 @@ def read_index(
     leaves = () if layout[3:11] == headers.UNDEFINED else _leaves(source, version, root, rank, wanted)
     rows = np.concatenate([np.empty((0, 4), np.int64), *(_rows(entries, shape, grid) for entries in leaves)])
     if not ((rows[:1, 0] >= 0).all() and (rows[1:, 0] > rows[:-1, 0]).all()):
-        rows = _around_damage(rows, math.prod(grid), complete=coords is None)
+        rows = _with_damage_marked(rows, math.prod(grid), complete=coords is None)
     positions, *columns = np.ascontiguousarray(rows.T)
     return ChunkIndex(grid, positions, Locations(*columns))
 
 
 def _rows(entries: np.ndarray, shape: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
-    """Each one's position in the grid, or -1 if it has none; its address, size and filter mask."""
+    """A row for each entry: its position in the grid (-1 if it has none), address, size and filter mask."""
     coords, misplaced = np.divmod(entries["origin"], shape)
     placed = ((coords < np.array(grid, np.uint64)) & (misplaced == 0)).all(axis=1)
     rows = np.empty((len(entries), 4), np.int64)
@@ -64,10 +64,11 @@ def _rows(entries: np.ndarray, shape: np.ndarray, grid: tuple[int, ...]) -> np.n
     return rows
 
 
-def _around_damage(rows: np.ndarray, total: int, complete: bool) -> np.ndarray:
+def _with_damage_marked(rows: np.ndarray, total: int, complete: bool) -> np.ndarray:
     """The tree has no checksums, but its keys must rise. libhdf5 would give a misplaced chunk as never written.
 
-    Entries that break the order go. Any chunk between their sound neighbours may be theirs, and gets the size zero.
+    Entries that break the order are dropped. They may have stood for any chunk between their sound neighbours, so
+    each of those gets the size zero, which marks it as damaged.
     """
     kept = np.flatnonzero(rows[:, 0] >= 0)
     falls = np.flatnonzero(np.diff(rows[kept, 0]) <= 0)
@@ -96,7 +97,7 @@ def _leaves(source: Source, version: Version, root: int, rank: int, wanted: np.n
                 yield entries
         if not level:
             return
-        addresses, level = _leading_to(wanted, np.concatenate(children)), level - 1
+        addresses, level = _children_holding(wanted, np.concatenate(children)), level - 1
 
 
 def _nodes(source: Source, version: Version, at: list[int], rank: int, level: int | None) -> tuple[int, np.ndarray]:
@@ -114,8 +115,8 @@ def _nodes(source: Source, version: Version, at: list[int], rank: int, level: in
     return level, np.frombuffer(b"".join(parts), entry)
 
 
-def _leading_to(wanted: np.ndarray | None, entries: np.ndarray) -> list[int]:
-    """A child holds the chunks from its own key up to the next child's."""
+def _children_holding(wanted: np.ndarray | None, entries: np.ndarray) -> list[int]:
+    """The addresses of the children that hold the wanted chunks. Each holds those from its key up to the next."""
     if wanted is None:
         return entries["address"].tolist()
     keys = _sortable(entries["origin"])
@@ -125,7 +126,7 @@ def _leading_to(wanted: np.ndarray | None, entries: np.ndarray) -> list[int]:
 
 
 def _sortable(origins: np.ndarray) -> np.ndarray:
-    """Strings of big-endian numbers sort as the tree does."""
+    """Gives each origin as a string of big-endian numbers, since those sort as the tree does."""
     return np.ascontiguousarray(origins, ">u8").view(f"S{8 * origins.shape[1]}")[:, 0]
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from explorer.decode.array import Array, Errors
+from explorer.decode.device import reading
 from explorer.decode.gpu.device import INSTALL
 from explorer.decode.masks import NoBufferError, filled
-from explorer.decode.physical import reading
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
 from explorer.job import Job

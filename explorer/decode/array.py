@@ -13,9 +13,8 @@ from explorer.decode import recipe, text, times
 from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Device
+from explorer.decode.device import Device, reading
 from explorer.decode.masks import Masked
-from explorer.decode.physical import reading
 from explorer.decode.plan import Plan
 from explorer.decode.provider import Provider
 from explorer.decode.recipe import Recipe

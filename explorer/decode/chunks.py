@@ -53,15 +53,15 @@ class Chunks:
         self.shape = self._chunk_shape()
         self.grid = Grid(self.dtype, self.shape, info.shape, self.storage)
         self.nbytes = self.grid.chunk_bytes
-        self.ours = self.storage.direct and pipeline.can_decode(self.storage.filters, self.nbytes)
-        """Whether we decode the chunks; otherwise the reader does."""
-        self.cheap = self.storage.layout == "memory" or (
-            self.ours and not self.storage.filters and not self.source.slow
+        self.decodable = self.storage.direct and pipeline.can_decode(self.storage.filters, self.nbytes)
+        """Whether our own codecs can decode the chunks. Otherwise the file's reader does."""
+        self.bypasses_cache = self.storage.layout == "memory" or (
+            self.decodable and not self.storage.filters and not self.source.slow
         )
-        """Whether the system's own page cache serves as well as ours would."""
-        in_one_piece = self.ours and self.cheap and not self.storage.chunks and not self.grid.padded
+        """Whether caching the chunks would gain nothing, because they are in memory or the system's page cache."""
+        in_one_piece = self.decodable and self.bypasses_cache and not self.storage.chunks and not self.grid.padded
         self.unchunked = in_one_piece and self.storage.offset is not None and self.storage.offset < self.version.size
-        """Whether any cell can be read from where it lies."""
+        """Whether each cell's offset in the file follows from its index."""
         self.mutable = self.storage.layout == "memory"
         self.on_card: Any = getattr(snapshot.reader, "on_card", {}).get(info.path) if self.mutable else None
         """The CuPy array, if the variable is one."""
@@ -186,7 +186,7 @@ class Chunks:
 
         This is all that `fetch` checks before it reads, since a SWMR writer may have added to the file.
         """
-        if self.ours and self.storage.chunks and not self.storage.filters:
+        if self.decodable and self.storage.chunks and not self.storage.filters:
             return sizes == self.nbytes
         return (sizes > 0) & (sizes <= 2 * self.nbytes + 2**16)
 

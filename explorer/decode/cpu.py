@@ -25,7 +25,7 @@ class CpuDevice:
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         buffers.keep_freed_memory()
         result, work = getattr(work, "lands_in", None), getattr(work, "on_host", None) or work
-        cached = not chunks.cheap and is_cached(chunks, plan)
+        cached = not chunks.bypasses_cache and is_cached(chunks, plan)
         if not cached:
             plan = _in_larger_blocks(chunks, plan, keep)
         reader = BlockReader(chunks, plan, keep, result)
@@ -48,11 +48,11 @@ def is_cached(chunks: Chunks, plan: Plan) -> bool:
 
 def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
     """Joins blocks, unless they are going to the cache, where other selections look for those of the usual size."""
-    if len(plan) < 2 or (keep and not (chunks.ours and chunks.cheap)):
+    if len(plan) < 2 or (keep and not (chunks.decodable and chunks.bypasses_cache)):
         return plan
     if chunks.nbytes >= _LARGE_CHUNK_BYTES and not chunks.source.concurrency:  # For a server, joining saves requests.
         return plan
-    if chunks.unchunked or (chunks.ours and chunks.cheap and 2 * plan.shape[0] <= chunks.shape[0]):
+    if chunks.unchunked or (chunks.decodable and chunks.bypasses_cache and 2 * plan.shape[0] <= chunks.shape[0]):
         return plan.coarser(_PASS_BLOCKS)  # Only a part of each block is read.
     share = plan.decoded_bytes // (BLOCK_BYTES * (2 * chunks.source.concurrency or 4 * thread_count()))
     return plan.coarser(max(1, min(share, _PASS_BLOCKS)))

@@ -1,14 +1,20 @@
-"""The contract of a device, which decodes chunks and works on them: the CPU, a GPU or a Dask cluster."""
+"""The contract of a device, which decodes chunks and works on them: the CPU, a GPU or a Dask cluster.
+
+The simplest such work is here too: turning a piece into physical values on the device that holds it.
+"""
 
 import functools
 from collections.abc import Callable, Generator, Hashable, Iterable
 from typing import Any, NamedTuple, Protocol, cast
 
-from explorer.decode.blocks import Piece
+import numpy as np
+
+from explorer.decode.blocks import Damage, Piece
 from explorer.decode.chunks import Chunks
+from explorer.decode.masks import filled
 from explorer.decode.plan import Plan
 from explorer.decode.recipe import Recipe
-from explorer.store.model import Box
+from explorer.store.model import Box, Cell
 
 Work = Callable[[Piece], Any]
 
@@ -60,3 +66,28 @@ class Device(Hashable, Protocol):
 
         `keep` asks for the decoded blocks to stay cached. Closing the generator cancels the rest.
         """
+
+
+class Physical(NamedTuple):
+    where: tuple[slice, ...]
+    values: Any
+    missing: Any
+    """The damaged cells, and the missing ones that NaN does not mark; None if there are none."""
+
+
+def physical_piece(recipe: Recipe, piece: Piece) -> tuple[Physical, tuple[Damage, ...]]:
+    values = np.empty_like(piece.values, recipe.dtype, "C")
+    missing = recipe.apply(piece.values, values)
+    if recipe.packed and recipe.rules and not isinstance(values, np.ndarray):
+        values = filled(values, np.isnan(values), np.nan)  # A GPU's product of NaN is another NaN.
+    if piece.damage:
+        damaged = piece.cells == Cell.DAMAGED.value
+        missing = damaged if missing is None else missing | damaged
+    return Physical(piece.where, values, missing), piece.damage
+
+
+def reading(recipe: Recipe, on_host: Work | None = None, stays_on_card: bool = False) -> Portable:
+    """The work of a plain read, which gives a `Physical` for each piece."""
+    work = Portable(physical_piece, recipe)
+    work.reads, work.on_host, work.stays_on_card = True, on_host, stays_on_card
+    return work

@@ -27,10 +27,10 @@ def decode_stack(
     """
     shape = (len(coords), *chunks.shape)
     damage: dict[int, str] = {}
-    if rows is None and chunks.ours:
+    if rows is None and chunks.decodable:
         rows = np.empty((len(coords), chunks.nbytes), np.uint8)
     stack = np.empty(shape, chunks.dtype) if rows is None else rows.view(chunks.dtype).reshape(shape)
-    if rows is None or not chunks.ours:
+    if rows is None or not chunks.decodable:
         for_reader = np.flatnonzero(where.offsets != UNWRITTEN)
     else:
         for_reader = maybe_unfiltered(chunks, coords, where)

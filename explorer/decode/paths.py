@@ -30,8 +30,8 @@ class BlockReader:
     """
 
     def __init__(self, chunks: Chunks, plan: Plan, keep: bool, result: np.ndarray | None = None) -> None:
-        self.chunks, self.plan, self.keep = chunks, plan, keep and not chunks.cheap
-        self.result = result if chunks.ours and not self.keep else None
+        self.chunks, self.plan, self.keep = chunks, plan, keep and not chunks.bypasses_cache
+        self.result = result if chunks.decodable and not self.keep else None
         self.index = chunks.index_for(plan) if len(plan) else None
         self._paths = [path.read for path in PATHS if isinstance(path, BlockPath) and path.suits(chunks)]
 
@@ -164,11 +164,11 @@ def _any_block(reader: BlockReader, block: Block) -> Piece:
 
 
 def _is_unfiltered(chunks: Chunks) -> bool:
-    return chunks.ours and chunks.cheap and not chunks.grid.padded
+    return chunks.decodable and chunks.bypasses_cache and not chunks.grid.padded
 
 
 def _is_filtered(chunks: Chunks) -> bool:
-    return chunks.ours and bool(chunks.storage.filters) and not chunks.grid.padded
+    return chunks.decodable and bool(chunks.storage.filters) and not chunks.grid.padded
 
 
 def _is_bitshuffled(chunks: Chunks) -> bool:
@@ -176,14 +176,14 @@ def _is_bitshuffled(chunks: Chunks) -> bool:
 
 
 PATHS: tuple[SmallPath | BlockPath, ...] = (
-    SmallPath("cached cell", lambda chunks: not chunks.cheap, _cached_cell),
+    SmallPath("cached cell", lambda chunks: not chunks.bypasses_cache, _cached_cell),
     SmallPath("unfiltered cell", _is_unfiltered, _unfiltered_cell),
     SmallPath("small unchunked", lambda chunks: chunks.unchunked, _small_unchunked),
     BlockPath("unchunked", lambda chunks: chunks.unchunked, _unchunked),
     BlockPath(
         "unfiltered layers", lambda chunks: _is_unfiltered(chunks) and bool(chunks.storage.chunks), _unfiltered_layers
     ),
-    BlockPath("cached block", lambda chunks: not chunks.cheap, _cached_block),
+    BlockPath("cached block", lambda chunks: not chunks.bypasses_cache, _cached_block),
     BlockPath("bitshuffle part", _is_bitshuffled, _bitshuffle_part),
     BlockPath("lone chunk", _is_filtered, _lone_chunk),
     BlockPath("any block", lambda chunks: True, _any_block),
@@ -196,7 +196,9 @@ def _load(reader: BlockReader, block: Block, decode: Callable[[np.ndarray | None
     if reader.keep:
 
         def decode_for_cache() -> Decoded:
-            return decode(buffers.for_cache(chunks.nbytes)[None] if chunks.ours and block.chunk_count == 1 else None)
+            return decode(
+                buffers.for_cache(chunks.nbytes)[None] if chunks.decodable and block.chunk_count == 1 else None
+            )
 
         return cache.get_or_load((chunks.identity, block.key), decode_for_cache).piece(block)
     if (target := _place_in_result(reader, block)) is None:

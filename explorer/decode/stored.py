@@ -54,7 +54,9 @@ class ReadAhead:
     def __init__(self, chunks: Chunks) -> None:
         self._chunks = chunks
         # A file object must not be touched between its owner's calls, and a server's bytes may cost money.
-        self._enabled = chunks.ours and not chunks.cheap and type(chunks.source) is LocalSource and thread_count() > 1
+        self._enabled = (
+            chunks.decodable and not chunks.bypasses_cache and type(chunks.source) is LocalSource and thread_count() > 1
+        )
         self._last: tuple[Pick, ...] = ()
         self._move: tuple[int, int] | None = None
         self._furthest = -1

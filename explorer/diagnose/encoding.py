@@ -46,7 +46,7 @@ def encoding_of(array: Array) -> dict[str, Any]:
         "storage_fill": storage.fill,
         "enum": info.enum and dict(info.enum),
         "sources": list(storage.sources),
-        "decoder": "explorer" if array.stored.ours or storage.layout in ("memory", "series") else "libhdf5",
+        "decoder": "explorer" if array.stored.decodable or storage.layout in ("memory", "series") else "libhdf5",
         "notes": list(array.notes),
     }
 

@@ -150,7 +150,7 @@ class Card:
                     lacking = np.union1d(lacking[~ordinary], load(lacking[ordinary], where, on_cpu=False))
                 if len(lacking):
                     load(lacking, where, on_cpu=True)
-                    served = "CPU + GPU" if chunks.storage.filters or not chunks.ours else served
+                    served = "CPU + GPU" if chunks.storage.filters or not chunks.decodable else served
             if (result := self.worker.run(chunks.grid, block, shares, work, stays_on_card=work.stays_on_card)) is None:
                 raise _ForTheCpu
             return Served(result, block.chunk_count, served)

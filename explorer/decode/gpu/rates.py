@@ -12,11 +12,10 @@ from explorer.decode import codecs
 from explorer.decode.blocks import Damage, Piece
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU, is_cached
-from explorer.decode.device import Portable
+from explorer.decode.device import Portable, physical_piece, reading
 from explorer.decode.gpu.card import Card, Route
 from explorer.decode.gpu.samples import sample
 from explorer.decode.gpu.staging import card_can_undo, card_notices_damage
-from explorer.decode.physical import physical_piece, reading
 from explorer.decode.plan import Plan
 from explorer.decode.recipe import Recipe
 from explorer.decode.threads import thread_count
@@ -55,7 +54,7 @@ class Rates:
         `blocks` are the card's, and `lacking` chunks are not resident.
         """
         compressor = next((each.id for each in chunks.storage.filters if each.id in self.codecs), 0)
-        measured = chunks.ours and all(each.id not in codecs.CPU_ONLY for each in chunks.storage.filters)
+        measured = chunks.decodable and all(each.id not in codecs.CPU_ONLY for each in chunks.storage.filters)
         codec, upload = self.codecs[compressor if measured else codecs.DEFLATE], self.codecs[0].card
         size, cores = chunks.nbytes, thread_count()
         picked, result = plan.cell_count * chunks.dtype.itemsize, plan.cell_count * work.recipe.dtype.itemsize

@@ -3,10 +3,9 @@
 import numpy as np
 
 from explorer.decode.cpu import CPU
-from explorer.decode.device import Served
+from explorer.decode.device import Served, reading
 from explorer.decode.gpu.card import Card
 from explorer.decode.gpu.samples import sample
-from explorer.decode.physical import reading
 from explorer.decode.recipe import resolve
 from explorer.store.model import Attributes
 from explorer.workers.gpu import Fault

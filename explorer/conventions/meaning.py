@@ -78,7 +78,7 @@ class Meaning:
         """In degrees east and north, in the selection's shape, with NaN where unknown."""
         if isinstance(self._places, ExplorerError):
             raise ExplorerError(f"{self.array.label}: {self._places}")
-        self.array._check_size(selection, np.dtype((np.float64, 2)))
+        self.array.check_size(selection, np.dtype((np.float64, 2)))
         lon, lat = self._places.lonlat(_indices(selection)) if self._places and selection.size else (np.nan, np.nan)
         unknown = np.isnan(lon + lat)
         return _arranged(np.where(unknown, np.nan, lon), selection), _arranged(
@@ -87,7 +87,7 @@ class Meaning:
 
     def vertical(self, selection: Selection) -> np.ndarray:
         """The height, depth or pressure in the units of `heights`, in the selection's shape, with NaN where unknown."""
-        self.array._check_size(selection, np.dtype(np.float64))
+        self.array.check_size(selection, np.dtype(np.float64))
         return _arranged(self.heights.at(_indices(selection)) if self.heights and selection.size else np.nan, selection)
 
     def area_weights(self, axes: Sequence[int], picks: Mapping[int, Pick] | None = None) -> list[np.ndarray]:
@@ -106,7 +106,7 @@ class Meaning:
 
     def weights_of_cells(self, selection: Selection) -> np.ndarray:
         """The product of `area_weights`, in the selection's shape."""
-        self.array._check_size(selection, np.dtype(np.float64))
+        self.array.check_size(selection, np.dtype(np.float64))
         if not selection.size:
             return np.empty(selection.shape)
         if not (weights := self.area_weights(range(len(self.shape)), dict(enumerate(selection.picks)))):

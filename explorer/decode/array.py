@@ -188,7 +188,7 @@ class Array:
 
     def _numbers(self, selection: Selection, errors: Errors, job: Job | None, ahead: bool) -> _Gathered:
         dtype, on_cpu = self.info.dtype if self.raw else self.recipe.dtype, self.device.name != "gpu"
-        self._check_size(selection, dtype)
+        self.check_size(selection, dtype)
         if on_cpu and not job and errors in ("raise", "mask"):
             started = time.monotonic()
             if (raw := self.chunks.read_small(selection.picks)) is not None:
@@ -270,7 +270,7 @@ class Array:
                     return owner | self.attrs
         return self.coding
 
-    def _check_size(self, selection: Selection, dtype: np.dtype) -> None:
+    def check_size(self, selection: Selection, dtype: np.dtype) -> None:
         size = selection.most_cells * dtype.itemsize
         if size > 2**20 and size > limits.read_bytes():
             raise ExplorerError(

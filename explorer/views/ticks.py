@@ -54,6 +54,8 @@ def logarithmic(low: float, high: float, most: float) -> Ticks:
 
 def degrees(low: float, high: float, most: float, sides: str) -> Ticks:
     """`sides` is "WE" or "SN"."""
+    if max(abs(low), abs(high)) > 3600:  # These are no angles, and a tick at every 90 could fill the memory.
+        return linear(low, high, most)
     least = (high - low) / max(3.1, most)
     step = round_step(least) if least <= 10 else next((each for each in (15, 30, 45, 60) if each >= least), 90)
     found = []

@@ -97,3 +97,12 @@ def test_the_app_and_pandas_name_the_same_flags(tmp_path, dtype, attrs, stored, 
     image, table = (frame_of(tmp_path / "f.nc", "/v", kind=kind) for kind in ("image", "table"))
     for texts in ([under_cursor(image, x, 0)["value"] for x in (0, 1)], table.drawn.rows[0]):
         assert [text.split(" ", 1)[1] for text in texts] == names
+
+
+def test_longitudes_that_are_no_angles_get_a_few_plain_ticks(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        put(file, "lon", ("lon",), [0, 1e6, 2e6, 3e6], units="degrees_east")
+        put(file, "v", ("y", "lon"), np.arange(12).reshape(3, 4))
+    marks = frame_of(tmp_path / "a.nc", "/v", kind="image").drawn.x.ticks
+    assert 2 < len(marks) < 20
+    assert not any("°" in text for _, text in marks)

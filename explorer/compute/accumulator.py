@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.bins import Bins
-from explorer.compute.sums import MOST_DAMAGE, Sums, Weights, merge_results, repeated, sum_piece
+from explorer.compute.piece_sums import Weights, sum_piece
+from explorer.compute.sums import MOST_DAMAGE, Sums, merge_results, repeated
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece, blank
 from explorer.decode.device import Portable
@@ -54,7 +55,7 @@ class Accumulator:
         """Like `run`, but yields the box of bins that each piece has added to. `keep` is that of `Array.scan`."""
         array, bins = self._array, self._bins
         work = Portable(sum_piece, self._recipe, bins, self._needed, self._weights)
-        work.reduces = tuple([axis for axis, factor in enumerate(bins.factors) if factor > 1])
+        work.reduces = bins.reduced_axes
         work.merge, work.variant = functools.partial(merge_results, bins), (self._needed, len(self._weights))
         plan = array.chunks.plan(self._selection.picks, skip_unwritten=True)
         for sums, damage in array.scan(plan, work, errors, job, keep, self._served):
@@ -74,11 +75,11 @@ class Accumulator:
         """Wanted statistics in physical units, as new arrays of floats. An empty bin has NaN, and a count of zero."""
         count, shape = self.count(), self._bins.shape
         found = {name: np.empty(shape, dtype) for name in names}
-        some = self._needed.difference(["unwritten"]) <= self._sums.arrays.keys()
+        has_values = self._needed.difference(["unwritten"]) <= self._sums.arrays.keys()
         empty = None if np.count_nonzero(count) == np.size(count) else count == 0
         with np.errstate(all="ignore"):
             for name, out in found.items():
-                out[...] = count if name == "count" else self.value(name, dtype) if some else np.nan
+                out[...] = count if name == "count" else self.value(name, dtype) if has_values else np.nan
                 if empty is not None and name != "count":
                     np.copyto(out, np.nan, where=empty)
         return found
@@ -106,7 +107,7 @@ class Accumulator:
         lowest, highest = arrays["min"], arrays["max"]
         infinite = (lowest == -math.inf) | (highest == math.inf)
         if name == "std":
-            return _where(infinite, np.nan, np.divide(moments.squares, moments.weight) ** 0.5 * abs(scale))
+            return _where(infinite, np.nan, moments.variance() ** 0.5 * abs(scale))
         mean = self._unpacked(_where(infinite, lowest + highest, moments.origin + moments.shift), dtype)
         if recipe.packed:  # Unpacking can round the extremes to single precision, and so past the mean.
             return np.minimum(np.maximum(mean, self.value("min")), self.value("max"))
@@ -188,9 +189,8 @@ def _separated(weights: Sequence[Any], bins: Bins) -> Weights:
     for given in weights:
         factor = np.ma.filled(np.ma.asarray(given, np.float64), 0)
         factor = np.where(factor > 0, factor, 0).reshape((1,) * (len(bins.lengths) - factor.ndim) + factor.shape)
-        if factor.ndim > len(bins.lengths) or any(
-            n not in (1, m) for n, m in zip(factor.shape, bins.lengths, strict=True)
-        ):
+        sides = zip(factor.shape, bins.lengths, strict=True)
+        if factor.ndim > len(bins.lengths) or any(ours not in (1, length) for ours, length in sides):
             raise ExplorerError(f"weights of shape {np.shape(given)} do not fit a selection of shape {bins.lengths}")
         shares = [any(min(pair) > 1 for pair in zip(factor.shape, each.shape, strict=True)) for each in separate]
         for other in itertools.compress(separate, shares):

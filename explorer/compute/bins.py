@@ -34,28 +34,33 @@ class Bins:
         return cls(lengths, factors, leads, shape)
 
     @classmethod
-    def over(cls, lengths: Shape, axes: Collection[int]) -> "Bins":
+    @functools.lru_cache(maxsize=64)  # A loop over many small variables meets the same few shapes.
+    def over(cls, lengths: Shape, axes: Shape | range) -> "Bins":
         """One bin along each of `axes`, even if it is empty, and a bin for each cell along the others."""
         factors = tuple([max(1, length) if axis in axes else 1 for axis, length in enumerate(lengths)])
         shape = tuple([1 if axis in axes else length for axis, length in enumerate(lengths)])
         return cls(lengths, factors, (0,) * len(lengths), shape)
 
-    @property
+    @functools.cached_property
     def all_cells(self) -> Box:
         return tuple([slice(0, length) for length in self.lengths])
 
-    @property
+    @functools.cached_property
     def all_bins(self) -> Box:
         return tuple([slice(0, length) for length in self.shape])
 
-    @property
+    @functools.cached_property
     def is_single(self) -> bool:
         return math.prod(self.shape) == 1
 
-    @property
+    @functools.cached_property
     def count_type(self) -> type:
         """An integer type that can count the cells of a bin."""
         return np.int32 if math.prod(self.factors) < 2**31 else np.int64
+
+    @functools.cached_property
+    def reduced_axes(self) -> Shape:
+        return tuple([axis for axis, factor in enumerate(self.factors) if factor > 1])
 
     def holding(self, cells: Box) -> Box:
         """The bins that these cells fall into."""

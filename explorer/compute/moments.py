@@ -29,6 +29,9 @@ class Moments(NamedTuple):
     squares: Any
     """The weighted sum of their squared distances from the mean."""
 
+    def variance(self) -> Any:
+        return self.squares / (self.weight + (self.weight == 0))
+
     def merged(self, other: "Moments") -> "Moments":
         """Follows Chan et al. (1979). It uses operators alone, which are as quick on numbers as on arrays."""
         weight = self.weight + other.weight

@@ -85,10 +85,10 @@ def reduce_over(
     """`selection` must keep every axis, in storage order. `wanted` is any of mean, sum, min, max, std and count.
 
     The product of `weights`, each of which broadcasts against the selection, weighs the mean and the
-    standard deviation. A cell of weight zero is left out of everything.
+    standard deviation. A cell of weight zero is left out of everything. Damage is marked, unless `errors` raises.
     """
     require_numbers(array, "a reduction")
-    bins = Bins.over(selection.picked_shape, axes)
+    bins = Bins.over(selection.picked_shape, tuple(axes))
     found = Accumulator(array, selection, bins, wanted, weights).run(errors, job)
     damage = str(found.damage[0]) if found.damage else None
     return Reduced(found.results(wanted), found.cells(), damage)

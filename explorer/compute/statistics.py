@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.compute.accumulator import Accumulator, unwritten_piece
 from explorer.compute.bins import Bins
-from explorer.compute.sums import native_numbers
+from explorer.compute.piece_sums import native_numbers, screened
 from explorer.decode import tiles
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece
@@ -21,7 +21,6 @@ from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.model import Cell
 
 S = TypeVar("S", bound=Sized)
 
@@ -94,10 +93,7 @@ def histogram(
 
 def piece_histogram(recipe: Recipe, low: float, high: float, bins: int, piece: Piece) -> tuple[Any, tuple[Damage, ...]]:
     values = native_numbers(recipe, piece)
-    missing, on_host = recipe.screen(values)[0], isinstance(values, np.ndarray)
-    if piece.damage:
-        damaged = piece.cells == Cell.DAMAGED.value
-        missing = damaged if missing is None else missing | damaged
+    missing, on_host = screened(recipe, piece, values)[0], isinstance(values, np.ndarray)
     values = (values[~missing] if on_host and missing is not None else values).astype(recipe.dtype)
     recipe.unpack_in_place(values)
     values, scale = values.astype(np.float64), bins / (high - low)

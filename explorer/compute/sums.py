@@ -1,31 +1,24 @@
-"""The running sums of a box of bins: how a piece gives them, on any device, and how two sets of them merge."""
+"""The running sums of a box of bins, and how two sets of them merge."""
 
-import functools
-import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from explorer.compute.bins import Bins, cut
-from explorer.compute.moments import Moments, distances, is_wide_integer, summarise
+from explorer.compute.bins import Bins
+from explorer.compute.moments import Moments
 from explorer.decode import tiles
-from explorer.decode.blocks import Damage, Piece
-from explorer.decode.masks import filled
+from explorer.decode.blocks import Damage
 from explorer.decode.recipe import Recipe
-from explorer.store.model import Box, Cell
-
-Weights = tuple[np.ndarray, ...]
-"""Doubles with the selection's rank, none negative. Their product is a cell's weight, and no two share an axis."""
+from explorer.store.model import Box
 
 MOST_DAMAGE = 1000
 """So many damaged chunks are named. All are marked."""
 _COUNTS = ("absent", "unwritten", "damaged")
-_EXTREMES: dict[str, np.ufunc] = {"min": np.minimum, "max": np.maximum}
+EXTREMES: dict[str, np.ufunc] = {"min": np.minimum, "max": np.maximum}
 _MERGES_OF_NUMBERS: dict[str, Any] = {"min": min, "max": max, "moments": Moments.merged}
-_IN_A_SUMMARY = frozenset({"min", "max", "moments"})
 _TILE_CELLS = 2**13
 
 
@@ -62,14 +55,14 @@ class Sums:
                 if name == "moments":
                     _merge_moments([each[where] for each in ours], part)
                 else:
-                    _EXTREMES.get(name, np.add)(ours[where], part, out=ours[where], casting="unsafe")
+                    EXTREMES.get(name, np.add)(ours[where], part, out=ours[where], casting="unsafe")
 
     def _empty(self, name: str, part: Any, bins: Bins) -> Any:
         shape = tiles.box_shape(self.box)
         if name == "moments":
             return Moments(*[np.zeros(shape) for _ in part])
-        if name in _EXTREMES:
-            return np.full(shape, _neutral(name, part.dtype), part.dtype)
+        if name in EXTREMES:
+            return np.full(shape, neutral(name, part.dtype), part.dtype)
         return np.zeros(shape, bins.count_type if name in _COUNTS else np.float64)
 
 
@@ -78,9 +71,8 @@ def _merge_moments(ours: list[np.ndarray], theirs: Moments) -> None:
     shape = ours[0].shape
     parts = [np.broadcast_to(each, shape) for each in theirs]
     for tile in tiles.boxes(shape, tiles.grown_tile(shape, (1,) * len(shape), _TILE_CELLS)):
-        merged = Moments(*[each[tile] for each in ours]).merged(
-            Moments(*[each[tile].astype(np.float64, copy=False) for each in parts])
-        )
+        other = Moments(*[each[tile].astype(np.float64, copy=False) for each in parts])
+        merged = Moments(*[each[tile] for each in ours]).merged(other)
         for array, values in zip(ours, merged, strict=True):
             array[tile] = values
 
@@ -98,21 +90,6 @@ def merge_results(bins: Bins, cells: Box, results: Iterable[Result]) -> Result:
     return merged, damage
 
 
-def sum_piece(recipe: Recipe, bins: Bins, needed: frozenset[str], weights: Weights, piece: Piece) -> Result:
-    """The `needed` arrays for the bins that a piece falls into, and `absent` and `damaged` if it has such cells."""
-    values, box = native_numbers(recipe, piece), bins.holding(piece.where)
-    plain = needed == _IN_A_SUMMARY and not (weights or piece.damage) and isinstance(values, np.ndarray)
-    with np.errstate(all="ignore"):
-        if plain and bins.is_single:
-            return Sums(box, _of_one_bin(recipe, values)), ()
-        return Sums.of(bins, box, _of_any_bins(recipe, bins, needed, weights, piece, values)), piece.damage
-
-
-def native_numbers(recipe: Recipe, piece: Piece) -> Any:
-    values = recipe.native(piece.values)
-    return values.view(np.uint8) if recipe.stored.kind == "b" else values
-
-
 def repeated(cell: Sums, recipe: Recipe, bins: Bins, counts: np.ndarray, kept: np.ndarray, weight: np.ndarray) -> Sums:
     """The sums of one cell without weights, as they would be if each bin held it `counts` times.
 
@@ -123,9 +100,9 @@ def repeated(cell: Sums, recipe: Recipe, bins: Bins, counts: np.ndarray, kept: n
     if one.get("absent"):
         return Sums.of(bins, box, arrays | {"absent": counts})
     arrays["absent"] = counts - kept
-    for name in _EXTREMES.keys() & one.keys():
+    for name in EXTREMES.keys() & one.keys():
         dtype = np.dtype(np.uint8) if recipe.stored.kind == "b" else recipe.stored
-        arrays[name] = np.where(some, np.array(one[name], dtype), np.array(_neutral(name, dtype), dtype))
+        arrays[name] = np.where(some, np.array(one[name], dtype), np.array(neutral(name, dtype), dtype))
     for name, times in (("total", kept), ("weighted", weight), ("weight", weight)):
         if name in one:
             with np.errstate(all="ignore"):
@@ -135,90 +112,7 @@ def repeated(cell: Sums, recipe: Recipe, bins: Bins, counts: np.ndarray, kept: n
     return Sums.of(bins, box, arrays)
 
 
-def _of_one_bin(recipe: Recipe, values: np.ndarray) -> dict[str, Any]:
-    if not (found := summarise(recipe, values)):
-        return {"absent": values.size}
-    absent = values.size - int(found.moments.weight)
-    return {"absent": absent, "min": found.lowest, "max": found.highest, "moments": found.moments}
-
-
-def _of_any_bins(
-    recipe: Recipe, bins: Bins, needed: frozenset[str], weights: Weights, piece: Piece, values: Any
-) -> dict[str, Any]:
-    cells, arrays = piece.where, {}
-    most = math.prod(map(min, bins.factors, values.shape))
-
-    def count(marked: Any) -> Any:
-        return bins.fold(marked.view(np.uint8), cells, np.add, np.min_scalar_type(most))
-
-    absent, lowest, highest = recipe.screen(values)
-    if piece.cells is not None and "unwritten" in needed:
-        arrays["unwritten"] = count(piece.cells == Cell.UNWRITTEN.value)
-    if piece.damage:
-        damaged = piece.cells == Cell.DAMAGED.value
-        arrays["damaged"], absent = count(damaged), damaged if absent is None else absent | damaged
-    factors = [cut(each, cells) for each in weights]
-    for factor in factors:
-        if not factor.all():
-            absent = np.zeros_like(values, bool) if absent is None else absent
-            absent = absent | np.asarray(factor == 0, like=values)
-    if absent is not None:
-        arrays["absent"] = count(absent)
-
-    def present(terms: Any, neutral: Any = 0) -> Any:
-        return terms if absent is None else filled(terms, absent, neutral)
-
-    for name in _EXTREMES.keys() & needed:
-        arrays[name] = bins.fold(present(values, _neutral(name, values.dtype)), cells, _EXTREMES[name], values.dtype)
-    weigh = functools.partial(_weighted_sum, bins, cells, [np.asarray(each, like=values) for each in factors])
-    if needed & {"total", "weighted"}:
-        terms, dtype = present(values), _sum_type(values, most, lowest, highest)
-        if "total" in needed:
-            arrays["total"] = bins.fold(terms, cells, np.add, dtype)
-        if "weighted" in needed:
-            arrays["weighted"] = weigh(terms, dtype)
-    if needed & {"weight", "moments"}:
-        if absent is None:
-            weight = np.asarray(bins.sizes(cells, weights).astype(np.float64), like=values)
-        else:
-            weight = weigh((~absent).view(np.uint8), np.min_scalar_type(most))
-        if "weight" in needed:
-            arrays["weight"] = weight
-        if "moments" in needed and most == 1 and not is_wide_integer(values):
-            arrays["moments"] = Moments(weight, present(values), 0.0, 0.0)  # Each cell is its bin's mean.
-        elif "moments" in needed:
-            # Two passes: the mean as measured from the bin's least value, and then the distances from that mean.
-            origin = filled(arrays["min"].astype(np.float64), weight == 0, 0)
-            gaps = present(distances(values, bins.unfold(origin, cells)))
-            shift = weigh(gaps, np.float64) / filled(weight, weight == 0, 1)
-            gaps = present(gaps - bins.unfold(shift, cells))
-            gaps *= gaps
-            arrays["moments"] = Moments(weight, origin, shift, weigh(gaps, np.float64))
-    return arrays
-
-
-def _weighted_sum(bins: Bins, cells: Box, weights: Sequence[Any], terms: Any, dtype: Any) -> Any:
-    """Axes along which no weight varies are folded first, which leaves few terms to multiply."""
-    even = [axis for axis in range(len(cells)) if all(each.shape[axis] == 1 for each in weights)]
-    terms = bins.fold(terms, cells, np.add, dtype, even)
-    if not weights:
-        return terms
-    uneven = set(range(len(cells))).difference(even)
-    return bins.fold(terms * functools.reduce(np.multiply, weights), cells, np.add, np.float64, uneven)
-
-
-def _sum_type(values: Any, cells: int, lowest: Any, highest: Any) -> Any:
-    """The narrowest type in which so many cells add up without loss."""
-    if values.dtype.kind != "f" and isinstance(values, np.ndarray):
-        for dtype in (values.dtype, np.dtype(np.int32)):
-            limits = np.iinfo(dtype)
-            fits = limits.min <= int(lowest) * cells and int(highest) * cells <= limits.max
-            if fits and dtype.itemsize >= values.dtype.itemsize:
-                return dtype
-    return np.float64
-
-
-def _neutral(name: str, dtype: np.dtype) -> Any:
+def neutral(name: str, dtype: np.dtype) -> Any:
     """The value that changes no minimum, or no maximum."""
     least, most = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return most if name == "min" else least

@@ -114,7 +114,7 @@ def test_any_bins_and_weights_equal_numpy(fresh, open_array, data, shape, dtype,
     key = data.draw(st.tuples(*(st.sampled_from([slice(None), slice(n // 3, None, 2)]) for n in shape)))
     values = values[key]
     if data.draw(st.booleans()):
-        bins = Bins.over(values.shape, data.draw(st.sets(st.integers(0, len(shape) - 1))))
+        bins = Bins.over(values.shape, tuple(data.draw(st.sets(st.integers(0, len(shape) - 1)))))
     else:
         factors = data.draw(st.tuples(*(st.integers(1, length) for length in values.shape)))
         bins = Bins.of_size(values.shape, factors, data.draw(st.tuples(*(st.integers(0, f - 1) for f in factors))))

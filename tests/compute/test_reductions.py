@@ -98,6 +98,7 @@ def test_overview_equals_numpy(fresh, device, how, reduce, data, shape, dtype, p
         np.uint64([2**64 - 1, 2**64 - 3, 2**64 - 9]),
         np.int64([-(2**63), 2**63 - 1, 5]),
         1e9 + np.array([0.25, 0.5, 1.5]),
+        np.longdouble([1.5, 4, 10]),
         np.float16([60000, 65504, 1]),
         np.array([True, False, True]),
     ],
@@ -108,7 +109,10 @@ def test_statistics_stay_exact_far_from_zero(tmp_path, device, monkeypatch, valu
     monkeypatch.setattr(plan, "BLOCK_BYTES", block_bytes)
     with h5py.File(tmp_path / "f.h5", "w") as file:
         file.create_dataset("v", data=values, chunks=(2,))
-    found, exact = explorer.open(tmp_path / "f.h5", device=device)["v"].stats(), values.tolist()
+    found, exact = (
+        explorer.open(tmp_path / "f.h5", device=device)["v"].stats(),
+        (values.astype(float) if values.dtype.kind == "f" else values).tolist(),
+    )
     assert (found.min, found.max) == (min(exact), max(exact))
     assert found.std == pytest.approx(statistics.pstdev(exact), rel=1e-12)
     assert found.mean == pytest.approx(statistics.mean(exact), rel=1e-15, abs=1e-15 * max(exact))

@@ -54,9 +54,8 @@ def test_auto_measures_the_card_and_then_takes_the_cheaper_way(trouble, tmp_path
 @pytest.mark.parametrize("names", [("shuffle", "zstd"), ("shuffle", "zstd", "fletcher32")], ids="+".join)
 def test_a_corrupt_zstd_chunk_is_damage_as_on_the_cpu(quick_card, tmp_path, names):
     values = walk((64, 5000))
-    sound = write(tmp_path, values, (1, 5000), names)
-    for _ in range(2):
-        served = served_by(explorer.open(sound)["v"])
+    for _ in range(2):  # Each has a file of its own, since `auto` would learn how quick the CPU really is.
+        served = served_by(explorer.open(write(tmp_path, values, (1, 5000), names))["v"])
         AUTO.wait()
     assert served == ("GPU" if "fletcher32" in names else "CPU + GPU")
     path = write(

@@ -1,7 +1,9 @@
-"""Limits on what one file or request may ask for. Each is far above real use."""
+"""Limits on what one file or request may ask for, and the memory and cores that this process may use."""
 
 import functools
+import math
 import os
+from pathlib import Path, PurePosixPath
 
 from explorer.errors import ExplorerError
 
@@ -9,6 +11,7 @@ CHUNK_BYTES = 4 * 2**30
 HEADER_BYTES = 2**30
 LINK_DEPTH = 32
 CELLS = 2**62
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def setting(name: str, default: float) -> float:
@@ -25,19 +28,65 @@ def setting(name: str, default: float) -> float:
 
 
 def cache_bytes() -> int:
-    return int(setting("H5NC_CACHE_MB", 256) * 2**20)
+    return int(setting("H5NC_CACHE_MB", min(256, _cgroup_bytes() / 8 / 2**20)) * 2**20)
 
 
 def read_bytes() -> int:
     """The most that one read may return. Statistics, overviews and exports stream instead."""
-    return int(setting("H5NC_READ_LIMIT_MB", _memory_bytes() / 2**20) * 2**20)
+    return int(setting("H5NC_READ_LIMIT_MB", 0) * 2**20 or _room_for_a_read())
+
+
+def _room_for_a_read() -> float:
+    import psutil
+
+    machine, allowed = _machine_bytes(), _cgroup_bytes()
+    if allowed >= machine:
+        return machine
+    # A cgroup kills the process at its limit. A quarter is left for the cache, the children and a Jupyter server.
+    return max(allowed / 16, allowed * 3 / 4 - int(psutil.Process().memory_info().rss))
 
 
 @functools.cache
-def _memory_bytes() -> int:
+def _machine_bytes() -> int:
     import psutil
 
     return int(psutil.virtual_memory().total)
+
+
+@functools.cache
+def _cgroup_bytes() -> float:
+    stated = (_numbers(folder, "memory.max", "memory.limit_in_bytes") for folder in _cgroup_folders("memory"))
+    return min((each[0] for each in stated if each), default=math.inf)
+
+
+def cores() -> int:
+    """Those that this process may run on, or fewer if its cgroup rations their time."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = (_numbers(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us") for folder in _cgroup_folders("cpu"))
+    return min([usable, *(math.ceil(each[0] / each[1]) for each in quotas if len(each) == 2)])
+
+
+def _cgroup_folders(controller: str) -> list[Path]:
+    """This process's cgroup and those above it, whose limits all apply. A container sees its own as the topmost."""
+    folders = []
+    for line in _text(_MEMBERSHIP).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):  # Version 2 names no controllers.
+            top, own = _CGROUPS / controller if controllers else _CGROUPS, PurePosixPath(name.lstrip("/"))
+            folders += [top / each for each in (own, *own.parents)]
+    return folders
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    """The numbers in those of the files that exist, without the "max" and -1 that stand for no limit."""
+    return [int(word) for name in names for word in _text(folder / name).split() if word.isdigit()]
+
+
+def _text(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
 
 
 def attribute_bytes() -> int:

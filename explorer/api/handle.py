@@ -14,8 +14,7 @@ class Handle:
     def __init__(self, file: File, array: Array, errors: Errors) -> None:
         self.file, self.errors = file, errors
         self.path, self.raw, self.shape = array.path, array.raw, array.shape
-        device = getattr(array.device, "local", array.device)  # A cluster reads where it is asked to.
-        self._device = device.name if device.name in devices.NAMES else "cpu"
+        self._device = devices.portable_name(array.device)
         self._mark, self._recipe = array.snapshot.version.mark, array.recipe
         self._array: Array | None = array
 

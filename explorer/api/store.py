@@ -21,7 +21,8 @@ from explorer.store.finding import is_folder_or_glob, source_for
 class Store(Group):
     """An open file, which is also its root group. `open` makes one, and `with` closes it.
 
-    It holds no lock, and after the file has changed it gives the new contents.
+    It holds no lock, and after the file has changed it gives the new contents. It pickles, and so do its groups and
+    variables: the copy opens the file itself, and does not use the `scheduler`.
 
     Attributes:
         errors: "raise" or "mask", as given to `open`.
@@ -35,6 +36,16 @@ class Store(Group):
             raise ExplorerError(f"errors must be 'raise' or 'mask', not {errors!r}")
         self.file, self.errors, self.device = file, errors, device
         file.snapshot()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"device": devices.portable_name(self.device)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, device=devices.BY_NAME[state["device"]])
+        # An error here would hang a `Pool`, so it is left for the first read.
+        with contextlib.suppress(ExplorerError):
+            self.file.snapshot()
+        self.file = self.file.twin()  # The copies in one process share that snapshot, but each closes alone.
 
     @property
     def name(self) -> str:

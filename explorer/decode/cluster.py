@@ -4,7 +4,6 @@ import functools
 import io
 import itertools
 import pickle
-import threading
 import time
 import warnings
 from collections import deque
@@ -12,6 +11,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
+from explorer import locks
 from explorer.decode.array import Array
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
@@ -123,7 +123,7 @@ def on_scheduler(scheduler: Any, local: Device) -> Device:
 
 
 _clients: dict[str, Any] = {}
-_connecting = threading.Lock()
+_connecting = locks.Lock()
 
 
 def _client(address: str) -> Any:

@@ -6,7 +6,14 @@ from explorer.decode.gpu.auto import AUTO
 from explorer.decode.gpu.device import GPU
 from explorer.errors import ExplorerError
 
-NAMES = ("auto", "cpu", "gpu")
+BY_NAME: dict[str, Device] = {"auto": AUTO, "cpu": CPU, "gpu": GPU}
+NAMES = tuple(BY_NAME)
+
+
+def portable_name(device: Device) -> str:
+    """What another process resolves in its place. A cluster stays behind, and leaves its local device."""
+    local: Device = getattr(device, "local", device)
+    return local.name if local.name in NAMES else "cpu"
 
 
 def resolve(name: str) -> Device:
@@ -15,4 +22,4 @@ def resolve(name: str) -> Device:
         raise ExplorerError(f"device must be 'auto', 'cpu' or 'gpu', not {name!r}")
     if name == "gpu" and not GPU.start():
         raise ExplorerError(f"the GPU cannot be used: {GPU.problem}")
-    return GPU if name == "gpu" else AUTO if name == "auto" else CPU
+    return BY_NAME[name]

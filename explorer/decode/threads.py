@@ -17,8 +17,7 @@ R = TypeVar("R")
 
 @functools.cache
 def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, int(limits.setting("H5NC_THREADS", min(cores, 16))))
+    return max(1, int(limits.setting("H5NC_THREADS", min(limits.cores(), 16))))
 
 
 @functools.cache

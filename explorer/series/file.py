@@ -1,11 +1,10 @@
 """A series as a `File`. It follows its folder as files come, go and change."""
 
 import contextlib
-import threading
 import time
 from typing import Any
 
-from explorer import background
+from explorer import background, locks
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.series.joining import Joined, join
 from explorer.series.outline import Outline
@@ -114,7 +113,7 @@ class _Preview:
     _DELAY_S = 0.15
 
     def __init__(self) -> None:
-        self._lock, self._done = threading.Lock(), False
+        self._lock, self._done = locks.Lock(), False
         self._early: Snapshot | None = None
 
     def snapshot(self, series: SeriesFile) -> Snapshot | None:

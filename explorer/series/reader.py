@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-import threading
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 
+from explorer import locks
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError
@@ -58,7 +58,7 @@ class SeriesReader(Listing):
         self._first = first
         self._starts = np.cumsum([0, *(len(each.times) for each in stretches)])
         self._open: LRUCache[int, File] = LRUCache(_MOST_OPEN)
-        self._lock, self._opening = threading.Lock(), threading.Lock()
+        self._opening = locks.Lock()
         self._format = f"series of {len(stretches):,} files ({first.remember('format', first.reader.format)})"
         paths = tuple(each.member.source.path for each in stretches if each.member.source.path)
 
@@ -171,7 +171,7 @@ class SeriesReader(Listing):
                 )
 
     def _file(self, number: int) -> File:
-        with self._lock:
+        with locks.bookkeeping:
             if number not in self._open:
                 self._open[number] = File(self._stretches[number].member.source, self._confinement)
             return self._open[number]

@@ -5,12 +5,12 @@ read, and afterwards reads it again. If both passes agree, those bytes were all 
 """
 
 import functools
-import threading
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from explorer import locks
 from explorer.errors import ExplorerError
 from explorer.store.model import Box, BoxValues, NodeInfo, Reader, VariableInfo
 from explorer.store.source import Source, Version
@@ -27,7 +27,7 @@ class WriteGuard:
         self._reads: list[tuple[Callable[[Reader], int], int]] = []
         """Each read, as a function that repeats it and gives its checksum, and the checksum that it first had."""
         self._confirmed = 0
-        self._lock = threading.Lock()
+        self._lock = locks.Lock()
         self.source: Any = _RecordingSource(source, self._reads.append)
         self.reader: Any = _RecordingReader(reader, self._reads.append) if by_value else reader
 

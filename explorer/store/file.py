@@ -5,7 +5,6 @@ import copy
 import difflib
 import functools
 import itertools
-import threading
 import time
 import uuid
 from collections.abc import Callable, Hashable, Iterator
@@ -14,6 +13,7 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from cachetools import LRUCache
 
+from explorer import locks
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError, SelectionError
 from explorer.store.chunk_index import ChunkIndex
 from explorer.store.concurrent_writes import WriteGuard
@@ -57,15 +57,14 @@ class Snapshot:
         self._others: dict[str, Version | None] = {}
         self._remembered: LRUCache[Hashable, Any] = LRUCache(4096)
         self._prefetcher = MemberPrefetcher()
-        self._lock = threading.Lock()
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """Keeps something small that was worked out from this version."""
-        with self._lock:
+        with locks.bookkeeping:
             if key in self._remembered:
                 return cast(T, self._remembered[key])
         value = make()
-        with self._lock:
+        with locks.bookkeeping:
             return cast(T, self._remembered.setdefault(key, value))
 
     def node(self, path: str) -> NodeInfo:
@@ -136,7 +135,7 @@ class Snapshot:
         """The guard makes reads slower, so it is removed once this version has lasted a while."""
         guarded = self._guarded
         if guarded and time.monotonic() - guarded[0] > _LIVE_S:
-            with self._lock:
+            with locks.bookkeeping:
                 self._guard, self._guarded, self.reader = None, None, guarded[1]
                 self._remembered.clear()
 
@@ -148,7 +147,7 @@ class Snapshot:
                 for node in self.reader.children(*page) if page else ():
                     if not node.problem:
                         self.remember(("node", node.path), functools.partial(self._watch, node))
-        with self._lock:
+        with locks.bookkeeping:
             found = self._remembered.get(("node", path))
         return found or self._watch(self.reader.node(path))
 
@@ -262,11 +261,10 @@ class File:
 
 
 _received: LRUCache[int, File] = LRUCache(64)
-_receiving = threading.Lock()
 
 
 def _unpickled(kind: type[File], state: dict[str, Any]) -> File:
-    with _receiving:
+    with locks.bookkeeping:
         if (file := _received.get(state["_token"])) is None:
             file = _received[state["_token"]] = object.__new__(kind)
             vars(file).update(state)

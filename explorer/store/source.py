@@ -4,7 +4,6 @@ import io
 import itertools
 import os
 import stat
-import threading
 import time
 import uuid
 from collections.abc import Hashable, Iterator, Sequence
@@ -12,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Any, Protocol
 
-from explorer import limits
+from explorer import limits, locks
 from explorer.errors import ExplorerError
 from explorer.store.urls import without_secrets
 
@@ -137,20 +136,20 @@ class StreamSource:
     def __init__(self, stream: IO[bytes], name: str) -> None:
         self.name = name
         self._stream = stream
-        self._lock = threading.Lock()
+        self._lock = locks.Lock()
         self._stamp = uuid.uuid4().int
         self._content = b""
 
     def __reduce__(self) -> tuple[Any, ...]:
         stream: Any = self._stream
-        if isinstance(getattr(stream, "raw", stream), io.FileIO) and isinstance(stream.name, str):
+        if _is_on_disk(stream) and isinstance(stream.name, str):
             return LocalSource, (os.path.abspath(stream.name),)  # A descriptor means nothing in another process.
         return StreamSource, (stream, self.name), {"_stamp": self._stamp, "_content": self._content}
 
     def version(self, since: float | None = None) -> Version:
         with self._borrowed() as stream:
             stream.seek(0, os.SEEK_END)  # This also drops what a buffered stream has read ahead.
-            if isinstance(getattr(stream, "raw", stream), io.FileIO):
+            if _is_on_disk(stream):
                 return _version_from(os.fstat(stream.fileno()))
             # Until it is written to, a BytesIO gives the very same object, so this costs nothing.
             if isinstance(stream, io.BytesIO):
@@ -165,6 +164,9 @@ class StreamSource:
             for offset, buffer in zip(offsets, buffers, strict=True):
                 if offset >= version.size:
                     counts.append(0)
+                    continue
+                if _is_on_disk(stream):  # Forked processes share its position, so the read must not depend on that.
+                    counts.append(_fill(stream.fileno(), buffer, offset))
                     continue
                 stream.seek(offset)
                 view, count = memoryview(buffer), 0
@@ -185,6 +187,10 @@ class StreamSource:
                     self._stream.seek(position)
         except Exception as error:  # A file object can raise anything.
             raise _failure(self.name, error) from None
+
+
+def _is_on_disk(stream: IO[bytes]) -> bool:
+    return isinstance(getattr(stream, "raw", stream), io.FileIO)
 
 
 def _version_from(status: os.stat_result) -> Version:

@@ -9,7 +9,6 @@ import contextlib
 import functools
 import hashlib
 import json
-import threading
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,10 +16,11 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
+from explorer import locks
 from explorer.errors import ExplorerError
 from explorer.write.output import written_whole
 
-_composing = threading.Lock()
+_composing = locks.Lock()
 
 
 def plot_template() -> str:

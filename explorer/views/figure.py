@@ -3,12 +3,12 @@
 import dataclasses
 import io
 import textwrap
-import threading
 import warnings
 from typing import Any
 
 import numpy as np
 
+from explorer import locks
 from explorer.errors import ExplorerError
 from explorer.views.frame import Frame, draw
 from explorer.views.picture import INK, Picture, Ruler
@@ -19,7 +19,7 @@ MOST_GIF_FRAMES = 240
 _DPI = 96
 _MARGINS_PX = (90, 130, 60, 62)
 """Left, right, top and bottom."""
-_drawing = threading.Lock()
+_drawing = locks.Lock()
 """Matplotlib's settings are global."""
 
 

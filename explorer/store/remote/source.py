@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import fsspec
 from cachetools import LRUCache
 
+from explorer import locks
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.store.remote.filesystems import FilesystemTransport
 from explorer.store.remote.http import HttpTransport
@@ -37,7 +37,6 @@ class RemoteSource:
         self._arguments = url, storage_options
         self._connection = os.getpid(), _transport_for(url, self.name, storage_options)
         self._pages: LRUCache[tuple[Version, int], bytes] = LRUCache(_PAGE_CACHE_BYTES // _PAGE_BYTES)
-        self._lock = threading.Lock()
         self._known: tuple[Version, float] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -66,7 +65,7 @@ class RemoteSource:
         version, head = self._transport.probe(head_bytes)
         self._known = version, asked
         if head is not None and len(head) == min(_PAGE_BYTES, version.size):
-            with self._lock:
+            with locks.bookkeeping:
                 self._pages[version, 0] = head
         return version
 
@@ -85,11 +84,11 @@ class RemoteSource:
         return [stop - start for start, stop in wanted]
 
     def _paged(self, version: Version, start: int, stop: int) -> list[tuple[int, bytes]]:
-        with self._lock:
+        with locks.bookkeeping:
             pages = {at: self._pages.get((version, at)) for at in range(start - start % _PAGE_BYTES, stop, _PAGE_BYTES)}
         absent = [(at, min(at + _PAGE_BYTES, version.size)) for at, page in pages.items() if page is None]
         for (at, _), page in zip(absent, self._fetch(version, absent), strict=True):
-            with self._lock:
+            with locks.bookkeeping:
                 pages[at] = self._pages[version, at] = page
         return [(at, page or b"") for at, page in pages.items()]
 

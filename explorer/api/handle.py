@@ -1,13 +1,19 @@
 """A variable as xarray and Dask hold it: it pickles, and refuses to read a file that has since changed."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
 
+from explorer.conventions.references import named, variable_at
 from explorer.decode import devices
 from explorer.decode.array import Array, Errors
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
+from explorer.store.hdf5.superblock import has_swmr_writer
+from explorer.store.source import LocalSource
+
+_END_CELLS = 2048
 
 
 class Handle:
@@ -15,7 +21,8 @@ class Handle:
         self.file, self.errors = file, errors
         self.path, self.raw, self.shape = array.path, array.raw, array.shape
         self._device = devices.portable_name(array.device)
-        self._mark, self._recipe = array.snapshot.version.mark, array.recipe
+        self._versions, self._coding = array.snapshot.versions(array.info), (array.recipe, repr(array.time))
+        self._coordinates = _coordinates_of(array)
         self._array: Array | None = array
 
     def __getstate__(self) -> dict[str, Any]:
@@ -25,7 +32,8 @@ class Handle:
         return self
 
     def __dask_tokenize__(self) -> Any:
-        return self.file.source.path or self.file.name, self._mark, self.path, self.raw, self.errors
+        stamps = [each and (each.size, each.stamp) for each in self._versions.values()]
+        return self.file.source.path or self.file.name, stamps, self.path, self.raw, self.errors
 
     def read(self, key: tuple[Any, ...], as_numbers: bool = False) -> np.ndarray:
         """`key` has a part for each axis. With `as_numbers`, times stay numbers."""
@@ -36,7 +44,7 @@ class Handle:
             array = self._array
             if not array or array.snapshot is not snapshot:
                 array = Array.at(snapshot, self.path, self.raw, devices.resolve(self._device))
-            if snapshot.version.mark != self._mark and not self._was_appended_to(array):
+            if not (self._is_unchanged(array) or self._was_appended_to(array)):
                 return None
             return (array.numbers if as_numbers else array.read)(array.select(key), self.errors, ahead=True)
 
@@ -44,13 +52,58 @@ class Handle:
             raise ExplorerError(f"{self.file.name}: the file has changed since {self.path} was opened; open it again")
         return values
 
+    def _is_unchanged(self, array: Array) -> bool:
+        now = array.snapshot.versions(array.info)
+        return now.keys() == self._versions.keys() and all(
+            then.matches(now[file]) if then else now[file] is None for file, then in self._versions.items()
+        )
+
     def _was_appended_to(self, array: Array) -> bool:
         """After any other change, new values would be given under the old coordinates."""
-        if len(array.shape) != len(self.shape) or array.recipe != self._recipe:
+        if len(array.shape) != len(self.shape) or (array.recipe, repr(array.time)) != self._coding:
             return False
-        axes = list(zip(array.dims, array.shape, self.shape, strict=True))
-        fits = all(now == then or (dim.unlimited and now > then) for dim, now, then in axes)
-        return fits and (array.snapshot.growing or array.shape != self.shape)
+        axes = zip(array.dims, array.shape, self.shape, strict=True)
+        if not all(now == then or (dim.unlimited and now > then) for dim, now, then in axes):
+            return False
+        versions = array.snapshot.versions(array.info)
+        if not all(
+            now.may_continue(then) for file, then in self._versions.items() if then and (now := versions.get(file))
+        ):
+            return False
+        growing = array.snapshot.growing or any(
+            has_swmr_writer(LocalSource(file)) for file in versions if file and versions[file]
+        )
+        # A file that is written anew can keep its inode, so the coordinates must confirm it.
+        return (growing or array.shape != self.shape) and all(
+            _fingerprint(array.snapshot, path, length) == known for (path, length), known in self._coordinates.items()
+        )
+
+
+def _coordinates_of(array: Array) -> dict[tuple[str, int], bytes | None]:
+    """The fingerprints of its 1-D coordinates, by path and length. Only a variable that can grow needs them."""
+    if not any(dim.unlimited for dim in array.dims):
+        return {}
+    found = [*(variable_at(array, dim.scale) for dim in array.dims if dim.scale), *named(array, "coordinates")]
+    wanted = [(each.path, each.shape[0]) for each in found if each and len(each.shape) == 1]
+    return {key: _fingerprint(array.snapshot, *key) for key in wanted}
+
+
+def _fingerprint(snapshot: Snapshot, path: str, length: int) -> bytes | None:
+    """It covers the units and both ends of the first `length` cells of a coordinate. None if they cannot be read."""
+
+    def compute() -> bytes | None:
+        ends = slice(min(length, _END_CELLS)), slice(max(_END_CELLS, length - _END_CELLS), length)
+        try:
+            array = Array.at(snapshot, path)
+            values = [array.numbers(array.select(end)) for end in ends]
+        except FileChangedError:
+            raise
+        except ExplorerError:
+            return None
+        meaning = array.attrs.get("units"), array.attrs.get("calendar"), [each.tolist() for each in values]
+        return hashlib.sha256(repr(meaning).encode()).digest()
+
+    return snapshot.remember(("fingerprint", path, length), compute)
 
 
 def _closed(part: Any, length: int) -> Any:

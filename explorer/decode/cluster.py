@@ -7,7 +7,7 @@ import pickle
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from explorer.decode.device import Device, Portable, Served, Work
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.errors import ClusterError, ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
-from explorer.store.source import StreamSource
+from explorer.store.source import StreamSource, Version
 from explorer.store.urls import without_secrets
 
 R = TypeVar("R")
@@ -150,7 +150,7 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Snapshot):
-            return _reopened, (value.origin, value.version.mark)
+            return _reopened, (value.origin, value.version)
         if isinstance(value, Array) and value.is_stored:
             return Array.at, (value.snapshot, value.path, value.raw)
         if isinstance(value, Chunks):
@@ -165,12 +165,12 @@ def _pickled(value: Any) -> bytes:
     return stream.getvalue()
 
 
-def _reopened(file: File, mark: Hashable) -> Snapshot:
+def _reopened(file: File, version: Version) -> Snapshot:
     try:
         snapshot = file.snapshot()
     except ExplorerError as error:
         raise ClusterError(f"{error} (on a Dask worker, which must see the file at the same path)") from None
-    if snapshot.version.mark != mark and not snapshot.growing:
+    if not (version.matches(snapshot.version) or (snapshot.growing and snapshot.version.may_continue(version))):
         raise FileChangedError(f"{file.name}: a Dask worker sees another version of the file")
     return snapshot
 

@@ -69,7 +69,7 @@ class SeriesFile(File):
             outline = Outline.of(first)
             if (outline.time, outline.axes, outline.grid) != (wanted.time, wanted.axes, wanted.grid):
                 joined = self._join(files, first, outline)
-        if joined.stretches[0].member.mark != first.version.mark:
+        if not first.version.matches(joined.stretches[0].member.version):
             raise FileChangedError(f"{self.name}: a file changed while the series was being opened")
         snapshot = SeriesReader(self.source, version, first, outline, joined.stretches, self.confinement).snapshot
         notes = [f"{what}; {done}." for what, done in joined.conflicts] + joined.notes

@@ -136,7 +136,7 @@ class SeriesReader(Listing):
         # The child has one file open at a time, so threads that took turns with it would each open theirs thrice.
         with contextlib.nullcontext() if member.source.concurrency else self._opening:
             snapshot = self._file(number).snapshot()
-            if snapshot.version.mark != member.mark:
+            if not snapshot.version.matches(member.version):
                 raise FileChangedError(f"{snapshot.name}: the file changed while it was being read")
             part = Array.at(snapshot, whole.path)
             if (chunks := part.info.storage.chunks) and math.prod(chunk_grid(part.info.shape, chunks)) <= _FEW_CHUNKS:

@@ -72,11 +72,17 @@ class SeriesSource:
         # A file that has come during a read does not change what was read.
         files = listed[1] if listed and since is not None else self.files()
         versions = list(in_order(self.version_of, files, 1 if known or not self.concurrency else 16))
-        marks = [(each.path or each.name, v and v.mark) for each, v in zip(files, versions, strict=True)]
+        present = [(each.path or each.name, v) for each, v in zip(files, versions, strict=True) if v]
         doubt = max((each.doubt + 1 for each in versions if each and each.doubt is not None), default=None)
-        stamp = hashlib.sha256(repr((self.confinement, marks)).encode(errors="backslashreplace")).digest()
-        self._known = now, Version(sum(each.size for each in versions if each), stamp, doubt)
+        stamp = self._digest([(name, each.size, each.stamp) for name, each in present], len(files))
+        portable = self._digest(
+            [(name, each.size, each.portable_stamp or each.stamp) for name, each in present], len(files)
+        )
+        self._known = now, Version(sum(each.size for _, each in present), stamp, doubt, portable_stamp=portable)
         return self._known[1]
+
+    def _digest(self, *parts: object) -> bytes:
+        return hashlib.sha256(repr((self.confinement, parts)).encode(errors="backslashreplace")).digest()
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         raise ExplorerError(f"{self.name}: a series has no bytes of its own; give one of its files")

@@ -19,7 +19,7 @@ from explorer.series.outline import Outline
 from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
 from explorer.store.model import CODING_ATTRIBUTES, QuickScan, VariableInfo, text_attribute
-from explorer.store.source import Source
+from explorer.store.source import Source, Version
 
 NO_TIME = np.iinfo(np.int64).min
 _UNIX_EPOCH_JULIAN_DAY = 2440588
@@ -57,7 +57,7 @@ class Form:
 @dataclass(eq=False)
 class Member:
     source: Source
-    mark: Hashable = None
+    version: Version | None = None
     problem: str | None = None
     """Why it cannot be placed in the series."""
     timeless: bool = False
@@ -126,7 +126,7 @@ class Survey:
             try:
                 if member.source.path:
                     self._confinement.check(member.source.path, member.source.name)
-                member.mark = member.source.version().mark
+                member.version = member.source.version()
             except ExplorerError as error:
                 member.problem = str(error)
         sound = [member for member in members if not member.problem]

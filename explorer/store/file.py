@@ -110,6 +110,10 @@ class Snapshot:
         others = tuple(self._others[file] for file in info.files)
         return (self.version.key, info.path, others, self._guarded and self._guarded[0])
 
+    def versions(self, info: VariableInfo) -> dict[str | None, Version | None]:
+        """The versions that a variable depends on: this file's under None, and those of linked files by path."""
+        return {None: self.version, **{file: self._others[file] for file in info.files if file in self._others}}
+
     def is_current(self, version: Version) -> bool:
         same = version is self.version or version == self.version
         return same and (not self._others or all(_version_of(f) == v for f, v in list(self._others.items())))
@@ -283,9 +287,7 @@ def _is_intact(source: Source, then: Version | None, now: Version | None) -> boo
     """Whether a file holds all that it did: it is unchanged, or a SWMR writer has added to it."""
     if then is None or now is None:
         return then is now
-    return then.matches(now) or (
-        then.inode is not None and now.inode == then.inode and now.size >= then.size and has_swmr_writer(source)
-    )
+    return then.matches(now) or (then.inode is not None and now.may_continue(then) and has_swmr_writer(source))
 
 
 def _version_of(path: str) -> Version | None:

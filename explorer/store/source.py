@@ -3,6 +3,7 @@
 import io
 import itertools
 import os
+import platform
 import stat
 import time
 import uuid
@@ -24,26 +25,32 @@ class Version:
 
     size: int
     stamp: Hashable
+    """For a local file: its device, inode, modification time and change time. No program can set the last."""
     doubt: int | None = None
     """Unique while the file is so new that another write could leave its stamp unchanged."""
     inode: Hashable = field(default=None, compare=False)
     written_s: float = field(default=0.0, compare=False)
     """When a local file last changed, by the wall clock."""
-    modified_ns: int | None = field(default=None, compare=False)
+    portable_stamp: Hashable = field(default=None, compare=False)
+    """The part of the stamp that another machine sees too, if it does not see all of it."""
+    machine: str = field(default=platform.node(), compare=False)
 
     @property
     def key(self) -> Hashable:
         """Equal where the versions are, and quicker to hash."""
         return self.size, self.stamp, self.doubt
 
-    @property
-    def mark(self) -> Hashable:
-        """What another machine sees of the same version. It numbers devices and inodes in its own way."""
-        return self.size, self.stamp if self.modified_ns is None else self.modified_ns
-
     def matches(self, other: "Version | None") -> bool:
-        """Whether nothing shows that the file has changed."""
-        return other is not None and (self.size, self.stamp) == (other.size, other.stamp)
+        """Whether nothing shows that the file has changed. This is the one test of that."""
+        if other is None or self.size != other.size:
+            return False
+        if self.machine == other.machine or self.portable_stamp is None:
+            return self.stamp == other.stamp
+        return self.portable_stamp == other.portable_stamp
+
+    def may_continue(self, earlier: "Version") -> bool:
+        """Whether appending could have made this version of the earlier one. Replacing a file changes its inode."""
+        return self.size >= earlier.size and (self.inode == earlier.inode or self.machine != earlier.machine)
 
 
 class Source(Protocol):

@@ -118,7 +118,8 @@ def _netcdf_type(array: Array) -> tuple[np.dtype, np.dtype | None]:
             return dtype, row.dtype
     fields = [dtype[name] for name in dtype.names or ()]
     if fields and all(each.base.kind in "iuf" and default_fill(each.base) is not None for each in fields):
-        return np.dtype([(name, dtype[name].newbyteorder("=")) for name in dtype.names or ()], align=True), None
+        # It has no padding, since h5netcdf leaves that out of the type, and the chunks must match.
+        return np.dtype([(name, dtype[name].newbyteorder("=")) for name in dtype.names or ()]), None
     widened = {"b1": "i1", "f2": "f4"}.get(dtype.str[1:], dtype.str[1:])
     if widened in ("S1", "c8", "c16") or (dtype.kind in "iufb" and default_fill(np.dtype(widened)) is not None):
         return np.dtype(widened), None

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.conventions.alignment import Aligned, Indices, spread
+from explorer.conventions.axis import unordered_bounds
 from explorer.conventions.earth.places import ListedPlaces, Places, axis_of
 from explorer.conventions.references import find_variable, terms
-from explorer.conventions.roles import earth_role
+from explorer.conventions.roles import degrees_per_unit, earth_role
 from explorer.decode.array import Array
 from explorer.decode.cache import cache
 from explorer.errors import ExplorerError
@@ -49,11 +50,19 @@ def _usable(areas: np.ndarray) -> np.ndarray:
 
 def _widths(coordinate: Aligned, indices: Indices) -> np.ndarray | None:
     axis = axis_of(coordinate.array, as_degrees=True)
-    if not (axis.placed and coordinate.long_axes):
+    if not coordinate.long_axes:
         return None
-    ends = np.array(axis.bounds(indices[coordinate.long_axes[0]]))
+    cells = indices[coordinate.long_axes[0]]
+    if axis.placed:
+        ends = np.array(axis.bounds(cells))
+    elif (unordered := unordered_bounds(coordinate.array)) is not None:
+        ends = unordered[:, cells] * degrees_per_unit(coordinate.array.info)
+        if axis.role == "lon":  # The cell on the seam may have its bounds on both sides of it.
+            ends[1] = ends[0] + (ends[1] - ends[0] + 180) % 360 - 180
+    else:
+        return None
     ends = np.sin(np.radians(ends.clip(-90, 90))) if axis.role == "lat" else ends
-    return spread(np.abs(ends[1] - ends[0]), coordinate.long_axes, len(indices))
+    return spread(_usable(np.abs(ends[1] - ends[0])), coordinate.long_axes, len(indices))
 
 
 def _cell_areas(places: Places, indices: Indices) -> np.ndarray | None:

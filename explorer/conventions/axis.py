@@ -86,6 +86,8 @@ class Axis:
             return indices - 0.5
         if self._edges.size:
             return self._edges[indices]
+        if self.coordinate and self.coordinate.shape[0] > self.length:
+            return floats(self.coordinate, indices) * self._factor
         before, after = (self.centres(np.clip(indices + step, 0, self.length - 1)) for step in (-1, 0))
         return (before + after) / 2
 
@@ -98,7 +100,11 @@ class Axis:
     def centres(self, indices: np.ndarray) -> np.ndarray:
         if not (self.placed and self.coordinate):
             return indices.astype(np.float64)
-        return self._centres[indices] if self._centres.size else floats(self.coordinate, indices) * self._factor
+        if self._centres.size:
+            return self._centres[indices]
+        if self.coordinate.shape[0] > self.length:
+            return (self.edges(indices) + self.edges(indices + 1)) / 2
+        return floats(self.coordinate, indices) * self._factor
 
     def cells_at(self, positions: np.ndarray, reach: float = 0) -> np.ndarray:
         """The cell that holds each position, or -1. In a gap, a cell that ends within `reach` counts."""
@@ -174,7 +180,7 @@ class Axis:
         period = None
         if self.role == "lon" or text_attribute(coordinate.attrs, "standard_name") == "grid_longitude":
             period = abs(360 / degrees_per_unit(coordinate.info) * self._factor)
-        if period and held and not _monotonic(values):
+        if period and held and np.isfinite(values).all() and not _monotonic(values):
             values = np.unwrap(values, period=period)  # It crosses the date line.
         if not _monotonic(values):
             self.note = f"{self.name} is shown by index: {coordinate.info.name} has gaps or is not in order"
@@ -196,6 +202,20 @@ class Axis:
         self._edges = sign * np.concatenate([starts[:1], (starts[1:] + ends[:-1]) / 2, ends[-1:]])
         if self.role == "lat" and self.in_degrees and np.abs(values).max() <= 90 and np.abs(self._edges).max() > 92:
             self._edges = self._edges.clip(-90, 90)
+
+
+def unordered_bounds(coordinate: Array) -> np.ndarray | None:
+    """The starts and the ends of cells that are not in order, as two rows; None if they cannot be told."""
+    if coordinate.shape[0] > HELD_CELLS:
+        return None
+    if (bounds := bounds_of(coordinate)) and bounds.shape[1] == 2:
+        return floats(bounds).T
+    values = floats(coordinate)
+    known = np.unique(values[np.isfinite(values)])
+    if len(known) < 2:
+        return None
+    ends = np.array(_implied_bounds(known, None, may_have_gaps=True))
+    return np.where(np.isfinite(values), ends[:, np.searchsorted(known, values).clip(max=len(known) - 1)], np.nan)
 
 
 def cell_texts(array: Array, key: Any, job: Job | None = None) -> list[str]:

@@ -7,7 +7,9 @@ import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from explorer.conventions.alignment import Aligned, matching_axes
+import numpy as np
+
+from explorer.conventions.alignment import Aligned, as_slice, floats, matching_axes
 from explorer.conventions.communities import hints_for
 from explorer.conventions.hints import Hints
 from explorer.conventions.references import named, variable_at
@@ -40,6 +42,12 @@ class Coords:
     """The coordinate of each axis that has one. It is one longer if it holds the edges of bins."""
     every: list[Aligned]
     """All that have a value for each cell, those of the axes first. The variable itself is not among them."""
+
+    @property
+    def edges(self) -> dict[int, Array]:
+        """Those of `on_axes` that hold the edges of bins."""
+        per_cell = {each.array.path for each in self.every}
+        return {axis: each for axis, each in self.on_axes.items() if each.path not in per_cell}
 
     @classmethod
     def of(cls, array: Array, hints: Hints) -> "Coords":
@@ -91,6 +99,11 @@ def coords_of_each(arrays: Iterable[Array]) -> Iterator[Coords]:
 
 def fits_axis(coordinate: Array, length: int) -> bool:
     return coordinate.shape == (length,) or (coordinate.numeric and coordinate.shape == (length + 1,))
+
+
+def bin_ends(edges: Array, cells: np.ndarray) -> np.ndarray:
+    """Where each of these bins of a histogram begins and ends, as a row of two numbers."""
+    return np.stack([floats(edges, as_slice(cells + side)) for side in (0, 1)], axis=-1)
 
 
 def is_identifier(array: Array) -> bool:

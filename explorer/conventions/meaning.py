@@ -20,6 +20,7 @@ from explorer.conventions.flags import Flags
 from explorer.conventions.units import units_of
 from explorer.conventions.vertical import Vertical, find_vertical
 from explorer.decode.array import Array
+from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, Selection, as_array
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
@@ -92,7 +93,10 @@ class Meaning:
 
     def area_weights(self, axes: Sequence[int], picks: Mapping[int, Pick] | None = None) -> list[np.ndarray]:
         """The weights of a mean over `axes`, for these cells or all; see `areas.area_weights`."""
-        fixed = () if self.moves or not self.places else self.places.other_axes
+        others = self.places.other_axes if self.places else ()
+        # Telling whether the grid moves reads many steps, so it is asked only where several are wanted.
+        several = any(len((picks or {}).get(axis, range(self.shape[axis]))) > 1 for axis in others)
+        fixed = others if several and not self.moves else ()
         needed = {*axes, *(self.places.axes if self.places else ())}
         if stated := areas.stated_areas(self.array):
             needed |= set(stated.long_axes)
@@ -118,7 +122,13 @@ class Meaning:
         if not (self.places and self._first_geometry and self.places.other_axes and index):
             return self._first_geometry
         places, step = self.places, tuple(index[axis] for axis in self.places.other_axes)
-        return self.array.snapshot.remember(("geometry", places.key, step), lambda: places.geometry(index))
+
+        def build() -> Geometry:
+            geometry = places.geometry(index)
+            assert geometry  # The first step has one.
+            return geometry
+
+        return cache.get_or_load(("geometry", places.key, step), build)
 
     @cached_property
     def moves(self) -> bool:

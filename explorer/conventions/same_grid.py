@@ -15,7 +15,7 @@ from explorer.conventions.earth.sphere import EARTH_RADIUS_M, on_sphere
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import named
 from explorer.conventions.roles import degrees_per_unit
-from explorer.conventions.units import factor_between, units_of
+from explorer.conventions.units import factor_between, measure, units_of
 from explorer.decode import tiles
 
 _TOLERANCE = 0.01
@@ -97,22 +97,20 @@ def _order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
         return order if held and len(set(a)) == len(a) else f"{differ} in order, and some repeat"
     units = units_of(first.info), units_of(second.info)
     factor = factor_between(units[1], units[0]) if all(units) else 1.0
+    if factor is None and all(map(measure, units)):
+        return f"{differ}, and are in {units[0]} and {units[1]}"
     if ours.role in ("lon", "lat") and ours.role == theirs.role:
         a, b = (floats(each, key) * degrees_per_unit(each.info) for each in (first, second))
     else:
         a, b = floats(first, key), floats(second, key) * (factor or 1.0)
     steps = np.diff(np.unique(a[np.isfinite(a)]))
-    rounding = (
-        _SINGLE_PRECISION * np.abs(np.nan_to_num(a)).max(initial=0) * any(e.dtype == "f4" for e in (first, second))
-    )
-    tolerance = (
-        max(_TOLERANCE * steps.min(), min(rounding, steps.min() / 4))
-        if steps.size
-        else _SINGLE_PRECISION * abs(a).max()
-    )
+    tolerance = _SINGLE_PRECISION * np.abs(a[np.isfinite(a)]).max(initial=0)
+    if steps.size:
+        rounding = tolerance if any(each.dtype == "f4" for each in (first, second)) else 0
+        tolerance = max(_TOLERANCE * steps.min(), min(rounding, steps.min() / 4))
     if ours.role == theirs.role == "lon":
         a, b = ((each + 2 * tolerance) % 360 for each in (a, b))
-    if np.allclose(a, b, 0, np.nan_to_num(tolerance), equal_nan=True):
+    if np.allclose(a, b, 0, tolerance, equal_nan=True):
         return None
     order = _pairing(a, b)
     if held and steps.size == len(a) - 1 == ours.length - 1 and np.allclose(a, b[order], 0, tolerance):

@@ -1,6 +1,7 @@
 """What a subset must bring along, for its variables to mean in the new file what they meant in the old."""
 
 import itertools
+import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.conventions.alignment import Aligned, matching_axes
+from explorer.conventions.coords import bin_ends
 from explorer.conventions.earth.places import MeshPlaces
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import (
@@ -20,9 +22,11 @@ from explorer.conventions.references import (
     words,
 )
 from explorer.decode.array import Array
-from explorer.decode.selection import Selection
+from explorer.decode.selection import Selection, as_array
 from explorer.store.memory import memory_file
 from explorer.store.model import Attributes, text_attribute
+
+_ABOUT_STORED_VALUES = re.compile(r"scale_factor|add_offset|_FillValue|missing_value|_Unsigned|valid_(min|max|range)")
 
 
 def with_companions(arrays: Iterable[Array], left_out: Collection[str] = ()) -> list[Array]:
@@ -90,11 +94,20 @@ def flat_subset(array: Array, selection: Selection) -> list[Member]:
     for each in arrays:
         names[each.path] = _unused(each.info.name, names.values())
     dimensions = _Dimensions(meaning, selection, names, axes)
-    members = [dimensions.member(each, _renamed(each, names, left_out)) for each in arrays]
-    if "mesh" in left_out and isinstance(meaning.places, MeshPlaces):
-        members += _centre_of_cell(meaning, selection, names.values())
+    edges = {each.path: axis for axis, each in meaning.coords.edges.items()}
+    members = []
+    for each in arrays:
+        attrs = _renamed(each, names, left_out)
+        if each.path in edges:
+            members += dimensions.bins(each, edges[each.path], attrs)
+        else:
+            members.append(dimensions.member(each, attrs))
     coordinates = {names[each.array.path] for each in meaning.coords.every if each.array.path in names}
-    coordinates |= {each.name for each in members[len(arrays) :]}
+    coordinates |= {names[path] for path in edges}
+    if "mesh" in left_out and isinstance(meaning.places, MeshPlaces):
+        centre = _centre_of_cell(meaning, selection, names.values())
+        members += centre
+        coordinates |= {each.name for each in centre}
     auxiliary = [each.name for each in members if each.name in coordinates and each.dims[:1] != (each.name,)]
     if auxiliary:
         members[0].attrs["coordinates"] = " ".join(dict.fromkeys([*words(members[0].attrs, "coordinates"), *auxiliary]))
@@ -149,20 +162,35 @@ class _Dimensions:
                 key.append(slice(None))
                 dims.append(self._dimension(raw.dims[own].name, range(raw.shape[own])))
             elif axis in self._selection.kept_axes:
-                cells = self._selection.indices(axis)
-                key.append(_as_key(cells))
-                dims.append(self._dimension(self._name(axis), cells if isinstance(cells, range) else cells.tobytes()))
+                key.append(_as_key(self._selection.indices(axis)))
+                dims.append(self._dimension_of(axis))
             else:
                 key.append(int(self._selection.picks[axis][0]))
         return Member(self._names[array.path], raw, raw.select(tuple(key)), tuple(dims), attrs)
+
+    def bins(self, edges: Array, axis: int, attrs: Attributes) -> list[Member]:
+        """The edges of a histogram become centres and bounds, which hold for any choice of its bins."""
+        ends, name = bin_ends(edges, as_array(self._selection.indices(axis))), self._names[edges.path]
+        dims = (self._dimension_of(axis),) if axis in self._selection.kept_axes else ()
+        ends = ends if dims else ends[0]
+        bounds = _unused(f"{name}_bounds", self._names.values())
+        attrs = {key: value for key, value in attrs.items() if not _ABOUT_STORED_VALUES.fullmatch(key)}
+        return [
+            _computed(name, ends.mean(axis=-1), dims, attrs | {"bounds": bounds}),
+            _computed(bounds, ends, (*dims, self._dimension("bnds", range(2))), {}),
+        ]
+
+    def _dimension_of(self, axis: int) -> str:
+        cells = self._selection.indices(axis)
+        return self._dimension(self._name(axis), cells if isinstance(cells, range) else cells.tobytes())
 
     def _name(self, axis: int) -> str:
         """An axis that has no name takes its coordinate's, which makes that a coordinate variable of netCDF."""
         meaning = self._meaning
         dim, coordinate = meaning.array.info.dims[axis], meaning.coords.on_axes.get(axis)
-        if not dim.named and coordinate and coordinate.shape == meaning.shape[axis : axis + 1]:
+        if not dim.named and coordinate:
             return self._names.get(coordinate.path, dim.name)
-        return dim.name if dim.named or coordinate else meaning.hints.names.get(axis, dim.name)
+        return dim.name if dim.named else meaning.hints.names.get(axis, dim.name)
 
     def _dimension(self, name: str, cells: Hashable) -> str:
         if (name, cells) not in self._known:
@@ -198,7 +226,10 @@ def _centre_of_cell(meaning: Meaning, selection: Selection, taken: Collection[st
     place = meaning.lonlat(meaning.array.select(tuple(int(pick[0]) if len(pick) else 0 for pick in selection.picks)))
     members = []
     for name, side, value in zip(("longitude", "latitude"), ("east", "north"), place, strict=True):
-        held = Array.at(memory_file(value).snapshot(), "/values", raw=True)
-        attrs = {"standard_name": name, "units": f"degrees_{side}"}
-        members.append(Member(_unused(name, taken), held, held.select(), (), attrs))
+        members.append(_computed(_unused(name, taken), value, (), {"standard_name": name, "units": f"degrees_{side}"}))
     return members
+
+
+def _computed(name: str, values: np.ndarray, dims: tuple[str, ...], attrs: Attributes) -> Member:
+    held = Array.at(memory_file(np.asarray(values)).snapshot(), "/values", raw=True)
+    return Member(name, held, held.select(), dims, attrs)

@@ -10,6 +10,7 @@ Quantity = Literal["length", "angle", "pressure", "time"]
 
 _PREFIXES = {
     "": 1.0,
+    "mega": 1e6,
     "kilo|k": 1e3,
     "hecto|h": 1e2,
     "deci|d": 1e-1,
@@ -61,7 +62,8 @@ def is_timedelta(info: VariableInfo) -> bool:
 
 def measure(units: str) -> tuple[Quantity, float] | None:
     """What the units measure, and their size in metres, degrees east or north, pascals or seconds."""
-    multiple, name = _MULTIPLE.findall(units.strip().lower())[0]
+    # Only the case tells mega from milli.
+    multiple, name = _MULTIPLE.findall(re.sub(r"\bM(?=(Pa|m)$)", "mega", units.strip()).lower())[0]
     name = name.replace(" ", "_")
     return next(((what, size * float(multiple or 1)) for form, what, size in _UNITS if form.fullmatch(name)), None)
 

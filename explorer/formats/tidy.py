@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.conventions.alignment import Aligned, Indices, spread
 from explorer.conventions.axis import duration_units
+from explorer.conventions.coords import bin_ends
 from explorer.conventions.earth.places import ListedPlaces, Places, ProjectedPlaces
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.roles import degrees_per_unit
@@ -32,28 +33,39 @@ def labels_of(array: Array, kept_axes: Collection[int], errors: Errors) -> list[
         path = coordinate.array.path
         if places and path in in_degrees and not array.raw:
             return functools.partial(_known_place, places, in_degrees.index(path), coordinate.array.dtype)
-        return functools.partial(_values, coordinate.with_array(array.sibling(path, array.raw)), errors)
+        # Raw text can be a row of characters, which fits no column.
+        is_raw = array.raw and not coordinate.array.encoding
+        return functools.partial(_values, coordinate.with_array(array.sibling(path, is_raw)), errors)
 
-    usable = [
-        each for each in meaning.coords.every if _fits_one_column(array.sibling(each.array.path, array.raw), each)
-    ]
-    columns: list[tuple[str, Callable[[Indices], np.ndarray]]] = []
+    usable = [each for each in meaning.coords.every if _fits_one_column(each)]
+    columns: dict[str, Callable[[Indices], np.ndarray]] = {}
+
+    def add(name: str, otherwise: str, read: Callable[[Indices], np.ndarray]) -> None:
+        columns[otherwise if name in columns else name] = read
+
     for axis, dim in enumerate(array.dims):
         path = meaning.hints.coordinates.get(axis)
         own = next((each for each in usable if each.axes == (axis,) and each.array.path == path), None)
-        name = dim.name if dim.named or not own or dim.scale else own.array.info.name
-        name += f"_{axis}" if any(name == earlier for earlier, _ in columns) else ""
+        edges = meaning.coords.edges.get(axis)
+        coordinate = own.array if own else edges
+        name = coordinate.info.name if coordinate and not (dim.named or dim.scale) else dim.name
         if own:
             usable.remove(own)
-            columns.append((name, reader(own)))
+            add(name, f"{name}_{axis}", reader(own))
+        elif edges:
+            add(name, f"{name}_{axis}", functools.partial(_bin_centres, edges, axis))
         elif axis in kept_axes and dim.scale != array.path:
-            columns.append((name, functools.partial(_index, axis)))
-    columns += [(each.array.info.name, reader(each)) for each in usable]
+            add(name, f"{name}_{axis}", functools.partial(_index, axis))
+    for each in usable:
+        add(each.array.info.name, each.array.path, reader(each))
     if places and not in_degrees:
         for number, name in enumerate(("longitude", "latitude")):
-            name += "_degrees" if any(name == earlier for earlier, _ in columns) else ""
-            columns.append((name, functools.partial(_known_place, places, number, np.dtype(np.float64))))
-    return [Label(*each) for each in columns]
+            add(name, f"{name}_degrees", functools.partial(_known_place, places, number, np.dtype(np.float64)))
+    return [Label(*each) for each in columns.items()]
+
+
+def _bin_centres(edges: Array, axis: int, indices: Indices) -> np.ndarray:
+    return spread(bin_ends(edges, indices[axis]).mean(axis=-1), [axis], len(indices))
 
 
 def _index(axis: int, indices: Indices) -> np.ndarray:
@@ -87,6 +99,6 @@ def _values(coordinate: Aligned, errors: Errors, indices: Indices) -> np.ndarray
     return np.array(texts, object).reshape(stored.shape)
 
 
-def _fits_one_column(array: Array, aligned: Aligned) -> bool:
-    simple = array.numeric or array.encoding or array.dtype.kind in "SO"
-    return bool(simple) and len(array.shape) == len(aligned.axes) and not array.info.problem
+def _fits_one_column(coordinate: Aligned) -> bool:
+    array = coordinate.array
+    return bool(array.numeric or array.encoding or array.dtype.kind in "SO") and not array.info.problem

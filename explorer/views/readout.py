@@ -43,7 +43,8 @@ def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = 
     unsaid = {axis for axis in axes if not (scene.axes[axis].in_degrees and scene.axes[axis].placed)}
     # The cell has no one place if it is reduced or followed along the grid, or along the steps of a grid that moves.
     spanned = {leave_out, *request.view.reduce}
-    if places and horizontal & unsaid and not spanned & set(places.axes if scene.moves else horizontal):
+    travels = places and spanned & set(places.other_axes) and scene.moves
+    if horizontal & unsaid and not (spanned & horizontal or travels):
         lon, lat = (float(each) for each in scene.lonlat(scene.array.select(cell)))
         parts = parts if np.isnan(lon) else [place_words(lon, lat), *parts]
     return ", ".join(parts)

@@ -125,3 +125,16 @@ def test_a_box_stays_on_earth_while_the_grid_moves(tmp_path):
     ]
     assert np.isnan(expected).tolist() == [False, False, True]
     np.testing.assert_allclose(found.curves[0].values, expected)
+
+
+@pytest.mark.parametrize("with_bounds", [False, True])
+def test_latitudes_out_of_order_are_still_weighted(tmp_path, with_bounds):
+    lat = np.array([15.0, -75, 75, -15, 45, -45])
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        put(file, "lat", ("lat",), lat, units="degrees_north", bounds="ends" if with_bounds else "")
+        put(file, "ends", ("lat", "two"), np.c_[lat - 15, lat + 15])
+        put(file, "lon", ("lon",), [0, 10], units="degrees_east")
+        put(file, "v", ("lat", "lon"), np.ones((6, 2)))
+    weights = explorer.open(tmp_path / "a.nc")["v"].area_weights()[:, 0]
+    bands = np.sin(np.radians(lat + 15)) - np.sin(np.radians(lat - 15))
+    np.testing.assert_allclose(weights / weights.sum(), bands / 2)

@@ -2,6 +2,7 @@
 
 import io
 
+import h5py
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -106,3 +107,14 @@ def test_longitudes_that_are_no_angles_get_a_few_plain_ticks(tmp_path):
     marks = frame_of(tmp_path / "a.nc", "/v", kind="image").drawn.x.ticks
     assert 2 < len(marks) < 20
     assert not any("°" in text for _, text in marks)
+
+
+def test_the_edges_of_more_bins_than_are_held(tmp_path, monkeypatch):
+    monkeypatch.setattr("explorer.conventions.axis.HELD_CELLS", 2)
+    with h5py.File(tmp_path / "a.nxs", "w") as file:
+        file.attrs.update(NX_class="NXdata", signal="counts", axes="tof")
+        file.update(counts=[1, 2, 3, 4], tof=[0.0, 10, 20, 40, 80])
+    (axis,) = frame_of(tmp_path / "a.nxs", "/counts").request.scene.axes
+    assert axis.extent == (0, 80)
+    assert axis.centres(np.arange(4)).tolist() == [5, 15, 30, 60]
+    assert [axis.cells_at(np.array([at])).item() for at in (9.0, 39.0, 41.0, 79.0)] == [0, 2, 3, 3]

@@ -3,10 +3,12 @@
 import io
 import re
 
+import h5py
 import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -150,3 +152,76 @@ def test_a_variable_with_no_place_has_nan_and_no_weights(tmp_path):
     assert np.isnan([*variable.lonlat(0), variable.vertical(0)]).all() and variable.coords == {}
     with pytest.raises(explorer.ExplorerError, match="areas"):
         variable.area_weights()
+
+
+def slabs_of(file, path, key=..., raw=False):
+    array = Array.at(explorer.open(file).file.snapshot(), path, raw)
+    return Slabs.of_selection(array, array.select(key))
+
+
+def tidy_table(*arguments, **options):
+    stream = io.BytesIO()
+    csv_writer.write(slabs_of(*arguments, **options), stream, tidy=True)
+    return pd.read_csv(io.BytesIO(stream.getvalue()))
+
+
+@pytest.mark.parametrize("bins", [slice(None), slice(1, 3), slice(None, None, -1), [3, 0], 2, slice(0)])
+def test_the_bins_of_a_histogram_keep_their_edges_in_any_selection(tmp_path, bins):
+    edges = np.array([0, 10, 20, 40, 80])
+    with h5py.File(tmp_path / "a.nxs", "w") as file:
+        file.attrs.update(NX_class="NXdata", signal="counts", axes=["angle", "tof"])
+        file.update(counts=np.arange(12).reshape(3, 4), angle=[5.0, 6, 7], tof=edges * 2)
+        file["tof"].attrs.update(units="us", scale_factor=0.5)
+    ends = np.c_[edges[:-1], edges[1:]][bins]
+    netcdf.save(slabs_of(tmp_path / "a.nxs", "/counts", (slice(None), bins)), tmp_path / "b.nc", force=False)
+    with xr.open_dataset(tmp_path / "b.nc", decode_timedelta=False) as cut:
+        np.testing.assert_array_equal(cut["counts"].coords["tof"], ends.mean(axis=-1))
+        np.testing.assert_array_equal(cut[cut["tof"].attrs["bounds"]], ends)
+    table = tidy_table(tmp_path / "a.nxs", "/counts", (0, bins))
+    np.testing.assert_array_equal(table["tof"], np.ravel(ends.mean(axis=-1)))
+
+
+def test_a_nexus_axis_that_is_also_a_scale_labels_one_dimension(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.setncatts({"NX_class": "NXdata", "signal": "v", "axes": "angle:."})
+        put(file, "angle", ("angle",), [5, 6, 7])
+        put(file, "v", ("angle", "pixel"), np.eye(3))
+    assert list(explorer.open(tmp_path / "a.nc")["v"].coords) == ["angle"]
+
+
+@pytest.mark.parametrize("fields", ["f4,i2", "i1,f8,i2", "i2,(3,)f8,u1"])
+def test_records_that_c_would_pad_are_exported_whole(tmp_path, fields):
+    records = np.zeros(5, np.dtype(fields, align=True))
+    for number, name in enumerate(records.dtype.names):
+        records[name].T[...] = np.arange(5) + 10 * number
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["v"] = records
+    netcdf.save(slabs_of(tmp_path / "a.h5", "/v"), tmp_path / "b.nc", force=False)
+    with netCDF4.Dataset(tmp_path / "b.nc") as file:
+        for name in records.dtype.names:
+            np.testing.assert_array_equal(file["v"][:][name], records[name])
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_tidy_columns_have_names_of_their_own_and_stations_keep_theirs(tmp_path, raw):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        put(file, "v", ("station",), [0, 1], coordinates="name mast/height ground/height")
+        put(file, "name", ("station", "letter"), np.array(["ab", "cd"], "S2").view("S1").reshape(2, 2), "S1")
+        put(file, "mast/height", ("station",), [3, 4])
+        put(file, "ground/height", ("station",), [5, 6])
+    assert tidy_table(tmp_path / "a.nc", "/v", raw=raw).to_dict("list") == {
+        "station": [0, 1],
+        "name": ["ab", "cd"],
+        "height": [3, 4],
+        "/ground/height": [5, 6],
+        "v": [0, 1],
+    }
+
+
+def test_a_row_whose_listed_places_have_holes_is_still_placed_by_its_mapping(tmp_path):
+    sample = write_grid(tmp_path / "a.nc", "projected")
+    with netCDF4.Dataset(sample.file, "a") as file:
+        for name, degrees in (("lon", sample.lon[0]), ("lat", sample.lat[0])):
+            put(file, name, ("y", "x"), np.where(np.arange(9) < 4, np.nan, degrees))
+    netcdf.save(slabs_of(sample.file, "/v", (0, 2)), tmp_path / "b.nc", force=False)
+    assert apart_km(*explorer.open(tmp_path / "b.nc")["v"].lonlat(), sample.lon[0, 2], sample.lat[0, 2]).max() < 0.01

@@ -168,3 +168,26 @@ def test_a_part_of_a_map_is_a_map_of_that_part(tmp_path, h5nc, monkeypatch, kind
     frame = draw(requests[0])
     assert frame.request.view.kind == "map" and list(frame.drawn.picks[1]) == [2, 3, 4]
     assert value_at(frame, sample.lon[1, 3, 4], sample.lat[1, 3, 4]) == sample.values[1, 3, 4]
+
+
+@pytest.mark.parametrize("dims", [("drifter", "time"), ("time", "drifter"), ("drifter", "obs")])
+def test_drifters_are_dots_that_move_and_nothing_is_painted_between_them(tmp_path, dims):
+    lon, lat = np.array([[0.0], [20], [40]]) + np.arange(5), np.array([[0.0], [30], [5]]) + np.zeros(5)
+    order = np.transpose if dims[0] == "time" else np.asarray
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.featureType = "trajectory"
+        put(file, "lon", dims, order(lon), units="degrees_east")
+        put(file, "lat", dims, order(lat), units="degrees_north")
+        put(file, "v", dims, order(lon), coordinates="lon lat")
+    index = (4, 1) if dims[0] == "time" else (1, 4)
+    frame = frame_of(tmp_path / "a.nc", "/v", kind="map", index=index)
+    assert cell(frame, 24, 30) == index
+    assert cell(frame, 20, 30) is cell(frame, 14, 15) is None
+
+
+def test_a_hover_and_a_box_on_a_nest_do_not_read_its_other_steps(tmp_path):
+    sample = write_grid(tmp_path / "a.nc", "moving nest")
+    frame = frame_of(sample.file, "/v", box=(10, 15, 40, 45))
+    assert "°N" in under_cursor(frame, sample.lon[0, 3, 3], sample.lat[0, 3, 3])["place"]
+    assert frame.request.area_weights((1, 2), {0: range(1)})
+    assert "moves" not in vars(frame.request.scene)

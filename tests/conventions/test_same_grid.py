@@ -83,3 +83,13 @@ def test_flipped_latitudes_and_turned_longitudes_are_matched_and_swapped_axes_re
             put(file, "v", tuple(dims), y[:, None] * 1000 + x % 360)
     assert not difference(tmp_path / "a", tmp_path / "b")[1].any()
     assert "another order" in reason(tmp_path / "a", tmp_path / "c")
+
+
+@pytest.mark.parametrize("units", [("m", "hPa"), ("MPa", "mPa")])
+def test_the_same_numbers_in_other_units_are_other_levels(tmp_path, units):
+    for number, each in enumerate(units):
+        with netCDF4.Dataset(tmp_path / f"{number}.nc", "w") as file:
+            put(file, "z", ("z",), [100, 200, 300], units=each)
+            put(file, "v", ("z", "x"), np.ones((3, 2)))
+    scenes = [frame_of(tmp_path / f"{number}.nc", "/v").request.scene for number in (0, 1)]
+    assert comparison(*scenes).reason == f"their z coordinates differ, and are in {units[0]} and {units[1]}"

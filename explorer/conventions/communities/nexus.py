@@ -42,7 +42,8 @@ def refine(array: Array, hints: Hints) -> None:
         return
     named = _names(group.attrs.get("axes", group.attrs.get(f"{signal}_axes", array.attrs.get("axes"))))
     for position, member in enumerate(named or _numbered_axes(snapshot, group, rank)):
-        shape = shape_of(member) if member not in (".", name) else None
+        is_free = member not in (".", name) and join(home, member) not in hints.coordinates.values()
+        shape = shape_of(member) if is_free else None
         stated = [int(each) for each in np.ravel(group.attrs.get(f"{member}_indices", ())) if str(each).isdigit()]
         # Files disagree on the order of the axes, so the lengths have the last word.
         for axis in [*stated[:1], position, *reversed(range(rank))] if shape and len(shape) == 1 else ():
@@ -51,7 +52,8 @@ def refine(array: Array, hints: Hints) -> None:
                 break
 
     errors = [f"{name}_errors", *_names(array.attrs.get("uncertainties", array.attrs.get("uncertainty")))]
-    errors += ["errors"] * (name == signal)
+    if name == signal:
+        errors.append("errors")
     hints.errors = next((join(home, each) for each in errors if shape_of(each) == array.info.shape), None)
     if name == signal:
         others = _names(group.attrs.get("auxiliary_signals"))

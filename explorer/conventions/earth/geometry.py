@@ -1,6 +1,7 @@
 """Finds the cell at a place, which is what a map needs. The grids here do it by their two axes."""
 
 import abc
+import math
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 
@@ -28,6 +29,15 @@ class Geometry(abc.ABC):
         self.centres = centres
         """The places of all combinations of some indices along `axes`."""
 
+    @property
+    def nbytes(self) -> int:
+        """What `sample` and `outline` take, once they are worked out."""
+        return 32 * math.prod(min(length, self._most_sampled) for length in self.lengths)
+
+    @property
+    def _most_sampled(self) -> int:
+        return 150 if len(self.lengths) > 1 else 200_000
+
     @abc.abstractmethod
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
         """The cell at each place, as an index along each of `axes`; -1 where there is none."""
@@ -39,8 +49,7 @@ class Geometry(abc.ABC):
     @cached_property
     def sample(self) -> LonLat:
         """The places of a lattice of cells, from the first to the last."""
-        most = 150 if len(self.lengths) > 1 else 200_000
-        return self.centres(tuple(lattice(range(length), most) for length in self.lengths))
+        return self.centres(tuple(lattice(range(length), self._most_sampled) for length in self.lengths))
 
     @cached_property
     def outline(self) -> LonLat:
@@ -172,7 +181,7 @@ class Window(Geometry):
 
     @cached_property
     def sample(self) -> LonLat:
-        return self.centres(tuple(lattice(each, 150 if len(self.axes) > 1 else 200_000) for each in self._ranges))
+        return self.centres(tuple(lattice(each, self._most_sampled) for each in self._ranges))
 
     @cached_property
     def extent(self) -> tuple[float, float, float, float]:

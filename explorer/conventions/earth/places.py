@@ -27,8 +27,10 @@ from explorer.conventions.references import bounds_of
 from explorer.conventions.roles import degrees_per_unit, role_of
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
+from explorer.store.model import text_attribute
 
 _MOST_MESH_CELLS = 2**23
+_NEAR_M = 1000
 _PLACEHOLDERS = (0, -1)
 """What ocean models and satellites write for both coordinates of a block that they have no place for."""
 
@@ -40,8 +42,7 @@ class Places(abc.ABC):
         self.owner, self.sources = owner, tuple(sources)
         self.axes = tuple(dict.fromkeys(axes))
         """Those along which the place can change."""
-        ranked = sorted(self.axes, key=lambda axis: role_of(None, owner.dims[axis].name) != "t")
-        self.horizontal = self.axes if len(self.axes) < 3 else tuple(a for a in self.axes if a in ranked[-2:])
+        self.horizontal = _horizontal_axes(owner, self.axes, sources)
         """The one or two that make a map. The grid can move along the others, as a nest that follows a storm does."""
         self.key: Hashable = tuple(each.identity for each in sources), self.axes
 
@@ -111,11 +112,7 @@ class ListedPlaces(Places):
         if self.separable:  # Each keeps its own shape, which is a row or a column.
             return np.where(np.abs(lon) <= 720, lon, np.nan), np.where(np.abs(lat) <= 90.001, lat, np.nan)
         known = (np.abs(lon) <= 720) & (np.abs(lat) <= 90.001)  # Others are fill values that nothing declares.
-        if (
-            not self.separable
-            and len(self.horizontal) == 2
-            and (alike := (lon == lat) & np.isin(lon, _PLACEHOLDERS)).any()
-        ):
+        if len(self.horizontal) == 2 and (alike := (lon == lat) & np.isin(lon, _PLACEHOLDERS)).any():
             known &= ~(alike & self._repeats(indices, lon))
         return np.where(known, lon, np.nan), np.where(known, lat, np.nan)
 
@@ -254,16 +251,20 @@ class ProjectedPlaces(Places):
     @cached_property
     def _agrees(self) -> bool:
         """Whether the listed places lie in the cells that the mapping gives them. Files often get it wrong."""
-        if not (self.listed and self._plane):
-            return not self.listed
+        if not self.listed:
+            return True
         indices = tuple(
             lattice(range(n), 5) if axis in self.axes else np.zeros(1, int) for axis, n in enumerate(self.owner.shape)
         )
         lon, lat = np.broadcast_arrays(*self.listed.lonlat(indices))
-        found = zip(self._plane.locate(lon, lat), self.axes, strict=True)
-        right = [cells == spread(indices[axis], [axis], len(indices)) for cells, axis in found]
+        if self._plane:
+            found = zip(self._plane.locate(lon, lat), self.axes, strict=True)
+            right = np.logical_and(*(cells == spread(indices[axis], [axis], len(indices)) for cells, axis in found))
+        else:  # A row that was cut out of a grid has no cells to hold them, so they must be near.
+            apart = np.linalg.norm(on_sphere(lon, lat) - on_sphere(*self._computed(indices)), axis=-1)
+            right = apart * EARTH_RADIUS_M < _NEAR_M
         # A cell on a pole, a seam or the rim of a satellite's disc may be found elsewhere.
-        return bool((np.isnan(lon) | (right[0] & right[1])).mean() > 0.75)
+        return bool((np.isnan(lon) | right).mean() > 0.75)
 
 
 class MeshPlaces(Places):
@@ -292,6 +293,19 @@ class MeshPlaces(Places):
         return spread(
             polygon_areas(padded_corners(*self._elements.corners(indices[self.axes[0]]))), self.axes, len(indices)
         )
+
+
+def _horizontal_axes(owner: Array, axes: tuple[int, ...], sources: Sequence[Array]) -> tuple[int, ...]:
+    timeless = [axis for axis in axes if role_of(None, owner.dims[axis].name) != "t"]
+    if len(axes) > 2:
+        chosen = [*(axis for axis in axes if axis not in timeless), *timeless][-2:]
+        return tuple(axis for axis in axes if axis in chosen)
+    # The scans of a swath make a grid, but the tracks of drifters do not (CF 9.3).
+    features = text_attribute(owner.snapshot.node("/").attrs, "featureType").lower()
+    are_points = features.startswith("trajectory") or (features.startswith("timeseries") and len(timeless) == 1)
+    if len(axes) == 2 and are_points and len(sources[0].shape) > 1:
+        return tuple(timeless[:1]) or axes
+    return axes
 
 
 def axis_of(coordinate: Array, as_degrees: bool) -> Axis:

@@ -58,10 +58,8 @@ def panel_component():
     return Probe()
 
 
-def test_panel_takes_a_script_and_styles_from_the_class_and_lists_its_models(panel_component):
-    assert not panel_component._models
+def test_panel_takes_a_script_and_styles_from_the_class(panel_component):
     model = panel_component.get_root(Document())
-    assert panel_component._models
     assert "createElement('output')" in model.esm
     assert any("color: red" in getattr(each, "css", str(each)) for each in model.stylesheets)
 

@@ -1,5 +1,7 @@
 """Opens groups for xarray's engine "explorer", with the options and results of its engine "h5netcdf"."""
 
+import contextlib
+import gc
 import posixpath
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -52,6 +54,7 @@ def open_groups(
         if top not in store or store[top].kind != "group":
             raise NoSuchGroupError(f"{store.name}: there is no group {top}")
 
+        @_collector_paused()
         def build(snapshot: Snapshot) -> dict[str, xr.Dataset]:
             builder, found = Builder(store.file, store.device, store.errors, decoding), {}
             groups = list(_groups(builder, builder.snapshot.node("/"), top, below, sort))
@@ -66,6 +69,18 @@ def open_groups(
             return found
 
         return store.file.consistently(build)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Each variable makes some forty objects that all stay alive, so collections would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _groups(

@@ -71,13 +71,15 @@ class MemoryReader(Listing):
     def _dataset(self, group: str, dataset: Any) -> Iterator[NodeInfo]:
         yield NodeInfo(path=group, kind="group", attrs=_attributes(dataset.attrs))
         paths = {name: join(group, str(name).replace("/", "\N{DIVISION SLASH}")) for name in dataset.variables}
+        coordinates = {name: set(dataset.variables[name].dims) for name in dataset.coords}
         for name, variable in dataset.variables.items():
             dims = tuple(Dimension(str(dim), paths.get(dim)) for dim in variable.dims)
             attrs = _attributes(variable.attrs)
             if "grid_mapping" in variable.encoding:
                 attrs["grid_mapping"] = variable.encoding["grid_mapping"]
-            others = [str(each) for each in dataset[name].coords if each not in variable.dims]
-            if others and name in dataset.data_vars:
+            own = set(variable.dims)
+            others = [str(each) for each, along in coordinates.items() if along <= own and each not in own]
+            if others and name not in coordinates:
                 attrs["coordinates"] = " ".join(others)
             yield self._variable(paths[name], variable, dims, attrs)
 

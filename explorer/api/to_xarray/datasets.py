@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -44,6 +44,15 @@ _FOR_XARRAY = frozenset(
     ]
 )
 """The attributes that xarray's own decoding acts on."""
+
+
+class _Parts(NamedTuple):
+    """A variable as a tuple. A dataset takes that as it is, whereas it would copy an `xarray.Variable`."""
+
+    dims: tuple[str, ...]
+    data: Any
+    attrs: Attributes
+    encoding: dict[str, Any]
 
 
 class _Undecoded(AbstractDataStore):
@@ -104,7 +113,7 @@ class Builder:
         dataset.encoding = {"unlimited_dims": {name for dim, name in axes if dim.unlimited and dim.named}}
         return dataset
 
-    def _let_xarray_decode(self, variables: dict[str, xr.Variable], attrs: Attributes) -> tuple[Attributes, set[Any]]:
+    def _let_xarray_decode(self, variables: dict[str, Any], attrs: Attributes) -> tuple[Attributes, set[Any]]:
         """Decodes `variables` in place, and returns the attributes that remain and the names of the coordinates.
 
         xarray takes 0.1 ms for each variable, so it gets only those that it may change or that an attribute names.
@@ -115,11 +124,11 @@ class Builder:
         texts.append(str(attrs.get("coordinates", "")))
         named = {word for text in texts for word in text.replace(":", " ").split()}
         stored_text = {
-            name for name, each in variables.items() if "_FillValue" in each.attrs and each.dtype.kind == "S"
+            name for name, each in variables.items() if "_FillValue" in each.attrs and each.data.dtype.kind == "S"
         }
         named |= stored_text
         handed = {
-            name: each
+            name: xr.Variable(*each)
             for name, each in variables.items()
             if links[name] or name in named or (decoding.decode_timedelta and "units" in each.attrs)
         }
@@ -148,7 +157,7 @@ class Builder:
         apart = {each.path for each in chars if each.info.dims[-1].name in used or not joins(each.info.name)}
         return [self.array(array.info, raw=True) if array.path in apart else array for array in arrays]
 
-    def _variable(self, array: Array, dims: tuple[str, ...], owner: Array | None) -> xr.Variable:
+    def _variable(self, array: Array, dims: tuple[str, ...], owner: Array | None) -> _Parts:
         """`owner` is the time whose cell bounds it holds."""
         attrs, encoding = self._attributes(array.attrs), storage_encoding(array, dims)
         if array.raw or not (array.encoding or array.info.dtype.kind in "iuf"):
@@ -159,7 +168,7 @@ class Builder:
             data = self._numbers(array, attrs, encoding, owner)
         if data.dtype.kind == "S" and isinstance(attrs.get("_FillValue"), str):
             attrs["_FillValue"] = np.bytes_(attrs["_FillValue"].encode())
-        return xr.Variable(dims, data, attrs, encoding)
+        return _Parts(dims, data, attrs, encoding)
 
     def _numbers(self, array: Array, attrs: Attributes, encoding: dict[str, Any], owner: Array | None) -> Any:
         decoding, name, time = self._decoding, array.info.name, array.time

@@ -1,5 +1,6 @@
 """The arrays behind xarray's variables, and the conversions that they apply to what they read."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,13 @@ NOT_A_TIME = np.iinfo(np.int64).min
 
 def lazy_array(handle: Handle, dtype: np.dtype, as_numbers: bool, convert: Callable[[Any], Any] | None) -> Any:
     """The data of an `xarray.Variable`. xarray's API reference lists these parts of `indexing` for backends."""
-    return indexing.LazilyIndexedArray(_Values(handle, dtype, as_numbers, convert))
+    return indexing.LazilyIndexedArray(_Values(handle, dtype, as_numbers, convert), _everything(len(handle.shape)))
+
+
+@functools.cache
+def _everything(rank: int) -> indexing.BasicIndexer:
+    """Sharing this key among thousands of variables saves building and checking it for each."""
+    return indexing.BasicIndexer((slice(None),) * rank)
 
 
 class _Values(BackendArray):

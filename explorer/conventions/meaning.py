@@ -17,6 +17,7 @@ from explorer.conventions.earth.geometry import Geometry, lattice
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.sphere import LonLat
 from explorer.conventions.flags import Flags
+from explorer.conventions.references import absent
 from explorer.conventions.units import units_of
 from explorer.conventions.vertical import Vertical, find_vertical
 from explorer.decode.array import Array
@@ -155,6 +156,9 @@ class Meaning:
         try:
             if isinstance(self._places, ExplorerError):
                 raise self._places
+            for attribute in () if self._places else ("mesh", "coordinates"):
+                if names := absent(self.array, attribute):
+                    self.notes.append(f"Its {attribute} attribute names {names[0]!r:.60}, which is not in the file")
             geometry = self._places.geometry((0,) * len(self.shape)) if self._places and self._places.axes else None
             if geometry and not (len(geometry.outline[0]) or self.moves):
                 raise ExplorerError("its longitudes and latitudes are all missing")

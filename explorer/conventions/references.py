@@ -60,6 +60,11 @@ def named(array: Array, attribute: str) -> list[Array]:
     return [found for name in names if (found := find_variable(array, name))]
 
 
+def absent(array: Array, attribute: str) -> list[str]:
+    """The names in a list, such as `coordinates`, that lead to no variable."""
+    return [name for name in words(array.attrs, attribute) if not find_variable(array, name)]
+
+
 def terms(array: Array, attribute: str) -> dict[str, str]:
     """An attribute such as "area: cell_area" as names by keyword, which is in lower case."""
     found = words(array.attrs, attribute)

@@ -45,12 +45,18 @@ def _bins_of(request: Request, placement: Placement, path: str) -> tuple[np.ndar
 
 def _raster_of(request: Request, placement: Placement, path: str) -> tuple[np.ndarray, Request]:
     bins, theirs = _bins_of(request, placement, path)
-    return placement.lay(spread(bins, list(placement.picks), len(request.scene.shape)), np.nan), theirs
+    return _laid(request, placement, bins), theirs
+
+
+def _laid(request: Request, placement: Placement, bins: np.ndarray) -> np.ndarray:
+    return placement.lay(spread(bins, list(placement.picks), len(request.scene.shape)), np.nan)
 
 
 def _contours(request: Request, placement: Placement, picture: Picture) -> None:
+    if placement.projection and request.geometry and request.geometry.scattered:
+        raise ExplorerError("Points have no contours, since nothing is known between them.")
     bins, theirs = _bins_of(request, placement, request.view.contours or "")
-    sample = finite_sample(placement.lay(spread(bins, list(placement.picks), len(request.scene.shape)), np.nan))
+    sample = finite_sample(_laid(request, placement, bins))
     low, high = np.percentile(sample, [1, 99]) if sample.size else (0, 0)
     if min(bins.shape) < 2 or not low < high:
         raise ExplorerError(f"{theirs.scene.array.path} has no contours here")

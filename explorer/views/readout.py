@@ -40,7 +40,9 @@ def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = 
     axes = [axis for axis in request.shown if axis != leave_out]
     parts = [f"{scene.axes[axis].name} {scene.axes[axis].text_with_units(cell[axis])}" for axis in axes]
     horizontal = set(places.horizontal if places else ())
-    unsaid = {axis for axis in axes if not (scene.axes[axis].in_degrees and scene.axes[axis].placed)}
+    unsaid = {
+        axis for axis in axes if not (abs(scene.axes[axis].degrees_per_position) == 1 and scene.axes[axis].placed)
+    }
     # The cell has no one place if it is reduced or followed along the grid, or along the steps of a grid that moves.
     spanned = {leave_out, *request.view.reduce}
     travels = places and spanned & set(places.other_axes) and scene.moves

@@ -191,3 +191,33 @@ def test_a_hover_and_a_box_on_a_nest_do_not_read_its_other_steps(tmp_path):
     assert "°N" in under_cursor(frame, sample.lon[0, 3, 3], sample.lat[0, 3, 3])["place"]
     assert frame.request.area_weights((1, 2), {0: range(1)})
     assert "moves" not in vars(frame.request.scene)
+
+
+def test_the_nodes_of_a_mesh_that_moves_are_no_grid_of_times_and_nodes(tmp_path):
+    sample = write_grid(tmp_path / "a.nc", "nodes")
+    with netCDF4.Dataset(sample.file, "a") as file:
+        put(file, "lon", ("time", "node"), sample.lon + 20 * np.arange(3)[:, None], units="degrees_east")
+        put(file, "lat", ("time", "node"), sample.lat, units="degrees_north")
+        file["v"].coordinates = "lon lat"
+    assert cell(frame_of(sample.file, "/v", index=(2, 0)), sample.lon[2, 30] + 40, sample.lat[2, 30]) == (2, 30)
+
+
+@pytest.mark.parametrize(("kind", "attribute"), [("faces", "mesh"), ("moving nest", "coordinates")])
+def test_a_name_that_leads_nowhere_is_noted_if_it_costs_the_map(tmp_path, kind, attribute):
+    sample = write_grid(tmp_path / "a.nc", kind)
+    with netCDF4.Dataset(sample.file, "a") as file:
+        for name in {"mesh", "XLONG"} & set(file.variables):
+            file.renameVariable(name, "renamed")
+    (note,) = frame_of(sample.file, "/v").drawn.notes
+    assert note.startswith(f"Its {attribute} attribute names")
+
+
+def test_stations_have_no_contours(tmp_path):
+    sample = write_grid(tmp_path / "a.nc", "stations")
+    drawn = frame_of(sample.file, "/v", contours="/v").drawn
+    assert drawn.notes == ["Points have no contours, since nothing is known between them."]
+
+
+def test_the_readout_gives_a_place_in_degrees_west_once(tmp_path):
+    sample = write_grid(tmp_path / "a.nc", "degrees west")
+    assert under_cursor(frame_of(sample.file, "/v"), 12, 37)["place"] == "lat 37.0°N, lon 12.0°E"

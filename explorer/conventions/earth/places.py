@@ -300,9 +300,10 @@ def _horizontal_axes(owner: Array, axes: tuple[int, ...], sources: Sequence[Arra
     if len(axes) > 2:
         chosen = [*(axis for axis in axes if axis not in timeless), *timeless][-2:]
         return tuple(axis for axis in axes if axis in chosen)
-    # The scans of a swath make a grid, but the tracks of drifters do not (CF 9.3).
+    # The scans of a swath make a grid, but the tracks of drifters (CF 9.3) or of a mesh's nodes do not.
     features = text_attribute(owner.snapshot.node("/").attrs, "featureType").lower()
-    are_points = features.startswith("trajectory") or (features.startswith("timeseries") and len(timeless) == 1)
+    is_in_time = len(timeless) == 1 and (features.startswith("timeseries") or "mesh" in owner.attrs)
+    are_points = features.startswith("trajectory") or is_in_time
     if len(axes) == 2 and are_points and len(sources[0].shape) > 1:
         return tuple(timeless[:1]) or axes
     return axes

@@ -1,8 +1,10 @@
 """`explorer.explore`: the app as a Python object."""
 
 import os
+from numbers import Integral
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 import panel as pn
 
@@ -101,7 +103,8 @@ class App(pn.viewable.Viewer):
         if pn.state.curdoc and pn.state.curdoc.session_context:
             session = self.session
             self._page.param.update(sizing_mode="stretch_both", height=None)
-            self.viewer.host = "standalone"
+            self._page.set_host("standalone")
+            session.withhold_private_folder()
             open_link(session, session.file)
             pn.state.on_session_destroyed(lambda context: session.close())
             self._page.servable(title, *args, **options)
@@ -145,13 +148,13 @@ def explore(
 
     Args:
         source: A path, folder, glob, URL, bytes, file object, store, variable, xarray object or array.
-        path: The variable to start on. By default, the main one.
-        link: A link that was copied from the app, whose view is restored.
+        path: The variable to start on. By default, the main one. In a folder, it is looked for in the first file.
+        link: A link that was copied from the app. With a folder as `source`, it also chooses the file.
         workspace: A file that was saved from the app. With a folder as `source`, it also chooses the file.
         height: In pixels, from 200 up.
         device: As for `open`.
         storage_options: As for `open`.
-        **settings: Fields of `View`, such as `index` or `cmap`.
+        **settings: Fields of `View`, such as `index` or `cmap`. One that does not fit the variable raises.
 
     Returns:
         An `App`.
@@ -161,19 +164,22 @@ def explore(
         >>> app.view.kind, app.selection.shape
         ('map', (181, 360))
     """
-    saved, notes = _read_workspace(workspace) if workspace else (Workspace("", View()), [])
-    view, notes = links.view_in(link) if link else (saved.view, notes)
-    view = view.changed(**settings | ({"path": path} if path else {}))
-    if not isinstance(height, int) or height < 200:
-        raise ExplorerError(f"height must be at least 200 pixels, not {height!r}")
+    if link and workspace:
+        raise ExplorerError("give a link or a workspace, not both")
+    if not isinstance(height, Integral) or height < 200:
+        raise ExplorerError(f"height must be a whole number of pixels from 200 up, not {height!r}")
+    saved, notes = _read_workspace(workspace) if workspace else _read_link(link) if link else (None, [])
+    view = (saved.view if saved else View()).changed(**settings | ({"path": path} if path else {}))
     # Here and not on the worker: a large import on another thread can deadlock with one in the user's next line.
     plot_template()
-    session = session_for(source, view, device=device, storage_options=storage_options, notes=notes)
-    if workspace:
-        # Only a folder leaves it to the workspace to say which file.
-        is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))
-        session.restore(Workspace(saved.file if is_folder else "", view, saved.curves), notes)
-    return App(session, height)
+    session = session_for(source, view, device=device, storage_options=storage_options, saved=saved, notes=notes)
+    return App(session, int(height))
+
+
+def _read_link(link: str) -> tuple[Workspace, list[str]]:
+    query = {} if link.lstrip().startswith("{") else parse_qs(urlsplit(link.strip()).query)
+    view, notes = (View(), []) if "file" in query and "view" not in query else links.view_in(link)
+    return Workspace(query.get("file", [""])[0], view), notes
 
 
 def _read_workspace(path: str | os.PathLike[str]) -> tuple[Workspace, list[str]]:

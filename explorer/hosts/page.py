@@ -19,7 +19,7 @@ def build_page(folder: Folder | None, file: File | None, device: Device) -> Page
         else:
             session.open_first()
     page = Page(session, sizing_mode="stretch_both")
-    page.viewer.host = "standalone"
+    page.set_host("standalone")
     pn.state.on_session_destroyed(lambda context: session.close())
     return page
 

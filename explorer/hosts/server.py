@@ -17,7 +17,14 @@ from explorer.store.file import File
 from explorer.ui.folder import Folder
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-_REFUSAL = "This page needs the token in the address that `h5nc view` printed."
+_NEEDS_TOKEN = (
+    "This page needs a token, which changes each time that its server starts. Open the whole address that `h5nc view` "
+    "printed, or ask whoever runs it for that address. Links to views then work in this browser."
+)
+_WRONG_NAME = (
+    "This server does not answer to that name. Open the address that `h5nc view` printed, or have whoever runs it add "
+    "the name with --allow-origin."
+)
 
 
 @dataclass(frozen=True)
@@ -78,10 +85,13 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
     from explorer.hosts.page import build_page
 
     class Refusal(RequestHandler):
+        def initialize(self, reason: str) -> None:
+            self._reason = reason
+
         def prepare(self) -> None:
             self.set_status(403)
             self.set_header("Content-Type", "text/plain")
-            self.finish(_REFUSAL)
+            self.finish(self._reason)
 
     class Headers(OutputTransform):
         def __init__(self, request: Any) -> None:
@@ -102,9 +112,11 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
 
     class Guarded(BokehTornado):
         def find_handler(self, request: Any, **options: Any) -> Any:
-            if _admits(site, request):
-                return super().find_handler(request, **options)
-            return self.get_handler_delegate(request, Refusal)
+            if not _knows_origin(site, request):
+                return self.get_handler_delegate(request, Refusal, {"reason": _WRONG_NAME})
+            if not _has_token(site, request):
+                return self.get_handler_delegate(request, Refusal, {"reason": _NEEDS_TOKEN})
+            return super().find_handler(request, **options)
 
     application = Guarded(
         build_applications(
@@ -112,7 +124,7 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
         ),
         prefix=site.prefix,
         extra_patterns=[*routes, *get_static_routes({})],
-        extra_websocket_origins=["*"],  # `_admits` has checked the origin.
+        extra_websocket_origins=["*"],  # `_knows_origin` has checked the origin.
         use_index=False,
         include_headers=[],
         include_cookies=[],
@@ -125,15 +137,18 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
     return application
 
 
-def _admits(site: Site, request: Any) -> bool:
-    if site.origins is not None:
-        origin = urlsplit(request.headers.get("Origin", "")).netloc.lower()
-        if "Origin" in request.headers and origin not in (request.host.lower(), *site.origins):
-            return False
-        # With no token, another site could reach a loopback server by pointing its own name at it.
-        named = request.host_name.strip("[]") in _LOOPBACK_NAMES or request.host.lower() in site.origins
-        if site.loopback and not site.token and not named:
-            return False
+def _knows_origin(site: Site, request: Any) -> bool:
+    if site.origins is None:
+        return True
+    origin = urlsplit(request.headers.get("Origin", "")).netloc.lower()
+    if "Origin" in request.headers and origin not in (request.host.lower(), *site.origins):
+        return False
+    # With no token, another site could reach a loopback server by pointing its own name at it.
+    named = request.host_name.strip("[]") in _LOOPBACK_NAMES or request.host.lower() in site.origins
+    return named or bool(site.token) or not site.loopback
+
+
+def _has_token(site: Site, request: Any) -> bool:
     if not site.token:
         return True
     cookie = request.cookies.get(site.cookie)

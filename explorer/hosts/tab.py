@@ -52,18 +52,20 @@ class TabSocket(WebSocketHandler):
             self._bridge.receive(content)
         elif isinstance(content, dict) and "file" in content:
             request = messages.checked(content, messages.OpenTab)
-            self._start(request["file"], request.get("view"))
+            self._start(request["file"], request.get("view"), request.get("kept"))
         else:
             send_bokeh(self._send, messages.checked(content, messages.AskForBokeh)["loaded"])
 
-    def _start(self, file: str, view: str | None) -> None:
+    def _start(self, file: str, view: str | None, kept: str | None) -> None:
         self._session = session = Session(self._site.folder, self._site.device)
         if file:
             session.open(file, *(links.from_text(view) if view else (None, None)))
         else:
             session.open_first()
         page = Page(session)
-        page.viewer.host = "lab"
+        page.set_host("lab")
+        if kept:
+            page.receive({"action": "restore", "kept": kept})
         self._bridge = Bridge(page, self._send)
 
     def _send(self, content: messages.FromBridge, buffers: list[bytes]) -> None:

@@ -1,10 +1,12 @@
 """The app as an ipywidget, whose traits are kept in step with its pane, both ways."""
 
 import asyncio
+import contextvars
 import threading
 from typing import Any
 
 import traitlets
+from IPython import get_ipython
 
 from explorer.hosts.set_view import set_view, variable_path
 from explorer.ui.notebook_cell import NotebookCell
@@ -20,6 +22,7 @@ class ExplorerWidget(NotebookCell):
 
     def __init__(self, page: Page) -> None:
         self._pane, self._updating = page.pane, threading.local()
+        self._context = contextvars.copy_context()
         super().__init__(page)
         try:
             self._loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
@@ -28,10 +31,17 @@ class ExplorerWidget(NotebookCell):
         self._pane.param.watch(self._schedule_update, ["view", "response"])
         self.update_traits()
 
+    def observe(self, *args: Any, **options: Any) -> None:
+        """The context tells the kernel which cell is running, so that what the callback prints goes under that cell."""
+        self._context = contextvars.copy_context()
+        super().observe(*args, **options)
+
     def update_traits(self) -> None:
         """Brings the traits up to date, which tells their observers."""
         with self._session.worker.lock:
             view, (axis, _) = self._pane.view, self._first_slider()
+            if view.path is None and self._pane.worker.busy("frame"):
+                return  # Another file is being opened, and its variable is not known yet.
         position = view.index[axis] if axis is not None and axis < len(view.index) else 0
         values = {"path": view.path or "", "index": view.index, "position": position}
         outer, self._updating.values = getattr(self._updating, "values", {}), values
@@ -45,9 +55,17 @@ class ExplorerWidget(NotebookCell):
     def _schedule_update(self, *events: Any) -> None:
         """The user's callbacks belong on the kernel's thread, not on the one that delivers every frame."""
         if self._loop and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self.update_traits)
+            self._loop.call_soon_threadsafe(self._update_and_report, context=self._context)
         else:
             self.update_traits()
+
+    def _update_and_report(self) -> None:
+        try:
+            self.update_traits()
+        except Exception:
+            if not (shell := get_ipython()):
+                raise
+            shell.showtraceback()
 
     def _first_slider(self) -> tuple[int | None, int]:
         """The axis and the length of the first slider that can move, or None and 1."""

@@ -50,6 +50,11 @@ class SeriesSource:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_listed": None, "_known": None}
 
+    def given_paths(self) -> list[str]:
+        """The folders, globs and files that it was given, in full. It is empty if any of them is not on disk."""
+        paths = [os.path.join(self._folder, each) if isinstance(each, str) else each.path for each in self._parts]
+        return [each for each in paths if each] if all(paths) else []
+
     def files(self) -> list[Source]:
         listed = self._listed
         if not listed or (time.monotonic() - listed[0] > _TRUST_S or len(listed[1]) <= _FEW_FILES):

@@ -39,11 +39,15 @@ def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> So
 
 
 def is_folder_or_glob(target: object) -> bool:
-    """A file whose own name has brackets or a star is that file."""
+    """A file whose own name has brackets or a star is that file.
+
+    Brackets around one letter or digit choose nothing, so run[1].nc is a file's name even once that file has gone.
+    """
     if not isinstance(target, str | os.PathLike):
         return False
     path = os.path.expanduser(os.fsdecode(target))
-    return not is_url(path) and (os.path.isdir(path) or (glob.escape(path) != path and not os.path.lexists(path)))
+    has_wildcard = re.search(r"[*?]|\[(?!\w\])", path) is not None
+    return not is_url(path) and (os.path.isdir(path) or (has_wildcard and not os.path.lexists(path)))
 
 
 def expand(patterns: Iterable[str], confinement: Confinement | None = None, nearest: bool = False) -> list[str]:

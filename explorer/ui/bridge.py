@@ -5,6 +5,7 @@ notebook. Here scripts and frames travel as messages, which are never saved. sta
 """
 
 import functools
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -48,7 +49,7 @@ class Bridge:
     """`send` takes a message's JSON and its buffers, and is called from any thread."""
 
     def __init__(self, component: Bridged, send: Send) -> None:
-        self._components, self._send = component.parts(), send
+        self._components, self._session, self._send = component.parts(), component.session, send
         self._is_mounted = False
         for name, each in self._components.items():
             each.listeners.append(functools.partial(self._forward, name))
@@ -66,6 +67,10 @@ class Bridge:
     def _mount(self, request: messages.Mount) -> None:
         """Each place that shows the component asks once: a second cell, say, or the page after a reload."""
         send_bokeh(self._send, request["loaded"])
+        if (root := os.path.expanduser(request.get("root", ""))) and root != self._session.jupyter_root:
+            self._session.jupyter_root = root
+            for pane in self._session.panes:
+                pane.redraw()  # Its link comes with each frame.
         sources: list[messages.ComponentSource] = [
             {"name": name, "script": each._esm, "styles": "\n".join(each._stylesheets)}
             for name, each in self._components.items()

@@ -117,6 +117,7 @@ class StoreBrowser(Component[BrowserState]):
         self._searching, self._found_window = False, (0, 32)
         with worker.lock:
             self.on_list_files()
+        self.session.param.watch(lambda event: self.on_list_files(), "folder")
         self.watch_pane(self._update, "response")
 
     def on_list_files(self) -> None:

@@ -5,12 +5,17 @@ import logging
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
+import panel as pn
+from bokeh.document import Document
+from bokeh.models import CustomJS
 from panel.custom import JSComponent
+from panel.io.resources import get_dist_path
 from param.parameterized import Comparator
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.ui import messages
+from explorer.ui.assets import static
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
@@ -38,6 +43,8 @@ class Component(JSComponent, Generic[_State]):
         self._pane = pane or self._session.pane
         if self._pane not in self._session.panes:
             raise ExplorerError("the pane belongs to another session, or has been removed")
+        if pn.state.curdoc and pn.state.curdoc.session_context:
+            self._session.withhold_private_folder()
         self._unsent: set[str] = set()
         self._is_receiving = False
         self.state = cast(_State, {})
@@ -103,6 +110,16 @@ class Component(JSComponent, Generic[_State]):
         self._unsent = set()
         if changes:
             self.send({"changes": cast(_State, changes)})
+
+    def _get_model(self, doc: Document, *args: Any, **options: Any) -> Any:
+        """Panel calls this to put the component on a page."""
+        if doc.session_context:
+            self.session.withhold_private_folder()
+            # Panel sets this only while it writes the HTML. A page that connects late gets a new document with no
+            # HTML, whose stylesheets would then come from Panel's CDN.
+            doc.template_variables.setdefault("dist_url", get_dist_path())
+            doc.js_on_event("connection_lost", CustomJS(code=static("lost.js")))
+        return super()._get_model(doc, *args, **options)
 
     def _handle_msg(self, data: object) -> None:
         """Panel calls this with each message from a page that it has built."""

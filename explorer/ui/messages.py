@@ -561,8 +561,10 @@ Drawn: TypeAlias = Picture | TablePage | SingleValue | KerasModel
 
 class Link(TypedDict):
     file: str
-    path: str | None
-    """The file's full path, which only a notebook's link needs."""
+    is_file: bool
+    """Whether that names one file that exists, and not a series."""
+    refusal: str
+    """Why no link can open this view; empty if one can."""
     view: str
     binder: str
     """The address that launches this repository again, if the server is one of Binder's."""
@@ -660,9 +662,34 @@ class DownloadPart(TypedDict):
 Answer: TypeAlias = HoverAnswer | Code | DownloadPart
 
 
+# The page that holds the three
+
+
+class PageState(TypedDict, total=False):
+    host: Host
+    panels: dict[str, bool]
+    """Whether each side panel is visible, for those that the user has shown or hidden."""
+    kept: str
+    """What a reload should bring back besides the view."""
+
+
+class ShowPanel(TypedDict):
+    action: Literal["panel"]
+    name: Literal["browser", "inspector"]
+    visible: bool
+
+
+class Restore(TypedDict):
+    action: Literal["restore"]
+    kept: str
+
+
+PageAction: TypeAlias = Ready | ShowPanel | Restore
+
+
 # What any component sends and receives
 
-State: TypeAlias = BrowserState | InspectorState | ViewerState
+State: TypeAlias = BrowserState | InspectorState | ViewerState | PageState
 
 
 class StateChange(TypedDict):
@@ -670,7 +697,7 @@ class StateChange(TypedDict):
 
 
 ToScript: TypeAlias = StateChange | Answer
-Action: TypeAlias = BrowserAction | InspectorAction | ViewerAction
+Action: TypeAlias = BrowserAction | InspectorAction | ViewerAction | PageAction
 
 
 # The bridge, which carries those messages in JupyterLab and in notebooks
@@ -684,6 +711,8 @@ class AskForBokeh(TypedDict):
 class Mount(AskForBokeh):
     mount: str
     """Tells apart the places that show one component, such as two cells."""
+    root: NotRequired[str]
+    """The folder that Jupyter serves, if it has the explorer's extension."""
 
 
 class FromComponent(TypedDict):
@@ -697,6 +726,8 @@ class OpenTab(TypedDict):
     """From Jupyter's root; "" stands for the first file there."""
     view: NotRequired[str]
     """As a link has it."""
+    kept: NotRequired[str]
+    """As the page last published it."""
 
 
 ToBridge: TypeAlias = Mount | FromComponent

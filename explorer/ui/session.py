@@ -1,6 +1,7 @@
 """What the panes on one file share: the open file, its folder, the device and the worker. There is no Panel here."""
 
 import functools
+import os
 import threading
 import time
 import weakref
@@ -14,6 +15,7 @@ from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.source import Version
 from explorer.ui.folder import Folder
+from explorer.ui.named_files import NamedFiles
 from explorer.ui.pane import Pane
 from explorer.ui.worker import Worker
 from explorer.views.view import View
@@ -26,13 +28,19 @@ class Session(param.Parameterized):
     """One person's open file, which is shown in one pane or several and watched for changes."""
 
     follow = param.Boolean(doc="Whether the panes move to each new frame of a growing file.")
+    folder = param.Parameter(doc="The `Folder` whose files can be opened, if there is one.")
 
-    def __init__(self, folder: Folder | None, device: Device) -> None:
-        super().__init__()
-        self.folder, self.device = folder, device
+    def __init__(self, folder: Folder | None, device: Device, folder_is_private: bool = False) -> None:
+        """A private folder is one that the user did not name. `withhold_private_folder` keeps it from visitors."""
+        super().__init__(folder=folder)
+        self.device, self._folder_is_private = device, folder_is_private
+        self.jupyter_root: str | None = None
+        """In a notebook, the folder that links start from."""
         self.file: File | None = None
         self.file_name = ""
         """What a link calls the file; empty if it is not in the folder."""
+        self.is_one_file = False
+        """Whether a file on disk was opened, and not a series or a name that is not there."""
         self.worker = Worker()
         """Each pane's worker is a child of this one, so that waiting on it waits for them all."""
         self.panes: list[Pane] = []
@@ -78,6 +86,7 @@ class Session(param.Parameterized):
                     self.file_name = self.folder.name_of(name)
             except ExplorerError as error:
                 problem = str(error)
+            self.is_one_file = bool(self.file and self.file.source.path and os.path.isfile(self.file.source.path))
             self.pane.show_file(self.file, view, notes)
             for pane in self.panes[1:]:
                 pane.show_file(self.file)
@@ -104,6 +113,19 @@ class Session(param.Parameterized):
                 kept = {each: opened for each, opened in self._other_files.items() if each in in_use}
                 self._other_files = kept | {name: file}
         return file.snapshot()
+
+    def withhold_private_folder(self) -> None:
+        """Leaves only the open file and those that it is compared with, since others can now connect."""
+        with self.worker.lock:
+            if not (self._folder_is_private and self.folder):
+                return
+            compared = [other[0] for pane in self.panes if (other := pane.view.other)]
+            names = tuple(dict.fromkeys(filter(None, (self.file_name, *compared))))
+            self._folder_is_private, self._other_files = False, {}
+            self.folder = NamedFiles(self.folder.top, self.folder.confinement, names)
+            if self.file and self.pane.response.snapshot:
+                # The components have listed the files beside this one, which they do again for another file.
+                self.open(self.file.twin(), self.pane.view, self.pane.notes)
 
     def workspace(self) -> Workspace:
         return Workspace(self.file_name, self.pane.view, self.pane.curves)

@@ -1,18 +1,28 @@
 """A session on whatever the user hands over."""
 
+import dataclasses
 import os
 from typing import Any
 
 from explorer.api.nodes import Node
+from explorer.api.variable import Variable
+from explorer.conventions.main_variable import main_variable
 from explorer.decode.devices import resolve
+from explorer.errors import ExplorerError
 from explorer.series.file import series_file
 from explorer.store.confinement import Confinement
-from explorer.store.file import File
+from explorer.store.file import File, Snapshot
 from explorer.store.finding import is_folder_or_glob, source_for
 from explorer.store.memory import is_array, memory_file
+from explorer.store.model import join, parent
+from explorer.store.urls import is_url
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
+from explorer.views.opening import request_for, scene_for
 from explorer.views.view import View
+from explorer.views.workspace import Workspace
+
+_REPLACEABLE = ("other", "kind", "x", "y", "index", "cmap", "part", "difference", "reduce", "cells", "along")
 
 
 def session_for(
@@ -21,18 +31,34 @@ def session_for(
     *,
     device: str | None = None,
     storage_options: dict[str, Any] | None = None,
+    saved: Workspace | None = None,
     notes: list[str] | None = None,
 ) -> Session:
-    """Raises at once for a file that is missing or foreign."""
+    """Raises at once for a file that is missing or foreign, and for a view that does not fit it.
+
+    A view that came from `saved`, which is a link or a workspace, is fitted to the file with a note.
+    """
     view, chosen = view or View(), resolve(device or "auto")
+    sources = source if isinstance(source, list | tuple) else [source]
+    if storage_options and not any(isinstance(each, str) and is_url(each) for each in sources):
+        raise ExplorerError("storage_options are only for a URL")
     if isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source)):
-        session = Session(Folder(os.path.abspath(os.path.expanduser(source))), chosen)
-        session.open_first()
+        folder = Folder(os.path.abspath(os.path.expanduser(source)))
+        session = Session(folder, chosen)
+        if view == View() and not saved:
+            session.open_first()
+            return session
+        name = (saved and saved.file) or folder.first_file()
+        if not name:
+            raise ExplorerError(f"{source} has no HDF5 or netCDF file of its own to show this view on")
+        _show(session, folder.open(name), name, view, saved, notes)
         return session
     if isinstance(source, Node):
         # A file of its own, so that the app outlives the `with` block that closes the store.
         file = source.store.file.twin()
-        view = view.changed(path=view.path or source.path, raw=view.raw or getattr(source, "is_raw", False))
+        group = parent(source.path) if isinstance(source, Variable) else source.path
+        path = join(group, view.path) if view.path else source.path
+        view = view.changed(path=path, raw=view.raw or getattr(source, "is_raw", False))
         chosen = chosen if device else source.store.device
     elif isinstance(source, list | tuple) or is_folder_or_glob(source):
         file = series_file(source, lenient=True, progressive=not any(view.index), storage_options=storage_options)
@@ -40,9 +66,57 @@ def session_for(
         file = memory_file(source)
     else:
         file = File(source_for(source, storage_options), Confinement())
-    snapshot = file.snapshot()
-    if view.path and not notes:
-        snapshot.find("/" + view.path.strip("/"))
-    session = Session(Folder(os.path.dirname(file.source.path)) if file.source.path else None, chosen)
-    session.open(file, view, notes)
+    around, view = _folder_around(file, view, saved)
+    session = Session(around, chosen, folder_is_private=True)
+    _show(session, file, file, view, saved, notes)
     return session
+
+
+def _folder_around(file: File, view: View, saved: Workspace | None) -> tuple[Folder | None, View]:
+    """The deepest folder that holds the file and the one that it is compared with, which the view then names so."""
+    path = file.source.path
+    if not (view.other and view.other[0]):
+        return Folder(os.path.dirname(path)) if path else None, view
+    start = os.path.dirname(path) if path else os.getcwd()
+    if path and saved and saved.view.other == view.other and path.endswith(name := os.path.normpath("/" + saved.file)):
+        start = path.removesuffix(name)  # A saved view names both files from the folder that was served.
+    other = os.path.normpath(os.path.join(start, os.path.expanduser(view.other[0])))
+    folder = Folder(os.path.commonpath([os.path.dirname(path or other), os.path.dirname(other)]))
+    return folder, dataclasses.replace(view, other=(folder.name_of(other), view.other[1]))
+
+
+def _show(
+    session: Session, file: File, name: File | str, view: View, saved: Workspace | None, notes: list[str] | None
+) -> None:
+    """`name` is the file itself, or what the session's folder calls it."""
+    snapshot = file.snapshot()
+    has_settings = view.without(["path"]) != View()
+    if view.path or has_settings:
+        view = view.changed(path=_variable_path(snapshot, view, has_settings, must_exist=not notes))
+    if has_settings and not saved:
+        _check_fit(snapshot, view, session)
+    session.pane.curves = saved.curves if saved else ()
+    session.open(name, view, notes)
+
+
+def _check_fit(snapshot: Snapshot, view: View, session: Session) -> None:
+    """Raises for a setting that drawing would replace."""
+    request, notes = request_for(scene_for(snapshot, view, session.device), view, session.open_other)
+    asked = dataclasses.replace(view, reduce=tuple(sorted(set(view.reduce)))).to_json()
+    fitted = dataclasses.replace(request.view, index=request.view.index[: len(view.index)]).to_json()
+    for name in _REPLACEABLE:
+        if name in asked and asked[name] != fitted.get(name):
+            reason = f" ({notes[0].partition(', so ')[0].rstrip('.')})" if notes else ""
+            raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}{reason}")
+
+
+def _variable_path(snapshot: Snapshot, view: View, has_settings: bool, must_exist: bool) -> str | None:
+    """The full path. Settings belong to a variable, so with those a group stands for its main one."""
+    path = join("/", view.path or "/")
+    try:
+        node = snapshot.find(path)
+    except ExplorerError:
+        if must_exist:
+            raise
+        return path
+    return main_variable(snapshot, node.path) or node.path if has_settings and node.kind == "group" else node.path

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.ui import controls, downloads, messages, payloads
+from explorer.ui import controls, downloads, messages, payloads, sharing
 from explorer.ui.assets import script, static
 from explorer.ui.component import Component
 from explorer.ui.plot_template import plot_template
 from explorer.views import links, typed
-from explorer.views.code import values_code, view_code
+from explorer.views.code import values_code
 from explorer.views.frame import Frame
 from explorer.views.picture import Picture
 from explorer.views.probes import Probe, probe
@@ -178,11 +178,9 @@ class ArrayViewer(Component[messages.ViewerState]):
         self.tell(f"{name} is over the limit of {size_text(most)}.")
 
     def on_code(self, purpose: Literal["values", "notebook"]) -> None:
-        frame, view = self._shown_frame(), self.pane.view
-        path = frame.request.scene.array.snapshot.source.path
-        if path is None:
-            raise ExplorerError("code can be written only for a local file")
-        self.send({"code": values_code(frame) if purpose == "values" else view_code(path, view), "purpose": purpose})
+        frame = self._shown_frame()
+        code = values_code(frame) if purpose == "values" else sharing.notebook_code(self.session, self.pane.view)
+        self.send({"code": code, "purpose": purpose})
 
     def _shown_frame(self) -> Frame:
         if not self.pane.response.frame:
@@ -200,6 +198,8 @@ class ArrayViewer(Component[messages.ViewerState]):
         self._probed = None
         tools: messages.Tools | None = None
         frame: messages.Frame = {"serial": self._serial, "problem": response.problem}
+        if self.session.file_name:
+            frame["link"] = self._link()
         if response.model:
             tools = {"title": "Keras model", "about": f"{len(response.model.layers)} layers"}
             frame |= {"drawn": payloads.model(response.model), "link": self._link()}
@@ -208,11 +208,18 @@ class ArrayViewer(Component[messages.ViewerState]):
         self.publish({"tools": tools, "frame": frame, "summary": None, "detail": None})
 
     def _link(self) -> messages.Link:
-        session = self.session
+        session, refusal = self.session, ""
+        name, view = session.file_name, self.pane.view
+        if self.host == "notebook":
+            try:
+                name, view = sharing.as_jupyter_names(session, view)
+            except ExplorerError as error:
+                refusal = str(error)
         return {
-            "file": session.file_name,
-            "path": session.file.source.path if session.file and self.host == "notebook" else None,
-            "view": links.to_text(self.pane.view),
+            "file": name,
+            "is_file": session.is_one_file,
+            "refusal": refusal,
+            "view": links.to_text(view),
             # On Binder a server's own address dies with it, so a shared link launches the repository.
             "binder": os.environ.get("BINDER_LAUNCH_HOST", "") + os.environ.get("BINDER_PERSISTENT_REQUEST", ""),
         }

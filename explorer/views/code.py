@@ -20,7 +20,7 @@ _MOST_WEIGHTS = 10_000
 _PARTS = {"amplitude": "np.abs({})", "phase": "np.angle({})", "real": "{}.real", "imaginary": "{}.imag"}
 
 
-def view_code(file: str, view: View) -> str:
+def view_code(file: str | list[str], view: View) -> str:
     settings = "".join(f"    {name}={value!r},\n" for name, value in view.to_json().items())
     return f"import explorer\n\napp = explorer.explore(\n    {file!r},\n{settings})\napp"
 

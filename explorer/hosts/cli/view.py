@@ -22,6 +22,7 @@ from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, source_for
 from explorer.ui.folder import Folder
+from explorer.ui.named_files import NamedFiles
 
 _USUAL_PORT = 5006
 
@@ -31,7 +32,7 @@ _USUAL_PORT = 5006
 @click.option("--demo", is_flag=True, help="Write sample files, into FOLDER if one is given, and open them.")
 @click.option("--port", type=click.IntRange(0, 65535), help=f"Default: {_USUAL_PORT}, or any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-@click.option("--root", metavar="FOLDER", help="Serve this folder. Default: the folder given, or the file's.")
+@click.option("--root", metavar="FOLDER", help="Serve this folder. Default: the one given, or only to you, the file's.")
 @click.option("--address", default="127.0.0.1", help="Listen here, to serve colleagues.")
 @click.option("--prefix", default="", metavar="/PATH", help="The path that a reverse proxy serves it under.")
 @click.option(
@@ -68,6 +69,10 @@ def command(
         token = None if no_token else os.environ.get("H5NC_TOKEN") or secrets.token_urlsafe(24)
         origins = tuple(each.rpartition("://")[2].strip("/").lower() for each in allow_origin)
         bound = ipaddress.ip_address(host)
+        is_shared = no_token or origins or prefix or not bound.is_loopback
+        if is_shared and folder and file and not (root or demo):
+            path = file.source.path
+            folder = NamedFiles(folder.top, folder.confinement, (folder.name_of(path),)) if path else None
         site = Site(folder, file, resolve(device), prefix, token, origins, f"h5nc-{port}", bound.is_loopback)
         name = socket.gethostname() if bound.is_unspecified else f"[{address}]" if ":" in address else address
         url = f"http://{name}:{port}{prefix}/" + (f"?token={quote(token, safe='')}" if token else "")

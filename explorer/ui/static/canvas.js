@@ -97,7 +97,7 @@ export class Canvas {
   }
 
   applyTheme() {
-    if (!this.plot) return;
+    if (!this.plot?.figure.document) return; // The plot of a closed tab has lost its document.
     const style = getComputedStyle(this.element);
     /** @param {string} name */
     const colour = (name) => style.getPropertyValue(name).trim() || "#888888";

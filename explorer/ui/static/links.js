@@ -24,9 +24,9 @@ export function canLink(host, isLocal) {
  * @param {Host} host
  * @param {Link} link
  */
-function addressOf(host, { file, path, view }) {
+function addressOf(host, { file, view }) {
   const url = new URL(host === "standalone" ? location.pathname : `${jupyterBase()}h5nc/`, location.origin);
-  if (path || file) url.searchParams.set("file", path || file);
+  if (file) url.searchParams.set("file", file);
   url.searchParams.set("view", view);
   return url;
 }
@@ -45,13 +45,14 @@ export function linkTo(host, link) {
 let addressTimer = 0;
 
 /**
- * Keeps the view in the address and the title of a standalone page.
+ * Keeps the view in the address of a standalone page, and the file in its title unless the author has set one.
  * @param {Link} link
  */
 export function keepInAddress(link) {
   clearTimeout(addressTimer);
   addressTimer = setTimeout(() => {
     history.replaceState(null, "", addressOf("standalone", link));
+    if (!/(^| · )h5nc$/.test(document.title)) return;
     document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
   }, ADDRESS_DELAY_MS);
 }

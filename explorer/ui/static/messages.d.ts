@@ -499,8 +499,10 @@ export type Drawn = Picture | TablePage | SingleValue | KerasModel;
 
 export interface Link {
   file: string;
-  /** The file's full path, which only a notebook's link needs. */
-  path: string | null;
+  /** Whether that names one file that exists, and not a series. */
+  is_file: boolean;
+  /** Why no link can open this view; empty if one can. */
+  refusal: string;
   view: string;
   /** The address that launches this repository again, if the server is one of Binder's. */
   binder: string;
@@ -592,7 +594,28 @@ export interface DownloadPart {
 
 export type Answer = HoverAnswer | Code | DownloadPart;
 
-export type State = BrowserState | InspectorState | ViewerState;
+export interface PageState {
+  host?: Host;
+  /** Whether each side panel is visible, for those that the user has shown or hidden. */
+  panels?: Record<string, boolean>;
+  /** What a reload should bring back besides the view. */
+  kept?: string;
+}
+
+export interface ShowPanel {
+  action: "panel";
+  name: "browser" | "inspector";
+  visible: boolean;
+}
+
+export interface Restore {
+  action: "restore";
+  kept: string;
+}
+
+export type PageAction = Ready | ShowPanel | Restore;
+
+export type State = BrowserState | InspectorState | ViewerState | PageState;
 
 export interface StateChange {
   changes: State;
@@ -600,7 +623,7 @@ export interface StateChange {
 
 export type ToScript = StateChange | Answer;
 
-export type Action = BrowserAction | InspectorAction | ViewerAction;
+export type Action = BrowserAction | InspectorAction | ViewerAction | PageAction;
 
 export interface AskForBokeh {
   /** The versions of BokehJS that the page has. */
@@ -610,6 +633,8 @@ export interface AskForBokeh {
 export interface Mount extends AskForBokeh {
   /** Tells apart the places that show one component, such as two cells. */
   mount: string;
+  /** The folder that Jupyter serves, if it has the explorer's extension. */
+  root?: string;
 }
 
 export interface FromComponent {
@@ -623,6 +648,8 @@ export interface OpenTab {
   file: string;
   /** As a link has it. */
   view?: string;
+  /** As the page last published it. */
+  kept?: string;
 }
 
 export type ToBridge = Mount | FromComponent;

@@ -1,21 +1,30 @@
 // The browser, the viewer and the inspector side by side.
+import { Channel } from "./channel.js";
 import { h, root } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { followTheme } from "./theme.js";
 
 /** @import { Model } from "./channel.js" */
+/** @import { PageAction, PageState, ShowPanel } from "./messages.js" */
 
 /**
  * A side panel and its button. Until the user presses that, the panel gives way to the picture on a narrow page.
  * @param {Model} model
- * @param {{ name: string, label: string, side: "left" | "right", leastPagePx: number }} options
+ * @param {Channel<PageState, PageAction>} channel
+ * @param {{ name: ShowPanel["name"], label: string, side: "left" | "right", leastPagePx: number }} options
  */
-function sidePanel(model, { name, label, side, leastPagePx }) {
+function sidePanel(model, channel, { name, label, side, leastPagePx }) {
   const element = h(`section.${name}`, { "aria-label": label }, model.get_child(name));
   let chosen = false;
   const button = iconButton(side, `Show or hide the ${name}`, () => {
     chosen = true;
     show(element.hidden);
+    channel.send({ action: "panel", name, visible: !element.hidden });
+  });
+  channel.watch(["panels"], ({ panels }) => {
+    if (panels?.[name] === undefined) return;
+    chosen = true;
+    show(panels[name]);
   });
 
   /** @param {boolean} visible */
@@ -32,10 +41,41 @@ function sidePanel(model, { name, label, side, leastPagePx }) {
   return { element, button, fit };
 }
 
+/**
+ * Keeps what the address does not hold across a reload of a standalone page. Lab's tabs keep it in Lab's layout.
+ * @param {Channel<PageState, PageAction>} channel
+ */
+function keepAcrossReloads(channel) {
+  const key = `h5nc:kept:${location.pathname}`;
+  channel.watch(["host"], ({ host, kept }) => {
+    if (host !== "standalone" || kept) return;
+    const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+    const before = navigation?.type === "reload" && sessionStorage.getItem(key);
+    if (before) channel.send({ action: "restore", kept: before });
+    else sessionStorage.removeItem(key);
+  });
+  channel.watch(["kept"], ({ host, kept }) => {
+    if (host !== "standalone" || !kept) return;
+    try {
+      sessionStorage.setItem(key, kept);
+    } catch {
+      sessionStorage.removeItem(key); // The curves are more than the browser will keep.
+    }
+  });
+}
+
 /** @param {{ model: Model }} context */
 export function render({ model }) {
-  const left = sidePanel(model, { name: "browser", label: "Store browser", side: "left", leastPagePx: 620 });
-  const right = sidePanel(model, { name: "inspector", label: "Encoding inspector", side: "right", leastPagePx: 900 });
+  /** @type {Channel<PageState, PageAction>} */
+  const channel = new Channel(model);
+  keepAcrossReloads(channel);
+  const left = sidePanel(model, channel, { name: "browser", label: "Store browser", side: "left", leastPagePx: 620 });
+  const right = sidePanel(model, channel, {
+    name: "inspector",
+    label: "Encoding inspector",
+    side: "right",
+    leastPagePx: 900,
+  });
   const toggles = h(".toggles", {}, left.button, right.button);
   const middle = h("section.viewer", { "aria-label": "Array viewer" }, model.get_child("viewer"), toggles);
   const element = root("page", left.element, middle, right.element);

@@ -15,6 +15,8 @@ export class ShareMenu {
   element = menu("Share", this.panel);
   /** @type {ArrayBuffer[]} */
   downloadParts = [];
+  /** An app that is shown twice gets each file in both places, and only the one that asked saves it. */
+  awaitedDownloads = 0;
 
   /**
    * @param {Channel<ViewerState, ViewerAction>} channel
@@ -45,7 +47,7 @@ export class ShareMenu {
       buttonSet("Save the figure", figures.map(saveButton)),
       buttonSet("Save the values on screen", formats.map(saveButton)),
       buttonSet("Workspace", [
-        shareButton("Save the workspace", () => send({ action: "save_workspace" }), "Save"),
+        shareButton("Save the workspace", () => this.download({ action: "save_workspace" }), "Save"),
         control({ type: "file", label: "Open…", action: "workspace", accept: ".json" }, send),
       ]),
     );
@@ -54,12 +56,19 @@ export class ShareMenu {
   /** @param {string} format */
   save(format) {
     const { playing, rate } = this.sliders;
-    this.channel.send({ action: "save", format, along: playing?.axis ?? null, rate });
+    this.download({ action: "save", format, along: playing?.axis ?? null, rate });
+  }
+
+  /** @param {ViewerAction} action */
+  download(action) {
+    this.awaitedDownloads += 1;
+    this.channel.send(action);
   }
 
   offerLink() {
     const { host, frame } = this.channel.state;
-    if (host && frame?.link) this.offer(linkTo(host, frame.link), "The link");
+    if (frame?.link?.refusal) fill(this.offered, h("p", { role: "alert" }, frame.link.refusal));
+    else if (host && frame?.link) this.offer(linkTo(host, frame.link), "The link");
   }
 
   /**
@@ -85,9 +94,11 @@ export class ShareMenu {
    * @param {DownloadPart} message
    */
   receivePart({ download, type, part, first, last }) {
+    if (!this.awaitedDownloads) return;
     if (first) this.downloadParts = [];
     this.downloadParts.push(part);
     if (!last) return;
+    this.awaitedDownloads -= 1;
     const href = URL.createObjectURL(new Blob(this.downloadParts.splice(0), { type }));
     h("a", { href, download }).click();
     setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_LIFE_MS);

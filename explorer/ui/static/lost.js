@@ -1,0 +1,38 @@
+// Covers a page that Panel built once its server has gone, and reloads it when the server is back.
+// component.py has Bokeh run it on losing the connection. The view is in the address, so a reload restores it.
+
+const RETRY_MS = 1000;
+/** A second loss within this time is likely the view's own doing, so reloading would never end. */
+const STEADY_MS = 20_000;
+const RELOADED_AT = "h5nc:reloaded-at";
+
+export default function connectionLost() {
+  if (document.querySelector("dialog.h5nc-lost")) return;
+  const dialog = Object.assign(document.createElement("dialog"), { className: "h5nc-lost" });
+  const text = document.createElement("p");
+  const button = Object.assign(document.createElement("button"), { textContent: "Reload" });
+  dialog.style.cssText = "max-width: 32em; border: 1px solid #888; border-radius: 6px; font: 14px system-ui";
+  dialog.setAttribute("role", "alertdialog");
+  dialog.addEventListener("cancel", (event) => event.preventDefault());
+  button.addEventListener("click", () => location.reload());
+  dialog.append(text, button);
+  document.body.append(dialog);
+  dialog.showModal();
+
+  if (Date.now() - Number(sessionStorage.getItem(RELOADED_AT)) < STEADY_MS) {
+    text.textContent = "The connection was lost again, so this page is out of date. The server's log may say why.";
+    return;
+  }
+  text.textContent = "The server cannot be reached, so this page is out of date. It reloads when the server is back.";
+  const timer = setInterval(async () => {
+    const answer = await fetch(location.pathname, { method: "HEAD", redirect: "manual" }).catch(() => null);
+    if (!answer || answer.status >= 500) return;
+    if (answer.status === 403) {
+      text.textContent = "The server has a new token. Open the address that it printed, and this page will come back.";
+      return;
+    }
+    clearInterval(timer);
+    sessionStorage.setItem(RELOADED_AT, String(Date.now()));
+    location.reload();
+  }, RETRY_MS);
+}

@@ -1,5 +1,6 @@
 """The running sums of a box of bins, and how two sets of them merge."""
 
+import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -63,6 +64,8 @@ class Sums:
             return Moments(*[np.zeros(shape) for _ in part])
         if name in EXTREMES:
             return np.full(shape, neutral(name, part.dtype), part.dtype)
+        if name == "total" and part.dtype.kind in "iu" and part.dtype.itemsize <= 2 and math.prod(bins.factors) < 2**15:
+            return np.zeros(shape, np.int32)  # No stored type is wider than its sums, so this cannot overflow.
         return np.zeros(shape, bins.count_type if name in _COUNTS else np.float64)
 
 

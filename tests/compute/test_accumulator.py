@@ -138,6 +138,17 @@ def test_the_spread_along_an_axis_stays_exact_far_from_zero(tmp_path, open_array
     assert found[0] == pytest.approx([statistics.pstdev(column) for column in values.T.tolist()], rel=1e-12)
 
 
+@pytest.mark.parametrize("length", [2**15 - 1, 2**15 + 1])
+def test_sums_of_short_integers_never_overflow(tmp_path, monkeypatch, length):
+    monkeypatch.setattr(plan, "BLOCK_BYTES", 1)
+    values = np.full((length, 2), 65535, "u2")
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file.create_dataset("v", data=np.pad(values, ((4095, 0), (0, 0))), chunks=(4096, 2))
+    # The first piece is one row, whose sums are of 16 bits too.
+    found = explorer.open(tmp_path / "f.h5")["v"].reduce("sum", 0, np.s_[4095:])
+    assert found.tolist() == values.sum(0).tolist()
+
+
 def test_unwritten_storage_is_never_read_even_with_weights(tmp_path, open_array):
     side = 10**5
     with h5py.File(tmp_path / "f.h5", "w") as file:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 from collections.abc import Generator
 
 import numpy as np
@@ -19,6 +20,7 @@ from explorer.store.source import LocalSource
 
 _CACHE_SHARE = 4
 """The current read and those ahead of it must fit in the cache's budget divided by this."""
+_MOST_DIGEST_BYTES = 2**26
 
 
 class StoredChunks(Chunks):
@@ -38,6 +40,18 @@ class StoredChunks(Chunks):
 
     def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
         return self._read_ahead.follow(picks, plan)
+
+    def digest(self, picks: tuple[Pick, ...]) -> bytes | None:
+        """A hash of the compressed chunks that hold these cells; None unless that is quicker than decoding them."""
+        plan = self.plan(picks)
+        compressed = self.decodable and self.storage.chunks and self.storage.filters
+        if not compressed or self.source.slow or plan.decoded_bytes > _MOST_DIGEST_BYTES:
+            return None
+        where = self.locate(plan.touched_chunks(), self.index_for(plan))
+        found = hashlib.sha256(where.sizes.tobytes() + where.filter_masks.tobytes())
+        for data in self.fetch(where).data:
+            found.update(b"" if data is None else data)
+        return found.digest()
 
     @functools.cached_property
     def _small_paths(self) -> list[SmallPath]:

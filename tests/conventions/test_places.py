@@ -13,7 +13,7 @@ from explorer.conventions.earth.meshes import Polygons
 from explorer.views import colours, typed
 from explorer.views.frame import draw
 from tests.helpers.drawing import cell, frame_of, under_cursor
-from tests.helpers.grids import EAST, NORTH, apart_km, write_grid
+from tests.helpers.grids import EAST, NORTH, apart_km, sheared, write_grid
 from tests.helpers.samples import grid, put
 
 
@@ -221,3 +221,17 @@ def test_stations_have_no_contours(tmp_path):
 def test_the_readout_gives_a_place_in_degrees_west_once(tmp_path):
     sample = write_grid(tmp_path / "a.nc", "degrees west")
     assert under_cursor(frame_of(sample.file, "/v"), 12, 37)["place"] == "lat 37.0°N, lon 12.0°E"
+
+
+@pytest.mark.parametrize("steps_in_chunk", [1, 2])
+def test_compressed_steps_share_a_grid_only_while_the_nest_stands_still(tmp_path, steps_in_chunk):
+    lon, lat = np.stack([sheared(lon0, 40) for lon0 in (10, 10, 10, 30)], axis=1)
+    dims, storage = ("time", "y", "x"), {"zlib": True, "chunksizes": (steps_in_chunk, 4, 5)}
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        put(file, "XLONG", dims, lon, storage=storage, units="degrees_east")
+        put(file, "XLAT", dims, lat, storage=storage, units="degrees_north")
+        put(file, "v", dims, lon)
+    scene = frame_of(tmp_path / "a.nc", "/v").request.scene
+    keys = [scene.geometry_at((step, 0, 0)).key for step in range(4)]
+    assert keys[0] == keys[1] == keys[2] != keys[3]
+    assert cell(frame_of(tmp_path / "a.nc", "/v", index=(3, 0, 0)), lon[3, 2, 6], lat[3, 2, 6]) == (3, 2, 6)

@@ -81,12 +81,16 @@ class Places(abc.ABC):
 
         return centres
 
+    def _fingerprint(self, index: Sequence[int]) -> Hashable:
+        """It is equal for steps that have the same places, to judge by a lattice of cells."""
+        sample = self._centres_at(index)(tuple(lattice(range(length), 150) for length in self.lengths))
+        return hashlib.sha256(np.array(sample).tobytes()).digest()
+
     def _listed_geometry(self, index: Sequence[int], signs: tuple[int, ...] = (1, 1)) -> Geometry:
         centres, key = self._centres_at(index), self.key
         if self.other_axes:
             # Most models repeat the same places at each step, and those steps then share their maps.
-            sample = centres(tuple(lattice(range(length), 150) for length in self.lengths))
-            key = key, hashlib.sha256(np.array(sample).tobytes()).digest()
+            key = key, self._fingerprint(index)
         if len(self.horizontal) == 2:
             return Curvilinear(self.horizontal, self.lengths, key, centres, signs)
         _check_size(self.lengths[0])
@@ -112,8 +116,12 @@ class ListedPlaces(Places):
         if self.separable:  # Each keeps its own shape, which is a row or a column.
             return np.where(np.abs(lon) <= 720, lon, np.nan), np.where(np.abs(lat) <= 90.001, lat, np.nan)
         known = (np.abs(lon) <= 720) & (np.abs(lat) <= 90.001)  # Others are fill values that nothing declares.
-        if len(self.horizontal) == 2 and (alike := (lon == lat) & np.isin(lon, _PLACEHOLDERS)).any():
-            known &= ~(alike & self._repeats(indices, lon))
+        if len(self.horizontal) == 2 and (alike := lon == lat).any():
+            alike &= np.isin(lon, _PLACEHOLDERS)
+            if alike.any():
+                known &= ~(alike & self._repeats(indices, lon))
+        if lon.shape == lat.shape and known.all():
+            return lon, lat
         return np.where(known, lon, np.nan), np.where(known, lat, np.nan)
 
     def geometry(self, index: Sequence[int], signs: tuple[int, ...] = (1, 1)) -> Geometry | None:
@@ -155,6 +163,22 @@ class ListedPlaces(Places):
             behind, ahead = (on_sphere(*self.lonlat(self._moved(indices, axis, by))) for by in (-1, 1))
             steps.append(step_between(behind, here, ahead))
         return np.asarray(np.linalg.norm(np.cross(steps[0], steps[1]), axis=-1) * EARTH_RADIUS_M**2)
+
+    def _fingerprint(self, index: Sequence[int]) -> Hashable:
+        """Where each step has chunks of its own, comparing their bytes saves decoding them for every frame."""
+        digests = []
+        for each in (self.lon, self.lat):
+            array = each.array
+            steps = {
+                own: index[axis] for own, axis in enumerate(each.axes) if axis is not None and axis in self.other_axes
+            }
+            picks = tuple(
+                range(steps[own], steps[own] + 1) if own in steps else range(length)
+                for own, length in enumerate(array.shape)
+            )
+            is_apart = array.is_stored and all(array.chunks.shape[own] == 1 for own in steps)
+            digests.append(array.stored.digest(picks) if is_apart else None)
+        return tuple(digests) if all(digests) else super()._fingerprint(index)
 
     def _stated(self, indices: Indices) -> LonLat:
         lon, lat = (each.floats(indices) * degrees_per_unit(each.array.info) for each in (self.lon, self.lat))

@@ -1,23 +1,67 @@
-"""Which coordinate is the time of a whole file."""
+"""Which coordinates are the times of a whole file, and one scale on which the times of several files compare."""
 
+import datetime
 from collections.abc import Sequence
 
+import cftime
+import numpy as np
+
 from explorer.decode.array import Array
+from explorer.decode.times import TimeCoding, time_text
 from explorer.errors import ExplorerError
-from explorer.store.model import text_attribute
+from explorer.store.model import parent, text_attribute
+
+NO_TIME = np.iinfo(np.int64).min
 
 
-def time_coordinate(name: str, arrays: Sequence[Array]) -> Array:
-    """The likeliest among the variables of the file `name`."""
+def time_coordinates(name: str, arrays: Sequence[Array]) -> list[Array]:
+    """One for each time axis among the variables of the file `name`. The first is the likeliest to be the file's."""
 
     def merit(array: Array) -> tuple[bool, ...]:
-        named = "time" in (array.info.name.lower(), text_attribute(array.attrs, "standard_name"))
-        named = named or text_attribute(array.attrs, "axis") == "T"
         dims = array.dims
-        return bool(dims and dims[0].scale == array.path), named, bool(dims), bool(dims and dims[0].unlimited)
+        return _is_scale(array), _is_named_time(array), bool(dims), bool(dims and dims[0].unlimited)
 
     times = [each for each in arrays if each.time and len(each.shape) <= 1 and all(dim.named for dim in each.dims)]
     if not times:
         why = next((f" ({each.path}: {n})" for each in arrays for n in each.notes if "into dates" in n), "")
         raise ExplorerError(f"{name} has no time coordinate{why}")
-    return max(times, key=merit)
+    found: dict[object, Array] = {}
+    for each in sorted(times, key=merit, reverse=True):
+        if not found or is_time_axis(each):
+            found.setdefault((each.dims, parent(each.path)), each)
+    return list(found.values())
+
+
+def is_time_axis(array: Array) -> bool:
+    """Other dates, such as the day on which each station opened, do not make their axis one of time."""
+    if not (array.time and len(array.shape) == 1 and array.dims[0].named):
+        return False
+    return _is_scale(array) or (_is_named_time(array) and not array.dims[0].scale)
+
+
+def _is_scale(array: Array) -> bool:
+    return bool(array.dims and array.dims[0].scale == array.path)
+
+
+def _is_named_time(array: Array) -> bool:
+    names = array.info.name.lower(), text_attribute(array.attrs, "standard_name")
+    return "time" in names or text_attribute(array.attrs, "axis") == "T"
+
+
+def calendar_of(coding: TimeCoding) -> str:
+    """The two calendars that agree since 1582 have one name."""
+    return "standard" if coding.calendar == "proleptic_gregorian" else coding.calendar
+
+
+def microseconds(coding: TimeCoding, numbers: np.ndarray) -> np.ndarray:
+    """Since 1970 in the same calendar, with NO_TIME for missing ones."""
+    start = coding.reference
+    days = start.toordinal() - start.replace(year=1970, month=1, day=1).toordinal()
+    origin = (days * 86400 + start.hour * 3600 + start.minute * 60 + start.second) * 10**6 + start.microsecond
+    values = np.ma.getdata(numbers)
+    missing = np.ma.getmaskarray(numbers) | coding.is_no_time(values)
+    return np.where(missing, NO_TIME, coding.elapsed_us(np.where(missing, values.dtype.type(0), values)) + origin)
+
+
+def date_text(since_1970_us: int, calendar: str) -> str:
+    return time_text(cftime.datetime(1970, 1, 1, calendar=calendar) + datetime.timedelta(microseconds=since_1970_us))

@@ -1,12 +1,13 @@
 """A series as a `File`. It follows its folder as files come, go and change."""
 
 import contextlib
+import functools
 import time
 from typing import Any
 
 from explorer import background, locks
-from explorer.errors import ExplorerError, FileChangedError
-from explorer.series.joining import Joined, join
+from explorer.errors import ExplorerError
+from explorer.series.joining import Joined
 from explorer.series.outline import Outline
 from explorer.series.reader import SeriesReader
 from explorer.series.source import SeriesSource
@@ -15,10 +16,10 @@ from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
 from explorer.store.source import Source, Version
 
-_MOST_NOTES = 20
+_MOST_OPEN = 8
 _MOST_TRIED = 20
 _AT_ONCE = 16
-"""So few files are looked at sooner than a second picture is drawn."""
+"""So few files are surveyed in less time than it takes to draw a preview."""
 
 
 def series_file(
@@ -32,8 +33,8 @@ def series_file(
 ) -> "SeriesFile":
     """`target` is a folder, a glob, or a list of those, of `Source`s or of whatever else can be opened.
 
-    Gaps are told in each snapshot's `notes`. Files that overlap, differ in grid or cannot be read are refused, or if
-    `lenient` left out and told of there too. If `progressive`, snapshots hold one file until all have been looked at.
+    Each snapshot's `notes` report gaps. Files that overlap, differ in grid or cannot be read are refused, or with
+    `lenient` left out and noted. With `progressive`, snapshots hold one file until all have been surveyed.
     """
     given = list(target) if isinstance(target, list | tuple) else [target]
     if not given:
@@ -65,19 +66,11 @@ class SeriesFile(File):
         joined = self._join(files, first, outline)
         earliest = joined.stretches[0].member.source
         if (earliest.path or earliest) != (first.source.path or first.source):
-            first, wanted = File(earliest, self.confinement).snapshot(), outline
-            outline = Outline.of(first)
-            if (outline.time, outline.axes, outline.grid) != (wanted.time, wanted.axes, wanted.grid):
-                joined = self._join(files, first, outline)
-        if not first.version.matches(joined.stretches[0].member.version):
-            raise FileChangedError(f"{self.name}: a file changed while the series was being opened")
-        snapshot = SeriesReader(self.source, version, first, outline, joined.stretches, self.confinement).snapshot
-        notes = [f"{what}; {done}." for what, done in joined.conflicts] + joined.notes
-        rest = len(notes) - _MOST_NOTES
-        snapshot.notes = notes[:_MOST_NOTES] + [f"There are {rest:,} more such notes; h5nc check lists them."] * (
-            rest > 0
-        )
-        return snapshot
+            first = File(earliest, self.confinement).snapshot()
+            joined = self._join(files, first, Outline.of(first))
+        joined.stretches[0].member.confirmed(first)
+        joined.settle()
+        return SeriesReader(self.source, version, first, joined, self.confinement).snapshot
 
     def _join(self, files: list[Source], first: Snapshot, outline: Outline) -> Joined:
         survey = Survey(first, outline, self.confinement, len(files))
@@ -85,11 +78,15 @@ class SeriesFile(File):
         stale = {key: each for key, each in zip(keys, files, strict=True) if key not in self._members}
         known = self._members | dict(zip(stale, survey.members(list(stale.values())), strict=True))
         self._members = {key: known[key] for key in keys if not known[key].problem}
-        joined = join([known[key] for key in keys], outline)
-        if joined.conflicts and not (self._lenient and joined.stretches):
-            more = f" (and {len(joined.conflicts) - 1:,} more)" * (len(joined.conflicts) > 1)
+        opener = functools.lru_cache(_MOST_OPEN)(
+            lambda each: each.confirmed(File(each.source, self.confinement).snapshot())
+        )
+        joined = Joined([known[key] for key in keys], outline, opener)
+        conflicts = joined.conflicts
+        if conflicts and not (self._lenient and joined.stretches):
+            more = f" (and {len(conflicts) - 1:,} more)" if len(conflicts) > 1 else ""
             raise ExplorerError(
-                f"{self.name} is not one series: {joined.conflicts[0][0]}{more}; "
+                f"{self.name} is not one series: {conflicts[0].text}{more}; "
                 'errors="mask" (--errors mask) joins what fits'
             )
         if not joined.stretches:
@@ -140,7 +137,7 @@ class _Preview:
     def _finish(self, series: SeriesFile) -> None:
         time.sleep(self._DELAY_S)
         try:
-            with contextlib.suppress(ExplorerError):  # Whoever asks next is told.
+            with contextlib.suppress(ExplorerError):  # The next caller gets the error.
                 File.snapshot(series)
         finally:
             with self._lock:

@@ -1,127 +1,221 @@
 """Puts the files of a series in order, and finds what keeps them from joining."""
 
-import datetime
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import cftime
 import numpy as np
 
-from explorer.decode.times import time_text
+from explorer.conventions.time_axis import NO_TIME
+from explorer.decode.array import Array
+from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError
+from explorer.series import grids
+from explorer.series.breaks import FileTimes, breaks
 from explorer.series.outline import Outline
-from explorer.series.survey import NO_TIME, Member
+from explorer.series.survey import Member
+from explorer.store.file import Snapshot
 from explorer.wording import shape_text
 
-_GAP_STEPS = 1.5
-"""Months differ in length by less than this."""
+Opener = Callable[[Member], Snapshot]
+_LEFT_OUT = "it is left out"
 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """The steps that one file gives: all from `skipped` on."""
+    """The steps that one file gives: along each time axis, all but the first `skipped`."""
 
     member: Member
-    skipped: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    def start(self, time: str) -> int:
+        return self.skipped.get(time, 0)
+
+    def times(self, time: str) -> np.ndarray:
+        return self.member.times[time][self.start(time) :]
+
+
+@dataclass(frozen=True)
+class Note:
+    code: str
+    """Its code among the findings of `check`."""
+    path: str
+    text: str
+    remedy: str | None = None
+    """For a conflict, which by default is an error: what is done about it otherwise."""
+
+    def __str__(self) -> str:
+        return f"{self.text}; {self.remedy}." if self.remedy else f"{self.text}."
+
+
+class Joined:
+    """The files that fit, in order of time, with notes on the others."""
+
+    def __init__(self, members: list[Member], outline: Outline, opener: Opener) -> None:
+        self.outline, self._open = outline, opener
+        self.notes: list[Note] = []
+        placed = sorted(self._dated(members), key=lambda member: int(_present(member.times[outline.time]).min()))
+        if placed:
+            placed = self._on_one_grid(self._alike(placed))
+        self.stretches = self._in_time(placed) if placed else []
 
     @property
-    def times(self) -> np.ndarray:
-        return self.member.times[self.skipped :]
+    def conflicts(self) -> list[Note]:
+        return [each for each in self.notes if each.remedy]
+
+    def settle(self) -> None:
+        """Gives the time axis to what differs between the files, and takes it from further times that do not."""
+        outline, members = self.outline, [each.member for each in self.stretches]
+        others = list(outline.times)[1:]
+        still = [t for t in others if all(np.array_equal(each.times[t], members[0].times[t]) for each in members)]
+        for time in others:
+            if time not in still:
+                self._follow(time)
+        labels = {label for each in outline.described_by.values() for label in each}
+        varying, constant = [], []
+        for path in outline.static:
+            array = outline.labels.arrays[path]
+            is_label = path in labels or path in outline.bounds
+            if len(members) == 1:
+                constant.append(path)
+            elif path not in members[0].digests:
+                if is_label:  # The labels of a variable are compared when that is read.
+                    constant.append(path)
+                elif not (array.shape or "grid_mapping_name" in array.attrs or "topology_dimension" in array.attrs):
+                    varying.append(path)
+            elif outline.is_place(path) or not (odd := self._first_to_differ(path, members)):
+                constant.append(path)
+            elif self._can_gain_time(array, members):
+                varying.append(path)
+                if array.shape or (is_label and not array.time):
+                    text = f"{path} is not the same in {_name(members[0])} and {_name(odd)}, so it has a time axis"
+                    self.notes.append(Note("sibling-grid", path, text))
+        self.outline = outline.settled(still, varying, constant)
+
+    def _dated(self, members: list[Member]) -> list[Member]:
+        dated = []
+        for member in members:
+            if member.problem and not member.timeless:
+                self.notes.append(Note("unreadable", "/", member.problem, _LEFT_OUT))
+            elif member.problem or not _present(member.times[self.outline.time]).size:
+                why = member.problem or f"{member.source.name} has no time steps"
+                self.notes.append(Note("unchecked", "/", f"{why}, so {_LEFT_OUT}"))
+            else:
+                dated.append(member)
+        return dated
+
+    def _alike(self, members: list[Member]) -> list[Member]:
+        """Those that agree with most others on calendars, shapes and units."""
+        traits = [_traits(member, self.outline) for member in members]
+        usual = dict(Counter(tuple(each.items()) for each in traits).most_common(1)[0][0])
+        model = _name(members[traits.index(usual)])
+        for member, own in zip(members, traits, strict=True):
+            if key := next((key for key in usual | own if own.get(key) != usual.get(key)), None):
+                code, path, what = key
+                text = f"{_name(member)} {what} {own.get(key, 'none')}, but {model} has {usual.get(key, 'none')}"
+                self.notes.append(Note(code, path, text, _LEFT_OUT))
+        return [member for member, own in zip(members, traits, strict=True) if own == usual]
+
+    def _on_one_grid(self, members: list[Member]) -> list[Member]:
+        outline = self.outline
+        arrays = outline.labels.arrays
+        labels = [path for path in members[0].digests if path in outline.grid or outline.is_place(path)]
+        # Variables with the same labels are compared once.
+        models = {(arrays[path].dims, *outline.described_by[path]): path for path in reversed(outline.along)}
+
+        def difference(ours: Member, theirs: Member) -> str | None:
+            unequal = {path for path in labels if ours.digests[path] != theirs.digests[path]}
+            for path in reversed(models.values()):
+                fixed = [each for each in outline.described_by[path] if each in unequal]
+                if fixed and (reason := self._grid_difference(path, ours, theirs, fixed)):
+                    return reason
+            return None
+
+        model, reasons = grids.outliers(members, lambda each: tuple(each.digests[path] for path in labels), difference)
+        for number, reason in sorted(reasons.items()):
+            text = f"{_name(members[number])} has a mismatched grid beside {_name(model)}: {reason}"
+            self.notes.append(Note("sibling-grid", "/", text, _LEFT_OUT))
+        return [member for number, member in enumerate(members) if number not in reasons]
+
+    def _grid_difference(self, path: str, ours: Member, theirs: Member, fixed: list[str]) -> str | None:
+        try:
+            first, second = (Array.at(self._open(each), path) for each in (ours, theirs))
+            return self.outline.labels.match(first, second, self.outline.free_axes(path), fixed).reason
+        except NodeNotFoundError:
+            return None  # Reading the variable will say that it is absent.
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:
+            return str(error)
+
+    def _first_to_differ(self, path: str, members: list[Member]) -> Member | None:
+        outline = self.outline
+        deciding = [path, *(each for each in outline.described_by[path] if each in members[0].digests)]
+        distinct: dict[tuple[bytes | None, ...], Member] = {}
+        for member in members:
+            distinct.setdefault(tuple(member.digests[each] for each in deciding), member)
+        others = (each for each in list(distinct.values())[1:] if each.digests[path])
+        return next((each for each in others if not outline.labels.is_same_in(self._open(each), path)), None)
+
+    def _can_gain_time(self, array: Array, members: list[Member]) -> bool:
+        path = array.path
+        is_part_of_axis = path in self.outline.bounds or any(dim.scale == path for dim in array.dims)
+        return not is_part_of_axis and all(each.shapes.get(path) == array.info.shape for each in members)
+
+    def _in_time(self, members: list[Member]) -> list[Stretch]:
+        time, skipped = self.outline.time, {}
+        files = [FileTimes(_name(each), _present(each.times[time])) for each in members]
+        for file in files:
+            if (np.diff(file.times) <= 0).any():
+                text = f"The times in {file.name} repeat or go back, and are kept in that order"
+                self.notes.append(Note("coordinate-order", time, text))
+        for each in breaks(files, str(members[0].forms[time].calendar)):
+            name, times = files[each.number].name, members[each.number].times[time]
+            if each.code == "time-gap":
+                self.notes.append(Note(each.code, time, f"There is a gap in time: {name} {each.text}"))
+                continue
+            count = skipped[each.number] = _steps_up_to(times, each.reached)
+            done = _LEFT_OUT if count == len(times) else f"its first {count} of {len(times)} steps are left out"
+            self.notes.append(Note(each.code, time, f"{name} overlaps in time: it {each.text}", done))
+        stretches = [Stretch(each, {time: skipped[n]} if n in skipped else {}) for n, each in enumerate(members)]
+        return [each for each in stretches if len(each.times(time))]
+
+    def _follow(self, time: str) -> None:
+        """A further time axis goes in the files' order. Its repeats are dropped only where the files overlap."""
+        stretches = [each for each in self.stretches if _present(each.member.times[time]).size]
+        files = [FileTimes(_name(each.member), _present(each.member.times[time])) for each in stretches]
+        repeats = []
+        for each in breaks(files, str(self.stretches[0].member.forms[time].calendar)):
+            stretch, text = stretches[each.number], f"{files[each.number].name} {each.text}"
+            if each.code == "time-gap":
+                self.notes.append(Note(each.code, time, f"There is a gap in {time}: {text}"))
+            elif stretch.skipped:
+                stretch.skipped[time] = _steps_up_to(stretch.member.times[time], each.reached)
+            else:
+                repeats.append(f"The times of {time} repeat or go back, and are kept in that order: {text}")
+        self.notes += [Note("time-overlap", time, text) for text in repeats[:1]]
 
 
-@dataclass
-class Joined:
-    stretches: list[Stretch] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """Gaps, and files that have nothing to add."""
-    conflicts: list[tuple[str, str]] = field(default_factory=list)
-    """What does not fit, and what was done about it."""
-
-
-def join(members: list[Member], outline: Outline) -> Joined:
-    joined, placed = Joined(), []
-    for member in members:
-        if member.problem and not member.timeless:
-            joined.conflicts.append((member.problem, "it is left out"))
-        elif member.problem or not _present(member.times).size:
-            joined.notes.append(f"{member.problem or f'{member.source.name} has no time steps'}, so it is left out.")
-        else:
-            placed.append(member)
-    placed.sort(key=lambda member: int(_present(member.times).min()))
-    _follow_in_time(_alike(placed, outline, joined), outline, joined)
-    return joined
-
-
-def _alike(members: list[Member], outline: Outline, joined: Joined) -> list[Member]:
-    """Those that agree with most others on calendar, grid, shapes and units."""
-    traits = [_traits(member, outline) for member in members]
-    if not traits:
-        return []
-    usual = dict(Counter(tuple(each.items()) for each in traits).most_common(1)[0][0])
-    model = _name(members[traits.index(usual)])
-    for member, own in zip(members, traits, strict=True):
-        if what := next((key for key in usual | own if own.get(key) != usual.get(key)), None):
-            here, there = (each.get(what, "none") for each in (own, usual))
-            joined.conflicts.append((f"{_name(member)} {what} {here}, but {model} has {there}", "it is left out"))
-    return [member for member, own in zip(members, traits, strict=True) if own == usual]
-
-
-def _traits(member: Member, outline: Outline) -> dict[str, str]:
-    traits = {"has the calendar": str(member.forms[outline.time].calendar)}
-    traits |= {f"has a mismatched grid: at {path} it has": text for path, text in member.grid.items()}
+def _traits(member: Member, outline: Outline) -> dict[tuple[str, str, str], str]:
+    """Each key is a code, a path, and the words that lead up to the value."""
+    traits = {
+        ("sibling-grid", time, f"has at {time} the calendar"): str(member.forms[time].calendar) for time in member.times
+    }
     for path, shape in member.shapes.items():
-        shape = (1, *shape) if path in outline.stacked else shape
-        axis = outline.axes[path]
-        fits = shape[axis : axis + 1] == member.times.shape
-        cells = shape[:axis] + shape[axis + 1 :] if fits else shape
-        traits[f"has a mismatched variable: at {path} it has"] = (
-            f"{shape_text(cells)} cells {'a step' if fits else 'in all'}"
-        )
-        traits[f"has mismatched units: at {path} it has"] = repr(member.forms[path].units)
+        if not (along := outline.along.get(path)) or along.time not in member.times:
+            continue
+        fits = along.added or shape[along.axis : along.axis + 1] == member.times[along.time].shape
+        cells = shape[: along.axis] + shape[along.axis + 1 :] if fits and not along.added else shape
+        size = f"{shape_text(cells)} cells {'a step' if fits else 'in all'}"
+        traits["sibling-grid", path, f"has a mismatched grid: at {path} it has"] = size
+        traits["sibling-packing", path, f"has mismatched units: at {path} it has"] = repr(member.forms[path].units)
     return traits
 
 
-def _follow_in_time(members: list[Member], outline: Outline, joined: Joined) -> None:
-    starts = np.diff([_present(member.times).min() for member in members])
-    usual, reached, earlier = (
-        _step(np.concatenate([np.diff(_present(m.times)) for m in members] or [np.empty(0)])),
-        0,
-        None,
-    )
-    usual = usual or _step(starts, shortest=True)
-    for member in members:
-        times = _present(member.times)
-        first, last, skipped = int(times.min()), int(times.max()), 0
-        if (np.diff(times) <= 0).any():
-            joined.notes.append(f"The times in {_name(member)} repeat or go back, and are kept in that order.")
-        if earlier:
-            # The step may change through an archive, so the files on either side have their say.
-            jump = first - reached
-            gap = jump > _GAP_STEPS * usual > 0 and all(
-                jump > _GAP_STEPS * _step(np.diff(_present(m.times))) for m in (earlier, member)
-            )
-            if jump <= 0 or gap:
-                ends = (_date(member, outline, each) for each in (first, reached))
-                joint = f"starts at {next(ends)}, and {_name(earlier)} ends at {next(ends)}"
-                if gap:
-                    joined.notes.append(f"There is a gap in time: {_name(member)} {joint}.")
-                else:
-                    repeated = np.flatnonzero((member.times <= reached) & (member.times != NO_TIME))
-                    skipped = int(repeated[-1]) + 1 if last > reached else len(member.times)
-                    whole = skipped == len(member.times)
-                    done = (
-                        "it is left out" if whole else f"its first {skipped} of {len(member.times)} steps are left out"
-                    )
-                    joined.conflicts.append((f"{_name(member)} overlaps in time: it {joint}", done))
-        if skipped < len(member.times):
-            joined.stretches.append(Stretch(member, skipped))
-            reached, earlier = last, member
-
-
-def _step(steps: np.ndarray, shortest: bool = False) -> float:
-    """The usual one. Among files of one step each, most joints can be gaps, so there the shorter ones count."""
-    steps = np.abs(steps[steps != 0])
-    return float(np.quantile(steps, 0.25 if shortest else 0.5, method="lower")) if steps.size else 0.0
+def _steps_up_to(times: np.ndarray, reached: int) -> int:
+    if _present(times).max() <= reached:
+        return len(times)
+    return int(np.flatnonzero((times <= reached) & (times != NO_TIME))[-1]) + 1
 
 
 def _present(times: np.ndarray) -> np.ndarray:
@@ -130,11 +224,3 @@ def _present(times: np.ndarray) -> np.ndarray:
 
 def _name(member: Member) -> str:
     return os.path.normpath(member.source.name) if member.source.path else member.source.name
-
-
-def _date(member: Member, outline: Outline, microseconds: int) -> str:
-    coding = member.forms[outline.time].time
-    assert coding
-    return time_text(
-        cftime.datetime(1970, 1, 1, calendar=coding.calendar) + datetime.timedelta(microseconds=microseconds)
-    )

@@ -14,6 +14,7 @@ from explorer.store.finding import expand, is_folder_or_glob, source_for
 from explorer.store.source import LocalSource, Source, Version
 
 _FEW_FILES = 32
+_TRUST_SERVERS_S = 60.0
 _TRUST_S = 1.0
 """How long the list of many files is served without looking again. Values are always confirmed."""
 
@@ -37,7 +38,7 @@ class SeriesSource:
             for each in given
         ]
         first = self._parts[0] if isinstance(self._parts[0], str) else self._parts[0].name
-        self.name = name or first + f" and {len(given) - 1:,} more" * (len(given) > 1)
+        self.name = name or (f"{first} and {len(given) - 1:,} more" if len(given) > 1 else first)
         self._folder = (
             os.getcwd() if any(isinstance(each, str) and not os.path.isabs(each) for each in self._parts) else ""
         )
@@ -76,7 +77,9 @@ class SeriesSource:
             return known[1]
         # A file that has come during a read does not change what was read.
         files = listed[1] if listed and since is not None else self.files()
-        versions = list(in_order(self.version_of, files, 1 if known or not self.concurrency else 16))
+        # Asking many servers takes long, so those of a long series are asked when their files are read, or each minute.
+        asked = since if len(files) <= _FEW_FILES else now - _TRUST_SERVERS_S
+        versions = list(in_order(lambda each: self.version_of(each, asked), files, 16 if self.concurrency else 1))
         present = [(each.path or each.name, v) for each, v in zip(files, versions, strict=True) if v]
         doubt = max((each.doubt + 1 for each in versions if each and each.doubt is not None), default=None)
         stamp = self._digest([(name, each.size, each.stamp) for name, each in present], len(files))
@@ -112,8 +115,8 @@ class SeriesSource:
             )
         return list(sources)
 
-    def version_of(self, source: Source) -> Version | None:
+    def version_of(self, source: Source, since: float | None = 0.0) -> Version | None:
         try:
-            return source.version(0.0 if source.concurrency else None)  # A server is asked when its file is read.
+            return source.version(since)
         except ExplorerError:
             return None

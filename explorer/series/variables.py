@@ -1,40 +1,48 @@
 """How a series holds each variable, and how one file's values come into that form."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from explorer.conventions.flags import Flags
+from explorer.conventions.time_axis import NO_TIME, microseconds
 from explorer.decode.array import Array, Errors
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
 from explorer.series.outline import Outline
-from explorer.series.survey import NO_TIME, Form, microseconds
+from explorer.series.survey import Form
 from explorer.store.model import PACKING_ATTRIBUTES, Storage, VariableInfo
 
 
 def describe(
-    model: Array, outline: Outline, length: int, forms: list[Form | None], files: tuple[str, ...]
+    model: Array, outline: Outline, lengths: dict[str, int], forms: list[Form | None], files: tuple[str, ...]
 ) -> VariableInfo:
     """`model` is the variable in the first file, and `forms` are its forms in all, or None where they are not known.
 
     Numbers that every file stores alike stay as they are stored. Other numbers are unpacked, and other times are
-    counted from one date.
+    counted from one date. `lengths` are those of the time coordinates.
     """
-    info, axis = model.info, outline.axes.get(model.path)
+    info, along = model.info, outline.along.get(model.path)
     shape, dims, tile = list(info.shape), list(info.dims), list(model.chunks.shape)
-    if model.path in outline.stacked:
-        dims.insert(0, outline.along)
-        shape, tile = [length, *shape], [1, *tile]
-    elif axis is not None:
-        shape[axis], tile[axis] = length, min(tile[axis], max(1, info.shape[axis]))
+    by_dim = {dim: lengths[time] for time, dim in outline.times.items() if dim.scale}
+    shape = [by_dim.get(dim, length) for dim, length in zip(dims, shape, strict=True)]
+    if along and along.added:
+        dims.insert(0, outline.times[along.time])
+        shape, tile = [lengths[along.time], *shape], [1, *tile]
+    elif along:
+        shape[along.axis] = lengths[along.time]
+        tile[along.axis] = min(tile[along.axis], max(1, info.shape[along.axis]))
     storage = Storage("series", tuple(shape), filters=info.storage.filters, tile=tuple(tile))
     info = replace(info, shape=tuple(shape), dims=tuple(dims), storage=storage, files=files, address=None)
-    own, known = Form.of(model), [each for each in forms if each]
-    alike = all(own.stores_like(each) for each in known)
-    sure = len(known) == len(forms)
-    if axis is None or info.dtype.kind not in "iuf" or info.enum:
+    if not along or info.dtype.kind not in "iuf" or info.enum:
         return info
+    own, known = Form.of(model), [each for each in forms if each]
+    flags = functools.reduce(Flags.joined_with, (each.flags for each in known if each.flags), own.flags)
+    recoded = any(each.flags and each.flags != own.flags for each in known)
+    alike = all(own.stores_like(each) for each in known) and flags == own.flags and not (recoded and own.recipe.packed)
+    sure = len(known) == len(forms)
     if alike and (sure or not (model.time or model.recipe.packed)) and (not model.time or "units" in info.attrs):
         return info
     attrs = {name: value for name, value in info.attrs.items() if name not in PACKING_ATTRIBUTES}
@@ -44,6 +52,10 @@ def describe(
         attrs["_FillValue"] = np.int64(NO_TIME)
     else:
         dtype = np.result_type(np.float32 if sure else np.float64, *(each.recipe.dtype for each in (own, *known)))
+    if flags.categories:
+        names = list(flags.categories.values())
+        attrs["flag_values"] = np.array(list(flags.categories), dtype)
+        attrs["flag_meanings"] = names if any(" " in each for each in names) else " ".join(names)
     return replace(info, attrs=attrs, dtype=dtype, type_name=dtype.name, netcdf=False)
 
 
@@ -57,6 +69,13 @@ def read_as(whole: Array, part: Array, selection: Selection, errors: Errors) -> 
     if not (whole.numeric and part.numeric):
         if not np.can_cast(stored, dtype) or stored.kind != dtype.kind or part.encoding != whole.encoding:
             raise _unlike(whole, part)
+    elif ours.flags and theirs.flags and ours.flags != theirs.flags:
+        numbers = part.numbers(selection, errors)
+        try:
+            numbers = theirs.flags.recode(numbers, ours.flags)
+        except ExplorerError as error:
+            raise ExplorerError(f"{part.label} has mismatched flags beside the series: {error}") from None
+        return _converted(whole, part, numbers)
     elif not ours.stores_like(theirs) or stored.newbyteorder("=") != dtype.newbyteorder("="):
         return _converted(whole, part, part.numbers(selection, errors))
     return part.sibling(part.path, raw=True).numbers(selection, errors).astype(dtype, copy=False)

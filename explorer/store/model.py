@@ -18,6 +18,9 @@ PACKING_ATTRIBUTES = (
 )
 CODING_ATTRIBUTES = (*PACKING_ATTRIBUTES, "units", "calendar")
 """All that says what a stored number means."""
+FLAG_ATTRIBUTES = ("flag_values", "flag_masks", "flag_meanings")
+ScanDepth = Literal["coding", "values", "attributes"]
+"""What a `QuickScan` holds: the attributes that give values their meaning, those and the values, or all attributes."""
 
 
 class Cell(IntEnum):
@@ -123,11 +126,12 @@ class Label:
 
 @dataclass(frozen=True, eq=False)
 class QuickScan:
-    """What it takes to tell whether a numeric variable continues its namesake in another file."""
+    """What it takes to tell whether a variable continues its namesake in another file."""
 
     shape: tuple[int, ...]
     dtype: np.dtype
-    coding: Attributes
+    attrs: Attributes
+    """Those that `is_scanned` accepts."""
     netcdf: bool
     values: np.ndarray | None = None
     """Raw, and only if they were asked for."""
@@ -166,6 +170,13 @@ class Reader(Protocol):
         """The written chunks among `coords` (in units of chunks), or all of them."""
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]: ...
+
+
+def is_scanned(attribute: str, depth: ScanDepth) -> bool:
+    """The libraries' own attributes, such as DIMENSION_LIST and _Netcdf4Dimid, are never."""
+    if attribute in CODING_ATTRIBUTES or attribute in FLAG_ATTRIBUTES:
+        return True
+    return depth == "attributes" and not (attribute.isupper() or attribute.startswith(("_Netcdf", "_nc")))
 
 
 def join(group: str, name: str) -> str:

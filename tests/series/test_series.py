@@ -1,6 +1,7 @@
 """Files that continue each other in time, against netCDF4's reading of each."""
 
 import json
+import os
 import pickle
 import shutil
 import time
@@ -81,6 +82,18 @@ def test_a_list_of_urls(archive):
     with FolderServer(archive) as server:
         store = opened([f"{server.url}/t_{each}.nc" for each in "abcd"])
         np.testing.assert_array_equal(store["t"][...], field(range(12)).filled(np.nan))
+
+
+def test_a_file_that_changes_on_the_server(tmp_path):
+    for day in (0, 2):
+        os.utime(write(tmp_path / f"{day}.nc", [day, day + 1]), (1e9, 1e9))
+    with FolderServer(tmp_path) as server:
+        variable = opened([f"{server.url}/{day}.nc" for day in (0, 2)])["t"]
+        assert variable[...][2, 0, 0] == field([2])[0, 0, 0]
+        with netCDF4.Dataset(tmp_path / "2.nc", "a") as file:
+            file["t"][0, 0, 0] = 999
+        os.utime(tmp_path / "2.nc", (1.1e9, 1.1e9))
+        assert variable[...][2, 0, 0] == 999
 
 
 def test_statistics_xarray_and_pickles(archive):

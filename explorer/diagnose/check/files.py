@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from explorer.conventions.time_axis import is_time_axis
 from explorer.decode.array import Array
 from explorer.decode.cluster import Cluster, can_travel
 from explorer.decode.cpu import CPU
@@ -15,10 +16,11 @@ from explorer.decode.device import Device
 from explorer.decode.threads import thread_count
 from explorer.diagnose.check import advice
 from explorer.diagnose.check.findings import Finding, damage_findings, fault
-from explorer.diagnose.check.siblings import Traits, compare_siblings, traits_of
+from explorer.diagnose.check.siblings import Traits, compare_siblings, gaps_in, series_findings, traits_of
 from explorer.diagnose.check.value_scan import scan_values
 from explorer.errors import CancelledError, ClusterError, ExplorerError, FileChangedError
 from explorer.job import Job
+from explorer.series.reader import SeriesSnapshot
 from explorer.store.file import File, Snapshot
 from explorer.store.model import VariableInfo
 from explorer.store.tree import every_node, share
@@ -33,7 +35,7 @@ def check(
     snapshot: Snapshot, device: Device = CPU, job: Job | None = None, traits: list[Traits] | None = None
 ) -> list[Finding]:
     """Decodes every chunk. It appends to `traits` what is needed to compare the file with others in its folder."""
-    job, found = job or Job(), []
+    job, found = job or Job(), list(series_findings(snapshot))
     variables: dict[object, VariableInfo] = {}
     for node in every_node(snapshot, job):
         if node.problem:
@@ -59,6 +61,9 @@ def check(
         if traits is not None and number < _MOST_COMPARED and not is_coordinate(info):
             with contextlib.suppress(ExplorerError):  # What is wrong with a coordinate is reported under its own name.
                 traits.append(traits_of(array))
+        elif traits is None and is_time_axis(array) and not isinstance(snapshot, SeriesSnapshot):
+            with contextlib.suppress(ExplorerError):  # Times that cannot be read have been reported above.
+                found.extend(gaps_in(array))
         done += size
     return sorted(found, key=lambda each: each.severity != "fault")
 
@@ -89,8 +94,9 @@ def check_files(files: Sequence[File], device: Device = CPU, job: Job | None = N
             job.report(len(results), len(files))
     else:
         results = _on_threads(files, device, job)
-    siblings = compare_siblings([each for _, traits in results for each in traits])
     order = {file.name: number for number, file in enumerate(files)}
+    traits = [each for _, of_file in results for each in of_file]
+    siblings = compare_siblings(traits, lambda name: copy.copy(files[order[name]]).snapshot())
     return sorted([*(each for found, _ in results for each in found), *siblings], key=lambda each: order[each.file])
 
 

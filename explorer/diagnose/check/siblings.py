@@ -1,40 +1,59 @@
-"""Compares the files of one folder: how they store the same variable, and whether their times join up."""
+"""Compares the files of one folder by the rules that join a series, and on how they store the same variable."""
 
-import hashlib
-import itertools
+import functools
+import math
 import os
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from explorer.conventions.time_axis import NO_TIME, calendar_of, microseconds
 from explorer.decode.array import Array
 from explorer.decode.value_text import value_text
 from explorer.diagnose.check.findings import Finding
 from explorer.diagnose.diff.metadata import filters_text
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.series import grids
+from explorer.series.breaks import FileTimes, breaks
+from explorer.series.outline import Outline
+from explorer.series.reader import SeriesSnapshot
+from explorer.store.file import Snapshot
+from explorer.store.model import FLAG_ATTRIBUTES
 from explorer.wording import shape_text
 
-_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned", "units")
-_LONGEST_AXIS = 2**22
+Opener = Callable[[str], Snapshot]
+_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned", "units", *FLAG_ATTRIBUTES)
+_MOST_CELLS = 2**22
+"""Longer time axes, and larger variables that have none, are not compared."""
 _REMEDIES = {
-    "encoding": "If that was not meant, `h5nc rewrite` can make them match.",
-    "packing": "Unpack each file before joining them, and do not write the result with one file's packing.",
-    "grid": "Regrid it, or leave it out when joining the files.",
+    "sibling-encoding": "If that was not meant, `h5nc rewrite` can make them match.",
+    "sibling-packing": "Decode each file before joining them, and do not write the result with one file's attributes.",
+    "sibling-grid": "Align or regrid it, or leave it out when joining the files.",
+    "time-gap": "Look for data that is missing there.",
+    "time-overlap": "Drop the repeated times before joining them.",
 }
 
 
-@dataclass(frozen=True)
-class TimeRange:
-    """The times of one file, in seconds from its calendar's origin."""
-
+@dataclass(frozen=True, eq=False)
+class Times:
     path: str
-    first: float
-    last: float
-    step: float | None
-    texts: tuple[str, str]
     calendar: str
+    values: np.ndarray
+    """Microseconds since 1970, without the missing ones."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Equal for two files only if they put a variable on the same grid."""
+
+    dims: tuple[tuple[str, int | None], ...]
+    """Names and lengths. The axes along which files are joined have no length."""
+    digests: tuple[tuple[str, bytes | None], ...]
+    """Of its labels, by path."""
+    values: bytes | None
+    """The digest of its own values, if a series expects them to be the same in every file."""
 
 
 @dataclass(frozen=True)
@@ -44,54 +63,98 @@ class Traits:
     file: str
     path: str
     aspects: dict[str, str]
-    span: TimeRange | None
+    grid: Grid
+    times: Times | None
 
 
 def traits_of(array: Array) -> Traits:
-    info, span, grid = array.info, None, []
-    sides: list[str] = []
-    for dim, length, side in zip(info.dims, info.shape, info.storage.chunks or info.shape, strict=True):
-        scale = array.sibling(dim.scale) if dim.scale else None
-        axis = None
-        if scale and scale.numeric and len(scale.shape) == 1 and 0 < scale.shape[0] <= _LONGEST_AXIS:
-            axis = array.snapshot.remember(("sibling axis", scale.path), lambda scale=scale: _axis(scale))  # type: ignore[misc]
-        span = span or (axis if isinstance(axis, TimeRange) else None)
-        if not (dim.unlimited or (scale and scale.time) or (not dim.named and not sides)):
-            grid.append(f"{dim.name} {length}{axis or ''}")
-        sides.append("all" if side >= length > 1 else str(side))
+    info, outline = array.info, _outline(array.snapshot)
+    lengths = zip(info.shape, info.storage.chunks or info.shape, strict=True)
+    sides = ["all" if side >= length > 1 else str(side) for length, side in lengths]
     layout = f"chunks of {shape_text(tuple(sides))}" if info.storage.chunks else info.storage.layout  # type: ignore[arg-type]
-    packing = [f"{name} {value_text(info.attrs[name], 60)}" for name in _PACKING if name in info.attrs]
+    packing = [f"{name} {value_text(info.attrs[name], 200)}" for name in _PACKING if name in info.attrs]
     aspects = {
         "encoding": f"{layout}, {filters_text(info)}",
         "packing": ", ".join([info.type_name, *(each for each in packing if " since " not in each)]),
-        "grid": ", ".join(grid) or "none",
     }
-    return Traits(array.snapshot.name, array.path, aspects, span)
+    along = outline.along.get(array.path) if outline else None
+    times = _times(array.sibling(along.time)) if along else None
+    return Traits(array.snapshot.name, array.path, aspects, _grid(array, outline), times)
 
 
-def _axis(scale: Array) -> TimeRange | str | None:
-    values = np.ma.masked_invalid(scale.numbers(scale.select(), "mask")).compressed()
-    if not values.size:
-        return None
-    if not scale.time:
-        digest = hashlib.sha256((values.astype(np.float32) + 0).tobytes()).hexdigest()[:6]
-        return f" ({values[0]:g} to {values[-1]:g}, checksum {digest})"
-    ends, start, unit_s = np.array([values.min(), values.max()]), scale.time.reference, scale.time.unit_ns / 1e9
-    origin = start.toordinal() * 86400 + start.hour * 3600 + start.minute * 60 + start.second + start.microsecond / 1e6
-    first, last = (origin + float(each) * unit_s for each in ends)
-    step = float(np.median(np.diff(np.sort(values)))) * unit_s if values.size > 1 else None
-    dates = scale.time.decode(ends)
-    calendar = scale.time.calendar.replace("proleptic_gregorian", "standard")
-    return TimeRange(scale.path, first, last, step, (value_text(dates[0]), value_text(dates[1])), calendar)
+def _outline(snapshot: Snapshot) -> Outline | None:
+    def make() -> Outline | None:
+        try:
+            return Outline.of(snapshot)
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError:
+            return None  # It has no time coordinate.
+
+    return snapshot.remember("outline", make)
 
 
-def compare_siblings(traits: list[Traits]) -> list[Finding]:
-    families = _families(traits)
+def _grid(array: Array, outline: Outline | None) -> Grid:
+    snapshot, path, labels = array.snapshot, array.path, grids.Labels.of(array.snapshot)
+    free = {array.dims[axis] for axis in (outline.free_axes(path) if outline else ())}
+    free |= {dim for axis, dim in enumerate(array.dims) if dim.unlimited or not (axis or dim.named)}
+    described = (labels.arrays[each] for each in labels.describing(path))
+    along = outline.along if outline else {}
+    fixed = [each.path for each in described if not (each.time or each.path in along or free & set(each.dims))]
+    constant = outline and not free and 1 < math.prod(array.shape) <= _MOST_CELLS and path in outline.static
+    compared = outline and constant and not outline.is_place(path)
+    return Grid(
+        tuple((dim.name, None if dim in free else length) for dim, length in zip(array.dims, array.shape, strict=True)),
+        tuple((each, grids.digest_at(snapshot, each, labels.depth(each))) for each in fixed),
+        grids.digest_at(snapshot, path, "values") if compared else None,
+    )
+
+
+def _times(coordinate: Array) -> Times | None:
+    def read() -> Times | None:
+        if not coordinate.time or math.prod(coordinate.shape) > _MOST_CELLS:
+            return None
+        values = microseconds(coordinate.time, coordinate.numbers(coordinate.select(), "mask")).reshape(-1)
+        values = values[values != NO_TIME]
+        return Times(coordinate.path, calendar_of(coordinate.time), values) if values.size else None
+
+    return coordinate.snapshot.remember(("sibling times", coordinate.path), read)
+
+
+def gaps_in(coordinate: Array) -> list[Finding]:
+    """For a time coordinate of a file that is checked alone."""
+    times = _times(coordinate)
+    return list(_breaks_in_time([(coordinate.snapshot.name, times)])) if times else []
+
+
+def series_findings(snapshot: Snapshot) -> Iterator[Finding]:
+    """What was noted when a series was joined."""
+    if snapshot.provisional:
+        yield Finding(snapshot.name, "/", "unchecked", f"{snapshot.notes[0]} Check again when that is done.")
+    elif isinstance(snapshot, SeriesSnapshot):
+        for note in snapshot.all_notes:
+            yield Finding(snapshot.name, note.path, note.code, f"{note} {_REMEDIES.get(note.code, '')}".strip())
+
+
+def compare_siblings(traits: list[Traits], opener: Opener) -> list[Finding]:
+    """`opener` opens a file by its name. Only files whose labels differ in their bytes are opened again."""
+    families, opener = _families(traits), functools.lru_cache(8)(opener)
     sets: dict[tuple[str, str], list[Traits]] = defaultdict(list)
+    # Variables share their grids and times, which would otherwise be compared and reported once for each.
+    timelines: dict[tuple[str, str, str], dict[str, Times]] = defaultdict(dict)
+    grids_seen: set[Hashable] = set()
     for each in traits:
         sets[families[each.file], each.path].append(each)
-    found = (finding for members in sets.values() for finding in (*_outliers(members), *_breaks_in_time(members)))
-    # Variables share their grid and times, so these would otherwise be reported once for each.
+        if each.times:
+            timelines[families[each.file], each.times.path, each.times.calendar][each.file] = each.times
+    found: list[Finding] = []
+    for members in sets.values():
+        found += _stored_otherwise(members)
+        if (key := tuple((each.file, each.grid) for each in members)) not in grids_seen:
+            grids_seen.add(key)
+            found += _on_another_grid(members, opener)
+    for timeline in timelines.values():
+        found += _breaks_in_time(list(timeline.items()))
     unique: dict[object, Finding] = {}
     for one in found:
         unique.setdefault((one.file, one.code, one.message, one.code == "sibling-grid" or one.path), one)
@@ -113,29 +176,57 @@ def _families(traits: list[Traits]) -> dict[str, str]:
     return families
 
 
-def _outliers(members: list[Traits]) -> Iterator[Finding]:
-    for aspect, remedy in _REMEDIES.items():
+def _stored_otherwise(members: list[Traits]) -> Iterator[Finding]:
+    for aspect in members[0].aspects:
         usual, count = Counter(each.aspects[aspect] for each in members).most_common(1)[0]
         model = os.path.basename(next(each.file for each in members if each.aspects[aspect] == usual))
-        others = model + (f" and {count - 1} more" if count > 1 else "")
+        others = f"{model} and {count - 1} more" if count > 1 else model
         for each in members:
             if each.aspects[aspect] != usual:
-                message = f"its {aspect} is {each.aspects[aspect]}, but in {others} it is {usual}. {remedy}"
-                yield Finding(each.file, each.path, f"sibling-{aspect}", message)
+                cause = f"its {aspect} is {each.aspects[aspect]}, but in {others} it is {usual}"
+                yield _finding(each.file, each.path, f"sibling-{aspect}", cause)
 
 
-def _breaks_in_time(members: list[Traits]) -> Iterator[Finding]:
-    for calendar in sorted({each.span.calendar for each in members if each.span}):
-        spans = [(each.span, each.file) for each in members if each.span and each.span.calendar == calendar]
-        spans.sort(key=lambda pair: pair[0].first)
-        steps = [span.step for span, _ in spans if span.step]
-        steps = steps or [gap for (a, _), (b, _) in itertools.pairwise(spans) if (gap := b.first - a.first)]
-        step, (reached, earlier) = statistics.median_low(steps or [0]), spans[0]
-        for span, file in spans[1:]:
-            joint = f"it starts at {span.texts[0]}, and {os.path.basename(earlier)} ends at {reached.texts[1]}"
-            if span.first <= reached.last:
-                yield Finding(file, span.path, "time-overlap", f"{joint}. Drop the repeated times before joining them.")
-            elif span.first - reached.last > 1.5 * step:
-                yield Finding(file, span.path, "time-gap", f"{joint}. Look for a file that is missing between them.")
-            if span.last >= reached.last:
-                reached, earlier = span, file
+def _on_another_grid(members: list[Traits], opener: Opener) -> Iterator[Finding]:
+    def key(traits: Traits) -> Hashable:
+        return traits.grid, traits.times and traits.times.calendar
+
+    model, reasons = grids.outliers(members, key, functools.partial(_grid_difference, opener))
+    for number, reason in sorted(reasons.items()):
+        cause = f"it does not line up with {os.path.basename(model.file)}: {reason}"
+        yield _finding(members[number].file, model.path, "sibling-grid", cause)
+
+
+def _grid_difference(opener: Opener, ours: Traits, theirs: Traits) -> str | None:
+    if ours.times and theirs.times and ours.times.calendar != theirs.times.calendar:
+        return f"their calendars are {ours.times.calendar} and {theirs.times.calendar}"
+    names = [[name for name, _ in each.grid.dims] for each in (ours, theirs)]
+    if names[0] != names[1]:
+        return f"their dimensions are ({', '.join(names[0])}) and ({', '.join(names[1])})"
+    free = [axis for axis, (_, length) in enumerate(ours.grid.dims) if length is None]
+    fixed = dict(ours.grid.digests) | dict(theirs.grid.digests)
+    try:
+        first, second = (Array.at(opener(each.file), each.path) for each in (ours, theirs))
+        labels = grids.Labels.of(first.snapshot)
+        found = labels.match(first, second, free, fixed)
+        if found.orders:
+            return f"their {first.dims[min(found.orders)].name} names are in another order"
+        if found.reason or ours.grid.values == theirs.grid.values or labels.is_same_in(second.snapshot, ours.path):
+            return found.reason
+        return f"{ours.path} has no time axis, and yet its values differ"
+    except (CancelledError, FileChangedError):
+        raise
+    except ExplorerError:
+        return None  # What cannot be read is reported under its own name.
+
+
+def _breaks_in_time(timeline: list[tuple[str, Times]]) -> Iterator[Finding]:
+    timeline = sorted(timeline, key=lambda pair: int(pair[1].values.min()))
+    files = [FileTimes(os.path.basename(file), times.values) for file, times in timeline]
+    for each in breaks(files, timeline[0][1].calendar):
+        file, times = timeline[each.number]
+        yield _finding(file, times.path, each.code, f"it {each.text}")
+
+
+def _finding(file: str, path: str, code: str, cause: str) -> Finding:
+    return Finding(file, path, code, f"{cause}. {_REMEDIES[code]}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from explorer.store.model import QuickScan, Reader
+from explorer.store.model import QuickScan, Reader, ScanDepth
 
 
 class OpenRequest(NamedTuple):
@@ -43,8 +43,8 @@ class Hdf5Contract(Reader, Protocol):
     def absent_sources(self, path: str) -> list[str]:
         """The reason for each source of a virtual dataset that cannot be found."""
 
-    def quick_scan(self, files: Sequence[str], wanted: dict[str, bool]) -> list[dict[str, QuickScan] | None]:
+    def quick_scan(self, files: Sequence[str], wanted: dict[str, ScanDepth]) -> list[dict[str, QuickScan] | None]:
         """The same few variables in other local files, at a fraction of the cost of opening each as a store.
 
-        `wanted` says for each path whether to read its values. A file that needs a full reader gives None.
+        `wanted` says for each path how much to read. A file that needs a full reader gives None.
         """

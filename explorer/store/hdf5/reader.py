@@ -24,7 +24,7 @@ from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_or
 from explorer.store.hdf5.quick_scan import quick_scan
 from explorer.store.hdf5.space import measure_space
 from explorer.store.hdf5.values import read_attributes, stored_type
-from explorer.store.model import Box, BoxValues, Label, NodeInfo, QuickScan, join, parent
+from explorer.store.model import Box, BoxValues, Label, NodeInfo, QuickScan, ScanDepth, join, parent
 
 _FIRST_PAGES = 512
 _MANY_NAMES = 32
@@ -144,7 +144,7 @@ class Hdf5Reader(Hdf5Contract):
     def absent_sources(self, path: str) -> list[str]:
         return SourceFinder(self.navigator, self._still_working).find(self._place(path)).absent
 
-    def quick_scan(self, files: Sequence[str], wanted: dict[str, bool]) -> list[dict[str, QuickScan] | None]:
+    def quick_scan(self, files: Sequence[str], wanted: dict[str, ScanDepth]) -> list[dict[str, QuickScan] | None]:
         return quick_scan(self.navigator, self._still_working, files, wanted)
 
     def _place(self, path: str) -> Place:

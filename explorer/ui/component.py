@@ -96,7 +96,7 @@ class Component(JSComponent, Generic[_State]):
                 getattr(self, f"on_{arguments.pop('action')}")(**arguments)
             except ExplorerError as error:
                 self.tell(str(error))
-            except (AttributeError, LookupError, ValueError):
+            except (AttributeError, LookupError, TypeError, ValueError):
                 _log.exception("an action from the page does not fit what is on screen")
             finally:
                 self._is_receiving = False

@@ -52,7 +52,7 @@ def test_colours_values_and_the_slider(visit):
     expect(slider).to_have_attribute("aria-valuetext", "2020-02-29 00:00")
     assert_colour(app.colour_at(302, -62), viridis(values[4, 30, 60], 200, 290))
     expect(app.hover(302, -62)).to_have_text(
-        re.compile(r"^270\.6 Klat -62\.5°N, lon 302\.5°E\[4, 30, 60\]stored 17060$")
+        re.compile(r"^270\.6 Klat 62\.5°S, lon 302\.5°E\[4, 30, 60\]stored 17060$")
     )
     expect(app.hover(72, 57)).to_contain_text("missing")
     app.press("Raw")

@@ -81,19 +81,16 @@ class Builder:
 
     def members(self, group: str) -> tuple[list[Array], list[NodeInfo]]:
         """A group's variables and groups. libhdf5 describes each page while the one before is turned into arrays."""
-        arrays, groups, start = [], [], 0
-        page = self.snapshot.children(group, 0, _PAGE)
+        arrays, groups, starts = [], [], range(0, self.snapshot.count(group), _PAGE)
+
+        def page_at(start: int) -> list[NodeInfo]:
+            return self.snapshot.children(group, start, start + _PAGE)
+
         with ThreadPoolExecutor(1) as ahead:
-            while True:
-                start += _PAGE
-                coming = (
-                    ahead.submit(self.snapshot.children, group, start, start + _PAGE) if len(page) == _PAGE else None
-                )
+            for page in (ahead.map if len(starts) > 1 else map)(page_at, starts):
                 arrays += [self.array(node) for node in page if isinstance(node, VariableInfo)]
                 groups += [node for node in page if node.kind == "group"]
-                if not coming:
-                    return arrays, groups
-                page = coming.result()
+        return arrays, groups
 
     def dataset(self, arrays: list[Array], attrs: Attributes, dropped: Collection[str] = ()) -> xr.Dataset:
         """The dataset has no indexes, so no coordinate is read yet."""

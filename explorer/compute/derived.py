@@ -74,12 +74,17 @@ def difference(
 
 
 def reduced(
-    array: Array, axes: tuple[int, ...], how: str, weights: Sequence[np.ndarray], shown: Sequence[int]
+    array: Array,
+    axes: tuple[int, ...],
+    how: str,
+    weights: Sequence[np.ndarray],
+    shown: Sequence[int],
+    within: Mapping[int, range] | None = None,
 ) -> Array:
     """The reduced axes stay, with a length of one, so that every axis keeps its number.
 
     `how` is what `reduce_over` can give, or "missing" for the share of missing cells. Each of `weights` broadcasts
-    against the array, and their product weighs the cells.
+    against the array, and their product weighs the cells. Along an axis that is in `within`, only those cells count.
     """
     weights = [np.array(each, ndmin=len(array.shape)) for each in weights]
     for each in weights:
@@ -87,8 +92,21 @@ def reduced(
         if each.ndim != len(array.shape) or not all(fits):
             raise ExplorerError(f"{array.label}: weights of shape {each.shape} do not fit its shape, {array.shape}")
     shape = tuple(1 if axis in axes else length for axis, length in enumerate(array.shape))
-    compute = functools.partial(_reduced, array, axes, how, weights)
-    return _derive([array], (how, axes, *map(_digest, weights)), shape, shown, compute, whole_chunks=True)
+    over = {axis: (within or {}).get(axis, range(array.shape[axis])) for axis in axes}
+    compute = functools.partial(_reduced, array, over, how, weights)
+    return _derive([array], (how, *over.items(), *map(_digest, weights)), shape, shown, compute, whole_chunks=True)
+
+
+def masked(array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], key: Hashable, shown: Sequence[int]) -> Array:
+    """The cells that `keeps` is true for, with the others missing. `key` is equal only for equal masks."""
+    return _derive([array], ("masked", key), array.shape, shown, functools.partial(_masked, array, keeps))
+
+
+def _masked(
+    array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], picks: tuple[Pick, ...], job: Job | None
+) -> Decoded:
+    found = array.with_damage(Selection.in_storage_order(picks), job and job.silent())
+    return replace(found, values=np.where(keeps(picks), _floats(found.values), np.float64(np.nan)))
 
 
 def _part(array: Array, name: str, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
@@ -129,17 +147,17 @@ def _difference(
 
 def _reduced(
     array: Array,
-    axes: tuple[int, ...],
+    over: Mapping[int, range],
     how: str,
     weights: Sequence[np.ndarray],
     picks: tuple[Pick, ...],
     job: Job | None,
 ) -> Decoded:
-    inputs = tuple(range(array.shape[axis]) if axis in axes else pick for axis, pick in enumerate(picks))
+    axes, inputs = tuple(over), tuple(over.get(axis, pick) for axis, pick in enumerate(picks))
     selection = Selection.in_storage_order(inputs)
     if how == "missing":
         result = reduce_over(array, selection, axes, (), ("count",), job)
-        values = 1 - result.values["count"] / math.prod(array.shape[axis] for axis in axes)
+        values = 1 - result.values["count"] / math.prod(map(len, over.values()))
     else:
         result = reduce_over(array, selection, axes, [_picked(each, inputs) for each in weights], (how,), job)
         values = result.values[how]

@@ -33,6 +33,16 @@ def write(values: Slabs, stream: IO[bytes], tidy: bool = False) -> None:
                 stream.write(b"," if first + slab.shape[1] < values.shape[1] else b"\n")
 
 
+def write_labelled(values: Slabs, stream: IO[bytes], corner: str, rows: np.ndarray, columns: np.ndarray) -> None:
+    """A grid with a header of the columns' labels, and with each row's label before it."""
+    stream.write(b",".join([_text(corner), *_cells(values, columns)]) + b"\n")
+    for (top, first), slab in values.parts():
+        end = b"\n" if first + slab.shape[1] == values.shape[1] else b""
+        labels = [b""] * len(slab) if first else _cells(values, rows[top : top + len(slab)])
+        for label, row in zip(labels, slab, strict=True):
+            stream.write(b",".join([label, *_cells(values, row)]) + end)
+
+
 def _grid(values: Slabs, slab: np.ndarray) -> bytes:
     if _are_numbers(slab):
         rows = _number_text(slab)[1:-1].split(b"],[")

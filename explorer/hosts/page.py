@@ -27,7 +27,8 @@ def build_page(folder: Folder | None, file: File | None, device: Device) -> Page
 def open_link(session: Session, default_file: File | None) -> bool:
     """Opens the file and the view that the request's query names, and returns whether it names either."""
     name, text = (pn.state.session_args.get(key, [b""])[0].decode(errors="replace") for key in ("file", "view"))
-    file = name or default_file
+    is_served_series = default_file and not default_file.source.path and name == default_file.name
+    file = default_file if is_served_series else name or default_file
     if not (file and (name or text)):
         return False
     session.open(file, *(links.from_text(text) if text else (None, None)))

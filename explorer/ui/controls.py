@@ -1,19 +1,21 @@
 """The viewer's controls, as data. Each option carries the change of view that choosing it makes."""
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from explorer.decode.array import Array
+from explorer.errors import ExplorerError
 from explorer.formats.table import FORMATS
 from explorer.job import Job
 from explorer.store.model import VariableInfo, parent
 from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
 from explorer.ui.messages import Button, Choice, Control, DragMode, Switch, Tools, ViewFields
+from explorer.views.code import local_target
 from explorer.views.colours import COLOUR_MAPS, has_categories
 from explorer.views.earth.projection import Projection
-from explorer.views.fitting import series_axes
 from explorer.views.kinds import kind_of, line
 from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
@@ -32,13 +34,23 @@ class Neighbours:
     files: list[str] = field(default_factory=list)
 
 
-def find_neighbours(array: Array, folder: Folder | None, file_name: str, job: Job) -> Neighbours:
+def variables_beside(array: Array, job: Job) -> list[VariableInfo]:
     nodes = []
     for start in range(0, _MOST_SIBLINGS, 25):  # In small pages, so that a frame never waits long for the reader.
         job.check()
         nodes += array.snapshot.children(parent(array.path), start, start + 25)
-    numeric = [node for node in nodes if isinstance(node, VariableInfo) and node.dtype.kind in "iufb"]
-    return Neighbours(numeric, folder.files_beside(file_name) if folder and file_name else [])
+    return [node for node in nodes if isinstance(node, VariableInfo) and node.dtype.kind in "iufb"]
+
+
+def files_with(path: str, folder: Folder, beside: str, job: Job) -> list[str]:
+    """The other files of a folder that have a variable at this path. Each is opened, so it takes a while."""
+    found = []
+    for name in folder.files_beside(beside):
+        job.check()
+        with contextlib.suppress(ExplorerError), contextlib.closing(folder.open(name)) as file:
+            if file.snapshot().find(path).kind == "variable":
+                found.append(name)
+    return found
 
 
 def choice(
@@ -100,7 +112,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
         "drag": drag,
         "figures": figures,
         "formats": [each.name for each in FORMATS],
-        "local": bool(scene.array.snapshot.source.path),
+        "local": bool(local_target(scene.array.snapshot.source)),
         "follow": following if may_grow else None,
     }
 
@@ -166,7 +178,8 @@ def _limits(request: Request, picture: Picture, view: View) -> list[Control]:
     controls: list[Control] = []
     if picture.limits:
         # Limits that change with every frame are not shown, or the controls would be rebuilt for each.
-        texts = [f"{each:.6g}" for each in view.limits] if view.limits else ["", ""]
+        steady = None if view.fitted_limits and request.level_axes else view.limits
+        texts = [f"{each:.6g}" for each in steady] if steady else ["", ""]
         controls.append({"type": "pair", "label": "Limits", "field": "limits", "values": texts})
         controls.append(button("Fit to this frame", {"limits": None}))
     if picture.colour_bar:
@@ -313,6 +326,6 @@ def _coordinates(request: Request, view: View, neighbours: Neighbours) -> list[C
 
 
 def along_control(request: Request, view: View) -> list[Control]:
-    axes = [axis for axis in series_axes(request.scene, set(request.shown)) if not (view.box and axis in request.shown)]
+    axes = [axis for axis in request.series_axes if not (view.box and axis in request.shown)]
     options = [(request.scene.axes[axis].name, axis) for axis in axes]
-    return [choice("Along", view.along, options, "along")] if len(options) > 1 and not view.line else []
+    return [choice("Along", request.along, options, "along")] if len(options) > 1 and not view.line else []

@@ -4,17 +4,23 @@ import dataclasses
 import io
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
+
+from explorer.conventions.axis import Axis
+from explorer.conventions.earth.geometry import Rectilinear
+from explorer.conventions.references import named
+from explorer.decode.selection import Pick, as_array, as_index
 from explorer.errors import ExplorerError
-from explorer.formats import table
+from explorer.formats import csv_writer, table
 from explorer.formats.slabs import Slabs
 from explorer.job import Job
 from explorer.store.file import File
 from explorer.ui.messages import DownloadPart
 from explorer.views import figure
 from explorer.views.frame import Frame
-from explorer.views.on_screen import as_xarray, cells_on_screen, shows_derived
+from explorer.views.on_screen import OnScreen
 from explorer.wording import size_text
 
 _MOST_BYTES = 2**28
@@ -43,14 +49,63 @@ def prepare(
     if format in figure.FIGURE_FORMATS:
         data = figure.save(dataclasses.replace(request, size=size), format, along, min(max(rate, 0.5), 50))
         return f"{stem}.{format}", figure.FIGURE_FORMATS[format], data
-    chosen, stream, frame = table.find(format), _Capped(), dataclasses.replace(frame, request=request)
-    array, selection = cells_on_screen(frame)
-    if shows_derived(frame):  # Through xarray, which gives it the coordinates that it has no file for.
+    chosen, stream = table.find(format), _Capped()
+    shown = OnScreen.of(dataclasses.replace(frame, request=request))
+    array, selection = shown.selection()
+    if not shown.region.count:
+        raise ExplorerError("No cell is in view, so there is nothing to save.")
+    if not shown.is_plain:
         _check_size(selection.size * array.dtype.itemsize)
-        chosen.write(Slabs.of_values(as_xarray(frame, file)), stream)
-    else:
+    if chosen.name == "csv":
+        _write_csv(shown, file, stream)
+    elif shown.is_plain:
         chosen.write(Slabs.of_selection(array, selection, "raise", job), stream)
+    else:
+        chosen.write(Slabs.of_values(_self_contained(shown, file)), stream)
     return stem + chosen.suffixes[0], chosen.content_type, stream.getvalue()
+
+
+def _write_csv(shown: OnScreen, file: File, stream: IO[bytes]) -> None:
+    """A grid like the screen's if two rows of labels tell where each cell is, and otherwise a row for each cell."""
+    request, (array, selection) = shown.frame.request, shown.selection()
+    is_grid = len(shown.cells) == 2 and (array.numeric or array.encoding)
+    if request.can.project and not isinstance(request.geometry, Rectilinear):
+        is_grid = False
+    if is_grid and shown.region.runs is None:
+        plain = Slabs.of_selection(array, selection, "raise", request.job) if shown.is_plain else None
+        axes = [request.scene.axes[axis] for axis in shown.cells]
+        labels = (_labels(axis, cells) for axis, cells in zip(axes, shown.cells.values(), strict=True))
+        corner = " \\ ".join(axis.name for axis in axes)
+        csv_writer.write_labelled(plain or Slabs.of_values(shown.as_xarray(file).values), stream, corner, *labels)
+    elif shown.is_plain:
+        csv_writer.write(Slabs.of_selection(array, selection, "raise", request.job), stream, tidy=True)
+    else:
+        found = _self_contained(shown, file)
+        indices = {dim: as_array(cells) for dim, cells in zip(found.dims, shown.cells.values(), strict=True)}
+        found = found.assign_coords({dim: cells for dim, cells in indices.items() if dim not in found.coords})
+        if shown.region.runs is not None:
+            cells = np.nonzero(shown.region.mask_in_order())
+            found = found.isel({dim: type(found)(at, dims="cell") for dim, at in zip(found.dims, cells, strict=True)})
+        csv_writer.write(Slabs.of_values(found), stream, tidy=True)
+
+
+def _labels(axis: Axis, cells: Pick) -> np.ndarray:
+    coordinate = axis.coordinate
+    if coordinate is None:
+        return as_array(cells)
+    if coordinate.shape[0] > axis.length or axis.shown_per_position != 1:
+        return axis.centres(as_array(cells)) * axis.shown_per_position
+    return coordinate.read(coordinate.select(as_index(cells)), "mask")
+
+
+def _self_contained(shown: OnScreen, file: File) -> Any:
+    """The values in memory, with the grid mapping that says where they are."""
+    found, array = shown.as_xarray(file), shown.frame.request.scene.array
+    if mappings := named(array, "grid_mapping")[:1]:
+        attrs = {name: value for name, value in mappings[0].attrs.items() if not name.startswith("_")}
+        found = found.assign_coords({mappings[0].info.name: ((), 0, attrs)})
+        found.encoding["grid_mapping"] = mappings[0].info.name
+    return found
 
 
 def send(name: str, content_type: str, data: bytes, send_message: Callable[[DownloadPart], None]) -> None:

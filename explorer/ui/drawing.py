@@ -14,6 +14,7 @@ from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
+from explorer.views.anchors import anchors_of
 from explorer.views.fitting import carried_over, suitable_kinds
 from explorer.views.frame import Frame, draw, draw_first
 from explorer.views.opening import request_for, scene_for
@@ -41,6 +42,10 @@ class Response:
     """The kinds of view that suit the variable."""
     positions: list[str] = field(default_factory=list)
     """For each axis, the coordinate at its slider."""
+    titles: list[str] = field(default_factory=list)
+    """In a comparison, what each picture shows."""
+    anchors: dict[str, object] = field(default_factory=dict)
+    """The fields that tie `view` to coordinates in a link."""
     partial: bool = False
     """Whether more of the frame is still to come."""
     model: ModelSummary | None = None
@@ -57,8 +62,16 @@ class Response:
             axis.text_with_units(view.index[number]) if number in sliders else ""
             for number, axis in enumerate(scene.axes)
         ]
-        kinds = list(suitable_kinds(scene))
-        return dataclasses.replace(self, frame=frame, view=view, kinds=kinds, positions=positions, partial=partial)
+        return dataclasses.replace(
+            self,
+            frame=frame,
+            view=view,
+            kinds=list(suitable_kinds(scene)),
+            positions=positions,
+            titles=frame.titles,
+            anchors={} if view.at else anchors_of(frame.request, positions),
+            partial=partial,
+        )
 
 
 Preview = Callable[[Response], None]
@@ -133,7 +146,7 @@ class PaneState:
             scene = scene_for(snapshot, view, self.device)
         request, notes = request_for(scene, view, self.open_other)
         request = dataclasses.replace(request, size=self.size, density=self.density, job=job, curves=self.curves)
-        unpositioned = not view.index or (another and not any(view.index))
+        unpositioned = not view.at and (not view.index or (another and not any(view.index)))
         return _at_last_frame(request) if self.to_last_frame else request, notes, unpositioned
 
 

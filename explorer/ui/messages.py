@@ -365,6 +365,14 @@ class ForgetCurves(TypedDict):
     action: Literal["forget_curves"]
 
 
+class OpenMore(TypedDict):
+    action: Literal["more"]
+
+
+class CloseDetail(TypedDict):
+    action: Literal["close_detail"]
+
+
 class AskForCode(TypedDict):
     action: Literal["code"]
     purpose: Literal["values", "notebook"]
@@ -389,6 +397,8 @@ ViewerAction: TypeAlias = (
     | Upload
     | UploadTooLarge
     | ForgetCurves
+    | OpenMore
+    | CloseDetail
     | AskForCode
 )
 

@@ -44,6 +44,12 @@ class Pane(param.Parameterized):
         self._last_drawn: tuple[File | None, str | None] = None, None
         self._device_notice: str | None = None
 
+    @property
+    def stored_view(self) -> View:
+        """The view for a link or a workspace, with the coordinates that its indices stand for."""
+        response = self.response
+        return dataclasses.replace(self.view, **response.anchors) if response.view == self.view else self.view
+
     def show_file(self, file: File | None, view: View | None = None, notes: list[str] | None = None) -> None:
         """With no view, it keeps as much of the one on screen as fits the new file."""
         with self.worker.lock:
@@ -67,7 +73,13 @@ class Pane(param.Parameterized):
             before = self.view if fields.get("path", self.view.path) == self.view.path else View()
             asked = before.changed(**fields)
             changed = {name for name in fields if getattr(asked, name) != getattr(before, name)}
-            reset = fields_reset_by(changed, self._chosen) - set(fields)
+            chosen = self._chosen - {"limits"} if before.fitted_limits else self._chosen | {"limits"}
+            reset = fields_reset_by(changed, chosen)
+            if before.fitted_limits and self._leaves_its_level(before, asked):
+                reset.add("limits")
+            if "kind" in changed and "index" not in fields:
+                asked = _through_last_pin(asked)
+            reset -= set(fields)
             given = {name for name, value in fields.items() if value is not None}
             self._chosen = (self._chosen - reset - set(fields)) | given
             if "path" in changed:
@@ -127,6 +139,15 @@ class Pane(param.Parameterized):
         frame = self.response.frame
         return (self.view, frame.request.scene) if frame and frame.request.view.path == self.view.path else None
 
+    def _leaves_its_level(self, before: View, after: View) -> bool:
+        """Whether a slider other than time has moved."""
+        if not (frame := self.response.frame):
+            return False
+        moved = [axis for axis, (old, new) in enumerate(zip(before.index, after.index, strict=False)) if old != new]
+        named = [name for name, _ in after.at]
+        request = frame.request
+        return any(axis in moved or request.scene.axes[axis].name in named for axis in request.level_axes)
+
     def _state(self, file: File, to_last_frame: bool = False) -> PaneState:
         return PaneState(
             file=file,
@@ -177,3 +198,11 @@ class Pane(param.Parameterized):
             notes.append(notice)
         self._device_notice = notice
         self.param.update(response=response, view=view, notes=list(dict.fromkeys(notes)))
+
+
+def _through_last_pin(view: View) -> View:
+    """Another kind of view has sliders for axes that were on screen. They start at the pin."""
+    if not view.cells:
+        return view
+    pairs = enumerate(zip(view.index, view.cells[-1], strict=False))
+    return dataclasses.replace(view, index=tuple(pin if axis in (view.x, view.y) else at for axis, (at, pin) in pairs))

@@ -31,7 +31,7 @@ def frame(response: Response, view: View, file_name: str) -> messages.Frame:
         "problem": response.problem,
         "drawn": payload(drawn),
         "others": [payload(each.drawn) for each in panes[1:]],
-        "titles": [_title(each) for each in panes if len(panes) > 1],
+        "titles": response.titles,
         "layout": repr(axes),
         "zoom": view.zoom,
         "index": view.index,
@@ -118,13 +118,6 @@ def strokes(lines: Iterable[Stroke]) -> messages.Strokes:
         "width": [each.width for each in lines],
         "alpha": [each.alpha for each in lines],
     }
-
-
-def _title(pane: Frame) -> str:
-    array = pane.request.scene.array
-    if pane.request.view.difference:
-        return "the first less the second"
-    return f"{array.snapshot.name.rpartition('/')[2]}: {array.path}"
 
 
 def _source_text(pane: Frame) -> str:

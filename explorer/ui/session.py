@@ -12,6 +12,7 @@ from explorer.decode.device import Device
 from explorer.decode.gpu.auto import AUTO
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.series.source import SeriesSource
 from explorer.store.file import File, Snapshot
 from explorer.store.source import Version
 from explorer.ui.folder import Folder
@@ -84,6 +85,8 @@ class Session(param.Parameterized):
                 self.file = self._folder().open(file, at_once) if isinstance(file, str) else file
                 if self.folder and (name := file if isinstance(file, str) else file.source.path):
                     self.file_name = self.folder.name_of(name)
+                elif isinstance(source := self.file.source, SeriesSource) and len(source.given_paths()) == 1:
+                    self.file_name = source.name
             except ExplorerError as error:
                 problem = str(error)
             self.is_one_file = bool(self.file and self.file.source.path and os.path.isfile(self.file.source.path))
@@ -128,7 +131,7 @@ class Session(param.Parameterized):
                 self.open(self.file.twin(), self.pane.view, self.pane.notes)
 
     def workspace(self) -> Workspace:
-        return Workspace(self.file_name, self.pane.view, self.pane.curves)
+        return Workspace(self.file_name, self.pane.stored_view, self.pane.curves)
 
     def restore(self, workspace: Workspace, notes: list[str]) -> None:
         """Shows a workspace on the file that it was saved from if that is in the folder, or else on the open one."""

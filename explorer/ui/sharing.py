@@ -4,18 +4,15 @@ import dataclasses
 import os
 
 from explorer.errors import ExplorerError
-from explorer.series.source import SeriesSource
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
-from explorer.views.code import view_code
+from explorer.views.code import local_target, view_code
 from explorer.views.view import View
 
 
 def notebook_code(session: Session, view: View) -> str:
     """It names the files by their full paths, so it runs from any folder."""
-    source = session.file and session.file.source
-    # A list, because `explore` would browse a folder and not join its files.
-    target = source.given_paths() if isinstance(source, SeriesSource) else source and source.path
+    target = session.file and local_target(session.file.source)
     if not target:
         raise ExplorerError("code can be written only for a local file")
     return view_code(target, _with_full_path(session, view))

@@ -75,13 +75,13 @@ class ArrayViewer(Component[messages.ViewerState]):
         self.pane.change(fields)
 
     def on_pair(self, field: str, texts: list[str]) -> None:
-        drawn = self._shown_frame().drawn
-        usual = drawn.limits if field == "limits" and isinstance(drawn, Picture) else None
-        values = (
-            [typed.number(text) if text.strip() or not usual else usual[n] for n, text in enumerate(texts)]
-            if any(texts)
-            else None
-        )
+        frame = self._shown_frame()
+        usual = frame.drawn.limits if field == "limits" and isinstance(frame.drawn, Picture) else None
+        kinds = [(frame.request.units, None)] * 2 if field == "limits" else [("°", "lon"), ("°", "lat")]
+        values = None
+        if any(text.strip() for text in texts):
+            pairs = enumerate(zip(texts, kinds, strict=False))
+            values = [typed.number(text, *kind) if text.strip() or not usual else usual[n] for n, (text, kind) in pairs]
         if field == "limits" and values and not values[0] < values[1]:
             raise ExplorerError("the lower limit must be below the upper one")
         self.pane.change({field: values})
@@ -144,6 +144,18 @@ class ArrayViewer(Component[messages.ViewerState]):
         if isinstance(drawn := frame.drawn, Picture):
             self.pane.worker.submit("pin", lambda job: cell_at(_with_job(frame, job), drawn, x, y), pin, self.tell)
 
+    def on_more(self) -> None:
+        """Looks for files to compare with only now, since it has to open each."""
+        session, path = self.session, self._shown_frame().request.scene.array.path
+        if session.folder and session.is_one_file:
+            work = functools.partial(controls.files_with, path, session.folder, session.file_name)
+            self.pane.worker.submit("other files", work, lambda found: self._set_neighbours(files=found), self.tell)
+
+    def on_close_detail(self) -> None:
+        """A box or a profile lies over the pins' series, which comes back when it is closed."""
+        view = self.pane.view
+        self.pane.change({"line": None, "box": None} if view.line or view.box else {"cells": None})
+
     def on_save(self, format: str, along: int | None, rate: float) -> None:
         frame = self._shown_frame()
         frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.pane.response.view))
@@ -179,8 +191,17 @@ class ArrayViewer(Component[messages.ViewerState]):
 
     def on_code(self, purpose: Literal["values", "notebook"]) -> None:
         frame = self._shown_frame()
-        code = values_code(frame) if purpose == "values" else sharing.notebook_code(self.session, self.pane.view)
-        self.send({"code": code, "purpose": purpose})
+
+        def answer(code: str) -> None:
+            self.send({"code": code, "purpose": purpose})
+
+        def work(job: Job) -> str:
+            return values_code(dataclasses.replace(frame, request=_with_job(frame, job)))
+
+        if purpose == "values":
+            self.pane.worker.submit("code", work, answer, self.tell)
+        else:
+            answer(sharing.notebook_code(self.session, self.pane.stored_view))
 
     def _shown_frame(self) -> Frame:
         if not self.pane.response.frame:
@@ -209,7 +230,7 @@ class ArrayViewer(Component[messages.ViewerState]):
 
     def _link(self) -> messages.Link:
         session, refusal = self.session, ""
-        name, view = session.file_name, self.pane.view
+        name, view = session.file_name, self.pane.stored_view
         if self.host == "notebook":
             try:
                 name, view = sharing.as_jupyter_names(session, view)
@@ -230,8 +251,11 @@ class ArrayViewer(Component[messages.ViewerState]):
         scene, file = frame.request.scene, session.file
         if self._neighbours_of != (key := (file, view.path)):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
-            work = functools.partial(controls.find_neighbours, scene.array, session.folder, session.file_name)
-            self.pane.worker.submit("neighbours", work, self._set_neighbours, delay_s=_SETTLE_S)
+            self.pane.worker.cancel("other files")
+            work = functools.partial(controls.variables_beside, scene.array)
+            self.pane.worker.submit(
+                "neighbours", work, lambda found: self._set_neighbours(variables=found), delay_s=_SETTLE_S
+            )
         sent = payloads.frame(response, view, session.file_name) | {"serial": self._serial, "link": self._link()}
         changes: messages.ViewerState = {"tools": self._tools(), "frame": sent}
         backdrop = frame.drawn.backdrop if isinstance(frame.drawn, Picture) else ()
@@ -251,8 +275,8 @@ class ArrayViewer(Component[messages.ViewerState]):
         if self.pane.response.frame:
             self.publish({"tools": self._tools()})
 
-    def _set_neighbours(self, neighbours: controls.Neighbours) -> None:
-        self._neighbours = neighbours
+    def _set_neighbours(self, **found: Any) -> None:
+        self._neighbours = dataclasses.replace(self._neighbours, **found)
         self._show_tools()
 
     def _show_notices(self) -> None:
@@ -286,9 +310,8 @@ class ArrayViewer(Component[messages.ViewerState]):
             self.publish({"detail": None})
             return
         # A series along the slider that is moving does not change, and must not start again with each step.
-        index = tuple(
-            0 if axis == view.along and not (view.line or view.box) else at for axis, at in enumerate(view.index)
-        )
+        along = frame.request.along
+        index = tuple(0 if axis == along and not (view.line or view.box) else at for axis, at in enumerate(view.index))
         key = frame.request.scene, self.pane.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
         if key == self._probed:
             return

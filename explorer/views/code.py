@@ -9,15 +9,25 @@ from explorer.compute.derived import columns_of
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, as_array
 from explorer.errors import ExplorerError
+from explorer.series.source import SeriesSource
 from explorer.store.model import parent
+from explorer.store.source import Source
+from explorer.views.comparing import comparison
 from explorer.views.frame import Frame
-from explorer.views.on_screen import shows_derived
-from explorer.views.request import Request, comparison
+from explorer.views.on_screen import OnScreen, shows_derived
+from explorer.views.request import Request
 from explorer.views.view import View
 
 _MOST_WEIGHTS = 10_000
 """No more than these are written out as numbers."""
 _PARTS = {"amplitude": "np.abs({})", "phase": "np.angle({})", "real": "{}.real", "imaginary": "{}.imag"}
+
+
+def local_target(source: Source) -> str | list[str] | None:
+    """What `explorer.open` takes for this file or series, from any folder; None if it is not on this machine."""
+    if not isinstance(source, SeriesSource):
+        return source.path
+    return source.given_paths() or None  # A list, because `explore` would browse a folder and not join its files.
 
 
 def view_code(file: str | list[str], view: View) -> str:
@@ -26,49 +36,92 @@ def view_code(file: str | list[str], view: View) -> str:
 
 
 def values_code(frame: Frame) -> str:
-    """It needs only h5py or xarray, unless it weighs the cells of an irregular grid.
+    """It leaves them in `values`, and those of a picture beside them in `other`.
 
-    The decoding is spelled out, because their own differs from ours.
+    It needs only h5py or xarray, unless it reads a series or weighs the cells of an irregular grid. The decoding is
+    spelled out, because their own differs from ours.
     """
-    request, view = frame.request, frame.request.view
-    array = request.scene.array
-    if array.snapshot.source.path is None:
-        raise ExplorerError("Code can be written only for a local file.")
-    picks: dict[int, Pick] = dict(frame.drawn.picks)
-    picks |= {axis: range(array.shape[axis]) for axis in (*view.reduce, *request.whole_axes)}
-    part = view.part if shows_derived(frame) else None
     imports, lines = {"import numpy as np"}, []
-    lines += _reading("values", array, picks, view.index, part, imports)
+    for name, pane, title in zip(("values", "other"), frame.panes, [*frame.titles, ""], strict=False):
+        about = f"{name}: {title}" if title else pane.request.caption
+        lines += ["", *([f"# {_one_line(about)}"] if about else []), *_pane_lines(name, OnScreen.of(pane), imports)]
+    return "\n".join([*sorted(imports), *lines, ""])
+
+
+def _source(array: Array) -> str | list[str]:
+    if (source := local_target(array.snapshot.source)) is None:
+        raise ExplorerError("Code can be written only for local files.")
+    return source
+
+
+def _one_line(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def _pane_lines(name: str, shown: OnScreen, imports: set[str]) -> list[str]:
+    request, view = shown.frame.request, shown.frame.request.view
+    spans = {axis: _span(cells) for axis, cells in shown.cells.items()}
+    picks = spans | {axis: request.cells_along(axis) for axis in view.reduce}
+    part = view.part if shows_derived(shown.frame) else None
+    lines = _reading(name, request.scene.array, picks, view.index, part, imports)
     if view.difference and request.other:
-        lines += [
-            *_reading_other(request, picks, part, imports),
-            "values = values.astype(float) - other",
-        ]
+        lines += [*_reading_other(request, picks, part, imports), f"{name} = {name}.astype(float) - other"]
     if view.reduce:
-        lines += _reducing(request, picks, imports)
-    return "\n".join([*sorted(imports), "", *lines, ""])
+        lines += _reducing(name, request, picks, imports)
+    kept = sorted(spans)
+    for axis, cells in shown.cells.items():
+        if not isinstance(cells, range):
+            lines.append(f"{name} = {name}.take({_indices_text(cells - spans[axis].start)}, axis={kept.index(axis)})")
+    if shown.is_transposed:
+        lines.append(f"{name} = {name}.transpose{tuple(map(kept.index, shown.cells))}  # as on screen")
+    if shown.region.runs is not None:
+        rows, ends = np.nonzero(np.diff(shown.region.mask_in_order(), axis=1, prepend=False, append=False))
+        runs = list(zip(rows[::2].tolist(), ends[::2].tolist(), ends[1::2].tolist(), strict=True))
+        lines += [
+            f"in_view = np.zeros({name}.shape, bool)",
+            f"for row, start, stop in {runs}:",
+            "    in_view[row, start:stop] = True",
+            f"{name} = np.where(in_view, np.ma.filled({name}.astype(float), np.nan), np.nan)",
+        ]
+    return lines
 
 
-def _reading_other(request: Request, picks: Mapping[int, Pick], part: str | None, imports: set[str]) -> list[str]:
+def _span(cells: Pick) -> range:
+    return cells if isinstance(cells, range) else range(int(cells.min()), int(cells.max()) + 1)
+
+
+def _reading_other(request: Request, picks: Mapping[int, range], part: str | None, imports: set[str]) -> list[str]:
     """The cells that match ours, where the other variable has its labels in another order."""
     assert request.other
     orders, kept = comparison(request.scene, request.other).orders, sorted(picks)
-    index = tuple(int(orders[axis][at]) if axis in orders else at for axis, at in enumerate(request.view.index))
+    index = tuple(
+        int(orders[axis][at]) if axis in orders and axis not in picks else at
+        for axis, at in enumerate(request.view.index)
+    )
+    if -1 in index:
+        return ["other = np.nan  # The other variable has no such step."]
     wanted = {axis: order[as_array(picks[axis])] for axis, order in orders.items() if axis in picks}
-    spans = {axis: range(int(cells.min()), int(cells.max()) + 1) for axis, cells in wanted.items()}
+    spans = {axis: _span(cells.clip(0)) for axis, cells in wanted.items() if len(cells)}
     lines = _reading("other", request.other.array, {**picks, **spans}, index, part, imports)
-    for axis, cells in wanted.items():
-        order = (cells - cells.min()).tolist()
-        lines.append(f"other = other.take({order}, axis={kept.index(axis)})  # in the order of the first")
+    for axis, span in spans.items():
+        order, position = _indices_text(wanted[axis].clip(0) - span.start), kept.index(axis)
+        lines.append(f"other = other.take({order}, axis={position}).astype(float)  # in the order of the first")
+        if (lacking := np.flatnonzero(wanted[axis] < 0)).size:
+            lines.append(f"other[{':, ' * position}{_indices_text(lacking)}] = np.nan  # It has no such steps.")
     return lines
 
 
 def _reading(
-    name: str, array: Array, picks: Mapping[int, Pick], index: tuple[int, ...], part: str | None, imports: set[str]
+    name: str, array: Array, picks: Mapping[int, range], index: tuple[int, ...], part: str | None, imports: set[str]
 ) -> list[str]:
-    info, path = array.info, array.snapshot.source.path
-    key = _key(picks, index)
-    if info.netcdf and info.dtype.kind in "iufS" and not info.enum:
+    info, path, key = array.info, _source(array), _key(picks, index)
+    if isinstance(array.snapshot.source, SeriesSource):
+        imports.add("import explorer")
+        lines = [
+            f'with explorer.open({path!r}, errors="mask") as series:',
+            f"    {name} = series[{info.path!r}].raw[{key}]",
+        ]
+    elif info.netcdf and info.dtype.kind in "iufS" and not info.enum:
         imports.add("import xarray as xr")
         group = f", group={parent(info.path)!r}" if parent(info.path) != "/" else ""
         lines = [
@@ -76,11 +129,17 @@ def _reading(
             f"    {name} = file[{info.name!r}][{key}].values",
         ]
     else:
-        imports |= {
-            "import h5py",
-            *(["import hdf5plugin"] if any(each.id > 6 for each in info.storage.filters) else []),
-        }
-        lines = [f"with h5py.File({path!r}) as file:", f"    {name} = file[{info.path!r}][{key}]"]
+        imports.add("import h5py")
+        if any(each.id > 6 for each in info.storage.filters):
+            imports.add("import hdf5plugin")
+        lines = [f"with h5py.File({path!r}) as file:"]
+        if info.type_name == "array":
+            lines += [
+                f"    dataset, key = file[{info.path!r}], np.index_exp[{key}]  # Each of its cells is an array.",
+                f"    {name} = dataset[key[: dataset.ndim]][(..., *key[dataset.ndim :])]",
+            ]
+        else:
+            lines.append(f"    {name} = file[{info.path!r}][{key}]")
     recipe = array.recipe
     if array.numeric and recipe.stored.kind != info.dtype.kind:
         lines.append(f"{name} = {name}.astype(np.{recipe.stored.name})  # stored as signed")
@@ -111,43 +170,42 @@ def _reading(
     return lines
 
 
-def _reducing(request: Request, picks: Mapping[int, Pick], imports: set[str]) -> list[str]:
+def _reducing(name: str, request: Request, picks: Mapping[int, range], imports: set[str]) -> list[str]:
     view, kept = request.view, sorted(picks)
     axes = tuple(kept.index(axis) for axis in view.reduce)
-    lines = ["values = np.ma.masked_invalid(values.astype(float))"]
+    lines = [f"{name} = np.ma.masked_invalid({name}.astype(float))"]
     if view.reduction == "missing":
-        return [f"values = np.isnan(np.ma.filled(values.astype(float), np.nan)).mean(axis={axes})"]
+        return [f"{name} = np.isnan(np.ma.filled({name}.astype(float), np.nan)).mean(axis={axes})"]
     weights = request.area_weights(view.reduce) if view.reduction in ("mean", "std") else []
     if not weights:
-        return [*lines, f"values = values.{view.reduction}(axis={axes}).filled(np.nan)"]
+        return [*lines, f"{name} = {name}.{view.reduction}(axis={axes}).filled(np.nan)"]
     if all(each.size == max(each.shape) <= _MOST_WEIGHTS and np.argmax(each.shape) in view.reduce for each in weights):
-        lines.append("weights = np.ones(values.shape)")
+        lines.append(f"weights = np.ones({name}.shape)")
         for along in (each for each in weights if not np.allclose(each, each.flat[0], rtol=1e-12, atol=0)):
             numbers, shape = [float(f"{each:.10g}") for each in along.flat], tuple(along.shape[axis] for axis in kept)
             lines.append(f"weights *= np.reshape({numbers}, {shape})  # the cells' areas")
     else:
         imports.add("import explorer")
         array = request.scene.array
-        lines.append(f"with explorer.open({array.snapshot.source.path!r}) as store:")
+        lines.append(f'with explorer.open({_source(array)!r}, errors="mask") as store:')
         lines.append(f"    weights = store[{array.path!r}].area_weights(np.s_[{_key(picks, view.index)}])")
-    lines.append(f"mean = np.ma.average(values, {axes}, weights, keepdims=True)")
+    lines.append(f"mean = np.ma.average({name}, {axes}, weights, keepdims=True)")
     result = (
         f"mean.squeeze({axes})"
         if view.reduction == "mean"
-        else f"np.sqrt(np.ma.average((values - mean) ** 2, {axes}, weights))"
+        else f"np.sqrt(np.ma.average(({name} - mean) ** 2, {axes}, weights))"
     )
-    return [*lines, f"values = {result}.filled(np.nan)"]
+    return [*lines, f"{name} = {result}.filled(np.nan)"]
 
 
-def _key(picks: Mapping[int, Pick], index: tuple[int, ...]) -> str:
-    return ", ".join(_key_text(picks[axis]) if axis in picks else str(at) for axis, at in enumerate(index)) or "..."
+def _key(picks: Mapping[int, range], index: tuple[int, ...]) -> str:
+    parts = (f"{picks[axis].start}:{picks[axis].stop}" if axis in picks else str(at) for axis, at in enumerate(index))
+    return ", ".join(parts) or "..."
 
 
-def _key_text(pick: Pick) -> str:
-    if isinstance(pick, range):
-        return f"{pick.start}:{pick.stop}"
-    runs = np.split(pick, np.flatnonzero(np.diff(pick) > 1) + 1)
-    return f"np.r_[{', '.join(f'{run[0]}:{run[-1] + 1}' for run in runs)}]"
+def _indices_text(indices: np.ndarray) -> str:
+    runs = np.split(indices, np.flatnonzero(np.diff(indices) != 1) + 1)
+    return f"np.r_[{', '.join(f'{run[0]}:{run[-1] + 1}' if len(run) > 1 else str(run[0]) for run in runs)}]"
 
 
 def _literal(value: Any) -> str:

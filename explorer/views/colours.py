@@ -69,8 +69,9 @@ def has_categories(request: Request) -> bool:
     return not request.is_derived and not request.view.cmap and (named or bool(request.scene.hints.palette))
 
 
-def colour(request: Request, values: np.ndarray, notes: list[str]) -> Colouring:
-    return (has_categories(request) and _by_category(request, values)) or _by_scale(request, values, notes)
+def colour(request: Request, values: np.ndarray, notes: list[str], every: str) -> Colouring:
+    """`every` says what the values are, for the note that they are all the same."""
+    return (has_categories(request) and _by_category(request, values)) or _by_scale(request, values, notes, every)
 
 
 def mark_states(
@@ -88,7 +89,7 @@ def state_legend(codes: np.ndarray) -> list[tuple[str, str]]:
     return [entry for code, entry in STATES.items() if (codes == code).any()]
 
 
-def _by_scale(request: Request, values: np.ndarray, notes: list[str]) -> Colouring:
+def _by_scale(request: Request, values: np.ndarray, notes: list[str], every: str) -> Colouring:
     view, scene = request.view, request.scene
     decided = view.limits and view.scale
     usable = values if decided else _without_sentinels(request, values)
@@ -98,8 +99,8 @@ def _by_scale(request: Request, values: np.ndarray, notes: list[str]) -> Colouri
         scale, settled = Scale(name, *view.limits), True
     else:
         scale, settled = fitting_scale(name, usable, view.limits, 0.5, notes)
-        if not settled and sample.size:
-            notes.append(f"Every value here is {sample[0]:.7g}.")
+        if not settled and sample.size and (usable is values or sample[0] == np.nanmax(values)):
+            notes.append(f"{every} here is {sample[0]:.7g}.")
     cmap = view.cmap if view.cmap in COLOUR_MAPS else "viridis"
     signed = view.difference or _ANOMALY.search(f"{scene.title} {scene.array.info.name}")
     lesser, greater = sorted((-scale.low, scale.high))

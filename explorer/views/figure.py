@@ -35,15 +35,17 @@ def _animation(request: Request, along: int | None, rate: float) -> bytes:
     from PIL import Image
 
     view, job = request.view, request.job
-    free = request.free_axes
+    free = [axis for axis in request.free_axes if len(request.cells_along(axis)) > 1]
     if not free:
         raise ExplorerError(f"{view.path} has no dimension left to animate along")
     axis = along if along in free else free[0]
-    length = request.scene.shape[axis]
-    positions = range(0, length, -(-length // MOST_GIF_FRAMES))
+    cells = request.cells_along(axis)
+    positions = cells[:: -(-len(cells) // MOST_GIF_FRAMES)]
     first = draw(request).drawn
     if isinstance(first, Picture) and first.colour_bar:
         view = first.lend_colours(view)
+    if view.fitted_limits and axis in request.level_axes:
+        view = view.without(["limits"])
     images = []
     for done, position in enumerate(positions):
         job.report(done, len(positions))
@@ -72,6 +74,8 @@ def _render(frame: Frame, format: str, density: float) -> bytes:
         width, height = min(width, height * aspect), min(height, width / aspect)
     legend = frame.drawn.legend
     bottom += 18 * -(-len(legend) // 3) + 14 * len(frame.drawn.notes)
+    titles = frame.titles or [""] * len(frames)
+    top += 32 if any(titles) else 0
     left += int(max(0, 300 - width) / 2)
     right += int(max(0, 300 - width) / 2)
     whole = (left + width + right) * len(frames), top + height + bottom
@@ -82,13 +86,13 @@ def _render(frame: Frame, format: str, density: float) -> bytes:
         for number, each in enumerate(frames):
             start = left + number * (left + width + right)
             plot = figure.add_axes((start / whole[0], bottom / whole[1], width / whole[0], height / whole[1]))
-            _draw_picture(plot, each, width, height)
+            _draw_picture(plot, each, titles[number], width, height)
         output = io.BytesIO()
         figure.savefig(output, format=format, dpi=_DPI * density, facecolor="white")
     return output.getvalue()
 
 
-def _draw_picture(plot: Any, frame: Frame, width: float, height: float) -> None:
+def _draw_picture(plot: Any, frame: Frame, files: str, width: float, height: float) -> None:
     from matplotlib.colors import to_rgba_array
     from matplotlib.patches import Patch
 
@@ -113,12 +117,11 @@ def _draw_picture(plot: Any, frame: Frame, width: float, height: float) -> None:
     plot.set_frame_on(bool(picture.x.label or picture.x.ticks))
     if picture.value_scale:
         plot.grid(alpha=0.25)
-    lines = (
-        textwrap.shorten(text, int(max(width, 300) + 160) // 7)
-        for text in (picture.title, frame.request.caption)
-        if text
-    )
-    plot.set_title("\n".join(lines), fontsize=10)
+    room, caption = int(max(width, 300) + 160) // 7, frame.request.caption
+    # The names of the files are never cut short, since their ends often tell them apart.
+    named = textwrap.wrap(files.removesuffix(f", {caption}"), room, break_on_hyphens=False)
+    lines = textwrap.shorten(picture.title, room), *named, textwrap.shorten(caption, room)
+    plot.set_title("\n".join(filter(None, lines)), fontsize=10)
     if bar := picture.colour_bar:
         key = plot.inset_axes((1 + 14 / width, 0, 14 / width, 1))
         key.imshow(to_rgba_array(bar.colours)[:, None], extent=(0, 1, 0, 1), origin="lower", aspect="auto")

@@ -3,9 +3,10 @@
 import dataclasses
 from typing import Any
 
+from explorer.views.anchors import resolved
 from explorer.views.colours import COLOUR_MAPS
+from explorer.views.comparing import grid_match
 from explorer.views.kinds import Kind, kinds
-from explorer.views.request import comparison
 from explorer.views.scene import Scene
 from explorer.views.view import COLOUR_FIELDS, View, fields_where
 
@@ -28,7 +29,7 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     index = tuple(
         min(max(0, at), max(0, length - 1)) for at, length in zip((*view.index, *[0] * len(shape)), shape, strict=False)
     )
-    if view.index and index != view.index:
+    if view.index and index != view.index and not view.at:
         notes.append(f"The position {list(view.index)} does not fit the shape {list(shape)}, so this is the nearest.")
     if view.cmap and view.cmap not in COLOUR_MAPS:
         notes.append(f"There is no colour map {view.cmap!r}.")
@@ -37,7 +38,9 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         notes.append(f"{scene.array.info.name} has no part {view.part!r}.")
     numeric = scene.plottable and kind.can.derive
     reduce = tuple(sorted({axis for axis in view.reduce if 0 <= axis < len(shape) and axis not in shown and numeric}))
-    if (view.difference or view.both) and other and (reason := comparison(scene, other).reason):
+    if dropped := [scene.axes[axis].name for axis in view.reduce if axis in shown]:
+        notes.append(f"{' and '.join(dropped)} cannot be both on screen and reduced over, so it is not reduced.")
+    if (view.difference or view.both) and other and (reason := grid_match(scene, other).reason):
         notes.append(f"There is no difference to show: {reason}.")
     elif (view.difference or view.both) and other and other.units != scene.units:
         notes.append(f"The units differ, {scene.units or 'none'} and {other.units or 'none'}, and are not converted.")
@@ -48,13 +51,27 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         "index": index,
         "part": view.part if view.part in scene.parts else _usual_part(scene),
         "reduce": reduce,
-        "difference": bool(view.difference and other and numeric and not comparison(scene, other).reason),
+        "difference": bool(view.difference and other and numeric and not grid_match(scene, other).reason),
         "cells": tuple(
             c for c in view.cells if len(c) == len(shape) and all(0 <= i < n for i, n in zip(c, shape, strict=True))
         ),
-        "along": view.along if view.along in series_axes(scene, shown) else next(iter(series_axes(scene, shown)), None),
+        "along": view.along if view.along in scene.long_axes else None,
     }
-    return dataclasses.replace(view, **changes), notes
+    view = resolved(dataclasses.replace(view, **changes), scene, notes)
+    return _in_own_longitudes(view, scene) if kind.can.plot and not kind.can.project else view, notes
+
+
+def _in_own_longitudes(view: View, scene: Scene) -> View:
+    """An axis that is stored from 0° to 360° shows 120°W, so a zoom may give -120 for it."""
+    for start, number in ((0, view.x), (2, view.y)):
+        if view.zoom and number is not None and (axis := scene.axes[number]).role == "lon" and axis.in_degrees:
+            zoom, (west, east) = list(view.zoom), axis.extent
+            low, high = zoom[start : start + 2]
+            shift = 360 * round(((west + east) - (low + high)) / 720)
+            if axis.placed and (high <= west or low >= east) and high + shift > west and low + shift < east:
+                zoom[start : start + 2] = low + shift, high + shift
+                view = dataclasses.replace(view, zoom=tuple(zoom))  # type: ignore[arg-type]
+    return view
 
 
 def _usual_part(scene: Scene) -> str | None:
@@ -62,15 +79,11 @@ def _usual_part(scene: Scene) -> str | None:
     return next(measured, next(iter(scene.parts), None))
 
 
-def series_axes(scene: Scene, shown: set[int | None]) -> list[int]:
-    """The axes that a cell's series can run along, the likeliest first."""
-    return sorted(scene.long_axes, key=lambda axis: (axis in shown, scene.axes[axis].role != "t"))
-
-
 def _axes(view: View, scene: Scene, kind: Kind, notes: list[str]) -> tuple[int | None, int | None]:
     usual = kind.axes(scene)
     if not kind.can.choose_axes:
         return usual
+    usual = _suited_axes(view, scene, usual)
     every = range(len(scene.shape))
     if any(axis is not None and axis not in every for axis in (view.y, view.x)):
         notes.append(f"{scene.array.info.name} has only {len(every)} dimensions, so these are its usual axes.")
@@ -84,6 +97,17 @@ def _axes(view: View, scene: Scene, kind: Kind, notes: list[str]) -> tuple[int |
     return y, x
 
 
+def _suited_axes(view: View, scene: Scene, usual: tuple[int | None, int | None]) -> tuple[int | None, int | None]:
+    """The usual axes, but for a curve that follows the pins' series, and for axes that are reduced over."""
+    y, x = usual
+    if y is None and view.cells and view.along in scene.long_axes:
+        x = view.along
+    spare = [axis for axis in scene.long_axes if axis not in (*view.reduce, y, x)]
+    if len(spare) >= sum(axis in view.reduce for axis in (y, x)):
+        x, y = (spare.pop() if axis in view.reduce else axis for axis in (x, y))
+    return y, x
+
+
 def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen: frozenset[str]) -> View:
     """Keeps the zoom, the slice and the colours on a change to a variable with the same grid.
 
@@ -91,7 +115,7 @@ def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen
     """
     same_axes = [(a.name, a.length) for a in before.axes] == [(a.name, a.length) for a in scene.axes]
     suits = before.plottable and scene.plottable and previous.kind in suitable_kinds(scene)
-    if not (same_axes and suits and comparison(before, scene).identical):
+    if not (same_axes and suits and grid_match(before, scene).identical):
         positions = {
             (a.name, a.length): at
             for a, dim, at in zip(before.axes, before.array.dims, previous.index, strict=False)
@@ -100,7 +124,7 @@ def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen
         return dataclasses.replace(view, index=tuple(positions.get((a.name, a.length), 0) for a in scene.axes))
     names = fields_where(lambda setting: setting.carried)
     names += [name for name in fields_where(lambda setting: setting.sticky) if name in chosen]
-    comparable = "limits" in chosen or scene.units not in ("", "1", "-")
+    comparable = (previous.limits and not previous.fitted_limits) or scene.units not in ("", "1", "-")
     if before.units == scene.units and comparable and not previous.difference:
-        names += COLOUR_FIELDS
+        names += [*COLOUR_FIELDS, "fitted_limits"]
     return dataclasses.replace(view, **{name: getattr(previous, name) for name in names})

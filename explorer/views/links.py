@@ -6,8 +6,11 @@ from urllib.parse import parse_qs, urlsplit
 
 from explorer.views.view import View
 
-VERSION = 1
+VERSION = 2
 """Raise it when a field changes its meaning, and have `from_json` migrate the older ones."""
+_READABLE = (1, VERSION)
+"""Version 1 has no coordinates, and does not say who set the limits. The defaults of the newer fields give its meaning:
+positions are taken by index, and limits count as the user's."""
 _LONGEST = 16_000
 
 
@@ -21,7 +24,7 @@ def from_json(stored: Any) -> tuple[View, list[str]]:
         return View(), ["The saved view is malformed, so this is the usual one."]
     view, faults = View().merged({name: value for name, value in stored.items() if name != "v"})
     notes = [f"Part of the saved view was left out: {'; '.join(faults[:4])}."] if faults else []
-    if stored.get("v") != VERSION:
+    if stored.get("v") not in _READABLE:
         notes.append(
             f"The saved view is of version {str(stored.get('v'))[:20]}, not {VERSION}, so it may not be exact."
         )

@@ -23,7 +23,7 @@ def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] =
     def picture_of(binned: Binned) -> Picture:
         values, notes = binned.layers[how], damage_notes(binned)
         written = values if binned.cells is None else np.where(binned.cells == 0, values, np.nan)
-        colouring = colours.colour(request, written, notes)
+        colouring = colours.colour(request, written, notes, _every_value(request, placement, binned))
         codes = colours.mark_states(colouring.codes, values, binned.cells, binned.pending)
         pixels = placement.lay(codes, colours.OUTSIDE)
         if binned.pending is None and codes.min() >= colours.LEVELS and not notes:
@@ -51,6 +51,14 @@ def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] =
     picture = picture_of(request.bins(array, array.select(request.key(picks)), factors, (how,), preview))
     add_layers(request, placement, picture)
     return picture
+
+
+def _every_value(request: Request, placement: Placement, binned: Binned) -> str:
+    """A claim about the picture holds neither for the cells inside a pixel, nor for those that were never written."""
+    written = "" if binned.cells is None else "written "
+    if max(placement.factors.values()) == 1:
+        return f"Every {written}value"
+    return f"The {'maximum' if request.view.pixels == 'max' else 'mean'} of every {written}pixel"
 
 
 def framed(placement: Placement, raster: Raster, binned: Binned, notes: list[str], **rest: object) -> Picture:

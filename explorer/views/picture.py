@@ -108,8 +108,9 @@ class Picture(Drawn):
     locate: Callable[[np.ndarray, np.ndarray], Cells] | None = None
 
     def lend_colours(self, view: View) -> View:
-        """Returns the view with this picture's colour map, scale and limits."""
-        return replace(view, **{name: getattr(self, name) for name in COLOUR_FIELDS})
+        """Returns the view with this picture's colour map and scale, and with its limits unless the view has some."""
+        lent = replace(view, **{name: getattr(self, name) for name in COLOUR_FIELDS})
+        return replace(lent, limits=view.limits) if view.limits else replace(lent, fitted_limits=True)
 
 
 @dataclass(eq=False, kw_only=True)

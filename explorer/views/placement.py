@@ -180,6 +180,7 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
     projection = Projection.for_grid(geometry, view.projection, view.centre)
     home = projection.home(geometry)
     area = view.zoom or home
+    projection = projection.showing(view.zoom) if view.zoom else projection
     aspect = (area[1] - area[0]) / (area[3] - area[2])
     south, north = geometry.extent[2:]
     if projection.flat and north - south < 60:  # A region keeps its shape at its middle latitude.

@@ -11,13 +11,16 @@ from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.views import ticks
 from explorer.views.curves import Curve, chart
-from explorer.views.picture import SERIES_COLOURS, Dots, Picture, Ruler, Stroke
-from explorer.views.placement import covering
+from explorer.views.picture import SERIES_COLOURS, Cells, Dots, Picture, Ruler, Stroke
 from explorer.views.readout import place_text
+from explorer.views.region import in_box
 from explorer.views.request import Request, damage_notes
 from explorer.views.rulers import ruler_of, span_of
 
 _PROFILE_SAMPLES = 1000
+"""A profile has at least these, and more wherever they would skip a cell."""
+_PROFILE_HALVINGS = 20
+_MOST_PROFILE_SAMPLES = 2**22
 _EARTH_RADIUS_KM = 6371.0
 _MOST_MASK_CELLS = 2**24
 
@@ -58,7 +61,7 @@ def probe(request: Request, picture: Picture, size: tuple[float, float]) -> Prob
         return _profile(request, picture, size)
     if view.box:
         return _box(request, picture, size)
-    return _series(request, size) if view.cells and view.along is not None else None
+    return _series(request, size) if view.cells and request.along is not None else None
 
 
 def _position(request: Request, picture: Picture, cell: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +74,7 @@ def _position(request: Request, picture: Picture, cell: tuple[int, ...]) -> tupl
 
 
 def _series(request: Request, size: tuple[float, float]) -> Probe:
-    view, number = request.view, request.view.along
+    view, number = request.view, request.along
     assert number is not None
     axis = request.scene.axes[number]
     span, curves, notes = span_of(axis, *axis.extent, size[0], every_cell=True), [], []
@@ -94,12 +97,12 @@ def _small_chart(request: Request, curves: list[Curve], along: Ruler, size: tupl
 def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:
     assert request.view.line and picture.locate
     x0, x1, y0, y1 = request.view.line
-    x, y = np.linspace(x0, x1, _PROFILE_SAMPLES), np.linspace(y0, y1, _PROFILE_SAMPLES)
-    found = picture.locate(x, y)
+    shares, found = _samples_of_each_cell(request, picture)
+    x, y = x0 + shares * (x1 - x0), y0 + shares * (y1 - y0)
     inside = np.flatnonzero(np.min(list(found.values()), axis=0) >= 0)
-    array, values = request.values(), np.full(_PROFILE_SAMPLES, np.nan)
+    array, values = request.values(), np.full(len(shares), np.nan)
     # Short stretches, so that a diagonal reads a narrow band of chunks and not their whole rectangle.
-    for stretch in np.array_split(inside, math.ceil(len(inside) / 50)) if len(inside) else ():
+    for stretch in np.array_split(inside, math.ceil(len(inside) / 100)) if len(inside) else ():
         request.job.check()
         picks, positions = zip(
             *(np.unique(cells[stretch], return_inverse=True) for cells in found.values()), strict=True
@@ -119,17 +122,50 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
     elif up.placed == across.placed and (not up.placed or (up.units == across.units and not up.time)):
         distance, units = np.hypot(x - x0, y - y0), up.units if up.placed else "cells"
     else:
-        distance, units = np.linspace(0, 100, _PROFILE_SAMPLES), "%"
+        distance, units = 100 * shares, "%"
     length = float(distance[-1]) or 1.0
     along = Ruler(
         f"along the line ({units})" if units else "along the line", 0, length, ticks.linear(0, length, size[0] / 90)
     )
     curves = [Curve(request.label, distance, values)]
-    return Probe("Profile, from the dot", _small_chart(request, curves, along, size), curves=curves)
+    return Probe(
+        "Profile, from the dot", _small_chart(request, [curves[0].thinned(size[0])], along, size), curves=curves
+    )
+
+
+def _samples_of_each_cell(request: Request, picture: Picture) -> tuple[np.ndarray, Cells]:
+    """Points that miss no cell which the line crosses, as shares of its length, and their cells."""
+    assert request.view.line
+    x0, x1, y0, y1 = request.view.line
+
+    def locate(shares: np.ndarray) -> Cells:
+        assert picture.locate
+        request.job.check()
+        return picture.locate(x0 + shares * (x1 - x0), y0 + shares * (y1 - y0))
+
+    shares = evenly = np.linspace(0, 1, _PROFILE_SAMPLES)
+    found = locate(shares)
+    axes, cells = list(found), np.array(list(found.values()))
+    # On a grid, cells that share a side have nothing between them. The numbers of a mesh's cells do not tell that.
+    most_apart = 1 if len(axes) > 1 else 0
+    for _ in range(_PROFILE_HALVINGS):
+        after = np.flatnonzero(np.abs(np.diff(cells)).sum(axis=0) > most_apart) + 1
+        if not after.size:
+            break
+        if len(shares) + after.size > _MOST_PROFILE_SAMPLES:
+            raise ExplorerError("The line crosses too many cells for a profile; draw a shorter one.")
+        middles = (shares[after - 1] + shares[after]) / 2
+        new = np.array(list(locate(middles).values()))
+        shares, cells = np.insert(shares, after, middles), np.insert(cells, after, new, axis=1)
+        # The first and the last point in each cell are enough.
+        changes = np.diff(cells).any(axis=0)
+        kept = np.r_[True, changes] | np.r_[changes, True] | np.isin(shares, evenly)
+        shares, cells = shares[kept], cells[:, kept]
+    return shares, dict(zip(axes, cells, strict=True))
 
 
 def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:
-    view, scene = request.view, request.scene
+    view, scene, along = request.view, request.scene, request.along
     names = ("mean", "std", "min", "max", "sum", "count")
     found, weighted = _over_box(request, picture, names, {})
     if not found:
@@ -141,18 +177,16 @@ def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe
     if found.damage:
         facts.append(("left out", found.damage))
     result = Probe("Box, weighted by area" if weighted else "Box", None, facts)
-    if view.along is None or view.along in request.shown:
+    if along is None or along in request.shown:
         return result
-    axis = scene.axes[view.along]
-    if picture.projection and scene.places and view.along in scene.places.other_axes and scene.moves:
+    axis = scene.axes[along]
+    if picture.projection and scene.places and along in scene.places.other_axes and scene.moves:
         # The box stays where it is on Earth, so it holds other cells at each step.
-        indices = ((*view.index[: view.along], at, *view.index[view.along + 1 :]) for at in range(axis.length))
+        indices = ((*view.index[:along], at, *view.index[along + 1 :]) for at in range(axis.length))
         steps = (replace(request, view=replace(view, index=index)) for index in indices)
-        parts = [
-            _over_box(step, picture, ("mean",), {view.along: range(at, at + 1)})[0] for at, step in enumerate(steps)
-        ]
+        parts = [_over_box(step, picture, ("mean",), {along: range(at, at + 1)})[0] for at, step in enumerate(steps)]
     else:
-        parts = [_over_box(request, picture, ("mean",), {view.along: range(axis.length)})[0]]
+        parts = [_over_box(request, picture, ("mean",), {along: range(axis.length)})[0]]
     means = np.concatenate([part.values["mean"].ravel() if part else [np.nan] for part in parts])
     result.curves = [Curve("mean", axis.centres(np.arange(axis.length)), means)]
     result.title += f", and its mean along {axis.name}"
@@ -167,48 +201,16 @@ def _over_box(
     request: Request, picture: Picture, names: tuple[str, ...], along: dict[int, Pick]
 ) -> tuple[Reduced | None, bool]:
     """The reduction of the box at each of the cells `along`, or None if it is empty; and whether it is weighted."""
-    picks, mask = _cells_in_box(request, picture)
-    if not all(len(pick) for pick in picks.values()):
+    region = in_box(request, picture)
+    picks = region.picks
+    if not region.count:
         return None, False
+    if region.runs is not None and math.prod(map(len, picks.values())) > _MOST_MASK_CELLS:
+        raise ExplorerError("The box is too large for a map; draw it on the image instead.")
     view = request.view
     here = {axis: range(at, at + 1) for axis, at in enumerate(view.index)}
     weights = request.area_weights(tuple(picks), here | picks | along)
-    masks = [] if mask is None else [spread(mask, list(picks), len(view.index))]
+    masks = [] if region.runs is None else [spread(region.mask(), list(picks), len(view.index))]
     array = request.values((*picks, *along), reduce=not along.keys() & set(view.reduce))
     selection = array.select(request.key(picks | along))
     return reduce_over(array, selection, tuple(picks), [*weights, *masks], names, request.job), bool(weights)
-
-
-def _cells_in_box(request: Request, picture: Picture) -> tuple[dict[int, Pick], np.ndarray | None]:
-    """The cells whose centres are in the box: a rectangle of the grid and, if they do not fill it, a mask."""
-    scene, box, projection = request.scene, request.view.box, picture.projection
-    assert box
-    if not (projection and (geometry := request.geometry)):
-        picks: dict[int, Pick] = {}
-        for number, (low, high) in zip(request.shown, (box[2:], box[:2]), strict=True):
-            axis = scene.axes[number]
-            cells = span_of(axis, low, high, math.inf).cells
-            ends = axis.centres(np.array([cells[0], cells[-1]]))
-            outside = (ends < low) | (ends > high)
-            picks[number] = cells[int(outside[0]) : len(cells) - int(outside[1])]
-        return picks, None
-
-    near = [np.arange(length) for length in geometry.lengths]
-    if len(near) == 2:
-        found = geometry.locate(
-            *projection.inverse(np.linspace(*box[:2], 200)[None, :], np.linspace(*box[2:], 200)[:, None])
-        )
-        for position, (under, length) in enumerate(zip(found, geometry.lengths, strict=True)):
-            reach, hit = max(2, length // 100), np.unique(under[under >= 0])
-            near[position] = np.array(
-                covering(np.concatenate([hit - reach, hit + reach]).clip(0, length - 1), 1, length)[0]
-            )
-    if math.prod(map(len, near)) > _MOST_MASK_CELLS:
-        raise ExplorerError("The box is too large for a map; draw it on the image instead.")
-    x, y = projection.forward(*geometry.centres(tuple(near)))
-    mask = (x >= box[0]) & (x <= box[1]) & (y >= box[2]) & (y <= box[3])
-    used = [mask.any(axis=tuple(set(range(mask.ndim)) - {position})) for position in range(mask.ndim)]
-    mask = mask[np.ix_(*used)]
-    return dict(
-        zip(geometry.axes, (cells[kept] for cells, kept in zip(near, used, strict=True)), strict=True)
-    ), None if mask.all() else mask

@@ -10,13 +10,14 @@ from explorer.compute import derived
 from explorer.compute.binning import Binned, bin_selection
 from explorer.conventions.alignment import Aligned
 from explorer.conventions.earth.geometry import Geometry, Window
-from explorer.conventions.same_grid import Match, same_axis, same_grid
+from explorer.conventions.same_grid import same_axis
 from explorer.conventions.units import with_units
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection, as_index
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.views.capabilities import Capabilities
+from explorer.views.comparing import comparison
 from explorer.views.picture import Drawn
 from explorer.views.scene import Scene
 from explorer.views.view import View
@@ -42,13 +43,13 @@ class Request:
     curves: tuple[tuple[str, np.ndarray, np.ndarray], ...] = ()
     """The user's own, each a name, x and y."""
     window: Mapping[int, range] | None = None
-    """The only cells that a map shows, along some of its axes."""
+    """Along some axes, the only cells that a map shows, that are reduced, or that an animation runs through."""
 
     @property
     def geometry(self) -> Geometry | None:
         """The grid of the map, where it is at the sliders' positions."""
         whole = self.scene.geometry and self.scene.geometry_at(self.view.index)
-        return Window(whole, self.window) if whole and self.window else whole
+        return Window(whole, self.window) if whole and self.window and self.window.keys() & whole.axes else whole
 
     @property
     def shown(self) -> tuple[int, ...]:
@@ -79,6 +80,24 @@ class Request:
         return [axis for axis in self.slider_axes if self.scene.shape[axis] > 1]
 
     @property
+    def level_axes(self) -> list[int]:
+        """The axes along which limits are fitted again, unless the user set them: all that can move, but time."""
+        return [axis for axis in self.free_axes if not self.scene.is_time(axis)]
+
+    @property
+    def along(self) -> int | None:
+        """The axis that a pinned cell's series runs along."""
+        return next(iter(self.series_axes), None) if self.view.along is None else self.view.along
+
+    @property
+    def series_axes(self) -> list[int]:
+        """The axes that a cell's series can run along, the likeliest first."""
+        return sorted(self.scene.long_axes, key=lambda axis: (axis in self.shown, not self.scene.is_time(axis)))
+
+    def cells_along(self, axis: int) -> range:
+        return (self.window or {}).get(axis, range(self.scene.shape[axis]))
+
+    @property
     def is_derived(self) -> bool:
         return bool(self.view.part or self.view.reduce or self.view.difference)
 
@@ -94,7 +113,8 @@ class Request:
             array = derived.difference(array, theirs, spanned, comparison(self.scene, self.other).orders)
         if view.reduce and reduce:
             weights = self.area_weights(view.reduce) if view.reduction in ("mean", "std") else []
-            array = derived.reduced(array, view.reduce, view.reduction, weights, shown)
+            within = {axis: self.cells_along(axis) for axis in view.reduce}
+            array = derived.reduced(array, view.reduce, view.reduction, weights, shown, within)
         return array
 
     def area_weights(self, axes: tuple[int, ...], picks: Mapping[int, Pick] | None = None) -> list[np.ndarray]:
@@ -141,7 +161,8 @@ class Request:
             reduction=self.view.reduction,
             weighted=self.view.weighted,
         )
-        return Request(scene, view, self.can, self.size, self.density, self.job), axes
+        window = {axes[axis]: self.cells_along(axis) for axis in self.view.reduce}
+        return Request(scene, view, self.can, self.size, self.density, self.job, window=window), axes
 
     @property
     def label(self) -> str:
@@ -167,20 +188,15 @@ class Request:
         parts = [f"{axes[axis].name} {axes[axis].text_with_units(view.index[axis])}" for axis in self.slider_axes]
         if view.reduce:
             weighted = "area-weighted " if view.reduction in ("mean", "std") and self.area_weights(view.reduce) else ""
-            over = " and ".join(axes[axis].name for axis in view.reduce)
+            over = " and ".join(map(self._reduced_text, view.reduce))
             parts.append(f"{weighted}{_REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
         return ", ".join(parts)
 
-
-def comparison(ours: Scene, theirs: Scene) -> Match:
-    """How two variables can be taken cell by cell. Their times may differ."""
-    if ours.shape != theirs.shape:
-        return Match(f"the shapes differ, {list(ours.shape)} and {list(theirs.shape)}")
-    if not theirs.plottable or ours.parts != theirs.parts:
-        return Match("they do not hold the same kind of number")
-    times = [number for number, axis in enumerate(ours.axes) if axis.role == theirs.axes[number].role == "t"]
-    key = ("comparison", *((each.array.identity, *(axis.key for axis in each.axes)) for each in (ours, theirs)))
-    return ours.array.snapshot.remember(key, lambda: same_grid(ours, theirs, times))
+    def _reduced_text(self, number: int) -> str:
+        axis, cells = self.scene.axes[number], self.cells_along(number)
+        if len(cells) == axis.length:
+            return axis.name
+        return f"{axis.name} {axis.text_with_units(cells[0])} to {axis.text_with_units(cells[-1])}"
 
 
 def damage_notes(binned: Binned) -> list[str]:

@@ -9,7 +9,7 @@ from explorer.views import ticks
 from explorer.views.ticks import Ticks
 from explorer.wording import short_number
 
-_SAMPLE = 200_000
+_SAMPLE = 40_000
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,19 @@ def fitting_scale(
     finite = values[np.isfinite(values)]
     if name == "log" and finite.size and finite.min() <= 0:
         if finite.max() <= 0:
-            name, limits = "linear", None
+            name = "linear"
             notes.append("No value is above zero, so the scale is linear.")
         elif finite.min() < 0:
             notes.append("Values below zero have no place on a log scale, and are drawn at its lowest.")
     if limits and (name != "log" or limits[0] > 0):
         return Scale(name, *limits), True
     finite = finite[finite > 0] if name == "log" else finite
+    if limits and limits[1] > 0:
+        lowest = float(finite.min()) if finite.size and finite.min() < limits[1] else limits[1] / 1000
+        notes.append(f"A log scale cannot start at {limits[0]:g}, so it starts at {short_number(lowest)}.")
+        return Scale(name, lowest, limits[1]), True
+    if limits:
+        notes.append("The limits are not above zero, so the log scale does not use them.")
     if not finite.size:
         return Scale(name, 1, 10) if name == "log" else Scale(name, 0, 1), False
     low, high = (

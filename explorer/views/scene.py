@@ -32,6 +32,11 @@ class Scene(Meaning):
     def label(self) -> str:
         return with_units(self.title if len(self.title) <= 32 else self.array.info.name, self.units)
 
+    def is_time(self, axis: int) -> bool:
+        """A dimension that can grow counts as time, unless it measures something else."""
+        role = self.axes[axis].role
+        return role == "t" or (role is None and self.array.dims[axis].unlimited and self.with_role("t") is None)
+
     @property
     def geometry(self) -> Geometry | None:
         """The grid of its map at the first step, if it has a map."""

@@ -20,7 +20,9 @@ class Aspect(enum.Flag):
     VALUES = enum.auto()
     """Which quantity is drawn."""
     RANGE = enum.auto()
-    """Which limits suit that quantity."""
+    """Which limits suit that quantity. Limits that the user set outlast a change of it."""
+    HOLD = enum.auto()
+    """Whether limits are kept at all."""
     PROBE = enum.auto()
     """Which part of the picture is examined below it."""
 
@@ -78,6 +80,12 @@ def tuple_of(*parsers: Parser) -> Parser:
 
 def _sequence(values: Any, most: int) -> list[Any] | tuple[Any, ...]:
     return _require(values, isinstance(values, list | tuple) and len(values) <= most)
+
+
+def labels(value: Any) -> tuple[tuple[str, str], ...]:
+    """Pairs of a name and a text, or a mapping. A number or a date stands for its text."""
+    pairs = _sequence(list(value.items()) if isinstance(value, dict) else value, 64)
+    return tuple(tuple_of(text, lambda each: text(str(each)))(pair) for pair in pairs)
 
 
 segment = tuple_of(number, number, number, number)

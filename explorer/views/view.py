@@ -13,6 +13,7 @@ from explorer.views.settings import (
     flag,
     integer,
     interval,
+    labels,
     list_of,
     number,
     one_of,
@@ -23,6 +24,8 @@ from explorer.views.settings import (
 
 Rectangle = tuple[float, float, float, float]
 """x0, x1, y0, y1, in the units of the plot's axes."""
+Labels = tuple[tuple[str, str], ...]
+"""Pairs of a dimension's name and a coordinate along it, as one would type it."""
 
 SCALES = ("linear", "log", "symlog")
 REDUCTIONS = ("mean", "sum", "min", "max", "std", "missing")
@@ -52,6 +55,8 @@ class View:
     """The axis that runs up or down."""
     index: Annotated[tuple[int, ...], Setting(list_of(integer), carried=True)] = ()
     """A position on each axis. Those of the axes on screen are ignored."""
+    at: Annotated[Labels, Setting(labels)] = ()
+    """Positions by coordinate, such as `{"time": "2020-03-01", "level": "850 hPa"}`. They are turned into `index`."""
     raw: Annotated[bool, Setting(flag, changes=Aspect.VALUES)] = False
     """Whether raw values are shown, and not physical ones."""
     part: Annotated[str | None, Setting(text, changes=Aspect.VALUES)] = None
@@ -72,10 +77,14 @@ class View:
         str | None, Setting(one_of(*SCALES), changes=Aspect.RANGE, reset_by=Aspect.VALUES, sticky=True)
     ] = None
     """"linear", "log" or "symlog"."""
-    limits: Annotated[tuple[float, float] | None, Setting(interval, reset_by=Aspect.VALUES | Aspect.RANGE)] = None
+    limits: Annotated[
+        tuple[float, float] | None, Setting(interval, reset_by=Aspect.VALUES | Aspect.RANGE | Aspect.HOLD)
+    ] = None
     """The values at the ends of the colour bar or the value axis, in the variable's units."""
-    hold: Annotated[bool, Setting(flag, changes=Aspect.RANGE, carried=True)] = True
-    """Whether the limits stay as they are from frame to frame."""
+    fitted_limits: Annotated[bool, Setting(flag)] = False
+    """Whether `limits` were fitted to a frame, and not set by the user. Another level then fits its own."""
+    hold: Annotated[bool, Setting(flag, changes=Aspect.HOLD, carried=True)] = True
+    """Whether fitted limits stay as they are from one time to the next."""
     pixels: Annotated[str, Setting(one_of("mean", "max"), changes=Aspect.RANGE, carried=True)] = "mean"
     """How the cells under one pixel are reduced: "mean" or "max"."""
 
@@ -115,6 +124,8 @@ class View:
         tuple[tuple[int, ...], ...], Setting(list_of(list_of(integer), most=12), changes=Aspect.PROBE, carried=True)
     ] = ()
     """The indices of the pinned cells, whose series are shown."""
+    cells_at: Annotated[tuple[Labels, ...], Setting(list_of(labels, most=12))] = ()
+    """In a link, the date of each pinned cell, where time is on screen."""
     along: Annotated[int | None, Setting(integer, carried=True)] = None
     """The axis that those series, and a box's mean, run along."""
     line: Annotated[
@@ -125,6 +136,8 @@ class View:
         Rectangle | None, Setting(area, changes=Aspect.PROBE, reset_by=Aspect.AXES | Aspect.PROBE, carried=True)
     ] = None
     """(x0, x1, y0, y1) of a region whose statistics are shown, in the units of `zoom`."""
+    time_units: Annotated[str | None, Setting(text)] = None
+    """In a link, the units in which `zoom`, `line` and `box` give times."""
 
     def to_json(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
@@ -149,7 +162,8 @@ class View:
                 changes[name] = getattr(View, name) if value is None else _SETTINGS[name].parse(value)
             except (TypeError, ValueError, OverflowError):
                 faults.append(f"{value!r:.60} is not a valid {name}")
-        return dataclasses.replace(self, **changes), faults
+        outdated = {note: getattr(View, note) for name, note in _DESCRIBED_BY.items() if name in changes}
+        return dataclasses.replace(self, **outdated | changes), faults
 
     def changed(self, **fields: Any) -> "View":
         """Returns a copy with some fields changed.
@@ -171,6 +185,8 @@ class View:
         return self.changed(**dict.fromkeys(names))
 
 
+_DESCRIBED_BY = {"index": "at", "cells": "cells_at", "limits": "fitted_limits", "zoom": "time_units"}
+"""A new value of one of these fields outdates what another says of the old one."""
 _SETTINGS: dict[str, Setting] = {
     name: hint.__metadata__[0] for name, hint in get_type_hints(View, include_extras=True).items()
 }
@@ -189,7 +205,8 @@ def fields_reset_by(changed: Collection[str], chosen: Collection[str]) -> set[st
     return {
         name
         for name, setting in _SETTINGS.items()
-        if setting.reset_by & aspects and not (setting.sticky and name in chosen)
+        if setting.reset_by & (aspects & ~Aspect.RANGE if name in chosen else aspects)
+        and not (setting.sticky and name in chosen)
     }
 
 

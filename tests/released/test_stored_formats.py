@@ -22,6 +22,7 @@ from explorer import formats
 from explorer.formats import typed_json
 from tests.helpers.browsing import Explorer, chromium, served, watched_page
 from tests.helpers.drawing import curve, painted
+from tests.helpers.grids import unit_vectors
 from tests.helpers.released_samples import typed_values, write_files
 
 FIXTURES = Path(__file__).with_name("0.1.0")
@@ -29,18 +30,28 @@ LINKS = json.loads((FIXTURES / "links.json").read_text(encoding="utf-8"))
 VALUES = typed_values()
 AREAS = np.broadcast_to(np.cos(np.radians(np.arange(-87.5, 90, 5)))[:, None], (6, 36, 72))
 
+
+def behind_the_globe(lon, lat):
+    """The cells of which no part faces a viewer above this place."""
+    parts = np.linspace(-2.499, 2.499, 25)
+    lons, lats = (np.add.outer(np.arange(first, -first + 1, 5), parts) for first in (-177.5, -87.5))
+    return (unit_vectors(lons[None, :, None], lats[:, None, :, None]) @ unit_vectors(lon, lat) < 0).all(axis=(2, 3))
+
+
 CELLS = {
     "map": lambda v: v["t"][3],
     "zoomed map": lambda v: v["t"][2, 14:24, 38:48],
     "robinson with layers": lambda v: v["t"][4],
-    "globe with pins": lambda v: v["u"][1, 8:],  # From 42.5°N, the horizon is at 47.5°S.
+    "globe with pins": lambda v: np.ma.masked_where(behind_the_globe(22.5, 42.5), v["u"][1])[
+        8:
+    ],  # From 42.5°N, the horizon is at 47.5°S.
     "zoomed globe": lambda v: v["t"][5, 16:20, 50:58],  # 0.1 and 0.3 Earth radii are 5.7° and 17.5°.
-    "zoomed line": lambda v: v["t"][1:5, 9, 11],  # The line runs on to the next cell on each side.
+    "zoomed line": lambda v: v["t"][2:4, 9, 11],
     "north polar": lambda v: v["v"][5, 18:],
     "south polar": lambda v: v["v"][0, :18],
     "box": lambda v: v["t"][1],
     "stored values": lambda v: v["stored t"][2],
-    "zonal mean": lambda v: v["t"].mean(axis=2),
+    "zonal mean": lambda v: v["t"].mean(axis=2).T,
     "weighted mean": lambda v: np.ma.average(v["t"], (1, 2), AREAS),
     "unweighted mean": lambda v: v["t"].mean(axis=(1, 2)),
     "sum over time": lambda v: v["t"].sum(axis=0),
@@ -52,7 +63,7 @@ CELLS = {
     "side by side": lambda v: v["t"][2],
     "difference from another file": lambda v: v["t"][3] - v["later t"][3],
     "image with a profile": lambda v: v["counts"][3],
-    "turned and zoomed image": lambda v: v["counts"][1, 10:20, 30:50],
+    "turned and zoomed image": lambda v: v["counts"][1, 10:20, 30:50].T,
     "phase": lambda v: np.angle(v["wave"]),
     "field": lambda v: v["events"]["angle"],
     "table of records": lambda v: v["events"][100:200],
@@ -69,10 +80,10 @@ POINTS = {
     "globe with pins": ((0, 0), (18, 40)),
     "zoomed globe": ((0.04, 0.04), (2, 4)),
     "stored values": ((22.5, 42.5), (26, 40)),
-    "zonal mean": ((130, 20), (3, 20)),
+    "zonal mean": ((130, 20), (20, 3)),
     "std over time": ((22.5, 42.5), (26, 40)),
     "difference from another file": ((22.5, 42.5), (26, 40)),
-    "turned and zoomed image": ((12, 45), (2, 15)),
+    "turned and zoomed image": ((12, 45), (15, 2)),
     "phase": ((7, 3), (3, 7)),
 }
 """A point of the plot, and which of those cells is painted there."""

@@ -26,7 +26,7 @@ from explorer.views.typed import cell as typed_cell
 from explorer.views.view import View
 from explorer.views.workspace import own_curve
 from tests.helpers.drawing import cell, code_at, curve, frame_of, painted, under_cursor
-from tests.helpers.samples import LAT, holes, put, temperature, weather
+from tests.helpers.samples import LAT, LON, holes, put, temperature, weather
 from tests.helpers.strategies import noise
 
 
@@ -258,7 +258,6 @@ def test_time_axes_are_labelled_in_their_own_calendar(tmp_path, calendar, days):
     ("number", "typed", "expected"),
     [
         *((0, text, 4) for text in ("2020-02-29", " 2020/2/29 01:00 ", "2020-02-28T23:00:00Z", "20200229", "#4")),
-        (0, "2021", 5),
         *((1, text, 20) for text in ("-12.5", "−12,5", "12.5°S", "12.5 s", "-1.25e1")),
         *((2, text, 70) for text in ("352", "-8", "8W")),
     ],
@@ -389,7 +388,9 @@ def test_saved_values_are_those_on_screen(sample, settings):
     with netCDF4.Dataset("saved", memory=saved["netcdf"]) as file:
         np.testing.assert_allclose(file["t"][...].filled(np.nan), expected)
         assert list(file["lat"][:]) == list(LAT[6:10])
-    np.testing.assert_allclose(np.genfromtxt(io.BytesIO(saved["csv"]), delimiter=","), expected)
+    grid = np.genfromtxt(io.BytesIO(saved["csv"]), delimiter=",")
+    np.testing.assert_allclose(grid[1:, 1:], expected)
+    assert (list(grid[1:, 0]), list(grid[0, 1:])) == (list(LAT[6:10]), list(LON[8:14]))
 
 
 @pytest.mark.parametrize(

@@ -87,9 +87,16 @@ class Curvilinear(Geometry):
         # Where a scanner's lines overlap, the steps say little, and nearness must do.
         inside = regular | (np.einsum("ij,ij->i", offset, offset) < np.maximum(dd, aa))
         found = []
-        for side, index, shift, length in zip(ranges, cell, shifts, self.lengths, strict=True):
-            found.append(np.rint(side.start + (index + np.where(regular, shift, 0)) * side.step).astype(np.int64))
-            inside &= (found[-1] >= 0) & (found[-1] < length)
+        for side, index, shift, step, length in zip(ranges, cell, shifts, (down, across), self.lengths, strict=True):
+            cells = np.rint(side.start + (index + np.where(regular, shift, 0)) * side.step).astype(np.int64)
+            off = np.flatnonzero((cells < 0) | (cells >= length))
+            # Where the grid goes on from its other end, a place just past this end is on the seam, and not outside.
+            own = grid[cell[0][off], cell[1][off]]
+            beyond = own + np.sign(shift[off, None]) * step[off]
+            other = neighbours.nearest(beyond, reach)
+            apart = np.linalg.norm(grid.reshape(-1, 3)[other] - beyond, axis=-1)
+            inside[off] &= (other >= 0) & (apart < np.linalg.norm(step[off], axis=-1) / 2)
+            found.append(cells.clip(0, length - 1))
         # A cell that has no place holds none, though its neighbours' steps point to it.
         held = tuple(
             ((each - side.start) // side.step).clip(0, len(side) - 1) for each, side in zip(found, ranges, strict=True)

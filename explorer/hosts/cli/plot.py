@@ -59,7 +59,7 @@ def command(
         raise ExplorerError(f"{store.name}: there is no variable to draw")
     view = dataclasses.replace(view, path=path)
     scene = scene_for(snapshot, view, store.device)
-    view, window = _selecting(view, scene, select) if select else (view, None)
+    view, window = _selecting(view, scene, select, output.lower().endswith(".gif")) if select else (view, None)
     folder = os.path.dirname(store.file.source.path or "")
     usual = kind_of(fit(view, scene)[0])
     if not view.kind and scene.parts and usual.can.slice and not usual.can.plot:
@@ -71,19 +71,24 @@ def command(
         click.echo(terminal.printable(note), err=True)
     with terminal.progress(path) as job, written_whole(output, force, [store.file.source.path]) as partial:
         request = dataclasses.replace(request, size=(int(sides[1]), int(sides[2])), job=job, window=window)
-        if not view.index:
+        if not (view.index or view.at):
             request = dataclasses.replace(request, view=draw_first(request).request.view)
         partial.write_bytes(figure.save(request, os.path.splitext(output)[1][1:].lower()))
 
 
-def _selecting(view: View, scene: Scene, text: str) -> tuple[View, dict[int, range] | None]:
-    """An index sets a slider, and a slice a zoom or the window of a map. What stays sliced goes on the axes."""
+def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[View, dict[int, range] | None]:
+    """An index sets a slider. A slice sets a zoom, or the cells that a map, a reduction or an animation takes.
+
+    What stays sliced goes on the axes.
+    """
     selection = scene.array.select(parse_selection(text))
     picks = selection.picks
     if not all(isinstance(pick, range) and pick.step == 1 and pick for pick in picks):
         raise SelectionError("a picture takes indices, and slices that are not empty and have no step")
-    view = dataclasses.replace(view, index=tuple(int(pick[0]) for pick in picks))
-    usual, kept = fit(view, scene)[0], [axis for axis in selection.kept_axes if len(picks[axis]) > 1]
+    cut = {axis: range(pick[0], pick[-1] + 1) for axis, pick in enumerate(picks) if len(pick) < scene.shape[axis]}
+    usual = fit(view, scene)[0]
+    view = view.changed(index=[cut[axis].start if axis in cut else at for axis, at in enumerate(usual.index)])
+    kept = [axis for axis in selection.kept_axes if len(picks[axis]) > 1 and axis not in usual.reduce]
     if not kept:
         raise SelectionError("the selection is one cell, which makes no picture")
     asks_for_plane = kind_of(usual).can.add_curves and len(kept) == 2 and "," in text
@@ -94,13 +99,23 @@ def _selecting(view: View, scene: Scene, text: str) -> tuple[View, dict[int, ran
         view = dataclasses.replace(view, kind=_kind_on_axes(usual, 1 if y is None else 2), x=x, y=y)
     view = fit(view, scene)[0]
     shown = [axis for axis in (view.x, view.y) if axis is not None]
-    if all(len(picks[axis]) == scene.shape[axis] for axis in shown):
-        return view, None
-    window = {axis: range(int(picks[axis][0]), int(picks[axis][-1]) + 1) for axis in shown}
-    if kind_of(view).can.project:
+    sliders = [axis for axis in kept if axis not in shown and axis != scene.hints.colour_axis]
+    # A GIF runs along the first of them.
+    if unused := [axis for axis in sliders[1 if animated else 0 :] if axis in cut]:
+        name = scene.axes[unused[0]].name
+        raise SelectionError(f"a picture shows one index of {name}, not a slice; give one, or save a .gif along it")
+    on_map = kind_of(view).can.project
+    window = {
+        axis: cells for axis, cells in cut.items() if axis in (*view.reduce, *sliders) or (on_map and axis in shown)
+    }
+    if animated:  # It does not run along an axis that was given an index.
+        window |= {axis: cells for axis, cells in cut.items() if axis not in shown}
+    if not cut.keys() & shown:
         return view, window
-    ends = [scene.axes[axis].edges(np.array([window[axis].start, window[axis].stop])).tolist() for axis in shown]
-    return view.changed(zoom=ends[0] + ends[-1]), None
+    if on_map:
+        return view.changed(zoom=None), window
+    ends = [scene.axes[axis].edges(np.array([picks[axis][0], picks[axis][-1] + 1])).tolist() for axis in shown]
+    return view.changed(zoom=ends[0] + ends[-1]), window
 
 
 def _kind_on_axes(fitted: View, count: int) -> str:

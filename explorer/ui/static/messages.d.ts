@@ -333,12 +333,20 @@ export interface ForgetCurves {
   action: "forget_curves";
 }
 
+export interface OpenMore {
+  action: "more";
+}
+
+export interface CloseDetail {
+  action: "close_detail";
+}
+
 export interface AskForCode {
   action: "code";
   purpose: "values" | "notebook";
 }
 
-export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | AskForCode;
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode;
 
 export interface Choice {
   type: "select" | "buttons";

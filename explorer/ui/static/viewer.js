@@ -84,6 +84,9 @@ class Viewer {
     followTheme(this.element, () => {
       for (const canvas of this.canvases) canvas.applyTheme();
     });
+    this.moreMenu.addEventListener("toggle", () => {
+      if (this.moreMenu.open) this.send({ action: "more" });
+    });
     new ResizeObserver(() => this.resized()).observe(this.stage);
   }
 
@@ -241,7 +244,7 @@ class Viewer {
     this.detailCanvas.element.hidden = !drawn;
     const choices = controls.map((spec) => control(spec, this.send));
     const head = h("div", {}, h("b", {}, title), choices, legend(entries), notes.join(" "));
-    const close = iconButton("close", "Close the series", () => this.change({ cells: null, line: null, box: null }));
+    const close = iconButton("close", "Close the series", () => this.send({ action: "close_detail" }));
     fill(this.detailHead, h("div", {}, head, rows.length > 0 && facts(rows)), close);
     if (drawn) this.detailCanvas.show(drawn);
   }

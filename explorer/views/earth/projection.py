@@ -1,6 +1,6 @@
 """How Earth is laid on the screen. A plate carrée's units are degrees; the others' are Earth radii."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,11 @@ class Projection:
         lon = 0 if name.endswith("polar") and east - west > 330 else (west + east) / 2
         lon, lat = centre or (lon, 25 if north - south > 150 else (south + north) / 2)
         return cls(name, float(np.clip(lon, -720, 720)), float(np.clip(lat, -90, 90)))
+
+    def showing(self, area: Rectangle) -> "Projection":
+        """A plate carrée turns as little as it must to fill the area, whichever way that counts its longitudes."""
+        low, high = sorted((area[1] - 180, area[0] + 180))
+        return replace(self, lon=min(max(self.lon, low, -720), high, 720)) if self.flat else self
 
     @property
     def flat(self) -> bool:
@@ -84,6 +89,12 @@ class Projection:
             return -1.02, 1.02, -1.02, 1.02
         margin = 0.02 * max(np.nanmax(x) - np.nanmin(x), np.nanmax(y) - np.nanmin(y), 1e-4)
         return np.nanmin(x) - margin, np.nanmax(x) + margin, np.nanmin(y) - margin, np.nanmax(y) + margin
+
+    def horizon(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points just inside the circle at which a globe or a polar map ends. Other maps have none."""
+        radius = {"orthographic": 1, "north polar": 2, "south polar": 2}.get(self.name, 0) * (1 - 1e-9)
+        angles = np.linspace(0, 2 * np.pi, count if radius else 0)
+        return radius * np.cos(angles), radius * np.sin(angles)
 
     def _shows(self, lat: np.ndarray) -> Any:
         return {"north polar": lat >= 0, "south polar": lat <= 0}.get(self.name, True)

@@ -19,29 +19,39 @@ _FEATURES, _LABEL = 1, 2
 _ENTRY_NAME, _ENTRY_VALUE = 1, 2
 _FLOAT32, _FLOAT64, _INT32 = 2, 3, 7
 _VALUES, _KEYS, _SHAPE = 1, 2, 3
+TENSOR_TYPES = {"float32": _FLOAT32, "float64": _FLOAT64, "int32": _INT32}
 
 
-def write(values: Slabs, stream: IO[bytes], labels: Any = None) -> None:
+def write(values: Slabs, stream: IO[bytes], labels: Any = None, dtype: Any = None) -> None:
     """A 1-D array is one row. With more than two axes, each index of the first is one, and records its shape."""
     count = values.shape[0] if len(values.shape) > 1 else 1
-    records = _entries(values, _FEATURES, count)
+    kind = None if dtype is None else _tensor_type(dtype)
+    records = _entries(values, _FEATURES, count, kind)
     if labels is not None:
         labels = labels if isinstance(labels, Slabs) else Slabs.of_values(labels)
         if (labels.shape or (1,))[0] != count:
             raise ExplorerError(f"{values.label}: there are {count} rows, but the labels have shape {labels.shape}")
-        records = map(b"".join, zip(records, _entries(labels, _LABEL, count), strict=True))
+        records = map(b"".join, zip(records, _entries(labels, _LABEL, count, kind), strict=True))
     for record in records:
         if len(record) >= _RECORD_BYTES:
             raise _too_long(values)
         stream.write(b"".join([struct.pack("<II", _MAGIC, len(record)), record, bytes(-len(record) % 4)]))
 
 
-def _entries(values: Slabs, field: int, count: int) -> Iterator[bytes]:
-    """Each row as the map entry "values" of a record's features or labels."""
+def _tensor_type(dtype: Any) -> int:
+    try:
+        return TENSOR_TYPES[np.dtype(dtype).name]
+    except (KeyError, TypeError, ValueError):
+        raise ExplorerError(f"the dtype of recordio is one of {', '.join(TENSOR_TYPES)}, not {dtype!r}") from None
+
+
+def _entries(values: Slabs, field: int, count: int, kind: int | None) -> Iterator[bytes]:
+    """Each row as the map entry "values" of a record's features or labels. The default `kind` rounds nothing."""
     if values.dtype.kind not in "iufb" or values.dtype.itemsize > 8:
         raise values.refusal("recordio", "anything but real numbers of up to 64 bits")
-    values = values.without_masks("recordio")
-    kind = _INT32 if values.dtype.kind != "f" else _FLOAT64 if values.dtype.itemsize == 8 else _FLOAT32
+    values = values.with_nan(np.dtype(np.float64)) if kind in (_FLOAT32, _FLOAT64) else values.without_masks("recordio")
+    if kind is None:
+        kind = _INT32 if values.dtype.kind != "f" else _FLOAT64 if values.dtype.itemsize == 8 else _FLOAT32
     has_shape = len(values.shape) > 2 or values.sparse is not None
     shape = _field(_SHAPE, b"".join(map(_varint, values.shape[1:]))) if has_shape else b""
     name = _field(_ENTRY_NAME, b"values")
@@ -78,8 +88,14 @@ def _sparse(values: Slabs, kind: int) -> Iterator[bytes]:
 def _packed(values: Slabs, numbers: np.ndarray, kind: int, edges: np.ndarray) -> Iterator[bytes]:
     """The bytes of the numbers from each edge to the next."""
     if kind != _INT32:
-        floats = numbers.astype("<f4" if kind == _FLOAT32 else "<f8", copy=False)
+        try:
+            with np.errstate(over="raise"):
+                floats = numbers.astype("<f4" if kind == _FLOAT32 else "<f8", copy=False)
+        except FloatingPointError:
+            raise values.refusal("float32", "numbers beyond 3.4e38", "float64") from None
         return (floats[first:last].tobytes() for first, last in itertools.pairwise(edges.tolist()))
+    if numbers.dtype.kind == "f" and not (np.isfinite(numbers) & (numbers == np.trunc(numbers))).all():
+        raise values.refusal("int32", "fractions, infinities or missing values", "float64")
     if numbers.size and not -(2**31) <= int(numbers.min()) <= int(numbers.max()) < 2**31:
         raise values.refusal("recordio", "integers beyond 32 bits with a sign", "NPY")
     return _varints(numbers, edges)

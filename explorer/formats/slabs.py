@@ -118,13 +118,19 @@ class Slabs:
             if dtype.kind not in "iub" or dtype.itemsize == 8:
                 raise self.refusal(format, f"missing values among {dtype.name} ones")
             dtype = np.result_type(dtype, np.float32)
+        if dtype.kind in "fc":
+            return self.with_nan(dtype)
+        return self._converted(dtype, np.ma.getdata)
 
+    def with_nan(self, dtype: np.dtype) -> "Slabs":
+        """Values that may be masked become floats of this type, with NaN for the missing ones."""
+        if not self.may_be_masked:
+            return self
+        return self._converted(dtype, lambda slab: np.ma.filled(slab.astype(dtype, copy=False), np.nan))
+
+    def _converted(self, dtype: np.dtype, unmask: Callable[[np.ndarray], np.ndarray]) -> "Slabs":
         def read() -> Iterator[Slab]:
-            for start, slab in self.read():
-                yield (
-                    start,
-                    np.ma.filled(slab.astype(dtype, copy=False), np.nan) if dtype.kind in "fc" else np.ma.getdata(slab),
-                )
+            return ((start, unmask(slab)) for start, slab in self.read())
 
         return replace(self, dtype=dtype, read=read, may_be_masked=False)
 

@@ -36,7 +36,9 @@ FORMATS = (
     Format("csv", (".csv",), "text/csv", csv_writer.write, csv_reader.read, ("tidy",)),
     Format("json", (".json",), "application/json", plain_json.write, plain_json.read),
     Format("netcdf", (".nc", ".nc4"), "application/x-netcdf", netcdf.write),
-    Format("recordio", (".pbr", ".recordio"), "application/x-recordio-protobuf", recordio.write, None, ("labels",)),
+    Format(
+        "recordio", (".pbr", ".recordio"), "application/x-recordio-protobuf", recordio.write, None, ("labels", "dtype")
+    ),
 )
 _READ_AS_CSV = ("tsv", "txt", "dat", "xy", "text/plain", "text/tab-separated-values")
 
@@ -51,7 +53,7 @@ def find(key: str) -> Format:
     raise ExplorerError(f"unknown format {key!r}; the formats are {known}")
 
 
-def encode(values: Any, content_type: str, *, tidy: bool = False, labels: Any = None) -> bytes:
+def encode(values: Any, content_type: str, *, tidy: bool = False, labels: Any = None, dtype: Any = None) -> bytes:
     """Encodes values as the bytes of a file.
 
     Args:
@@ -59,13 +61,14 @@ def encode(values: Any, content_type: str, *, tidy: bool = False, labels: Any = 
         content_type: A content type, or the name or extension of a format: "npy", "csv", "json", "netcdf", "recordio".
         tidy: For CSV: writes a header, a row for each cell and a column for each coordinate.
         labels: For recordio: a label, or a vector of them, for each record.
+        dtype: For recordio: "float32", "float64" or "int32", for features and labels. By default nothing is rounded.
 
     Example:
         >>> formats.encode(np.array([[1, 2], [3, 4]]), "text/csv")
         b'1,2\\n3,4\\n'
     """
     chosen, stream = find(content_type), io.BytesIO()
-    chosen.write(Slabs.of_values(values), stream, **chosen.given(tidy=tidy, labels=labels))
+    chosen.write(Slabs.of_values(values), stream, **chosen.given(tidy=tidy, labels=labels, dtype=dtype))
     return stream.getvalue()
 
 

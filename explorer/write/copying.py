@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,8 +84,7 @@ def rewrite(
     if settings.keep_bits and not any(each.keep_bits for each in transfers):
         raise ExplorerError(f"{snapshot.name}: there is nothing to round: only floats that are not coordinates can be")
 
-    inputs = {snapshot.source.path, *(file for node in everything for file in node.files)}
-    with written_whole(target, force, inputs) as partial:
+    with written_whole(target, force, _input_files(snapshot, everything, job)) as partial:
         writer = Writer(partial, target)
         create = _create_from_classic if kind.startswith("netCDF-3") else _create_from_hdf5
         transfers, names = create(snapshot, writer, nodes, transfers, variables is not None)
@@ -96,6 +95,14 @@ def rewrite(
     copied = sum(each.variable.kept for each in transfers)
     notes = _notes(snapshot, nodes, os.path.dirname(partial), kind)
     return Rewritten(os.fspath(target), snapshot.version.size, size, len(transfers) - copied, copied, notes)
+
+
+def _input_files(snapshot: Snapshot, own_nodes: list[NodeInfo], job: Job) -> Iterator[str | None]:
+    """The file, and each one that it reaches through any number of links, virtual datasets or external storage."""
+    yield snapshot.source.path
+    has_linked_groups = any(node.kind == "group" and node.files for node in own_nodes)
+    for node in every_node(snapshot, job) if has_linked_groups else own_nodes:
+        yield from node.files
 
 
 def _distinct_variables(snapshot: Snapshot, nodes: list[NodeInfo]) -> list[VariableInfo]:

@@ -1,18 +1,20 @@
 """Writes a selection of a variable as a new netCDF-4 file, with its stored values and its attributes."""
 
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from explorer.compute.statistics import statistics
 from explorer.conventions.subset import Member, flat_subset
 from explorer.decode.array import Array, Errors
+from explorer.decode.blocks import Piece
 from explorer.decode.selection import Selection
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.model import Attributes, Box, Storage, parent
+from explorer.store.model import PACKING_ATTRIBUTES, Attributes, Box, Storage, VariableInfo, parent
 from explorer.store.netcdf3 import default_fill
 from explorer.write import contents
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
@@ -21,6 +23,8 @@ from explorer.write.settings import Settings
 from explorer.write.targets import target_of
 from explorer.write.transfer import Transfer
 from explorer.write.writer import Writer, memory_bytes
+
+_MARKER_CANDIDATES = 2**16
 
 
 def write_subset(
@@ -38,7 +42,7 @@ def write_subset(
     members = flat_subset(array, selection)
     lengths = {name: n for each in members for name, n in zip(each.dims, each.selection.shape, strict=True)}
     dimensions = [NewDimension("/", name, length, unlimited=not length) for name, length in lengths.items()]
-    transfers = [_transfer(each, settings or Settings(level=4), errors) for each in members]
+    transfers = [_transfer(each, settings or Settings(level=4), errors, job) for each in members]
     variables = [each.variable for each in transfers]
     groups = reversed(contents.lineage(parent(array.path)))
     attrs = {name: value for group in groups for name, value in snapshot.node(group).attrs.items()}
@@ -49,13 +53,17 @@ def write_subset(
         writer.fill(transfers, writer.create_netcdf(layout), memory_bytes(None), job)
 
 
-def _transfer(member: Member, settings: Settings, errors: Errors) -> Transfer:
+def _transfer(member: Member, settings: Settings, errors: Errors, job: Job) -> Transfer:
     array, selection = member.array, member.selection
     info = array.info
     dtype, element = _netcdf_type(array)
-    if _holds_default_fill(array, selection):
-        dtype = np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
     attrs = dict(member.attrs)
+    if _may_hold_default_fill(member, job):
+        # A wider type keeps integers integers in xarray, but would change what packing attributes mean.
+        if dtype.kind != "f" and dtype.itemsize < 8 and attrs.keys().isdisjoint(PACKING_ATTRIBUTES):
+            dtype = np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
+        else:
+            attrs["_FillValue"] = _unused_value(member, dtype, job)
     fill = attrs.get("_FillValue")
     if dtype.kind in "iuf" and isinstance(fill, np.number) and info.dtype.itemsize != dtype.itemsize:
         fill = attrs["_FillValue"] = fill.astype(dtype)
@@ -79,6 +87,8 @@ def _transfer(member: Member, settings: Settings, errors: Errors) -> Transfer:
     new = replace(
         info, shape=selection.shape, dims=kept, dtype=dtype, null=False, storage=Storage("memory", selection.shape)
     )
+    if dtype.hasobject and element is None and isinstance(fill, str):
+        attrs["_FillValue"] = [fill]  # netCDF-C requires a string here, where other text attributes are characters.
     target = target_of(new, Settings() if info.enum else settings, netcdf=True)
     variable = NewVariable(
         f"/{member.name}",
@@ -87,7 +97,7 @@ def _transfer(member: Member, settings: Settings, errors: Errors) -> Transfer:
         member.dims,
         target.chunks,
         target.filters,
-        fill if isinstance(fill, np.number) and fill.dtype == dtype else None if info.enum else default_fill(dtype),
+        _storage_fill(info, dtype, fill),
         attrs=_netcdf_attributes(attrs),
         enum=info.enum,
         element=element,
@@ -95,14 +105,47 @@ def _transfer(member: Member, settings: Settings, errors: Errors) -> Transfer:
     return Transfer(array, variable, target.keep_bits, read)
 
 
-def _holds_default_fill(array: Array, selection: Selection) -> bool:
+def _storage_fill(info: VariableInfo, dtype: np.dtype, declared: Any) -> Any:
+    """The HDF5 fill value. Without one, netCDF readers take no byte for missing, as is right for plain HDF5."""
+    if isinstance(declared, np.number) and declared.dtype == dtype:
+        return declared
+    if isinstance(declared, str) and dtype.hasobject and info.text_encoding:
+        return declared.encode(errors="replace")
+    return None if info.enum or (dtype.itemsize == 1 and not info.netcdf) else default_fill(dtype)
+
+
+def _may_hold_default_fill(member: Member, job: Job) -> bool:
     """Whether netCDF would take values of plain HDF5 for missing, such as a saturated pixel's 65535."""
-    info = array.info
-    declared = info.netcdf or info.enum or {"_FillValue", "_Unsigned"} & {*info.attrs, *(info.coding or ())}
-    if declared or info.dtype.kind not in "iu" or info.dtype.itemsize not in (2, 4):
+    info = member.array.info
+    fill = default_fill(info.dtype) if info.dtype.kind in "iuf" and info.dtype.itemsize > 1 else None
+    if fill is None or info.netcdf or info.enum or "_FillValue" in member.attrs:
         return False
-    found = statistics(array, selection, "mask")
-    return bool(found.min <= default_fill(info.dtype) <= found.max)
+    if info.dtype.kind == "f" and member.dims != (member.name,):
+        return True  # Declaring NaN as the marker costs less than a search. CF wants none on a coordinate.
+    return any(_of_each_piece(member, lambda values: (values == fill).any(), job))
+
+
+def _unused_value(member: Member, dtype: np.dtype, job: Job) -> np.number:
+    """A marker for missing values that hides no value."""
+    if dtype.kind == "f":
+        return dtype.type(np.nan)
+    candidates = np.iinfo(dtype).max - np.arange(_MARKER_CANDIDATES).astype(dtype)
+    used = np.zeros(len(candidates), bool)
+    for found in _of_each_piece(member, lambda values: np.isin(candidates, values), job):
+        used |= found
+    if used.all():
+        raise ExplorerError(f"{member.array.label}: netCDF would take one of its values for missing; NPY can hold them")
+    return candidates[used.argmin()]
+
+
+def _of_each_piece(member: Member, function: Callable[[np.ndarray], Any], job: Job) -> Iterator[Any]:
+    """Applies a function to the selected stored values, a piece at a time. Damage is left for the copy to report."""
+
+    def apply(piece: Piece) -> tuple[Any, tuple[()]]:
+        job.check()
+        return function(piece.values), ()
+
+    return (found for found, _ in member.array.scan(member.array.chunks.plan(member.selection.picks), apply))
 
 
 def _netcdf_type(array: Array) -> tuple[np.dtype, np.dtype | None]:
@@ -110,7 +153,7 @@ def _netcdf_type(array: Array) -> tuple[np.dtype, np.dtype | None]:
     info, dtype = array.info, array.info.dtype
     if info.problem:
         raise ExplorerError(f"{array.label}: {info.problem}")
-    if info.text_encoding and dtype != "S1":
+    if info.text_encoding and not (info.netcdf and dtype == "S1"):
         return np.dtype(object), None
     if info.type_name == "variable-length" and all(info.shape):
         row = array.read(array.select((0,) * len(info.shape)))[()]

@@ -251,6 +251,60 @@ def test_recordio_dense_and_sparse_with_labels(dtype, kind):
     assert json.loads(encode(matrix, "json")) == values.tolist()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+@pytest.mark.parametrize("stored", ["u1", "i8", ">f8"])
+def test_recordio_in_a_chosen_type(h5nc, tmp_path, stored, dtype):
+    values = np.array([[0, 200], [3, 4]], stored)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"], file["y"] = values, [1, 0]
+    data = h5nc("export", tmp_path / "a.h5", "x", "--labels", "y", "--format", "recordio", "--dtype", dtype)[1]
+    assert data == encode(values, "recordio", labels=[1, 0], dtype=np.dtype(dtype))
+    for record, row, label in zip(read_records(data), values.tolist(), [1, 0], strict=True):
+        assert getattr(record.features["values"], f"{dtype}_tensor").values == row
+        assert getattr(record.label["values"], f"{dtype}_tensor").values == [label]
+
+
+def test_recordio_refuses_what_the_chosen_type_cannot_hold():
+    missing = np.ma.masked_equal([2**40, 0], 0)
+    (record,) = read_records(encode(missing, "recordio", dtype="float32"))
+    np.testing.assert_array_equal(record.features["values"].float32_tensor.values, [2**40, np.nan])
+    for values, dtype, words in (
+        ([0.5], "int32", "fractions"),
+        (np.ma.masked_equal(np.int16([1, 0]), 0), "int32", "missing"),
+        ([3e9], "int32", "32 bits"),
+        ([1e39], "float32", "beyond"),
+        ([1], "int8", "one of float32"),
+    ):
+        with pytest.raises(ExplorerError, match=words):
+            encode(values, "recordio", dtype=dtype)
+    with pytest.raises(ExplorerError, match="option of the format recordio"):
+        encode([1], "npy", dtype="float32")
+
+
+@pytest.mark.parametrize("attrs", [{}, {"scale_factor": np.float32(0.1)}, {"_Unsigned": "true"}, {"missing_value": 1}])
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", ">u2", "i4", "u4", "i8", "u8", "f4", ">f8"])
+def test_netcdf_hides_no_value_that_equals_its_default_fill(tmp_path, dtype, attrs):
+    largest = np.iinfo(dtype).max if "f" not in dtype else 5
+    values = np.array([netCDF4.default_fillvals[dtype[-2:]], largest, 1], dtype)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("v", data=values).attrs.update(attrs)
+    variable = explorer.open(tmp_path / "a.h5")["v"]
+    data = encode(variable, "netcdf")
+    assert explorer.open(data)["v"][...].tolist()[:2] == variable[...].tolist()[:2]
+    with as_netcdf(data) as file:
+        file.set_auto_scale(False)
+        assert file["v"][:].tolist() == [*values[:2].tolist(), None if "missing_value" in attrs else 1]
+
+
+@pytest.mark.parametrize("letters", [[[b"a", b"b"], [b"c", b""]], [b"a", b"b"], b"a"])
+def test_netcdf_keeps_strings_of_one_byte_apart(tmp_path, letters):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["v"] = np.array(letters)
+    data, expected = encode(explorer.open(tmp_path / "a.h5")["v"], "netcdf"), np.array(letters).astype("U").tolist()
+    with as_netcdf(data) as file:
+        assert np.asarray(file["v"][...]).tolist() == np.asarray(explorer.open(data)["v"][...]).tolist() == expected
+
+
 def test_recordio_labels_follow_the_selection(h5nc, climate):
     records = read_records(
         h5nc("export", climate, "t2m", "--select", "[2,0]", "--labels", "kind", "--format", "recordio")[1]
@@ -339,10 +393,11 @@ def start_export(*arguments, **options):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it sends POSIX signals")
-@pytest.mark.parametrize(("name", "stop"), [("out.json", signal.SIGINT), ("out.nc", signal.SIGTERM)])
+@pytest.mark.parametrize(("name", "stop"), [("out.json", "SIGINT"), ("out.nc", "SIGTERM"), ("out.npy", "SIGHUP")])
 def test_an_interrupted_export_keeps_the_old_file(vast, tmp_path, name, stop):
     (tmp_path / name).write_text("mine")
-    as_in_a_terminal = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    stop = getattr(signal, stop)
+    as_in_a_terminal = {"preexec_fn": lambda: signal.signal(stop, signal.SIG_DFL)}
     with start_export(vast, "v", "-o", tmp_path / name, "--force", **as_in_a_terminal) as process:
         while process.poll() is None and not any(each.stat().st_size for each in tmp_path.glob(".*partial")):
             time.sleep(0.01)

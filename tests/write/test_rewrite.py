@@ -1,5 +1,7 @@
 """A rewrite reads back equal through h5py and netCDF4, or is refused and leaves nothing."""
 
+import os
+import stat
 import tracemalloc
 
 import h5py
@@ -225,6 +227,64 @@ def test_nothing_is_overwritten_or_left_behind(weather, tmp_path):
     assert (full.returncode, full.stderr.count("\n")) == (2, 1)
     assert "cannot be written" in full.stderr
     assert (sorted(tmp_path.iterdir()), weather.read_bytes(), target.read_text()) == ([weather, target], before, "mine")
+
+
+@pytest.mark.parametrize("way", ["link", "group", "virtual", "storage"])
+def test_a_file_that_is_several_links_away_is_never_overwritten(tmp_path, way):
+    frames = tmp_path / "frames.h5"
+    with h5py.File(frames, "w") as file:
+        file["g/d"] = np.arange(5)
+    with h5py.File(tmp_path / "mid.h5", "w") as file:
+        group = file.create_group("g/deeper")
+        if way == "virtual":
+            layout = h5py.VirtualLayout((5,), "i8")
+            layout[:] = h5py.VirtualSource("frames.h5", "g/d", (5,))
+            group.create_virtual_dataset("d", layout)
+        elif way == "storage":
+            group.create_dataset("d", (5,), "u1", external=[("frames.h5", 0, 5)])
+        else:
+            group["d"] = h5py.ExternalLink("frames.h5", "/g" if way == "group" else "/g/d")
+    with h5py.File(tmp_path / "master.h5", "w") as file:
+        file["g"], file["own"] = h5py.ExternalLink("mid.h5", "/g"), [1]
+    before = frames.read_bytes()
+    for variables in (None, "own"):
+        with pytest.raises(explorer.ExplorerError, match="never overwritten"):
+            rewrite(tmp_path / "master.h5", frames, variables=variables, force=True)
+    assert frames.read_bytes() == before
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it checks POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
+def test_an_overwritten_file_keeps_its_permissions(weather, tmp_path, mode):
+    target, seen = tmp_path / "out.nc", set()
+    target.touch()
+    target.chmod(mode)
+    os.utime(target, (0, 0))
+    job = explorer.Job(lambda *_: seen.update(stat.S_IMODE(each.stat().st_mode) for each in tmp_path.glob(".*partial")))
+    rewrite(weather, target, force=True, job=job)
+    assert (stat.S_IMODE(target.stat().st_mode), seen) == (mode, {0o600})
+    assert target.stat().st_mtime >= weather.stat().st_mtime
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": {"x": 1}}])
+@pytest.mark.parametrize("others", [0, 70], ids=["through h5netcdf", "object by object"])
+def test_strings_with_a_fill_value(tmp_path, others, options):
+    with netCDF4.Dataset(tmp_path / "in.nc", "w") as file:
+        file.createDimension("x", 2)
+        file.createDimension("t", None)
+        for name, dims in (("some", "x"), ("none", "x"), ("growing", "t"), ("scalar", "")):
+            file.createVariable(name, str, tuple(dims), fill_value="n/ä")
+        file["some"][0] = file["growing"][1] = "a"
+        for number in range(others):
+            file.createVariable(f"v{number}", "i1")
+    rewrite(tmp_path / "in.nc", tmp_path / "out.nc", **options)
+    expected = {"some": ["a", "n/ä"], "none": ["n/ä"] * 2, "growing": ["n/ä", "a"], "scalar": "n/ä"}
+    for name, values in expected.items():
+        array = Array.at(explorer.open(tmp_path / "in.nc").file.snapshot(), f"/{name}")
+        write_subset(array, array.select(), tmp_path / f"{name}.nc")
+        for path in ("out.nc", f"{name}.nc"):
+            with netCDF4.Dataset(tmp_path / path, "a") as file:  # libhdf5 writes in order to read such a fill value.
+                assert (np.asarray(file[name][...]).tolist(), file[name]._FillValue) == (values, "n/ä")
 
 
 def test_memory_stays_within_the_budget(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ def h5nc() -> None:
 def main() -> None:
     """Exits with 0 if all is well, 1 if faults or differences were found, and 2 if the job could not be done."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses BLAS, whose threads are slow to start.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that half-written files are removed.
+    _cancel_on_signals()
     try:
         sys.exit(h5nc.main(prog_name="h5nc", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -52,6 +52,19 @@ def main() -> None:
     except OSError as error:
         _fail(str(error.strerror or error))
     sys.exit(2)
+
+
+def _cancel_on_signals() -> None:
+    """Makes `kill` and a closed terminal act as Ctrl-C does, so that half-written files are removed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it.
+        signal.signal(signal.SIGHUP, _hang_up)
+
+
+def _hang_up(number: int, frame: object) -> None:
+    # The shell and the kernel each send one, and the second must not interrupt the cleaning up.
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _fail(message: str) -> None:

@@ -10,7 +10,7 @@ from explorer.api.store import Store
 from explorer.decode.array import Array
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
-from explorer.formats import netcdf, table
+from explorer.formats import netcdf, recordio, table
 from explorer.formats.slabs import Slabs
 from explorer.hosts.cli import options, terminal
 from explorer.write.output import written_whole
@@ -29,6 +29,11 @@ from explorer.write.output import written_whole
 )
 @click.option("--tidy", is_flag=True, help="CSV with a header, coordinates and a row for each cell.")
 @click.option("--labels", metavar="PATH", help="For recordio: the variable with a label for each row.")
+@click.option(
+    "--dtype",
+    type=click.Choice(list(recordio.TENSOR_TYPES)),
+    help="For recordio: the type of features and labels. Linear Learner needs float32. Default: one that is exact.",
+)
 @click.option("-o", "--output", metavar="OUT", help="Default: standard output.")
 @options.force
 def command(
@@ -39,22 +44,24 @@ def command(
     format_name: str | None,
     tidy: bool,
     labels: str | None,
+    dtype: str | None,
     output: str | None,
     force: bool,
 ) -> None:
     """Write the values of the variable at PATH."""
     output = None if output == "-" else output
     chosen = table.find(format_name or os.path.splitext(output or "")[1] or ("csv" if tidy else "json"))
-    given = chosen.given(tidy=tidy, labels=labels)
+    given = chosen.given(tidy=tidy, labels=labels, dtype=dtype)
     array, selection = options.selected(store, path, select, raw)
     with terminal.progress(array.path) as job:
         values = Slabs.of_selection(array, selection, store.errors, job)
+        inputs = [store.file.source.path, *array.info.files]
         if labels:
             given["labels"] = _labels(store, labels, array, selection)
+            inputs += given["labels"].origin().array.info.files
         if output and chosen.write is netcdf.write:
             netcdf.save(values, output, force)
         elif output:
-            inputs = (store.file.source.path, *array.info.files)
             with written_whole(output, force, inputs) as partial, partial.open("wb") as stream:
                 chosen.write(values, stream, **given)
         elif sys.stdout.isatty() and chosen.content_type not in ("application/json", "text/csv"):

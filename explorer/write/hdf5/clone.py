@@ -108,7 +108,7 @@ class _Builder:
             if variable.boxes is None and not is_direct(kind, kind.dtype):
                 raise ExplorerError("its values are in other files, and are of an unusual precision")
             creation = _like(original, h5p.DATASET_CREATE)
-            sink.set_fill(creation, variable)
+            sink.set_fill(creation, variable, isinstance(kind, h5t.TypeStringID) and kind.get_cset() == h5t.CSET_UTF8)
         elif variable.filters or not variable.kept:
             creation = original.copy()
             if original.get_nfilters():

@@ -108,10 +108,10 @@ def _create_variable(file: h5py.File, group: Any, variable: NewVariable) -> str:
     folder, _, name = variable.path.rpartition("/")
     creation = h5p.create(h5p.DATASET_CREATE)
     sink.set_filters(creation, variable)
-    sink.set_fill(creation, variable)
+    sink.set_fill(creation, variable, is_utf8=variable.dtype.hasobject)
     kind: Any = variable.dtype
     options = {"chunks": variable.chunks, "dcpl": creation}
-    if not variable.dims and variable.fill is not None:
+    if not variable.dims and variable.fill is not None and variable.element is None:
         options["fillvalue"] = variable.fill  # h5py ignores a scalar's creation list.
     if variable.enum:
         kind, options = group.create_enumtype(kind, f"{name}_type", variable.enum), {}

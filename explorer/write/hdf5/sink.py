@@ -68,10 +68,11 @@ def set_filters(creation: Any, variable: NewVariable) -> None:
         creation.set_filter(each.id, h5z.FLAG_MANDATORY if each.id == _FLETCHER32 else h5z.FLAG_OPTIONAL, options)
 
 
-def set_fill(creation: Any, variable: NewVariable) -> None:
+def set_fill(creation: Any, variable: NewVariable, is_utf8: bool) -> None:
+    """`is_utf8` gives the character set of a string type, since libhdf5 does not convert between the two."""
     if isinstance(variable.fill, bytes):
         if variable.fill:  # h5py takes every string's fill as a variable-length one.
-            creation.set_fill_value(np.array(bytes(variable.fill), h5py.string_dtype("ascii")))
+            creation.set_fill_value(np.array(bytes(variable.fill), h5py.string_dtype("utf-8" if is_utf8 else "ascii")))
     elif variable.fill is not None and not variable.dtype.hasobject:
         creation.set_fill_value(np.array(variable.fill, variable.dtype))
 

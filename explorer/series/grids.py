@@ -16,7 +16,7 @@ import numpy as np
 from explorer.conventions.coords import coords_of_each, earth_pair, is_identifier
 from explorer.conventions.flags import Flags
 from explorer.conventions.meaning import Chosen, Meaning
-from explorer.conventions.references import named, referring_attributes, variable_at
+from explorer.conventions.references import bounds_of, named, referring_attributes, variable_at
 from explorer.conventions.roles import earth_role
 from explorer.conventions.same_grid import Match, same_grid
 from explorer.conventions.units import units_of
@@ -78,6 +78,8 @@ class Labels:
         array, coordinates = self.arrays[path], [each.array for each in self.coords[path].every]
         found = [*coordinates, *named(array, "grid_mapping"), *named(array, "cell_measures")]
         found += [term for each in coordinates for term in named(each, "formula_terms")]
+        on_axes = (each for each in self.coords[path].on_axes.values() if not each.time)
+        found += [bounds for each in on_axes if (bounds := bounds_of(each))]
         for mesh in named(array, "mesh"):
             found += [part for name in referring_attributes(mesh.attrs) for part in named(mesh, name)]
         if indexed := text_attribute(array.attrs, "instance_dimension"):
@@ -142,7 +144,7 @@ def same_values(ours: Array, theirs: Array, orders: Orders, key: Sequence[Any] |
     """Whether these cells, or all, mean the same. If either file has single precision, that is enough."""
     if (ours.shape, bool(ours.time), Flags.of(ours)) != (theirs.shape, bool(theirs.time), Flags.of(theirs)):
         return False
-    if not ours.time and units_of(ours.info) != units_of(theirs.info):
+    if not ours.time and len({units_of(ours.info), units_of(theirs.info)} - {""}) > 1:
         return False
     key = tuple(key or [slice(None)] * len(ours.shape))[: len(ours.shape)]
     a, b = ours.read(ours.select(key)), theirs.read(theirs.select(reordered(ours, key, orders)))

@@ -37,7 +37,7 @@ class Outline:
     described_by: dict[str, list[str]]
     """The labels of each variable."""
     grid: list[str]
-    """The labels that must agree for a file to be joined: those of the other axes, identifiers and grid mappings."""
+    """The labels that must agree for a file to be joined: the other axes, their bounds, identifiers and mappings."""
     bounds: frozenset[str]
     """The cell bounds of labels."""
     constant: frozenset[str] = frozenset()
@@ -63,10 +63,10 @@ class Outline:
             fixed -= {term.path for each in arrays.values() for term in named(each, "formula_terms") if term.shape[1:]}
             fields = [path for path, each in arrays.items() if each.shape and path not in fixed and path not in bounds]
             along = dict.fromkeys([*fields, main.path], Along(main.path, 0, added=True)) | along
-        grid = []
+        grid, essential = [], labels.mappings | bounds
         for path in along:
             grid += [*labels.on_axes(path).values(), *(dim.scale for dim in arrays[path].dims if dim.scale in arrays)]
-            grid += [each for each in described_by[path] if is_identifier(arrays[each]) or each in labels.mappings]
+            grid += [each for each in described_by[path] if is_identifier(arrays[each]) or each in essential]
         grid = [
             path for path in dict.fromkeys(grid) if path in arrays and (path not in along or path in labels.mappings)
         ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import uuid
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -31,16 +32,22 @@ _FEW_CHUNKS = 512
 class SeriesSnapshot(Snapshot):
     """Its own version covers all its files, so it need not watch each."""
 
-    def __init__(self, source: Source, version: Version, reader: Reader, notes: list[Note]) -> None:
+    def __init__(self, source: Source, version: Version, reader: Reader, notes: list[Note], has_links: bool) -> None:
         super().__init__(source, version, reader)
         self.all_notes = sorted(notes, key=lambda each: not each.remedy)
         """Conflicts come first."""
+        self._serial = uuid.uuid4().int if has_links else None
         self.notes = [str(each) for each in self.all_notes[:_MOST_NOTES]]
         if len(notes) > _MOST_NOTES:
             self.notes.append(f"There are {len(notes) - _MOST_NOTES:,} more such notes; h5nc check lists them.")
 
     def identity(self, info: VariableInfo) -> Hashable:
-        return self.version, info.path
+        # The version does not cover linked files, so what is read through links is not kept for the next snapshot.
+        return self.version, info.path, self._serial
+
+    def watch_links(self, part: VariableInfo) -> None:
+        """This snapshot stays current only as long as the files that a part of a variable links to."""
+        super()._watch(part)
 
     def verify(self, info: VariableInfo, since: float) -> None:
         if not self.version.matches(self.source.version(since)):
@@ -62,7 +69,8 @@ class SeriesReader(Listing):
         self._starts = {time: np.cumsum([0, *(len(each.times(time)) for each in stretches)]) for time in outline.times}
         self._open: LRUCache[int, File] = LRUCache(_MOST_OPEN)
         self._opening = locks.Lock()
-        self._format = f"series of {len(stretches):,} files ({first.remember('format', first.reader.format)})"
+        count = "1 file" if len(stretches) == 1 else f"{len(stretches):,} files"
+        self._format = f"series of {count} ({first.remember('format', first.reader.format)})"
         paths = tuple(each.member.source.path for each in stretches if each.member.source.path)
         lengths = {time: int(starts[-1]) for time, starts in self._starts.items()}
 
@@ -73,7 +81,8 @@ class SeriesReader(Listing):
 
         nodes = [described(node.path) if isinstance(node, VariableInfo) else node for node in outline.labels.nodes]
         super().__init__(source.name, nodes)
-        self.snapshot = SeriesSnapshot(source, version, self, joined.notes)
+        has_links = any(node.files for node in outline.labels.nodes)
+        self.snapshot = SeriesSnapshot(source, version, self, joined.notes, has_links)
 
     def format(self) -> str:
         return self._format
@@ -165,6 +174,7 @@ class SeriesReader(Listing):
             part = Array.at(member.confirmed(file.snapshot()), path)
             if (chunks := part.info.storage.chunks) and math.prod(chunk_grid(part.info.shape, chunks)) <= _FEW_CHUNKS:
                 part.stored.index()
+        self.snapshot.watch_links(part.info)
         return part
 
     def _check_shape(self, number: int, whole: Array, part: Array) -> None:

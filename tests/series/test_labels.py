@@ -213,3 +213,13 @@ def test_checking_a_series_reports_its_gaps_and_what_it_left_out(tmp_path):
     found = {each.code: each for each in explorer.check(opened(tmp_path, errors="mask"))}
     assert "4.nc" in found["unreadable"].message and found["unreadable"].severity == "fault"
     assert "8.nc starts at 2020-01-09" in found["time-gap"].message
+
+
+def test_other_cell_bounds_are_another_grid(tmp_path):
+    for day in (0, 1):
+        with netCDF4.Dataset(write(tmp_path / f"{day}.nc", [day]), "a") as file:
+            put(file, "edges", ("lat", "two"), np.arange(5.0)[:, None] + np.array([-0.5, 0.5]) / (1 + day))
+            file["lat"].bounds = "edges"
+    with pytest.raises(explorer.ExplorerError, match=r"1\.nc.*/edges differ"):
+        explorer.open(tmp_path)
+    assert "sibling-grid" in [each.code for each in explorer.check(tmp_path)]

@@ -8,6 +8,7 @@ import time
 import warnings
 
 import cftime
+import h5py
 import netCDF4
 import numpy as np
 import pytest
@@ -218,6 +219,24 @@ def test_it_follows_files_that_come_and_change(tmp_path):
     with netCDF4.Dataset(tmp_path / "a.nc", "a") as file:
         file["t"][0, 0, 0] = 999
     assert store["t"][0, 0, 0] == store["t"].stats().max == 999
+
+
+def test_it_follows_the_files_that_its_files_link_to(tmp_path):
+    def store_frames(day, value):
+        with h5py.File(tmp_path / f"{day}.frames", "w") as file:
+            file["frames"] = np.full((1, 3), value)
+        time.sleep(0.03)  # A file that has just been written is never cached.
+
+    for day in (0, 1):
+        with h5py.File(tmp_path / f"{day}.h5", "w") as file:
+            file["time"], file["frames"] = [day], h5py.ExternalLink(f"{day}.frames", "frames")
+            file["time"].attrs["units"] = "days since 2020-01-01"
+            file["time"].make_scale()
+        store_frames(day, day)
+    frames = opened(tmp_path / "*.h5")["frames"]
+    assert frames[...].max() == 1
+    store_frames(1, 9)
+    assert frames[...].max() == 9
 
 
 def test_the_first_snapshot_does_not_wait_for_every_file(tmp_path):

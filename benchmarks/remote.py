@@ -8,6 +8,7 @@ and each repeat uses a new URL, so that no cache answers. The exit status is 1 i
 
 import itertools
 import multiprocessing
+import os
 import sys
 import time
 
@@ -54,6 +55,7 @@ def serve(folder, latency_s, pipe):
 
 
 def main():
+    os.environ["no_proxy"] = "*"  # The server is on loopback.
     parser = parser_for(__doc__)
     parser.add_argument("--latency-ms", type=float, default=50)
     parser.add_argument("--repeats", type=int, default=3)

@@ -67,14 +67,14 @@ def _structure(node: NodeInfo) -> dict[str, str]:
     found = {"link": node.link} if node.link else {}
     if isinstance(node, VariableInfo):
         found["shape"] = shape_text(None if node.null else node.shape)
-        found["dimensions"] = ", ".join(dim.name + " (unlimited)" * dim.unlimited for dim in node.dims)
+        found["dimensions"] = ", ".join(f"{dim.name} (unlimited)" if dim.unlimited else dim.name for dim in node.dims)
     return found
 
 
 def _encoding(info: VariableInfo) -> dict[str, Any]:
     storage, fields = info.storage, info.dtype.names or ()
     found = {
-        "type": info.type_name + ", big-endian" * (info.dtype.str[0] == ">"),
+        "type": f"{info.type_name}, big-endian" if info.dtype.str[0] == ">" else info.type_name,
         "layout": f"chunks of {shape_text(storage.chunks)}" if storage.chunks else storage.layout,
         "filters": filters_text(info),
     }

@@ -85,15 +85,16 @@ class Coords:
 
 def coords_of_each(arrays: Iterable[Array]) -> Iterator[Coords]:
     """Large groups hold many variables on one grid, whose coordinates are then looked for once."""
-    known: dict[Hashable, Coords] = {}
+    known: dict[Hashable, tuple[Coords, set[str]]] = {}
     for array in arrays:
-        stated = (text_attribute(array.attrs, name) for name in ("coordinates", "mesh", "location"))
+        stated = [(name, str(array.attrs[name])) for name in ("coordinates", "mesh", "location") if name in array.attrs]
         key = parent(array.path), array.dims, array.shape, *stated
-        coords = known.get(key)
-        if not coords or any(each.array.path == array.path for each in coords.every):
+        coords, paths = known.get(key, (None, set()))
+        # A variable is not among its own coordinates, so one that is a coordinate cannot answer for the others.
+        if not coords or array.path in paths:
             coords = Coords.of(array, hints_for(array))
-            if not (earth_role(array.info) or any(dim.scale == array.path for dim in array.dims) or key in known):
-                known[key] = coords
+            if not (earth_role(array.info) or any(dim.scale == array.path for dim in array.dims)):
+                known.setdefault(key, (coords, {each.array.path for each in coords.every}))
         yield coords
 
 

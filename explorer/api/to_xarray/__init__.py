@@ -28,9 +28,11 @@ def data_array(file: File, array: Array, errors: Errors) -> xr.DataArray:
 def _with_coordinates(builder: Builder, arrays: list[Array], attrs: dict[str, Any]) -> xr.Dataset:
     """Coordinates come along from other groups too."""
     by_name, coordinates = {array.info.name: array for array in arrays}, set()
-    for coords in coords_of_each(arrays):
+    for coords in dict.fromkeys(coords_of_each(arrays)):
         for found in (each.array for each in coords.every):
             coordinates.add(by_name.setdefault(found.info.name, found).info.name)
-    built = builder.dataset(list(by_name.values()), attrs).set_coords(sorted(coordinates))
+    built = builder.dataset(list(by_name.values()), attrs)
+    if further := coordinates - set(built.coords):  # Setting even none would copy every variable.
+        built = built.set_coords(sorted(further))
     indexed = {name: each.variable for name, each in built.coords.items() if each.dims == (name,)}
     return built.assign_coords(xr.Coordinates(indexed))

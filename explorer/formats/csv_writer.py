@@ -21,7 +21,7 @@ def write(values: Slabs, stream: IO[bytes], tidy: bool = False) -> None:
     if tidy:
         _write_tidy(values, stream)
     elif rank > 2 or (rank == 2 and has_fields):
-        what = f"{rank} dimensions" + " of records or complex numbers" * has_fields
+        what = f"{rank} dimensions of records or complex numbers" if has_fields else f"{rank} dimensions"
         raise values.refusal("a CSV grid", what, "tidy CSV (--tidy), NPY or JSON")
     elif rank < 2:
         for _, slab in values.parts():

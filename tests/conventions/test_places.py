@@ -121,6 +121,15 @@ def test_values_on_nodes_fill_the_mesh_and_nothing_else(tmp_path):
     assert [cell(frame, *place) for place in ((10.2, 40.1), (10.3, 40.4), (9.9, 41))] == [(0, 0), (0, 10), None]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("marker", [np.inf, -9999])
+def test_a_node_with_an_impossible_place_stretches_no_face(tmp_path, marker):
+    sample = write_grid(tmp_path / "f.nc", "faces")
+    with netCDF4.Dataset(sample.file, "a") as file:
+        file["node_x"][-1] = marker
+    assert apart_km(*explorer.open(sample.file)["v"].lonlat(), sample.lon, sample.lat).max() < 40
+
+
 def test_mpas_cells_cover_the_globe(shared):
     frame = frame_of(shared / "corpus/uxarray/mesh.QU.1920km.151026.nc", "/areaCell", size=(200, 100))
     assert (frame.drawn.raster.pixels != colours.OUTSIDE).all()

@@ -75,7 +75,8 @@ class Connectivity:
         lon, lat = (
             np.append(floats(each, span) * degrees_per_unit(each.info), np.nan)[at] for each in (self.lon, self.lat)
         )
-        return lon, lat
+        known = (np.abs(lon) <= 720) & (np.abs(lat) <= 90.001)  # Others are fill values that nothing declares.
+        return np.where(known, lon, np.nan), np.where(known, lat, np.nan)
 
     @cached_property
     def node_areas(self) -> np.ndarray:

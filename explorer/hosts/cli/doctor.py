@@ -79,7 +79,7 @@ def _versions() -> dict[str, str]:
 
 
 def _codecs() -> dict[str, str]:
-    found = dict.fromkeys(_OURS.values(), "explorer, on the CPU" + " or the GPU" * bool(GPU.card))
+    found = dict.fromkeys(_OURS.values(), "explorer, on the CPU or the GPU" if GPU.card else "explorer, on the CPU")
     found |= dict.fromkeys(("lzf", "blosc"), "explorer, on the CPU")
     h5py, plugins = _imported("h5py"), _imported("hdf5plugin")
     for number, name in _THEIRS.items():

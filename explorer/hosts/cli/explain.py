@@ -43,7 +43,7 @@ def _sizes(store: Store, path: str, as_json: bool) -> None:
     top = sizes(store.file.snapshot(), join("/", path), most=100)
 
     def rows(share: Share, depth: int) -> Iterator[tuple[str, ...]]:
-        name = "  " * depth + share.name + "/" * bool(depth and share.kind == "group")
+        name = "  " * depth + share.name + ("/" if depth and share.kind == "group" else "")
         yield name, size_text(share.stored_bytes), f"{share.stored_bytes / max(1, top.stored_bytes):.1%}"
         for child in share.children:
             yield from rows(child, depth + 1)

@@ -43,7 +43,7 @@ def command(file: str, path: str, storage_options: dict[str, Any], as_json: bool
             terminal.show("Contents")
             for info in walk(snapshot, node.path):
                 if depth := info.path[len(node.path.rstrip("/")) :].rstrip("/").count("/"):
-                    name = "  " * depth + info.name + "/" * (info.kind == "group")
+                    name = "  " * depth + info.name + ("/" if info.kind == "group" else "")
                     terminal.show(f"{name:30}  {summary_line(info)}".rstrip())
 
 

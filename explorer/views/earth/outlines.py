@@ -31,7 +31,7 @@ def outlines(projection: Projection, area: Rectangle, coasts: bool) -> tuple[Str
             np.append(np.linspace(-179.999, 179.999, 361), np.nan) + projection.lon,
             np.append(np.linspace(-90, 90, 181), np.nan),
         )
-        edges = [projection.lon - 179.999, projection.lon + 179.999] * (projection.name == "robinson")
+        edges = [projection.lon - 179.999, projection.lon + 179.999] if projection.name == "robinson" else []
         meridians = [(np.full_like(lat, each), lat) for each in [*np.arange(0, 360, step), *edges]]
         parallels = [(lon, np.full_like(lon, each)) for each in ticks.multiples(-90, 90, step)]
         strokes.append(

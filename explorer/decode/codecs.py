@@ -106,12 +106,12 @@ def _check_fletcher32(data: Any, options: Options, out: np.ndarray | None) -> An
     return out
 
 
-def bitshuffle_blocks(data: Any, size: int, itemsize: int) -> tuple[np.ndarray, np.ndarray, int, int]:
+def bitshuffle_blocks(data: Any, size: int, itemsize: int) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
     """Walks a bitshuffle-LZ4 chunk of `size` decoded bytes.
 
     After a 12-byte header come blocks, each behind a big-endian length, then the last elements that do
-    not make a group of eight, as they are. Returns where each length is, the lengths, the decoded size of a
-    full block, and the size of that tail.
+    not make a group of eight, as they are. Any bytes after those are ignored, as the HDF5 plugin ignores them.
+    Returns where each length is, the lengths, the decoded size of a full block, and the bytes of that tail.
     """
     stated, block_bytes = struct.unpack_from(">QI", data)
     if stated != size or not block_bytes or block_bytes % (8 * itemsize):
@@ -125,17 +125,17 @@ def bitshuffle_blocks(data: Any, size: int, itemsize: int) -> tuple[np.ndarray, 
         for _ in range(count):
             positions.append(position := position + 4 + length_at(data, position)[0])
         edges = np.array(positions)
-    if edges[-1] + tail != len(data):
+    if edges[-1] + tail > len(data):
         raise CodecError("its bitshuffle blocks do not add up to its length")
-    return edges[:-1], np.diff(edges) - 4, block_bytes, tail
+    return edges[:-1], np.diff(edges) - 4, block_bytes, np.frombuffer(data, np.uint8)[edges[-1] : edges[-1] + tail]
 
 
 def unbitshuffle(data: Any, options: Options, out: np.ndarray, wanted: range | None = None) -> np.ndarray:
     """Blocks are independent, so with `wanted` it fills only those that hold these bytes of `out`."""
     stored, itemsize = np.frombuffer(data, np.uint8), options[2]
     starts, lengths, block_bytes, tail = bitshuffle_blocks(data, out.size, itemsize)
-    body = out[: out.size - tail]
-    out[body.size :] = stored[stored.size - tail :]
+    body = out[: out.size - tail.size]
+    out[body.size :] = tail
     if wanted:
         first, stop = wanted.start // block_bytes, -(-wanted.stop // block_bytes)
         starts, lengths, body = starts[first:stop], lengths[first:stop], body[first * block_bytes : stop * block_bytes]

@@ -1,21 +1,18 @@
 """Which samples to keep, and which of them to test on."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Collection
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from explorer.compute.statistics import require_numbers
 from explorer.decode import tiles
-from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.chunk_index import chunk_grid
-from explorer.store.model import Box
-from explorer.training.samples import common_length, generator, members
+from explorer.training.samples import Samples, common_length, generator, members
 
 _TILE_CELLS = 2**23
 _LARGE_FILL = np.float64(1e20)
@@ -49,44 +46,47 @@ def valid_samples(
         raise ExplorerError(f"the threshold is a share from 0 to 1, not {threshold!r}")
     sides = [members(predictors, "predictors"), *([] if targets is None else [members(targets, "targets")])]
     keep = np.ones(common_length(each for side in sides for each in side.values()), bool)
-    for arrays in (side.values() for side in sides):
-        missing = sum(_count_missing(each.read, each.shape, each.chunks, 0, large_fill, job) for each in arrays)
-        cells = max(1, sum(math.prod(each.shape[1:]) for each in arrays))
-        keep &= missing == 0 if threshold is None else missing / cells < threshold
+    for side in sides:
+        share = _missing_share(side.values(), 0, large_fill, job)
+        keep &= share == 0 if threshold is None else share < threshold
     return np.flatnonzero(keep)
 
 
-def missing_share(array: Array, axis: int = 0, job: Job | None = None) -> np.ndarray:
-    """For each index along an axis, the share of its cells that are missing or damaged, from 0 to 1.
+def missing_share(values: Any, axis: int = 0, *, large_fill: bool = False, job: Job | None = None) -> np.ndarray:
+    """For each index along an axis, the share of its cells that are missing, from 0 to 1.
 
     Args:
-        array: An `explorer.decode.array.Array`.
+        values: An array or a variable, or a dict or `Dataset` of them, whose cells are counted together.
         axis: The axis, by position.
+        large_fill: Whether magnitudes of 1e20 and more count as missing.
         job: A `Job`, for progress and cancelling.
+
+    Example:
+        >>> training.missing_share(np.array([[1, 2], [3, np.nan]])).tolist()
+        [0.0, 0.5]
     """
-    require_numbers(array, "a missing share")
+    arrays = members(values, "values").values()
+    for each in arrays:
+        if not (isinstance(axis, Integral) and -len(each.shape) <= axis < len(each.shape)):
+            raise ExplorerError(f"{each.name}: there is no axis {axis!r} in the shape {each.shape}")
+    common_length(arrays, axis)
+    return _missing_share(arrays, axis, large_fill, job)
 
-    def read(box: Box) -> np.ndarray:
-        return array.numbers(array.select(box), "mask", job and job.silent())
 
-    counts = _count_missing(read, array.shape, array.chunks.shape, axis % len(array.shape), False, job)
-    return counts / max(1, math.prod(array.shape) // max(1, len(counts)))
+def _missing_share(arrays: Collection[Samples], axis: int, large_fill: bool, job: Job | None) -> np.ndarray:
+    missing = np.sum([_count_missing(each, axis % len(each.shape), large_fill, job) for each in arrays], axis=0)
+    cells = sum(math.prod(each.shape) // max(1, each.shape[axis]) for each in arrays)
+    return missing / max(1, cells)
 
 
-def _count_missing(
-    read: Callable[[Box], np.ndarray],
-    shape: tuple[int, ...],
-    chunks: tuple[int, ...],
-    axis: int,
-    large_fill: bool,
-    job: Job | None,
-) -> np.ndarray:
-    tile = tiles.grown_tile(shape, chunks, _TILE_CELLS)
+def _count_missing(samples: Samples, axis: int, large_fill: bool, job: Job | None) -> np.ndarray:
+    shape = samples.shape
+    tile = tiles.grown_tile(shape, samples.chunks, _TILE_CELLS)
     counts, others = np.zeros(shape[axis], np.int64), tuple(set(range(len(shape))) - {axis})
     for done, box in enumerate(tiles.boxes(shape, tile)):
         if job:
             job.report(done, math.prod(chunk_grid(shape, tile)))
-        if (missing := _is_missing(read(box), large_fill)).any():
+        if (missing := _is_missing(samples.read(box), large_fill)).any():
             counts[box[axis]] += missing.sum(others, np.uint32)
     return counts
 

@@ -64,8 +64,8 @@ def members(values: Any, name: str) -> dict[Any, Samples]:
     return found
 
 
-def common_length(arrays: Iterable[Samples]) -> int:
-    names = {each.shape[0]: each.name for each in arrays}
+def common_length(arrays: Iterable[Samples], axis: int = 0) -> int:
+    names = {each.shape[axis]: each.name for each in arrays}
     if len(names) != 1:
         lengths = ", ".join(f"{name} has {length}" for length, name in names.items()) or "no array was given"
         raise ExplorerError(f"the arrays must have the same number of samples, but {lengths}")

@@ -32,15 +32,22 @@ def plot_template() -> str:
 def _cached_template() -> str:
     """Importing HoloViews would be a third of the wait for a first picture, so the result is kept on disk."""
     inputs = Path(__file__).read_bytes() + f"{version('holoviews')} {version('bokeh')}".encode()
-    path = user_cache_path("h5nc-explorer") / f"plot-{hashlib.sha256(inputs).hexdigest()[:16]}.json"
-    with contextlib.suppress(OSError):
-        return path.read_text(encoding="utf-8")
+    path = user_cache_path("h5nc-explorer") / f"plot-{_checksum(inputs)}.txt"
+    with contextlib.suppress(OSError, UnicodeError):
+        # The first line is a checksum, since a power cut or a full disk can leave the file empty or cut short.
+        checksum, _, template = path.read_text(encoding="utf-8").partition("\n")
+        if checksum == _checksum(template.encode()):
+            return template
     template = _compose()
     with contextlib.suppress(OSError, ExplorerError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with written_whole(path, force=True) as partial:
-            partial.write_text(template, encoding="utf-8")
+            partial.write_text(f"{_checksum(template.encode())}\n{template}", encoding="utf-8")
     return template
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _compose() -> str:

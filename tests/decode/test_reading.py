@@ -149,6 +149,19 @@ def test_part_of_a_bitshuffle_chunk_that_is_not_kept(fresh, data, dtype):
         assert_same(explorer.open(path, device="cpu")["v"][key], outer(values, key))
 
 
+@pytest.mark.parametrize("size", [5, 128, 133])
+def test_bitshuffle_chunk_with_spare_bytes_at_its_end(fresh, devices, size):
+    path = fresh()
+    with h5py.File(path, "w") as file:
+        dataset = file.create_dataset("v", data=noise((size,), "u2"), dcpl=creation_list((size,), ["bitshuffle"]))
+        dataset.id.write_direct_chunk((0,), dataset.id.read_direct_chunk((0,))[1] + b"spare bytes")
+    with h5py.File(path) as file:
+        expected = file["v"][...]
+    assert_same(expected, noise((size,), "u2"))
+    for device in devices:
+        assert_same(explorer.open(path, device=device)["v"][...], expected)
+
+
 def test_bitshuffle_block_that_lz4_leaves_the_same_size(fresh, devices):
     path, rng = fresh(), np.random.default_rng(0)
     # Noise with a run of zeros of every length: for some of them, LZ4 saves exactly its own overhead.

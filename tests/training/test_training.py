@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer import ExplorerError
-from explorer.decode.array import Array
 from explorer.training import batches, choosing, insolation, missing_share, model_summary, split, valid_samples, weights
 from explorer.training.samples import Samples
 from tests.helpers.strategies import assert_same
@@ -81,8 +80,13 @@ def test_missing_dates_and_datasets():
 def test_missing_share(path, axis, monkeypatch):
     monkeypatch.setattr(choosing, "_TILE_CELLS", 200)
     with explorer.open(path) as store:
-        found = missing_share(Array.at(store.file.snapshot(), "/field"), axis, explorer.Job())
-    assert_same(found, np.isnan(FIELD).mean(tuple({0, 1, 2} - {axis})))
+        found = missing_share(store["field"], axis, job=explorer.Job())
+    expected = np.isnan(FIELD).mean(tuple({0, 1, 2} - {axis}))
+    assert_same(found, expected)
+    assert_same(missing_share(xr.DataArray(FIELD), axis - 3), expected)
+    assert_same(missing_share({"field": FIELD, "whole": np.ones(FIELD.shape)}, axis), expected / 2)
+    with pytest.raises(ExplorerError, match="no axis 3"):
+        missing_share(FIELD, 3)
 
 
 @given(st.integers(0, 50), st.integers(0, 50), st.sampled_from(["first", "last", "random"]), st.integers(0, 9))

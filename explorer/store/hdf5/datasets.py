@@ -1,6 +1,7 @@
 """Describes one HDF5 dataset."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import h5py
@@ -46,7 +47,14 @@ _FILTER_NAMES = {
 }
 
 
-def describe(place: Place, path: str, netcdf: bool, dimensions: Dimensions, finder: SourceFinder) -> VariableInfo:
+def describe(
+    place: Place,
+    path: str,
+    netcdf: bool,
+    dimensions: Dimensions,
+    finder: SourceFinder,
+    still_working: Callable[[], None],
+) -> VariableInfo:
     dataset = place.id
     kind, creation = stored_type(dataset.get_type()), dataset.get_create_plist()
     layout = "external" if creation.get_external_count() else _LAYOUTS[creation.get_layout()]
@@ -67,7 +75,7 @@ def describe(place: Place, path: str, netcdf: bool, dimensions: Dimensions, find
     if math.prod(max(1, length) for length in shape + inner) > limits.CELLS:
         raise ExplorerError(f"{path} has an impossible shape, {shape}; the file is probably damaged")
 
-    attrs = read_attributes(dataset, netcdf)
+    attrs = read_attributes(dataset, netcdf, still_working)
     direct = not problem and layout in ("contiguous", "chunked") and kind.direct
     if h5py.version.hdf5_version_tuple < (2,) and h5py.h5i.get_file_id(dataset).get_create_plist().get_userblock():
         direct = False  # Some releases leave the user block out of the offsets (HDF5 issue 3003).

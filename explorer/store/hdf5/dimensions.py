@@ -157,7 +157,7 @@ class Dimensions:
         paths = [path]
         while paths[-1] != "/":
             paths.append(parent(paths[-1]))
-        places = [(each, self._navigator.walk(self._navigator.root(), each)) for each in paths]
+        places = [(each, self._navigator.find(each)) for each in paths]
         return [(each, place) for each, place in places if isinstance(place.id, h5g.GroupID)]
 
     def _longest_user(self, scale: Any) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import h5py
+from cachetools import LRUCache
 from h5py import h5, h5g, h5l, h5o, h5p
 
 from explorer import limits
@@ -75,8 +76,11 @@ class Navigator:
         self._target, self.confinement, self._swmr = target, confinement, swmr
         self._files: dict[str | None, h5py.File] = {}
         self._roots: dict[str | None, Place] = {}
+        self._groups: LRUCache[str, Place] = LRUCache(1024)
+        """Recent groups that hard links alone lead to, so that a deep path is not followed from the root each time."""
 
     def release(self) -> None:
+        self._groups.clear()
         self._roots.clear()
         while self._files:
             self._files.popitem()[1].close()
@@ -130,16 +134,32 @@ class Navigator:
             error.files = (*place.files, *paths)
             raise
 
+    def find(self, path: str) -> Place:
+        """Like `walk`, for a normalised path from the root of the file that was opened."""
+        reached = path.rstrip("/")
+        while reached and reached not in self._groups:
+            reached = reached.rpartition("/")[0]
+        place, is_direct = self._groups[reached] if reached else self.root(), True
+        for name in filter(None, path[len(reached) :].split("/")):
+            place, reached = self._member(place, name, path, None), f"{reached}/{name}"
+            is_direct = is_direct and not place.link
+            if is_direct and isinstance(place.id, h5g.GroupID):
+                self._groups[reached] = place
+        return place
+
     def walk(self, start: Place, path: str, trail: list[bytes] | None = None) -> Place:
         """Raises NodeNotFoundError for a name that is not there, and BrokenLinkError for a bad link."""
         place = replace(self.root(start.file), files=start.files) if path.startswith("/") else start
         for name in path.split("/"):
             if name not in ("", "."):
-                stored = self._stored_name(place.id, name) if isinstance(place.id, h5g.GroupID) else None
-                if stored is None:
-                    raise NodeNotFoundError(f"no group or variable {path}")
-                place = self.step(place, stored, trail)
+                place = self._member(place, name, path, trail)
         return place
+
+    def _member(self, group: Place, name: str, path: str, trail: list[bytes] | None) -> Place:
+        stored = self._stored_name(group.id, name) if isinstance(group.id, h5g.GroupID) else None
+        if stored is None:
+            raise NodeNotFoundError(f"no group or variable {path}")
+        return self.step(group, stored, trail)
 
     def step(self, group: Place, name: bytes, trail: list[bytes] | None = None) -> Place:
         kind = group.id.links.get_info(name).type

@@ -113,7 +113,7 @@ class Hdf5Reader(Hdf5Contract):
             self._still_working()
             try:
                 place = self.navigator.step(group, name)
-                attrs = read_attributes(place.id, self._is_netcdf(place))
+                attrs = read_attributes(place.id, self._is_netcdf(place), self._still_working)
                 labels.append(Label(public_name(name), _kind(place.id), place.address, attrs))
             except Exception:
                 labels.append(Label(public_name(name), "link", None, {}))
@@ -148,7 +148,7 @@ class Hdf5Reader(Hdf5Contract):
         return quick_scan(self.navigator, self._still_working, files, wanted)
 
     def _place(self, path: str) -> Place:
-        return self.navigator.walk(self.navigator.root(), path)
+        return self.navigator.find(path)
 
     def _is_netcdf(self, place: Place) -> bool:
         if place.file not in self._netcdf:
@@ -158,8 +158,8 @@ class Hdf5Reader(Hdf5Contract):
     def _describe(self, place: Place, path: str) -> NodeInfo:
         netcdf = self._is_netcdf(place)
         if isinstance(place.id, h5d.DatasetID):
-            return datasets.describe(place, path, netcdf, self._dimensions, self._sources)
-        attrs = read_attributes(place.id, netcdf)
+            return datasets.describe(place, path, netcdf, self._dimensions, self._sources, self._still_working)
+        attrs = read_attributes(place.id, netcdf, self._still_working)
         return NodeInfo(
             path=path, kind=_kind(place.id), attrs=attrs, link=place.link, address=place.address, files=place.files
         )

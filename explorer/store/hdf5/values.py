@@ -1,6 +1,7 @@
 """HDF5 types and values as plain NumPy, with nothing of h5py left in them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -165,20 +166,29 @@ def read_text(object_id: Any, name: bytes) -> str:
     return first.decode(errors="replace") if isinstance(first, bytes) else ""
 
 
-def read_attributes(object_id: Any, netcdf: bool) -> Attributes:
+def attribute_names(object_id: Any, by_creation: bool, still_working: Callable[[], None]) -> list[bytes]:
+    """In the order of their creation or of their names."""
+    found: list[tuple[int, bytes]] = []
+
+    def note(name: bytes, info: Any = None) -> None:
+        still_working()
+        found.append((info.corder if info and info.corder_valid else len(found) if info else 0, name))
+
+    # Asked for any order but its own, libhdf5 reads every attribute before it gives the first.
+    h5a.iterate(object_id, note, order=h5py.h5.ITER_NATIVE, info=by_creation)
+    return [name for _, name in sorted(found)]
+
+
+def read_attributes(object_id: Any, netcdf: bool, still_working: Callable[[], None]) -> Attributes:
     """One that cannot be read is replaced by the reason, and leaves its siblings alone."""
-    names: list[bytes] = []
-    try:
-        h5a.iterate(object_id, names.append, index_type=h5py.h5.INDEX_CRT_ORDER if netcdf else h5py.h5.INDEX_NAME)
-    except RuntimeError:  # Creation order was not tracked.
-        names.clear()
-        h5a.iterate(object_id, names.append)
+    names = attribute_names(object_id, netcdf, still_working)
     hidden = BOOKKEEPING
     if netcdf and b"CLASS" in names and read_text(object_id, b"CLASS") == "DIMENSION_SCALE":
         hidden = hidden | {b"CLASS", b"NAME"}
     attrs = {}
     for name in names:
         if name not in hidden:
+            still_working()
             try:
                 attrs[shown(name)] = attribute_value(object_id, name, netcdf)
             except Exception as error:

@@ -5,11 +5,13 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5, h5a, h5r, h5s, h5t
+from h5py import h5a, h5r, h5s, h5t
 
 from explorer.errors import ExplorerError
 from explorer.store.hdf5.links import address_of, shown
+from explorer.store.hdf5.values import attribute_names
 from explorer.store.model import Attributes, Box
+from explorer.workers.hdf5_child import still_working
 from explorer.write.hdf5.sink import slab_spaces
 
 _LOOKUP_ERRORS = (KeyError, OSError, RuntimeError, ValueError)
@@ -27,7 +29,8 @@ class ValueCopier:
     def attributes(
         self, old: Any, new: Any, skip: Container[str] = (), output_type: Callable[[Any], Any] = h5t.TypeID.copy
     ) -> None:
-        for name in _attribute_names(old):
+        for name in attribute_names(old, True, still_working):
+            still_working()
             if shown(name) in skip:
                 continue
             attribute = h5a.open(old, name)
@@ -103,19 +106,10 @@ def _buffer(kind: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, Any]:
     return np.zeros(shape, f"V{kind.get_size()}"), kind
 
 
-def _attribute_names(object_id: Any) -> list[bytes]:
-    names: list[bytes] = []
-    try:
-        h5a.iterate(object_id, names.append, index_type=h5.INDEX_CRT_ORDER)
-    except RuntimeError:  # Creation order was not tracked.
-        names.clear()
-        h5a.iterate(object_id, names.append, order=h5.ITER_NATIVE)
-    return names
-
-
 def write_attributes(node: Any, attrs: Attributes) -> None:
     """As netCDF-C writes them: bytes as characters, a list as strings, and numbers as a vector."""
     for name, value in attrs.items():
+        still_working()
         if isinstance(value, bytes):
             kind = h5t.C_S1.copy()
             kind.set_size(max(1, len(value)))

@@ -22,7 +22,7 @@ def declared_dimensions(navigator: Navigator, groups: list[str]) -> list[NewDime
     """The dimensions of the input, used or not, in the order of their ids."""
     found = []
     for path in groups:
-        group = navigator.walk(navigator.root(), path).id
+        group = navigator.find(path).id
         for name in hard_links(group):
             still_working()
             scale = h5o.open(group, name)
@@ -63,7 +63,7 @@ def create(path: str, layout: NewNetcdf, source: Navigator | None) -> dict[str, 
         for place, (node, attrs) in nodes.items():
             still_working()
             if source:
-                old = source.walk(source.root(), place).id
+                old = source.find(place).id
                 own = {*RESERVED_ATTRIBUTES} - {"_nc3_strict"}
                 if read_text(old, b"CLASS") != "DIMENSION_SCALE":
                     own -= {"CLASS", "NAME"}

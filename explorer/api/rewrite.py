@@ -24,6 +24,7 @@ def rewrite(
     contiguous: bool | None = None,
     keep_bits: int | None = None,
     variables: str | Iterable[str] | None = None,
+    apply_to: str | Iterable[str] | None = None,
     encoding: Mapping[str, Mapping[str, Any]] | None = None,
     force: bool = False,
     memory_mb: float | None = None,
@@ -45,6 +46,7 @@ def rewrite(
         contiguous: Whether values are stored with no chunks or filters.
         keep_bits: Rounds floats to this many bits of mantissa, which loses precision.
         variables: Copies only these variables or groups, with their coordinates.
+        apply_to: Applies the options above to these variables alone, and copies the others as they are.
         encoding: xarray's encoding dictionaries, by variable. They take precedence over the other options.
         force: Whether to overwrite `target`. The source is never overwritten.
         memory_mb: The budget for values that are being rechunked, in units of 2²⁰ bytes.
@@ -68,6 +70,7 @@ def rewrite(
             settings,
             encoding=encoding,
             variables=[variables] if isinstance(variables, str) else variables,
+            apply_to=[apply_to] if isinstance(apply_to, str) else apply_to,
             force=force,
             memory_mb=memory_mb,
             device=store.device,

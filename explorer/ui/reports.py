@@ -167,7 +167,11 @@ def estimates(array: Array, typed: dict[str, str], job: Job) -> list[Block]:
         ]
         title = " ".join(trial.options())
         rows.append(
-            {"title": title or "as it is", "text": "; ".join(filter(None, parts)), "code": title and found.command}
+            {
+                "title": title or "as it is",
+                "text": "; ".join(filter(None, parts)),
+                "code": found.command if title else None,
+            }
         )
     return [items(rows)]
 

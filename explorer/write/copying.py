@@ -1,5 +1,6 @@
 """Copies a whole file, or chosen variables of it, with another encoding."""
 
+import contextlib
 import math
 import os
 import time
@@ -31,6 +32,8 @@ from explorer.write.writer import Writer, memory_bytes
 _ROUNDING_ATTRIBUTE = "_QuantizeBitRoundNumberOfSignificantBits"
 _SMALL_BYTES = 2**16
 """libhdf5 copies a contiguous variable below this size faster than it can be sent."""
+_Copies = dict[Any, VariableInfo]
+"""The variables being copied, by address, or by path where they have none."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,16 @@ def rewrite(
     *,
     encoding: Mapping[str, Mapping[str, Any]] | None = None,
     variables: Iterable[str] | None = None,
+    apply_to: Iterable[str] | None = None,
     force: bool = False,
     memory_mb: float | None = None,
     device: Device = CPU,
     job: Job | None = None,
 ) -> Rewritten:
-    """`encoding` maps paths to xarray's dictionaries, which take precedence over `settings`."""
+    """`encoding` maps paths to xarray's dictionaries, which take precedence over `settings`.
+
+    With `apply_to`, the settings are for those variables alone.
+    """
     settings, job, started, budget = settings or Settings(), job or Job(), time.monotonic(), memory_bytes(memory_mb)
     kind = snapshot.remember("format", snapshot.reader.format)
     if not kind.startswith(("HDF5", "netCDF")):
@@ -72,9 +79,12 @@ def rewrite(
         )
     everything = list(every_node(snapshot, job, external=False))
     nodes = everything if variables is None else contents.chosen_nodes(snapshot, everything, variables)
-    infos = _distinct_variables(snapshot, nodes)
+    copies = _distinct_variables(snapshot, nodes)
+    infos = list(copies.values())
+    own = _settings_by_variable(snapshot, encoding or {}, copies)
+    if apply_to is not None:
+        own, settings = _applied_to(snapshot, apply_to, settings, own, copies), Settings()
     require_fitting_chunks(settings, infos)
-    own = _settings_by_variable(snapshot, encoding or {}, infos)
     spared = grid_variables(Array.at(snapshot, info.path) for info in infos) if settings.keep_bits else set()
     transfers = []
     for info in infos:
@@ -105,34 +115,58 @@ def _input_files(snapshot: Snapshot, own_nodes: list[NodeInfo], job: Job) -> Ite
         yield from node.files
 
 
-def _distinct_variables(snapshot: Snapshot, nodes: list[NodeInfo]) -> list[VariableInfo]:
-    found: dict[Any, VariableInfo] = {}
+def _distinct_variables(snapshot: Snapshot, nodes: list[NodeInfo]) -> _Copies:
+    found: _Copies = {}
     for node in nodes:
         # libhdf5 copies a type that NumPy lacks, and a link that dangles is kept as it is.
         if node.problem and not node.link and not node.problem.startswith("its type"):
             raise ExplorerError(f"{snapshot.name}: {node.path} cannot be carried over: {node.problem}")
         if isinstance(node, VariableInfo) and not node.link:
             found.setdefault(node.address or node.path, node)
-    return list(found.values())
+    return found
 
 
 def _settings_by_variable(
-    snapshot: Snapshot, encoding: Mapping[str, Mapping[str, Any]], infos: list[VariableInfo]
+    snapshot: Snapshot, encoding: Mapping[str, Mapping[str, Any]], copies: _Copies
 ) -> dict[str, Settings]:
-    copies, found = {info.address or info.path: info for info in infos}, {}
+    found = {}
     for name, entries in encoding.items():
-        named = Array.at(snapshot, join("/", str(name)), raw=True).info
-        try:
-            if (info := copies.get(named.address or named.path)) is None:
-                raise ExplorerError("it is not among the variables being copied")
-            settings = found[info.path] = from_encoding(entries, info)
-            if info.dims:
-                require_fitting_chunks(settings, [info])
-            if settings.keep_bits and not target_of(info, settings, False).keep_bits:
-                raise ExplorerError("only floats that are not coordinates can be rounded")
-        except ExplorerError as error:
-            raise ExplorerError(f"the encoding of {name}: {error}") from None
+        with _copied_variable(snapshot, name, copies) as info:
+            found[info.path] = _fitting(from_encoding(entries, info), info)
     return found
+
+
+def _applied_to(
+    snapshot: Snapshot, names: Iterable[str], settings: Settings, own: dict[str, Settings], copies: _Copies
+) -> dict[str, Settings]:
+    """Each variable's `own` settings, completed with the general ones for those that are named."""
+    if settings == Settings():
+        raise ExplorerError("--apply-to needs an encoding option to apply")
+    found = dict(own)
+    for name in names:
+        with _copied_variable(snapshot, name, copies) as info:
+            found[info.path] = _fitting(own.get(info.path, Settings()).over(settings), info)
+    return found
+
+
+@contextlib.contextmanager
+def _copied_variable(snapshot: Snapshot, name: str, copies: _Copies) -> Iterator[VariableInfo]:
+    """Finds it under any of its paths, and names it in each error from the block."""
+    named = Array.at(snapshot, join("/", str(name)), raw=True).info
+    try:
+        if (info := copies.get(named.address or named.path)) is None:
+            raise ExplorerError("it is not among the variables being copied")
+        yield info
+    except ExplorerError as error:
+        raise ExplorerError(f"the encoding of {name}: {error}") from None
+
+
+def _fitting(settings: Settings, info: VariableInfo) -> Settings:
+    if info.dims:
+        require_fitting_chunks(settings, [info])
+    if settings.keep_bits and not target_of(info, settings, False).keep_bits:
+        raise ExplorerError("only floats that are not coordinates can be rounded")
+    return settings
 
 
 def _transfer(array: Array, settings: Settings, netcdf: bool) -> Transfer:

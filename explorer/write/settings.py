@@ -1,9 +1,7 @@
 """What a rewrite is asked for, from options, typed text or xarray's encoding dictionaries."""
 
 import operator
-import os
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -11,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from explorer.errors import ExplorerError
-from explorer.store.file import Snapshot
 from explorer.store.model import VariableInfo
 from explorer.write.encoders import ENCODERS
 
@@ -96,13 +93,6 @@ class Settings:
             ENCODERS[self.codec].filter(self.level)
         if self.keep_bits is not None and not 1 <= self.keep_bits <= 52:
             raise ExplorerError(f"the number of bits to keep must be from 1 to 52, not {self.keep_bits}")
-
-
-def command_line(snapshot: Snapshot, settings: Settings) -> str:
-    """The `h5nc rewrite` that applies the settings to this file, quoted for a shell."""
-    stem, extension = os.path.splitext(snapshot.name if snapshot.source.path else os.path.basename(snapshot.name))
-    names = (snapshot.name, f"{stem}-{settings.purpose or 'rewritten'}{extension}")
-    return shlex.join(["h5nc", "rewrite", *(f"./{n}" if n.startswith("-") else n for n in names), *settings.options()])
 
 
 def _whole_number(what: str, value: Any) -> int:

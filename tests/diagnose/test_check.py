@@ -85,6 +85,7 @@ def test_advice_on_values(h5nc, tmp_path, name, values, attrs, codes):
         ((3000, 4), (1, 4), "chunks-small"),
         ((70, 1024, 1024), (70, 1024, 1024), "chunks-large"),
         ((80, 1024, 1024), (1, 1024, 1024), "chunks-shape"),
+        ((2000, 40_000), (1, 40_000), "chunks-shape"),
     ],
 )
 def test_advice_on_chunks_gives_a_command_that_works(h5nc, tmp_path, shape, chunks, code):

@@ -9,12 +9,13 @@ from explorer.decode.array import Array
 from explorer.decode.recipe import NUMERIC_ATTRIBUTES
 from explorer.diagnose.check.findings import Finding
 from explorer.diagnose.check.value_scan import ValueScan, type_ends
-from explorer.diagnose.explain.read_cost import typical_selections
+from explorer.diagnose.explain.read_cost import stored_selection, typical_selections
+from explorer.diagnose.rewrite_command import rewrite_command
 from explorer.job import Job
 from explorer.store.chunk_index import chunk_grid
 from explorer.wording import shape_text, size_text
 from explorer.write import chunk_shapes
-from explorer.write.settings import Settings, command_line
+from explorer.write.settings import Settings
 
 _SMALL_CHUNK_BYTES, _MANY_CHUNKS, _LARGE_CHUNK_BYTES = 2**12, 1000, 2**26
 _WASTEFUL, _SLOW_BYTES = 20, 2**26
@@ -24,7 +25,7 @@ _READS = {"map": "maps", "series": "series"}
 
 
 def _advice(array: Array, code: str, message: str, fix: Settings | None = None) -> Finding:
-    command = command_line(array.snapshot, fix) if fix else None
+    command = (fix and rewrite_command(array, fix)) or None
     return Finding(array.snapshot.name, array.path, code, f"{message} {command}" if command else message, None, command)
 
 
@@ -68,17 +69,19 @@ def on_chunks(array: Array) -> Iterator[Finding]:
     elif size > _LARGE_CHUNK_BYTES and storage.filters:
         cause = f"a chunk of {shape} holds {size_text(size)}, all of which is decoded to read one cell."
         yield _advice(array, "chunks-large", f"{cause} For smaller ones:", general)
-    elif len(array.shape) > 2 and storage.filters:
+    elif len(array.shape) > 1:
         for name, selection in typical_selections(array).items():
-            if name not in _READS:
+            # A map of two dimensions is the whole variable.
+            if name not in _READS or len(selection.shape) == len(array.shape):
                 continue
-            decoded = array.chunks.plan(selection.picks).decoded_bytes
+            stored = stored_selection(array, selection)
+            decoded = array.chunks.plan(stored.picks).decoded_bytes
             better = chunk_shapes.for_purpose(
                 _READS[name], storage.shape, info.dtype.itemsize, chunk_shapes.time_axis(info)
             )
-            touched = math.prod(chunk_grid(selection.picked_shape, better))
+            touched = math.prod(chunk_grid(stored.picked_shape, better))
             if decoded > max(_SLOW_BYTES, _WASTEFUL * touched * math.prod(better) * info.dtype.itemsize):
-                wanted = size_text(selection.size * info.dtype.itemsize)
+                wanted = size_text(stored.size * info.dtype.itemsize)
                 cause = f"with chunks of {shape}, one {name} decodes {size_text(decoded)} to give {wanted}."
                 yield _advice(array, "chunks-shape", f"{cause} If you read {_READS[name]}:", Settings(_READS[name]))
 

@@ -1,6 +1,7 @@
 """What another encoding would do to a variable, tried on sampled chunks with the writer's own code."""
 
 import math
+import os
 import time
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,12 +15,13 @@ from explorer.decode.threads import in_order
 from explorer.diagnose.diff.metadata import filters_text
 from explorer.diagnose.encoding import encoding_of
 from explorer.diagnose.explain.samples import sample
+from explorer.diagnose.rewrite_command import other_file, rewrite_command
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import Filter
 from explorer.write import chunk_shapes
 from explorer.write.encoders import BY_ID, encode, round_bits
-from explorer.write.settings import Settings, command_line
+from explorer.write.settings import Settings
 from explorer.write.targets import can_round, require_fitting_chunks, target_of
 from explorer.write.transfer import is_written, whole_chunk
 
@@ -45,12 +47,34 @@ class Estimate:
     sampled_share: float
     """The share of the variable that was encoded for the estimate, from 0 to 1."""
     command: str
-    """The `h5nc rewrite` that applies these settings to the whole file."""
+    """The `h5nc rewrite` that applies these settings to this variable alone, with a line for each file of a series.
+    It is empty for a file that has neither a path nor a URL."""
 
 
 def what_if(array: Array, settings: Settings, job: Job | None = None) -> Estimate:
     """The samples are cached, so another codec for the same chunk shape reads nothing."""
-    job, raw, info = job or Job(), array.sibling(array.path, raw=True), array.info
+    is_local_series = array.info.storage.layout == "series" and array.info.files
+    estimate = (_of_series if is_local_series else _of_one_file)(array, settings, job or Job())
+    return replace(estimate, command=rewrite_command(array, settings))
+
+
+def _of_series(array: Array, settings: Settings, job: Job) -> Estimate:
+    """Each file is rewritten by itself, so the first, the middle and the last are tried, and stand for all."""
+    files = array.info.files
+    tried = dict.fromkeys((files[0], files[len(files) // 2], files[-1]))
+    parts = [_of_one_file(Array.at(other_file(array.snapshot, each), array.path), settings, job) for each in tried]
+    scale = sum(map(os.path.getsize, files)) / sum(map(os.path.getsize, tried))
+    return replace(
+        parts[0],
+        stored_bytes=round(scale * sum(each.stored_bytes for each in parts)),
+        present_bytes=round(scale * sum(each.present_bytes for each in parts)),
+        largest_error=max(each.largest_error for each in parts),
+        sampled_share=sum(each.sampled_share for each in parts) / len(files),
+    )
+
+
+def _of_one_file(array: Array, settings: Settings, job: Job) -> Estimate:
+    raw, info = array.sibling(array.path, raw=True), array.info
     if info.dtype.hasobject or info.null or not info.shape or not all(info.storage.shape):
         raise ExplorerError(f"{array.label}: only an array with cells of a fixed size can be compressed")
     if settings.keep_bits and not can_round(info):
@@ -58,8 +82,7 @@ def what_if(array: Array, settings: Settings, job: Job | None = None) -> Estimat
     require_fitting_chunks(settings, [info])
     target, present = target_of(info, settings, info.netcdf), encoding_of(raw)["stored_bytes"]
     names = filters_text(replace(info, storage=replace(info.storage, filters=target.filters)))
-    command = command_line(array.snapshot, settings)
-    estimate = Estimate(target.chunks, names, target.keep_bits, present, present, None, 0.0, 1.0, command)
+    estimate = Estimate(target.chunks, names, target.keep_bits, present, present, None, 0.0, 1.0, "")
     if target.kept and not all(each.id in (codecs.SHUFFLE, codecs.FLETCHER32, *BY_ID) for each in target.filters):
         return estimate
     sides = target.chunks or chunk_shapes.general(info.storage.shape, info.dtype.itemsize)

@@ -36,18 +36,21 @@ def encoding_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.argument("target", metavar="OUT")
 @encoding_options
 @click.option("--variables", multiple=True, metavar="NAME,...", help="Copy only these, with their coordinates.")
+@click.option(
+    "--apply-to", multiple=True, metavar="NAME,...", help="Encode only these anew, and copy the rest as it is."
+)
 @click.option("--memory", "memory_mb", type=float, metavar="MB", help="For values being rechunked. Default: 256.")
 @options.force
 @options.device
 @options.storage_options
-def command(
-    source: str, target: str, variables: tuple[str, ...], device: str, storage_options: dict[str, Any], **settings: Any
-) -> None:
+def command(source: str, target: str, device: str, storage_options: dict[str, Any], **settings: Any) -> None:
     """Copy IN to OUT with another encoding. What is not named stays as it is."""
     with options.open_store(source, device=device, storage_options=storage_options) as store:
-        parts = (name for each in variables for name in ([each] if each in store else map(str.strip, each.split(","))))
+        for option in ("variables", "apply_to"):
+            parts = ([each] if each in store else map(str.strip, each.split(",")) for each in settings[option])
+            settings[option] = [name for names in parts for name in names if name] or None
         with terminal.progress(target) as job:
-            done = rewrite(store, target, variables=list(filter(None, parts)) or None, job=job, **settings)
+            done = rewrite(store, target, job=job, **settings)
     sizes = f"{size_text(done.output_bytes)}, from {size_text(done.input_bytes)}"
     terminal.show(f"{done.path}: {sizes}; variables encoded anew: {done.encoded}, copied as stored: {done.copied}")
     for note in done.notes:

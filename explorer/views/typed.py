@@ -37,7 +37,7 @@ def number(text: str, units: str = "", role: str | None = None) -> float:
             angle["sign"],
             int(angle["degrees"]) + _plain(angle["minutes"]) / 60 + _plain(angle["seconds"]) / 3600,
         )
-    elif parts := _NUMBER.fullmatch(cleaned.removesuffix(" ".join(units.lower().split())).rstrip()):
+    elif parts := _NUMBER.fullmatch(cleaned.removesuffix(f" {units.lower()}")):
         sign, size = parts["sign"], _size(text, parts["digits"], role) * _factor(text, parts["units"], units, role)
     else:
         sign, size = "", math.nan
@@ -69,7 +69,7 @@ def _size(text: str, digits: str, role: str | None) -> float:
 def _factor(text: str, typed: str, units: str, role: str | None) -> float:
     """What turns the units that were typed into `units`. Where those are degrees west, a plain degree is one too."""
     in_degrees = "deg" in units.lower() or (role in _SIDES and "rad" not in units.lower())
-    if not typed or (typed in _DEGREES and in_degrees):
+    if typed.replace(" ", "") in ("", units.lower().replace(" ", "")) or (typed in _DEGREES and in_degrees):
         return 1.0
     if (factor := factor_between(typed, units)) is None:
         raise ExplorerError(

@@ -459,3 +459,37 @@ def test_a_sparse_variable_of_any_size_is_drawn_and_summarised(tmp_path):
     assert [code_at(frame, 5, y) == colours.UNWRITTEN for y in (50_030, 10)] == [False, True]
     assert dict(summarise(frame.request, frame.drawn, whole=True).facts)["max"] == "3"
     assert np.nanmax(curve(frame_of(tmp_path / "f.h5", "/line"))[1]) == pytest.approx(50)
+
+
+def test_a_sparse_or_striped_picture_is_not_called_constant(tmp_path):
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        file.create_dataset("sparse", (20, 20), "f4", chunks=(10, 10))[:10, :10] = 1
+        file["stripes"] = np.tile([0.0, 2], (120, 60))
+    assert frame_of(tmp_path / "f.h5", "/sparse").drawn.notes == ["Every written value here is 1."]
+    assert frame_of(tmp_path / "f.h5", "/stripes", (60, 60)).drawn.notes == ["The mean of every pixel here is 1."]
+
+
+@pytest.mark.parametrize("line", [[0, 5999, 40, 40], [0, 5999, 0, 79], [5999, 0, 70.3, 3.1]])
+def test_a_profile_has_every_cell_that_it_crosses(tmp_path, line):
+    frame = frame_of(hdf5(tmp_path, np.arange(480_000).reshape(80, 6000)), kind="image", line=line)
+    x, y = (np.rint(np.linspace(*ends, 3_000_001)).astype(int) for ends in (line[:2], line[2:]))
+    found = probe(frame.request, frame.drawn, (600, 100))
+    assert set(y * 6000 + x) <= set(found.curves[0].values) and len(set(found.curves[0].values)) <= 6080
+    assert found.picture.limits[1] == (y * 6000 + x).max() and len(found.picture.strokes[0].x) < 3000
+
+
+def test_a_selection_limits_a_reduction_and_an_animation(sample, tmp_path, h5nc):
+    def plot(name, select, **view):
+        link = json.dumps({"v": 2, "limits": [200, 290], **view})
+        return h5nc("plot", sample, "--view", link, "--select", select, "--size", "200x100", "-o", tmp_path / name)
+
+    assert plot("mean.png", "0:3", reduce=[0])[0] == plot("middle.png", "1")[0] == 0
+    mean, middle = (
+        np.asarray(Image.open(tmp_path / name), int)[130:310, 290:660] for name in ("mean.png", "middle.png")
+    )
+    assert np.abs(mean - middle).mean() < 0.1  # The values rise evenly in time.
+    assert plot("a.svg", "0:3", reduce=[0])[0] == 0
+    assert "mean over time 2020-02-28 00:00 to 2020-02-28 12:00" in (tmp_path / "a.svg").read_text()
+    assert plot("a.gif", "2:4")[0] == 0 and Image.open(tmp_path / "a.gif").n_frames == 2
+    status, _, errors = plot("b.png", "2:4")
+    assert status == 2 and "one index of time" in errors

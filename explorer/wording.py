@@ -1,5 +1,8 @@
 """Sizes, shapes and types in the words that people use."""
 
+import difflib
+from collections.abc import Iterable
+
 import numpy as np
 
 
@@ -42,3 +45,16 @@ def scientific_text(value: float, digits: int) -> str:
 
 def with_minus_sign(text: str) -> str:
     return "−" + text[1:] if text.startswith("-") else text
+
+
+def nearest_name(name: object, known: Iterable[str]) -> str:
+    """What to say after a name that was not found."""
+    names = list(known)
+    near = [each for each in names if each.lower() == str(name).lower()] or difflib.get_close_matches(
+        str(name)[:100], names, 1
+    )
+    if near:
+        return f"did you mean {near[0]}?"
+    return (
+        f"there {'is' if len(names) < 2 else 'are'} {', '.join(names[:8]) or 'none'}{', …' if len(names) > 8 else ''}"
+    )

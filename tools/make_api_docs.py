@@ -71,9 +71,12 @@ def members_of(found):
     """A component's own members serve its script, so they are left out. So are methods with no docstring."""
     if found.path.startswith("explorer.ui."):
         return []
+    # A variable's methods are spread over its bases, one for each subject.
+    bases = [base for base in found.mro() if base.name != "Node"] if found.name == "Variable" else []
     return [
         each
-        for name, each in found.members.items()
+        for owner in (found, *bases)
+        for name, each in owner.members.items()
         if not each.is_alias
         and (not name.startswith("_") or name == "__getitem__")
         and (each.docstring or ("dataclass" in found.labels and each.labels & {"instance-attribute", "property"}))

@@ -1,10 +1,12 @@
 """A variable as xarray and Dask hold it: it pickles, and refuses to read a file that has since changed."""
 
 import hashlib
+import uuid
 from typing import Any
 
 import numpy as np
 
+from explorer.compute.expression import Expression, files_of, with_array
 from explorer.conventions.references import named, variable_at
 from explorer.decode import devices
 from explorer.decode.array import Array, Errors
@@ -77,6 +79,34 @@ class Handle:
         return (growing or array.shape != self.shape) and all(
             _fingerprint(array.snapshot, path, length) == known for (path, length), known in self._coordinates.items()
         )
+
+
+class ComputedHandle:
+    """Like `Handle`, for a computed variable or one of its companions. Any change of a file ends it."""
+
+    def __init__(self, expression: Expression, array: Array, errors: Errors) -> None:
+        self._expression, self.errors = expression, errors
+        self.file, self.path, self.raw, self.shape = files_of(expression)[0], array.path, array.raw, array.shape
+        self._versions = [each.version for each in array.chunks.snapshots]
+        self._token = uuid.uuid4().hex
+
+    def __deepcopy__(self, memo: Any) -> "ComputedHandle":
+        return self
+
+    def __dask_tokenize__(self) -> Any:
+        return self._token
+
+    def read(self, key: tuple[Any, ...], as_numbers: bool = False) -> np.ndarray:
+        def read(result: Array) -> np.ndarray | None:
+            array = result.sibling(self.path, self.raw)
+            now = [each.version for each in array.chunks.snapshots]
+            if array.shape != self.shape or not all(any(map(each.matches, self._versions)) for each in now):
+                return None
+            return (array.numbers if as_numbers else array.read)(array.select(key), self.errors)
+
+        if (values := with_array(self._expression, read)) is None:
+            raise ExplorerError(f"{self.file.name}: the file has changed since {self.path} was opened; open it again")
+        return values
 
 
 def _coordinates_of(array: Array) -> dict[tuple[str, int], bytes | None]:

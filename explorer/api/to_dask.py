@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from explorer.api.handle import Handle
-from explorer.decode.array import Array, Errors
+from explorer.api.handle import ComputedHandle, Handle
+from explorer.decode.array import Array
 from explorer.errors import ExplorerError
-from explorer.store.file import File
 
 
 class _Source:
-    def __init__(self, handle: Handle, dtype: np.dtype) -> None:
+    def __init__(self, handle: Handle | ComputedHandle, dtype: np.dtype) -> None:
         self.handle, self.shape, self.ndim, self.dtype = handle, handle.shape, len(handle.shape), dtype
 
     def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
         return self.handle.read(key + (slice(None),) * (self.ndim - len(key)))
 
 
-def to_dask(file: File, array: Array, errors: Errors, chunk_bytes: int | None = None) -> Any:
+def to_dask(handle: Handle | ComputedHandle, array: Array, chunk_bytes: int | None = None) -> Any:
     try:
         import dask.array
     except ImportError:
@@ -32,8 +31,7 @@ def to_dask(file: File, array: Array, errors: Errors, chunk_bytes: int | None = 
     for axis in reversed(range(len(sides))):
         factor = max(1, room // (math.prod(sides) * array.dtype.itemsize))
         sides[axis] = max(1, min(array.shape[axis], sides[axis] * factor))
-    handle = Handle(file.twin(), array, errors)
-    masked = array.dtype.kind not in "fcM" and not array.time and (array.recipe.needs_mask or errors == "mask")
+    masked = array.dtype.kind not in "fcM" and not array.time and (array.recipe.needs_mask or handle.errors == "mask")
     meta = (np.ma.empty if masked else np.empty)((0,) * len(sides), array.dtype)
     name = f"{array.info.name}-{tokenize(handle, sides)}"
     return dask.array.from_array(

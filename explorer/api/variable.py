@@ -1,15 +1,19 @@
 """A lazy array in a store."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from explorer.api import columns, handoff
-from explorer.api.nodes import Node, Root
+from explorer.api.arithmetic import Arithmetic
+from explorer.api.handle import ComputedHandle, Handle
+from explorer.api.selecting import Selecting
 from explorer.compute import statistics
+from explorer.compute.expression import detached
 from explorer.compute.overview import overview
 from explorer.compute.reduction import reduce
 from explorer.conventions.meaning import Meaning
@@ -18,29 +22,23 @@ from explorer.diagnose.encoding import encoding_of
 from explorer.job import Job
 from explorer.wording import dtype_text
 
-T = TypeVar("T")
 
-
-class Variable(Node):
+class Variable(Selecting, Arithmetic):
     """A lazy array in a store. Indexing it reads physical values: masked, unpacked, and with times as dates.
 
     Each axis takes an integer, a slice, a list or a boolean mask, which selects along that axis alone (outer indexing).
     Missing floats are NaN, and integers that can be missing come as masked arrays. `np.asarray` and `from_dlpack` read
-    all of it.
+    all of it. Arithmetic, NumPy's ufuncs and methods such as `isel` give lazy variables: see [computing](computing.md).
 
     Example:
         >>> t2m[7, ::2, [3, 5]].shape
         (91, 2)
     """
 
-    def __init__(self, store: Root, path: str, raw: bool = False) -> None:
-        super().__init__(store, path)
-        self.is_raw = raw
-
     @property
     def raw(self) -> "Variable":
         """The same variable with its raw values, as h5py gives them: not masked, unpacked or turned into dates."""
-        return Variable(self.store, self.path, raw=True)
+        return self._sibling(f"{self.formula}.raw", self.path, raw=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -87,7 +85,10 @@ class Variable(Node):
                 found[name if found.get(name, path) == path else path] = path
             return found
 
-        return {name: Variable(self.store, path) for name, path in self._with_array(paths).items()}
+        return {
+            name: self._sibling(f"{self.formula}.coords[{name!r}]", path)
+            for name, path in self._with_array(paths).items()
+        }
 
     def lonlat(self, key: Any = ...) -> tuple[Any, Any]:
         """The longitude and the latitude of some cells, on any grid. It reads coordinates only.
@@ -247,7 +248,7 @@ class Variable(Node):
         """
         from explorer.api.to_dask import to_dask
 
-        return self._with_array(lambda array: to_dask(self.store.file, array, self.store.errors, chunk_bytes))
+        return self._with_array(lambda array: to_dask(self._handles()(array), array, chunk_bytes))
 
     def to_xarray(self) -> Any:
         """The variable as a lazy `xarray.DataArray`, with its coordinates.
@@ -258,7 +259,7 @@ class Variable(Node):
         """
         from explorer.api.to_xarray import data_array
 
-        return self._with_array(lambda array: data_array(self.store.file, array, self.store.errors))
+        return self._with_array(lambda array: data_array(self.store.file, array, self.store.errors, self._handles()))
 
     def to_cupy(self, key: Any = ..., *, dtype: Any = None, job: Job | None = None) -> Any:
         """Reads a selection into a new `cupy.ndarray`. It needs the `gpu` extra and a card.
@@ -317,9 +318,6 @@ class Variable(Node):
             raise TypeError(f"{self.path} is a scalar, which has no length")
         return self.shape[0]
 
-    def __bool__(self) -> bool:
-        return True
-
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {length}" for dim, length in zip(self.dims, self.shape, strict=True))
         return f"<explorer.Variable {self.path} ({sizes}) {dtype_text(self.dtype)}{' raw' if self.is_raw else ''}>"
@@ -327,7 +325,14 @@ class Variable(Node):
     def _columns(self, key: Any) -> list[columns.Column]:
         return self._with_array(lambda array: columns.read(array, array.select(key), self.store.errors))
 
-    def _with_array(self, work: Callable[[Array], T]) -> T:
-        return self.store.file.consistently(
-            lambda snapshot: work(Array.at(snapshot, self.path, self.is_raw, self.store.device))
-        )
+    def _handles(self) -> Callable[[Array], Handle | ComputedHandle]:
+        """Makes what xarray and Dask hold, for this variable and its companions."""
+        if self._applied:
+            return functools.partial(ComputedHandle, detached(self._applied), errors=self.store.errors)
+        return functools.partial(Handle, self.store.file.twin(), errors=self.store.errors)
+
+    def _sibling(self, formula: str, path: str, raw: bool = False) -> "Variable":
+        return self._derive(formula, Array.sibling, path, raw) if self._applied else Variable(self.store, path, raw)
+
+    def _repr_html_(self) -> str | None:
+        return None if self._applied else super()._repr_html_()

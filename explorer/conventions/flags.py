@@ -30,7 +30,7 @@ class Flags:
         """Attributes that do not fit together name nothing."""
         if array.info.enum:
             return cls({value: name for name, value in array.info.enum.items()})
-        if array.info.dtype == bool:
+        if array.info.dtype == bool or array.is_mask:
             return cls({0: "false", 1: "true"})
         return cls.stated(array.attrs, array.recipe) if array.info.dtype.kind in "iuf" else cls()
 

@@ -43,7 +43,7 @@ class Meaning:
 
     @classmethod
     def of(cls, array: Array, chosen: Chosen = ()) -> Self:
-        return array.snapshot.remember(
+        return array.namespace.remember(
             (cls.__name__, array.path, array.raw, array.device, chosen), lambda: cls(array, chosen)
         )
 
@@ -175,7 +175,7 @@ class Meaning:
         if (path := self._chosen.get(number)) and not coordinate and path != self.array.path:
             self.notes.append(f"{name} is shown by index: {path} is not a variable of its length, {length}")
         key = ("axis", name, length, coordinate and coordinate.path)
-        return self.array.snapshot.remember(key, lambda: Axis(name, length, coordinate))
+        return self.array.namespace.remember(key, lambda: Axis(name, length, coordinate))
 
 
 def _indices(selection: Selection) -> Indices:

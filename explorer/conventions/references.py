@@ -37,7 +37,7 @@ def is_keyword(attribute: str, word: str) -> bool:
 def variable_at(array: Array, path: str) -> Array | None:
     """The physical values at a path of the same file, if a variable is there."""
     try:
-        return array.sibling(path) if isinstance(array.snapshot.node(path), VariableInfo) else None
+        return array.sibling(path) if isinstance(array.namespace.node(path), VariableInfo) else None
     except (CancelledError, FileChangedError):
         raise
     except ExplorerError:

@@ -22,7 +22,7 @@ from explorer.conventions.references import (
     words,
 )
 from explorer.decode.array import Array
-from explorer.decode.selection import Selection, as_array
+from explorer.decode.selection import Selection, as_array, as_key
 from explorer.store.memory import memory_file
 from explorer.store.model import Attributes, text_attribute
 
@@ -162,7 +162,7 @@ class _Dimensions:
                 key.append(slice(None))
                 dims.append(self._dimension(raw.dims[own].name, range(raw.shape[own])))
             elif axis in self._selection.kept_axes:
-                key.append(_as_key(self._selection.indices(axis)))
+                key.append(as_key(self._selection.indices(axis)))
                 dims.append(self._dimension_of(axis))
             else:
                 key.append(int(self._selection.picks[axis][0]))
@@ -196,12 +196,6 @@ class _Dimensions:
         if (name, cells) not in self._known:
             self._known[name, cells] = _unused(name.replace("/", "_"), self._known.values())
         return self._known[name, cells]
-
-
-def _as_key(cells: range | np.ndarray) -> Any:
-    if not isinstance(cells, range):
-        return cells
-    return slice(cells.start, None if cells.stop < 0 else cells.stop, cells.step) if cells else slice(0)
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

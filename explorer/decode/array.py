@@ -15,6 +15,7 @@ from explorer.decode.cache import cache
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device, reading
 from explorer.decode.masks import Masked
+from explorer.decode.namespace import Namespace
 from explorer.decode.plan import Plan
 from explorer.decode.provider import Provider
 from explorer.decode.recipe import Recipe
@@ -45,8 +46,10 @@ class _Gathered(NamedTuple):
 class Array:
     """Gives the physical values of a provider's chunks, or with `raw` the raw ones. Creating it reads no data."""
 
-    def __init__(self, chunks: Provider, raw: bool = False, device: Device = CPU) -> None:
-        self.chunks, self.raw, self.device = chunks, raw, device
+    def __init__(
+        self, chunks: Provider, raw: bool = False, device: Device = CPU, namespace: Namespace | None = None
+    ) -> None:
+        self.chunks, self.raw, self.device, self._namespace = chunks, raw, device, namespace
         info = self.info = chunks.info
         self.path, self.attrs = info.path, info.attrs
         coding = self.coding = info.attrs if info.coding is None else info.coding
@@ -83,13 +86,30 @@ class Array:
         return snapshot.remember(("array", path, raw, device), build)
 
     def sibling(self, path: str, raw: bool = False) -> "Array":
-        return Array.at(self.snapshot, path, raw, self.device)
+        """Another variable of its file, or a companion of a computed one."""
+        if not (namespace := self._namespace):
+            return Array.at(self.snapshot, path, raw, self.device)
+        return namespace.remember(
+            ("array", path, raw), lambda: Array(namespace.chunks(path), raw, self.device, namespace)
+        )
+
+    @property
+    def namespace(self) -> Snapshot | Namespace:
+        """What the paths in its attributes and dimensions refer to."""
+        return self._namespace or self.snapshot
+
+    @property
+    def is_mask(self) -> bool:
+        """Whether it holds truth values that can be missing. They are kept as bytes, with a fill value."""
+        return self.info.type_name == "bool" and self.info.dtype.kind == "i" and not self.raw
 
     @property
     def dtype(self) -> np.dtype:
         stored = self.info.dtype
         if self.encoding and stored.kind == "S":
             return np.dtype(f"U{max(1, self.info.shape[-1]) if self._joins_chars else stored.itemsize}")
+        if self.is_mask:
+            return np.dtype(bool)
         return stored if self.raw else self.time.dtype if self.time else self.recipe.dtype
 
     @property
@@ -109,7 +129,11 @@ class Array:
 
     @property
     def snapshot(self) -> Snapshot:
-        """The file that stores it. For any array, `chunks.snapshots` has the files that it is read from."""
+        """The file that stores it, or the first that a labelled result is read from. `chunks.snapshots` has all."""
+        if self._namespace:
+            return next(
+                snapshot for each in (self.chunks, *self._namespace.variables.values()) for snapshot in each.snapshots
+            )
         return self.stored.snapshot
 
     def select(self, key: Any = ...) -> Selection:
@@ -139,6 +163,8 @@ class Array:
             if mask is np.ma.nomask:
                 return strings
             return Masked(strings, mask=mask.any(axis=-1) if self._joins_chars else mask)
+        if self.is_mask:
+            return Masked(np.ma.getdata(values) > 0, np.ma.getmaskarray(values))
         return values
 
     def numbers(
@@ -147,9 +173,19 @@ class Array:
         """Like `read`, but times stay numbers and text stays bytes."""
         return self._arranged(self._numbers(selection, errors, job, ahead), selection)
 
-    def with_damage(self, selection: Selection, job: Job | None = None) -> Decoded:
-        """Like `numbers` with errors="mask", but it also tells which cells are damaged, and why."""
-        found = self._numbers(selection, "mask", job, ahead=False)
+    def with_damage(self, selection: Selection, job: Job | None = None, keep: bool | None = None) -> Decoded:
+        """Like `numbers` with errors="mask", but it also tells which cells are damaged, and why.
+
+        `keep` says whether the chunks are to stay cached, where the caller knows better than the size tells.
+        """
+        return self._with_cells(self._numbers(selection, "mask", job, False, keep), selection)
+
+    def finished(self, raw: Decoded, selection: Selection) -> Decoded:
+        """What `with_damage` gives, from a private copy of the picked raw values."""
+        dtype = self.info.dtype if self.raw else self.recipe.dtype
+        return self._with_cells(_Gathered(*self._converted(raw.values, dtype), raw.cells, raw.damage), selection)
+
+    def _with_cells(self, found: _Gathered, selection: Selection) -> Decoded:
         cells = None if found.cells is None else selection.arrange(found.cells)
         return Decoded(self._arranged(found, selection), cells, found.damage)
 
@@ -186,7 +222,9 @@ class Array:
             raise
         self.chunks.verify(started)
 
-    def _numbers(self, selection: Selection, errors: Errors, job: Job | None, ahead: bool) -> _Gathered:
+    def _numbers(
+        self, selection: Selection, errors: Errors, job: Job | None, ahead: bool, keep: bool | None = None
+    ) -> _Gathered:
         dtype, on_cpu = self.info.dtype if self.raw else self.recipe.dtype, self.device.name != "gpu"
         self.check_size(selection, dtype)
         if on_cpu and not job and errors in ("raise", "mask"):
@@ -197,7 +235,8 @@ class Array:
         plan = self.chunks.plan(selection.picks)
         taken = plan.cell_count * self.info.dtype.itemsize
         # A caller who takes most of many chunks has their values, and a second copy would only slow the read.
-        keep = False if taken > _KEPT_ANYWAY_BYTES and 2 * taken > plan.decoded_bytes else None
+        if keep is None and taken > _KEPT_ANYWAY_BYTES and 2 * taken > plan.decoded_bytes:
+            keep = False
         if ahead and on_cpu and self.chunks.read_ahead(selection.picks, plan):
             keep = True
         if self.numeric and plan.has_small_pieces and taken <= _KEPT_ANYWAY_BYTES:
@@ -263,9 +302,9 @@ class Array:
     def _time_attrs(self) -> dict[str, Any]:
         """Cell bounds take their units and calendar from their coordinate (CF 7.1)."""
         scale = self.info.dims[0].scale if len(self.info.dims) == 2 and "calendar" not in self.attrs else None
-        if scale and self.is_stored and scale != self.path and self.info.shape[1] == 2:
+        if scale and (self.is_stored or self._namespace) and scale != self.path and self.info.shape[1] == 2:
             with contextlib.suppress(ExplorerError):
-                owner = self.snapshot.node(scale).attrs
+                owner = self.namespace.node(scale).attrs
                 if self.info.name in (text_attribute(owner, "bounds"), text_attribute(owner, "climatology")):
                     return owner | self.attrs
         return self.coding

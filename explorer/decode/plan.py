@@ -170,6 +170,10 @@ class Plan:
         return [axis.pick[where.start - axis.origin : where.stop - axis.origin] for axis, where in spans]
 
     @property
+    def all_picks(self) -> tuple[Pick, ...]:
+        return tuple(axis.pick for axis in self._axes)
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return tuple([len(axis.pick) for axis in self._axes])
 

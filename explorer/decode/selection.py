@@ -95,6 +95,13 @@ def as_index(pick: Pick) -> slice | np.ndarray:
     return slice(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
 
 
+def as_key(cells: range | np.ndarray) -> slice | np.ndarray:
+    """Like `as_index`, for indices in any order."""
+    if not isinstance(cells, range):
+        return cells
+    return slice(cells.start, None if cells.stop < 0 else cells.stop, cells.step) if cells else slice(0)
+
+
 def outer_index(values: Any, indexers: tuple[Any, ...]) -> Any:
     """Indexes each axis by itself, whereas NumPy would pair the elements of two lists."""
     if np.ndarray not in map(type, indexers):

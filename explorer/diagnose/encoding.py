@@ -14,6 +14,9 @@ _CF_KEYS = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsig
 
 def encoding_of(array: Array) -> dict[str, Any]:
     """Reads metadata only."""
+    if not array.is_stored:
+        coding = {key: array.coding[key] for key in _CF_KEYS if key in array.coding}
+        return {"dtype": array.info.dtype, "layout": "computed", **coding}
     info, storage, snapshot = array.info, array.info.storage, array.snapshot
     filters = {each.id: each for each in storage.filters}
     compressor = next((each for each in storage.filters if each.id not in _NOT_COMPRESSORS), None)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.compute.expression import with_array
 from explorer.decode.array import Array, Errors
 from explorer.decode.cache import cache
 from explorer.decode.selection import Selection
@@ -48,9 +49,9 @@ class Slabs:
     def of_values(cls, values: Any) -> "Slabs":
         """From a variable, a `DataArray`, a SciPy sparse matrix, or whatever NumPy makes an array of."""
         if hasattr(values, "is_raw"):
-            store = values.store
-            array = Array.at(store.file.snapshot(), values.path, values.is_raw, store.device)
-            return cls.of_selection(array, array.select(), store.errors)
+            return with_array(
+                values.expression, lambda array: cls.of_selection(array, array.select(), values.store.errors)
+            )
         if hasattr(values, "keys") and not hasattr(values, "shape"):
             raise ExplorerError(f"a {type(values).__name__} is not one array; give one of its variables")
         if is_xarray(values):

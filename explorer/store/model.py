@@ -189,6 +189,14 @@ def parent(path: str) -> str:
     return path.rpartition("/")[0] or "/"
 
 
+def lineage(path: str) -> list[str]:
+    """A path and each group above it."""
+    paths = [path]
+    while paths[-1] != "/":
+        paths.append(parent(paths[-1]))
+    return paths
+
+
 def text_attribute(attrs: Attributes, name: str) -> str:
     """An attribute that should be text, or "" if it is absent or something else."""
     value = attrs.get(name)

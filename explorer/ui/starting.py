@@ -6,6 +6,7 @@ from typing import Any
 
 from explorer.api.nodes import Node
 from explorer.api.variable import Variable
+from explorer.compute.expression import Stored
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.devices import resolve
 from explorer.errors import ExplorerError
@@ -53,6 +54,8 @@ def session_for(
             raise ExplorerError(f"{source} has no HDF5 or netCDF file of its own to show this view on")
         _show(session, folder.open(name), name, view, saved, notes)
         return session
+    if isinstance(source, Variable) and not isinstance(source.expression, Stored):
+        view, source = view.changed(path=view.path or source.path), source.to_xarray()
     if isinstance(source, Node):
         # A file of its own, so that the app outlives the `with` block that closes the store.
         file = source.store.file.twin()

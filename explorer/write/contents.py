@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from explorer.conventions.subset import with_companions
 from explorer.decode.array import Array
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, join, parent
+from explorer.store.model import NodeInfo, VariableInfo, join, lineage
 
 
 def chosen_nodes(snapshot: Snapshot, nodes: list[NodeInfo], names: Iterable[str]) -> list[NodeInfo]:
@@ -20,11 +20,3 @@ def chosen_nodes(snapshot: Snapshot, nodes: list[NodeInfo], names: Iterable[str]
     paths = {*variables, *(node.path for node in inside), *(node.path for node in nodes if node.address in addresses)}
     paths = {"/", *(above for path in paths for above in lineage(path))}
     return [node for node in nodes if node.path in paths]
-
-
-def lineage(path: str) -> list[str]:
-    """A path and each group above it."""
-    paths = [path]
-    while paths[-1] != "/":
-        paths.append(parent(paths[-1]))
-    return paths

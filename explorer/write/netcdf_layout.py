@@ -8,9 +8,8 @@ from explorer.errors import ExplorerError
 from explorer.store import netcdf3
 from explorer.store.file import Snapshot
 from explorer.store.hdf5.isolated import IsolatedReader
-from explorer.store.model import Attributes, NodeInfo, VariableInfo, parent
+from explorer.store.model import Attributes, NodeInfo, VariableInfo, lineage, parent
 from explorer.store.source import read_bytes
-from explorer.write.contents import lineage
 from explorer.write.encoders import BY_ID
 from explorer.write.hdf5 import calls
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension

@@ -14,9 +14,8 @@ from explorer.decode.selection import Selection
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.model import PACKING_ATTRIBUTES, Attributes, Box, Storage, VariableInfo, parent
+from explorer.store.model import PACKING_ATTRIBUTES, Attributes, Box, Storage, VariableInfo, lineage, parent
 from explorer.store.netcdf3 import default_fill
-from explorer.write import contents
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.output import written_whole
 from explorer.write.settings import Settings
@@ -38,16 +37,19 @@ def write_subset(
     job: Job | None = None,
 ) -> None:
     """Writes a selection of one variable, with all that it needs, into the root group."""
-    snapshot, job = array.snapshot, job or Job()
+    job = job or Job()
     members = flat_subset(array, selection)
     lengths = {name: n for each in members for name, n in zip(each.dims, each.selection.shape, strict=True)}
     dimensions = [NewDimension("/", name, length, unlimited=not length) for name, length in lengths.items()]
     transfers = [_transfer(each, settings or Settings(level=4), errors, job) for each in members]
     variables = [each.variable for each in transfers]
-    groups = reversed(contents.lineage(parent(array.path)))
-    attrs = {name: value for group in groups for name, value in snapshot.node(group).attrs.items()}
+    groups = reversed(lineage(parent(array.path)))
+    attrs = {name: value for group in groups for name, value in array.namespace.node(group).attrs.items()}
     layout = NewNetcdf({"/": _netcdf_attributes(attrs)}, dimensions, variables)
-    inputs = (snapshot.source.path, *(file for each in transfers for file in each.array.info.files))
+    inputs = (
+        *(each.source.path for each in array.chunks.snapshots),
+        *(file for each in transfers for file in each.array.info.files),
+    )
     with written_whole(target, force, inputs) as partial:
         writer = Writer(partial, target)
         writer.fill(transfers, writer.create_netcdf(layout), memory_bytes(None), job)

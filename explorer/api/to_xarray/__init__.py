@@ -7,7 +7,7 @@ from typing import Any
 
 import xarray as xr
 
-from explorer.api.to_xarray.datasets import Builder
+from explorer.api.to_xarray.datasets import Builder, Handles
 from explorer.api.to_xarray.decoding import Decoding
 from explorer.conventions.coords import coords_of_each
 from explorer.decode.array import Array, Errors
@@ -20,8 +20,8 @@ def dataset(file: File, group: str, device: Device, errors: Errors) -> xr.Datase
     return _with_coordinates(builder, builder.members(group)[0], builder.snapshot.find(group).attrs)
 
 
-def data_array(file: File, array: Array, errors: Errors) -> xr.DataArray:
-    builder = Builder(file, array.device, errors, Decoding(as_indexed=True))
+def data_array(file: File, array: Array, errors: Errors, handles: Handles) -> xr.DataArray:
+    builder = Builder(file, array.device, errors, Decoding(as_indexed=True), handles)
     return _with_coordinates(builder, [array], {})[array.info.name]
 
 

@@ -1,8 +1,9 @@
 """Builds a lazy dataset of some arrays."""
 
+import functools
 import math
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 import xarray as xr
 from xarray.backends import AbstractDataStore, StoreBackendEntrypoint
 
-from explorer.api.handle import Handle
+from explorer.api.handle import ComputedHandle, Handle
 from explorer.api.to_xarray.decoding import Decoding
 from explorer.api.to_xarray.dimensions import DimensionNames
 from explorer.api.to_xarray.encodings import storage_encoding, take_packing
@@ -23,6 +24,7 @@ from explorer.errors import ExplorerError
 from explorer.store.file import File
 from explorer.store.model import Attributes, NodeInfo, VariableInfo, text_attribute
 
+Handles = Callable[[Array], Handle | ComputedHandle]
 _PAGE = 400
 _MOST_STRINGS_HELD = 2**16
 """xarray reads strings of variable length as it opens a file, to find their width. More than these stay lazy."""
@@ -69,11 +71,14 @@ class _Undecoded(AbstractDataStore):
 
 
 class Builder:
-    def __init__(self, file: File, device: Device, errors: Errors, decoding: Decoding) -> None:
+    def __init__(
+        self, file: File, device: Device, errors: Errors, decoding: Decoding, handles: Handles | None = None
+    ) -> None:
         self.snapshot = file.snapshot()
         self.dimensions = DimensionNames(decoding.as_indexed)
-        self._device, self._errors, self._decoding = device, errors, decoding
-        self._file = file.twin()  # As with xarray's own engines, values can still be read after closing.
+        self._device, self._decoding = device, decoding
+        # As with xarray's own engines, values can still be read after closing.
+        self._handles = handles or functools.partial(Handle, file.twin(), errors=errors)
         self._integers = IntegerTypes(self.snapshot.source.slow, decoding.scan_integers)
 
     def array(self, info: VariableInfo, raw: bool = False) -> Array:
@@ -205,7 +210,7 @@ class Builder:
         fixed, chars = info.dtype.kind == "S", len(array.shape) < len(info.shape)
         wanted = chars or "_Encoding" in attrs if fixed else decoding.decode_vlen_strings
         if not (wanted or decoding.as_indexed):
-            return self._lazy(self.array(info, raw=True), info.dtype)
+            return self._lazy(array.sibling(array.path, raw=True), info.dtype)
         if decoding.masks(info.name) and "_FillValue" in attrs:
             del attrs["_FillValue"]  # xarray cannot write text that has one.
         if "_Encoding" in attrs:
@@ -223,7 +228,7 @@ class Builder:
             return lazy
 
     def _lazy(self, array: Array, dtype: np.dtype, as_numbers: bool = False, convert: Any = None) -> Any:
-        return lazy_array(Handle(self._file, array, self._errors), dtype, as_numbers, convert)
+        return lazy_array(self._handles(array), dtype, as_numbers, convert)
 
     def _attributes(self, attrs: Attributes) -> Attributes:
         """Returns copies. xarray's engines read even plain HDF5 as netCDF, where one value is never an array."""

@@ -55,6 +55,6 @@ def _has_unwritten_cells(array: Array) -> bool:
     storage = array.info.storage
     if storage.shape != array.info.shape or (storage.layout == "contiguous" and storage.offset is None):
         return True
-    if not storage.chunks or array.snapshot.source.slow:
+    if not (storage.chunks and array.is_stored) or array.snapshot.source.slow:
         return False
     return len(array.stored.index()) < math.prod(chunk_grid(storage.shape, storage.chunks))

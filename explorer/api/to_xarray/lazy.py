@@ -11,7 +11,7 @@ from xarray.backends import BackendArray
 from xarray.coders import CFDatetimeCoder
 from xarray.core import indexing
 
-from explorer.api.handle import Handle
+from explorer.api.handle import ComputedHandle, Handle
 from explorer.decode.times import TimeCoding
 from explorer.errors import ExplorerError
 
@@ -19,7 +19,9 @@ EXACT_IN_DOUBLE = 2**53
 NOT_A_TIME = np.iinfo(np.int64).min
 
 
-def lazy_array(handle: Handle, dtype: np.dtype, as_numbers: bool, convert: Callable[[Any], Any] | None) -> Any:
+def lazy_array(
+    handle: Handle | ComputedHandle, dtype: np.dtype, as_numbers: bool, convert: Callable[[Any], Any] | None
+) -> Any:
     """The data of an `xarray.Variable`. xarray's API reference lists these parts of `indexing` for backends."""
     return indexing.LazilyIndexedArray(_Values(handle, dtype, as_numbers, convert), _everything(len(handle.shape)))
 
@@ -31,7 +33,9 @@ def _everything(rank: int) -> indexing.BasicIndexer:
 
 
 class _Values(BackendArray):
-    def __init__(self, handle: Handle, dtype: np.dtype, as_numbers: bool, convert: Callable[[Any], Any] | None) -> None:
+    def __init__(
+        self, handle: Handle | ComputedHandle, dtype: np.dtype, as_numbers: bool, convert: Callable[[Any], Any] | None
+    ) -> None:
         self.handle, self.shape, self.dtype = handle, handle.shape, dtype
         self._as_numbers, self._convert = as_numbers, convert
 

@@ -16,6 +16,8 @@ _MOST_MEMBERS = 200
 
 
 def applies(array: Array) -> bool:
+    if not array.is_stored:
+        return False
     group = array.snapshot.node(parent(array.path)).attrs
     return any(
         name in attrs for attrs in (group, array.attrs) for name in ("NX_class", "signal", "axes", "interpretation")

@@ -230,7 +230,7 @@ class ProjectedPlaces(Places):
         super().__init__(owner, (*y.long_axes, *x.long_axes), sources)
         self._x, self._y, self.listed = x, y, listed
         key = "grid mapping", mapping.path, x.array.path, y.array.path
-        self._mapping = owner.snapshot.remember(key, lambda: GridMapping(mapping, x.array, y.array))
+        self._mapping = owner.namespace.remember(key, lambda: GridMapping(mapping, x.array, y.array))
 
     def lonlat(self, indices: Indices) -> LonLat:
         stated = self.listed.lonlat(indices) if self.listed else None
@@ -325,7 +325,7 @@ def _horizontal_axes(owner: Array, axes: tuple[int, ...], sources: Sequence[Arra
         chosen = [*(axis for axis in axes if axis not in timeless), *timeless][-2:]
         return tuple(axis for axis in axes if axis in chosen)
     # The scans of a swath make a grid, but the tracks of drifters (CF 9.3) or of a mesh's nodes do not.
-    features = text_attribute(owner.snapshot.node("/").attrs, "featureType").lower()
+    features = text_attribute(owner.namespace.node("/").attrs, "featureType").lower()
     is_in_time = len(timeless) == 1 and (features.startswith("timeseries") or "mesh" in owner.attrs)
     are_points = features.startswith("trajectory") or is_in_time
     if len(axes) == 2 and are_points and len(sources[0].shape) > 1:
@@ -337,7 +337,7 @@ def axis_of(coordinate: Array, as_degrees: bool) -> Axis:
     """A coordinate with one dimension, as an axis."""
     name, length = coordinate.info.name, coordinate.shape[0]
     key = "axis of places", coordinate.path, as_degrees
-    return coordinate.snapshot.remember(key, lambda: Axis(name, length, coordinate, as_degrees))
+    return coordinate.namespace.remember(key, lambda: Axis(name, length, coordinate, as_degrees))
 
 
 def _own_axes(y: Aligned, x: Aligned, as_degrees: bool = True) -> tuple[Axis, Axis] | None:

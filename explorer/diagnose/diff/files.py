@@ -14,9 +14,8 @@ from explorer.diagnose.diff.values import compare_values
 from explorer.errors import CancelledError, ClusterError, ExplorerError, FileChangedError
 from explorer.job import Job
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, parent
+from explorer.store.model import NodeInfo, VariableInfo, lineage, parent
 from explorer.store.tree import every_node, share
-from explorer.write.contents import lineage
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import Snapshot
-from explorer.store.model import VariableInfo, parent
+from explorer.store.model import VariableInfo, lineage, parent
 from explorer.store.tree import every_node
-from explorer.write.contents import lineage
 
 Rectangle = tuple[float, float, float, float]
 """Left, top, width and height within the unit square."""

@@ -1,0 +1,139 @@
+"""Lays several variables on one grid, by the names of their dimensions, or says why they do not fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from explorer.compute.labels import ABOUT_THE_GRID, Companion, Labels, subset
+from explorer.conventions.meaning import Meaning
+from explorer.conventions.references import words
+from explorer.conventions.same_grid import same_grid
+from explorer.decode.array import Array
+from explorer.decode.blockwise import Redescribed
+from explorer.errors import ExplorerError
+
+
+def on_one_grid(arrays: Sequence[Array]) -> tuple[list[Array], dict[str, int], Labels]:
+    """The arrays with their cells in one order, the result's sizes, and the first's labels with all their companions.
+
+    The dimensions come in the order in which they first appear, as in xarray.
+    """
+    sizes: dict[str, int] = {}
+    aligned: list[Array] = []
+    arrays = [_with_distinct_dims(each) for each in arrays]
+    widest = max(arrays, key=lambda each: (len(each.shape), -len(Labels.of(each).unnamed)))
+    if any(Labels.of(each).unnamed for each in arrays):
+        sizes = dict(zip(Labels.of(widest).dims, widest.shape, strict=True))
+        arrays = [_along_axes_of(widest, each) for each in arrays]
+    for array in arrays:
+        for dim, length in zip(Labels.of(array).dims, array.shape, strict=True):
+            if sizes.setdefault(dim, length) != length:
+                first = next(each for each in (*aligned, widest) if dim in Labels.of(each).dims)
+                raise _refusal(first, array, f"{dim} has {sizes[dim]} cells in one and {length} in the other")
+        for earlier in aligned:
+            array = _in_order_of(earlier, array)
+        aligned.append(array)
+    return aligned, sizes, _merged([Labels.of(each) for each in aligned])
+
+
+def _with_distinct_dims(array: Array) -> Array:
+    """The second axis of a square matrix gets a name of its own."""
+    labels = Labels.of(array)
+    dims = tuple(dim if dim not in labels.dims[:axis] else f"{dim}_{axis + 1}" for axis, dim in enumerate(labels.dims))
+    return array if dims == labels.dims else labels.describe(array, dims)
+
+
+def _along_axes_of(widest: Array, array: Array) -> Array:
+    """Names that are made up say nothing, so such axes are paired from the last, as NumPy pairs them."""
+    ours, theirs = Labels.of(widest), Labels.of(array)
+    sizes, rank = dict(zip(ours.dims, widest.shape, strict=True)), len(array.shape)
+    by_name = all(sizes.get(dim) == n for dim, n in zip(theirs.dims, array.shape, strict=True))
+    by_coordinate = all(dim in theirs.scales and theirs.scales[dim] == ours.scales.get(dim) for dim in theirs.unnamed)
+    if by_name and by_coordinate:
+        return array
+    names = dict(zip(theirs.dims, ours.dims[-rank:], strict=True))
+    fits = all(old == new or old in theirs.unnamed or new in ours.unnamed for old, new in names.items())
+    if not (fits and widest.shape[-rank:] == array.shape):
+        if theirs.unnamed or fits:
+            raise _refusal(widest, array, f"the shapes differ, {list(widest.shape)} and {list(array.shape)}")
+        return array
+    labels = theirs.with_dims_renamed(names)
+    return array if labels.dims == theirs.dims else labels.describe(array, labels.dims)
+
+
+def _in_order_of(first: Array, second: Array) -> Array:
+    ours, theirs = Labels.of(first), Labels.of(second)
+    shared = {dim: n for dim, n in zip(ours.dims, first.shape, strict=True) if dim in theirs.dims}
+    if not shared or not all(shared.values()) or _grid_key(ours, shared) == _grid_key(theirs, shared):
+        return second
+    match = same_grid(_grid(first, shared), _grid(second, shared))
+    if match.reason:
+        raise _refusal(first, second, match.reason)
+    orders = {list(shared)[axis]: order for axis, order in match.orders.items()}
+    key = tuple(_as_slice(orders[dim]) if dim in orders else slice(None) for dim in theirs.dims)
+    return subset(second, second.select(key)) if orders else second
+
+
+def _as_slice(order: np.ndarray) -> slice | np.ndarray:
+    """A flipped axis keeps its chunks whole."""
+    return slice(None, None, -1) if np.array_equal(order, np.arange(len(order))[::-1]) else order
+
+
+def _grid_key(labels: Labels, shared: Mapping[str, int]) -> object:
+    """Equal where both have the very same companions along these dimensions, which then need not be read."""
+    along = {name: each.array.identity for name, each in labels.companions.items() if set(each.dims) & set(shared)}
+    return along, [
+        labels.companions[name].array.identity
+        for name in words(labels.attrs, "grid_mapping")
+        if name in labels.companions
+    ]
+
+
+def _grid(array: Array, shared: Mapping[str, int]) -> Meaning:
+    """The meaning of a variable that has only the shared dimensions, in this order. Its values are never read."""
+    labels = Labels.of(array)
+    labels = labels.without(*(dim for dim in labels.dims if dim not in shared))
+    outline = Redescribed(array.chunks, replace(array.info, shape=tuple(shared.values())))
+    return Meaning.of(labels.attach(Array(outline, False, array.device), tuple(shared)))
+
+
+def _refusal(first: Array, second: Array, reason: str) -> ExplorerError:
+    return ExplorerError(f"{first.label} and {second.label} are not on one grid: {reason}")
+
+
+def _merged(every: Sequence[Labels]) -> Labels:
+    """A single value, such as the time of one step, is dropped where the variables disagree on it."""
+    merged = every[0]
+    dims = {dim for each in every for dim in each.dims}
+    disputed: set[str] = set()
+    for labels in every[1:]:
+        companions = dict(merged.companions)
+        for name, theirs in labels.companions.items():
+            ours = companions.setdefault(name, theirs)
+            if ours is theirs or set(ours.dims) & dims:
+                continue
+            if set(theirs.dims) & dims:
+                companions[name] = theirs
+            elif name in words(labels.attrs, "coordinates") and not _same_values(ours, theirs):
+                disputed.add(name)
+        attrs = {name: labels.attrs[name] for name in ABOUT_THE_GRID if name in labels.attrs} | merged.attrs
+        listed = dict.fromkeys([*words(merged.attrs, "coordinates"), *words(labels.attrs, "coordinates")])
+        merged = replace(
+            merged,
+            attrs=attrs | ({"coordinates": " ".join(listed)} if listed else {}),
+            companions=companions,
+            scales={**labels.scales, **merged.scales},
+            unnamed=merged.unnamed | (labels.unnamed - set(merged.dims)),
+            horizontal=merged.horizontal | labels.horizontal,
+        )
+    auxiliary = [name for name in words(merged.attrs, "coordinates") if merged.scales.get(name) != name]
+    return merged.without_companions(disputed).with_attrs(coordinates=" ".join(auxiliary))
+
+
+def _same_values(ours: Companion, theirs: Companion) -> bool:
+    if ours.array.identity == theirs.array.identity:
+        return True
+    first, second = (Array(each.array.chunks) for each in (ours, theirs))
+    same_units = first.time or ours.attrs.get("units") == theirs.attrs.get("units")
+    return bool(same_units) and repr(first.read(first.select()).tolist()) == repr(second.read(second.select()).tolist())

@@ -1,0 +1,200 @@
+"""One step of a formula, on NumPy arrays. What is missing stays missing, and integers stay exact."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.errors import ExplorerError
+
+COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
+_BITWISE = frozenset(["bitwise_and", "bitwise_or", "bitwise_xor", "invert"])
+_NEVER_GROW = _BITWISE | {"minimum", "maximum", "fmin", "fmax", "positive", "floor", "ceil", "trunc", "conjugate"}
+_DIVISIONS = frozenset(["floor_divide", "remainder", "fmod"])
+_SKIP_MISSING = frozenset(["fmin", "fmax"])
+_EXACT_IN_DOUBLE = 2**53
+
+
+class Cells(NamedTuple):
+    values: Any
+    """An array, or one of Python's numbers, which takes the type of the other operand."""
+    missing: Any = None
+    """A mask for integers and truth values, if any can be missing. Floats have NaN."""
+
+
+def apply(operation: np.ufunc | str, operands: Sequence[Cells]) -> Cells:
+    """`operation` is a ufunc, or one of "where", "fillna", "isnull" and "astype"."""
+    if isinstance(operation, str):
+        return _OTHERS[operation](*operands)
+    name, kinds = operation.__name__, {_kind(each) for each in operands}
+    if name in ("isnan", "isfinite", "isinf"):
+        return Cells(
+            operation(_floats(operands[0], np.dtype(np.float64)) if kinds & set("iub") else operands[0].values)
+        )
+    if name in COMPARISONS or name.startswith("logical_") or name == "signbit":
+        return Cells(operation(*(each.values for each in operands)), _any([missing_in(each) for each in operands]))
+    if kinds == {"b"} and name in _NEVER_GROW:
+        return _keeping_type(operation, operands)
+    inverse = name == "reciprocal" or (name == "power" and type(operands[1].values) is int and operands[1].values < 0)
+    if kinds <= set("iub") and "l" * operation.nin + "->l" in operation.types and not inverse:
+        return _keeping_type(operation, operands) if name in _NEVER_GROW else _exact(operation, operands)
+    dtype = _float_type(operands)
+    values = [_floats(each, dtype, name in ("add", "subtract")) for each in operands]
+    result = operation(*values)
+    if name in ("power", "float_power", "hypot", "heaviside", "copysign"):  # NaN ** 0 and hypot(NaN, inf) are numbers.
+        gaps = _any([np.isnan(each) for each in values if np.ndim(each) or each != each])
+        result = np.where(gaps, np.nan, result) if gaps is not None and gaps.any() else result
+    return Cells(result)
+
+
+def missing_in(cells: Cells) -> Any:
+    """A mask, or None if nothing can be missing."""
+    if _kind(cells) not in "fc":
+        return cells.missing
+    return np.isnan(cells.values) if isinstance(cells.values, np.ndarray) or cells.values != cells.values else None
+
+
+def _kind(cells: Cells) -> str:
+    return "i" if type(cells.values) is int else np.asarray(cells.values).dtype.kind
+
+
+def _any(masks: Sequence[Any]) -> Any:
+    given = [each for each in masks if each is not None]
+    return functools.reduce(np.logical_or, given) if given else None
+
+
+def _float_type(operands: Sequence[Cells]) -> np.dtype:
+    """NumPy's type, except that integers alone give doubles, and nothing gives half precision."""
+    arrays = [each.values for each in operands if isinstance(each.values, np.ndarray | np.generic)]
+    has_floats = any(each.dtype.kind in "fc" for each in arrays)
+    return np.result_type(*(each.values for each in operands), np.float32 if has_floats else np.float64)
+
+
+def _floats(cells: Cells, dtype: np.dtype, exactly: bool = False) -> Any:
+    values = cells.values
+    if not isinstance(values, np.ndarray):
+        return values
+    if exactly and values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+        present = _present(cells)
+        if present.size and max(-int(present.min()), int(present.max())) > _EXACT_IN_DOUBLE:
+            raise ExplorerError("its integers are too long for a float to hold; use astype('float64') to round them")
+    values = values.astype(dtype, copy=False)
+    return values if cells.missing is None else np.where(cells.missing, np.nan, values)
+
+
+def _present(cells: Cells) -> np.ndarray:
+    """The values, with zero for those that are missing."""
+    values = np.asarray(cells.values)
+    return values if cells.missing is None else np.where(cells.missing, values.dtype.type(0), values)
+
+
+def _common_integers(operands: Sequence[Cells]) -> list[Any]:
+    """The values in one integer type that holds them all."""
+    values = [each.values for each in operands]
+    dtype = np.result_type(*values)
+    if dtype.kind == "b" or (dtype.kind != "f" and all(_fits(each, dtype) for each in values if type(each) is int)):
+        return values
+    unsigned = any(each >= 2**63 for each in values if type(each) is int)
+    return [_converted(each, np.dtype(np.uint64 if unsigned else np.int64)) for each in operands]
+
+
+def _fits(number: float, dtype: np.dtype) -> bool:
+    return bool(np.iinfo(dtype).min <= number <= np.iinfo(dtype).max)
+
+
+def _converted(cells: Cells, dtype: np.dtype) -> np.ndarray:
+    values = _present(cells)
+    for end in (values.min(), values.max()) if values.size else ():
+        if not _fits(end.item() if isinstance(end, np.generic) else end, dtype):
+            raise ExplorerError(f"{end} does not fit {dtype.name}; use astype('float64') first")
+    return values.astype(dtype)
+
+
+def _keeping_type(operation: np.ufunc, operands: Sequence[Cells]) -> Cells:
+    values, masks = _common_integers(operands), [each.missing for each in operands]
+    if operation.__name__ not in _SKIP_MISSING:
+        return Cells(operation(*values), _any(masks))
+    first, second = (False if each is None else each for each in masks)
+    result = operation(np.where(first, values[1], values[0]), np.where(second, values[0], values[1]))
+    return Cells(result, None if any(each is None for each in masks) else first & second)
+
+
+def _exact(operation: np.ufunc, operands: Sequence[Cells]) -> Cells:
+    """Works in 64 bits. Doubles tell which results may be near the limit, and Python's integers redo those."""
+    name, values = operation.__name__, [_present(each) for each in operands]
+    given = [each.values for each in operands]
+    signed = any(each < 0 if type(each) is int else np.asarray(each).dtype.kind == "i" for each in given)
+    has_long = any(each.dtype == np.uint64 for each in values)
+    dtype = np.dtype(np.uint64 if has_long and not signed and name not in ("subtract", "negative") else np.int64)
+    missing = _any([each.missing for each in operands])
+    if name in _DIVISIONS and (isinstance(given[1], np.ndarray) or not given[1]):
+        missing, values[1] = _any([missing, values[1] == 0]), np.where(values[1] == 0, 1, values[1])
+    if name in ("power", "left_shift", "right_shift") and (values[1] < 0).any():
+        raise ExplorerError(f"{name} of integers takes no negative number; use astype('float64') first")
+    result = np.asarray(operation(*(each.astype(dtype, copy=False) for each in values)))
+    is_short = all(abs(each) < 2**31 if type(each) is int else np.asarray(each).itemsize < 4 for each in given)
+    if is_short and name not in ("power", "left_shift"):
+        return Cells(result, missing)
+    rough = [each.astype(np.float64) for each in values]
+    if name == "left_shift":
+        size = np.abs(rough[0]) * 2.0 ** np.minimum(rough[1], 100)
+    elif name in ("add", "subtract", "multiply", "power", "square"):
+        size = np.abs(operation(*rough))
+    else:
+        size = np.abs(rough[0]) * (rough[1] / np.maximum(1, np.gcd(*values)) if name == "lcm" else 1)
+    risky = _any([np.abs(each) >= 2.0**62 for each in (size, *rough)])
+    risky = np.broadcast_to(risky if missing is None else risky & ~missing, result.shape)
+    if risky.any():
+        if np.broadcast_to(np.abs(size), result.shape)[risky].max() > 2.0**66:
+            raise ExplorerError(f"the result of {name} does not fit {dtype.name}; use astype('float64') first")
+        whole = [np.broadcast_to(each, result.shape)[risky].astype(object) for each in values]
+        if name in ("power", "left_shift"):  # With a base of 0, 1 or -1, only the parity of a vast exponent matters.
+            whole[1] = np.where(whole[1] > 128, 128 + whole[1] % 2, whole[1])
+        exact = np.sign(whole[0]) * (abs(whole[0]) % abs(whole[1])) if name == "fmod" else operation(*whole)
+        result[risky] = _converted(Cells(exact), dtype)
+    return Cells(result, missing)
+
+
+def _either(choose_first: Any, first: Cells, second: Cells) -> Cells:
+    if {_kind(first), _kind(second)} & set("fc"):
+        dtype = _float_type([first, second])
+        chosen = np.where(choose_first, _floats(first, dtype, True), _floats(second, dtype, True))
+        return Cells(chosen.astype(dtype, copy=False))
+    masks = [False if each.missing is None else each.missing for each in (first, second)]
+    missing = None if first.missing is None and second.missing is None else np.where(choose_first, *masks)
+    return Cells(np.where(choose_first, *_common_integers([first, second])), missing)
+
+
+def _where(condition: Cells, first: Cells, second: Cells | None = None) -> Cells:
+    holds, unknown = np.asarray(condition.values, bool), missing_in(condition)
+    if second is None:
+        chosen, unknown = first, _any([unknown, ~holds])
+    else:
+        chosen = _either(holds, first, second)
+    if _kind(chosen) in "fc":
+        return chosen if unknown is None else Cells(np.where(unknown, np.nan, chosen.values))
+    return Cells(chosen.values, _any([chosen.missing, unknown]))
+
+
+def _isnull(cells: Cells) -> Cells:
+    missing = missing_in(cells)
+    return Cells(np.zeros(np.shape(cells.values), bool) if missing is None else missing)
+
+
+def _fillna(cells: Cells, other: Cells) -> Cells:
+    filled = _either(~_isnull(cells).values, cells, other)
+    return Cells(filled.values) if other.missing is None else filled
+
+
+def _astype(cells: Cells, example: Cells) -> Cells:
+    dtype, missing = example.values.dtype, missing_in(cells)
+    if dtype.kind in "fc":
+        return Cells(_floats(cells, dtype))
+    if dtype.kind == "b":
+        return Cells(cells.values != 0, missing)
+    whole = np.trunc(cells.values) if _kind(cells) == "f" else cells.values
+    return Cells(_converted(Cells(whole, missing), dtype), missing)
+
+
+_OTHERS: dict[str, Any] = {"where": _where, "fillna": _fillna, "isnull": _isnull, "astype": _astype}

@@ -127,9 +127,11 @@ class App(pn.viewable.Viewer):
 
     def _as_widget(self) -> Any:
         from explorer.hosts.widget import ExplorerWidget
+        from explorer.ui.cell_references import hold_in_running_cell
 
         if not (self._widget and self._widget.comm):
             self._widget = ExplorerWidget(self._page)
+        hold_in_running_cell(self._widget, self)
         return self._widget
 
 

@@ -85,13 +85,13 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
     from explorer.hosts.page import build_page
 
     class Refusal(RequestHandler):
-        def initialize(self, reason: str) -> None:
-            self._reason = reason
+        def initialize(self, advice: str) -> None:
+            self._advice = advice
 
         def prepare(self) -> None:
             self.set_status(403)
             self.set_header("Content-Type", "text/plain")
-            self.finish(self._reason)
+            self.finish(self._advice)
 
     class Headers(OutputTransform):
         def __init__(self, request: Any) -> None:
@@ -113,9 +113,9 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
     class Guarded(BokehTornado):
         def find_handler(self, request: Any, **options: Any) -> Any:
             if not _knows_origin(site, request):
-                return self.get_handler_delegate(request, Refusal, {"reason": _WRONG_NAME})
+                return self.get_handler_delegate(request, Refusal, {"advice": _WRONG_NAME})
             if not _has_token(site, request):
-                return self.get_handler_delegate(request, Refusal, {"reason": _NEEDS_TOKEN})
+                return self.get_handler_delegate(request, Refusal, {"advice": _NEEDS_TOKEN})
             return super().find_handler(request, **options)
 
     application = Guarded(

@@ -67,10 +67,8 @@ class Bridge:
     def _mount(self, request: messages.Mount) -> None:
         """Each place that shows the component asks once: a second cell, say, or the page after a reload."""
         send_bokeh(self._send, request["loaded"])
-        if (root := os.path.expanduser(request.get("root", ""))) and root != self._session.jupyter_root:
-            self._session.jupyter_root = root
-            for pane in self._session.panes:
-                pane.redraw()  # Its link comes with each frame.
+        with self._session.worker.lock:
+            self._session.jupyter_root = os.path.expanduser(request.get("root", ""))
         sources: list[messages.ComponentSource] = [
             {"name": name, "script": each._esm, "styles": "\n".join(each._stylesheets)}
             for name, each in self._components.items()

@@ -6,6 +6,7 @@ import anywidget
 
 from explorer.ui.assets import static
 from explorer.ui.bridge import Bridge, Bridged
+from explorer.ui.cell_references import hold_in_running_cell
 
 _USUAL_HEIGHT_PX = 660
 _FIRST_PICTURE_S = 1.5
@@ -21,9 +22,14 @@ class NotebookCell(anywidget.AnyWidget):
         super().__init__(layout=layout, **traits)
         self._session, bridge = component.session, Bridge(component, self.send)
         self.on_msg(lambda widget, content, buffers: bridge.receive(content))
+        hold_in_running_cell(self, component)
         # The worker imports what the first picture needs, which could deadlock with an import in the next cell.
         self._session.worker.wait("template")
         self._session.worker.wait("frame", timeout_s=_FIRST_PICTURE_S)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        hold_in_running_cell(self)
+        return super()._repr_mimebundle_(**options)
 
     def __repr__(self) -> str:
         file = self._session.file

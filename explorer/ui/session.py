@@ -30,13 +30,12 @@ class Session(param.Parameterized):
 
     follow = param.Boolean(doc="Whether the panes move to each new frame of a growing file.")
     folder = param.Parameter(doc="The `Folder` whose files can be opened, if there is one.")
+    jupyter_root = param.String(doc="In a notebook, the folder that links start from.")
 
     def __init__(self, folder: Folder | None, device: Device, folder_is_private: bool = False) -> None:
         """A private folder is one that the user did not name. `withhold_private_folder` keeps it from visitors."""
         super().__init__(folder=folder)
         self.device, self._folder_is_private = device, folder_is_private
-        self.jupyter_root: str | None = None
-        """In a notebook, the folder that links start from."""
         self.file: File | None = None
         self.file_name = ""
         """What a link calls the file; empty if it is not in the folder."""

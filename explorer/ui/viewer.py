@@ -59,6 +59,7 @@ class ArrayViewer(Component[messages.ViewerState]):
             "template", lambda job: plot_template(), lambda template: self.publish({"template": template}), self.tell
         )
         self.session.param.watch(lambda event: self._show_tools(), "follow")
+        self.session.param.watch(lambda event: self._show(), "jupyter_root")
         self.watch_pane(self._show, "response")
         self.watch_pane(self._show_notices, "notes", "progress")
 

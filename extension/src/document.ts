@@ -42,38 +42,45 @@ export class UnreadModelFactory extends TextModelFactory {
   }
 }
 
-/** Named for the file on screen, which the page's own list of files can change. */
+/** A tab with no file of its own, as for a series. Lab offers no Rename, Download or Delete on it. */
 export class Tab extends MainAreaWidget<ExplorerPanel> {
-  constructor(file: string) {
-    super({ content: new ExplorerPanel({ file }) });
+  constructor(content: ExplorerPanel) {
+    super({ content });
     this.toolbar.hide();
     this.content.title.icon = icon;
     this.retitle();
   }
 
   retitle(): void {
-    this.content.title.label = PathExt.basename(this.content.place.file) || "Explorer";
+    const name = PathExt.basename(this.content.place.file);
+    this.content.title.label = name === "." ? "Series" : name || "Explorer";
   }
 }
 
-/** Not a `DocumentWidget`, which renames its file whenever its title changes. */
+/**
+ * A tab that is its file: Lab's Rename, Download and Delete act on its context, which is fixed. So when the explorer
+ * moves on to another file, it also moves to another tab.
+ * It is not a `DocumentWidget`, which renames its file whenever its title changes.
+ */
 export class DocumentTab extends Tab implements IDocumentWidget<ExplorerPanel> {
-  constructor(readonly context: DocumentRegistry.Context) {
-    super(context.localPath);
+  constructor(
+    readonly context: DocumentRegistry.Context,
+    content: ExplorerPanel,
+  ) {
+    super(content);
     // Lab would copy the whole file to a checkpoint on opening, and write an empty model over it on saving.
     const nothing = async () => {};
-    Object.assign(context, { createCheckpoint: nothing, restoreCheckpoint: nothing, save: nothing, saveAs: nothing });
-    let file = context.localPath;
-    context.pathChanged.connect(() => {
-      if (this.content.place.file === file) this.content.go({ ...this.content.place, file: context.localPath });
-      file = context.localPath;
-    }, this);
+    Object.assign(context, { createCheckpoint: nothing, restoreCheckpoint: nothing, save: nothing });
+    context.pathChanged.connect(() => content.go({ ...content.place, file: context.localPath }), this);
   }
 
   setFragment(): void {}
 }
 
 export class TabFactory extends ABCWidgetFactory<DocumentTab> {
+  /** The explorer that the next tab takes, in place of a new one. */
+  nextPanel: ExplorerPanel | null = null;
+
   constructor() {
     super({
       name: "HDF5 and netCDF Explorer",
@@ -85,6 +92,6 @@ export class TabFactory extends ABCWidgetFactory<DocumentTab> {
   }
 
   protected createNewWidget(context: DocumentRegistry.Context): DocumentTab {
-    return new DocumentTab(context);
+    return new DocumentTab(context, this.nextPanel ?? new ExplorerPanel({ file: context.localPath }));
   }
 }

@@ -1,17 +1,16 @@
 import { ILayoutRestorer, type JupyterFrontEnd, type JupyterFrontEndPlugin } from "@jupyterlab/application";
-import { ICommandPalette, showErrorMessage, WidgetTracker } from "@jupyterlab/apputils";
-import { PathExt } from "@jupyterlab/coreutils";
-import { IDocumentManager, IDocumentWidgetOpener } from "@jupyterlab/docmanager";
+import { ICommandPalette } from "@jupyterlab/apputils";
+import { PageConfig, PathExt } from "@jupyterlab/coreutils";
+import { IDocumentManager } from "@jupyterlab/docmanager";
 import { IDefaultFileBrowser } from "@jupyterlab/filebrowser";
 import { ILauncher } from "@jupyterlab/launcher";
-import { UUID } from "@lumino/coreutils";
-import { Debouncer } from "@lumino/polling";
-import { loadBokeh, loadedVersions } from "../../explorer/ui/static/bridge.js";
-import type { OpenTab } from "../../explorer/ui/static/messages.js";
+import { loadBokeh, loadedVersions, setJupyterRoot } from "../../explorer/ui/static/bridge.js";
 import { Connection } from "./connection";
-import { DocumentTab, FILE_TYPE, Tab, TabFactory, UnreadModelFactory } from "./document";
+import { FILE_TYPE, UnreadModelFactory } from "./document";
 import { icon } from "./icon";
-import { openNotebook } from "./notebook";
+import { ExplorerPanel } from "./panel";
+import { type SavedTab, Tabs } from "./tabs";
+import { reopenWidgets } from "./widgets";
 
 const OPEN = "h5nc:open";
 const RESTORE = "h5nc:restore";
@@ -24,75 +23,37 @@ function firstListed(browser: IDefaultFileBrowser | null): string | undefined {
 function activate(
   app: JupyterFrontEnd,
   documents: IDocumentManager,
-  opener: IDocumentWidgetOpener,
   browser: IDefaultFileBrowser | null,
   restorer: ILayoutRestorer | null,
   launcher: ILauncher | null,
   palette: ICommandPalette | null,
 ): void {
-  const { commands, docRegistry, shell } = app;
-  const tracker = new WidgetTracker<Tab>({ namespace: "h5nc" });
-  const factory = new TabFactory();
-  // What Lab's saved layout calls each tab. A path would not do, since files are renamed.
-  const keys = new WeakMap<Tab, string>();
-  let restoredKey: string | undefined;
-
-  function adopt(tab: Tab): void {
-    keys.set(tab, restoredKey ?? UUID.uuid4());
-    const save = new Debouncer(() => tracker.save(tab), 200);
-    tab.content.onMoved = () => {
-      tab.retitle();
-      void save.invoke();
-    };
-    tab.content.onNotebook = (code) =>
-      openNotebook(app, PathExt.dirname(tab.content.place.file), code).catch((error) =>
-        showErrorMessage("The notebook could not be made", error),
-      );
-    void tracker.add(tab);
-  }
-
-  function addTab(file: string): Tab {
-    const tab = new Tab(file);
-    adopt(tab);
-    shell.add(tab, "main");
-    return tab;
-  }
-
+  const { commands, docRegistry } = app;
+  const tabs = new Tabs(app, documents);
+  setJupyterRoot(PageConfig.getOption("serverRoot"));
   docRegistry.addFileType(FILE_TYPE);
   docRegistry.addModelFactory(new UnreadModelFactory());
-  docRegistry.addWidgetFactory(factory);
-  factory.widgetCreated.connect((_, tab) => adopt(tab));
-  // Opening a file again brings its tab back from whichever other file it had moved on to.
-  opener.opened.connect((_, tab) => {
-    if (tab instanceof DocumentTab && tab.content.place.file !== tab.context.localPath) {
-      tab.content.go({ file: tab.context.localPath });
-    }
-  });
+  docRegistry.addWidgetFactory(tabs.factory);
 
   commands.addCommand(OPEN, {
     label: (args) => (args.isPalette ? "Open the HDF5 and netCDF Explorer" : "HDF5 and netCDF"),
     caption: "Explore the HDF5 and netCDF files of this folder",
     icon: (args) => (args.isPalette ? undefined : icon),
-    execute: () => addTab(firstListed(browser) ?? ""),
+    execute: () => {
+      const path = firstListed(browser) ?? "";
+      const panel = new ExplorerPanel({ file: app.serviceManager.contents.localPath(path) });
+      tabs.open(panel, path);
+      return panel.parent; // The launcher gives its place to the tab that is returned.
+    },
   });
   launcher?.add({ command: OPEN, category: "Other" });
   palette?.addItem({ command: OPEN, category: "File Operations", args: { isPalette: true } });
 
-  commands.addCommand(RESTORE, {
-    execute: async (args) => {
-      const { key, path, ...place } = args as unknown as OpenTab & { key: string; path: string };
-      if (path) await app.serviceManager.contents.get(path, { content: false }); // Fails quietly if the file is gone.
-      restoredKey = key;
-      const tab = path ? documents.open(path, factory.name) : addTab(place.file);
-      restoredKey = undefined;
-      if (tab instanceof Tab) tab.content.go(place);
-    },
-  });
-  const name = (tab: Tab) => keys.get(tab) ?? "";
-  void restorer?.restore(tracker, {
+  commands.addCommand(RESTORE, { execute: (args) => tabs.restore(args as unknown as SavedTab) });
+  void restorer?.restore(tabs.tracker, {
     command: RESTORE,
-    args: (tab) => ({ key: name(tab), path: tab instanceof DocumentTab ? tab.context.path : "", ...tab.content.place }),
-    name,
+    args: (tab) => ({ ...tabs.saved(tab) }),
+    name: (tab) => tabs.saved(tab).key,
   });
 }
 
@@ -100,7 +61,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   id: "h5nc-explorer:plugin",
   description: "Opens HDF5 and netCDF files.",
   autoStart: true,
-  requires: [IDocumentManager, IDocumentWidgetOpener],
+  requires: [IDocumentManager],
   optional: [IDefaultFileBrowser, ILayoutRestorer, ILauncher, ICommandPalette],
   activate,
 };
@@ -127,4 +88,4 @@ const headStart: JupyterFrontEndPlugin<void> = {
   },
 };
 
-export default [plugin, headStart];
+export default [plugin, headStart, reopenWidgets];

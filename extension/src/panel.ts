@@ -11,6 +11,8 @@ const STEADY_MS = 20_000;
 /** The explorer. It connects when first seen, and comes back to the same view if its process dies. */
 export class ExplorerPanel extends Widget {
   onMoved: () => void = () => {};
+  /** Called with each frame. A series is not a file, and nor is a name that is not there. */
+  onShown: (file: string, isFile: boolean) => void = () => {};
   onNotebook: (code: string) => void = () => {};
 
   private readonly room = document.createElement("div");
@@ -35,6 +37,19 @@ export class ExplorerPanel extends Widget {
     if (this.disconnect) this.connect();
   }
 
+  /** A browser forgets both when an element is moved. */
+  keepingScrollAndFocus(move: () => void): void {
+    const elements = descendants(this.node);
+    const focused = elements.filter((each) => each.matches(":focus")).pop();
+    const scrolled = elements.filter((each) => each.scrollTop).map((each) => [each, each.scrollTop] as const);
+    move();
+    // Lab lays the new tab out before the next paint.
+    requestAnimationFrame(() => {
+      for (const [element, top] of scrolled) element.scrollTop = top;
+      if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+    });
+  }
+
   dispose(): void {
     this.disconnect?.();
     super.dispose();
@@ -45,12 +60,12 @@ export class ExplorerPanel extends Widget {
   }
 
   protected onAfterShow(): void {
-    // Later, because a tab that is restored learns its view only after it is made.
+    // Later, because each tab that is restored is in front for a moment.
     setTimeout(() => this.isVisible && !this.disconnect && this.connect());
   }
 
   protected onActivateRequest(): void {
-    this.node.focus();
+    if (!this.node.contains(document.activeElement)) this.node.focus();
   }
 
   private connect(retries = 0): void {
@@ -91,11 +106,13 @@ export class ExplorerPanel extends Widget {
   /** The tab follows the file and the view, and opens code that is meant for a notebook. */
   private overhear(message: ToScript): void {
     if ("code" in message && message.purpose === "notebook") this.onNotebook(message.code);
-    const link = "changes" in message && "frame" in message.changes && message.changes.frame?.link;
-    if (link && (link.file !== this.place.file || link.view !== this.place.view)) {
-      this.place = { file: link.file, view: link.view };
-      this.onMoved();
-    }
+    if (!("changes" in message)) return;
+    const link = "frame" in message.changes ? message.changes.frame?.link : undefined;
+    const kept = "kept" in message.changes ? message.changes.kept : undefined;
+    if (!link && !kept) return;
+    this.place = { ...this.place, ...(link && { file: link.file, view: link.view }), ...(kept && { kept }) };
+    if (link) this.onShown(link.file, link.is_file);
+    this.onMoved();
   }
 
   private say(text: string, retry = false): void {
@@ -108,4 +125,11 @@ export class ExplorerPanel extends Widget {
     this.notice.replaceChildren(text, ...(retry ? [button] : []));
     this.notice.hidden = false;
   }
+}
+
+function descendants(root: Element | ShadowRoot): Element[] {
+  return [...root.querySelectorAll("*")].flatMap((each) => [
+    each,
+    ...(each.shadowRoot ? descendants(each.shadowRoot) : []),
+  ]);
 }

@@ -57,9 +57,9 @@ def watched_page(browser, **options):
 
 
 @contextmanager
-def served(*arguments, command=(sys.executable, "-m", "explorer"), **options):
+def served(*arguments, command=(sys.executable, "-m", "explorer"), port=0, **options):
     """Runs `h5nc view`, and gives the address that it prints and its process."""
-    words = [*command, "view", *map(str, arguments), "--no-browser", "--port", "0"]
+    words = [*command, "view", *map(str, arguments), "--no-browser", "--port", str(port)]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             url = process.stdout.readline().strip()

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
@@ -22,8 +21,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.helpers.browsing import Explorer
+from tests.helpers.panel_serve import free_port
 
 PREFIX = "/user/ann/"
+TYPING_MS = 80
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     # So that every cell's output is in the page, wherever it is scrolled to.
@@ -64,8 +65,7 @@ def running_lab(root, *options, python=sys.executable):
             path = Path(home, "config/lab/user-settings/@jupyterlab", f"{name}.jupyterlab-settings")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(settings))
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port, token = probe.getsockname()[1], secrets.token_hex(16)
+        port, token = free_port(), secrets.token_hex(16)
         folders = {f"JUPYTER_{name.upper()}_DIR": f"{home}/{name}" for name in ("config", "data", "runtime")}
         environment = {**os.environ, **folders, "IPYTHONDIR": f"{home}/ipython", "JUPYTER_TOKEN": token}
         environment["PATH"] = f"{Path(python).parent}{os.pathsep}{environment['PATH']}"
@@ -122,10 +122,27 @@ class Lab:
         """The one in the front tab."""
         return Explorer(self.page, self.front)
 
+    def only_explorer(self):
+        """The one explorer that is open, in whichever tab it moves to."""
+        return Explorer(self.page, self.page.locator(".h5nc-Panel"))
+
     def double_click(self, name):
         self.file(name).dblclick()
         expect(self.current_tab).to_have_text(name)
         return self.explorer()
+
+    def tab_menu(self):
+        """Right-clicks the front tab, and gives the menu's items."""
+        self.current_tab.click(button="right")
+        expect(self.page.locator(".lm-Menu")).to_be_visible()
+        return self.page.locator(".lm-Menu-item:not(.lm-mod-hidden, .lm-mod-disabled)")
+
+    def answer(self, text):
+        """Types this into the open dialog, and accepts it."""
+        field = self.page.locator(".jp-Dialog input[type=text], .jp-Dialog input:not([type])")
+        field.select_text()
+        field.press_sequentially(text, delay=TYPING_MS)
+        self.page.locator(".jp-Dialog .jp-mod-accept").click()
 
     def notebook(self, name, *sources):
         """Writes one with these cells, and opens it."""
@@ -163,6 +180,32 @@ class Lab:
         """Runs a cell, and gives the explorer in its output once that has a picture."""
         self.run(number, source).scroll_into_view_if_needed()
         return Explorer(self.page, self.output(number)).wait_for_picture()
+
+
+def check_widgets_survive_reopening(lab):
+    """A notebook with an ipywidget and a Panel cell is closed and opened again, while its kernel lives."""
+    widget = "import ipywidgets\nslider = ipywidgets.IntSlider(7)\nslider"
+    setup = "import panel as pn\npn.extension(inline=True)"
+    panel = """button = pn.widgets.Button(label="Press")
+button.on_click(lambda event: setattr(button, "label", "Pressed"))
+button"""
+    # Panel's own cells ask its CDN for stylesheets.
+    lab.page.route("https://cdn.holoviz.org/**", lambda route: route.fulfill(body=""))
+    readout = lab.notebook("reopened.ipynb", widget, setup, panel, "").run(0).locator(".widget-readout")
+    expect(readout).to_have_text("7")
+    lab.command("docmanager:save")
+    lab.command("application:close")
+    expect(lab.tabs.filter(has_text="reopened.ipynb")).to_have_count(0)
+
+    lab.open_notebook("reopened.ipynb")
+    expect(readout).to_have_text("7")
+    lab.run(3, "slider.value = 9")
+    expect(readout).to_have_text("9")
+    lab.run(0)
+    expect(readout).to_have_text("7")
+    lab.run(1)
+    lab.run(2).get_by_role("button", name="Press").click()
+    expect(lab.output(2).get_by_role("button")).to_have_text("Pressed")
 
 
 def step(app, count):

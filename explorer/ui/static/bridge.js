@@ -10,6 +10,14 @@
 globalThis.h5ncBokehs ??= {};
 const bokehs = globalThis.h5ncBokehs;
 
+/**
+ * Lab's extension says here which folder its explorer serves, so that a notebook makes only links that open.
+ * @param {string} root
+ */
+export function setJupyterRoot(root) {
+  document.body.dataset.h5ncRoot = root;
+}
+
 export function loadedVersions() {
   return Object.keys(bokehs);
 }
@@ -120,7 +128,7 @@ export function mount(element, send, overhear = () => {}) {
     element.replaceChildren(outermost);
   }
 
-  send({ mount: id, loaded: loadedVersions() });
+  send({ mount: id, loaded: loadedVersions(), root: document.body.dataset.h5ncRoot ?? "" });
   return {
     receive(content, buffers) {
       if (!("data" in content)) {
@@ -145,24 +153,119 @@ export function mount(element, send, overhear = () => {}) {
 }
 
 /**
+ * What this file uses of JupyterLab's connection to a kernel.
+ * @typedef {{ connect(callback: () => void): void, disconnect(callback: () => void): void }} Signal
+ * @typedef {{ status: string, connectionStatus: string, isDisposed: boolean }
+ *   & Record<"statusChanged" | "connectionStatusChanged" | "disposed", Signal>} Kernel
+ */
+
+/**
  * What this file uses of an ipywidget's model.
  * @typedef {object} WidgetModel
  * @property {(content: ToBridge) => void} send
  * @property {(event: "msg:custom", callback: Receive) => void} on
  * @property {(event: "msg:custom", callback: Receive) => void} off
+ * @property {{ kernel?: Kernel | null }} [widget_manager] Only JupyterLab's has a kernel.
  */
+
+/**
+ * Shares the keys and the mouse with the notebook around the element.
+ * @param {HTMLElement} element
+ */
+function shareInput(element) {
+  /** @param {Event} event */
+  const isOnPicture = (event) => event.composedPath().some((each) => each instanceof Element && each.matches(".room"));
+  /** @param {KeyboardEvent} event */
+  const suppressShortcutsButSave = ({ ctrlKey, metaKey, key }) =>
+    element.toggleAttribute("data-lm-suppress-shortcuts", !((ctrlKey || metaKey) && key?.toLowerCase() === "s"));
+  element.addEventListener("keydown", suppressShortcutsButSave, true);
+  element.addEventListener("mousedown", (event) => {
+    if (!event.shiftKey) return;
+    event.stopPropagation(); // The notebook would select cells.
+    if (isOnPicture(event)) event.preventDefault();
+  });
+
+  // The wheel scrolls the notebook until the user has clicked in the explorer, or holds Ctrl.
+  let isInUse = false;
+  /** @param {PointerEvent} event */
+  const trackUse = ({ type }) => {
+    isInUse = type === "pointerdown";
+  };
+  /** @param {WheelEvent} event */
+  const keepWheelFromPicture = (event) => {
+    if (!isInUse && !event.ctrlKey && isOnPicture(event)) event.stopPropagation();
+  };
+  element.addEventListener("pointerdown", trackUse, true);
+  element.addEventListener("pointerleave", trackUse);
+  element.addEventListener("wheel", keepWheelFromPicture, { capture: true, passive: true });
+}
+
+/**
+ * Calls back whenever the kernel's state may have changed, and returns a function that stops that.
+ * @param {Kernel} kernel
+ * @param {(state: "connected" | "unreachable" | "ended") => void} changed
+ */
+function watchKernel(kernel, changed) {
+  const signals = [kernel.statusChanged, kernel.connectionStatusChanged, kernel.disposed];
+  const check = () => {
+    if (kernel.isDisposed || /restarting|terminating|dead/.test(kernel.status)) changed("ended");
+    else changed(kernel.connectionStatus === "connected" ? "connected" : "unreachable");
+  };
+  for (const signal of signals) signal.connect(check);
+  return () => {
+    for (const signal of signals) signal.disconnect(check);
+  };
+}
 
 /** The same, as an ipywidget. */
 export default {
   /** @param {{ model: WidgetModel, el: HTMLElement }} context */
   render({ model, el }) {
-    el.textContent = "Waiting for the kernel…";
-    el.dataset.lmSuppressShortcuts = "true";
-    const { receive, remove } = mount(el, (content) => model.send(content));
-    model.on("msg:custom", receive);
+    let view = "";
+    let state = "connected";
+    let app = start();
+
+    function start() {
+      el.textContent = "Waiting for the kernel…";
+      /** @param {ToScript} message */
+      const rememberView = (message) => {
+        if ("changes" in message && "frame" in message.changes) view = message.changes.frame?.link?.view ?? view;
+      };
+      const started = mount(el, (content) => model.send(content), rememberView);
+      model.on("msg:custom", started.receive);
+      return started;
+    }
+
+    function stop() {
+      model.off("msg:custom", app.receive);
+      app.remove();
+    }
+
+    /** @param {string} next */
+    function kernelChanged(next) {
+      if (next === state || state === "ended") return;
+      state = next;
+      stop();
+      if (state === "connected") {
+        app = start();
+        return;
+      }
+      const hint = view && ` For the same view, add link=${JSON.stringify(view)}`;
+      const notice = Object.assign(document.createElement("p"), { role: "alert" });
+      notice.style.cssText = "margin: 1em; overflow-wrap: anywhere";
+      notice.textContent =
+        state === "ended"
+          ? `The kernel has stopped. Run this cell again.${hint}`
+          : "The kernel cannot be reached. The explorer comes back when it can.";
+      el.replaceChildren(notice);
+    }
+
+    shareInput(el);
+    const kernel = model.widget_manager?.kernel;
+    const stopWatching = kernel && watchKernel(kernel, kernelChanged);
     return () => {
-      model.off("msg:custom", receive);
-      remove();
+      stopWatching?.();
+      stop();
     };
   },
 };

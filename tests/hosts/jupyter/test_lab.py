@@ -1,5 +1,6 @@
 """Tabs of a real JupyterLab."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -11,9 +12,12 @@ import h5py
 import numpy as np
 import psutil
 import pytest
+import xarray as xr
 from playwright.sync_api import expect
 
 from explorer.store.readers import SUFFIXES
+from explorer.views.view import View
+from explorer.views.workspace import Workspace
 from tests.helpers.browsing import Explorer, watched_page
 from tests.helpers.lab import expect_position, is_alive, running_lab, shown_value, step, true_value
 
@@ -79,11 +83,9 @@ def test_tabs_come_back_after_a_reload_and_follow_their_files(lab, server):
     step(lab.explorer().wait_for_picture(), 1)
     app = lab.double_click("old name.nc").wait_for_picture()
 
-    # The tab's own list of files changes its title, and renames nothing.
-    app.get_by_role("tree", name="Files").get_by_text("detector.nxs").click()
-    expect(lab.current_tab).to_have_text("detector.nxs")
-    lab.double_click("old name.nc").wait_for_picture().choose("/u10")
+    app.choose("/u10")
     step(app, 3)
+    app.get_by_label("Show or hide the inspector").click()
     lab.page.evaluate("jupyterapp.serviceManager.contents.rename('old name.nc', 'new name.nc')")
     expect(lab.current_tab).to_have_text("new name.nc")
     while '"file": "new name.nc"' not in server.request(f"lab/api/workspaces/{lab.workspace}").read().decode():
@@ -93,6 +95,7 @@ def test_tabs_come_back_after_a_reload_and_follow_their_files(lab, server):
     lab.page.reload()
     expect(lab.started().tabs.filter(has_text=".nc")).to_have_text(["climate.nc", "new name.nc"])
     assert shown_value(lab.explorer().wait_for_picture(), 30, 40) == true_value(server, "u10", 3, 30, 40)
+    expect(lab.explorer().get_by_label("Encoding inspector")).to_be_hidden()
     lab.tabs.filter(has_text="climate.nc").click()
     expect_position(lab.explorer(), 1)
     assert len(server.explorers()) == 1
@@ -171,3 +174,101 @@ def test_the_entry_point_costs_jupyter_no_imports():
     code = "import sys, explorer.hosts.lab as lab; lab.proxy_settings(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "panel", "h5py", "psutil"} & set(loaded)
+
+
+def ramps(folder, *names):
+    """Each file's one variable is a ramp that starts at a thousand times the file's number."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, name in enumerate(names):
+        with h5py.File(folder / name, "w") as file:
+            file["ramp"] = np.arange(600.0).reshape(20, 30) + 1000 * number
+
+
+def test_a_tab_is_the_file_that_it_shows(lab, server):
+    folder = server.root / "tabs"
+    ramps(folder, "a.h5", "b.h5", "c.h5")
+    (folder / "d.h5").write_text("<html>Please log in</html>")
+    app = lab.visit("tabs/a.h5").only_explorer().wait_for_picture()
+    app.choose("/tabs/b.h5", "Files")
+    expect(lab.tabs.filter(has_text=".h5")).to_have_text(["b.h5"])
+    expect(app.get_by_role("tree", name="Files")).to_be_focused()
+    assert shown_value(app, 7, 3) == 1097
+
+    lab.page.evaluate("jupyterapp.serviceManager.contents.delete('tabs/a.h5')")
+    lab.tab_menu().filter(has_text="Rename").click()
+    lab.answer("e.h5")
+    expect(lab.current_tab).to_have_text("e.h5")
+    assert sorted(each.name for each in folder.glob("*.h5")) == ["c.h5", "d.h5", "e.h5"]
+    assert shown_value(app.wait_for_picture(), 7, 3) == 1097
+
+    # A file that fails to open is the tab's file too.
+    app.item("/tabs/d.h5", "Files").click()
+    expect(lab.current_tab).to_have_text("d.h5")
+    app.item("/tabs/c.h5", "Files").click()
+    expect(lab.current_tab).to_have_text("c.h5")
+    lab.page.evaluate("void jupyterapp.commands.execute('docmanager:save-as')")
+    lab.answer("tabs/f.h5")
+    expect(lab.current_tab).to_have_text("f.h5")
+    assert (folder / "f.h5").read_bytes() == (folder / "c.h5").read_bytes()
+    lab.page.evaluate("void jupyterapp.commands.execute('docmanager:save-as')")
+    lab.answer("tabs/e.h5")
+    expect(lab.page.locator(".jp-Dialog")).to_contain_text("Not saved")
+    lab.page.locator(".jp-Dialog .jp-Dialog-button").click()
+
+    app.wait_for_picture()
+    lab.tab_menu().filter(has_text="Delete").click()
+    lab.page.locator(".jp-Dialog .jp-mod-warn").click()
+    expect(lab.tabs.filter(has_text=".h5")).to_have_count(0)
+    lab.page.wait_for_function("jupyterapp.serviceManager.contents.get('tabs/f.h5').then(() => false, () => true)")
+    assert sorted(each.name for each in folder.glob("*.h5")) == ["c.h5", "d.h5", "e.h5"]
+
+    # The closed tab's plot raised an error at this.
+    lab.page.evaluate("document.body.dataset.jpThemeLight = 'false'")
+
+    lab.page.locator(".jp-LauncherCard", has_text="HDF5 and netCDF").click()
+    expect(lab.current_tab).to_have_text("c.h5")
+    lab.page.evaluate("jupyterapp.serviceManager.contents.rename('tabs/c.h5', 'tabs/g.h5')")
+    expect(lab.current_tab).to_have_text("g.h5")
+
+
+def test_a_series_is_no_files_tab_and_opens_in_a_notebook(lab, server):
+    (folder := server.root / "days").mkdir()
+    with xr.open_dataset(server.root / "climate.nc") as climate:
+        for day in range(2):
+            climate[["t2m"]].isel(time=[day]).to_netcdf(folder / f"day{day}.nc")
+    app = lab.visit("days/day0.nc").only_explorer().wait_for_picture()
+    app.get_by_role("button", name="Open as one series").click()
+    expect(lab.tabs.filter(has_text="day0.nc")).to_have_count(0)
+    expect(lab.tab_menu().filter(has_text=re.compile("Delete|Rename|Download"))).to_have_count(0)
+    lab.page.keyboard.press("Escape")
+    step(app.wait_for_picture(), 1)
+
+    with app.new_frame():
+        lab.page.evaluate("jupyterapp.serviceManager.contents.rename('days', 'dates')")
+    app.wait_for_picture().menu("Share")
+    app.get_by_label("Open in notebook").click()
+    expect(lab.current_tab).to_contain_text(".ipynb")
+    cell = Explorer(lab.page, lab.output(0)).wait_for_picture()
+    assert shown_value(cell, 30, 40) == true_value(server, "t2m", 1, 30, 40)
+
+
+def test_a_comparison_in_a_subfolder_goes_to_a_notebook_and_back_into_a_link(lab, server):
+    ramps(server.root / "pair", "a.h5", "b.h5")
+    app = lab.visit("pair/a.h5").only_explorer().wait_for_picture()
+    view = View(path="/ramp", other=("pair/b.h5", "/ramp"), difference=True)
+    workspace = Workspace("pair/a.h5", view).dumps().encode()
+    app.menu("Share")
+    with app.new_frame():
+        upload = {"name": "pair.json", "mimeType": "application/json", "buffer": workspace}
+        app.locator("input[type=file][accept='.json']").first.set_input_files(upload)
+    assert shown_value(app, 7, 3) == -1000
+    app.get_by_label("Open in notebook").click()
+    expect(lab.current_tab).to_contain_text(".ipynb")
+    cell = Explorer(lab.page, lab.output(0)).wait_for_picture()
+    assert shown_value(cell, 7, 3) == -1000
+
+    cell.menu("Share")
+    cell.get_by_label("Copy link").click()
+    page = lab.page.context.new_page()
+    page.goto(cell.get_by_label("The link").input_value())
+    assert shown_value(Explorer(page).wait_for_picture(), 7, 3) == -1000

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.helpers.browsing import Explorer
-from tests.helpers.lab import expect_position, shown_value, step, true_value
+from tests.helpers.lab import check_widgets_survive_reopening, expect_position, shown_value, step, true_value
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 
@@ -123,3 +123,93 @@ def test_traits_link_both_ways_in_the_ipywidgets_example(example, server):
     with app.new_frame():
         dropdown.select_option("/u10")
     assert shown_value(app, 30, 40) == true_value(server, "u10", 20, 30, 40)
+
+
+def test_widgets_survive_closing_and_reopening_a_notebook(lab):
+    check_widgets_survive_reopening(lab.visit())
+
+
+def test_running_a_cell_again_frees_its_array_unless_a_variable_keeps_it(lab):
+    setup = """import weakref, numpy as np, explorer
+arrays = []
+def ramp():
+    values = np.arange(600.0).reshape(20, 30).copy()
+    arrays.append(weakref.ref(values))
+    return values"""
+    alive = "print([number for number, each in enumerate(arrays) if each() is not None])"
+    lab.visit().notebook("again.ipynb", setup, "", alive).run(0)
+    lab.shown_by(1, "kept = explorer.explore(ramp())\nkept")
+    for source in ("app = explorer.explore(ramp())\napp", "explorer.explore(ramp()).viewer") * 2:
+        lab.shown_by(1, source)
+    assert shown_value(lab.shown_by(1, "del app\nexplorer.explore(ramp())"), 7, 3) == 97
+    expect(lab.run(2)).to_have_text("[0, 5]")
+    assert shown_value(lab.shown_by(2, "kept"), 7, 3) == 97
+
+
+def test_the_explorer_shares_a_notebook_and_says_when_its_kernel_has_gone(lab, server, tmp_path):
+    shown = """import explorer
+app = explorer.explore('climate.nc', height=400)
+app"""
+    observing = """def changed(change):
+    print("now", repr(change.new))
+    if change.new == "/v10":
+        raise ValueError("not that one")
+app.widget().observe(changed, "path")"""
+    lab.visit().notebook("sharing.ipynb", shown, "app", observing, "", *["\n" * 10] * 4)
+    app = lab.shown_by(0)
+    lab.shown_by(1)
+    lab.run(2)
+    lab.run(3, "1 + 1")
+
+    app.viewer.scroll_into_view_if_needed()
+    app.choose("/v10")
+    expect(lab.output(2)).to_contain_text("now '/v10'")
+    expect(lab.output(2)).to_contain_text("ValueError: not that one")
+    app.choose("/detector.nxs", "Files")
+    expect(lab.output(2)).to_contain_text("now '/entry")
+    assert "now ''" not in lab.output(2).inner_text()
+    app.choose("/climate.nc", "Files")
+
+    app.get_by_role("slider").focus()
+    with lab.page.expect_response(lambda answer: answer.request.method == "PUT" and "sharing.ipynb" in answer.url):
+        lab.page.keyboard.press("Control+s")
+
+    downloads = []
+    lab.page.on("download", lambda download: downloads.append(download))
+    app.menu("Share")
+    with lab.page.expect_download():
+        app.get_by_label("Save as png").click()
+    app.menu("Share")
+
+    home, top = app.plot()["x"], app.plot()["top"]
+    lab.page.mouse.move(5, 5)
+    app.hover(0, 0)
+    lab.page.mouse.wheel(0, 30)
+    assert (app.settle().plot()["x"], app.plot()["top"] < top) == (home, True)
+    lab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex = 1")
+    lab.page.keyboard.down("Shift")
+    with app.new_frame():
+        app.hover(-50, -20)
+        lab.page.mouse.down()
+        lab.page.mouse.move(*app.screen(50, 40), steps=4)
+        lab.page.mouse.up()
+    lab.page.keyboard.up("Shift")
+    assert app.plot()["x"] == pytest.approx([-50, 50], abs=3)
+    expect(lab.front.locator(".jp-mod-multiSelected")).to_have_count(0)
+    with app.new_frame():
+        app.hover(0, 0)
+        lab.page.mouse.wheel(0, -100)
+    assert len(downloads) == 1
+
+    outside = shutil.copy(server.root / "climate.nc", tmp_path)
+    other = lab.shown_by(3, f"explorer.explore({outside!r})")
+    other.menu("Share")
+    other.get_by_label("Copy link").click()
+    expect(other.get_by_role("alert")).to_contain_text("outside the folder that Jupyter serves")
+
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(lab.output(0)).to_contain_text("The kernel has stopped. Run this cell again.")
+    expect(app.get_by_role("slider")).to_have_count(0)
+    link = lab.output(0).get_by_role("alert").inner_text().partition("add ")[2]
+    zoomed = lab.shown_by(0, f"import explorer\nexplorer.explore('climate.nc', {link})")
+    assert -60 < zoomed.plot()["x"][0] < 0

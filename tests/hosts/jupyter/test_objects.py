@@ -4,7 +4,6 @@ import html
 import os
 import runpy
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,8 +16,6 @@ import pytest
 
 import explorer
 from explorer.decode.array import Array
-from tests.helpers.browsing import Explorer, watched_page
-from tests.helpers.lab import expect_position, step
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -119,26 +116,6 @@ def test_reprs_read_no_data_and_keep_text_as_text(tmp_path, monkeypatch):
         assert html.escape(name) in text and "<script" not in text and "40 × 30" in text
     assert "/nowhere" in top and "10 × 30" in variable and "60 more" in many
     assert store._repr_html_() is None
-
-
-def test_the_panel_example_is_served_and_keeps_its_view_in_the_address(browser, demo, tmp_path):
-    shutil.copy(ROOT / "examples/app.py", tmp_path)
-    shutil.copytree(demo[0].parent, tmp_path / "data")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    words = [sys.executable, "-m", "panel", "serve", "app.py", "--address", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        try:
-            assert any("running at" in line for line in process.stdout)
-            with watched_page(browser) as page:
-                page.goto(f"http://localhost:{port}/app")
-                app = Explorer(page).wait_for_picture()
-                step(app, 2)
-                page.wait_for_url(lambda url: "robinson" in url and "index%22%3A%5B2" in url)
-                page.reload()
-                expect_position(app.wait_for_picture(), 2)
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize(

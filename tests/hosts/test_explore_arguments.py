@@ -1,0 +1,84 @@
+"""Each argument of `explore` takes effect or raises."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+
+import explorer
+from tests.helpers.browsing import link
+
+CUBE = np.arange(3 * 20 * 30.0).reshape(3, 20, 30)
+SETTINGS = {"index": [2, 0, 0], "cmap": "magma"}
+
+
+@pytest.fixture(scope="module")
+def top(tmp_path_factory):
+    top = tmp_path_factory.mktemp("arguments")
+    for name, shift in (("a.h5", 0), ("b.h5", 5), ("runs/c.h5", 7), ("runs/d.h5", 9)):
+        (top / name).parent.mkdir(exist_ok=True)
+        with h5py.File(top / name, "w") as file:
+            file["scan/cube"] = CUBE + shift
+    return top
+
+
+def shown(*arguments, **options):
+    app = explorer.explore(*arguments, **options)
+    try:
+        return app.view, app.selection.values
+    finally:
+        app.close()
+
+
+@pytest.mark.parametrize("path", [None, "/", "scan", "/scan/", "scan/cube", "/scan//cube"])
+@pytest.mark.parametrize("kind", ["file", "folder", "store"])
+def test_settings_hold_however_the_variable_is_named(top, kind, path):
+    with explorer.open(top / "a.h5") as store:
+        view, values = shown({"file": top / "a.h5", "folder": top, "store": store}[kind], path, **SETTINGS)
+    assert (view.path, view.cmap) == ("/scan/cube", "magma")
+    np.testing.assert_array_equal(values, CUBE[2])
+
+
+def test_a_path_starts_from_the_group_that_is_given(top):
+    with explorer.open(top / "a.h5") as store:
+        np.testing.assert_array_equal(shown(store["scan"], "cube", **SETTINGS)[1], CUBE[2])
+
+
+def test_a_link_chooses_the_file_of_a_folder(top):
+    address = "http://localhost/?" + link("runs/c.h5", path="/scan/cube", index=[1, 0, 0])
+    np.testing.assert_array_equal(shown(top, link=address)[1], CUBE[1] + 7)
+    np.testing.assert_array_equal(shown(top, link=address, index=[2, 0, 0])[1], CUBE[2] + 7)
+    np.testing.assert_array_equal(shown(top, link="http://localhost/?file=b.h5")[1], CUBE[0] + 5)
+
+
+def test_a_comparison_finds_its_file_wherever_that_is(top):
+    for other in (str(top / "b.h5"), "../b.h5"):
+        assert (shown(top / "runs/c.h5", other=[other, "/scan/cube"], difference=True)[1] == 2).all()
+    address = "http://localhost/?" + link("runs/c.h5", other=["runs/d.h5", "/scan/cube"], difference=True)
+    assert (shown(top / "runs/c.h5", link=address)[1] == -2).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"path": "nothing"}, "nothing"),
+        ({"cmap": "no such"}, "cmap='no such' does not fit"),
+        ({"kind": "map"}, "kind='map' does not fit"),
+        ({"index": [3, 0, 0]}, r"the shape \[3, 20, 30\]"),
+        ({"reduce": [7]}, "reduce"),
+        ({"difference": True}, "difference"),
+        ({"other": ["absent.h5", "/scan/cube"]}, "no such file"),
+        ({"storage_options": {"anon": True}}, "only for a URL"),
+        ({"link": json.dumps({"v": 1}), "workspace": "saved.json"}, "not both"),
+        ({"height": 300.5}, "whole number"),
+    ],
+)
+@pytest.mark.parametrize("name", ["a.h5", "."])
+def test_what_cannot_take_effect_raises(top, name, options, cause):
+    with pytest.raises(explorer.ExplorerError, match=cause):
+        explorer.explore(top / name, **options)
+
+
+def test_the_height_may_be_a_numpy_integer():
+    assert explorer.explore(CUBE, height=np.int64(300)).widget().layout.height == "300px"

@@ -17,7 +17,8 @@ const RESTORE = "h5nc:restore";
 
 function firstListed(browser: IDefaultFileBrowser | null): string | undefined {
   const isData = (name: string) => FILE_TYPE.extensions?.includes(PathExt.extname(name).toLowerCase());
-  return [...(browser?.model.items() ?? [])].find(({ type, name }) => type === "file" && isData(name))?.path;
+  const files = [...(browser?.model.items() ?? [])].filter(({ type, name }) => type === "file" && isData(name));
+  return files.map(({ path }) => path).sort((a, b) => a.localeCompare(b, undefined, { numeric: true }))[0];
 }
 
 function activate(

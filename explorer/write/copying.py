@@ -224,7 +224,10 @@ def _create_from_hdf5(
     assert source
     user_block = source.user_block_bytes()
     is_netcdf = snapshot.remember("format", snapshot.reader.format) != "HDF5"
-    dimensions = netcdf_layout.expressible_dimensions(source, nodes) if is_netcdf and not user_block else None
+    is_plain_copy = not is_subset and all(each.variable.kept for each in transfers)
+    dimensions = None
+    if is_netcdf and not user_block and not is_plain_copy:
+        dimensions = netcdf_layout.expressible_dimensions(source, nodes)
     if dimensions is not None:
         groups: dict[str, Any] = {node.path: {} for node in nodes if node.kind == "group"}
         dimensions = netcdf_layout.used_dimensions(dimensions, nodes) if is_subset else dimensions

@@ -14,7 +14,7 @@ from explorer.write.encoders import BY_ID
 from explorer.write.hdf5 import calls
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension
 
-_ATOMIC_TYPES = {"char", "string", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
+_ATOMIC_TYPES = {"string", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
 _MOST_VARIABLES = 64
 """h5netcdf rewrites a dimension's list of users for each new one, so larger files are quicker rebuilt directly."""
 
@@ -22,13 +22,16 @@ _MOST_VARIABLES = 64
 def expressible_dimensions(source: IsolatedReader, nodes: list[NodeInfo]) -> list[NewDimension] | None:
     """The file's dimensions; None if it holds something that h5netcdf would drop or change.
 
-    h5netcdf has no links or opaque types, and creates enums unchunked.
+    h5netcdf has no links or opaque types, creates enums unchunked, and changes netCDF-C's characters and no-fill mode.
     """
     variables = [node for node in nodes if isinstance(node, VariableInfo)]
     plain = all(node.kind in ("group", "variable") and not node.link and "\\x" not in node.path for node in nodes)
     if not plain or len({node.address for node in nodes}) < len(nodes) or len(variables) > _MOST_VARIABLES:
         return None
     if not all(map(_is_plain, variables)):
+        return None
+    definitions = source.definitions([each.path for each in variables])
+    if not all(each and each.encoding["fill time"] == "if set" for each in definitions):
         return None
     groups = [node.path for node in nodes if node.kind == "group"]
     dimensions = source.caller.call(calls.declared_dimensions, source.request, groups)

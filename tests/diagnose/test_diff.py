@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest import mock
 
 import h5py
 import netCDF4
@@ -134,3 +135,59 @@ def test_command_and_merged_tree(h5nc, tmp_path):
 def test_a_rewrite_differs_in_encoding_only(shared, tmp_path, name):
     rewrite(shared / name, tmp_path / "out", level=1)
     assert {each.kind for each in diff(shared / name, tmp_path / "out")} <= {"encoding"}
+
+
+def test_a_hard_link_that_points_elsewhere_is_followed(tmp_path):
+    for name, target in (("a.h5", "run1"), ("b.h5", "run2")):
+        with h5py.File(tmp_path / name, "w") as file:
+            file["run1/x"], file["run2/x"] = [1, 2], [1, 9]
+            file["selected"], file["run1/loop"] = file[target], file["/"]
+    found = diff(tmp_path / "a.h5", tmp_path / "b.h5")
+    assert [(each.path, each.kind, each.first, each.second) for each in found if "loop" not in each.path] == [
+        ("/selected", "tree", "/run1", "/run2"),
+        ("/selected/x", "values", "2", "9"),
+    ]
+
+
+@pytest.mark.parametrize("fill", [0, 5])
+@pytest.mark.parametrize("chunks", [(None, None), (None, (64, 64)), ((100, 30), (64, 64))])
+def test_storage_that_was_never_written_is_not_read(tmp_path, monkeypatch, chunks, fill):
+    shape, cells, read_box = (2**17, 2**17), [], diff_values.read_box
+    for name, sides, value in zip(("a.h5", "b.h5"), chunks, (0, fill), strict=True):
+        with h5py.File(tmp_path / name, "w") as file:
+            file.create_dataset("v", shape, "i2", chunks=sides, fillvalue=value)
+    if chunks[1]:
+        with h5py.File(tmp_path / "b.h5", "r+") as file:
+            file["v"][70_000, 5] = 9
+
+    def counting(array, box, job):
+        cells.append(np.prod([part.stop - part.start for part in box]))
+        assert sum(cells) < 2**27
+        return read_box(array, box, job)
+
+    monkeypatch.setattr(diff_values, "read_box", counting)
+    found = [(each.count, each.index) for each in diff(tmp_path / "a.h5", tmp_path / "b.h5", ignore="encoding")]
+    count = 2**34 if fill else 1 if chunks[1] else 0
+    assert found == ([(count, (70_000, 5) if chunks[1] else (0, 0))] if count else [])
+
+
+@given(st.data(), strategies.shapes)
+def test_partly_written_variables_differ_where_h5py_says(tmp_path_factory, data, shape):
+    folder, values = tmp_path_factory.mktemp("diff"), []
+    for name in ("a.h5", "b.h5"):
+        chunks, fill = data.draw(st.none() | strategies.chunk_shapes(shape)), data.draw(st.integers(0, 1))
+        box = tuple(slice(*sorted(data.draw(st.tuples(*[st.integers(0, length)] * 2)))) for length in shape)
+        with h5py.File(folder / name, "w") as file:
+            layout = chunks and strategies.creation_list(chunks, ())
+            file.create_dataset("v", shape, "i2", dcpl=layout, fillvalue=fill)[box] = 1
+            values.append(file["v"][...])
+    with mock.patch.object(diff_values, "_TILE_BYTES", data.draw(st.sampled_from([64, 2**20]))):
+        found = [(each.count, each.index) for each in diff(folder / "a.h5", folder / "b.h5", ignore="encoding")]
+    unequal = np.argwhere(values[0] != values[1]).tolist()
+    assert found == ([(len(unequal), tuple(unequal[0]))] if unequal else [])
+
+
+@pytest.mark.parametrize("name", ["cases/text.nc", "cases/dimensions.nc", "cases/hdf5_types.h5"])
+def test_a_copy_that_changes_nothing_is_the_same(shared, tmp_path, name):
+    rewrite(shared / name, tmp_path / "out")
+    assert diff(shared / name, tmp_path / "out") == []

@@ -29,10 +29,12 @@ class Tally:
     count: int = 0
     largest: Any = None
     index: tuple[int, ...] = ()
+    stored_differently: bool = False
+    """Whether cells that count as equal hold different numbers, such as 0 and -0, or two markers for missing."""
 
     def merge(self, other: "Tally") -> "Tally":
         if not (self.count and other.count):
-            return self if self.count else other
+            return self if self.count or (self.stored_differently and not other.count) else other
         worst = min(self, other, key=lambda each: (each.largest is None, -(each.largest or 0), each.index))
         return Tally(self.count + other.count, worst.largest, worst.index)
 
@@ -56,6 +58,17 @@ def compare(
         largest = sizes.reshape(-1)[position].item()
     index = np.unravel_index(position, np.shape(differs) if origin else ())
     return Tally(count, largest, tuple(int(a + b) for a, b in zip(origin, index, strict=False)))
+
+
+def hold_other_numbers(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether two arrays of one type differ in any stored number. All NaNs count as one."""
+    if a.dtype.names:
+        return any(hold_other_numbers(a[name], b[name]) for name in a.dtype.names)
+    if a.dtype.kind == "c":
+        return hold_other_numbers(a.real, b.real) or hold_other_numbers(a.imag, b.imag)
+    if a.dtype.kind == "f":
+        return bool((((a != b) | (np.signbit(a) != np.signbit(b))) & ~(np.isnan(a) & np.isnan(b))).any())
+    return a.dtype.kind in "iu" and bool((a != b).any())
 
 
 def physical(array: Array, raw: np.ndarray, model: Array) -> tuple[np.ndarray, Any]:

@@ -8,14 +8,19 @@ from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.diagnose.diff.cells import Tolerance
+from explorer.diagnose.diff.definitions import compare_definitions, definitions_of, format_of, is_bookkeeping
 from explorer.diagnose.diff.difference import KINDS, Difference, Kind
-from explorer.diagnose.diff.metadata import compare_nodes
+from explorer.diagnose.diff.metadata import changed, compare_nodes
+from explorer.diagnose.diff.pairs import Pair, matched_nodes
 from explorer.diagnose.diff.values import compare_values
 from explorer.errors import CancelledError, ClusterError, ExplorerError, FileChangedError
 from explorer.job import Job
+from explorer.store.definition import Definition
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, lineage, parent
-from explorer.store.tree import every_node, share
+from explorer.store.model import NodeInfo, VariableInfo, lineage
+from explorer.store.tree import share
+
+_PAIRS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -43,28 +48,67 @@ def diff(
     job, ignored = job or Job(), set(ignore)
     if unknown := ignored - set(KINDS):
         raise ExplorerError(f"{unknown.pop()!r} cannot be ignored; choose from {', '.join(KINDS)}")
-    ours, theirs = ({node.path: node for node in every_node(each, job)} for each in (first, second))
-    sizes = {path: 1 + math.prod(node.shape) for path, node in ours.items() if isinstance(node, VariableInfo)}
+    tolerance, pairs = tolerance or Tolerance(), matched_nodes(first, second, job)
+    is_exact = tolerance == Tolerance() and "values" not in ignored
+    formats = format_of(first), format_of(second)
     found: list[Difference] = []
-    done, total = 0, sum(sizes.values())
-    for path in sorted(ours | theirs, key=lambda each: each.split("/")):
-        a, b = ours.get(path) or _node_or_none(first, path), theirs.get(path) or _node_or_none(second, path)
-        if a and b:
-            found += compare_nodes(a, b)
-            if a.kind == b.kind == "link" and not (a.link and b.link):
-                found.append(Difference(path, "tree", f"it cannot be compared: {a.problem}", "unreadable"))
-        elif _node_or_none(second if a else first, parent(path)):  # Members of an absent group are not listed.
-            kinds = (a.kind if a else None, b.kind if b else None)
-            found.append(Difference(path, "tree", f"only in {(first if a else second).name}", "presence", *kinds))
+    done, total = 0, sum(map(_cells, pairs))
+    for pair, ours, theirs in _with_definitions(first, second, pairs, job):
+        a, b, here = pair.first, pair.second, list(_headers(first, second, pair))
         if isinstance(a, VariableInfo) and isinstance(b, VariableInfo) and "values" not in ignored:
             arrays = Array.of(first, a, False, device), Array.of(second, b, False, device)
-            found += _values(*arrays, tolerance or Tolerance(), share(job, done, sizes.get(path, 0), total))
-        done += sizes.get(path, 0)
+            here += _values(*arrays, tolerance, share(job, done, _cells(pair), total))
+        if ours and theirs:
+            here += list(compare_definitions(pair, ours, theirs, here, formats))
+            sizes = ours.stored_bytes, theirs.stored_bytes
+            if is_exact and not here and None not in sizes and sizes[0] != sizes[1]:
+                here.append(changed(pair.path, "encoding", "stored bytes", *(f"{each:,}" for each in sizes)))
+        elif first.hdf5 and second.hdf5 and _are_alike(pair):
+            here.append(Difference(pair.path, "tree", "its header cannot be read in full", "unreadable"))
+        found += sorted(here, key=lambda each: KINDS.index(each.kind))
+        done += _cells(pair)
+    found = [each for each in found if not is_bookkeeping(each)] or found
     return [each for each in found if each.kind not in ignored]
 
 
+def _cells(pair: Pair) -> int:
+    """A pair's share of the work."""
+    return 1 + math.prod(pair.first.shape) if isinstance(pair.first, VariableInfo) else 0
+
+
+def _are_alike(pair: Pair) -> bool:
+    """Whether both files have an object there, of one kind."""
+    return bool(pair.first and pair.second and pair.first.kind == pair.second.kind != "link")
+
+
+def _with_definitions(
+    first: Snapshot, second: Snapshot, pairs: list[Pair], job: Job
+) -> Iterator[tuple[Pair, Definition | None, Definition | None]]:
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        job.check()
+        page = pairs[start : start + _PAIRS_AT_ONCE]
+        paths = [pair.path for pair in page if _are_alike(pair)]
+        ours, theirs = (dict(zip(paths, definitions_of(each, paths), strict=True)) for each in (first, second))
+        yield from ((pair, ours.get(pair.path), theirs.get(pair.path)) for pair in page)
+
+
+def _headers(first: Snapshot, second: Snapshot, pair: Pair) -> Iterator[Difference]:
+    path, a, b = pair.path, pair.first, pair.second
+    if not (a and b):
+        kinds = (a.kind if a else None, b.kind if b else None)
+        yield Difference(path, "tree", f"only in {(first if a else second).name}", "presence", *kinds)
+        return
+    formats = format_of(first), format_of(second)
+    if path == "/" and formats[0] != formats[1] and all(each.startswith(("HDF5", "netCDF")) for each in formats):
+        yield changed(path, "encoding", "format", *formats)
+    if pair.same_as[0] != pair.same_as[1] and a.link == b.link:
+        yield changed(path, "tree", "hard link to", *pair.same_as)
+    yield from compare_nodes(a, b)
+    if a.kind == b.kind == "link" and not (a.link and b.link):
+        yield Difference(path, "tree", f"it cannot be compared: {a.problem}", "unreadable")
+
+
 def _node_or_none(snapshot: Snapshot, path: str) -> NodeInfo | None:
-    """The node, if it exists. The walk lists a group that has several paths under only one of them."""
     try:
         return snapshot.node(path)
     except ExplorerError:

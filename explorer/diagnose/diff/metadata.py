@@ -7,6 +7,7 @@ import numpy as np
 
 from explorer.decode.value_text import value_text
 from explorer.diagnose.diff.difference import Difference, Kind
+from explorer.store.definition import shortened
 from explorer.store.model import NodeInfo, VariableInfo
 from explorer.wording import shape_text
 from explorer.write.encoders import BY_ID
@@ -15,20 +16,26 @@ _LONGEST = 200
 
 
 def compare_nodes(first: NodeInfo, second: NodeInfo) -> Iterator[Difference]:
-    def differing(kind: Kind, ours: dict[str, Any], theirs: dict[str, Any]) -> Iterator[Difference]:
-        for name in ours | theirs:
-            if name not in ours or name not in theirs or not are_equal(ours[name], theirs[name], typed=True):
-                a, b = _texts(*(side.get(name) for side in (ours, theirs)))
-                message = f"{name}: {'absent' if a is None else a} → {'absent' if b is None else b}"
-                yield Difference(first.path, kind, message, name, a, b)
-
+    path = first.path
     if first.kind != second.kind:
-        yield from differing("tree", {"kind": first.kind}, {"kind": second.kind})
+        yield changed(path, "tree", "kind", first.kind, second.kind)
         return
-    yield from differing("tree", _structure(first), _structure(second))
-    yield from differing("attribute", first.attrs, second.attrs)
+    yield from differing(path, "tree", _structure(first), _structure(second))
+    yield from differing(path, "attribute", first.attrs, second.attrs)
     if isinstance(first, VariableInfo) and isinstance(second, VariableInfo):
-        yield from differing("encoding", _encoding(first), _encoding(second))
+        yield from differing(path, "encoding", _encoding(first), _encoding(second))
+
+
+def differing(path: str, kind: Kind, ours: dict[str, Any], theirs: dict[str, Any]) -> Iterator[Difference]:
+    """A difference for each name whose values are unequal, or which one side lacks."""
+    for name in ours | theirs:
+        if name not in ours or name not in theirs or not are_equal(ours[name], theirs[name], typed=True):
+            yield changed(path, kind, name, *_texts(ours.get(name), theirs.get(name)))
+
+
+def changed(path: str, kind: Kind, name: str, first: str | None, second: str | None) -> Difference:
+    message = f"{name}: {'absent' if first is None else first} → {'absent' if second is None else second}"
+    return Difference(path, kind, message, name, first, second)
 
 
 def are_equal(first: Any, second: Any, typed: bool = False) -> bool:
@@ -59,6 +66,8 @@ def _texts(*values: Any) -> list[str | None]:
     texts = [None if each is None else value_text(each, _LONGEST) for each in values]
     if texts[0] != texts[1]:
         return texts
+    if all(isinstance(each, str) for each in values):  # They differ only after the place where they were cut.
+        return [shortened(each) for each in values]
     arrays = map(np.asarray, values)
     return [f"{text} ({each.dtype.name}, {shape_text(each.shape)})" for text, each in zip(texts, arrays, strict=True)]
 

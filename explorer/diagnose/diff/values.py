@@ -4,6 +4,7 @@ import functools
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from explorer.decode.blocks import blank
 from explorer.decode.cluster import cluster_for
 from explorer.decode.threads import in_order
 from explorer.decode.value_text import value_text
-from explorer.diagnose.diff.cells import Tally, Tolerance, compare
+from explorer.diagnose.diff.cells import Tally, Tolerance, compare, hold_other_numbers
 from explorer.diagnose.diff.difference import Difference
 from explorer.diagnose.diff.metadata import are_equal
 from explorer.job import Job
@@ -27,15 +28,28 @@ _SLAB_CELLS = 2**17
 _FEW_CHUNKS = 64
 
 
+@dataclass(frozen=True)
+class _Plan:
+    groups: Iterator[np.ndarray | Box]
+    """Boxes, or sets of chunks, with every cell that must be looked at."""
+    count: int
+    """The number of groups."""
+    same_bytes: bool = False
+    """Whether chunks with equal stored bytes have equal values."""
+    unwritten: Tally = field(default_factory=Tally)
+    """The result for the other cells, which neither file has written."""
+
+
 def compare_values(first: Array, second: Array, tolerance: Tolerance, job: Job) -> Difference | None:
-    started, tally = time.monotonic(), Tally()
+    started = time.monotonic()
     if not math.prod(first.shape):
         return None
     size, tile_bytes = math.prod(first.shape) * first.info.dtype.itemsize, _TILE_BYTES
     if cluster := cluster_for(first.device, size, first.snapshot, second.snapshot):
         tile_bytes = min(tile_bytes, cluster.task_bytes(size))
-    groups, count, same_bytes = _suspect_groups(first, second, tile_bytes)
-    shared = first, second, tolerance, same_bytes
+    plan = _plan(first, second, tolerance, tile_bytes, job)
+    groups, count, tally = plan.groups, plan.count, plan.unwritten
+    shared = first, second, tolerance, plan.same_bytes
     if cluster:
         parts: Iterator[Tally] = cluster.run(_compare_group, (*shared, None), groups)
     else:
@@ -47,7 +61,10 @@ def compare_values(first: Array, second: Array, tolerance: Tolerance, job: Job) 
     for array in (first, second):
         array.snapshot.verify(array.info, started)
     if not tally.count:
-        return None
+        if not tally.stored_differently:
+            return None
+        message = "equal values are stored as different numbers, such as 0 and -0, or two markers for missing"
+        return Difference(first.path, "encoding", message, "stored values")
     a, b = (value_text(each.read(each.select(tally.index))[()], 200) for each in (first, second))
     what = "the first is" if tally.largest is None else f"the largest difference is {_number(tally.largest)},"
     message = f"{tally.count:,} of {math.prod(first.shape):,} cells differ; {what} at {list(tally.index)}: {a} → {b}"
@@ -72,7 +89,10 @@ def _compare_box(first: Array, second: Array, tolerance: Tolerance, box: Box, jo
         if alike and not a.dtype.hasobject and a.tobytes() == b.tobytes():
             return Tally()
         origin = tuple(outer.start + inner.start for outer, inner in zip(box, slab, strict=True))
-        return compare(first, second, (a, b), origin, tolerance)
+        tally = compare(first, second, (a, b), origin, tolerance)
+        if alike and not tally.count and tolerance == Tolerance():
+            return Tally(stored_differently=hold_other_numbers(a, b))
+        return tally
 
     shape, ones = tiles.box_shape(box), (1,) * len(box)
     slabs = tiles.boxes(shape, tiles.tile_shape(shape, ones, ones, 1, _SLAB_CELLS))
@@ -93,9 +113,8 @@ def _decode_alike(first: Array, second: Array) -> bool:
     return a == b
 
 
-def _suspect_groups(first: Array, second: Array, tile_bytes: int) -> tuple[Iterator[np.ndarray | Box], int, bool]:
-    """Boxes, or sets of chunks, with every cell that may differ; their number; and if stored bytes can be compared."""
-    shape, rank, alike = first.shape, len(first.shape), _decode_alike(first, second)
+def _plan(first: Array, second: Array, tolerance: Tolerance, tile_bytes: int, job: Job) -> _Plan:
+    shape, rank = first.shape, len(first.shape)
     ours, theirs = first.info.storage, second.info.storage
     unit = first.chunks.shape[:rank]
     widest = max(
@@ -103,20 +122,62 @@ def _suspect_groups(first: Array, second: Array, tile_bytes: int) -> tuple[Itera
         for each in (first, second)
     )
     tile = tiles.tile_shape(shape, unit, second.chunks.shape[:rank], widest, tile_bytes)
-    fills = blank(first.info.dtype, ours.fill), blank(second.info.dtype, theirs.fill)
-    # Then a chunk that neither has written is the same in both.
-    skippable = alike and ours.shape == theirs.shape == shape and ours.chunks and theirs.chunks and are_equal(*fills)
-    same_bytes = skippable and (ours.chunks, ours.filters) == (theirs.chunks, theirs.filters)
-    same_bytes = same_bytes and first.info.type_name == second.info.type_name and not first.info.dtype.hasobject
-    written = [written_chunks(each, unit) for each in (first, second)] if skippable else [None]
-    groups: Iterator[np.ndarray | Box] = tiles.boxes(shape, tile)
     count = math.prod(chunk_grid(shape, tile))
-    if all(each is not None for each in written):
-        by_tile = tiles.by_tile(np.unique(np.concatenate(written), axis=0), unit, tile)  # type: ignore[arg-type]
-        groups, count = map(np.array, by_tile.values()), len(by_tile)
-    elif same_bytes:
-        groups = (_coords_in(box, unit) for box in tiles.boxes(shape, tile))
-    return groups, count, bool(same_bytes)
+    same_bytes = (
+        bool(ours.chunks)
+        and ours.shape == theirs.shape == shape
+        and (ours.chunks, ours.filters, first.info.type_name) == (theirs.chunks, theirs.filters, second.info.type_name)
+        and not first.info.dtype.hasobject
+        and _decode_alike(first, second)
+    )
+    written = _written_in_either(first, second, unit)
+    if written is None:
+        # One of them has written every chunk, so no chunk is absent from both.
+        boxes = tiles.boxes(shape, tile)
+        return _Plan((_coords_in(box, unit) for box in boxes) if same_bytes else boxes, count, same_bytes)
+
+    # The cells that neither has written all compare alike, so one of them answers for the rest.
+    by_tile, taken = tiles.by_tile(written, unit, tile), set(map(tuple, written.tolist()))
+    absent = next((each for each in _grid_coords(chunk_grid(shape, unit)) if each not in taken), None)
+    sample = Tally()
+    if absent is not None:
+        cell = tuple(slice(part.start, part.start + 1) for part in tiles.box_at(absent, unit, shape))
+        sample = _compare_box(first, second, tolerance, cell, job)
+    if not sample.count:
+        return _Plan(map(np.array, by_tile.values()), len(by_tile), same_bytes, sample)
+    whole_tiles = [tiles.box_at(coord, tile, shape) for coord in by_tile]
+    rest = math.prod(shape) - sum(math.prod(tiles.box_shape(box)) for box in whole_tiles)
+    return _Plan(iter(whole_tiles), len(whole_tiles), False, replace(sample, count=rest))
+
+
+def _written_in_either(first: Array, second: Array, unit: tiles.Shape) -> np.ndarray | None:
+    """The coordinates of the boxes of shape `unit` that hold a written cell; None if all must be taken as written."""
+    found = []
+    for array in (first, second):
+        info, rank = array.info, len(unit)
+        padded = info.storage.shape != info.shape
+        # Cells beyond the stored extent hold netCDF's padding, which may not be the fill value of those inside it.
+        if not rank or (padded and not _pads_with_fill(array)):
+            return None
+        coords = written_chunks(array, (*unit, *info.shape[rank:]))
+        if coords is None and padded:
+            coords = _coords_in(tuple(slice(0, length) for length in info.storage.shape[:rank]), unit)
+        if coords is None:
+            return None
+        found.append(coords[:, :rank])
+    return np.unique(np.concatenate(found), axis=0)
+
+
+def _pads_with_fill(array: Array) -> bool:
+    storage, dtype = array.info.storage, array.info.dtype
+    return are_equal(blank(dtype, storage.padding), blank(dtype, storage.fill))
+
+
+def _grid_coords(grid: tiles.Shape) -> Iterator[tuple[int, ...]]:
+    """Like `np.ndindex`, which lists each axis before it starts."""
+    for number in range(grid[0]):
+        for rest in _grid_coords(grid[1:]) if len(grid) > 1 else [()]:
+            yield (number, *rest)
 
 
 def _suspect_boxes(first: Array, second: Array, same_bytes: bool, group: np.ndarray) -> list[Box]:

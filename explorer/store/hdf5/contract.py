@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from explorer.store.definition import Definition
 from explorer.store.model import QuickScan, Reader, ScanDepth
 
 
@@ -39,6 +40,9 @@ class Hdf5Contract(Reader, Protocol):
     def space(self) -> Space: ...
 
     def user_block_bytes(self) -> int: ...
+
+    def definitions(self, paths: list[str]) -> list[Definition | None]:
+        """Exactly how each node is stored; None for one whose header cannot be read."""
 
     def absent_sources(self, path: str) -> list[str]:
         """The reason for each source of a virtual dataset that cannot be found."""

@@ -126,16 +126,22 @@ def filters_of(creation: Any) -> tuple[Filter, ...]:
     )
 
 
-def _fill(creation: Any, dtype: np.dtype) -> Any:
+def user_fill(creation: Any, dtype: np.dtype) -> np.ndarray | None:
+    """The fill value that the writer set, in an array of one cell; None if there is none that h5py can read."""
     defined = creation.fill_value_defined() == h5d.FILL_VALUE_USER_DEFINED
     if not defined or dtype.subdtype or (dtype.hasobject and not h5py.check_string_dtype(dtype)):
-        return _empty_cell(dtype.base)[()] if dtype.hasobject else None
-    if creation.get_fill_time() == h5d.FILL_TIME_NEVER and creation.get_layout() != h5d.VIRTUAL:
         return None
     # h5py asks for every string's fill as a variable-length one.
     value = np.zeros(1, h5py.string_dtype() if dtype.kind == "S" else dtype)
     creation.get_fill_value(value)
-    return value.astype(plain_dtype(dtype))[0]
+    return value.astype(plain_dtype(dtype))
+
+
+def _fill(creation: Any, dtype: np.dtype) -> Any:
+    if (value := user_fill(creation, dtype)) is None:
+        return _empty_cell(dtype.base)[()] if dtype.hasobject else None
+    is_unused = creation.get_fill_time() == h5d.FILL_TIME_NEVER and creation.get_layout() != h5d.VIRTUAL
+    return None if is_unused else value[0]
 
 
 def _empty_cell(dtype: np.dtype) -> np.ndarray:

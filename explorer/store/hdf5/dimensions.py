@@ -1,7 +1,8 @@
 """Dimension scales, and the netCDF-4 conventions built on them (netCDF User Guide, appendix B)."""
 
 import itertools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5r, h5s
 
@@ -35,6 +36,27 @@ def hard_links(group: Any, most: int | None = None) -> dict[bytes, int]:
 
     group.links.iterate(note, info=True, **(link_order(group) if most else {}))
     return found
+
+
+class DeclaredDimension(NamedTuple):
+    number: int
+    name: str
+    length: int
+    unlimited: bool
+
+
+def declared_dimensions(group: Any, still_working: Callable[[], None]) -> list[DeclaredDimension]:
+    """The dimensions of a netCDF group, used or not, in the order of their ids."""
+    found = []
+    for name in hard_links(group):
+        still_working()
+        scale = h5o.open(group, name) if h5a.exists(group, b"CLASS", obj_name=name) else None
+        if isinstance(scale, h5d.DatasetID) and scale.rank and read_text(scale, b"CLASS") == "DIMENSION_SCALE":
+            unlimited = scale.get_space().get_simple_extent_dims(True)[0] == h5s.UNLIMITED
+            number: Any = read_attribute(scale, b"_Netcdf4Dimid") if h5a.exists(scale, b"_Netcdf4Dimid") else None
+            place = 2**31 if number is None else int(number.flat[0])
+            found.append(DeclaredDimension(place, shown(name), scale.shape[0], unlimited))
+    return sorted(found, key=lambda each: each.number)
 
 
 def is_netcdf(root: Any) -> bool:

@@ -12,9 +12,11 @@ from h5py import h5a, h5d, h5g, h5l, h5o
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.store.chunk_index import ChunkIndex
 from explorer.store.confinement import Confinement
+from explorer.store.definition import Definition
 from explorer.store.hdf5 import datasets
 from explorer.store.hdf5.boxes import BoxReader
 from explorer.store.hdf5.contract import Hdf5Contract, OpenRequest, Space
+from explorer.store.hdf5.definitions import Definer
 from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
 from explorer.store.hdf5.failures import explain
 from explorer.store.hdf5.header_cache import HeaderCache
@@ -40,6 +42,7 @@ class Hdf5Reader(Hdf5Contract):
         """The addresses of the listed members of netCDF groups that are sound, and are no dimensions."""
         self._netcdf: dict[str | None, bool] = {}
         self._sources = SourceFinder(self.navigator, still_working)
+        self._definer = Definer(self.navigator, still_working)
         self._last_read: tuple[str, BoxReader] | None = None
         self._path = None if request.swmr else request.path
         self._header_cache = "/", HeaderCache(self._dimensions.trusts_numbers)
@@ -140,6 +143,16 @@ class Hdf5Reader(Hdf5Contract):
 
     def user_block_bytes(self) -> int:
         return int(self.navigator.file(None).userblock_size)
+
+    def definitions(self, paths: list[str]) -> list[Definition | None]:
+        found: list[Definition | None] = []
+        for path in paths:
+            try:
+                place = self._place(path)
+                found.append(self._definer.define(place, self._is_netcdf(place)))
+            except (ExplorerError, KeyError, OSError, RuntimeError, TypeError, ValueError):
+                found.append(None)
+        return found
 
     def absent_sources(self, path: str) -> list[str]:
         return SourceFinder(self.navigator, self._still_working).find(self._place(path)).absent

@@ -139,10 +139,10 @@ class Converter:
 def read_attribute(object_id: Any, name: bytes) -> np.ndarray | None:
     """The attribute as h5py's low-level interface gives it; None for a null dataspace."""
     attribute = h5a.open(object_id, name)
-    return _read(attribute, stored_type(attribute.get_type()))
+    return read_opened(attribute, stored_type(attribute.get_type()))
 
 
-def _read(attribute: Any, kind: StoredType) -> np.ndarray | None:
+def read_opened(attribute: Any, kind: StoredType) -> np.ndarray | None:
     if kind.dtype is None:
         raise TypeError(f"NumPy has nothing like its type ({kind.name})")
     shape = attribute.shape
@@ -199,7 +199,7 @@ def read_attributes(object_id: Any, netcdf: bool, still_working: Callable[[], No
 def attribute_value(object_id: Any, name: bytes, netcdf: bool) -> Any:
     attribute = h5a.open(object_id, name)
     kind = stored_type(attribute.get_type())
-    values = _read(attribute, kind)
+    values = read_opened(attribute, kind)
     if values is None:
         return "" if kind.is_text else np.empty(0, plain_dtype(kind.dtype))
     if netcdf and values.shape == (1,):

@@ -4,11 +4,11 @@ from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5a, h5d, h5o, h5p
+from h5py import h5a, h5o, h5p
 
-from explorer.store.hdf5.dimensions import hard_links
-from explorer.store.hdf5.links import Navigator, shown
-from explorer.store.hdf5.values import read_attribute, read_text
+from explorer.store.hdf5 import dimensions
+from explorer.store.hdf5.links import Navigator
+from explorer.store.hdf5.values import read_text
 from explorer.store.model import join, parent
 from explorer.workers.hdf5_child import still_working
 from explorer.write.hdf5 import sink
@@ -20,17 +20,13 @@ _USERS = b"REFERENCE_LIST"
 
 def declared_dimensions(navigator: Navigator, groups: list[str]) -> list[NewDimension]:
     """The dimensions of the input, used or not, in the order of their ids."""
-    found = []
-    for path in groups:
-        group = navigator.find(path).id
-        for name in hard_links(group):
-            still_working()
-            scale = h5o.open(group, name)
-            if isinstance(scale, h5d.DatasetID) and scale.rank and read_text(scale, b"CLASS") == "DIMENSION_SCALE":
-                unlimited = h5py.Dataset(scale).maxshape[0] is None
-                number: Any = read_attribute(scale, b"_Netcdf4Dimid") if h5a.exists(scale, b"_Netcdf4Dimid") else 2**31
-                found.append((int(np.ravel(number)[0]), NewDimension(path, shown(name), scale.shape[0], unlimited)))
-    return [dimension for _, dimension in sorted(found, key=lambda pair: pair[0])]
+    found = [
+        (path, each)
+        for path in groups
+        for each in dimensions.declared_dimensions(navigator.find(path).id, still_working)
+    ]
+    found.sort(key=lambda pair: pair[1].number)
+    return [NewDimension(path, each.name, each.length, each.unlimited) for path, each in found]
 
 
 def create(path: str, layout: NewNetcdf, source: Navigator | None) -> dict[str, bytes]:

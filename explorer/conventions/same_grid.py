@@ -17,6 +17,8 @@ from explorer.conventions.references import named
 from explorer.conventions.roles import degrees_per_unit
 from explorer.conventions.units import factor_between, measure, units_of
 from explorer.decode import tiles
+from explorer.decode.array import Array
+from explorer.store.model import text_attribute
 
 _TOLERANCE = 0.01
 """As a share of a cell."""
@@ -74,6 +76,19 @@ def same_axis(ours: Axis, theirs: Axis) -> bool:
     return ours is theirs or not (ours.coordinate and theirs.coordinate) or _order(ours, theirs) is None
 
 
+def same_bounds(ours: Array, theirs: Array, coordinate: str) -> bool:
+    """Whether two files' cells reach equally far from the centres that their coordinate at this path gives."""
+    first, second = (each.sibling(coordinate) for each in (ours, theirs))
+    if ours.shape != theirs.shape or not all(each.numeric for each in (ours, theirs, first, second)):
+        return False
+    factor = factor_between(units_of(second.info), units_of(first.info)) or 1.0
+    edges = [floats(each, slice(None)) for each in (ours, theirs)]
+    a, b = (each - floats(centres, slice(None))[:, None] for each, centres in zip(edges, (first, second), strict=True))
+    widths = np.ptp(a, axis=1, keepdims=True)
+    tolerance = np.maximum(_TOLERANCE * widths, np.minimum(_SINGLE_PRECISION * np.abs(edges[0]), widths / 4))
+    return bool((np.abs(a - b * factor) <= tolerance).all())
+
+
 def _order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
     """None where the labels are the same, the order that makes them so, or else why none does."""
     first, second = ours.coordinate, theirs.coordinate
@@ -83,6 +98,8 @@ def _order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
         return None
     if {ours.role, theirs.role} in ({"lon", "lat"}, {"x", "y"}):
         return f"{ours.name} in one is {theirs.name} in the other"
+    if {text_attribute(each.attrs, "positive").lower() for each in (first, second)} == {"up", "down"}:
+        return f"{differ}: one counts up, and the other down"
     if first.numeric != second.numeric or first.shape != second.shape:
         return differ
     held = ours.length <= HELD_CELLS

@@ -19,7 +19,7 @@ def time_coordinates(name: str, arrays: Sequence[Array]) -> list[Array]:
 
     def merit(array: Array) -> tuple[bool, ...]:
         dims = array.dims
-        return _is_scale(array), _is_named_time(array), bool(dims), bool(dims and dims[0].unlimited)
+        return _is_scale(array), _is_called_time(array), _is_marked_as_time(array), bool(dims), bool(dims and dims[0].unlimited)
 
     times = [each for each in arrays if each.time and len(each.shape) <= 1 and all(dim.named for dim in each.dims)]
     if not times:
@@ -36,16 +36,19 @@ def is_time_axis(array: Array) -> bool:
     """Other dates, such as the day on which each station opened, do not make their axis one of time."""
     if not (array.time and len(array.shape) == 1 and array.dims[0].named):
         return False
-    return _is_scale(array) or (_is_named_time(array) and not array.dims[0].scale)
+    return _is_scale(array) or (_is_marked_as_time(array) and not array.dims[0].scale)
 
 
 def _is_scale(array: Array) -> bool:
     return bool(array.dims and array.dims[0].scale == array.path)
 
 
-def _is_named_time(array: Array) -> bool:
-    names = array.info.name.lower(), text_attribute(array.attrs, "standard_name")
-    return "time" in names or text_attribute(array.attrs, "axis") == "T"
+def _is_marked_as_time(array: Array) -> bool:
+    return _is_called_time(array) or text_attribute(array.attrs, "axis") == "T"
+
+
+def _is_called_time(array: Array) -> bool:
+    return "time" in (array.info.name.lower(), text_attribute(array.attrs, "standard_name"))
 
 
 def calendar_of(coding: TimeCoding) -> str:

@@ -18,7 +18,7 @@ from explorer.conventions.flags import Flags
 from explorer.conventions.meaning import Chosen, Meaning
 from explorer.conventions.references import bounds_of, named, referring_attributes, variable_at
 from explorer.conventions.roles import earth_role
-from explorer.conventions.same_grid import Match, same_grid
+from explorer.conventions.same_grid import Match, same_bounds, same_grid
 from explorer.conventions.units import units_of
 from explorer.decode import tiles
 from explorer.decode.array import Array
@@ -96,9 +96,12 @@ class Labels:
         Only names may be in another order. Numbers in another order are too often a mistake in the labels.
         """
         pairs = {path: (variable_at(ours, path), variable_at(theirs, path)) for path in fixed}
-        if lone := [path for path, (a, b) in pairs.items() if (a is None) != (b is None)]:
-            return Match(f"only one has {lone[0]}")
         chosen: Chosen = tuple(self.on_axes(ours.path).items())
+        bounded = {bounds.path: path for _, path in chosen if (bounds := bounds_of(self.arrays[path]))}
+        # Bounds and mappings only say more about the axes, so what one file states holds for both.
+        lone = (path for path, (a, b) in pairs.items() if (a is None) != (b is None))
+        if needed := [path for path in lone if path not in bounded and path not in self.mappings]:
+            return Match(f"only one has {needed[0]}")
         meaning = Meaning.of(ours, chosen)
         found = same_grid(meaning, Meaning.of(theirs, chosen), free_axes)
         for axis in (meaning.axes[number] for number in found.orders):
@@ -109,7 +112,8 @@ class Labels:
         for path, (a, b) in pairs.items() if not found.reason else ():
             if not (a and b) or path in compared or (a.shape and earth_role(a.info) and meaning.places):
                 continue
-            if not same_values(a, b, orders_of(ours, found)):
+            orders = orders_of(ours, found)
+            if not (same_values(a, b, orders) or (path in bounded and same_bounds(a, b, bounded[path]))):
                 return Match(f"their values of {path} differ")
         return found
 

@@ -87,9 +87,12 @@ class Joined:
                 constant.append(path)
             elif self._can_gain_time(array, members):
                 varying.append(path)
-                if array.shape or (is_label and not array.time):
+                if path not in outline.bounds and (array.shape or (is_label and not array.time)):
                     text = f"{path} is not the same in {_name(members[0])} and {_name(odd)}, so it has a time axis"
                     self.notes.append(Note("sibling-grid", path, text))
+            else:
+                text = f"{path} is not the same in {_name(members[0])} and {_name(odd)}, so only one file can give it"
+                self.notes.append(Note("sibling-grid", path, text))
         self.outline = outline.settled(still, varying, constant)
 
     def _dated(self, members: list[Member]) -> list[Member]:
@@ -112,7 +115,9 @@ class Joined:
         for member, own in zip(members, traits, strict=True):
             if key := next((key for key in usual | own if own.get(key) != usual.get(key)), None):
                 code, path, what = key
-                text = f"{_name(member)} {what} {own.get(key, 'none')}, but {model} has {usual.get(key, 'none')}"
+                text = f"{_name(member)} {what} {own.get(key)}, but {model} has {usual.get(key)}"
+                if key not in own or key not in usual:
+                    text = f"{_name(member)} has mismatched variables beside {model}: only one has {path}"
                 self.notes.append(Note(code, path, text, _LEFT_OUT))
         return [member for member, own in zip(members, traits, strict=True) if own == usual]
 
@@ -159,7 +164,8 @@ class Joined:
 
     def _can_gain_time(self, array: Array, members: list[Member]) -> bool:
         path = array.path
-        is_part_of_axis = path in self.outline.bounds or any(dim.scale == path for dim in array.dims)
+        bounds_an_axis = path in self.outline.bounds and len(array.shape) > 1
+        is_part_of_axis = bounds_an_axis or any(dim.scale == path for dim in array.dims)
         return not is_part_of_axis and all(each.shapes.get(path) == array.info.shape for each in members)
 
     def _in_time(self, members: list[Member]) -> list[Stretch]:

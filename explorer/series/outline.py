@@ -1,5 +1,6 @@
 """What one file says of its whole series: which axes are times, what runs along them, and what must stay the same."""
 
+import copy
 import functools
 import posixpath
 from collections.abc import Collection
@@ -40,6 +41,8 @@ class Outline:
     """The labels that must agree for a file to be joined: the other axes, their bounds, identifiers and mappings."""
     bounds: frozenset[str]
     """The cell bounds of labels."""
+    moments: dict[str, str]
+    """For the bounds of each scalar time, that time. They are counted in its units, which each file has for itself."""
     constant: frozenset[str] = frozenset()
     """The variables that are taken from the first file without asking the others."""
 
@@ -63,6 +66,9 @@ class Outline:
             fixed -= {term.path for each in arrays.values() for term in named(each, "formula_terms") if term.shape[1:]}
             fields = [path for path, each in arrays.items() if each.shape and path not in fixed and path not in bounds]
             along = dict.fromkeys([*fields, main.path], Along(main.path, 0, added=True)) | along
+        scalar_times = (each for each in arrays.values() if each.time and not each.shape)
+        moments = {found.path: each.path for each in scalar_times if (found := bounds_of(each))}
+        along = dict.fromkeys(moments, Along(main.path, 0, added=True)) | along
         grid, essential = [], labels.mappings | bounds
         for path in along:
             grid += [*labels.on_axes(path).values(), *(dim.scale for dim in arrays[path].dims if dim.scale in arrays)]
@@ -70,7 +76,7 @@ class Outline:
         grid = [
             path for path in dict.fromkeys(grid) if path in arrays and (path not in along or path in labels.mappings)
         ]
-        return cls(labels, times, along, described_by, grid, bounds)
+        return cls(labels, times, along, described_by, grid, bounds, moments)
 
     @property
     def time(self) -> str:
@@ -89,6 +95,14 @@ class Outline:
             return False
         by_name = any(holds_names(arrays[each]) for each in self.labels.on_axes(path).values())
         return not by_name and any(path in self.described_by[each] for each in self.along)
+
+    def array_at(self, snapshot: Snapshot, path: str) -> Array:
+        """One file's variable. The bounds of a scalar time come as dates, as they do once they have a time axis."""
+        array = Array.at(snapshot, path)
+        if path in self.moments and not array.time:
+            array = copy.copy(array)
+            array.time = array.sibling(self.moments[path]).time
+        return array
 
     def fixed_labels(self, path: str) -> list[str]:
         return [each for each in self.described_by[path] if each not in self.along or each in self.labels.mappings]

@@ -77,7 +77,7 @@ class SeriesReader(Listing):
         def described(path: str) -> VariableInfo:
             surveyed = path in outline.along and path in stretches[0].member.forms
             forms: list[Form | None] = [each.member.forms.get(path) for each in stretches] if surveyed else [None]
-            return variables.describe(Array.at(first, path), outline, lengths, forms, paths)
+            return variables.describe(outline.array_at(first, path), outline, lengths, forms, paths)
 
         nodes = [described(node.path) if isinstance(node, VariableInfo) else node for node in outline.labels.nodes]
         super().__init__(source.name, nodes)
@@ -171,7 +171,7 @@ class SeriesReader(Listing):
             file = self._open.get(number) or self._open.setdefault(number, File(member.source, self._confinement))
         # The child has one file open at a time, so threads that took turns with it would each open theirs thrice.
         with contextlib.nullcontext() if member.source.concurrency else self._opening:
-            part = Array.at(member.confirmed(file.snapshot()), path)
+            part = self._outline.array_at(member.confirmed(file.snapshot()), path)
             if (chunks := part.info.storage.chunks) and math.prod(chunk_grid(part.info.shape, chunks)) <= _FEW_CHUNKS:
                 part.stored.index()
         self.snapshot.watch_links(part.info)

@@ -174,7 +174,7 @@ class Reader(Protocol):
 
 def is_scanned(attribute: str, depth: ScanDepth) -> bool:
     """The libraries' own attributes, such as DIMENSION_LIST and _Netcdf4Dimid, are never."""
-    if attribute in CODING_ATTRIBUTES or attribute in FLAG_ATTRIBUTES:
+    if attribute in CODING_ATTRIBUTES or attribute in FLAG_ATTRIBUTES or attribute == "positive":
         return True
     return depth == "attributes" and not (attribute.isupper() or attribute.startswith(("_Netcdf", "_nc")))
 

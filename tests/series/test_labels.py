@@ -223,3 +223,62 @@ def test_other_cell_bounds_are_another_grid(tmp_path):
     with pytest.raises(explorer.ExplorerError, match=r"1\.nc.*/edges differ"):
         explorer.open(tmp_path)
     assert "sibling-grid" in [each.code for each in explorer.check(tmp_path)]
+
+
+EDGES = np.arange(5.0)[:, None] + np.array([-0.5, 0.5]) + 0.01
+
+
+@pytest.mark.parametrize("edges", [EDGES + 1e-13, EDGES.astype("f4").astype("f8"), None], ids=["sum", "single", "none"])
+def test_bounds_that_are_rounded_or_left_out_are_the_same_grid(tmp_path, edges):
+    for day, own in enumerate([EDGES, edges]):
+        with netCDF4.Dataset(write(tmp_path / f"{day}.nc", [day]), "a") as file:
+            if own is not None:
+                put(file, "edges", ("lat", "two"), own)
+                put(file, "crs", (), 0, grid_mapping_name="latitude_longitude")
+                file["lat"].bounds, file["t"].grid_mapping = "edges", "crs"
+    store = explorer.open(tmp_path)
+    assert (store["t"][:, 0, 0].tolist(), store["edges"][...].tolist()) == ([250, 251], EDGES.tolist())
+
+
+def test_bounds_in_other_units_are_the_same_grid(tmp_path):
+    for day, (units, size) in enumerate([("m", 1), ("km", 1000)]):
+        with netCDF4.Dataset(write(tmp_path / f"{day}.nc", [day]), "a") as file:
+            put(file, "z", ("z",), np.arange(5.0) / size, units=units, bounds="edges")
+            put(file, "edges", ("z", "two"), EDGES / size)
+            put(file, "u", ("time", "z"), np.full((1, 5), day))
+    assert explorer.open(tmp_path)["u"][:, 0].tolist() == [0, 1]
+
+
+def test_heights_are_not_joined_with_depths(tmp_path):
+    for day, positive in enumerate(["up", "down"]):
+        with netCDF4.Dataset(write(tmp_path / f"{day}.nc", [day]), "a") as file:
+            put(file, "z", ("z",), [1.0, 5.0], units="m", positive=positive)
+            put(file, "u", ("time", "z"), np.zeros((1, 2)))
+    with pytest.raises(explorer.ExplorerError, match=r"1\.nc.*one counts up"):
+        explorer.open(tmp_path)
+
+
+@pytest.mark.parametrize("own_units", [True, False])
+def test_the_bounds_of_scalars_gain_the_time_axis_with_them(tmp_path, own_units):
+    for day in (1, 2):
+        units, hour = (f"hours since 2020-01-0{day}", 0) if own_units else ("hours since 2020-01-01", 24 * day - 24)
+        with netCDF4.Dataset(tmp_path / f"{day}.nc", "w") as file:
+            put(file, "t", (), hour, units=units, standard_name="time", bounds="ends")
+            put(file, "ends", ("two",), [hour, hour + 6])
+            put(file, "lead", (), day, bounds="leads")
+            put(file, "leads", ("two",), [day - 1, day])
+            put(file, "looks", ("look",), [hour + 1, hour + 2], units=units, axis="T")
+            put(file, "image", ("y", "x"), np.full((2, 3), day), coordinates="t lead")
+    ends = np.array([["2020-01-01T00", "2020-01-01T06"], ["2020-01-02T00", "2020-01-02T06"]], "M8[us]")
+    store = opened(tmp_path)
+    assert (store["image"][:, 0, 0].tolist(), store["leads"][...].tolist()) == ([1, 2], [[0, 1], [1, 2]])
+    np.testing.assert_array_equal(store["ends"][...], ends)
+    np.testing.assert_array_equal(store.to_xarray()["ends"], ends)
+
+
+def test_what_differs_and_cannot_gain_time_is_told_on_opening(tmp_path):
+    for day in (1, 2):
+        with netCDF4.Dataset(write(tmp_path / f"{day}.nc", [day]), "a") as file:
+            put(file, "inputs", ("input",), np.arange(day))
+    with pytest.warns(SeriesWarning, match="/inputs is not the same in .* only one file can give it"):
+        explorer.open(tmp_path)

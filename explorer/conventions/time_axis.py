@@ -18,8 +18,8 @@ def time_coordinates(name: str, arrays: Sequence[Array]) -> list[Array]:
     """One for each time axis among the variables of the file `name`. The first is the likeliest to be the file's."""
 
     def merit(array: Array) -> tuple[bool, ...]:
-        dims = array.dims
-        return _is_scale(array), _is_called_time(array), _is_marked_as_time(array), bool(dims), bool(dims and dims[0].unlimited)
+        marks = _is_scale(array), _is_called_time(array), _is_marked_as_time(array)
+        return *marks, bool(array.dims), bool(array.dims and array.dims[0].unlimited)
 
     times = [each for each in arrays if each.time and len(each.shape) <= 1 and all(dim.named for dim in each.dims)]
     if not times:

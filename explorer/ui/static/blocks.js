@@ -1,5 +1,5 @@
 // Draws the blocks of the inspector's reports.
-import { facts, h, legend } from "./dom.js";
+import { facts, h, legend, listening } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Block, FormBlock, FormField, GridBlock, InspectorAction, Item, TableBlock, Tile } from "./messages.js" */
@@ -64,12 +64,13 @@ function item({ title, text, code, mark = "plain", depth = 0, message }, send) {
 function form({ action, fields, values, submit }, send) {
   const inputs = fields.map((field) => formInput(field, values[field.name]));
   const labels = fields.map(({ label }, at) => h("label", {}, h("span", {}, label), inputs[at]));
-  const element = h("form", {}, labels, h("button", { "aria-label": submit }, submit));
-  element.addEventListener("submit", (event) => {
+  /** @param {Event} event */
+  const onsubmit = (event) => {
     event.preventDefault();
-    send({ action, values: Object.fromEntries(inputs.map(({ name, value }) => [name, value])) });
-  });
-  return element;
+    const entries = [...new FormData(listening(event, HTMLFormElement))];
+    send({ action, values: Object.fromEntries(entries.map(([name, value]) => [name, String(value)])) });
+  };
+  return h("form", { onsubmit }, labels, h("button", { "aria-label": submit }, submit));
 }
 
 /**
@@ -106,7 +107,6 @@ function tile({ name, label, path, area, colour }, send) {
   const [left, top, width, height] = area.map((fraction) => `${100 * fraction}%`);
   const style = { left, top, width, height, background: colour };
   const hasRoom = area[2] > 0.14 && area[3] > 0.06;
-  const button = h("button", { style, title: label, "aria-label": label, disabled: !path }, hasRoom && name);
-  if (path) button.addEventListener("click", () => send({ action: "select", path }));
-  return button;
+  const onclick = () => path && send({ action: "select", path });
+  return h("button", { style, title: label, "aria-label": label, disabled: !path, onclick }, hasRoom && name);
 }

@@ -1,6 +1,7 @@
 // Draws the viewer's controls, which Python describes.
-import { h } from "./dom.js";
+import { h, isEdited, listening, takeText } from "./dom.js";
 
+/** @import { Props } from "./dom.js" */
 /** @import { Choice, Control, FileButton, Pair, ViewerAction, ViewFields } from "./messages.js" */
 /** @typedef {(action: ViewerAction) => void} Send */
 
@@ -52,12 +53,13 @@ function buttonGroup({ label, options, chosen }, change) {
  */
 export function dropDown(label, options, chosen, choose) {
   const items = options.map(([text], at) => h("option", { selected: at === chosen }, text));
-  const select = h("select", { "aria-label": label, title: label }, items);
-  select.selectedIndex = chosen;
-  select.addEventListener("change", () => {
-    const option = options[select.selectedIndex];
+  /** @param {Event} event */
+  const onchange = (event) => {
+    const option = options[listening(event, HTMLSelectElement).selectedIndex];
     if (option) choose(option[1]);
-  });
+  };
+  const select = h("select", { "aria-label": label, title: label, onchange }, items);
+  select.selectedIndex = chosen;
   return select;
 }
 
@@ -66,12 +68,14 @@ export function dropDown(label, options, chosen, choose) {
  * @param {(on: boolean) => void} changed
  */
 export function checkbox({ label, about, on }, changed) {
-  const box = h("input", { type: "checkbox", checked: on, "aria-label": label });
-  box.addEventListener("change", () => changed(box.checked));
+  /** @param {Event} event */
+  const onchange = (event) => changed(listening(event, HTMLInputElement).checked);
+  const box = h("input", { type: "checkbox", checked: on, "aria-label": label, onchange });
   return h("label.switch", { title: about }, box, label);
 }
 
 /**
+ * The two are sent together, on Enter or when the focus leaves both, since one alone may not fit the other's old value.
  * @param {Pair} spec
  * @param {Send} send
  */
@@ -79,8 +83,20 @@ function numberPair({ label, field, values }, send) {
   const inputs = values.map((value, at) =>
     h("input", { type: "text", value, placeholder: "auto", "aria-label": `${label}, ${at ? "second" : "first"}` }),
   );
-  const onchange = () => send({ action: "pair", field, texts: inputs.map((input) => input.value) });
-  return h("label", { onchange }, h("span", {}, label), inputs);
+  /** @param {Event} event */
+  const sendIfEdited = (event) => {
+    const fields = [...listening(event, HTMLElement).querySelectorAll("input")];
+    if (fields.some(isEdited)) send({ action: "pair", field, texts: fields.map(takeText) });
+  };
+  /** @type {Props} */
+  const props = {
+    onkeydown: (event) => event.key === "Enter" && sendIfEdited(event),
+    onfocusout: (event) => {
+      const next = event.relatedTarget;
+      if (!(next instanceof Node && listening(event, HTMLElement).contains(next))) sendIfEdited(event);
+    },
+  };
+  return h("label", props, h("span", {}, label), inputs);
 }
 
 /**

@@ -1,7 +1,7 @@
 // The encoding inspector: tabs of sections that fold.
 import { drawBlock } from "./blocks.js";
 import { Channel } from "./channel.js";
-import { fill, fillIfChanged, h, root } from "./dom.js";
+import { fill, fillIfChanged, h, place, root } from "./dom.js";
 import { followTheme } from "./theme.js";
 
 /** @import { Model } from "./channel.js" */
@@ -48,8 +48,8 @@ export function render({ model }) {
     const wanted = shown.map(drawSection);
     if (details && !wanted.length) {
       fill(body, h("p", {}, tab === "Storage" ? "Choose a variable of a file." : "There is nothing to show."));
-    } else if (wanted.length !== body.children.length || wanted.some((each, at) => each !== body.children[at])) {
-      fill(body, wanted);
+    } else {
+      place(body, wanted);
     }
   });
   const element = root("inspector", heading, tabs, body);

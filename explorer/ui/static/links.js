@@ -43,15 +43,20 @@ export function linkTo(host, link) {
 }
 
 let addressTimer = 0;
+let lastAddress = "";
 
 /**
  * Keeps the view in the address of a standalone page, and the file in its title unless the author has set one.
  * @param {Link} link
  */
 export function keepInAddress(link) {
+  // A growing file sends the same link with each frame, which must not put the change off for ever.
+  const { href } = addressOf("standalone", link);
+  if (href === lastAddress) return;
+  lastAddress = href;
   clearTimeout(addressTimer);
   addressTimer = setTimeout(() => {
-    history.replaceState(null, "", addressOf("standalone", link));
+    history.replaceState(null, "", href);
     if (!/(^| · )h5nc$/.test(document.title)) return;
     document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
   }, ADDRESS_DELAY_MS);

@@ -1,5 +1,5 @@
 // What the viewer shows besides pictures: a page of a table, a single value, a Keras model, a histogram.
-import { facts, h, svg } from "./dom.js";
+import { facts, h, listening, svg, takeText } from "./dom.js";
 
 /** @import { Send } from "./controls.js" */
 /** @import { Drawn, KerasModel, Picture, SingleValue, TablePage, Weight } from "./messages.js" */
@@ -65,8 +65,9 @@ function pager(page, axis, send) {
     send({ action: "change", fields: { page: corner } });
   }
 
-  const input = h("input", { type: "number", min: 0, value: start, "aria-label": `First of the ${word}` });
-  input.addEventListener("change", () => go(Math.round(input.valueAsNumber) || 0));
+  /** @param {Event} event */
+  const onchange = (event) => go(Math.round(Number(takeText(listening(event, HTMLInputElement)))));
+  const input = h("input", { type: "number", min: 0, value: start, "aria-label": `First of the ${word}`, onchange });
   return h(
     "span.pager",
     {},

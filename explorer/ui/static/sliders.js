@@ -1,12 +1,13 @@
 // A slider for each dimension that is not on screen, and playing along one.
 import { dropDown } from "./controls.js";
-import { fill, focusWithin, h } from "./dom.js";
+import { focusWithin, h, place } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
 
 /** @import { Send } from "./controls.js" */
 /** @import { Frame, MoveSlider, Slider } from "./messages.js" */
 
 const RATES = [1, 2, 5, 10, 20, 30, 60];
+const LONGEST_POSITION = 40;
 const PATIENCE_MS = 120; // A slower frame is overtaken by the next position.
 
 class SliderRow {
@@ -19,6 +20,7 @@ class SliderRow {
    * @param {{ slide(position: number): void, jump(text: string): void, togglePlay(): void }} on
    */
   constructor({ name, length }, on) {
+    this.name = name;
     this.length = length;
     this.input = h("input", {
       type: "range",
@@ -31,7 +33,7 @@ class SliderRow {
     });
     this.input.addEventListener("input", () => on.slide(this.input.valueAsNumber));
     const title = "Type a date or a coordinate, or #index";
-    this.text = h("input.position", { type: "text", "aria-label": `Go to ${name}`, title });
+    this.text = h("input.position", { type: "text", size: 16, "aria-label": `Go to ${name}`, title });
     this.text.addEventListener("focus", () => this.text.select());
     this.text.addEventListener("blur", () => {
       this.text.value = this.coordinate;
@@ -42,8 +44,11 @@ class SliderRow {
       this.text.blur();
     });
     this.playButton = iconButton("play", `Play along ${name}`, on.togglePlay);
-    const moving = length > 1 ? [this.playButton, this.input] : [h("span"), h("span")];
-    this.cells = [h("span.name", { title: name }, name), ...moving, this.text, this.count];
+  }
+
+  cells() {
+    const moving = this.length > 1 ? [this.playButton, this.input] : [h("span"), h("span")];
+    return [h("span.name", { title: this.name }, this.name), ...moving, this.text, this.count];
   }
 
   /** @param {number} length */
@@ -60,6 +65,8 @@ class SliderRow {
   describe(position, coordinate) {
     this.coordinate = coordinate;
     if (!focusWithin(this.text)) this.text.value = coordinate;
+    // It only ever widens, so that the slider stays still while it is dragged.
+    this.text.size = Math.max(this.text.size, Math.min(LONGEST_POSITION, coordinate.length));
     this.input.setAttribute("aria-valuenow", String(position));
     this.input.setAttribute("aria-valuetext", coordinate);
     this.count.textContent = `${position} / ${this.length - 1}`;
@@ -114,17 +121,23 @@ export class Sliders {
     this.stop();
     this.sent = this.next = null;
     this.rows = new Map(specs.map((spec) => [spec.axis, this.row(spec)]));
+    for (const { axis, length } of specs) this.rows.get(axis)?.setLength(length);
     /** @type {Array<[string, number]>} */
     const rates = RATES.map((rate) => [`${rate} fps`, rate]);
     const rateChoice = dropDown("Frames a second", rates, RATES.indexOf(this.rate), (rate) => this.setRate(rate));
     const rows = [...this.rows.values()];
     const firstMoving = rows.find((row) => row.length > 1);
-    fill(this.element, ...rows.map((row) => [row.cells, row === firstMoving ? rateChoice : h("span")]));
+    place(this.element, ...rows.map((row) => [row.cells(), row === firstMoving ? rateChoice : h("span")]));
   }
 
-  /** @param {Slider} spec */
+  /**
+   * A dimension keeps its row, in which the user may be typing.
+   * @param {Slider} spec
+   */
   row(spec) {
     const { axis } = spec;
+    const old = this.rows.get(axis);
+    if (old?.name === spec.name) return old;
     return new SliderRow(spec, {
       slide: (position) => {
         this.stop();

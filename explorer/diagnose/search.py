@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.errors import CancelledError, ExplorerError
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import Label, join
@@ -49,7 +49,7 @@ def search(snapshot: Snapshot, text: str, job: Job | None = None) -> Iterator[Ma
                         groups.append(path)
                     if label.name not in named and (found := _in_attributes(label, path, words)):
                         yield found
-        except CancelledError:
+        except (CancelledError, FileChangedError):
             raise
         except ExplorerError:
             continue  # The tree shows what is wrong with this group; the others can still be searched.

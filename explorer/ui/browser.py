@@ -1,23 +1,49 @@
 """The store browser: the folder's files, and a lazy tree of the open one."""
 
 import functools
+import itertools
+import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from explorer.diagnose.search import Match, search
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.file import File
+from explorer.store.file import File, Snapshot
 from explorer.store.model import parent
 from explorer.ui.assets import script, static
 from explorer.ui.component import Component
-from explorer.ui.messages import BrowserAction, BrowserState, Row, TreeName, TreeWindow
+from explorer.ui.messages import BrowserAction, BrowserState, Row, SeriesOffer, TreeName, TreeWindow
 from explorer.ui.tree import Contents, Files, Layout, Provider, node_row
-from explorer.ui.worker import Worker
+from explorer.ui.worker import CANCELLED, Worker
 
 _MOST_ROWS = 200
 _MOST_MATCHES = 5000
+_LIST_EVERY_S, _LISTING_SHARE = 1.0, 0.02
+"""The files are listed again this often, or so much less often that it takes only this share of the time."""
+
+
+@dataclass
+class _Search:
+    query: str = ""
+    matches: list[Match] = field(default_factory=list)
+    is_running: bool = False
+    problem: str = ""
+    """Why it stopped short."""
+    is_outdated: bool = False
+    """Whether the file has changed since it began."""
+
+    def status(self) -> str:
+        total = len(self.matches)
+        count = "1 match" if total == 1 else f"{total:,} matches"
+        if self.is_running:
+            return f"{count} so far…" if total else "Searching…"
+        if self.problem:
+            stopped = "The search was cancelled" if self.problem == CANCELLED else self.problem.rstrip(".")
+            return f"{stopped}, with {count} so far." if total else f"{stopped}."
+        return f"The first {count}" if total >= _MOST_MATCHES else count if total else "No match"
 
 
 class _Tree:
@@ -47,6 +73,7 @@ class _Tree:
         self.expanded = {each: at for each, at in self.expanded.items() if each != key} | (
             {key: position} if expand else {}
         )
+        self._to_place = self._to_place - {key}
         self.refresh(quickly=expand)
 
     def refresh(self, quickly: bool = False) -> None:
@@ -111,19 +138,23 @@ class StoreBrowser(Component[BrowserState]):
             "contents": _Tree(worker, "contents", lambda window: self.publish({"contents": window})),
         }
         self._file: File | None = None
-        self._snapshot, self._text = None, ""
-        self._matches: list[Match] = []
+        self._snapshot, self._search = None, _Search()
         self._chosen_here: str | None = None
-        self._searching, self._found_window = False, (0, 32)
+        self._found_window = 0, 32
+        self._current_folder = ""
+        """The folder that was last opened in the list, or else the open file's."""
+        self._listing_due = 0.0
         with worker.lock:
             self.on_list_files()
         self.session.param.watch(lambda event: self.on_list_files(), "folder")
+        self.session.param.watch(lambda event: self._list_if_due(), "polled")
         self.watch_pane(self._update, "response")
 
     def on_list_files(self) -> None:
         files = self._trees["files"]
         files.set_provider(Files(self.session.folder) if self.session.folder else None, keep=True)
         files.refresh()
+        self._offer_series()
 
     def on_window(self, tree: TreeName, start: int, stop: int) -> None:
         window = max(0, start), min(stop, max(0, start) + _MOST_ROWS)
@@ -136,6 +167,9 @@ class StoreBrowser(Component[BrowserState]):
 
     def on_toggle(self, tree: TreeName, key: str, position: int, expand: bool) -> None:
         self._trees[tree].toggle(key, position, expand)
+        if tree == "files":
+            self._current_folder = (key if expand else parent(key)).strip("/")
+            self._offer_series()
 
     def on_choose(self, tree: TreeName, key: str) -> None:
         if tree == "files":
@@ -145,20 +179,53 @@ class StoreBrowser(Component[BrowserState]):
             self._chosen_here = key if tree == "contents" else None
             self.pane.select(key)
 
-    def on_series(self) -> None:
-        """Opens all the files beside the open one."""
-        self.session.open(self.session.file_name.rpartition("/")[0] or ".")
+    def on_series(self, name: str) -> None:
+        self.session.open(name)
         self._update()
 
     def on_search(self, text: str) -> None:
-        snapshot, worker, self._text = self.pane.response.snapshot, self.pane.worker, text.strip()[:200]
-        self._matches, self._searching, self._found_window = [], True, (0, 32)
-        if not (self._text and snapshot):
-            worker.cancel("search")
-            worker.cancel("found")
-            self.publish({"found": {}})
-            return
-        matches, words = self._matches, self._text
+        self.pane.worker.cancel("search")
+        self.pane.worker.cancel("found")
+        self._search, self._found_window = _Search(text[:200]), (0, 32)
+        if text.strip() and self.pane.response.snapshot:
+            self._run(self._search)
+        self.publish({"found": {"query": text, "status": self._search.status()} if self._search.is_running else {}})
+
+    def _list_if_due(self) -> None:
+        if self.session.folder and time.monotonic() > self._listing_due and not self.pane.worker.busy("files", "runs"):
+            self.on_list_files()
+
+    def _offer_series(self) -> None:
+        folder, current, started = self.session.folder, self._current_folder, time.monotonic()
+
+        def work(job: Job) -> list[SeriesOffer]:
+            if folder is None:
+                return []
+            whole = f"Join the files of {current or os.path.basename(folder.top)} along time"
+            return [
+                {"name": name, "label": "all files", "about": whole}
+                if name == (current or ".")
+                else {"name": name, "label": name.rpartition("/")[2], "about": f"Join {name} along time"}
+                for name in folder.series_in(current)
+            ]
+
+        def done(offers: list[SeriesOffer]) -> None:
+            self._listing_due = started + max(_LIST_EVERY_S, (time.monotonic() - started) / _LISTING_SHARE)
+            self.publish({"series": offers})
+
+        self.pane.worker.submit("runs", work, done, lambda message: done([]))
+
+    def _renew_search(self) -> None:
+        """Searches a file that has changed again. The old matches stay until the new ones are complete."""
+        last = self._search
+        is_wanted = last.is_outdated and last.query.strip() and last.problem != CANCELLED
+        if is_wanted and self.pane.response.snapshot and not self.pane.worker.busy("search"):
+            last.is_outdated = False
+            self._run(_Search(last.query))
+
+    def _run(self, running: _Search) -> None:
+        file, worker, is_shown = self.session.file, self.pane.worker, running is self._search
+        running.is_running = True
 
         def work(job: Job) -> None:
             report, shown, due = job.on_progress, 0, 0.0
@@ -167,27 +234,31 @@ class StoreBrowser(Component[BrowserState]):
                 nonlocal shown, due
                 if report:
                     report(done, total)
-                if len(matches) > shown and time.monotonic() > due:
-                    shown, due = len(matches), time.monotonic() + 0.3
+                if is_shown and len(running.matches) > shown and time.monotonic() > due:
+                    shown, due = len(running.matches), time.monotonic() + 0.3
                     worker.post(job, self._show_matches)
 
+            def collect(snapshot: Snapshot) -> None:
+                running.matches = []
+                for match in itertools.islice(search(snapshot, running.query, job), _MOST_MATCHES):
+                    running.matches.append(match)
+
             job.on_progress = progress
-            for match in search(snapshot, words, job):
-                matches.append(match)
-                if len(matches) >= _MOST_MATCHES:
-                    return
+            assert file
+            file.consistently(collect)
 
-        def finish(_: object) -> None:
-            self._searching = False
+        def finish(problem: str | None) -> None:
+            running.is_running, running.problem, running.is_outdated = False, problem or "", self._search.is_outdated
+            self._search = running
             self._show_matches()
+            self._renew_search()
 
-        worker.submit("search", work, finish, finish, label="Searching")
+        worker.submit("search", work, finish, finish, label="Searching" if is_shown else None)
 
     def _show_matches(self) -> None:
-        snapshot, (start, stop), total = self.pane.response.snapshot, self._found_window, len(self._matches)
-        page, selected = self._matches[start:stop], self.pane.response.node and self.pane.response.node.path
-        count = "No match" if not total else "1 match" if total == 1 else f"{total:,} matches"
-        status = f"{count} so far…" if self._searching else f"The first {count}" if total >= _MOST_MATCHES else count
+        snapshot, (start, stop), last = self.pane.response.snapshot, self._found_window, self._search
+        page, selected = last.matches[start:stop], self.pane.response.node and self.pane.response.node.path
+        total, status = len(last.matches), last.status()
 
         def row(match: Match) -> Row:
             try:
@@ -208,9 +279,10 @@ class StoreBrowser(Component[BrowserState]):
                 "rows": list(map(row, page)),
                 "selected": selected,
                 "status": status,
+                "query": last.query,
             }
 
-        if snapshot and self._text:
+        if snapshot and last.query.strip():
             self.pane.worker.submit("found", work, lambda window: self.publish({"found": window}))
 
     def _update(self) -> None:
@@ -219,13 +291,20 @@ class StoreBrowser(Component[BrowserState]):
         if files.selected != (key := "/" + session.file_name if session.file_name else None):
             files.select(key)
             files.refresh()
+            if session.is_one_file:
+                self._current_folder = session.file_name.rpartition("/")[0]
+                self._offer_series()
         snapshot, node = self.pane.response.snapshot, self.pane.response.node
         path, changed = node and node.path, snapshot is not self._snapshot
         another = changed and session.file is not self._file
         if changed:
             contents.set_provider(snapshot and Contents(snapshot), keep=not another)
             self._file, self._snapshot = session.file, snapshot
-            self.on_search(self._text)
+            if another:
+                self.on_search(self._search.query)
+            else:
+                self._search.is_outdated = True
+                self._renew_search()
         if path != contents.selected or another:
             contents.select(path, reveal=path != self._chosen_here)
             self._chosen_here = None

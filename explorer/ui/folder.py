@@ -1,8 +1,10 @@
 """The files that a page may list and open. Names from a browser never lead out of it, nor to a URL."""
 
+import fnmatch
 import glob
 import os
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from explorer.errors import ExplorerError
@@ -13,6 +15,10 @@ from explorer.store.finding import is_folder_or_glob, natural
 from explorer.store.readers import SHARED_SUFFIXES, SUFFIXES
 from explorer.store.source import LocalSource
 from explorer.store.urls import is_url
+
+_COUNTER = re.compile(r"(?<![A-Za-z0-9])\d+(?:[-_.:T]\d+)*")
+"""A date or a running number in a file's name. The digits of u10 or t2m are neither."""
+_MOST_RUNS = 50
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,25 @@ class Folder:
         """The first few hundred other files in the same folder."""
         entries = self.entries(name.rpartition("/")[0])
         return [each.name for each in entries if not each.is_folder and each.name != name][:400]
+
+    def series_in(self, name: str) -> list[str]:
+        """What can be opened as a series in a folder: a glob for each of several runs of files, and then the folder.
+
+        A series has the variables of its first file, so t2m_*.nc and u10_*.nc are each a series of their own.
+        """
+        entries = self.entries(name)
+        files = [each.name.rpartition("/")[2] for each in entries if not each.is_folder]
+        # A folder of years is one series, but the top folder's subfolders need have nothing in common.
+        if len(files) < 2 and (files or not name or not entries):
+            return []
+        runs: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for file in files:
+            runs[tuple(map(glob.escape, _COUNTER.split(file)))].append(file)
+        patterns = []
+        for parts, members in [each for each in runs.items() if len(each[1]) > 1][:_MOST_RUNS]:
+            star_suffices = len(fnmatch.filter(files, "*".join(parts))) == len(members)
+            patterns.append(f"{glob.escape(name)}/{('*' if star_suffices else '[0-9]*').join(parts)}".lstrip("/"))
+        return [*patterns, name or "."] if len(patterns) > 1 else [name or "."]
 
     def _entry(self, folder: str, each: os.DirEntry[str], wanted: bool) -> Entry | None:
         name = f"{folder}/{each.name}".lstrip("/")

@@ -61,6 +61,7 @@ class ListFiles(TypedDict):
 
 class OpenSeries(TypedDict):
     action: Literal["series"]
+    name: str
 
 
 class Search(TypedDict):
@@ -119,11 +120,21 @@ class TreeWindow(TypedDict, total=False):
     """The number of a row to scroll to."""
     status: str
     """How a search is going."""
+    query: str
+    """The text that was searched for."""
     problem: str
+
+
+class SeriesOffer(TypedDict):
+    name: str
+    """A folder or a glob."""
+    label: str
+    about: str
 
 
 class BrowserState(TypedDict, total=False):
     title: str
+    series: list[SeriesOffer]
     files: TreeWindow
     contents: TreeWindow
     found: TreeWindow

@@ -27,6 +27,9 @@ class NamedFiles(Folder):
         source.name = self.name_of(name)
         return File(source, self.confinement)
 
+    def series_in(self, name: str) -> list[str]:
+        return []
+
     def entries(self, name: str = "") -> list[Entry]:
         paths = {each: os.path.join(self.top, each) for each in self.names if not name}
         return [Entry(each, False, os.path.getsize(path)) for each, path in paths.items() if os.path.isfile(path)]

@@ -7,7 +7,6 @@ import numpy as np
 
 from explorer.decode.array import Array
 from explorer.decode.device import Device
-from explorer.decode.selection import Selection
 from explorer.decode.value_text import value_text
 from explorer.diagnose.check.files import check
 from explorer.diagnose.describe import sections
@@ -114,7 +113,7 @@ def chunks(array: Array, by: ChunkColouring, verify: bool, overlaid: bool, job: 
     ]
 
 
-def costs(array: Array, selection: Selection | None) -> list[Block]:
+def costs(array: Array, key: tuple[Any, ...]) -> list[Block]:
     rows = [
         [
             "this view" if each.name == "selection" else each.name,
@@ -122,12 +121,13 @@ def costs(array: Array, selection: Selection | None) -> list[Block]:
             size_text(each.read_bytes),
             size_text(each.wanted_bytes),
         ]
-        for each in read_costs(array, selection)
+        for each in read_costs(array, array.select(key))
     ]
     return [{"type": "table", "head": ["", "chunks", "read", "wanted"], "rows": rows}]
 
 
 def cell(array: Array, index: tuple[int, ...]) -> list[Block]:
+    index = index[: len(array.shape)]
     steps = [
         (each.name, "\n".join(filter(None, (each.detail, each.value)))) for each in journey(array, array.select(index))
     ]

@@ -30,6 +30,7 @@ class Session(param.Parameterized):
 
     follow = param.Boolean(doc="Whether the panes move to each new frame of a growing file.")
     folder = param.Parameter(doc="The `Folder` whose files can be opened, if there is one.")
+    polled = param.Event(doc="Fires at each poll, for components that watch other files than those drawn.")
     jupyter_root = param.String(doc="In a notebook, the folder that links start from.")
 
     def __init__(self, folder: Folder | None, device: Device, folder_is_private: bool = False) -> None:
@@ -144,6 +145,7 @@ class Session(param.Parameterized):
     def poll(self) -> None:
         """Redraws the panes whose file has changed. One that is being drawn is left for the next poll."""
         with self.worker.lock:
+            self.param.trigger("polled")
             file = self.file
             # Asking a server costs a request, and a file object is its owner's to use.
             if not file or (file.source.slow and not self.follow) or self.worker.busy("watch"):

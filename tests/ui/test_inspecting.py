@@ -111,3 +111,18 @@ def test_a_folder_of_files_opens_as_one_series_and_tells_its_gaps(visit, folder)
     expect(app.hover(2, 87).locator("b")).to_have_text("272.0 K")
     assert "file=days&" in app.page.url
     expect(visit("file=days/1?.nc").get_by_role("slider")).to_have_attribute("max", "59")
+
+
+def test_a_comparison_does_not_outlive_either_file(visit, folder):
+    (folder / "pair").mkdir()
+    for name in ("a.nc", "b.nc"):
+        weather(folder / "pair" / name)
+    app = visit(link("pair/a.nc")).wait_for_picture()
+    inspector = app.locator(".root.inspector")
+    app.get_by_role("tab", name="File").click()
+    for name in ("b.nc", "a.nc"):
+        app.get_by_label("Compare the files").click()
+        expect(inspector).to_contain_text("The files are the same.")
+        weather(folder / "pair" / name)
+        expect(inspector).to_contain_text(f"pair/{name} has changed")
+        expect(inspector).not_to_contain_text("the same")

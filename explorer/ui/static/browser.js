@@ -1,15 +1,16 @@
 // The store browser: the folder's files, the open file's contents, and search.
 import { Channel } from "./channel.js";
-import { h, root } from "./dom.js";
+import { fillIfChanged, h, root } from "./dom.js";
 import { icon } from "./icons.js";
 import { Rows } from "./rows.js";
 import { followTheme } from "./theme.js";
 
 /** @import { Model } from "./channel.js" */
-/** @import { BrowserAction, BrowserState } from "./messages.js" */
+/** @import { BrowserAction, BrowserState, SeriesOffer } from "./messages.js" */
 
 const FILE_ROW_PX = 24;
 const NODE_ROW_PX = 38;
+const LONGEST_QUERY = 200;
 const TYPING_PAUSE_MS = 150;
 
 /** @param {{ model: Model }} context */
@@ -21,11 +22,7 @@ export function render({ model }) {
   const contents = new Rows("contents", "Contents", NODE_ROW_PX, send);
   const found = new Rows("found", "Search results", NODE_ROW_PX, send);
 
-  const series = h(
-    "button.flat.series",
-    { title: "Join the files of this folder along time", onclick: () => send({ action: "series" }) },
-    "Open as one series",
-  );
+  const series = h(".series");
   const folder = h("details.folder", { open: true }, h("summary", {}, "Files"), files.element, series);
   folder.addEventListener("toggle", () => {
     if (folder.open) send({ action: "list_files" });
@@ -34,8 +31,7 @@ export function render({ model }) {
   const title = h("span");
   const chooseRoot = () => send({ action: "choose", tree: "contents", key: "/" });
   const top = h("button.flat.top", { title: "The file's own attributes", onclick: chooseRoot }, icon("file"), title);
-  const search = searchBox(contents, found, send);
-  const status = h("p.status", { role: "status" });
+  const { box: search, status } = searchBox(channel, contents, found);
   const element = root("browser", folder, top, search, status, contents.element, found.element);
   element.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === search) return;
@@ -47,19 +43,15 @@ export function render({ model }) {
     const { total, problem } = state.files ?? {};
     folder.hidden = !total && !problem;
     files.element.style.height = `${Math.max(1, total ?? 2) * FILE_ROW_PX}px`;
-    series.hidden = (total ?? 0) < 2;
     files.show(state.files ?? {});
+  });
+  channel.watch(["series"], ({ series: offers = [] }) => {
+    series.classList.toggle("several", offers.length > 1);
+    fillIfChanged(series, offers, () => seriesButtons(offers, send));
   });
   channel.watch(["contents"], (state) => {
     top.setAttribute("aria-pressed", String(state.contents?.selected === "/"));
     contents.show(state.contents ?? {});
-  });
-  channel.watch(["found"], (state) => {
-    const text = state.found?.status ?? "";
-    found.element.hidden = status.hidden = !text;
-    contents.element.hidden = Boolean(text);
-    status.textContent = text;
-    found.show(state.found ?? {});
   });
   channel.watch(["title"], (state) => {
     title.textContent = state.title ?? "";
@@ -71,23 +63,61 @@ export function render({ model }) {
 }
 
 /**
- * The down arrow moves to the tree under it, and Enter chooses the first match.
- * @param {Rows} contents
- * @param {Rows} found
+ * @param {SeriesOffer[]} offers
  * @param {(action: BrowserAction) => void} send
  */
-function searchBox(contents, found, send) {
-  const box = h("input", { type: "search", placeholder: "Search names and attributes", "aria-label": "Search" });
-  let timer = 0;
+function seriesButtons(offers, send) {
+  const several = offers.length > 1;
+  const buttons = offers.map(({ name, label, about }) => {
+    const onclick = () => send({ action: "series", name });
+    return h("button.flat", { title: about, onclick }, several ? label : "Open as one series");
+  });
+  return [several && h("span", {}, "Open as one series:"), buttons];
+}
+
+/**
+ * Only matches of the text in the box are ever shown. The down arrow moves to the tree under it, and Enter chooses the
+ * first match, once there is one.
+ * @param {Channel<BrowserState, BrowserAction>} channel
+ * @param {Rows} contents
+ * @param {Rows} found
+ */
+function searchBox(channel, contents, found) {
+  const box = h("input", {
+    type: "search",
+    maxlength: LONGEST_QUERY,
+    placeholder: "Search names and attributes",
+    "aria-label": "Search",
+  });
+  const status = h("p.status", { role: "status" });
+  let [timer, choosesFirst] = [0, false];
+
+  function show() {
+    const answer = channel.state.found;
+    const isSearching = box.value.trim() !== "" && Boolean(channel.state.title);
+    const shown = answer?.query === box.value ? answer : { status: "Searching…" };
+    found.element.hidden = status.hidden = !isSearching;
+    contents.element.hidden = isSearching;
+    status.textContent = shown.status ?? "";
+    found.show(shown);
+    const first = choosesFirst && found.row(0);
+    if (!first) return;
+    choosesFirst = false;
+    found.choose(first);
+  }
+
   box.addEventListener("input", () => {
     clearTimeout(timer);
-    timer = setTimeout(() => send({ action: "search", text: box.value }), TYPING_PAUSE_MS);
+    timer = setTimeout(() => channel.send({ action: "search", text: box.value }), TYPING_PAUSE_MS);
+    choosesFirst = false;
+    show();
   });
   box.addEventListener("keydown", (event) => {
-    const rows = found.element.hidden ? contents : found;
-    const firstMatch = rows === found && found.row(0);
-    if (event.key === "ArrowDown") rows.element.focus();
-    else if (event.key === "Enter" && firstMatch) found.choose(firstMatch);
+    if (event.key === "ArrowDown") (found.element.hidden ? contents : found).element.focus();
+    if (event.key !== "Enter") return;
+    choosesFirst = true;
+    show();
   });
-  return box;
+  channel.watch(["found", "title"], show);
+  return { box, status };
 }

@@ -45,6 +45,7 @@ export interface ListFiles {
 
 export interface OpenSeries {
   action: "series";
+  name: string;
 }
 
 export interface Search {
@@ -101,11 +102,21 @@ export interface TreeWindow {
   reveal?: number | null;
   /** How a search is going. */
   status?: string;
+  /** The text that was searched for. */
+  query?: string;
   problem?: string;
+}
+
+export interface SeriesOffer {
+  /** A folder or a glob. */
+  name: string;
+  label: string;
+  about: string;
 }
 
 export interface BrowserState {
   title?: string;
+  series?: Array<SeriesOffer>;
   files?: TreeWindow;
   contents?: TreeWindow;
   found?: TreeWindow;

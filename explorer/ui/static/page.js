@@ -38,7 +38,7 @@ function sidePanel(model, channel, { name, label, side, leastPagePx }) {
     if (pagePx && !chosen) show(pagePx >= leastPagePx);
   }
 
-  return { element, button, fit };
+  return { element, button, fit, open: () => element.hidden && button.click() };
 }
 
 /**
@@ -64,6 +64,35 @@ function keepAcrossReloads(channel) {
   });
 }
 
+/**
+ * The first match inside the element, through any shadow roots.
+ * @param {Element | ShadowRoot} top
+ * @param {string} selector
+ * @returns {HTMLElement | undefined}
+ */
+function findDeep(top, selector) {
+  for (const each of top.querySelectorAll("*")) {
+    const found = each.matches(selector) ? each : each.shadowRoot && findDeep(each.shadowRoot, selector);
+    if (found instanceof HTMLElement) return found;
+  }
+}
+
+/**
+ * Whether a key is meant for this page: the focus is inside it but not in a field, or on something that holds it.
+ * @param {KeyboardEvent} event
+ * @param {HTMLElement} page
+ */
+function isKeyFor(event, page) {
+  const path = event.composedPath();
+  const [target] = path;
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || !(target instanceof HTMLElement)) return false;
+  if (path.includes(page)) return !target.matches("textarea, select, input:not([type=range], [type=checkbox])");
+  /** @type {Node | null} */
+  let holder = page;
+  while (holder && holder !== target) holder = holder instanceof ShadowRoot ? holder.host : holder.parentNode;
+  return holder === target;
+}
+
 /** @param {{ model: Model }} context */
 export function render({ model }) {
   /** @type {Channel<PageState, PageAction>} */
@@ -79,7 +108,17 @@ export function render({ model }) {
   const toggles = h(".toggles", {}, left.button, right.button);
   const middle = h("section.viewer", { "aria-label": "Array viewer" }, model.get_child("viewer"), toggles);
   const element = root("page", left.element, middle, right.element);
+  /** @param {KeyboardEvent} event */
+  const searchOnSlash = (event) => {
+    if (event.key !== "/" || !isKeyFor(event, element)) return;
+    event.preventDefault();
+    left.open();
+    findDeep(left.element, "input[type=search]")?.focus();
+  };
   new ResizeObserver(() => {
+    // A page that is hidden or has been removed does not listen.
+    if (element.clientWidth) document.addEventListener("keydown", searchOnSlash, true);
+    else document.removeEventListener("keydown", searchOnSlash, true);
     left.fit(element.clientWidth);
     right.fit(element.clientWidth);
   }).observe(element);

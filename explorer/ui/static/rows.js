@@ -96,16 +96,17 @@ export class Rows {
       "aria-selected": String(row.key === this.state.selected),
       "aria-expanded": row.expandable && String(row.expanded),
       style: { top: `${topPx}px`, height: `${this.rowPx}px`, paddingLeft: `${2 + 12 * Math.min(depth, 12)}px` },
-      // A row can be redrawn between press and release, which would lose a click.
-      onpointerdown: (event) => {
-        if (event.button || event.pointerType === "touch") return;
+      // A row can be redrawn between press and release, which would lose a click. A tap counts as a press too.
+      onmousedown: (event) => {
+        const isSecondOfDoubleClick = event.detail > 1;
+        if (event.button || isSecondOfDoubleClick) return;
         this.cursor = number;
         if (row.expandable && event.composedPath().includes(twisty)) this.toggle(row, !row.expanded);
         else this.choose(row);
       },
-      // A touch may begin a scroll, and a screen reader's click has no press before it.
+      // A screen reader's click has no press before it.
       onclick: (event) => {
-        if (event.pointerType === "touch" || !event.detail) this.choose(row);
+        if (!event.detail) this.choose(row);
       },
     };
     const name = h("span.name", {}, row.name, row.about && h("span.about", {}, row.about));

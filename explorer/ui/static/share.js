@@ -1,6 +1,6 @@
 // The Share menu: links, code, downloads and workspaces.
 import { control, menu } from "./controls.js";
-import { fill, h } from "./dom.js";
+import { fill, focusWithin, h } from "./dom.js";
 import { canLink, linkTo } from "./links.js";
 
 /** @import { Channel } from "./channel.js" */
@@ -34,20 +34,21 @@ export class ShareMenu {
     const { figures = [], formats = [], local = false } = tools ?? {};
     /** @param {string} format */
     const saveButton = (format) => shareButton(`Save as ${format}`, () => this.save(format), format.toUpperCase());
-    this.element.hidden = !formats.length;
-    fill(this.offered);
+    const isDrawn = formats.length > 0;
+    if (!focusWithin(this.offered)) fill(this.offered);
     fill(
       this.panel,
-      buttonSet("This view", [
-        canLink(host, local) && shareButton("Copy link", () => this.offerLink()),
-        local && shareButton("Copy as code", () => send({ action: "code", purpose: "values" })),
-        host === "lab" && shareButton("Open in notebook", () => send({ action: "code", purpose: "notebook" })),
-      ]),
+      isDrawn &&
+        buttonSet("This view", [
+          canLink(host, local) && shareButton("Copy link", () => this.offerLink()),
+          local && shareButton("Copy as code", () => send({ action: "code", purpose: "values" })),
+          host === "lab" && shareButton("Open in notebook", () => send({ action: "code", purpose: "notebook" })),
+        ]),
       this.offered,
       buttonSet("Save the figure", figures.map(saveButton)),
       buttonSet("Save the values on screen", formats.map(saveButton)),
       buttonSet("Workspace", [
-        shareButton("Save the workspace", () => this.download({ action: "save_workspace" }), "Save"),
+        isDrawn && shareButton("Save the workspace", () => this.download({ action: "save_workspace" }), "Save"),
         control({ type: "file", label: "Open…", action: "workspace", accept: ".json" }, send),
       ]),
     );
@@ -85,7 +86,7 @@ export class ShareMenu {
     } catch {
       status = "Copy it from here:";
     }
-    fill(this.offered, h("p", { role: "status" }, status), area);
+    this.offered.replaceChildren(h("p", { role: "status" }, status), area);
     area.select();
   }
 

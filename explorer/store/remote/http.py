@@ -22,8 +22,6 @@ from explorer.store.source import Version
 from explorer.wording import size_text
 
 T = TypeVar("T")
-_REDIRECT_LIFE_S = 60.0
-"""After this long, a probe follows the redirects again, in case they now lead to another file."""
 _MIRROR_SAMPLES = 12
 _LONGEST_CHECK_INTERVAL_S = 60.0
 _UNENCODED = {"Accept-Encoding": "identity"}
@@ -107,7 +105,7 @@ class HttpTransport:
         return self._client.run(self._fetch, version, ranges)
 
     async def _probe(self, head_bytes: int) -> tuple[Version, bytes | None]:
-        self._client.forget_redirect(_REDIRECT_LIFE_S)
+        self._client.forget_old_redirect()
         if self._download and not self._download.validators.reliable and await self._seems_current(self._download):
             return self._download.version, None
         # It is a GET, because a signed URL is good for one method only.

@@ -2,9 +2,11 @@
 
 import asyncio
 import base64
+import contextlib
 import email.utils
 import functools
 import http
+import ipaddress
 import netrc
 import os
 import re
@@ -28,6 +30,7 @@ _PAUSES_S = (0.2, 0.6, 1.8)
 _TEMPORARY_FAILURES = (408, 429, 500, 502, 503, 504)
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REDIRECTS = 20
+_TARGET_LIFE_S, _SIGNED_TARGET_LIFE_S = 2.0, 60.0
 _CREDENTIAL_OPTIONS = ("headers", "auth", "cookies")
 _HEADERS_FOR_ANY_HOST = ("user-agent", "accept")
 """Any other header that the user gives may be a key."""
@@ -68,13 +71,16 @@ class HttpClient:
         """Where the redirects last led."""
         self._target_found_at = 0.0
         self._paused_until = 0.0
+        self._has_used_https = False
 
     def run(self, work: Callable[..., Awaitable[T]], *args: Any) -> T:
         """Runs a coroutine function on the event loop, and waits for its result."""
         return sync(self._filesystem.loop, work, *args)
 
-    def forget_redirect(self, older_than_s: float) -> None:
-        if time.monotonic() - self._target_found_at > older_than_s:
+    def forget_old_redirect(self) -> None:
+        """A link such as "latest" moves. A target with a query is kept for longer, as signing it may take a login."""
+        life_s = _SIGNED_TARGET_LIFE_S if self._target and self._target.raw_query_string else _TARGET_LIFE_S
+        if time.monotonic() - self._target_found_at > life_s:
             self._target = None
 
     async def request(
@@ -133,6 +139,7 @@ class HttpClient:
     async def _follow(self, start: URL, method: str, headers: dict[str, str]) -> aiohttp.ClientResponse:
         session, url = await self._filesystem.set_session(), start
         for _ in range(self._most_redirects + 1):
+            self._has_used_https |= url.scheme == "https"
             response = await session.request(
                 method,
                 url.with_user(None),
@@ -169,7 +176,7 @@ class HttpClient:
         for each in (url, self._url) if own else (url,):
             if each.user or each.password:
                 return each.user or "", each.password or ""
-        if self._url.scheme == "https" and url.scheme == "http":
+        if self._has_used_https and url.scheme == "http" and not own:
             return None  # A redirect must not make us send a password in the clear.
         entries = self._netrc or {}
         entry = entries.get(url.host or "") or (entries.get("default") if own else None)
@@ -195,7 +202,8 @@ class HttpClient:
         if self._proxy:
             return self._proxy
         proxy = self._environment_proxies.get(url.scheme) or self._environment_proxies.get("all")
-        if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
+        exempt = self._environment_proxies.get("no", "")
+        if not proxy or proxy_bypass(f"{url.host}:{url.port}") or _is_in_a_network(url.host or "", exempt):
             return None
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         if not proxy.lower().startswith(("http://", "https://")):
@@ -238,6 +246,15 @@ def _as_spelled(text: str) -> URL:
     return URL(str(URL(f"{parts.scheme}://{parts.netloc}")).rstrip("/") + target, encoded=True)
 
 
+def _is_in_a_network(host: str, no_proxy: str) -> bool:
+    """curl and requests take entries such as 10.0.0.0/8, which urllib does not."""
+    for entry in no_proxy.split(","):
+        with contextlib.suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return False
+
+
 def _is_failure(response: aiohttp.ClientResponse) -> bool:
     return response.status >= 400 and response.status != http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
 
@@ -251,8 +268,10 @@ def _explained(error: Exception) -> _RequestError:
         return _RequestError(f"the proxy answers {_status_text(error.status)}", temporary=error.status >= 500)
     if isinstance(error, aiohttp.ClientProxyConnectionError):
         return _RequestError("the connection to the proxy failed; check http_proxy and https_proxy", temporary=True)
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return _RequestError("the server's certificate cannot be trusted; SSL_CERT_FILE can name your own authorities")
     if isinstance(error, aiohttp.ClientSSLError):
-        return _RequestError("the server's certificate cannot be trusted")
+        return _RequestError("no secure connection can be agreed with the server; check that it speaks HTTPS")
     if isinstance(error, ValueError | TypeError):
         return _RequestError("the URL or its storage options are not valid")
     return _RequestError(f"the connection failed ({type(error).__name__})", temporary=True)

@@ -4,14 +4,16 @@ import base64
 import email.utils
 import itertools
 import socket
+import ssl
 import threading
 import time
 
 import h5py
 import pytest
+import trustme
 
 import explorer
-from explorer.store.remote import http
+from explorer.store.remote import http_client
 from tests.helpers.http_server import FolderServer
 from tests.helpers.remote_files import VALUES, write
 from tests.helpers.strategies import assert_same, noise
@@ -25,6 +27,19 @@ def other(server):
     """A second host with the same files."""
     with FolderServer(server.folder, name="localhost") as other:
         yield other
+
+
+@pytest.fixture
+def secure(server):
+    """The same files over HTTPS. Its `trust` is a client's context that accepts its certificate."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    secure = FolderServer(server.folder)
+    secure.socket = context.wrap_socket(secure.socket, server_side=True)
+    secure.url, secure.trust = secure.url.replace("http", "https"), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.configure_trust(secure.trust)
+    with secure:
+        yield secure
 
 
 @pytest.fixture
@@ -106,7 +121,7 @@ def test_a_signed_url_that_expires_is_renewed(server, other, scattered, uses):
 
 
 def test_a_redirect_that_now_leads_elsewhere_is_noticed(server, other, monkeypatch):
-    monkeypatch.setattr(http, "_REDIRECT_LIFE_S", 0.0)
+    monkeypatch.setattr(http_client, "_TARGET_LIFE_S", 0.0)
     write(server.folder / "newer.nc", -VALUES)
     redirect(server, lambda: f"{other.url}/a.nc")
     variable = explorer.open(f"{server.url}/latest")["v"]
@@ -192,7 +207,10 @@ class Login:
 @pytest.mark.parametrize(
     "way", ["URL", "netrc", "netrc's default", "header", "key", "auth", "cookies", "session's header", "session's auth"]
 )
-def test_credentials_never_follow_a_redirect_to_another_host(server, other, netrc, way):
+@pytest.mark.parametrize("move", ["to another host", "from HTTPS to HTTP"])
+def test_credentials_never_follow_a_redirect(server, other, secure, netrc, way, move):
+    if move == "from HTTPS to HTTP":
+        server, other = secure, server
     options = {
         "header": {"headers": {"Authorization": BASIC}},
         "key": {"headers": {"X-Api-Key": SECRET}},
@@ -211,8 +229,24 @@ def test_credentials_never_follow_a_redirect_to_another_host(server, other, netr
         302 if has_credentials(dict(handler.headers)) else 401, {"Location": f"{other.url}/a.nc"}
     )
     seen = headers_seen(other)
-    read(server.url.replace("//", f"//me:{SECRET}@" if way == "URL" else "//") + "/a.nc", **options)
+    read(server.url.replace("//", f"//me:{SECRET}@" if way == "URL" else "//") + "/a.nc", ssl=secure.trust, **options)
     assert seen and not has_credentials(seen)
+
+
+def test_no_password_goes_over_http_after_https_on_the_way(server, other, secure, netrc):
+    netrc.write_text(f"machine localhost login me password {SECRET}\n")
+    redirect(server, lambda: f"{secure.url}/a.nc")
+    redirect(secure, lambda: f"{other.url}/a.nc")
+    seen = headers_seen(other)
+    read(f"{server.url}/a.nc", ssl=secure.trust)
+    assert seen and not any("Authorization" in each for each in seen)
+
+
+def test_a_secure_connection_that_fails_says_why(server, secure):
+    with pytest.raises(explorer.ExplorerError, match=r"certificate cannot be trusted.*SSL_CERT_FILE"):
+        read(f"{secure.url}/a.nc")
+    with pytest.raises(explorer.ExplorerError, match="check that it speaks HTTPS"):
+        read(server.url.replace("http", "https") + "/a.nc")
 
 
 def test_a_header_does_not_follow_a_redirect_to_another_port(server):
@@ -235,8 +269,9 @@ def test_the_proxy_of_the_environment_is_used_with_its_password(server, proxy, m
 
 def test_the_proxy_can_be_avoided(server, proxy, monkeypatch):
     read(f"{server.url}/a.nc", client_kwargs={"trust_env": False})
-    monkeypatch.setenv("no_proxy", "example.org,127.0.0.1")
-    read(f"{server.url}/a.nc")
+    for exempt in ("example.org,127.0.0.1", "example.org, 127.0.0.0/8"):
+        monkeypatch.setenv("no_proxy", exempt)
+        read(f"{server.url}/a.nc")
     assert not proxy.requests
 
 

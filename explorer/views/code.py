@@ -38,7 +38,7 @@ def view_code(file: str | list[str], view: View) -> str:
 def values_code(frame: Frame) -> str:
     """It leaves them in `values`, and those of a picture beside them in `other`.
 
-    It needs only h5py or xarray, unless it reads a series or weighs the cells of an irregular grid. The decoding is
+    It needs only h5py or xarray, unless those cannot read the values or weigh the grid's cells. The decoding is
     spelled out, because their own differs from ours.
     """
     imports, lines = {"import numpy as np"}, []
@@ -115,11 +115,13 @@ def _reading(
     name: str, array: Array, picks: Mapping[int, range], index: tuple[int, ...], part: str | None, imports: set[str]
 ) -> list[str]:
     info, path, key = array.info, _source(array), _key(picks, index)
-    if isinstance(array.snapshot.source, SeriesSource):
+    # The others cannot join files or characters, read a null dataspace, or find a name whose bytes are escaped.
+    is_joined_text = array.shape != info.shape
+    if isinstance(array.snapshot.source, SeriesSource) or is_joined_text or info.null or "\\x" in info.path:
         imports.add("import explorer")
         lines = [
-            f'with explorer.open({path!r}, errors="mask") as series:',
-            f"    {name} = series[{info.path!r}].raw[{key}]",
+            f'with explorer.open({path!r}, errors="mask") as store:',
+            f"    {name} = store[{info.path!r}]{'' if is_joined_text else '.raw'}[{key}]",
         ]
     elif info.netcdf and info.dtype.kind in "iufS" and not info.enum:
         imports.add("import xarray as xr")

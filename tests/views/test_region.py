@@ -153,6 +153,20 @@ def test_code_is_copied_for_a_series_and_for_cells_that_are_arrays(tmp_path):
     np.testing.assert_array_equal(copied(frame_of(tmp_path / "arrays.h5", index=[2, 1, 0, 0])), values[2, 1])
 
 
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("hdfview/tattr2.h5", "/g2/array3D"),
+        ("hdfview/bug0365_dset_degree_sign.h5", None),
+        ("argo/13857_prof.nc", "/STATION_PARAMETERS"),
+        ("jhdf/test_scalar_empty_datasets_latest.hdf5", "/empty_int_16"),
+    ],
+)
+def test_code_is_copied_for_awkward_variables(shared, name, path):
+    frame = frame_of(shared / "corpus" / name, path)
+    np.testing.assert_array_equal(copied(frame), selection(shared / "corpus" / name, frame).values)
+
+
 def test_a_grid_that_goes_round_the_earth_has_no_seam(shared):
     geometry = frame_of(shared / "corpus/iris-sample-data/orca2_votemper.nc", size=(99, 99)).request.geometry
     rows, columns = geometry.locate(np.linspace(78, 80, 401)[None], np.linspace(-70, 10, 81)[:, None])

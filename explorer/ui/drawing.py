@@ -55,13 +55,10 @@ class Response:
     """Why nothing is drawn."""
 
     def with_frame(self, frame: Frame, partial: bool = False) -> "Response":
-        scene, view, sliders = frame.request.scene, frame.request.view, frame.request.slider_axes
+        scene, view = frame.request.scene, frame.request.view
         if isinstance(frame.drawn, Picture) and frame.drawn.settled and view.hold:
             view = frame.drawn.lend_colours(view)
-        positions = [
-            axis.text_with_units(view.index[number]) if number in sliders else ""
-            for number, axis in enumerate(scene.axes)
-        ]
+        positions = frame.request.positions
         return dataclasses.replace(
             self,
             frame=frame,
@@ -181,12 +178,15 @@ def _at_last_frame(request: Request) -> Request:
 
 
 def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job) -> None:
-    """Draws the next frames in the direction of travel, which leaves what they read in the cache."""
+    """Draws the next frames in the direction of travel, which leaves their values and captions in the cache."""
     index, shape = request.view.index, request.scene.shape
     if request.view.reduce or not (free := request.free_axes):
         return
     moved = stepped_from and len(stepped_from) == len(index) and stepped_from != index
     step = np.subtract(index, stepped_from) if moved else np.eye(len(index), dtype=int)[free[0]]  # type: ignore[arg-type]
+    if request.view.fitted_limits and step[request.level_axes].any():
+        request = dataclasses.replace(request, view=request.view.without(["limits"]))
     for count in range(1, 1 + (_FRAMES_AHEAD if moved else 1)):
         ahead = tuple(((index + count * step) % shape).tolist())
-        draw(dataclasses.replace(request, view=dataclasses.replace(request.view, index=ahead), job=job))
+        frame = draw(dataclasses.replace(request, view=dataclasses.replace(request.view, index=ahead), job=job))
+        Response().with_frame(frame)

@@ -93,14 +93,13 @@ def _by_scale(request: Request, values: np.ndarray, notes: list[str], every: str
     view, scene = request.view, request.scene
     decided = view.limits and view.scale
     usable = values if decided else _without_sentinels(request, values)
-    sample = np.empty(0) if decided else finite_sample(usable)
-    name = view.scale or scene.hints.scale or ("log" if _spans_decades(request, sample) else "linear")
+    name = view.scale or scene.hints.scale or ("log" if _spans_decades(request, usable) else "linear")
     if view.limits and name != "log":
         scale, settled = Scale(name, *view.limits), True
     else:
         scale, settled = fitting_scale(name, usable, view.limits, 0.5, notes)
-        if not settled and sample.size and (usable is values or sample[0] == np.nanmax(values)):
-            notes.append(f"{every} here is {sample[0]:.7g}.")
+        if not settled and (known := values[np.isfinite(values)]).size and known.min() == known.max():
+            notes.append(f"{every} here is {known[0]:.7g}.")
     cmap = view.cmap if view.cmap in COLOUR_MAPS else "viridis"
     signed = view.difference or _ANOMALY.search(f"{scene.title} {scene.array.info.name}")
     lesser, greater = sorted((-scale.low, scale.high))
@@ -138,7 +137,7 @@ def _without_sentinels(request: Request, values: np.ndarray) -> np.ndarray:
     return values[ordinary] if 2 * ordinary.sum() > values.size else values
 
 
-def _spans_decades(request: Request, sample: np.ndarray) -> bool:
+def _spans_decades(request: Request, values: np.ndarray) -> bool:
     """Counts with a few strong peaks, which is what detectors give."""
     array = request.scene.array
     if (
@@ -146,7 +145,7 @@ def _spans_decades(request: Request, sample: np.ndarray) -> bool:
         or array.dtype.kind not in "iu"
         or array.dtype.itemsize < 2
         or request.is_derived
-        or not sample.size
+        or not (sample := finite_sample(values)).size
     ):
         return False
     low, middle, high = np.percentile(sample, [20, 50, 99.5])

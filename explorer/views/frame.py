@@ -45,7 +45,7 @@ class Frame:
 
 
 def _positions(request: Request) -> list[str]:
-    return sorted(request.scene.axes[axis].text_with_units(request.view.index[axis]) for axis in request.slider_axes)
+    return sorted(filter(None, request.positions))
 
 
 def _subtracted(request: Request) -> Request | None:

@@ -1,5 +1,8 @@
 """Values as colours on a placement: what images and maps share."""
 
+import dataclasses
+import weakref
+
 import numpy as np
 
 from explorer.compute.binning import Binned
@@ -8,6 +11,9 @@ from explorer.views.layers import add_layers
 from explorer.views.picture import Picture, Raster, Stroke
 from explorer.views.placement import Placement
 from explorer.views.request import Request, damage_notes
+
+_fitted_limits = weakref.WeakKeyDictionary[Binned, dict[object, tuple[float, float]]]()
+"""By scale and colour map, while the bins are in the cache. A frame that was drawn ahead need not be fitted again."""
 
 
 def shows_single_cells(request: Request) -> bool:
@@ -22,8 +28,7 @@ def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] =
 
     def picture_of(binned: Binned) -> Picture:
         values, notes = binned.layers[how], damage_notes(binned)
-        written = values if binned.cells is None else np.where(binned.cells == 0, values, np.nan)
-        colouring = colours.colour(request, written, notes, _every_value(request, placement, binned))
+        colouring = _colouring(request, placement, binned, notes)
         codes = colours.mark_states(colouring.codes, values, binned.cells, binned.pending)
         pixels = placement.lay(codes, colours.OUTSIDE)
         if binned.pending is None and codes.min() >= colours.LEVELS and not notes:
@@ -51,6 +56,19 @@ def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] =
     picture = picture_of(request.bins(array, array.select(request.key(picks)), factors, (how,), preview))
     add_layers(request, placement, picture)
     return picture
+
+
+def _colouring(request: Request, placement: Placement, binned: Binned, notes: list[str]) -> colours.Colouring:
+    view, values = request.view, binned.layers[request.view.pixels]
+    written = values if binned.cells is None else np.where(binned.cells == 0, values, np.nan)
+    fitted, key = _fitted_limits.setdefault(binned, {}), (view.scale, view.cmap)
+    refits = view.scale and view.cmap and not view.limits
+    if refits and key in fitted:
+        request = dataclasses.replace(request, view=dataclasses.replace(view, limits=fitted[key]))
+    colouring = colours.colour(request, written, notes, _every_value(request, placement, binned))
+    if refits and colouring.scale and colouring.settled:
+        fitted[key] = colouring.scale.low, colouring.scale.high
+    return colouring
 
 
 def _every_value(request: Request, placement: Placement, binned: Binned) -> str:

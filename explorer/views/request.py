@@ -1,5 +1,6 @@
 """One view of one variable, at one size: all that drawing needs."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -182,10 +183,19 @@ class Request:
         return "rad" if self.view.part == "phase" else self.scene.units
 
     @property
+    def positions(self) -> list[str]:
+        """The coordinate at each axis's slider, or "". They are kept, as any read of a series checks its files."""
+        texts, remember = [""] * len(self.scene.shape), self.scene.array.snapshot.remember
+        for number in self.slider_axes:
+            axis, at = self.scene.axes[number], self.view.index[number]
+            texts[number] = remember(("position", axis.key, at), functools.partial(axis.text_with_units, at))
+        return texts
+
+    @property
     def caption(self) -> str:
         """Where the sliders are."""
         view, axes = self.view, self.scene.axes
-        parts = [f"{axes[axis].name} {axes[axis].text_with_units(view.index[axis])}" for axis in self.slider_axes]
+        parts = [f"{axes[axis].name} {self.positions[axis]}" for axis in self.slider_axes]
         if view.reduce:
             weighted = "area-weighted " if view.reduction in ("mean", "std") and self.area_weights(view.reduce) else ""
             over = " and ".join(map(self._reduced_text, view.reduce))

@@ -9,7 +9,7 @@ from explorer.views import ticks
 from explorer.views.ticks import Ticks
 from explorer.wording import short_number
 
-_SAMPLE = 40_000
+_SAMPLE = 25_000
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,13 @@ class Scale:
         return np.arcsinh(values / self._linear_reach) if self.name == "symlog" else values
 
 
+def _finite(values: np.ndarray) -> np.ndarray:
+    known = np.isfinite(values)
+    return values.ravel() if known.all() else values[known]
+
+
 def finite_sample(values: np.ndarray) -> np.ndarray:
-    finite = values[np.isfinite(values)]
+    finite = _finite(values)
     # An odd step, so that the sample does not follow a few columns.
     return finite[:: finite.size // _SAMPLE | 1].astype(np.float64)
 
@@ -75,7 +80,7 @@ def fitting_scale(
     name: str, values: np.ndarray, limits: tuple[float, float] | None, trim_percent: float, notes: list[str]
 ) -> tuple[Scale, bool]:
     """The scale to draw with, and whether the values spread enough for its limits to be worth holding."""
-    finite = values[np.isfinite(values)]
+    finite = _finite(values)
     if name == "log" and finite.size and finite.min() <= 0:
         if finite.max() <= 0:
             name = "linear"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.conventions.subset import Member, flat_subset
+from explorer.decode import recipe
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Piece
 from explorer.decode.selection import Selection
@@ -119,9 +120,12 @@ def _storage_fill(info: VariableInfo, dtype: np.dtype, declared: Any) -> Any:
 def _may_hold_default_fill(member: Member, job: Job) -> bool:
     """Whether netCDF would take values of plain HDF5 for missing, such as a saturated pixel's 65535."""
     info = member.array.info
-    fill = default_fill(info.dtype) if info.dtype.kind in "iuf" and info.dtype.itemsize > 1 else None
-    if fill is None or info.netcdf or info.enum or "_FillValue" in member.attrs:
+    if info.netcdf or info.enum or info.dtype.kind not in "iuf":
         return False
+    as_netcdf, as_plain = (recipe.resolve(info.dtype, member.attrs, netcdf).rules for netcdf in (True, False))
+    if len(as_netcdf) == len(as_plain):
+        return False
+    fill = default_fill(info.dtype)
     if info.dtype.kind == "f" and member.dims != (member.name,):
         return True  # Declaring NaN as the marker costs less than a search. CF wants none on a coordinate.
     return any(_of_each_piece(member, lambda values: (values == fill).any(), job))

@@ -137,6 +137,18 @@ def test_a_rewrite_differs_in_encoding_only(shared, tmp_path, name):
     assert {each.kind for each in diff(shared / name, tmp_path / "out")} <= {"encoding"}
 
 
+def test_copies_of_one_file_can_differ_in_the_files_that_they_link_to(tmp_path):
+    for folder, text in (("a", b"\xe9"), ("b", b"\xe8")):
+        (tmp_path / folder).mkdir()
+        with h5py.File(tmp_path / folder / "data.h5", "w") as file:
+            file.create_group("g/inner").attrs["site"] = np.bytes_(text)
+    with h5py.File(tmp_path / "a/master.h5", "w") as file:
+        file["g"] = h5py.ExternalLink("data.h5", "/g")
+    shutil.copy(tmp_path / "a/master.h5", tmp_path / "b")
+    (found,) = diff(tmp_path / "a/master.h5", tmp_path / "b/master.h5")
+    assert (found.path, found.kind, found.name) == ("/g/inner", "attribute", "site")
+
+
 def test_a_hard_link_that_points_elsewhere_is_followed(tmp_path):
     for name, target in (("a.h5", "run1"), ("b.h5", "run2")):
         with h5py.File(tmp_path / name, "w") as file:

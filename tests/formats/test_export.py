@@ -281,8 +281,12 @@ def test_recordio_refuses_what_the_chosen_type_cannot_hold():
         encode([1], "npy", dtype="float32")
 
 
-@pytest.mark.parametrize("attrs", [{}, {"scale_factor": np.float32(0.1)}, {"_Unsigned": "true"}, {"missing_value": 1}])
+@pytest.mark.parametrize(
+    "attrs",
+    [{}, {"scale_factor": np.float32(0.1)}, {"_Unsigned": "true"}, {"missing_value": 1}, {"_FillValue": "none"}],
+)
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", ">u2", "i4", "u4", "i8", "u8", "f4", ">f8"])
+@pytest.mark.filterwarnings("ignore:WARNING. _FillValue not used")
 def test_netcdf_hides_no_value_that_equals_its_default_fill(tmp_path, dtype, attrs):
     largest = np.iinfo(dtype).max if "f" not in dtype else 5
     values = np.array([netCDF4.default_fillvals[dtype[-2:]], largest, 1], dtype)

@@ -18,9 +18,13 @@ from explorer.job import Job
 from explorer.store.definition import Definition
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, VariableInfo, lineage
+from explorer.store.source import read_bytes
 from explorer.store.tree import share
 
 _PAIRS_AT_ONCE = 1000
+_BLOCK_BYTES = 2**20
+_BYTES_PER_DEFINITION = 2**17
+"""Comparing this many bytes takes less time than fetching one pair of definitions."""
 
 
 @dataclass(frozen=True)
@@ -53,17 +57,18 @@ def diff(
     formats = format_of(first), format_of(second)
     found: list[Difference] = []
     done, total = 0, sum(map(_cells, pairs))
-    for pair, ours, theirs in _with_definitions(first, second, pairs, job):
+    for pair, definitions in _with_definitions(first, second, pairs, job):
         a, b, here = pair.first, pair.second, list(_headers(first, second, pair))
         if isinstance(a, VariableInfo) and isinstance(b, VariableInfo) and "values" not in ignored:
             arrays = Array.of(first, a, False, device), Array.of(second, b, False, device)
             here += _values(*arrays, tolerance, share(job, done, _cells(pair), total))
+        ours, theirs = definitions or (None, None)
         if ours and theirs:
             here += list(compare_definitions(pair, ours, theirs, here, formats))
             sizes = ours.stored_bytes, theirs.stored_bytes
             if is_exact and not here and None not in sizes and sizes[0] != sizes[1]:
                 here.append(changed(pair.path, "encoding", "stored bytes", *(f"{each:,}" for each in sizes)))
-        elif first.hdf5 and second.hdf5 and _are_alike(pair):
+        elif definitions and first.hdf5 and second.hdf5:
             here.append(Difference(pair.path, "tree", "its header cannot be read in full", "unreadable"))
         found += sorted(here, key=lambda each: KINDS.index(each.kind))
         done += _cells(pair)
@@ -76,20 +81,35 @@ def _cells(pair: Pair) -> int:
     return 1 + math.prod(pair.first.shape) if isinstance(pair.first, VariableInfo) else 0
 
 
-def _are_alike(pair: Pair) -> bool:
-    """Whether both files have an object there, of one kind."""
-    return bool(pair.first and pair.second and pair.first.kind == pair.second.kind != "link")
-
-
 def _with_definitions(
     first: Snapshot, second: Snapshot, pairs: list[Pair], job: Job
-) -> Iterator[tuple[Pair, Definition | None, Definition | None]]:
+) -> Iterator[tuple[Pair, tuple[Definition | None, Definition | None] | None]]:
+    """Each pair with its two definitions, or with None where there is no need to compare them."""
+    # For a file of many small variables, comparing its bytes is much quicker than writing out each header.
+    is_copy = first.version.size < len(pairs) * _BYTES_PER_DEFINITION and _have_same_bytes(first, second, job)
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         job.check()
         page = pairs[start : start + _PAIRS_AT_ONCE]
-        paths = [pair.path for pair in page if _are_alike(pair)]
-        ours, theirs = (dict(zip(paths, definitions_of(each, paths), strict=True)) for each in (first, second))
-        yield from ((pair, ours.get(pair.path), theirs.get(pair.path)) for pair in page)
+        paths = [pair.path for pair in page if _needs_definitions(pair, is_copy)]
+        both = zip(definitions_of(first, paths), definitions_of(second, paths), strict=True)
+        found = dict(zip(paths, both, strict=True))
+        yield from ((pair, found.get(pair.path)) for pair in page)
+
+
+def _needs_definitions(pair: Pair, is_copy: bool) -> bool:
+    a, b = pair.first, pair.second
+    return bool(a and b and a.kind == b.kind != "link" and (a.files or b.files or not is_copy))
+
+
+def _have_same_bytes(first: Snapshot, second: Snapshot, job: Job) -> bool:
+    if not (first.source.path and second.source.path and first.version.size == second.version.size):
+        return False
+    for offset in range(0, first.version.size, _BLOCK_BYTES):
+        job.check()
+        ours, theirs = (read_bytes(each.source, each.version, offset, _BLOCK_BYTES) for each in (first, second))
+        if ours != theirs:
+            return False
+    return True
 
 
 def _headers(first: Snapshot, second: Snapshot, pair: Pair) -> Iterator[Difference]:

@@ -17,6 +17,10 @@ class SelectionError(ExplorerError, IndexError):
     """An index that does not fit the variable."""
 
 
+class FormulaError(ExplorerError):
+    """A mistake in a formula. The message says where it is."""
+
+
 class DamagedDataError(ExplorerError):
     """Values that cannot be recovered. `chunk` is the index of the first one."""
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from explorer.api.lazy import Lazy, also_for_numpy, argument_text, call_text
+from explorer.api.lazy import Lazy, also_for_numpy
 from explorer.compute import elementwise
 from explorer.errors import ExplorerError
 
@@ -76,11 +76,11 @@ class Arithmetic(Lazy):
                 return NotImplemented
             options = {name: _read(each) for name, each in options.items()}
             return getattr(ufunc, method)(*map(_read, inputs), **options)
-        texts = [f"({text})" if (text := argument_text(each)).startswith("-") else text for each in inputs]
+        texts = [f"({text})" if (text := self._argument(each)).startswith("-") else text for each in inputs]
         if symbol := SYMBOLS.get(ufunc):
             formula = f"({symbol}{texts[0]})" if ufunc.nin == 1 else f"({texts[0]} {symbol} {texts[1]})"
         else:
-            formula = call_text(ufunc.__name__, *inputs)
+            formula = self._text_of(ufunc.__name__, *inputs)
         return self._combine(formula, ufunc, *inputs)
 
     def where(self, cond: Any, other: Any = None) -> Self:
@@ -127,10 +127,7 @@ class Arithmetic(Lazy):
         values = [test_elements] if isinstance(test_elements, str) else list(test_elements)
         if not 0 < len(values) <= 64:
             raise ExplorerError(f"isin takes from 1 to 64 values, not {len(values)}")
-        found = self == values[0]
-        for value in values[1:]:
-            found = found | (self == value)
-        return found._as(self._call("isin", values), np.logical_or, False)
+        return self._derive(self._call("isin", values), elementwise.is_among, values)
 
     def flag(self, meaning: str) -> Self:
         """Whether each cell has the flag or the bit mask with this meaning, as in `qc.flag("cloud")`.
@@ -218,6 +215,10 @@ class Arithmetic(Lazy):
         if self._with_array(lambda array: array.shape):
             raise TypeError(f"{self.formula:.80} has dimensions, so it is not one number")
         return self._with_array(lambda array: array.read(array.select(), self.store.errors))[()]
+
+    def _choose(self, x: Any, y: Any) -> Self:
+        """What `where(self, x, y)` means in a formula."""
+        return self._combine(self._text_of("where", self, x, y), "where", x, self, y)
 
     def _as(self, formula: str, operation: np.ufunc | str, *others: Any) -> Self:
         return self._combine(formula, operation, self, *others)

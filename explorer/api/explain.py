@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from explorer.api.nodes import Group
 from explorer.api.variable import Variable
-from explorer.compute.expression import Stored, with_array
+from explorer.compute.expression import with_array
 from explorer.decode.array import Array
 from explorer.diagnose.explain import chunk_map as _chunk_map
 from explorer.diagnose.explain import journey as _journey
@@ -124,6 +124,6 @@ def what_if(variable: Variable, *, job: Job | None = None, **settings: Any) -> _
 def _on(variable: Variable, work: Callable[[Array], T]) -> T:
     if not isinstance(variable, Variable):
         raise ExplorerError(f"this takes a variable, such as store['/t2m'], not {variable!r:.80}")
-    if not isinstance(variable.expression, Stored):
+    if variable.is_computed:
         raise ExplorerError(f"{variable.formula:.80} is computed, and this needs a variable that a file stores")
     return with_array(variable.expression, work)

@@ -13,6 +13,8 @@ A family of such methods is a subclass of `Lazy` in a file of its own, which `Va
 import copy
 import functools
 import keyword
+import os
+import re
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
@@ -25,6 +27,10 @@ from explorer.store.model import NodeInfo
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_VARIABLE = re.compile(rf"(?<![\w.])var\((?P<path>{_QUOTED})\)|{_QUOTED}|(?<![\w.])(?P<name>[A-Za-z_]\w*+)(?![(=])")
+"""In the text that `formula` gives: a path, a string that is to be left alone, or a name."""
+_NOT_VARIABLES = ("None", "True", "False", "nan", "inf")
 
 
 class Lazy(Node):
@@ -38,6 +44,11 @@ class Lazy(Node):
     @property
     def info(self) -> NodeInfo:
         return self._with_array(lambda array: array.info) if self._applied else super().info
+
+    @property
+    def is_computed(self) -> bool:
+        """Whether it is made from other variables, and not stored."""
+        return self._applied is not None
 
     @property
     def formula(self) -> str:
@@ -80,12 +91,44 @@ class Lazy(Node):
         result.path, result.is_raw = result._with_array(lambda array: (array.path, array.raw))
         return result
 
-    def _call(self, method: str, *arguments: Any, **options: Any) -> str:
+    def _written_as(self, text: str) -> Self:
+        """The same variable, with a formula as somebody typed it in its `history`."""
+        if self._applied:
+            self._applied = Applied(self._applied.function, self._applied.arguments, self._applied.formula, text)
+        return self
+
+    def _call(self, method: str, /, *arguments: Any, **options: Any) -> str:
         """The formula of a call of one of its methods."""
-        return f"{self.formula}.{call_text(method, *arguments, **options)}"
+        return f"{self.formula}.{self._text_of(method, *arguments, **options)}"
+
+    def _text_of(self, name: str, /, *arguments: Any, **options: Any) -> str:
+        def written(value: Any) -> Any:
+            return _Text(self._argument(value)) if isinstance(value, Lazy) else value
+
+        return call_text(name, *map(written, arguments), **{key: written(each) for key, each in options.items()})
+
+    def _argument(self, value: Any) -> str:
+        """A variable of another store is named with its file."""
+        if not isinstance(value, Lazy) or value.store.name == self.store.name:
+            return argument_text(value)
+        ours, theirs = (each.store.file.source.path for each in (self, value))
+        name = os.path.relpath(theirs, os.path.dirname(ours)) if ours and theirs else value.store.name
+        return _VARIABLE.sub(lambda found: _in_file(found, name), value.formula)
 
 
-def call_text(name: str, *arguments: Any, **options: Any) -> str:
+class _Text(str):
+    """A part of a formula that is written already."""
+
+    __repr__ = str.__str__
+
+
+def _in_file(found: re.Match[str], name: str) -> str:
+    if found["path"]:
+        return f"file({name!r})[{found['path']}]"
+    return f"file({name!r}).{found['name']}" if found["name"] and found["name"] not in _NOT_VARIABLES else found[0]
+
+
+def call_text(name: str, /, *arguments: Any, **options: Any) -> str:
     """A call as it is written in a formula."""
     named = [f"{key}={argument_text(value)}" for key, value in options.items()]
     if not all(key.isidentifier() and not keyword.iskeyword(key) for key in options):

@@ -3,11 +3,34 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from explorer.api.lazy import Lazy
+import numpy as np
+
+from explorer.api.lazy import Lazy, argument_text
 from explorer.compute import selecting
+from explorer.decode.array import Array
+from explorer.errors import SelectionError
 
 
 class Selecting(Lazy):
+    def sel(self, indexers: Mapping[str, Any] | None = None, method: str | None = None, **by_name: Any) -> Self:
+        """Selects by the values of coordinates. It reads only those.
+
+        Args:
+            indexers: For dimensions whose names are not Python's.
+            method: With "nearest", a value that no cell holds takes the nearest cell, and does not raise.
+            **by_name: For each dimension a value, a list, or a slice that includes both its ends. Dates can be
+                partial, longitudes wrap, and `lat` and `lon` work on any grid.
+
+        Example:
+            >>> t2m.sel(lat=slice(-5, 5), lon=slice(-170, -120)).shape
+            (37, 11, 51)
+        """
+        if method not in (None, "nearest"):
+            raise SelectionError(f"method must be None or 'nearest', not {method!r:.60}")
+        given = _read({**(indexers or {}), **by_name})
+        formula = self._call("sel", **given, **({"method": method} if method else {}))
+        return self._derive(formula, selecting.by_value, given, bool(method))
+
     def isel(self, indexers: Mapping[str, Any] | None = None, **by_name: Any) -> Self:
         """Selects by position along named dimensions. It reads no values.
 
@@ -19,5 +42,24 @@ class Selecting(Lazy):
             >>> t2m.isel(time=0, lat=slice(10)).shape
             (10, 360)
         """
-        given = {**(indexers or {}), **by_name}
+        given = _read({**(indexers or {}), **by_name})
         return self._derive(self._call("isel", **given), selecting.by_position, given)
+
+    def _indexed(self, key: Any) -> Self:
+        """What `variable[key]` means in a formula."""
+        parts = map(argument_text, key if isinstance(key, tuple) else (key,))
+        return self._derive(
+            f"{self.formula}[{', '.join(parts).replace('Ellipsis', '...') or '...'}]", selecting.by_key, key
+        )
+
+
+def _read(indexers: Mapping[str, Any]) -> dict[str, Any]:
+    """A variable that serves as an index is read now."""
+    return {name: each._with_array(_values) if isinstance(each, Lazy) else each for name, each in indexers.items()}
+
+
+def _values(array: Array) -> Any:
+    values = array.read(array.select())
+    if values.dtype != bool and np.ma.is_masked(values):
+        raise SelectionError(f"{array.label} has missing values, so it cannot be an index")
+    return np.ma.filled(values, False)

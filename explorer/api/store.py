@@ -1,21 +1,25 @@
 """`open`, and the store that it returns."""
 
 import contextlib
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-from explorer.api import columns
+from explorer.api import columns, formulas
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
 from explorer.decode import devices
-from explorer.decode.array import Errors
+from explorer.decode.array import Array, Errors
 from explorer.decode.cluster import on_scheduler
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError, NodeNotFoundError, SeriesWarning
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, source_for
+from explorer.store.model import join
+from explorer.store.source import LocalSource
+from explorer.store.urls import is_url
 
 
 class Store(Group):
@@ -65,6 +69,30 @@ class Store(Group):
     def node(self, path: str) -> Node:
         info = self.file.consistently(lambda snapshot: snapshot.find(path))
         return {"group": Group, "variable": Variable, "link": BrokenLink}.get(info.kind, Node)(self, path)
+
+    def compute(self, formula: str) -> Variable:
+        """The lazy variable that a [formula](computing.md#formulas) stands for. A path that exists is that variable.
+
+        Args:
+            formula: Variables by name, operators, NumPy's functions, and the methods that give lazy variables.
+
+        Raises:
+            FormulaError: It has a mistake, or is over a limit.
+
+        Example:
+            >>> store.compute("hypot(u10, v10).sel(lat=45)").shape
+            (37, 360)
+        """
+        if not isinstance(formula, str) or formulas.is_formula(self.file.snapshot(), formula):
+            return formulas.evaluate(formula, self, self.open_beside)
+        return Variable(self, Array.at(self.file.snapshot(), join("/", formula)).path)
+
+    def open_beside(self, name: str) -> "Store":
+        # A formula names another file from the folder of this one.
+        if is_url(name):
+            raise ExplorerError("a formula can name files, but not URLs")
+        path = os.path.join(os.path.dirname(self.file.source.path or ""), name)
+        return Store(File(LocalSource(path), self.file.confinement), self.errors, self.device)
 
     def to_pandas(self, paths: str | Sequence[str] = "/", key: Any = ...) -> Any:
         """Reads 1-D variables of one length as a `DataFrame`. Enums and flags become categoricals.

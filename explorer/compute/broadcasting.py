@@ -123,6 +123,7 @@ def _merged(every: Sequence[Labels]) -> Labels:
             merged,
             attrs=attrs | ({"coordinates": " ".join(listed)} if listed else {}),
             companions=companions,
+            files=tuple(dict.fromkeys(merged.files + labels.files)),
             scales={**labels.scales, **merged.scales},
             unnamed=merged.unnamed | (labels.unnamed - set(merged.dims)),
             horizontal=merged.horizontal | labels.horizontal,

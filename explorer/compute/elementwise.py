@@ -1,5 +1,6 @@
 """Formulas that work cell by cell: what they accept, and the name, units and attributes of their results."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -89,6 +90,11 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
     if name == "where" and keeps_quantity and (flags := Flags.of(arrays[0])) and not arrays[0].recipe.packed:
         return with_attrs(result, _flag_attributes(flags, values.info.dtype))
     return result
+
+
+def is_among(array: Array, values: Sequence[Any]) -> Array:
+    tests = (combine(np.equal, array, value) for value in values)
+    return functools.reduce(functools.partial(combine, np.bitwise_or), tests)
 
 
 def converted(array: Array, units: str) -> Array:

@@ -31,14 +31,16 @@ def _unpickled(file: File, path: str, raw: bool, device: str) -> Stored:
 class Applied:
     """`function(*arguments)`, with an `Array` in place of each expression. The function and the arguments pickle."""
 
-    def __init__(self, function: Callable[..., Array], arguments: Sequence[Any], formula: str) -> None:
+    def __init__(self, function: Callable[..., Array], arguments: Sequence[Any], formula: str, typed: str = "") -> None:
         self.function, self.arguments, self.formula = function, tuple(arguments), formula
+        self.typed = typed
+        """The formula as somebody wrote it, if they did."""
         self.inputs: list[Expression] = [each for each in arguments if isinstance(each, Stored | Applied)]
         self.files: tuple[File, ...] = tuple(dict.fromkeys(file for each in self.inputs for file in files_of(each)))
         self._built: tuple[list[Snapshot], Array] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Applied, (self.function, self.arguments, self.formula)
+        return Applied, (self.function, self.arguments, self.formula, self.typed)
 
     def array(self, snapshots: Mapping[File, Snapshot]) -> Array:
         """It is built once for each version of the files."""
@@ -49,7 +51,7 @@ class Applied:
             )
             found = self.function(*arrays)
             assert isinstance(found.namespace, Namespace)
-            namespace = Namespace(found.namespace.variables.values(), found.namespace.attrs, self.formula)
+            namespace = Namespace(found.namespace.variables.values(), found.namespace.attrs, self.typed or self.formula)
             built = self._built = versions, Array(found.chunks, found.raw, found.device, namespace)
         return built[1]
 
@@ -81,7 +83,7 @@ def detached(expression: Expression) -> Expression:
         if isinstance(each, Stored):
             return replace(each, file=twins[each.file])
         if isinstance(each, Applied) and each not in copies:
-            copies[each] = Applied(each.function, list(map(copy, each.arguments)), each.formula)
+            copies[each] = Applied(each.function, list(map(copy, each.arguments)), each.formula, each.typed)
         return copies[each] if isinstance(each, Applied) else each
 
     return copy(expression)

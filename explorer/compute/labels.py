@@ -63,6 +63,8 @@ class Labels:
     horizontal: frozenset[str]
     """The dimensions that a grid mapping or a mesh describes."""
     file_attrs: Attributes
+    files: tuple[str, ...]
+    """The linked files and the members of a series that the values come from, which an export must not replace."""
 
     @classmethod
     def of(cls, array: Array) -> "Labels":
@@ -142,7 +144,7 @@ class Labels:
             named = (dim not in self.unnamed or (dim in shared and dim not in scales) for dim in each.dims)
             dimensions = tuple(map(Dimension, each.dims, map(scales.get, each.dims), itertools.repeat(False), named))
             attrs = _without_dangling(each.attrs, members)
-            info = replace(each.array.info, path=f"/{name}", dims=dimensions, attrs=attrs, link=None)
+            info = replace(each.array.info, path=f"/{name}", dims=dimensions, attrs=attrs, link=None, files=self.files)
             variables.append(Redescribed(each.array.chunks, info))
         namespace = Namespace(variables, self.file_attrs)
         return Array(variables[list(members).index(self.name)], values.raw, values.device, namespace)
@@ -221,6 +223,7 @@ def _flattened(array: Array, selection: Selection) -> tuple[Array, Labels]:
         frozenset(dim for axis, dim in zip(kept, dims, strict=False) if not array.dims[axis].named),
         frozenset(dim for axis, dim in zip(kept, dims, strict=False) if axis in horizontal),
         inherited,
+        array.info.files,
     )
     if len(kept) < len(array.shape):
         labels = labels.with_names_fixed()

@@ -18,6 +18,10 @@ _DATE = re.compile(
 _STEPS = ("days", "hours", "minutes", "seconds")
 
 
+def is_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(text))
+
+
 def period_us(date: Any, coding: TimeCoding) -> tuple[int, int]:
     """Where a date begins and ends, in microseconds since the axis's reference.
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from explorer.api.store import Store
 from explorer.api.variable import Variable
-from explorer.compute.expression import Stored
 from explorer.errors import ExplorerError
 from explorer.store.file import File
 from explorer.store.memory import is_xarray
@@ -40,7 +39,7 @@ class Samples:
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker process that was not forked opens the file for itself."""
-        if not isinstance(variable := self.values, Variable) or not isinstance(variable.expression, Stored):
+        if not isinstance(variable := self.values, Variable) or variable.is_computed:
             return vars(self)
         return vars(self) | {
             "values": (variable.store.file.source, variable.store.errors, variable.path, variable.is_raw)

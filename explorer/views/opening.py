@@ -3,11 +3,10 @@
 import dataclasses
 from collections.abc import Callable
 
-from explorer.decode.array import Array
+from explorer.api.resolving import OpenOther, array_at
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
-from explorer.store.model import join
 from explorer.views.fitting import fit
 from explorer.views.kinds import kind_of
 from explorer.views.request import Request
@@ -15,8 +14,8 @@ from explorer.views.scene import Scene
 from explorer.views.view import View
 
 
-def scene_for(snapshot: Snapshot, view: View, device: Device) -> Scene:
-    return Scene.of(Array.at(snapshot, view.path or "/", view.raw, device), view.coordinates)
+def scene_for(snapshot: Snapshot, view: View, device: Device, open_other: OpenOther | None = None) -> Scene:
+    return Scene.of(array_at(snapshot, view.path or "/", view.raw, device, open_other), view.coordinates)
 
 
 def request_for(scene: Scene, view: View, open_other: Callable[[str], Snapshot]) -> tuple[Request, list[str]]:
@@ -26,7 +25,7 @@ def request_for(scene: Scene, view: View, open_other: Callable[[str], Snapshot])
         file, path = view.other
         try:
             snapshot = open_other(file) if file else array.snapshot
-            other = Scene.of(Array.at(snapshot, join("/", path), view.raw, array.device))
+            other = Scene.of(array_at(snapshot, path, view.raw, array.device, open_other))
         except ExplorerError as error:
             view = dataclasses.replace(view, other=None)
             notes.append(f"Nothing to compare with: {error}")

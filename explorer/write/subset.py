@@ -1,7 +1,7 @@
 """Writes a selection of a variable as a new netCDF-4 file, with its stored values and its attributes."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +15,21 @@ from explorer.decode.selection import Selection
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.model import PACKING_ATTRIBUTES, Attributes, Box, Storage, VariableInfo, lineage, parent
+from explorer.store.model import (
+    PACKING_ATTRIBUTES,
+    Attributes,
+    Box,
+    Storage,
+    VariableInfo,
+    lineage,
+    parent,
+    text_attribute,
+)
 from explorer.store.netcdf3 import default_fill
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.output import written_whole
 from explorer.write.settings import Settings
+from explorer.write.several import side_by_side
 from explorer.write.targets import target_of
 from explorer.write.transfer import Transfer
 from explorer.write.writer import Writer, memory_bytes
@@ -33,22 +43,28 @@ def write_subset(
     target: str | os.PathLike[str],
     settings: Settings | None = None,
     *,
+    more: Sequence[tuple[Array, Selection]] = (),
     force: bool = False,
     errors: Errors = "raise",
     job: Job | None = None,
 ) -> None:
-    """Writes a selection of one variable, with all that it needs, into the root group."""
+    """Writes a selection of one variable and of any `more`, with all that they need, into the root group."""
     job = job or Job()
-    members = flat_subset(array, selection)
+    arrays = [array, *(each for each, _ in more)]
+    members = side_by_side([flat_subset(*each) for each in ((array, selection), *more)])
     lengths = {name: n for each in members for name, n in zip(each.dims, each.selection.shape, strict=True)}
     dimensions = [NewDimension("/", name, length, unlimited=not length) for name, length in lengths.items()]
     transfers = [_transfer(each, settings or Settings(level=4), errors, job) for each in members]
     variables = [each.variable for each in transfers]
     groups = reversed(lineage(parent(array.path)))
     attrs = {name: value for group in groups for name, value in array.namespace.node(group).attrs.items()}
+    histories = [text_attribute(each.namespace.node("/").attrs, "history") for each in arrays if not each.is_stored]
+    if more and histories:
+        lines = [each.partition("\n")[0] for each in histories] + text_attribute(attrs, "history").splitlines()
+        attrs["history"] = "\n".join(dict.fromkeys(lines))
     layout = NewNetcdf({"/": _netcdf_attributes(attrs)}, dimensions, variables)
     inputs = (
-        *(each.source.path for each in array.chunks.snapshots),
+        *(each.source.path for source in arrays for each in source.chunks.snapshots),
         *(file for each in transfers for file in each.array.info.files),
     )
     with written_whole(target, force, inputs) as partial:

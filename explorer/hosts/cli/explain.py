@@ -59,7 +59,7 @@ def _sizes(store: Store, path: str, as_json: bool) -> None:
 @options.as_json
 def _chunks(store: Store, path: str, select: str, verify: bool, as_json: bool) -> None:
     """The chunk grid of the variable at PATH, by stored size."""
-    array, selection = options.selected(store, path, select, True)
+    array, selection = options.stored_selection(store, path, select, True)
     with terminal.progress(array.path) as job:
         found = chunk_map(array, selection if select else None, (128, 256) if as_json else (32, 72), verify, job)
     names = [array.dims[axis].name if axis is not None else "nothing" for axis in found.axes]
@@ -87,7 +87,7 @@ def _picture(found: ChunkMap) -> Iterator[str]:
 @options.as_json
 def _cost(store: Store, path: str, select: str, as_json: bool) -> None:
     """What a selection, a map, a series and a sample of the variable at PATH cost to read."""
-    array, selection = options.selected(store, path, select, False)
+    array, selection = options.stored_selection(store, path, select, False)
     costs = read_costs(array, selection if select or not array.shape else None)
     rows = [("read", "shape", "chunks", "wanted", "read", "decoded", "decoded / wanted")]
     for each in costs:
@@ -105,7 +105,7 @@ def _cost(store: Store, path: str, select: str, as_json: bool) -> None:
 @options.as_json
 def _cell(store: Store, path: str, select: str, as_json: bool) -> None:
     """Each step from one cell's stored bytes to its physical value."""
-    steps = journey(*options.selected(store, path, select, False))
+    steps = journey(*options.stored_selection(store, path, select, False))
     _show(steps, as_json, [(each.name, each.detail, each.value) for each in steps])
 
 
@@ -116,7 +116,7 @@ def _cell(store: Store, path: str, select: str, as_json: bool) -> None:
 @options.as_json
 def _what_if(store: Store, path: str, as_json: bool, **settings: Any) -> None:
     """Size, decode speed and error of the variable at PATH under another encoding, or under the usual ones."""
-    array, asked = options.selected(store, path, "", True)[0], Settings.of(**settings)
+    array, asked = options.stored_selection(store, path, "", True)[0], Settings.of(**settings)
     trials = usual_trials(array) if asked == Settings() else [asked]
     with terminal.progress(array.path) as job:
         estimates = [what_if(array, each, job) for each in trials]

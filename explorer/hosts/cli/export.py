@@ -18,7 +18,7 @@ from explorer.write.output import written_whole
 
 @click.command("export")
 @options.with_store
-@click.argument("path")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @options.select
 @options.raw
 @click.option(
@@ -38,7 +38,7 @@ from explorer.write.output import written_whole
 @options.force
 def command(
     store: Store,
-    path: str,
+    paths: tuple[str, ...],
     select: str,
     raw: bool,
     format_name: str | None,
@@ -48,19 +48,21 @@ def command(
     output: str | None,
     force: bool,
 ) -> None:
-    """Write the values of the variable at PATH."""
+    """Write the values of the variable at PATH, or of a formula. A netCDF file can take several."""
     output = None if output == "-" else output
     chosen = table.find(format_name or os.path.splitext(output or "")[1] or ("csv" if tidy else "json"))
     given = chosen.given(tidy=tidy, labels=labels, dtype=dtype)
-    array, selection = options.selected(store, path, select, raw)
+    if len(paths) > 1 and not (output and chosen.write is netcdf.write):
+        raise ExplorerError("several variables go only into a netCDF file; give -o OUT.nc")
+    (array, selection), *more = (options.selected(store, path, select, raw) for path in paths)
     with terminal.progress(array.path) as job:
         values = Slabs.of_selection(array, selection, store.errors, job)
-        inputs = [store.file.source.path, *array.info.files]
+        inputs = [store.file.source.path, *(each.source.path for each in array.chunks.snapshots), *array.info.files]
         if labels:
             given["labels"] = _labels(store, labels, array, selection)
             inputs += given["labels"].origin().array.info.files
         if output and chosen.write is netcdf.write:
-            netcdf.save(values, output, force)
+            netcdf.save(values, output, force, more)
         elif output:
             with written_whole(output, force, inputs) as partial, partial.open("wb") as stream:
                 chosen.write(values, stream, **given)

@@ -9,16 +9,26 @@ from typing import Any
 import click
 
 import explorer
+from explorer.api.formulas import is_formula
+from explorer.api.lazy import call_text
+from explorer.api.resolving import OpenOther, array_at
 from explorer.api.store import Store
+from explorer.compute.selecting import by_value, cells_by_value
 from explorer.decode import devices
 from explorer.decode.array import Array
 from explorer.decode.selection import Selection, parse_selection
 from explorer.errors import SeriesWarning
 from explorer.hosts.cli import terminal
+from explorer.hosts.cli.selection import is_by_name, parse_by_name
 from explorer.store.model import join
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-select = click.option("--select", default="", metavar="INDEX", help="A part, as in Python: '0,:,10:20'.")
+select = click.option(
+    "--select",
+    default="",
+    metavar="PART",
+    help="By position, as in '0,:,10:20', or by value, as in 'time=2007-07,lon=-170:-120'.",
+)
 raw = click.option("--raw", is_flag=True, help="Stored values, without masking, unpacking or dates.")
 force = click.option("--force", is_flag=True, help="Overwrite the output if it exists.")
 
@@ -85,5 +95,31 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def selected(store: Store, path: str, text: str, stored: bool) -> tuple[Array, Selection]:
-    array = Array.at(store.file.snapshot(), join("/", path), stored, store.device)
+    """PATH may be a formula."""
+    open_other = beside(store)
+    path, text = with_selection(store, path, text, open_other)
+    array = array_at(store.file.snapshot(), path, stored, store.device, open_other)
     return array, array.select(parse_selection(text))
+
+
+def stored_selection(store: Store, path: str, text: str, stored: bool) -> tuple[Array, Selection]:
+    """For a command about storage, which a formula does not have."""
+    array = Array.at(store.file.snapshot(), join("/", path), stored, store.device)
+    if is_by_name(text):
+        return array, cells_by_value(array, parse_by_name(text))
+    return array, array.select(parse_selection(text))
+
+
+def with_selection(store: Store, path: str, text: str, open_other: OpenOther) -> tuple[str, str]:
+    """A selection by value becomes part of a formula. One by position is given back."""
+    if not is_by_name(text):
+        return path, text
+    indexers, snapshot = parse_by_name(text), store.file.snapshot()
+    # A mistake is then reported as one of the selection, and not of a formula that the user never wrote.
+    by_value(array_at(snapshot, path, False, store.device, open_other), indexers)
+    whole = f"({path})" if is_formula(snapshot, path) else store.compute(path).formula
+    return f"{whole}.{call_text('sel', **indexers)}", ""
+
+
+def beside(store: Store) -> OpenOther:
+    return functools.cache(lambda name: store.open_beside(name).file.snapshot())

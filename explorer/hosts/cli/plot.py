@@ -8,14 +8,14 @@ from typing import Any
 import click
 import numpy as np
 
+from explorer.api.formulas import is_formula
 from explorer.api.store import Store
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.selection import parse_selection
 from explorer.errors import ExplorerError, SelectionError
 from explorer.hosts.cli import options, terminal
-from explorer.store.file import File
+from explorer.store.file import Snapshot
 from explorer.store.model import join
-from explorer.store.source import LocalSource
 from explorer.views import figure, links
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.fitting import fit
@@ -54,22 +54,28 @@ def command(
     settings["projection"] = _PROJECTIONS.get(settings["projection"])
     view = view.changed(**{name: value for name, value in settings.items() if value})
     snapshot = store.file.snapshot()
-    path = join("/", path or view.path or "/")
-    if snapshot.find(path).kind == "group" and not (path := main_variable(snapshot, path)):
-        raise ExplorerError(f"{store.name}: there is no variable to draw")
+    beside = options.beside(store)
+
+    def named_in_link(name: str) -> Snapshot:
+        return beside(os.path.basename(name))  # A link may come from anybody, so it reaches only this folder.
+
+    open_other, path = beside if path else named_in_link, path or view.path or "/"
+    if not is_formula(snapshot, path):
+        path = join("/", path)
+        if snapshot.find(path).kind == "group" and not (path := main_variable(snapshot, path)):
+            raise ExplorerError(f"{store.name}: there is no variable to draw")
+    path, select = options.with_selection(store, path, select, open_other)
     view = dataclasses.replace(view, path=path)
-    scene = scene_for(snapshot, view, store.device)
+    scene = scene_for(snapshot, view, store.device, open_other)
     view, window = _selecting(view, scene, select, output.lower().endswith(".gif")) if select else (view, None)
-    folder = os.path.dirname(store.file.source.path or "")
     usual = kind_of(fit(view, scene)[0])
     if not view.kind and scene.parts and usual.can.slice and not usual.can.plot:
         view = dataclasses.replace(view, kind=line.KIND.name)  # A table has no figure, but its columns do.
-    request, unfit = request_for(
-        scene, view, lambda name: File(LocalSource(os.path.join(folder, os.path.basename(name)))).snapshot()
-    )
+    request, unfit = request_for(scene, view, named_in_link)
     for note in notes + unfit:
         click.echo(terminal.printable(note), err=True)
-    with terminal.progress(path) as job, written_whole(output, force, [store.file.source.path]) as partial:
+    inputs = [each.source.path for each in scene.array.chunks.snapshots]
+    with terminal.progress(scene.array.path) as job, written_whole(output, force, inputs) as partial:
         request = dataclasses.replace(request, size=(int(sides[1]), int(sides[2])), job=job, window=window)
         if not (view.index or view.at):
             request = dataclasses.replace(request, view=draw_first(request).request.view)

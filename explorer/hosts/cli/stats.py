@@ -18,7 +18,7 @@ from explorer.hosts.cli import options, terminal
 @options.scheduler
 @options.as_json
 def command(store: Store, path: str, select: str, raw: bool, as_json: bool) -> None:
-    """Print exact statistics of the variable at PATH."""
+    """Print exact statistics of the variable at PATH, or of a formula."""
     array, selection = options.selected(store, path, select, raw)
     with terminal.progress(array.path) as job:
         fields = dataclasses.asdict(as_dates(array, statistics(array, selection, store.errors, job)))

@@ -1,0 +1,66 @@
+"""From what stands where a path does, which may be a formula, to an array in one version of a file."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from explorer.api import formulas
+from explorer.api.store import Store
+from explorer.api.variable import Variable
+from explorer.compute.expression import with_array
+from explorer.decode.array import Array
+from explorer.decode.device import Device
+from explorer.errors import ExplorerError
+from explorer.store.file import File, Snapshot
+from explorer.store.model import join
+
+T = TypeVar("T")
+OpenOther = Callable[[str], Snapshot]
+"""Opens a file that a formula names. It decides which files may be opened."""
+
+
+class _OneVersion(File):
+    """A file that stays at the version which the caller is working on."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__(snapshot.source)
+        self._fixed = snapshot
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._fixed.origin:
+            raise TypeError(f"{self.name} is in this process's memory, so it cannot be pickled")
+        return self._fixed.origin.__reduce__()
+
+    def snapshot(self) -> Snapshot:
+        return self._fixed
+
+    def consistently(self, work: Callable[[Snapshot], T]) -> T:
+        return work(self._fixed)
+
+
+def array_at(snapshot: Snapshot, text: str, raw: bool, device: Device, open_other: OpenOther | None = None) -> Array:
+    """With `raw`, each variable that a formula names gives its raw values."""
+    if not formulas.is_formula(snapshot, text):
+        return Array.at(snapshot, join("/", text), raw, device)
+    names = formulas.files_in(formulas.parse(text))
+    if names and not open_other:
+        raise ExplorerError(f"the formula names {names[0]!r:.60}, but no other file can be opened here")
+    others = {name: open_other(name) for name in names if open_other}
+
+    def store(version: Snapshot) -> Store:
+        return Store(_OneVersion(version), "mask", device)
+
+    def build() -> Array:
+        variable = formulas.evaluate(text, store(snapshot), lambda name: store(others[name]), raw)
+        array = with_array(variable.expression, lambda array: array)
+        if variable.is_computed:
+            array.namespace.remember("variable", lambda: variable)
+        return array
+
+    return snapshot.remember(("formula", text, raw, device, *others.values()), build)
+
+
+def variable_of(array: Array, file: File) -> Variable:
+    """The variable behind what `array_at` gave for this file. Its damaged cells read as missing."""
+    if array.is_stored:
+        return Variable(Store(file, "mask", array.device), array.path, array.raw)
+    return array.namespace.remember("variable", lambda: Variable(Store(file), array.path))

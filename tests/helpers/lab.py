@@ -191,7 +191,8 @@ button.on_click(lambda event: setattr(button, "label", "Pressed"))
 button"""
     # Panel's own cells ask its CDN for stylesheets.
     lab.page.route("https://cdn.holoviz.org/**", lambda route: route.fulfill(body=""))
-    readout = lab.notebook("reopened.ipynb", widget, setup, panel, "").run(0).locator(".widget-readout")
+    readout = lab.page.locator(".widget-readout")
+    lab.notebook("reopened.ipynb", widget, setup, panel, "").run(0)
     expect(readout).to_have_text("7")
     lab.command("docmanager:save")
     lab.command("application:close")

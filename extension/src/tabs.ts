@@ -83,7 +83,7 @@ export class Tabs {
   }
 
   private replace(tab: Tab, path: string): void {
-    const options = { ref: tab.id, mode: "tab-after", activate: this.app.shell.currentWidget === tab } as const;
+    const options = { ref: tab.id, mode: "tab-after", activate: tab.isVisible } as const;
     tab.content.keepingScrollAndFocus(() => {
       this.open(tab.content, path, options);
       tab.dispose();
@@ -103,7 +103,9 @@ export class Tabs {
       throw error;
     }
     const tab = this.app.shell.currentWidget;
-    if (tab instanceof Tab && tab.content.place.file === path) tab.content.go({ ...tab.content.place, file: target });
+    if (!(tab instanceof Tab && tab.content.place.file === path)) return;
+    tab.content.go({ ...tab.content.place, file: target });
+    this.replace(tab, target);
   }
 
   /** Lab tells a file's tab itself, but knows nothing of the folder that a series lies in. */

@@ -219,7 +219,8 @@ def test_a_tab_is_the_file_that_it_shows(lab, server):
     lab.tab_menu().filter(has_text="Delete").click()
     lab.page.locator(".jp-Dialog .jp-mod-warn").click()
     expect(lab.tabs.filter(has_text=".h5")).to_have_count(0)
-    lab.page.wait_for_function("jupyterapp.serviceManager.contents.get('tabs/f.h5').then(() => false, () => true)")
+    while (folder / "f.h5").exists():
+        lab.page.wait_for_timeout(50)
     assert sorted(each.name for each in folder.glob("*.h5")) == ["c.h5", "d.h5", "e.h5"]
 
     # The closed tab's plot raised an error at this.

@@ -203,3 +203,15 @@ def test_partly_written_variables_differ_where_h5py_says(tmp_path_factory, data,
 def test_a_copy_that_changes_nothing_is_the_same(shared, tmp_path, name):
     rewrite(shared / name, tmp_path / "out")
     assert diff(shared / name, tmp_path / "out") == []
+
+
+def test_a_byte_that_is_no_text_differs_from_its_escape(tmp_path):
+    assert [each.kind for each in diff(*pair(tmp_path, np.array([b"\xff"], "S4"), np.array([b"\\xff"])))] == ["values"]
+
+
+def test_the_sign_of_a_zero_in_a_ragged_row(tmp_path):
+    paths = tmp_path / "a.h5", tmp_path / "b.h5"
+    for path, zero in zip(paths, (0.0, -0.0), strict=True):
+        with h5py.File(path, "w") as file:
+            file.create_dataset("v", (2,), h5py.vlen_dtype("f4"))[0] = [1, zero]
+    assert [each.name for each in diff(*paths)] == ["stored values"]

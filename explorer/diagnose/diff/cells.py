@@ -64,6 +64,9 @@ def hold_other_numbers(a: np.ndarray, b: np.ndarray) -> bool:
     """Whether two arrays of one type differ in any stored number. All NaNs count as one."""
     if a.dtype.names:
         return any(hold_other_numbers(a[name], b[name]) for name in a.dtype.names)
+    if a.dtype.hasobject:
+        rows = (pair for pair in zip(a.flat, b.flat, strict=True) if all(isinstance(x, np.ndarray) for x in pair))
+        return any(hold_other_numbers(*pair) for pair in rows)
     if a.dtype.kind == "c":
         return hold_other_numbers(a.real, b.real) or hold_other_numbers(a.imag, b.imag)
     if a.dtype.kind == "f":
@@ -109,7 +112,7 @@ def _strings(array: Array, raw: np.ndarray) -> np.ndarray:
     stored = text.join_chars(raw) if len(array.shape) < raw.ndim else raw
     items = stored.ravel().tolist()
     texts = (
-        each.decode(array.encoding or "", "backslashreplace") if isinstance(each, bytes) else each for each in items
+        each.decode(array.encoding or "", "surrogateescape") if isinstance(each, bytes) else each for each in items
     )
     return np.fromiter(texts, object, len(items)).reshape(stored.shape or 1)
 

@@ -19,6 +19,7 @@ from explorer.store.model import join, parent
 from explorer.store.urls import is_url
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
+from explorer.views import typed
 from explorer.views.opening import request_for, scene_for
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
@@ -64,7 +65,9 @@ def session_for(
         view = view.changed(path=path, raw=view.raw or getattr(source, "is_raw", False))
         chosen = chosen if device else source.store.device
     elif isinstance(source, list | tuple) or is_folder_or_glob(source):
-        file = series_file(source, lenient=True, progressive=not any(view.index), storage_options=storage_options)
+        file = series_file(
+            source, lenient=True, progressive=not (any(view.index) or view.at), storage_options=storage_options
+        )
     elif is_array(source) and not isinstance(source, bytes | bytearray | memoryview):
         file = memory_file(source)
     else:
@@ -107,6 +110,11 @@ def _check_fit(snapshot: Snapshot, view: View, session: Session) -> None:
     request, notes = request_for(scene_for(snapshot, view, session.device), view, session.open_other)
     asked = dataclasses.replace(view, reduce=tuple(sorted(set(view.reduce)))).to_json()
     fitted = dataclasses.replace(request.view, index=request.view.index[: len(view.index)]).to_json()
+    for name, text in view.at:
+        if axis := next((each for each in request.scene.axes if each.name == name), None):
+            typed.cell(axis, text)  # It raises for what is out of range or unclear.
+        if not axis or request.scene.axes.index(axis) in (*request.shown, *request.view.reduce):
+            raise ExplorerError(f"at cannot set {name!r}, which has no slider in this view of {view.path}")
     for name in _REPLACEABLE:
         if name in asked and asked[name] != fitted.get(name):
             reason = f" ({notes[0].partition(', so ')[0].rstrip('.')})" if notes else ""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import explorer
+from explorer.views import links
 from tests.helpers import series_files
 
 
@@ -59,11 +60,21 @@ def test_a_workspace_keeps_its_date_and_says_when_that_has_gone(tmp_path):
     assert app.view.index[0] == 1 and "has no 2020-01-03" in app.session.pane.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("at", "cause"), [({"time": 2031}, "outside time"), ({"lat": 2}, "no slider"), ({"z": 1}, "no slider")]
+)
+def test_a_position_that_cannot_be_taken_raises(tmp_path, at, cause):
+    with pytest.raises(explorer.ExplorerError, match=cause):
+        explorer.explore(series_files.write(tmp_path / "f.nc", [0, 1]), "/t", at=at)
+
+
 def test_a_series_of_many_files_finds_the_date_and_pins_along_time_once_it_is_whole(tmp_path):
     for day in range(20):
         series_files.write(tmp_path / f"{day:02}.nc", [day])
     link = json.dumps({"v": 2, "path": "/t", "index": [0, 0, 0], "at": [["time", "2020-01-05 00:00"]]})
-    app = explorer.explore(str(tmp_path / "*.nc"), link=link)
+    assert explorer.explore(str(tmp_path / "*.nc"), link=link).selection[0, 0] == 254
+    app = explorer.explore(tmp_path)
+    app.session.open("*.nc", *links.from_text(link))  # As a page does, which shows the first file meanwhile.
     while app.session.worker.wait("frame") and app.session.pane.response.snapshot.provisional:
         app.session.poll()
         app.session.worker.wait()

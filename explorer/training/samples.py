@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.api.store import Store
 from explorer.api.variable import Variable
 from explorer.errors import ExplorerError
-from explorer.store.file import File
 from explorer.store.memory import is_xarray
 
 
@@ -36,20 +34,6 @@ class Samples:
     def read(self, key: Any) -> np.ndarray:
         values = self.values[key]
         return np.asanyarray(values.values if is_xarray(values) else values)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker process that was not forked opens the file for itself."""
-        if not isinstance(variable := self.values, Variable) or variable.is_computed:
-            return vars(self)
-        return vars(self) | {
-            "values": (variable.store.file.source, variable.store.errors, variable.path, variable.is_raw)
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if isinstance(self.values, tuple):
-            source, errors, path, raw = self.values
-            self.values = Variable(Store(File(source), errors), path, raw)
 
 
 def members(values: Any, name: str) -> dict[Any, Samples]:

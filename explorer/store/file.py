@@ -55,6 +55,7 @@ class Snapshot:
         self._guard: WriteGuard | None = None
         self._guarded: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
+        self._reached: set[str] = set()
         self._remembered: LRUCache[Hashable, Any] = LRUCache(4096)
         self._prefetcher = MemberPrefetcher()
 
@@ -72,7 +73,7 @@ class Snapshot:
 
     def children(self, path: str, start: int, stop: int) -> list[NodeInfo]:
         nodes = self.reader.children(path, start, stop)
-        return [self.remember(("node", node.path), functools.partial(self._watch, node)) for node in nodes]
+        return [self.remember(("node", node.path), functools.partial(self._reach, node)) for node in nodes]
 
     def count(self, path: str) -> int:
         return self.remember(("count", path), lambda: self.reader.count(path))
@@ -114,6 +115,10 @@ class Snapshot:
         """The versions that a variable depends on: this file's under None, and those of linked files by path."""
         return {None: self.version, **{file: self._others[file] for file in info.files if file in self._others}}
 
+    def local_files(self) -> list[str]:
+        """The paths of this file, and of the others that hold the nodes which have been looked at."""
+        return [each for each in (self.source.path, *self._reached, *self._others) if each]
+
     def is_current(self, version: Version) -> bool:
         same = version is self.version or version == self.version
         return same and (not self._others or all(_version_of(f) == v for f, v in list(self._others.items())))
@@ -150,10 +155,14 @@ class Snapshot:
                 page = self._prefetcher.page_for(self.reader, path)
                 for node in self.reader.children(*page) if page else ():
                     if not node.problem:
-                        self.remember(("node", node.path), functools.partial(self._watch, node))
+                        self.remember(("node", node.path), functools.partial(self._reach, node))
         with locks.bookkeeping:
             found = self._remembered.get(("node", path))
-        return found or self._watch(self.reader.node(path))
+        return found or self._reach(self.reader.node(path))
+
+    def _reach(self, node: NodeInfo) -> NodeInfo:
+        self._reached.update(node.files)
+        return self._watch(node)
 
     def _watch(self, node: NodeInfo) -> NodeInfo:
         """Records the versions of the other files that a node depends on."""

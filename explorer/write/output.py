@@ -1,27 +1,37 @@
 """Writing a file so that a failure leaves nothing behind."""
 
 import contextlib
+import itertools
 import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from explorer.errors import ExplorerError
+from explorer.store.file import Snapshot
 
 
 @contextlib.contextmanager
-def written_whole(target: str | os.PathLike[str], force: bool, inputs: Iterable[str | None] = ()) -> Iterator[Path]:
+def written_whole(
+    target: str | os.PathLike[str], force: bool, inputs: Iterable[str | None] = (), read: Sequence[Snapshot] = ()
+) -> Iterator[Path]:
     """Gives a path beside `target`, and renames it to `target` if the block ends well.
 
     `inputs` are the files that must not be overwritten. It is iterated only if `target` exists.
+    Nor is any file that the snapshots in `read` have led to by the end, such as one that holds a coordinate.
     """
     path = Path(target).expanduser()
+
+    def spare(files: Iterable[str | None]) -> None:
+        files = itertools.chain(files, *(each.local_files() for each in read))
+        if any(each and os.path.exists(each) and path.samefile(each) for each in files):
+            raise ExplorerError(f"{target} is the input or holds a part of it, so it is never overwritten")
+
     try:
         if path.exists():
-            if any(each and os.path.exists(each) and path.samefile(each) for each in inputs):
-                raise ExplorerError(f"{target} is the input or holds a part of it, so it is never overwritten")
+            spare(inputs)
             if not path.is_file():
                 raise ExplorerError(f"{target} is a folder or a device, not a file")
             if not force:
@@ -34,6 +44,7 @@ def written_whole(target: str | os.PathLike[str], force: bool, inputs: Iterable[
             if path.exists():
                 if not force:
                     raise ExplorerError(f"{target} appeared while it was being written; --force overwrites it")
+                spare(())
                 _copy_permissions(path, partial)
             partial.replace(path)
         finally:

@@ -63,11 +63,8 @@ def write_subset(
         lines = [each.partition("\n")[0] for each in histories] + text_attribute(attrs, "history").splitlines()
         attrs["history"] = "\n".join(dict.fromkeys(lines))
     layout = NewNetcdf({"/": _netcdf_attributes(attrs)}, dimensions, variables)
-    inputs = (
-        *(each.source.path for source in arrays for each in source.chunks.snapshots),
-        *(file for each in transfers for file in each.array.info.files),
-    )
-    with written_whole(target, force, inputs) as partial:
+    read = list(dict.fromkeys(each for source in arrays for each in source.chunks.snapshots))
+    with written_whole(target, force, read=read) as partial:
         writer = Writer(partial, target)
         writer.fill(transfers, writer.create_netcdf(layout), memory_bytes(None), job)
 
@@ -151,7 +148,8 @@ def _unused_value(member: Member, dtype: np.dtype, job: Job) -> np.number:
     """A marker for missing values that hides no value."""
     if dtype.kind == "f":
         return dtype.type(np.nan)
-    candidates = np.iinfo(dtype).max - np.arange(_MARKER_CANDIDATES).astype(dtype)
+    # xarray compares the marker as a double, in which a larger one would equal its neighbours.
+    candidates = min(np.iinfo(dtype).max, 2**53 - 1) - np.arange(_MARKER_CANDIDATES).astype(dtype)
     used = np.zeros(len(candidates), bool)
     for found in _of_each_piece(member, lambda values: np.isin(candidates, values), job):
         used |= found

@@ -28,7 +28,7 @@ from explorer.decode.array import Array
 from explorer.formats import FORMATS, encode, slabs, table
 from explorer.formats.slabs import Slabs
 from explorer.store.memory import memory_file
-from tests.helpers import strategies
+from tests.helpers import series_files, strategies
 from tests.helpers.record_schema import read_records, tensor
 from tests.helpers.strategies import NUMBER_TYPES, assert_same, noise, outer
 
@@ -298,6 +298,28 @@ def test_netcdf_hides_no_value_that_equals_its_default_fill(tmp_path, dtype, att
     with as_netcdf(data) as file:
         file.set_auto_scale(False)
         assert file["v"][:].tolist() == [*values[:2].tolist(), None if "missing_value" in attrs else 1]
+
+
+def test_xarray_takes_no_exported_integer_for_the_marker(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["v"] = np.array([netCDF4.default_fillvals["u8"], 1], "u8")
+    (tmp_path / "b.nc").write_bytes(encode(explorer.open(tmp_path / "a.h5")["v"], "netcdf"))
+    assert xr.load_dataset(tmp_path / "b.nc")["v"].values.tolist() == [2.0**64, 1]
+
+
+@pytest.mark.parametrize("what", ["own --tidy", "linked*2", "linked*2 --format netcdf", "series"])
+def test_no_file_that_an_export_reads_is_overwritten(h5nc, tmp_path, what):
+    source, target = tmp_path / "a.h5", tmp_path / "b.csv"
+    with h5py.File(target, "w") as file:
+        file["x"] = [1.0, 2.0]
+    with h5py.File(source, "w") as file:
+        file["linked"], file["own"] = h5py.ExternalLink(target.name, "x"), [3.0, 4.0]
+        file["own"].attrs["coordinates"] = "linked"
+    if what == "series":
+        source, target, what = tmp_path / "*.nc", series_files.write(tmp_path / "1.nc", [1]), "t*2"
+    before = target.read_bytes()
+    status, _, errors = h5nc("export", source, *what.split(), "-o", target, "--force")
+    assert status == 2 and "never overwritten" in errors and target.read_bytes() == before
 
 
 @pytest.mark.parametrize("letters", [[[b"a", b"b"], [b"c", b""]], [b"a", b"b"], b"a"])

@@ -57,14 +57,14 @@ def command(
     (array, selection), *more = (options.selected(store, path, select, raw) for path in paths)
     with terminal.progress(array.path) as job:
         values = Slabs.of_selection(array, selection, store.errors, job)
-        inputs = [store.file.source.path, *(each.source.path for each in array.chunks.snapshots), *array.info.files]
+        read = [*array.chunks.snapshots]
         if labels:
             given["labels"] = _labels(store, labels, array, selection)
-            inputs += given["labels"].origin().array.info.files
+            read += given["labels"].origin().array.chunks.snapshots
         if output and chosen.write is netcdf.write:
             netcdf.save(values, output, force, more)
         elif output:
-            with written_whole(output, force, inputs) as partial, partial.open("wb") as stream:
+            with written_whole(output, force, read=read) as partial, partial.open("wb") as stream:
                 chosen.write(values, stream, **given)
         elif sys.stdout.isatty() and chosen.content_type not in ("application/json", "text/csv"):
             raise ExplorerError(f"{chosen.name} is binary; give -o OUT, or send it to a pipe")

@@ -74,8 +74,8 @@ def command(
     request, unfit = request_for(scene, view, named_in_link)
     for note in notes + unfit:
         click.echo(terminal.printable(note), err=True)
-    inputs = [each.source.path for each in scene.array.chunks.snapshots]
-    with terminal.progress(scene.array.path) as job, written_whole(output, force, inputs) as partial:
+    read = scene.array.chunks.snapshots
+    with terminal.progress(scene.array.path) as job, written_whole(output, force, read=read) as partial:
         request = dataclasses.replace(request, size=(int(sides[1]), int(sides[2])), job=job, window=window)
         if not (view.index or view.at):
             request = dataclasses.replace(request, view=draw_first(request).request.view)

@@ -40,6 +40,24 @@ class Job:
         # For a step of the work: it is cancelled with this job, but its progress is not reported.
         return _Step(self)
 
+    def share(self, before: int, size: int, total: int) -> "Job":
+        # For a step that is `size` of the `total` work, and comes after `before` of it.
+        return Share(self, before, size, total)
+
+
+class Share(Job):
+    """The job of one step, whose progress counts as that step's share of the whole."""
+
+    def __init__(self, whole: Job, before: int, size: int, total: int) -> None:
+        super().__init__()
+        self.whole, self._before, self._size, self._total = whole, before, size, total
+
+    def check(self) -> None:
+        self.whole.check()
+
+    def report(self, done: int, total: int) -> None:
+        self.whole.report(self._before * total + self._size * done, self._total * total)
+
 
 class _Step(Job):
     def __init__(self, whole: Job) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from explorer.api import columns, handoff
 from explorer.api.arithmetic import Arithmetic
 from explorer.api.handle import ComputedHandle, Handle
+from explorer.api.reducing import Reducing
 from explorer.api.selecting import Selecting
 from explorer.compute import statistics
 from explorer.compute.expression import detached
@@ -23,7 +24,7 @@ from explorer.job import Job
 from explorer.wording import dtype_text
 
 
-class Variable(Selecting, Arithmetic):
+class Variable(Selecting, Arithmetic, Reducing):
     """A lazy array in a store. Indexing it reads physical values: masked, unpacked, and with times as dates.
 
     Each axis takes an integer, a slice, a list or a boolean mask, which selects along that axis alone (outer indexing).

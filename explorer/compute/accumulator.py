@@ -3,6 +3,7 @@
 It reads a selection once, on the array's device, in memory that follows the bins and not the cells.
 """
 
+import copy
 import functools
 import itertools
 import math
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.compute.bins import Bins
+from explorer.compute.bins import BinBox, Bins
 from explorer.compute.piece_sums import Weights, sum_piece
 from explorer.compute.sums import MOST_DAMAGE, Sums, merge_results, repeated
 from explorer.decode.array import Array, Errors
@@ -24,6 +25,7 @@ from explorer.job import Job
 from explorer.store.model import Cell
 
 STATISTICS = ("min", "max", "count", "sum", "mean", "std")
+_OF_A_COORDINATE = ("min_at", "max_at", "slope")
 
 
 class Accumulator:
@@ -31,12 +33,23 @@ class Accumulator:
 
     The product of `weights`, each of which broadcasts against the selection, weighs the mean and the standard
     deviation. A cell whose weight is not above zero is left out of everything. To have `cells` tell the bins that
-    were never written, put "unwritten" among the `wanted`.
+    were never written, put "unwritten" among the `wanted`, and for the `exact` sum of integers, "whole".
+    With "seen", the results are right for the cells that have been read, even while it runs.
+
+    A `coordinate` of doubles, with the selection's rank, allows three more: "min_at" and "max_at" are its least value
+    at which the extreme lies, and "slope" is that of the least-squares line.
     """
 
     def __init__(
-        self, array: Array, selection: Selection, bins: Bins, wanted: Collection[str], weights: Sequence[Any] = ()
+        self,
+        array: Array,
+        selection: Selection,
+        bins: Bins,
+        wanted: Collection[str],
+        weights: Sequence[Any] = (),
+        coordinate: np.ndarray | None = None,
     ) -> None:
+        self._coordinate = coordinate
         self._array, self._selection, self._bins, self._recipe = array, selection, bins, array.recipe
         self._weights = _separated(weights, bins) if len(weights) else ()
         self._falling = bool(self._recipe.scale is not None and self._recipe.scale < 0)
@@ -51,13 +64,13 @@ class Accumulator:
             pass
         return self
 
-    def steps(self, errors: Errors, job: Job | None, keep: bool | None = None) -> Iterator[tuple[slice, ...]]:
+    def steps(self, errors: Errors, job: Job | None, keep: bool | None = None) -> Iterator[BinBox]:
         """Like `run`, but yields the box of bins that each piece has added to. `keep` is that of `Array.scan`."""
         array, bins = self._array, self._bins
-        work = Portable(sum_piece, self._recipe, bins, self._needed, self._weights)
+        work = Portable(sum_piece, self._recipe, bins, self._needed, self._weights, self._coordinate)
         work.reduces = bins.reduced_axes
         work.merge, work.variant = functools.partial(merge_results, bins), (self._needed, len(self._weights))
-        plan = array.chunks.plan(self._selection.picks, skip_unwritten=True)
+        plan = array.chunks.plan(self._selection.picks, skip_unwritten=self._coordinate is None)
         for sums, damage in array.scan(plan, work, errors, job, keep, self._served):
             self._sums.add(sums, bins)
             if damage:
@@ -65,6 +78,13 @@ class Accumulator:
             yield sums.box
         if plan.sparse:
             self._add_unwritten(plan)
+
+    def with_draft(self, piece: Piece) -> tuple["Accumulator", BinBox]:
+        """A copy to which a piece that is not yet final has been added, and the bins of that piece."""
+        other, sums = copy.copy(self), sum_piece(self._recipe, self._bins, self._needed, self._weights, None, piece)[0]
+        other._sums = copy.deepcopy(self._sums)
+        other._sums.add(sums, self._bins)
+        return other, sums.box
 
     @property
     def device(self) -> str:
@@ -75,7 +95,7 @@ class Accumulator:
         """Wanted statistics in physical units, as new arrays of floats. An empty bin has NaN, and a count of zero."""
         count, shape = self.count(), self._bins.shape
         found = {name: np.empty(shape, dtype) for name in names}
-        has_values = self._needed.difference(["unwritten"]) <= self._sums.arrays.keys()
+        has_values = self._needed.difference(["unwritten", "seen"]) <= self._sums.arrays.keys()
         empty = None if np.count_nonzero(count) == np.size(count) else count == 0
         with np.errstate(all="ignore"):
             for name, out in found.items():
@@ -87,7 +107,11 @@ class Accumulator:
     def count(self) -> Any:
         """How many values each bin holds, as integers that broadcast to the shape of the bins."""
         absent = self._sums.arrays.get("absent")
-        return self._sizes if absent is None else self._sizes - absent
+        return self.sizes() if absent is None else self.sizes() - absent
+
+    def sizes(self) -> Any:
+        """Like `count`, with the absent cells too."""
+        return self._sums.arrays.get("seen", self._sizes)
 
     def value(self, name: str, dtype: Any = np.float64) -> Any:
         """A statistic of the bins that hold a value, which for a single bin is a scalar. NumPy may warn of the others.
@@ -97,7 +121,15 @@ class Accumulator:
         arrays, recipe = self._sums.arrays, self._recipe
         if name in ("min", "max"):
             return self._unpacked(arrays[_stored_name(name, self._falling)], recipe.dtype)
+        if name in ("min_at", "max_at"):
+            return arrays[_stored_name(name, self._falling)]
         scale = 1.0 if recipe.scale is None else float(recipe.scale)
+        if name == "slope":
+            mean_x = np.divide(arrays["x"], self.count())
+            spread = arrays["xx"] - arrays["x"] * mean_x
+            # With a single value of the coordinate, only rounding is left of the spread.
+            is_line = (self.count() > 1) & (spread > 1e-14 * arrays["xx"])
+            return np.where(is_line, np.divide(arrays["xy"] - arrays["total"] * mean_x, spread) * scale, np.nan)
         if name == "sum":
             return arrays["total"] * scale + self.count() * float(recipe.offset or 0)
         if not (moments := arrays.get("moments")):
@@ -112,6 +144,17 @@ class Accumulator:
         if recipe.packed:  # Unpacking can round the extremes to single precision, and so past the mean.
             return np.minimum(np.maximum(mean, self.value("min")), self.value("max"))
         return mean
+
+    def exact(self, name: str) -> np.ndarray:
+        """The "min", "max" or "whole" sum of integers that are not packed, as a new array. Empty bins hold anything."""
+        dtype, arrays = self._recipe.dtype, self._sums.arrays
+        if name != "whole":
+            return np.array(np.broadcast_to(np.array(arrays.get(name, 0)).astype(dtype), self._bins.shape))
+        whole, dtype = arrays.get(name, 0), np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
+        sums = np.array(whole % 2**64 if isinstance(whole, int) else whole.view(np.uint64), np.uint64).view(dtype)
+        if (np.abs(sums - np.float64(arrays.get("total", 0))) > 2.0**62).any():
+            raise ExplorerError(f"{self._array.label}: a sum does not fit {dtype.name}; use astype('float64') first")
+        return np.array(np.broadcast_to(sums, self._bins.shape))
 
     def cells(self) -> np.ndarray | None:
         """A `Cell` for each bin that tells the wholly unwritten and the partly damaged; None if no cell is either."""
@@ -145,7 +188,7 @@ class Accumulator:
         if self._weights:
             kept = left_out(tuple((each > 0).astype(np.float64) for each in self._weights)).astype(counts.dtype)
             weight = left_out(self._weights)
-        cell = sum_piece(self._recipe, Bins.over(piece.values.shape, ()), self._needed, (), piece)[0]
+        cell = sum_piece(self._recipe, Bins.over(piece.values.shape, ()), self._needed, (), None, piece)[0]
         self._sums.add(repeated(cell, self._recipe, bins, counts, kept, weight), bins)
 
 
@@ -159,9 +202,15 @@ def unwritten_piece(array: Array) -> Piece:
 @functools.cache
 def _needed(wanted: frozenset[str], weighted: bool, falling: bool) -> frozenset[str]:
     """The arrays of `Sums` that give the wanted statistics."""
-    if unknown := wanted.difference(STATISTICS, ["unwritten"]):
+    if unknown := wanted.difference(STATISTICS, _OF_A_COORDINATE, ["unwritten", "whole", "seen"]):
         raise ExplorerError(f"a statistic must be one of {', '.join(STATISTICS)}, not {min(unknown)!r}")
-    needed = {_stored_name(name, falling) for name in wanted & {"min", "max", "unwritten"}}
+    needed = {_stored_name(name, falling) for name in wanted & {"min", "max", "unwritten", "seen"}}
+    for name in wanted & {"min_at", "max_at"}:
+        needed |= {_stored_name(name, falling), _stored_name(name[:3], falling)}
+    if "slope" in wanted:
+        needed |= {"total", "x", "xx", "xy"}
+    if "whole" in wanted:
+        needed |= {"total", "whole"}
     if "sum" in wanted:
         needed |= {"total"}
     if "std" in wanted:
@@ -180,7 +229,8 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
 
 def _stored_name(name: str, falling: bool) -> str:
     """With a negative scale, the least stored value is the greatest physical one."""
-    return {"min": "max", "max": "min"}.get(name, name) if falling else name
+    opposites = {"min": "max", "max": "min", "min_at": "max_at", "max_at": "min_at"}
+    return opposites.get(name, name) if falling else name
 
 
 def _separated(weights: Sequence[Any], bins: Bins) -> Weights:

@@ -10,7 +10,8 @@ from explorer.compute.accumulator import Accumulator
 from explorer.compute.bins import Bins
 from explorer.compute.statistics import require_numbers, summary
 from explorer.decode.array import Array, Errors
-from explorer.decode.blocks import Damage
+from explorer.decode.blocks import Damage, Piece
+from explorer.decode.computed import Watching
 from explorer.decode.selection import Selection
 from explorer.job import Job
 
@@ -34,6 +35,25 @@ class Binned:
     @property
     def nbytes(self) -> int:
         return sum(each.nbytes for each in self.layers.values()) + (0 if self.cells is None else self.cells.nbytes)
+
+
+class _Previews(Watching):
+    """Passes a job on, and has previews shown so seldom that they take at most a tenth of the time."""
+
+    def __init__(self, job: Job, show: Callable[[Piece | None], None]) -> None:
+        super().__init__()
+        self._job, self._show, self._due = job, show, time.monotonic() + _PREVIEW_S
+
+    def check(self) -> None:
+        self._job.check()
+
+    def report(self, done: int, total: int) -> None:
+        self._job.report(done, total)
+
+    def draft(self, so_far: Callable[[], Piece | None]) -> None:
+        if (started := time.monotonic()) > self._due:
+            self._show(so_far())
+            self._due = time.monotonic() + max(3 * _PREVIEW_S, 10 * (time.monotonic() - started))
 
 
 def bin_selection(
@@ -63,12 +83,19 @@ def bin_selection(
         found = Accumulator(array, selection, bins, (*wanted, "unwritten"))
         if not preview:
             return binned(found.run(errors, job))
-        pending, due = np.ones(bins.shape, bool), time.monotonic() + _PREVIEW_S
-        for box in found.steps(errors, job, keep=True):
+        pending = np.ones(bins.shape, bool)
+
+        def show(draft: Piece | None) -> None:
+            shown, unread = found, pending.copy()
+            if draft:
+                shown, box = found.with_draft(draft)
+                unread[box] = False
+            preview(binned(shown, unread))
+
+        previews = _Previews(job or Job(), show)
+        for box in found.steps(errors, previews, keep=True):
             pending[box] = False
-            if (started := time.monotonic()) > due:
-                preview(binned(found, pending.copy()))
-                due = time.monotonic() + max(3 * _PREVIEW_S, 10 * (time.monotonic() - started))
+            previews.draft(lambda: None)
         return binned(found)
 
     return summary(array, ("bins", selection.key, bins, wanted, errors), compute)

@@ -1,6 +1,7 @@
 """How the cells of a selection fall into bins, and how an array of cells is folded into them on any device."""
 
 import functools
+import itertools
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from explorer.decode import tiles
 from explorer.store.model import Box
 
 Shape = tuple[int, ...]
+BinBox = tuple[Any, ...]
+"""Some bins. Along each axis they are a slice, or along a labelled one perhaps an array of rising numbers."""
 _SHORT = 16
 """NumPy reduces an inner axis shorter than this twenty times slower than it combines strided views."""
 _FEW_CELLS = 2**9
 """With fewer, the number of calls matters more."""
+_FEW_IN_A_GROUP = 2**11
+"""Groups of fewer cells are folded in one call, which is slower for each cell."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +68,13 @@ class Bins:
     def reduced_axes(self) -> Shape:
         return tuple([axis for axis, factor in enumerate(self.factors) if factor > 1])
 
-    def holding(self, cells: Box) -> Box:
+    def holding(self, cells: Box) -> BinBox:
         """The bins that these cells fall into."""
         return tuple(map(_bins_along, cells, self.factors, self.leads))
+
+    def within(self, box: BinBox, outer: BinBox) -> BinBox:
+        """The same bins, as an index into an array of those of `outer`."""
+        return tiles.within(box, outer)
 
     def sizes(self, cells: Box, weights: Sequence[np.ndarray] = ()) -> np.ndarray:
         """How many of these cells each of their bins holds, or with `weights` their total weight.
@@ -88,17 +98,11 @@ class Bins:
     def fold(self, values: Any, cells: Box, merge: np.ufunc, dtype: Any, axes: Collection[int] | None = None) -> Any:
         """Reduces `values`, which lie at `cells`, to their bins with `np.add`, `np.minimum` or `np.maximum`.
 
-        Sums are of `dtype` on the host, and doubles on a GPU. Axes of length one, and any but `axes`, stay as they are.
+        Sums are of `dtype` on the host, and on a GPU doubles or int64. Axes of length one, and any but `axes`, stay.
         """
         for axis, (side, factor, lead) in enumerate(zip(cells, self.factors, self.leads, strict=True)):
             if factor > 1 and values.shape[axis] > 1 and (axes is None or axis in axes):
-                skipped = (side.start + lead) % factor
-                if isinstance(values, np.ndarray):
-                    values = _fold_on_host(values, axis, skipped, factor, merge, dtype)
-                else:
-                    from explorer.decode.gpu import kernels  # It imports CuPy.
-
-                    values = kernels.fold(values, axis, skipped, factor, merge)
+                values = _fold(values, axis, (side.start + lead) % factor, factor, merge, dtype)
         return values
 
     def unfold(self, per_bin: Any, cells: Box) -> Any:
@@ -110,6 +114,64 @@ class Bins:
         return per_bin
 
 
+@dataclass(frozen=True, eq=False)
+class LabelledBins(Bins):
+    """Along `axis`, cell i falls into bin `labels[i]`. Along the other axes, each cell has a bin of its own.
+
+    The factor of that axis is no less than its largest bin.
+    """
+
+    axis: int
+    labels: np.ndarray
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @classmethod
+    def along(cls, lengths: Shape, axis: int, labels: np.ndarray, count: int) -> "LabelledBins":
+        largest = int(np.bincount(labels, minlength=1).max())
+        factors = tuple(max(2, largest) if each == axis else 1 for each in range(len(lengths)))
+        return cls(lengths, factors, (0,) * len(lengths), (*lengths[:axis], count, *lengths[axis + 1 :]), axis, labels)
+
+    def holding(self, cells: Box) -> BinBox:
+        numbers = np.unique(self.labels[cells[self.axis]])
+        is_run = numbers[-1] - numbers[0] == len(numbers) - 1
+        along = slice(int(numbers[0]), int(numbers[-1]) + 1) if is_run else numbers
+        return (*cells[: self.axis], along, *cells[self.axis + 1 :])
+
+    def within(self, box: BinBox, outer: BinBox) -> BinBox:
+        return tuple(map(_positions_in, box, outer))
+
+    def sizes(self, cells: Box, weights: Sequence[np.ndarray] = ()) -> np.ndarray:
+        assert not weights
+        counts = np.bincount(self.labels[cells[self.axis]], minlength=self.shape[self.axis])
+        counts = counts if cells is self.all_cells else counts[counts > 0]
+        return counts.astype(self.count_type).reshape([-1 if at == self.axis else 1 for at in range(len(cells))])
+
+    def fold(self, values: Any, cells: Box, merge: np.ufunc, dtype: Any, axes: Collection[int] | None = None) -> Any:
+        axis, before = self.axis, (slice(None),) * self.axis
+        if values.shape[axis] == 1 or (axes is not None and axis not in axes):
+            return values
+        labels = self.labels[cells[axis]]
+        if (labels[1:] < labels[:-1]).any():
+            order = np.argsort(labels, kind="stable")
+            values, labels = values[(*before, order)], labels[order]
+        starts = np.flatnonzero(np.diff(labels, prepend=-1))
+        if isinstance(values, np.ndarray) and values.size < _FEW_IN_A_GROUP * len(starts):
+            return merge.reduceat(values, starts, axis, dtype)
+        spans = itertools.pairwise([*starts.tolist(), len(labels)])
+        parts = [_fold(values[(*before, slice(a, b))], axis, 0, b - a, merge, dtype) for a, b in spans]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=axis)
+
+    def unfold(self, per_bin: Any, cells: Box) -> Any:
+        if per_bin.shape[self.axis] == 1:
+            return per_bin
+        ranks = np.unique(self.labels[cells[self.axis]], return_inverse=True)[1]
+        return per_bin[(*[slice(None)] * self.axis, ranks)]
+
+
+def shape_of(box: BinBox) -> Shape:
+    return tuple(side.stop - side.start if isinstance(side, slice) else len(side) for side in box)
+
+
 def cut(values: np.ndarray, box: Box) -> np.ndarray:
     """The part in `box` of an array that broadcasts against the whole."""
     key: Any = (*(side if length > 1 else slice(None) for side, length in zip(box, values.shape, strict=True)), ...)
@@ -118,6 +180,22 @@ def cut(values: np.ndarray, box: Box) -> np.ndarray:
 
 def _bins_along(cells: slice, factor: int, lead: int) -> slice:
     return slice((cells.start + lead) // factor, (cells.stop + lead - 1) // factor + 1)
+
+
+def _positions_in(side: slice | np.ndarray, outer: slice | np.ndarray) -> slice | np.ndarray:
+    if isinstance(side, slice):
+        start = side.start - outer.start if isinstance(outer, slice) else int(np.searchsorted(outer, side.start))
+        return slice(start, start + side.stop - side.start)
+    positions: np.ndarray = side - outer.start if isinstance(outer, slice) else np.searchsorted(outer, side)
+    return positions
+
+
+def _fold(values: Any, axis: int, skipped: int, factor: int, merge: np.ufunc, dtype: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return _fold_on_host(values, axis, skipped, factor, merge, dtype)
+    from explorer.decode.gpu import kernels  # It imports CuPy.
+
+    return kernels.fold(values, axis, skipped, factor, merge, merge is np.add and values.dtype == dtype == np.int64)
 
 
 def _fold_on_host(values: np.ndarray, axis: int, skipped: int, factor: int, merge: np.ufunc, dtype: Any) -> np.ndarray:

@@ -69,7 +69,7 @@ def difference(
     for axis, indices in order.items():
         if ((indices < -1) | (indices >= second.shape[axis])).any():
             raise ExplorerError(f"{second.label}: the order along axis {axis} has an index that is out of range")
-    key = ("minus", *((axis, _digest(indices)) for axis, indices in order.items()))
+    key = ("minus", *((axis, digest(indices)) for axis, indices in order.items()))
     return _derive([first, second], key, first.shape, shown, functools.partial(_difference, first, second, order))
 
 
@@ -94,7 +94,7 @@ def reduced(
     shape = tuple(1 if axis in axes else length for axis, length in enumerate(array.shape))
     over = {axis: (within or {}).get(axis, range(array.shape[axis])) for axis in axes}
     compute = functools.partial(_reduced, array, over, how, weights)
-    return _derive([array], (how, *over.items(), *map(_digest, weights)), shape, shown, compute, whole_chunks=True)
+    return _derive([array], (how, *over.items(), *map(digest, weights)), shape, shown, compute, whole_chunks=True)
 
 
 def masked(array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], key: Hashable, shown: Sequence[int]) -> Array:
@@ -161,8 +161,7 @@ def _reduced(
     else:
         result = reduce_over(array, selection, axes, [_picked(each, inputs) for each in weights], (how,), job)
         values = result.values[how]
-    damage = (Damage(tuple(int(pick[0]) for pick in picks), result.damage),) if result.damage else ()
-    return Decoded(np.asarray(values, np.float64), result.cells, damage)
+    return Decoded(np.asarray(values, np.float64), result.cells, result.damage)
 
 
 def _derive(
@@ -190,7 +189,7 @@ def _chunk_shape(source: Array, shape: tuple[int, ...], shown: Sequence[int]) ->
     return tuple(chunks)
 
 
-def _digest(values: np.ndarray) -> Hashable:
+def digest(values: np.ndarray) -> Hashable:
     """A cache key for an array's content."""
     return values.dtype.str, values.shape, hashlib.sha256(np.ascontiguousarray(values).data).digest()
 

@@ -69,7 +69,7 @@ class Program:
         self._result = position
         self._inputs = {at: each for at, each in self._given.items() if isinstance(each, Input)}
         example = self._run({at: _no_cells(each.array) for at, each in self._inputs.items()})
-        self._dtype, self._marker = _stored_as(example)
+        self._dtype, self._marker = stored_as(example)
         sides, offsets = self._chunk_grid()
         coding = (coding or {}) | ({} if self._marker is None else {"_FillValue": self._marker})
         info = computed_info("/values", self.shape, tuple(map(Dimension, self.dims)), self._dtype, sides, None, coding)
@@ -176,7 +176,7 @@ def _within(cells: Cells, box: Box) -> Cells:
     return Cells(cells.values[key], None if cells.missing is None else cells.missing[key])
 
 
-def _stored_as(example: Cells) -> tuple[np.dtype, Any]:
+def stored_as(example: Cells) -> tuple[np.dtype, Any]:
     """The type of the chunks, and the marker of missing integers, for which there must be a number to spare."""
     dtype = example.values.dtype
     if example.missing is None:

@@ -20,13 +20,15 @@ Weights = tuple[np.ndarray, ...]
 _IN_A_SUMMARY = frozenset({"min", "max", "moments"})
 
 
-def sum_piece(recipe: Recipe, bins: Bins, needed: frozenset[str], weights: Weights, piece: Piece) -> Result:
+def sum_piece(
+    recipe: Recipe, bins: Bins, needed: frozenset[str], weights: Weights, coordinate: np.ndarray | None, piece: Piece
+) -> Result:
     """The `needed` arrays for the bins that a piece falls into, and `absent` and `damaged` if it has such cells."""
     values = native_numbers(recipe, piece)
     with np.errstate(all="ignore"):
         if bins.is_single and needed == _IN_A_SUMMARY and not (weights or piece.damage) and type(values) is np.ndarray:
             return Sums(bins.all_bins, _of_one_bin(recipe, values)), ()
-        arrays = _of_any_bins(recipe, bins, needed, weights, piece, values)
+        arrays = _of_any_bins(recipe, bins, needed, weights, coordinate, piece, values)
     return Sums.of(bins, bins.holding(piece.where), arrays), piece.damage
 
 
@@ -52,19 +54,31 @@ def _of_one_bin(recipe: Recipe, values: np.ndarray) -> dict[str, Any]:
 
 
 def _of_any_bins(
-    recipe: Recipe, bins: Bins, needed: frozenset[str], weights: Weights, piece: Piece, values: Any
+    recipe: Recipe, bins: Bins, needed: frozenset[str], weights: Weights, coordinate: Any, piece: Piece, values: Any
 ) -> dict[str, Any]:
     missing, lowest, highest = screened(recipe, piece, values)
-    cells, arrays = _Cells(bins, piece, values, missing, weights), {}
+    cells, arrays = _Cells(bins, piece, values, missing, weights), dict[str, Any]()
+    if "seen" in needed:
+        arrays["seen"] = bins.sizes(piece.where)
     if cells.absent is not None:
         arrays["absent"] = cells.count(cells.absent)
     if piece.cells is not None and "unwritten" in needed:
         arrays["unwritten"] = cells.count(piece.cells == Cell.UNWRITTEN.value)
     if piece.damage:
         arrays["damaged"] = cells.count(piece.cells == Cell.DAMAGED.value)
+    x = None if coordinate is None else np.asarray(cut(coordinate, piece.where), like=values)
     for name in EXTREMES.keys() & needed:
         present = cells.present(values, neutral(name, values.dtype))
-        arrays[name] = bins.fold(present, piece.where, EXTREMES[name], values.dtype)
+        extreme = bins.fold(present, piece.where, EXTREMES[name], values.dtype)
+        if f"{name}_at" in needed:
+            arrays[f"{name}_at"] = cells.least(x, values != bins.unfold(extreme, piece.where))
+        arrays[name] = extreme
+    if "whole" in needed:
+        arrays["whole"] = bins.fold(cells.present(values).astype(np.int64), piece.where, np.add, np.int64)
+    if "xy" in needed:
+        x = cells.present(x)
+        for name, factor in (("x", None), ("xx", x), ("xy", cells.present(values))):
+            arrays[name] = bins.fold(x if factor is None else x * factor, piece.where, np.add, np.float64)
     if "total" in needed or "weighted" in needed:
         terms, dtype = cells.present(values), _sum_type(values, cells.most_in_a_bin, lowest, highest)
         if "total" in needed:
@@ -94,6 +108,10 @@ class _Cells:
 
     def count(self, marked: Any) -> Any:
         return self._bins.fold(marked.view(np.uint8), self._where, np.add, np.min_scalar_type(self.most_in_a_bin))
+
+    def least(self, coordinate: Any, excluded: Any) -> Any:
+        excluded = excluded if self.absent is None else excluded | self.absent
+        return self._bins.fold(filled(coordinate, excluded, np.inf), self._where, np.minimum, np.float64)
 
     def weight(self) -> Any:
         if self.absent is None:

@@ -23,7 +23,8 @@ class Reduced:
     """By name, with a length of one along the reduced axes; NaN where no value was present."""
     cells: np.ndarray | None
     """Marks the results that a damaged chunk should have been part of."""
-    damage: str | None
+    damage: tuple[Damage, ...]
+    """The damaged chunks that were left out."""
 
 
 def cell_states(array: Array, selection: Selection, job: Job | None = None) -> tuple[np.ndarray, list[Damage]]:
@@ -90,5 +91,4 @@ def reduce_over(
     require_numbers(array, "a reduction")
     bins = Bins.over(selection.picked_shape, tuple(axes))
     found = Accumulator(array, selection, bins, wanted, weights).run(errors, job)
-    damage = str(found.damage[0]) if found.damage else None
-    return Reduced(found.results(wanted), found.cells(), damage)
+    return Reduced(found.results(wanted), found.cells(), found.damage)

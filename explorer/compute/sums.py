@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.compute.bins import Bins
+from explorer.compute.bins import BinBox, Bins, shape_of
 from explorer.compute.moments import Moments
 from explorer.decode import tiles
 from explorer.decode.blocks import Damage
@@ -17,8 +17,10 @@ from explorer.store.model import Box
 
 MOST_DAMAGE = 1000
 """So many damaged chunks are named. All are marked."""
-_COUNTS = ("absent", "unwritten", "damaged")
+_COUNTS = ("seen", "absent", "unwritten", "damaged")
 EXTREMES: dict[str, np.ufunc] = {"min": np.minimum, "max": np.maximum}
+POSITIONS = {"min_at": "min", "max_at": "max"}
+"""The arrays that tell where an extreme lies, with the name of that extreme."""
 _MERGES_OF_NUMBERS: dict[str, Any] = {"min": min, "max": max, "moments": Moments.merged}
 _TILE_CELLS = 2**13
 
@@ -27,39 +29,67 @@ _TILE_CELLS = 2**13
 class Sums:
     """Arrays with an entry for each bin of `box`, in stored units. One that is left out holds nothing yet.
 
-    - `absent`, `unwritten` and `damaged` count cells. Absent ones are missing, damaged or of weight zero.
+    - `seen`, `absent`, `unwritten` and `damaged` count cells. Absent ones are missing, damaged or of weight zero.
     - `min`, `max` and `total` are of the other cells, as are `weight` and `weighted`, the sum of weight times value.
     - `moments` is a `Moments`.
+    - `whole` is the total of integers in 64 bits, which wraps around but never rounds.
+    - `min_at` and `max_at` are the least coordinate at which the extreme lies, or infinity.
+    - `x`, `xx` and `xy` are the sums of the coordinate, of its square, and of its product with the value.
 
     Where a selection is a single bin, Python's numbers take the place of the arrays. They merge many times quicker.
     """
 
-    box: Box
+    box: BinBox
     arrays: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, bins: Bins, box: Box, arrays: dict[str, Any]) -> "Sums":
+    def of(cls, bins: Bins, box: BinBox, arrays: dict[str, Any]) -> "Sums":
         return cls(box, {name: _as_numbers(name, each) for name, each in arrays.items()} if bins.is_single else arrays)
 
     def add(self, other: "Sums", bins: Bins) -> None:
         """`other` lies within this box, and is not changed."""
         if bins.is_single:
             for name, part in other.arrays.items():
-                ours = self.arrays.get(name)
-                self.arrays[name] = part if ours is None else _MERGES_OF_NUMBERS.get(name, operator.add)(ours, part)
+                if (ours := self.arrays.get(name)) is None:
+                    self.arrays[name] = part
+                elif name in POSITIONS:
+                    self.arrays[name] = float(self._first_position(name, other, ...))
+                else:
+                    self.arrays[name] = _MERGES_OF_NUMBERS.get(name, operator.add)(ours, part)
             return
-        where: Any = tiles.within(other.box, self.box)
+        where = bins.within(other.box, self.box)
+        is_copy = np.ndarray in map(type, where)
+        for name, part in other.arrays.items():
+            if name not in self.arrays:
+                self.arrays[name] = self._empty(name, part, bins)
         with np.errstate(all="ignore"):
             for name, part in other.arrays.items():
-                if (ours := self.arrays.get(name)) is None:
-                    ours = self.arrays[name] = self._empty(name, part, bins)
+                arrays = self.arrays[name] if name == "moments" else [self.arrays[name]]
+                ours = [each[where] for each in arrays]
                 if name == "moments":
-                    _merge_moments([each[where] for each in ours], part)
+                    _merge_moments(ours, part)
+                elif name in POSITIONS:
+                    ours[0][...] = self._first_position(name, other, where)
                 else:
-                    EXTREMES.get(name, np.add)(ours[where], part, out=ours[where], casting="unsafe")
+                    EXTREMES.get(name, np.add)(ours[0], part, out=ours[0], casting="unsafe")
+                for array, merged in zip(arrays, ours if is_copy else (), strict=False):
+                    array[where] = merged
+
+    def _first_position(self, name: str, other: "Sums", where: Any) -> Any:
+        """The extremes themselves must not have been merged yet, so `arrays` lists the positions before them."""
+        extreme = POSITIONS[name]
+        ours, theirs = self.arrays[extreme], other.arrays[extreme]
+        ours, our_place = (each if where is ... else each[where] for each in (ours, self.arrays[name]))
+        is_before = operator.le if extreme == "min" else operator.ge
+        our_place = np.where(is_before(ours, theirs), our_place, np.inf)
+        return np.minimum(our_place, np.where(is_before(theirs, ours), other.arrays[name], np.inf))
 
     def _empty(self, name: str, part: Any, bins: Bins) -> Any:
-        shape = tiles.box_shape(self.box)
+        shape = shape_of(self.box)
+        if name in POSITIONS:
+            return np.full(shape, np.inf)
+        if name == "whole":
+            return np.zeros(shape, np.int64)
         if name == "moments":
             return Moments(*[np.zeros(shape) for _ in part])
         if name in EXTREMES:
@@ -99,7 +129,7 @@ def repeated(cell: Sums, recipe: Recipe, bins: Bins, counts: np.ndarray, kept: n
     `kept` of those have a weight above zero, and `weight` is their total.
     """
     one, some, box = cell.arrays, kept > 0, bins.all_bins
-    arrays: dict[str, Any] = {"unwritten": counts} if "unwritten" in one else {}
+    arrays: dict[str, Any] = {name: counts for name in ("seen", "unwritten") if name in one}
     if one.get("absent"):
         return Sums.of(bins, box, arrays | {"absent": counts})
     arrays["absent"] = counts - kept
@@ -110,6 +140,8 @@ def repeated(cell: Sums, recipe: Recipe, bins: Bins, counts: np.ndarray, kept: n
         if name in one:
             with np.errstate(all="ignore"):
                 arrays[name] = np.where(some, float(one[name]) * times, 0)
+    if "whole" in one:
+        arrays["whole"] = kept * np.int64(one["whole"])
     if "moments" in one:
         arrays["moments"] = Moments(*(np.where(some, each, 0.0) for each in one["moments"]._replace(weight=weight)))
     return Sums.of(bins, box, arrays)

@@ -17,9 +17,14 @@ Indices = tuple[np.ndarray, ...]
 
 def floats(array: Array, key: Any = ..., job: Job | None = None) -> np.ndarray:
     """Physical numbers as doubles, with NaN for any that is missing or damaged."""
-    values = np.ma.filled(array.numbers(array.select(key), "mask", job).astype(np.float64), np.nan)
+    values = as_floats(array.numbers(array.select(key), "mask", job), np.float64)
     # xarray writes a missing duration as the least 64-bit integer.
     return np.where(values == -(2.0**63), np.nan, values) if is_timedelta(array.info) else values
+
+
+def as_floats(numbers: np.ndarray, dtype: Any) -> np.ndarray:
+    """Numbers that were read, with NaN for the masked ones. Floats of that type are not copied."""
+    return np.ma.filled(numbers.astype(dtype, copy=False), np.nan)
 
 
 def as_slice(indices: np.ndarray) -> slice | np.ndarray:

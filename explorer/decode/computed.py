@@ -11,12 +11,30 @@ from explorer.decode.cache import cache
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.plan import Block, Plan
 from explorer.decode.provider import Provider
-from explorer.decode.selection import Pick, as_array
-from explorer.job import Job
+from explorer.decode.selection import Pick, Selection, as_array
+from explorer.job import Job, Share
 from explorer.store.model import Attributes, Dimension, Storage, VariableInfo
 
 Compute = Callable[[tuple[Pick, ...], Job | None], Decoded]
 """Gives the picked cells in storage order, with every axis kept, and marks those that damage has spoilt."""
+
+
+class Watching(Job):
+    """The job of a read that wants to see a block while its long pass is still running."""
+
+    def draft(self, so_far: Callable[[], Piece]) -> None:
+        """`so_far` makes the block's piece from the input that has been read."""
+
+
+def is_watched(job: Job | None) -> bool:
+    """Whether the job that a `Compute` was given wants drafts."""
+    return isinstance(job, _BlockJob) and isinstance(job.whole, Watching)
+
+
+def offer_draft(job: Job | None, so_far: Callable[[], Decoded]) -> None:
+    """For a `Compute` to call, with its own job, as often as it likes."""
+    if isinstance(job, _BlockJob) and isinstance(job.whole, Watching):
+        job.whole.draft(lambda: job.piece_of(so_far()))
 
 
 def computed_info(
@@ -49,7 +67,8 @@ class ComputedChunks:
     """Calls `compute` for the cells that are read. It pickles if `compute` and `inputs` do.
 
     `key` must tell apart all that is computed from the same `inputs`. A read that takes most of a block computes all
-    of it, for the cache. With `whole_chunks` any read does, which suits cells that each cost a long pass.
+    of it, for the cache. With `whole_chunks` any read does. With `keeps_parts`, a smaller read is cached as it is.
+    Both suit cells that each cost a long pass.
     """
 
     def __init__(
@@ -59,10 +78,12 @@ class ComputedChunks:
         key: Hashable,
         inputs: Sequence[Provider],
         whole_chunks: bool = False,
+        keeps_parts: bool = False,
     ) -> None:
         assert info.storage.tile is not None
         self.info, self.shape = info, info.storage.tile
         self._compute, self._inputs, self._whole_chunks = compute, tuple(inputs), whole_chunks
+        self._keeps_parts = keeps_parts
         self.nbytes = math.prod(self.shape) * info.dtype.itemsize
         self.identity: Hashable = (key, self.shape, *(each.identity for each in inputs))
         self.mutable = any(each.mutable for each in inputs)
@@ -76,7 +97,7 @@ class ComputedChunks:
         """Works on the caller's thread, so that the inputs can be decoded on all the others."""
         work, done = getattr(work, "on_host", None) or work, 0
         for block in plan:
-            share = job and _Share(job, done, block.chunk_count, plan.chunk_count)
+            share = _BlockJob(job, done, block.chunk_count, plan.chunk_count) if job else None
             yield Served(work(self._piece(plan, block, keep, share)), block.chunk_count, "CPU")
             done += block.chunk_count
 
@@ -90,16 +111,26 @@ class ComputedChunks:
     def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
         return False
 
-    def _piece(self, plan: Plan, block: Block, keep: bool, job: Job | None) -> Piece:
+    def _piece(self, plan: Plan, block: Block, keep: bool, job: "_BlockJob | None") -> Piece:
         key, picks = (self.identity, block.key), tuple(plan.picks(block))
         if (cached := cache.get(key)) is not None:
             return cached.piece(block)
         whole = tuple(map(_cells_of, block.chunks, self.shape, self.info.shape))
         takes_most = 2 * math.prod(map(len, picks)) >= math.prod(map(len, whole))
-        if keep and not self.mutable and (takes_most or self._whole_chunks):
-            return cache.get_or_load(key, lambda: self._compute(whole, job)).piece(block)
-        found = self._compute(picks, job)
-        return Piece(found.values, found.cells, block.where, found.damage)
+        keep = keep and not self.mutable
+        is_whole = keep and (takes_most or self._whole_chunks)
+
+        def piece_of(found: Decoded) -> Piece:
+            return found.piece(block) if is_whole else Piece(found.values, found.cells, block.where, found.damage)
+
+        if job:
+            job.piece_of = piece_of
+        if is_whole:
+            return piece_of(cache.get_or_load(key, lambda: self._compute(whole, job)))
+        if keep and self._keeps_parts:
+            part = (key, Selection.in_storage_order(picks).key)
+            return piece_of(cache.get_or_load(part, lambda: self._compute(picks, job)))
+        return piece_of(self._compute(picks, job))
 
 
 def _cells_of(chunks: Pick, side: int, length: int) -> Pick:
@@ -110,15 +141,6 @@ def _cells_of(chunks: Pick, side: int, length: int) -> Pick:
     return cells[cells < length]
 
 
-class _Share(Job):
-    """The job of one block, whose progress counts as the block's share of the whole read."""
-
-    def __init__(self, whole: Job, before: int, chunks: int, total: int) -> None:
-        super().__init__()
-        self._whole, self._before, self._chunks, self._total = whole, before, chunks, total
-
-    def check(self) -> None:
-        self._whole.check()
-
-    def report(self, done: int, total: int) -> None:
-        self._whole.report(self._before * total + self._chunks * done, self._total * total)
+class _BlockJob(Share):
+    piece_of: Callable[[Decoded], Piece]
+    """Takes the block's piece from what its `Compute` gives."""

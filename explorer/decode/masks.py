@@ -34,6 +34,6 @@ def filled(values: Any, missing: Any, constant: Any) -> Any:
     if not pattern:
         return (values.view(unsigned) * ~missing).view(values.dtype)
     bits = values.view(unsigned) ^ pattern
-    bits *= ~missing
+    bits = np.multiply(bits, ~missing, out=bits) if bits.shape == missing.shape else bits * ~missing
     bits ^= pattern
     return bits.view(values.dtype)

@@ -175,7 +175,7 @@ def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe
         for name in names
     ]
     if found.damage:
-        facts.append(("left out", found.damage))
+        facts.append(("left out", str(found.damage[0])))
     result = Probe("Box, weighted by area" if weighted else "Box", None, facts)
     if along is None or along in request.shown:
         return result
@@ -193,7 +193,7 @@ def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe
     result.picture = _small_chart(
         request, [result.curves[0].thinned(size[0])], ruler_of(axis, *axis.extent, size[0] / 110), size
     )
-    result.picture.notes += [part.damage for part in parts if part and part.damage][:1]
+    result.picture.notes += [str(part.damage[0]) for part in parts if part and part.damage][:1]
     return result
 
 

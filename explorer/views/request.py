@@ -210,7 +210,6 @@ class Request:
 
 
 def damage_notes(binned: Binned) -> list[str]:
-    # A derived array's own chunks mean nothing to the user: its reason names the file's.
-    texts = [each.reason if each.reason.startswith("the chunk at") else str(each) for each in binned.damage]
+    texts = list(dict.fromkeys(map(str, binned.damage)))
     more = [f"{len(texts) - 2:,} more chunks cannot be read; `h5nc check` lists them."] if len(texts) > 2 else []
     return [text[0].upper() + text[1:] + "." for text in texts[:2]] + more

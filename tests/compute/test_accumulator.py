@@ -9,12 +9,12 @@ import h5py
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import explorer
 from explorer.compute.accumulator import STATISTICS, Accumulator
-from explorer.compute.bins import Bins
+from explorer.compute.bins import Bins, LabelledBins
 from explorer.compute.reduction import reduce_over
 from explorer.decode import cluster, plan
 from explorer.decode.array import Array
@@ -127,6 +127,34 @@ def test_any_bins_and_weights_equal_numpy(fresh, open_array, data, shape, dtype,
     assert_equals_numpy(found, values, np.prod(np.broadcast_arrays(np.ones(values.shape), *weights), axis=0), bins)
 
 
+@given(data=st.data(), shape=shapes, dtype=st.sampled_from(["i1", ">i2", "f4"]), packing=packings)
+@settings(max_examples=30)
+def test_labelled_bins_positions_and_slopes_equal_numpy(fresh, open_array, data, shape, dtype, packing):
+    rng, path = np.random.default_rng(data.draw(st.integers(0, 9))), fresh()
+    values = rng.integers(5, 12, shape).astype(dtype)
+    chunks = data.draw(st.tuples(*(st.integers(1, length) for length in shape)))
+    values = write(path, values, chunks, data.draw(st.sampled_from([1, 0.05])), packing, 5)
+    axis, count = data.draw(st.integers(0, len(shape) - 1)), data.draw(st.integers(1, 5))
+    labels, x = rng.integers(count, size=shape[axis]), np.arange(shape[axis]) ** 2.0
+    bins, array = LabelledBins.along(shape, axis, labels, count), open_array(path)
+    along = x.reshape([-1 if each == axis else 1 for each in range(len(shape))])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "BLOCK_BYTES", data.draw(st.sampled_from([1, 100, 2**20])))
+        found = Accumulator(array, array.select(), bins, STATISTICS).run().results(STATISTICS)
+        placed = ("min_at", "max_at", "slope")
+        found |= Accumulator(array, array.select(), bins, placed, coordinate=along).run().results(placed)
+        if dtype != "f4" and not packing:
+            whole = Accumulator(array, array.select(), bins, ["whole"]).run().exact("whole")
+            np.testing.assert_array_equal(whole, np.nan_to_num(found["sum"]))
+    for at in np.ndindex(bins.shape):
+        line = values[(*at[:axis], slice(None), *at[axis + 1 :])]
+        inside = (labels == at[axis]) & ~np.isnan(line)
+        y, expected = line[inside], of_one_bin(line[inside], np.ones(inside.sum())) | dict.fromkeys(placed, np.nan)
+        expected |= {"min_at": x[inside][y.argmin()], "max_at": x[inside][y.argmax()]} if len(y) else {}
+        expected |= {"slope": np.polyfit(x[inside], y, 1)[0]} if len(y) > 1 else {}
+        assert {name: each[at] for name, each in found.items()} == pytest.approx(expected, abs=1e-9, nan_ok=True)
+
+
 @pytest.mark.parametrize("start", [np.int64(2**62 + 1), np.uint64(2**64 - 99), np.int64(-(2**63)), 1e15], ids=str)
 @pytest.mark.parametrize("chunks", [(1, 3), (4, 2)])
 def test_the_spread_along_an_axis_stays_exact_far_from_zero(tmp_path, open_array, monkeypatch, start, chunks):
@@ -174,7 +202,7 @@ def test_damage_is_left_out_and_marked(tmp_path, open_array):
     found = reduce_over(array, array.select(), (0,), (), STATISTICS)
     assert_equals_numpy(found.values, values, np.ones(values.shape), Bins.over(values.shape, (0,)))
     assert found.cells.tolist() == [[Cell.VALID] * 4 + [Cell.DAMAGED] * 4]
-    assert "[2, 4]" in found.damage
+    assert [each.chunk for each in found.damage] == [(2, 4)]
     with pytest.raises(explorer.DamagedDataError, match=r"\[2, 4\]"):
         reduce_over(array, array.select(), (0,), (), ("mean",), errors="raise")
 

@@ -1,0 +1,262 @@
+"""Lazy, labelled reductions over whole dimensions, and the chunks that they share with reductions over groups."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.compute.accumulator import Accumulator
+from explorer.compute.bins import Bins, LabelledBins
+from explorer.compute.derived import digest
+from explorer.compute.labels import Labels, axis_of
+from explorer.compute.methods import (
+    Method,
+    date_coding,
+    float_type,
+    of_another_quantity,
+    single_cell,
+    true_units,
+    with_shape,
+)
+from explorer.compute.periods import Groups, days_in_year
+from explorer.compute.quantiles import quantiles
+from explorer.compute.statistics import require_numbers
+from explorer.conventions import areas, unit_algebra
+from explorer.conventions.alignment import as_slice, floats, spread
+from explorer.conventions.meaning import Meaning
+from explorer.conventions.roles import earth_role
+from explorer.decode import tiles
+from explorer.decode.array import Array
+from explorer.decode.blocks import Decoded
+from explorer.decode.computed import ComputedChunks, is_watched, offer_draft
+from explorer.decode.selection import Pick, Selection, as_index
+from explorer.errors import ExplorerError, SelectionError
+from explorer.job import Job
+from explorer.store.model import VariableInfo
+
+_CHUNK_CELLS, _MOST_CHUNK_CELLS = 2**20, 2**22
+"""Each chunk of a result takes a pass over its share of the input, and has its running sums in memory meanwhile."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """How some axes of an array are reduced. Calling it computes some cells of the result."""
+
+    array: Array
+    axes: tuple[int, ...]
+    info: VariableInfo
+    """The type and coding of the result."""
+    wanted: tuple[str, ...]
+    finish: Callable[[Accumulator], np.ndarray]
+    sorting: Method | None = None
+    """A median or quantile, which takes the place of `wanted` and `finish`."""
+    groups: Groups | None = None
+    """With these there is one axis, and the result has the groups along it."""
+    weights: Callable[[dict[int, Pick]], Sequence[np.ndarray]] | None = None
+    coordinate: np.ndarray | None = None
+    """Doubles along the only axis. Cells where it is NaN are left out."""
+
+    @classmethod
+    def by(cls, method: Method, array: Array, axes: tuple[int, ...], groups: Groups | None = None) -> "Reduction":
+        method.check(array)
+        if groups:
+            has_empty_bins = not np.bincount(groups.labels + 1, minlength=len(groups.values) + 1)[1:].all()
+        else:
+            has_empty_bins = not all(array.shape[axis] for axis in axes)
+        info = method.info(array, has_empty_bins)
+
+        def finish(found: Accumulator) -> np.ndarray:
+            return method.values(array, found, info, groups is not None)
+
+        return cls(array, axes, info, method.wanted(array), finish, method if method.sorts else None, groups)
+
+    def result(self, key: Hashable, dims: tuple[str, ...]) -> Array:
+        """`dims` names the axes that stay. `key` tells the method from others."""
+        array, kept = self.array, self._kept
+        shape = tuple(len(self.groups.values) if self.groups and at in self.axes else array.shape[at] for at in kept)
+        unit = [1 if axis in self.axes else min(array.chunks.shape[axis], array.shape[axis]) for axis in kept]
+        if self.groups and array.chunks.shape[axis := self.axes[0]] > 1:  # Groups then share chunks of the input.
+            unit[axis] = max(1, _MOST_CHUNK_CELLS // max(1, math.prod(unit)))
+        tile = tiles.grown_tile(shape, tuple(unit), _CHUNK_CELLS // self._share_count)
+        if self._has_shares:
+            shape, tile, dims = (self._share_count, *shape), (self._share_count, *tile), ("quantile", *dims)
+        key = (key, self.axes, array.raw, self.groups and (digest(self.groups.labels), len(self.groups.values)))
+        chunks = ComputedChunks(with_shape(self.info, dims, shape, tile), self, key, [array.chunks], keeps_parts=True)
+        return Array(chunks, False, array.device)
+
+    def __call__(self, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
+        array, shape = self.array, tuple(map(len, picks))
+        kept = dict(zip(self._kept, picks[self._has_shares :], strict=True))
+        inputs = dict(enumerate(map(range, array.shape))) | kept
+        labels = coordinate = None
+        if self.groups:
+            numbers = np.full(len(self.groups.values) + 1, -1, np.int32)
+            numbers[:-1][as_index(kept[self.axes[0]])] = np.arange(len(kept[self.axes[0]]))
+            labels = numbers[self.groups.labels]
+            inputs[self.axes[0]], labels = _as_pick(labels >= 0), labels[labels >= 0]
+        if self.coordinate is not None:
+            known = ~np.isnan(self.coordinate)
+            inputs[self.axes[0]], coordinate = _as_pick(known), spread(self.coordinate[known], self.axes, len(inputs))
+        selection = Selection.in_storage_order(tuple(inputs.values()))
+        count = len(kept[self.axes[0]]) if self.groups else 1
+
+        def shaped(found: Decoded) -> Decoded:
+            cells = None if found.cells is None else np.reshape(found.cells, shape)
+            return Decoded(found.values.astype(self.info.dtype, copy=False).reshape(shape), cells, found.damage)
+
+        if method := self.sorting:
+            shares = [method.shares[each] for each in (picks[0] if self._has_shares else [0])]
+            skips = method.skipna is not False
+            return shaped(quantiles(array, selection.picks, self.axes, shares, skips, job, labels, count))
+        if labels is None:
+            bins = Bins.over(selection.picked_shape, self.axes)
+        else:
+            bins = LabelledBins.along(selection.picked_shape, self.axes[0], labels, count)
+        wanted = (*self.wanted, "seen") if is_watched(job) else self.wanted
+        found = Accumulator(array, selection, bins, wanted, self.weights(kept) if self.weights else (), coordinate)
+
+        def so_far() -> Decoded:
+            return shaped(Decoded(self.finish(found), found.cells(), found.damage))
+
+        for _ in found.steps("mask", job):
+            offer_draft(job, so_far)
+        return so_far()
+
+    @property
+    def _kept(self) -> list[int]:
+        return [axis for axis in range(len(self.array.shape)) if self.groups or axis not in self.axes]
+
+    @property
+    def _has_shares(self) -> bool:
+        return bool(self.sorting and isinstance(self.sorting.q, tuple))
+
+    @property
+    def _share_count(self) -> int:
+        return len(self.sorting.shares) if self.sorting else 1
+
+
+def over(array: Array, method: Method, dim: Any = None) -> Array:
+    """Reduces over one dimension, several, or with None all of them, and drops them."""
+    names = range(len(array.shape)) if dim is None or dim is ... else dim if isinstance(dim, list | tuple) else [dim]
+    axes = tuple(sorted({axis_of(array, each) for each in names}))
+    reduction, (labels, gone) = Reduction.by(method, array, axes), _without(array, axes)
+    labels = method.labelled(array, labels, " ".join(f"{each}:" for each in gone))
+    return attach(labels, reduction.result(method, labels.dims))
+
+
+def area_mean(array: Array) -> Array:
+    """The mean over the horizontal dimensions, with each cell weighted by its area."""
+    method, meaning = Method("mean"), Meaning.of(array)
+    stated = areas.stated_areas(array)
+    on_earth = [axis for each in meaning.coords.every if earth_role(each.array.info) for axis in each.long_axes]
+    single = [axis for axis, each in meaning.coords.on_axes.items() if earth_role(each.info)]
+    found = meaning.places.horizontal if meaning.places else (stated.long_axes if stated else ()) or on_earth
+    axes = tuple(sorted({*found, *single}))
+    if not axes:
+        raise ExplorerError(f"{array.label} has no horizontal dimension to take an area mean over")
+    first_cell = {axis: range(1) for axis in range(len(array.shape))}
+    if (
+        math.prod(array.shape[axis] for axis in axes) > 1
+        and all(array.shape)
+        and not meaning.area_weights(axes, first_cell)
+    ):
+        dims = [array.dims[axis].name for axis in axes]
+        raise ExplorerError(
+            f"{array.label}: the file does not tell the areas of its cells; mean({dims}) weighs them alike"
+        )
+
+    def weights(picks: dict[int, Pick]) -> list[np.ndarray]:
+        # Equal weights, as those of evenly spaced longitudes are, would only cost time.
+        given = meaning.area_weights(axes, picks) if all(array.shape) else []
+        return [each for each in given if not (each.min() > 0 and each.max() <= each.min() * (1 + 1e-13))]
+
+    reduction, labels = replace(Reduction.by(method, array, axes), weights=weights), _without(array, axes)[0]
+    sources = [each.array.identity for each in (*meaning.coords.every, *([stated] if stated else []))]
+    labels = method.labelled(array, labels, "area:")
+    return attach(labels, reduction.result(("area_mean", *sources), labels.dims))
+
+
+def place_of_extreme(array: Array, extreme: str, dim: Any = None) -> Array:
+    """The coordinate at which the "min" or the "max" first lies along one dimension, or without one the index."""
+    require_numbers(array, f"idx{extreme}")
+    axis, name = _only_axis(array, dim, f"idx{extreme}"), f"{extreme}_at"
+    coordinate = _coordinate(array, axis)
+    places = coordinate.numbers(coordinate.select()) if coordinate else np.arange(array.shape[axis])
+    blank = np.float64(np.nan) if places.dtype.kind == "f" else np.int64(np.iinfo(np.int64).min)
+    places = np.append(np.ma.filled(places.astype(blank.dtype), blank), blank)
+    coding = (date_coding(coordinate) if coordinate else {}) | ({} if np.isnan(blank) else {"_FillValue": blank})
+
+    def finish(found: Accumulator) -> np.ndarray:
+        return np.asarray(places[np.nan_to_num(found.results([name])[name], nan=-1, posinf=-1).astype(np.int64)])
+
+    positions = np.arange(array.shape[axis], dtype=np.float64)
+    reduction = Reduction(array, (axis,), single_cell(blank.dtype, coding), (name,), finish, coordinate=positions)
+    labels, (along,) = _without(array, (axis,))
+    labels = of_another_quantity(
+        array, labels, f"{along} of the {extreme}imum of", true_units(coordinate) if coordinate else ""
+    )
+    values = reduction.result((name, digest(places), repr(coding)), labels.dims)
+    return attach(labels, values, coordinate.info.name if coordinate else along)
+
+
+def trend(array: Array, dim: Any = None) -> Array:
+    """The slope of the least-squares line along one dimension: per year for dates, else per unit of the coordinate."""
+    require_numbers(array, "a trend")
+    axis = time_axis(array) if dim is None else axis_of(array, dim)
+    coordinate, dtype = _coordinate(array, axis), float_type(array)
+    x, per = (floats(coordinate), true_units(coordinate)) if coordinate else (np.arange(array.shape[axis]) * 1.0, "1")
+    x[~np.isfinite(x)] = np.nan
+    if coordinate and coordinate.time:
+        x[x == -(2.0**63)] = np.nan
+    x -= np.nanmean(x) if not np.isnan(x).all() else 0  # Its squares would otherwise cancel.
+    if coordinate and coordinate.time:
+        x, per = x * (coordinate.time.unit_ns / 86_400e9 / days_in_year(coordinate.time)), "year"
+
+    def finish(found: Accumulator) -> np.ndarray:
+        return found.results(["slope"], dtype)["slope"]
+
+    reduction = Reduction(array, (axis,), single_cell(dtype), ("slope",), finish, coordinate=x)
+    units = unit_algebra.product(("1" if array.dtype == bool else true_units(array), 1), (per, -1))
+    labels = of_another_quantity(array, _without(array, (axis,))[0], "trend of", units)
+    return attach(labels, reduction.result(("trend", digest(x)), labels.dims))
+
+
+def time_axis(array: Array) -> int:
+    found = [axis for axis, each in Meaning.of(array).coords.on_axes.items() if each.time]
+    if len(found) != 1:
+        raise SelectionError(f"{array.label} has {'several time axes' if found else 'no time axis'}; name a dimension")
+    return found[0]
+
+
+def attach(labels: Labels, values: Array, name: str | None = None) -> Array:
+    return labels.attach(values, [dim.name for dim in values.dims], name)
+
+
+def _without(array: Array, axes: tuple[int, ...]) -> tuple[Labels, list[str]]:
+    """Its labels once these axes are gone, and the names of those."""
+    labels = Labels.of(array)
+    gone = list(dict.fromkeys(labels.dims[axis] for axis in axes))
+    kept = tuple(dim for axis, dim in enumerate(labels.dims) if axis not in axes)
+    return replace(labels.without(*(dim for dim in gone if dim not in kept)), dims=kept), gone
+
+
+def _only_axis(array: Array, dim: Any, purpose: str) -> int:
+    if dim is None and len(array.shape) != 1:
+        raise SelectionError(f"{array.label}: {purpose} needs the name of one dimension")
+    return axis_of(array, 0 if dim is None else dim)
+
+
+def _coordinate(array: Array, axis: int) -> Array | None:
+    found = Meaning.of(array).coords.on_axes.get(axis)
+    if found is None and array.dims[axis].scale == array.path:
+        found = array.sibling(array.path)
+    if found and not (found.numeric and found.shape == (array.shape[axis],)):
+        raise ExplorerError(f"{array.label}: its coordinate {found.info.name} is not one number for each cell")
+    return found
+
+
+def _as_pick(chosen: np.ndarray) -> Pick:
+    cells = as_slice(np.flatnonzero(chosen))
+    return range(cells.start, cells.stop) if isinstance(cells, slice) else cells

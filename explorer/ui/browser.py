@@ -203,7 +203,7 @@ class StoreBrowser(Component[BrowserState]):
                 return []
             whole = f"Join the files of {current or os.path.basename(folder.top)} along time"
             return [
-                {"name": name, "label": "all files", "about": whole}
+                {"name": name, "label": "Open as one series", "about": whole}
                 if name == (current or ".")
                 else {"name": name, "label": name.rpartition("/")[2], "about": f"Join {name} along time"}
                 for name in folder.series_in(current)

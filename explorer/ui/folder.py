@@ -97,10 +97,7 @@ class Folder:
         return [each.name for each in entries if not each.is_folder and each.name != name][:400]
 
     def series_in(self, name: str) -> list[str]:
-        """What can be opened as a series in a folder: a glob for each of several runs of files, and then the folder.
-
-        A series has the variables of its first file, so t2m_*.nc and u10_*.nc are each a series of their own.
-        """
+        """What can be opened as a series in a folder: the folder, and a glob for each of several runs of files."""
         entries = self.entries(name)
         files = [each.name.rpartition("/")[2] for each in entries if not each.is_folder]
         # A folder of years is one series, but the top folder's subfolders need have nothing in common.
@@ -113,7 +110,7 @@ class Folder:
         for parts, members in [each for each in runs.items() if len(each[1]) > 1][:_MOST_RUNS]:
             star_suffices = len(fnmatch.filter(files, "*".join(parts))) == len(members)
             patterns.append(f"{glob.escape(name)}/{('*' if star_suffices else '[0-9]*').join(parts)}".lstrip("/"))
-        return [*patterns, name or "."] if len(patterns) > 1 else [name or "."]
+        return [name or ".", *patterns] if len(patterns) > 1 else [name or "."]
 
     def _entry(self, folder: str, each: os.DirEntry[str], wanted: bool) -> Entry | None:
         name = f"{folder}/{each.name}".lstrip("/")

@@ -42,7 +42,7 @@ def test_a_folder_of_subfolders_offers_what_is_in_the_one_that_is_open(page, arc
     expect(app.get_by_role("slider")).to_have_attribute("max", "2")
     expect(app.item("/other", "Files")).to_have_attribute("aria-expanded", "true")
     app.item("/era [5]", "Files").click()
-    expect(app.locator(".series button")).to_have_text(["t2m_*.nc", "u10_*.nc", "all files"])
+    expect(app.locator(".runs button")).to_have_text(["t2m_*.nc", "u10_*.nc"])
     app.get_by_role("button", name="u10_*.nc").click()
     expect(app.item("/u10")).to_be_visible()
     expect(app.get_by_role("slider")).to_have_attribute("max", "5")
@@ -77,8 +77,8 @@ def test_a_workspace_opens_before_anything_is_drawn(page, archive, tmp_path):
     [
         ("a.nc", []),
         ("day1.nc day2.nc notes.nc", ["."]),
-        ("u10_2020-01.nc u10_2020-02.nc u100_2020-01.nc u100_2020-02.nc", ["u10_*.nc", "u100_*.nc", "."]),
-        ("t_1.nc t_2.nc t_max_1.nc t_max_2.nc", ["t_[0-9]*.nc", "t_max_*.nc", "."]),
+        ("u10_2020-01.nc u10_2020-02.nc u100_2020-01.nc u100_2020-02.nc", [".", "u10_*.nc", "u100_*.nc"]),
+        ("t_1.nc t_2.nc t_max_1.nc t_max_2.nc", [".", "t_[0-9]*.nc", "t_max_*.nc"]),
     ],
 )
 def test_runs_of_files_are_told_apart(tmp_path, names, expected):

@@ -22,7 +22,7 @@ export function render({ model }) {
   const contents = new Rows("contents", "Contents", NODE_ROW_PX, send);
   const found = new Rows("found", "Search results", NODE_ROW_PX, send);
 
-  const series = h(".series");
+  const series = h("div");
   const folder = h("details.folder", { open: true }, h("summary", {}, "Files"), files.element, series);
   folder.addEventListener("toggle", () => {
     if (folder.open) send({ action: "list_files" });
@@ -46,7 +46,6 @@ export function render({ model }) {
     files.show(state.files ?? {});
   });
   channel.watch(["series"], ({ series: offers = [] }) => {
-    series.classList.toggle("several", offers.length > 1);
     fillIfChanged(series, offers, () => seriesButtons(offers, send));
   });
   channel.watch(["contents"], (state) => {
@@ -63,16 +62,14 @@ export function render({ model }) {
 }
 
 /**
- * @param {SeriesOffer[]} offers
+ * @param {SeriesOffer[]} offers The whole folder comes first.
  * @param {(action: BrowserAction) => void} send
  */
 function seriesButtons(offers, send) {
-  const several = offers.length > 1;
-  const buttons = offers.map(({ name, label, about }) => {
-    const onclick = () => send({ action: "series", name });
-    return h("button.flat", { title: about, onclick }, several ? label : "Open as one series");
-  });
-  return [several && h("span", {}, "Open as one series:"), buttons];
+  const [whole, ...runs] = offers.map(({ name, label, about }) =>
+    h("button.flat", { title: about, onclick: () => send({ action: "series", name }) }, label),
+  );
+  return [whole && h(".series", {}, whole), runs.length > 0 && h(".runs", {}, "Or join only", runs)];
 }
 
 /**

@@ -13,6 +13,8 @@ const PATIENCE_MS = 120; // A slower frame is overtaken by the next position.
 class SliderRow {
   /** The coordinate on screen, which comes back when the user leaves the text box. */
   coordinate = "";
+  /** The characters that the text box has room for. */
+  longest = 10;
   count = h("span.count");
 
   /**
@@ -33,7 +35,7 @@ class SliderRow {
     });
     this.input.addEventListener("input", () => on.slide(this.input.valueAsNumber));
     const title = "Type a date or a coordinate, or #index";
-    this.text = h("input.position", { type: "text", size: 16, "aria-label": `Go to ${name}`, title });
+    this.text = h("input.position", { type: "text", "aria-label": `Go to ${name}`, title });
     this.text.addEventListener("focus", () => this.text.select());
     this.text.addEventListener("blur", () => {
       this.text.value = this.coordinate;
@@ -66,7 +68,8 @@ class SliderRow {
     this.coordinate = coordinate;
     if (!focusWithin(this.text)) this.text.value = coordinate;
     // It only ever widens, so that the slider stays still while it is dragged.
-    this.text.size = Math.max(this.text.size, Math.min(LONGEST_POSITION, coordinate.length));
+    this.longest = Math.max(this.longest, Math.min(LONGEST_POSITION, coordinate.length));
+    this.text.style.width = `calc(${this.longest}ch + 22px)`;
     this.input.setAttribute("aria-valuenow", String(position));
     this.input.setAttribute("aria-valuetext", coordinate);
     this.count.textContent = `${position} / ${this.length - 1}`;

@@ -11,7 +11,7 @@ _LONGEST_TEXT = 20_000
 _MOST_ITEMS = 100
 
 
-def value_text(value: Any, longest: int = _LONGEST_TEXT) -> str:
+def value_text(value: Any, longest: int = _LONGEST_TEXT, most_items: int = _MOST_ITEMS) -> str:
     """A number in the fewest digits that tell it from its neighbours; anything else, cut to `longest`."""
     if value is None or value is np.ma.masked:
         return "missing"
@@ -22,8 +22,8 @@ def value_text(value: Any, longest: int = _LONGEST_TEXT) -> str:
         whole = f"({', '.join(value_text(value[name], longest) for name in names)})" if names else value.tobytes().hex()
     elif isinstance(value, np.ndarray | list):
         items = value.reshape(-1) if isinstance(value, np.ndarray) else value
-        whole = ", ".join(value_text(each, longest) for each in items[:_MOST_ITEMS])
-        whole += f", … ({len(items):,} values)" if len(items) > _MOST_ITEMS else ""
+        whole = ", ".join(value_text(each, longest) for each in items[:most_items])
+        whole += f", … ({len(items):,} values)" if len(items) > most_items else ""
     else:
         whole = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     return whole if len(whole) <= longest else f"{whole[:longest]}… ({len(whole):,} characters)"

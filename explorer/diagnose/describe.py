@@ -1,27 +1,34 @@
 """A node in words. The inspector, `h5nc info` and the notebook's repr all show these."""
 
+import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from explorer.decode import codecs, text
+from explorer.decode import text
 from explorer.decode.array import Array
 from explorer.decode.recipe import Rule
 from explorer.decode.value_text import value_text
-from explorer.diagnose.encoding import encoding_of
+from explorer.diagnose.encoding import encoding_of, filter_text
+from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
-from explorer.store.model import Filter, NodeInfo, VariableInfo, text_attribute
+from explorer.store.hdf5.contract import Declaration
+from explorer.store.model import NodeInfo, VariableInfo, text_attribute
 from explorer.wording import dtype_text, shape_text, size_text
 
-_MOST_FIELDS = 100
-_MOST_ROWS = 2000
+MOST_ROWS = 2000
+_CHARACTERS_A_VALUE = 10
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     rows: list[tuple[str, str]]
+    types: dict[str, str] = field(default_factory=dict)
+    """The stored type and shape of each row that is an attribute."""
 
 
 def shown_shape(info: VariableInfo) -> tuple[int, ...] | None:
@@ -47,29 +54,37 @@ def summary_line(info: NodeInfo) -> str:
     return "  ".join(part for part in parts if part)
 
 
-def sections(snapshot: Snapshot, info: NodeInfo) -> list[Section]:
-    """Reads metadata only."""
+def sections(snapshot: Snapshot, info: NodeInfo, longest: int | None = None) -> list[Section]:
+    """Reads metadata only. A list shows its first 100 values, or with `longest` about that many characters."""
+    as_text: Callable[[Any], str] = value_text
+    if longest:
+        as_text = functools.partial(value_text, longest=longest, most_items=longest // _CHARACTERS_A_VALUE)
+    declared = _declaration(snapshot, info)
     general = [(name, value) for name, value in (("Link to", info.link), ("Problem", info.problem)) if value]
     found = []
     if isinstance(info, VariableInfo):
         array = Array.at(snapshot, info.path)
         found = [
-            Section("Dimensions", _dimensions(array)),
-            Section("Values", _values(array)),
-            Section("Storage", _storage(array)),
+            Section("Dimensions", _dimensions(array, declared)),
+            Section("Values", _values(array, declared, as_text)),
+            Section("Storage", _storage(array, as_text)),
         ]
     elif info.path == "/":
         general += [
             ("Format", snapshot.remember("format", snapshot.reader.format)),
             ("Size", size_text(snapshot.version.size)),
         ]
-    attrs = [(name, value_text(value)) for name, value in list(info.attrs.items())[:_MOST_ROWS]]
-    if len(info.attrs) > _MOST_ROWS:
-        attrs.append(("…", f"{len(info.attrs) - _MOST_ROWS:,} more"))
+    elif info.kind == "type" and declared.dtype is not None:
+        general += [("Defines", declared.type_name), *_parts(declared.dtype, declared.enum, as_text)]
+    listed = list(info.attrs.items())[:MOST_ROWS]
+    attrs = [(name, as_text(value)) for name, value in listed]
+    types = {name: _attribute_type(value, declared.attributes.get(name)) for name, value in listed}
+    if len(info.attrs) > MOST_ROWS:
+        attrs.append(("…", f"{len(info.attrs) - MOST_ROWS:,} more"))
     everything = [
         Section("File" if info.path == "/" else info.kind.capitalize(), general),
         *found,
-        Section("Attributes", attrs),
+        Section("Attributes", attrs, types),
     ]
     return [section for section in everything if section.rows]
 
@@ -82,14 +97,32 @@ def rule_text(rule: Rule) -> str:
     )
 
 
-def _dimensions(array: Array) -> list[tuple[str, str]]:
+def _declaration(snapshot: Snapshot, info: NodeInfo) -> Declaration:
+    if not snapshot.hdf5 or info.kind == "link":
+        return Declaration({})
+    try:
+        return snapshot.remember(("declaration", info.path), functools.partial(snapshot.hdf5.declaration, info.path))
+    except ExplorerError:
+        return Declaration({})  # All else that is known of a damaged object is still worth showing.
+
+
+def _attribute_type(value: Any, declared: tuple[str, tuple[int, ...] | None] | None) -> str:
+    """Where the format declares no more than the value shows, the value tells."""
+    values = np.asarray(value if declared is None else 0)
+    name, shape = declared or ("text" if values.dtype.kind in "OSU" else dtype_text(values.dtype), values.shape)
+    return name if shape == () else f"{name}, empty" if shape is None else f"{name} [{shape_text(shape)}]"
+
+
+def _dimensions(array: Array, declared: Declaration) -> list[tuple[str, str]]:
     if array.info.null:
         return [("Shape", "empty (null dataspace)")]
+    maxima = dict(enumerate(declared.maximum_shape))
     return [
         (
             dim.name if dim.named else f"dim_{axis}",
             f"{length:,}"
             + (", unlimited" if dim.unlimited else "")
+            + (f", at most {most:,}" if (most := maxima.get(axis)) and most > length else "")
             + (f" ({stored:,} written)" if stored != length else ""),
         )
         for axis, (dim, length, stored) in enumerate(
@@ -98,7 +131,7 @@ def _dimensions(array: Array) -> list[tuple[str, str]]:
     ]
 
 
-def _values(array: Array) -> list[tuple[str, str]]:
+def _values(array: Array, declared: Declaration, as_text: Callable[[Any], str]) -> list[tuple[str, str]]:
     info, recipe = array.info, array.recipe
     order = encoding_of(array)["byte_order"]
     stored = info.type_name + (f", {order}-endian" if order else "")
@@ -106,9 +139,11 @@ def _values(array: Array) -> list[tuple[str, str]]:
         stored += ", read as unsigned"
     physical = "date" if array.time else "text" if array.encoding else dtype_text(array.dtype)
     rows = [("Stored type", stored), ("Physical type", physical)]
-    rows += [(f"Field {name}", _field_text(info.dtype[name])) for name in (info.dtype.names or ())[:_MOST_FIELDS]]
-    if info.enum:
-        rows.append(("Members", value_text([f"{name} = {code}" for name, code in info.enum.items()])))
+    if declared.named_type:
+        rows.append(("Named type", declared.named_type))
+    if declared.precision:
+        rows.append(("Precision", "{} bits, from bit {}".format(*declared.precision)))
+    rows += _parts(info.dtype, info.enum, as_text)
     if recipe.packed:
         scale = "" if recipe.scale is None else f" × {recipe.scale!s}"
         offset = "" if recipe.offset is None else f" {'−' if recipe.offset < 0 else '+'} {abs(recipe.offset)!s}"
@@ -122,11 +157,16 @@ def _values(array: Array) -> list[tuple[str, str]]:
     return rows + [("Note", note) for note in array.notes]
 
 
+def _parts(dtype: np.dtype, enum: dict[str, int] | None, as_text: Callable[[Any], str]) -> list[tuple[str, str]]:
+    rows = [(f"Field {name}", _field_text(dtype[name])) for name in (dtype.names or ())[:MOST_ROWS]]
+    return [*rows, ("Members", as_text([f"{name} = {code}" for name, code in enum.items()]))] if enum else rows
+
+
 def _field_text(dtype: np.dtype) -> str:
     return f"{shape_text(dtype.shape)} of {dtype_text(dtype.base)}" if dtype.shape else dtype_text(dtype.base)
 
 
-def _storage(array: Array) -> list[tuple[str, str]]:
+def _storage(array: Array, as_text: Callable[[Any], str]) -> list[tuple[str, str]]:
     storage, encoding = array.info.storage, encoding_of(array)
     stored, logical = encoding["stored_bytes"], encoding["logical_bytes"]
     rows: list[tuple[str, str]] = [("Layout", "in memory" if storage.layout == "memory" else storage.layout)]
@@ -134,7 +174,7 @@ def _storage(array: Array) -> list[tuple[str, str]]:
         rows.append(("Chunk shape", f"{shape_text(storage.chunks)} ({size_text(array.chunks.nbytes)})"))
         rows.append(("Chunks", f"{encoding['chunk_count']:,}"))
     if storage.layout != "memory":
-        rows.append(("Filters", " → ".join(map(_filter_text, storage.filters)) or "none"))
+        rows.append(("Filters", " → ".join(map(filter_text, storage.filters)) or "none"))
     if array.info.dtype.hasobject:
         rows.append(("Stored size", f"{size_text(stored)}, without the variable-length parts"))
     else:
@@ -143,13 +183,5 @@ def _storage(array: Array) -> list[tuple[str, str]]:
     if storage.fill is not None:
         rows.append(("Unwritten cells", value_text(storage.fill, 200)))
     if storage.sources:
-        rows.append(("Sources", value_text([path.rpartition("/")[2] for path in storage.sources])))
+        rows.append(("Sources", as_text([path.rpartition("/")[2] for path in storage.sources])))
     return [*rows, ("Decoded by", encoding["decoder"])]
-
-
-def _filter_text(each: Filter) -> str:
-    if each.id in (codecs.DEFLATE, codecs.ZSTD) and each.options:
-        return f"{each.name} {np.uint32(each.options[0]).view(np.int32)}"
-    if each.id == codecs.BITSHUFFLE and len(each.options) > 4:
-        return each.name + {2: "-LZ4", 3: "-zstd"}.get(each.options[4], "")
-    return each.name

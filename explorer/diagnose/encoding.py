@@ -8,7 +8,11 @@ from explorer.decode.array import Array
 from explorer.store.chunk_index import chunk_grid
 from explorer.store.model import Filter
 
-_NOT_COMPRESSORS = (codecs.SHUFFLE, codecs.FLETCHER32, 5, 6)
+_SZIP, _NBIT, _SCALE_OFFSET, _BZIP2, _BLOSC, _BLOSC2 = 4, 5, 6, 307, 32001, 32026
+_NOT_COMPRESSORS = (codecs.SHUFFLE, codecs.FLETCHER32, _NBIT, _SCALE_OFFSET)
+_BLOSC_CODECS = dict(enumerate(("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd")))
+_BLOSC_FILTERS = dict(enumerate(("no shuffle", "byte shuffle", "bit shuffle", "delta", "truncated precision")))
+_SZIP_NEAREST_NEIGHBOUR = 32
 _CF_KEYS = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "_Encoding")
 
 
@@ -61,8 +65,30 @@ def byte_order(array: Array) -> str | None:
     return "mixed" if len(orders) > 1 else {"<": "little", ">": "big"}[orders.pop()] if orders else None
 
 
+def filter_text(each: Filter) -> str:
+    """Its name, and the parameters that the writer chose."""
+    name, options = each.name, each.options
+    if each.id in (codecs.DEFLATE, codecs.ZSTD, _BZIP2) and options:
+        return f"{name} {_level(each)}"
+    if each.id == codecs.BITSHUFFLE and len(options) > 4:
+        return name + {2: "-LZ4", 3: "-zstd"}.get(options[4], "")
+    if each.id in (_BLOSC, _BLOSC2) and len(options) > 5:
+        codec = options[6] if len(options) > 6 else 0
+        first = _BLOSC_FILTERS.get(options[5], f"filter {options[5]}")
+        return f"{name} ({_BLOSC_CODECS.get(codec, f'codec {codec}')} {_level(each)}, {first})"
+    if each.id == _SZIP and len(options) > 1:
+        coding = "nearest neighbour" if options[0] & _SZIP_NEAREST_NEIGHBOUR else "entropy coding"
+        return f"{name} ({coding}, {options[1]} pixels a block)"
+    if each.id == _SCALE_OFFSET and len(options) > 1:
+        kept = f"{options[1]} decimal digits" if options[0] == 0 else f"{options[1] or 'the fewest lossless'} bits"
+        return f"{name} ({kept})"
+    return name
+
+
 def _level(compressor: Filter | None) -> int:
-    place = {codecs.DEFLATE: 0, codecs.ZSTD: 0, 307: 0, 32001: 4, 32026: 4}.get(compressor.id) if compressor else None
+    place = (
+        {codecs.DEFLATE: 0, codecs.ZSTD: 0, _BZIP2: 0, _BLOSC: 4, _BLOSC2: 4}.get(compressor.id) if compressor else None
+    )
     if compressor is None or place is None or place >= len(compressor.options):
         return 0
     level = compressor.options[place]

@@ -7,9 +7,8 @@ import numpy as np
 
 from explorer.decode.array import Array
 from explorer.decode.device import Device
-from explorer.decode.value_text import value_text
+from explorer.diagnose import describe
 from explorer.diagnose.check.files import check
-from explorer.diagnose.describe import sections
 from explorer.diagnose.diff.difference import Difference
 from explorer.diagnose.diff.files import merged_tree
 from explorer.diagnose.explain.chunk_map import chunk_map
@@ -38,7 +37,8 @@ from explorer.write.encoders import ENCODERS
 from explorer.write.settings import Settings
 
 _MOST_ITEMS = 200
-_MOST_CHARACTERS = 1_000_000
+_MOST_CHARACTERS, _FEWEST_SHARES = 1_000_000, 10
+"""The values of a node's attributes share this many characters, and none takes more than one share."""
 _TREEMAP_ASPECT = 1.0
 _SHARE_COLOURS = ("#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#e15759", "#76b7b2", "#9c755f")
 
@@ -62,11 +62,14 @@ def items(rows: list[Item]) -> Block:
 
 
 def details(snapshot: Snapshot, node: NodeInfo) -> list[Section]:
-    found = sections(snapshot, node)
-    longest = _MOST_CHARACTERS // max(1, sum(len(section.rows) for section in found))
+    longest = _MOST_CHARACTERS // max(_FEWEST_SHARES, min(len(node.attrs), describe.MOST_ROWS))
+
+    def label(section: describe.Section, name: str) -> str:
+        return "\n".join(filter(None, (" ".join(name[:300].splitlines()), section.types.get(name))))
+
     return [
-        (section.title, [facts([(name[:300], value_text(value, longest)) for name, value in section.rows])])
-        for section in found
+        (section.title, [facts([(label(section, name), value) for name, value in section.rows])])
+        for section in describe.sections(snapshot, node, longest)
     ]
 
 

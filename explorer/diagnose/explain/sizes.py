@@ -2,13 +2,14 @@
 
 import bisect
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.file import Snapshot
+from explorer.series.source import SeriesSource
+from explorer.store.file import File, Snapshot
 from explorer.store.model import VariableInfo, lineage, parent
 from explorer.store.tree import every_node
 
@@ -16,6 +17,8 @@ Rectangle = tuple[float, float, float, float]
 """Left, top, width and height within the unit square."""
 _Member = tuple[str, str, str | None, int]
 """The first four fields of a `Share`."""
+_Space = tuple[dict[str, int], dict[tuple[str, str], int]]
+"""The bytes of each variable by its path, and of all else by its name and kind."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Share:
     name: str
     """Its label."""
     kind: str
-    """One of "group", "variable", "others", "metadata", "user block", "unused" and "heap"."""
+    """One of "group", "variable", "others", "metadata", "user block", "unused", "heap" and "unreadable"."""
     path: str | None
     """The node to select, if there is one."""
     stored_bytes: int
@@ -58,7 +61,7 @@ def sizes(snapshot: Snapshot, group: str = "/", most: int = 300, aspect: float =
             members[parent(path)].append(
                 (path.rpartition("/")[2], "variable" if path in stored else "group", path, size)
             )
-    members["/"] += [(name, kind, None, size) for name, kind, size in overheads if size > 0]
+    members["/"] += [(name, kind, None, size) for (name, kind), size in overheads.items() if size > 0]
     whole = sum(size for *_, size in members[group])
 
     def build(name: str, kind: str, path: str | None, size: int, area: Rectangle) -> Share:
@@ -79,17 +82,46 @@ def sizes(snapshot: Snapshot, group: str = "/", most: int = 300, aspect: float =
     return build(snapshot.name if group == "/" else group, "group", group, whole, (0.0, 0.0, 1.0, 1.0))
 
 
-def _space(snapshot: Snapshot, job: Job | None) -> tuple[dict[str, int], list[tuple[str, str, int]]]:
+def _space(snapshot: Snapshot, job: Job | None) -> _Space:
     size, reader = snapshot.version.size, snapshot.reader
+    if isinstance(snapshot.source, SeriesSource):
+        return _space_of_series(snapshot, snapshot.source, job or Job())
     if snapshot.hdf5:
-        stored, metadata, user_block, uses_heap = snapshot.hdf5.space()
+        stored, metadata, user_block, uses_heap, unreadable = snapshot.hdf5.space()
     else:
         infos = [node for node in every_node(snapshot, job) if isinstance(node, VariableInfo)]
         stored = {info.path: count for info in infos if (count := reader.stored_bytes(info.path))}
-        metadata, user_block, uses_heap = min([size, *(info.storage.offset or size for info in infos)]), 0, False
+        metadata = min([size, *(info.storage.offset or size for info in infos)])
+        user_block, uses_heap, unreadable = 0, False, ()
     rest = ("variable-length data and unused", "heap") if uses_heap else ("unused", "unused")
+    if unreadable:
+        names = ", ".join(unreadable[:3]) + (f" and {len(unreadable) - 3:,} more" if len(unreadable) > 3 else "")
+        rest = f"unreadable ({names}), {rest[0]}", "unreadable"
     left = size - sum(stored.values()) - metadata - user_block
-    return stored, [("metadata", "metadata", metadata), ("user block", "user block", user_block), (*rest, left)]
+    return stored, {("metadata", "metadata"): metadata, ("user block", "user block"): user_block, rest: left}
+
+
+def _space_of_series(snapshot: Snapshot, source: SeriesSource, job: Job) -> _Space:
+    """Adds up the files, since one does not tell how well the others compress."""
+    variables = {node.path for node in every_node(snapshot, job)}
+    stored: Counter[str] = Counter()
+    overheads: Counter[tuple[str, str]] = Counter()
+    files = source.files()
+    for done, member in enumerate(files):
+        job.report(done, len(files))
+        try:
+            own, own_overheads = File(member, source.confinement).consistently(lambda each: _space(each, None))
+        except ExplorerError:
+            version = source.version_of(member)
+            overheads["unreadable files", "unreadable"] += version.size if version else 0
+            continue
+        overheads.update(own_overheads)
+        for path, size in own.items():
+            if path in variables:
+                stored[path] += size
+            else:
+                overheads["variables that are not in the series", "others"] += size
+    return stored, overheads
 
 
 def _split(weights: list[int], area: Rectangle, aspect: float) -> list[Rectangle]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from explorer.store.definition import Definition
 from explorer.store.model import QuickScan, Reader, ScanDepth
 
@@ -29,6 +31,25 @@ class Space(NamedTuple):
     user_block_bytes: int
     has_heap_values: bool
     """Whether some values have variable length. They lie in a heap, whose size libhdf5 does not report."""
+    unreadable: tuple[str, ...]
+    """The paths of the objects that are too damaged to measure."""
+
+
+class Declaration(NamedTuple):
+    """What the file declares of an object, beyond what reading its values needs."""
+
+    attributes: dict[str, tuple[str, tuple[int, ...] | None]]
+    """Each one's type and shape. The shape of a null dataspace is None."""
+    type_name: str = ""
+    """Set for a committed type, as are `dtype` and `enum`."""
+    dtype: np.dtype | None = None
+    enum: dict[str, int] | None = None
+    named_type: str = ""
+    """The path of the committed type that a dataset has."""
+    precision: tuple[int, int] | None = None
+    """The bits that a number uses, and the first of them, if it does not use all."""
+    maximum_shape: tuple[int | None, ...] = ()
+    """None stands for unlimited."""
 
 
 class Hdf5Contract(Reader, Protocol):
@@ -38,6 +59,8 @@ class Hdf5Contract(Reader, Protocol):
         """Closes the files. They open again when they are next needed."""
 
     def space(self) -> Space: ...
+
+    def declaration(self, path: str) -> Declaration: ...
 
     def user_block_bytes(self) -> int: ...
 

@@ -109,11 +109,11 @@ def describe(
         netcdf=netcdf,
         null=null,
         text_encoding="utf-8" if kind.is_text else None,
-        enum=_enum(base),
+        enum=enum_members(base),
     )
 
 
-def _enum(dtype: np.dtype) -> dict[str, int] | None:
+def enum_members(dtype: np.dtype) -> dict[str, int] | None:
     members = h5py.check_enum_dtype(dtype)
     return members and {shown(n) if isinstance(n, bytes) else n: int(code) for n, code in members.items()}
 

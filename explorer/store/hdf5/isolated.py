@@ -52,6 +52,7 @@ class IsolatedReader:
     chunk_index = _in_child(Hdf5Contract.chunk_index)
     release = _in_child(Hdf5Contract.release)
     space = _in_child(Hdf5Contract.space)
+    declaration = _in_child(Hdf5Contract.declaration)
     user_block_bytes = _in_child(Hdf5Contract.user_block_bytes)
     definitions = _in_child(Hdf5Contract.definitions)
     absent_sources = _in_child(Hdf5Contract.absent_sources)

@@ -15,7 +15,8 @@ from explorer.store.confinement import Confinement
 from explorer.store.definition import Definition
 from explorer.store.hdf5 import datasets
 from explorer.store.hdf5.boxes import BoxReader
-from explorer.store.hdf5.contract import Hdf5Contract, OpenRequest, Space
+from explorer.store.hdf5.contract import Declaration, Hdf5Contract, OpenRequest, Space
+from explorer.store.hdf5.declarations import read_declaration
 from explorer.store.hdf5.definitions import Definer
 from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
 from explorer.store.hdf5.failures import explain
@@ -140,6 +141,9 @@ class Hdf5Reader(Hdf5Contract):
 
     def space(self) -> Space:
         return measure_space(self.navigator, self._still_working)
+
+    def declaration(self, path: str) -> Declaration:
+        return read_declaration(self._place(path))
 
     def user_block_bytes(self) -> int:
         return int(self.navigator.file(None).userblock_size)

@@ -3,30 +3,49 @@
 from collections.abc import Callable
 from typing import Any
 
-from h5py import h5d, h5o
+from h5py import h5d, h5g, h5l, h5o
 
 from explorer.store.hdf5.contract import Space
-from explorer.store.hdf5.links import Navigator, public_name
+from explorer.store.hdf5.links import Navigator, address_of, public_name
 
 
 def measure_space(navigator: Navigator, still_working: Callable[[], None]) -> Space:
+    """libhdf5's own walk ends at the first damaged object, so this one goes from group to group by itself."""
     root = navigator.root().id
-    stored, metadata, uses_heap = {}, _metadata_bytes(h5o.get_info(root)), False
-
-    def note(name: bytes, info: Any) -> None:
-        nonlocal metadata, uses_heap
+    stored, unreadable, metadata, uses_heap = {}, [], _metadata_bytes(h5o.get_info(root)), False
+    seen, pending = {address_of(root)}, _hard_links(root, "")
+    while pending:
+        group, name, path, address = pending.pop()
+        if address in seen:
+            continue
+        seen.add(address)
         still_working()
-        metadata += _metadata_bytes(info)
-        if info.type == h5o.TYPE_DATASET:
-            dataset = h5d.open(root, name)
-            creation, size = dataset.get_create_plist(), dataset.get_storage_size()
-            if size and not creation.get_external_count():
-                stored["/" + "/".join(map(public_name, name.split(b"/")))] = size
-                metadata -= size if creation.get_layout() == h5d.COMPACT else 0  # It lies in the object's header.
-                uses_heap = uses_heap or _is_variable_length(dataset)
+        try:
+            member = h5o.open(group, name)
+            metadata += _metadata_bytes(h5o.get_info(member))
+            if isinstance(member, h5g.GroupID):
+                pending += _hard_links(member, path)
+            elif isinstance(member, h5d.DatasetID):
+                creation, size = member.get_create_plist(), member.get_storage_size()
+                if size and not creation.get_external_count():
+                    stored[path] = size
+                    metadata -= size if creation.get_layout() == h5d.COMPACT else 0  # It lies in the object's header.
+                    uses_heap = uses_heap or _is_variable_length(member)
+        except (KeyError, OSError, RuntimeError, ValueError):
+            unreadable.append(path)
+    return Space(stored, metadata, int(navigator.file(None).userblock_size), uses_heap, tuple(unreadable))
 
-    h5o.visit(root, note, info=True)
-    return Space(stored, metadata, int(navigator.file(None).userblock_size), uses_heap)
+
+def _hard_links(group: Any, path: str) -> list[tuple[Any, bytes, str, int]]:
+    """The group, and the name, path and address of each member, with the first name last."""
+    found = []
+
+    def note(name: bytes, link: Any) -> None:
+        if link.type == h5l.TYPE_HARD:
+            found.append((group, name, f"{path}/{public_name(name)}", link.u))
+
+    group.links.iterate(note, info=True)
+    return found[::-1]
 
 
 def _metadata_bytes(info: Any) -> int:

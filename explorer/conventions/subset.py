@@ -92,12 +92,12 @@ def flat_subset(array: Array, selection: Selection) -> list[Member]:
     axes = _axes_of(meaning, len(array.shape), arrays)
     names: dict[str, str] = {}
     for each in arrays:
-        names[each.path] = _unused(each.info.name, names.values())
+        names[each.path] = unused_name(each.info.name, names.values())
     dimensions = _Dimensions(meaning, selection, names, axes)
     edges = {each.path: axis for axis, each in meaning.coords.edges.items()}
     members = []
     for each in arrays:
-        attrs = _renamed(each, names, left_out)
+        attrs = renamed_attributes(each, names, left_out)
         if each.path in edges:
             members += dimensions.bins(each, edges[each.path], attrs)
         else:
@@ -173,7 +173,7 @@ class _Dimensions:
         ends, name = bin_ends(edges, as_array(self._selection.indices(axis))), self._names[edges.path]
         dims = (self._dimension_of(axis),) if axis in self._selection.kept_axes else ()
         ends = ends if dims else ends[0]
-        bounds = _unused(f"{name}_bounds", self._names.values())
+        bounds = unused_name(f"{name}_bounds", self._names.values())
         attrs = {key: value for key, value in attrs.items() if not _ABOUT_STORED_VALUES.fullmatch(key)}
         return [
             _computed(name, ends.mean(axis=-1), dims, attrs | {"bounds": bounds}),
@@ -194,15 +194,15 @@ class _Dimensions:
 
     def _dimension(self, name: str, cells: Hashable) -> str:
         if (name, cells) not in self._known:
-            self._known[name, cells] = _unused(name.replace("/", "_"), self._known.values())
+            self._known[name, cells] = unused_name(name.replace("/", "_"), self._known.values())
         return self._known[name, cells]
 
 
-def _unused(name: str, taken: Collection[str]) -> str:
+def unused_name(name: str, taken: Collection[str]) -> str:
     return next(each for n in range(1, len(taken) + 2) if (each := name if n == 1 else f"{name}_{n}") not in taken)
 
 
-def _renamed(array: Array, names: Mapping[str, str], left_out: Collection[str]) -> Attributes:
+def renamed_attributes(array: Array, names: Mapping[str, str], left_out: Collection[str]) -> Attributes:
     attrs = {name: value for name, value in (array.attrs | (array.info.coding or {})).items() if name not in left_out}
 
     def new(attribute: str, word: str) -> str:
@@ -220,7 +220,9 @@ def _centre_of_cell(meaning: Meaning, selection: Selection, taken: Collection[st
     place = meaning.lonlat(meaning.array.select(tuple(int(pick[0]) if len(pick) else 0 for pick in selection.picks)))
     members = []
     for name, side, value in zip(("longitude", "latitude"), ("east", "north"), place, strict=True):
-        members.append(_computed(_unused(name, taken), value, (), {"standard_name": name, "units": f"degrees_{side}"}))
+        members.append(
+            _computed(unused_name(name, taken), value, (), {"standard_name": name, "units": f"degrees_{side}"})
+        )
     return members
 
 

@@ -1,13 +1,14 @@
 """Finds the gaps and overlaps in the times of some files, for a series and for `check` alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from explorer.conventions.time_axis import date_text
 
+T = TypeVar("T")
 _GAP_STEPS = 1.5
 """Months differ in length by less than this."""
 _REGULAR = 0.12
@@ -36,6 +37,21 @@ def breaks(files: Sequence[FileTimes], calendar: str) -> list[Break]:
     """`files` are in the order of their first times."""
     found = [*_between(files, calendar), *_within(files, calendar)] if files else []
     return sorted(found, key=lambda each: each.number)
+
+
+def overlapping(times: Mapping[T, np.ndarray]) -> list[T]:
+    """Those whose period overlaps that of another. Each has at least one time, and none is missing."""
+    if not times:
+        return []
+    periods = sorted(((int(each.min()), int(each.max()), key) for key, each in times.items()), key=lambda each: each[0])
+    found: dict[T, None] = {}
+    _, reached, latest = periods[0]
+    for start, end, key in periods[1:]:
+        if start <= reached:
+            found |= {latest: None, key: None}
+        if end > reached:
+            reached, latest = end, key
+    return list(found)
 
 
 def _between(files: Sequence[FileTimes], calendar: str) -> Iterator[Break]:

@@ -1,23 +1,18 @@
 """A series as a `File`. It follows its folder as files come, go and change."""
 
 import contextlib
-import functools
 import time
 from typing import Any
 
 from explorer import background, locks
 from explorer.errors import ExplorerError
-from explorer.series.joining import Joined
-from explorer.series.outline import Outline
-from explorer.series.reader import SeriesReader
+from explorer.series.assembling import Assembly, first_with_time
 from explorer.series.source import SeriesSource
-from explorer.series.survey import Member, Survey
+from explorer.series.survey import SurveyedFile
 from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
-from explorer.store.source import Source, Version
+from explorer.store.source import Version
 
-_MOST_OPEN = 8
-_MOST_TRIED = 20
 _AT_ONCE = 16
 """So few files are surveyed in less time than it takes to draw a preview."""
 
@@ -48,7 +43,7 @@ class SeriesFile(File):
     def __init__(self, source: SeriesSource, lenient: bool, progressive: bool = False) -> None:
         super().__init__(source, source.confinement)
         self._lenient = lenient
-        self._members: dict[Any, Member] = {}
+        self._surveyed: dict[Any, SurveyedFile] = {}
         """What the survey found, so that only a file that has changed is looked at again."""
         self._preview = _Preview() if progressive else None
 
@@ -61,47 +56,11 @@ class SeriesFile(File):
         return early or super().snapshot()
 
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
-        files = self.source.files()
-        first, outline = _first_with_time(files, self.confinement, self.name)
-        joined = self._join(files, first, outline)
-        earliest = joined.stretches[0].member.source
-        if (earliest.path or earliest) != (first.source.path or first.source):
-            first = File(earliest, self.confinement).snapshot()
-            joined = self._join(files, first, Outline.of(first))
-        joined.stretches[0].member.confirmed(first)
-        joined.settle()
-        return SeriesReader(self.source, version, first, joined, self.confinement).snapshot
-
-    def _join(self, files: list[Source], first: Snapshot, outline: Outline) -> Joined:
-        survey = Survey(first, outline, self.confinement, len(files))
-        keys = [(each.path or each, survey.key, self.source.version_of(each)) for each in files]
-        stale = {key: each for key, each in zip(keys, files, strict=True) if key not in self._members}
-        known = self._members | dict(zip(stale, survey.members(list(stale.values())), strict=True))
-        self._members = {key: known[key] for key in keys if not known[key].problem}
-        opener = functools.lru_cache(_MOST_OPEN)(
-            lambda each: each.confirmed(File(each.source, self.confinement).snapshot())
-        )
-        joined = Joined([known[key] for key in keys], outline, opener)
-        conflicts = joined.conflicts
-        if conflicts and not (self._lenient and joined.stretches):
-            more = f" (and {len(conflicts) - 1:,} more)" if len(conflicts) > 1 else ""
-            raise ExplorerError(
-                f"{self.name} is not one series: {conflicts[0].text}{more}; "
-                'errors="mask" (--errors mask) joins what fits'
-            )
-        if not joined.stretches:
-            raise ExplorerError(f"{self.name}: none of the files has a time step")
-        return joined
-
-
-def _first_with_time(files: list[Source], confinement: Confinement, name: str) -> tuple[Snapshot, Outline]:
-    problems = []
-    for source in files[:_MOST_TRIED]:
+        assembly = Assembly(self.source, version, self._lenient, self._surveyed)
         try:
-            return File(source, confinement).consistently(lambda snapshot: (snapshot, Outline.of(snapshot)))
-        except ExplorerError as error:
-            problems.append(error)
-    raise ExplorerError(f"{name} cannot be opened as a series in time: {problems[0]}")
+            return assembly.snapshot()
+        finally:
+            self._surveyed = {key: each for key, each in assembly.surveyed.items() if not each.problem}
 
 
 class _Preview:
@@ -125,7 +84,7 @@ class _Preview:
         if len(files) <= _AT_ONCE:
             return None
         try:
-            first = _first_with_time(files, series.confinement, series.name)[0].source
+            first = first_with_time(files, series.confinement, series.name)[0].source
             early = series_file([first], series.confinement, name=series.name).snapshot()
         except ExplorerError:
             return None

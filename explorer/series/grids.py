@@ -19,6 +19,7 @@ from explorer.conventions.meaning import Chosen, Meaning
 from explorer.conventions.references import bounds_of, named, referring_attributes, variable_at
 from explorer.conventions.roles import earth_role
 from explorer.conventions.same_grid import Match, same_bounds, same_grid
+from explorer.conventions.time_axis import calendar_of, microseconds
 from explorer.conventions.units import units_of
 from explorer.decode import tiles
 from explorer.decode.array import Array
@@ -87,14 +88,34 @@ class Labels:
         paths = dict.fromkeys([*self.on_axes(path).values(), *(each.path for each in found)])
         return [each for each in paths if each != path and each in self.arrays]
 
+    @functools.cached_property
+    def described_by(self) -> dict[str, list[str]]:
+        return {path: self.describing(path) for path in self.arrays}
+
+    @functools.cached_property
+    def data(self) -> frozenset[str]:
+        """The variables that are neither labels nor cell bounds."""
+        labels = {label for each in self.described_by.values() for label in each}
+        bounds = {found.path for path in labels if (found := bounds_of(self.arrays[path]))}
+        return frozenset(self.arrays) - labels - bounds - self.axes
+
+    @functools.cached_property
+    def axes(self) -> frozenset[str]:
+        """The coordinate variables of the dimensions, and their bounds."""
+        scales = {dim.scale for each in self.arrays.values() for dim in each.dims if dim.scale in self.arrays}
+        return frozenset(scales | {found.path for path in scales if (found := bounds_of(self.arrays[path]))})
+
+    def fields(self, paths: Iterable[str]) -> list[str]:
+        """The data among `paths` that has the most axes. Files of different variables may have the rest in common."""
+        ranks = {path: len(self.arrays[path].shape) for path in paths if path in self.data}
+        most = max(ranks.values(), default=0)
+        return [path for path, rank in ranks.items() if rank == most]
+
     def depth(self, path: str) -> ScanDepth:
         return "attributes" if path in self.mappings else "values"
 
     def match(self, ours: Array, theirs: Array, free_axes: Collection[int], fixed: Iterable[str]) -> Match:
-        """Compares a variable in two files. `fixed` are those of its labels that must agree.
-
-        Only names may be in another order. Numbers in another order are too often a mistake in the labels.
-        """
+        """Compares a variable in two files. `fixed` are those of its labels that must agree."""
         pairs = {path: (variable_at(ours, path), variable_at(theirs, path)) for path in fixed}
         chosen: Chosen = tuple(self.on_axes(ours.path).items())
         bounded = {bounds.path: path for _, path in chosen if (bounds := bounds_of(self.arrays[path]))}
@@ -103,11 +124,7 @@ class Labels:
         if needed := [path for path in lone if path not in bounded and path not in self.mappings]:
             return Match(f"only one has {needed[0]}")
         meaning = Meaning.of(ours, chosen)
-        found = same_grid(meaning, Meaning.of(theirs, chosen), free_axes)
-        for axis in (meaning.axes[number] for number in found.orders):
-            # The indices of a ragged array would point to other stations.
-            if not (axis.coordinate and _is_text_or_identifier(axis.coordinate)) or axis.name in self._indexed:
-                return Match(f"their {axis.name} coordinates are in another order")
+        found = self.match_meanings(meaning, Meaning.of(theirs, chosen), free_axes)
         compared = {*self.mappings, *(path for _, path in chosen), *(dim.scale for dim in ours.dims)}
         for path, (a, b) in pairs.items() if not found.reason else ():
             if not (a and b) or path in compared or (a.shape and earth_role(a.info) and meaning.places):
@@ -115,6 +132,15 @@ class Labels:
             orders = orders_of(ours, found)
             if not (same_values(a, b, orders) or (path in bounded and same_bounds(a, b, bounded[path]))):
                 return Match(f"their values of {path} differ")
+        return found
+
+    def match_meanings(self, ours: Meaning, theirs: Meaning, free_axes: Collection[int] = ()) -> Match:
+        """Only names may be in another order. Numbers in another order are too often a mistake in the labels."""
+        found = same_grid(ours, theirs, free_axes)
+        for axis in (ours.axes[number] for number in found.orders):
+            # The indices of a ragged array would point to other stations.
+            if not (axis.coordinate and _is_text_or_identifier(axis.coordinate)) or axis.name in self._indexed:
+                return Match(f"their {axis.name} coordinates are in another order")
         return found
 
     def is_same_in(self, other: Snapshot, path: str) -> bool:
@@ -151,7 +177,11 @@ def same_values(ours: Array, theirs: Array, orders: Orders, key: Sequence[Any] |
     if not ours.time and len({units_of(ours.info), units_of(theirs.info)} - {""}) > 1:
         return False
     key = tuple(key or [slice(None)] * len(ours.shape))[: len(ours.shape)]
-    a, b = ours.read(ours.select(key)), theirs.read(theirs.select(reordered(ours, key, orders)))
+    here, there = ours.select(key), theirs.select(reordered(ours, key, orders))
+    if ours.time and theirs.time:
+        a, b = microseconds(ours.time, ours.numbers(here)), microseconds(theirs.time, theirs.numbers(there))
+        return calendar_of(ours.time) == calendar_of(theirs.time) and np.array_equal(a, b)
+    a, b = ours.read(here), theirs.read(there)
     if "f" in (a.dtype.kind, b.dtype.kind) and {a.dtype.kind, b.dtype.kind} <= set("iuf"):
         precision = np.float32 if np.float32 in (a.dtype, b.dtype) else np.float64
         with np.errstate(over="ignore"):

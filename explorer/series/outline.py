@@ -57,7 +57,7 @@ class Outline:
             for each in coordinates
             if each is main or each.path in along
         }
-        described_by = {path: labels.describing(path) for path in arrays}
+        described_by = labels.described_by
         fixed = {label for each in described_by.values() for label in each}
         fixed |= {dim.scale for each in arrays.values() for dim in each.dims if dim.scale in arrays}
         bounds = frozenset(found.path for path in fixed - {main.path} if (found := bounds_of(arrays[path])))
@@ -81,6 +81,11 @@ class Outline:
     @property
     def time(self) -> str:
         return next(iter(self.times))
+
+    @functools.cached_property
+    def fields(self) -> list[str]:
+        """The variables that the file is for, among those that run through time."""
+        return self.labels.fields(path for path in self.along if path not in self.times)
 
     @functools.cached_property
     def static(self) -> list[str]:

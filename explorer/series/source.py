@@ -1,5 +1,6 @@
 """The files of a series as one source."""
 
+import copy
 import glob
 import hashlib
 import os
@@ -120,3 +121,26 @@ class SeriesSource:
             return source.version(since)
         except ExplorerError:
             return None
+
+
+class PartSource:
+    """Stands for some files of one version of a series. The whole series confirms that version after each read."""
+
+    path: str | None = None
+    slow = False
+
+    def __init__(self, within: Source, name: str, version: Version) -> None:
+        self.name, self._version = name, version
+        # The threads that read the whole wait for those that read a part, so each needs a pool of its own size.
+        self.concurrency = within.concurrency + 2 if within.concurrency else 0
+
+    def named(self, name: str) -> "PartSource":
+        twin = copy.copy(self)
+        twin.name = name
+        return twin
+
+    def version(self, since: float | None = None) -> Version:
+        return self._version
+
+    def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
+        raise TypeError("a series has no bytes of its own")

@@ -1,6 +1,7 @@
 """Looks at every file of a series: its times, its labels, and how it stores its variables."""
 
 import math
+import os
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from explorer.conventions.flags import Flags
-from explorer.conventions.time_axis import calendar_of, microseconds
+from explorer.conventions.time_axis import NO_TIME, calendar_of, microseconds
 from explorer.decode import recipe, times
 from explorer.decode.array import Array
 from explorer.decode.masks import Masked
@@ -56,7 +57,7 @@ class Form:
 
 
 @dataclass(eq=False)
-class Member:
+class SurveyedFile:
     """What the survey found in one file. The dictionaries are by path."""
 
     source: Source
@@ -73,6 +74,15 @@ class Member:
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     forms: dict[str, Form] = field(default_factory=dict)
 
+    @property
+    def name(self) -> str:
+        return name_of(self.source)
+
+    def dates(self, time: str) -> np.ndarray:
+        """The times along one axis, without the missing ones."""
+        times = self.times.get(time, np.empty(0, np.int64))
+        return times[times != NO_TIME]
+
     def confirmed(self, snapshot: Snapshot) -> Snapshot:
         """Raises unless the snapshot is of the version that was surveyed."""
         if not snapshot.version.matches(self.version):
@@ -80,12 +90,19 @@ class Member:
         return snapshot
 
 
+def name_of(source: Source) -> str:
+    return os.path.normpath(source.name) if source.path else source.name
+
+
 class Survey:
     def __init__(self, first: Snapshot, outline: Outline, confinement: Confinement, file_count: int) -> None:
         self._first, self._outline, self._confinement = first, outline, confinement
         infos = {path: each.info for path, each in outline.labels.arrays.items()}
         numeric = [path for path in outline.along if infos[path].dtype.kind in "iuf" and not infos[path].enum]
-        fields = sorted(set(numeric) - set(outline.times), key=lambda path: (-len(infos[path].shape), path))
+        main = set(outline.fields)
+        fields = sorted(
+            set(numeric) - set(outline.times), key=lambda path: (path not in main, -len(infos[path].shape), path)
+        )
         self._fields = fields[: max(1, _VARIABLES_IN_ALL_FILES // file_count)]
         self._digested = [*outline.grid, *_static_to_read(outline, file_count)]
         self._wanted: dict[str, ScanDepth] = dict.fromkeys(self._fields, "coding")
@@ -94,52 +111,58 @@ class Survey:
         """Equal for surveys that look at the same things."""
         self._forms: dict[Hashable, Form] = {}
 
-    def members(self, sources: Sequence[Source]) -> list[Member]:
+    def has_fields(self, file: SurveyedFile) -> bool:
+        """Whether a file has dates where the first has, and all of the first's fields that were looked for."""
+        wanted = (path for path in self._outline.fields if path in self._wanted)
+        return not file.timeless and all(path in file.shapes for path in wanted)
+
+    def files(self, sources: Sequence[Source]) -> list[SurveyedFile]:
         batch = 1 if sources and sources[0].concurrency else _BATCH
         batches = [sources[start : start + batch] for start in range(0, len(sources), batch)]
         # The threads mostly wait, for children or servers.
         with ThreadPoolExecutor(16 if batch == 1 else min(4, thread_count() + 1)) as executor:
             try:
-                return [member for members in executor.map(self._batch, batches) for member in members]
+                return [file for files in executor.map(self._batch, batches) for file in files]
             finally:
                 executor.shutdown(cancel_futures=True)
 
-    def _batch(self, sources: Sequence[Source]) -> list[Member]:
-        members = [Member(source) for source in sources]
-        for member in members:
+    def _batch(self, sources: Sequence[Source]) -> list[SurveyedFile]:
+        files = [SurveyedFile(source) for source in sources]
+        for file in files:
             try:
-                if member.source.path:
-                    self._confinement.check(member.source.path, member.source.name)
-                member.version = member.source.version()
+                if file.source.path:
+                    self._confinement.check(file.source.path, file.source.name)
+                file.version = file.source.version()
             except ExplorerError as error:
-                member.problem = str(error)
-        sound = [member for member in members if not member.problem]
-        for member, scans in zip(sound, self._quick_scans(sound), strict=True):
+                file.problem = str(error)
+        sound = [file for file in files if not file.problem]
+        for file, scans in zip(sound, self._quick_scans(sound), strict=True):
             try:
-                if not (scans and self._take(member, scans) and not self._is_ragged(member)):
-                    self._take(member, File(member.source, self._confinement).consistently(self._full_scan))
+                if not (scans and self._take(file, scans) and not self._is_ragged(file)):
+                    file.problem, file.timeless = None, False
+                    self._take(file, File(file.source, self._confinement).consistently(self._full_scan))
             except ExplorerError as error:
                 text = str(error)
-                member.problem = text if text.startswith(member.source.name) else f"{member.source.name}: {text}"
-        return members
+                file.problem = text if text.startswith(file.source.name) else f"{file.source.name}: {text}"
+        return files
 
-    def _quick_scans(self, members: list[Member]) -> Sequence[dict[str, QuickScan] | None]:
-        hdf5, paths = self._first.hdf5, [member.source.path for member in members if member.source.path]
+    def _quick_scans(self, files: list[SurveyedFile]) -> Sequence[dict[str, QuickScan] | None]:
+        hdf5, paths = self._first.hdf5, [file.source.path for file in files if file.source.path]
         possible = all(_is_quick(self._outline.labels.arrays[path]) for path in self._wanted)
         try:
-            if hdf5 and possible and members and len(paths) == len(members):
+            if hdf5 and possible and files and len(paths) == len(files):
                 return hdf5.quick_scan(paths, self._wanted)
         except ExplorerError:
             pass  # One of them crashed libhdf5, and opening each will tell which.
-        return [None] * len(members)
+        return [None] * len(files)
 
-    def _is_ragged(self, member: Member) -> bool:
+    def _is_ragged(self, file: SurveyedFile) -> bool:
         """netCDF pads what is shorter than its unlimited dimension, which a quick scan does not see."""
-        joined = ((member.shapes[path], self._outline.along[path]) for path in self._fields)
+        joined = ((file.shapes[path], self._outline.along[path]) for path in self._fields if path in file.shapes)
         return any(
-            shape[along.axis : along.axis + 1] != member.shapes[along.time]
+            shape[along.axis : along.axis + 1] != file.shapes[along.time]
             for shape, along in joined
-            if not along.added
+            if not along.added and along.time in file.shapes
         )
 
     def _full_scan(self, snapshot: Snapshot) -> dict[str, QuickScan]:
@@ -156,21 +179,21 @@ class Survey:
                 scans[path] = grids.scan(Array.at(snapshot, path), "coding")  # The damage costs that variable alone.
         return scans
 
-    def _take(self, member: Member, scans: dict[str, QuickScan]) -> bool:
+    def _take(self, file: SurveyedFile, scans: dict[str, QuickScan]) -> bool:
         outline = self._outline
-        member.shapes = {path: each.shape for path, each in scans.items()}
-        member.forms = {path: self._form(each) for path, each in scans.items()}
+        file.shapes = {path: each.shape for path, each in scans.items()}
+        file.forms = {path: self._form(each) for path, each in scans.items()}
         for path in outline.times:
-            time = member.forms[path].time if path in scans else None
+            time = file.forms[path].time if path in scans else None
             if not time and path != outline.time:
                 continue  # Whether it must have this one depends on the other files.
-            if not time or len(member.shapes[path]) != len(outline.free_axes(path)):
-                member.problem = f"{member.source.name} has no dates at {path}"
-                member.timeless = not time
+            if not time or len(file.shapes[path]) != len(outline.free_axes(path)):
+                file.problem = f"{file.source.name} has no dates at {path}"
+                file.timeless = not time
                 return False
-            stored = member.stored_times[path] = np.asarray(scans[path].values).reshape(-1)
-            member.times[path] = microseconds(time, _physical(stored, member.forms[path].recipe))
-        member.digests = {path: grids.digest(scans[path]) if path in scans else None for path in self._digested}
+            stored = file.stored_times[path] = np.asarray(scans[path].values).reshape(-1)
+            file.times[path] = microseconds(time, _physical(stored, file.forms[path].recipe))
+        file.digests = {path: grids.digest(scans[path]) if path in scans else None for path in self._digested}
         return True
 
     def _form(self, scan: QuickScan) -> Form:

@@ -1,6 +1,7 @@
 """How a series holds each variable, and how one file's values come into that form."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +22,7 @@ def describe(
 ) -> VariableInfo:
     """`model` is the variable in the first file, and `forms` are its forms in all, or None where they are not known.
 
-    Numbers that every file stores alike stay as they are stored. Other numbers are unpacked, and other times are
-    counted from one date. `lengths` are those of the time coordinates.
+    `lengths` are those of the time coordinates.
     """
     info, along = model.info, outline.along.get(model.path)
     shape, dims, tile = list(info.shape), list(info.dims), list(model.chunks.shape)
@@ -36,7 +36,16 @@ def describe(
         tile[along.axis] = min(tile[along.axis], max(1, info.shape[along.axis]))
     storage = Storage("series", tuple(shape), filters=info.storage.filters, tile=tuple(tile))
     info = replace(info, shape=tuple(shape), dims=tuple(dims), storage=storage, files=files, address=None)
-    if not along or info.dtype.kind not in "iuf" or info.enum:
+    return in_one_form(model, info, forms) if along else info
+
+
+def in_one_form(model: Array, info: VariableInfo, forms: Sequence[Form | None]) -> VariableInfo:
+    """Gives `info` a type and attributes that hold the values of all these forms.
+
+    Numbers that every file stores alike stay as they are stored. Other numbers are unpacked, and other times are
+    counted from one date.
+    """
+    if info.dtype.kind not in "iuf" or info.enum:
         return info
     own, known = Form.of(model), [each for each in forms if each]
     flags = functools.reduce(Flags.joined_with, (each.flags for each in known if each.flags), own.flags)

@@ -20,7 +20,7 @@ from explorer.diagnose.check.siblings import Traits, compare_siblings, gaps_in, 
 from explorer.diagnose.check.value_scan import scan_values
 from explorer.errors import CancelledError, ClusterError, ExplorerError, FileChangedError
 from explorer.job import Job
-from explorer.series.reader import SeriesSnapshot
+from explorer.series.pieces import SeriesSnapshot
 from explorer.store.file import File, Snapshot
 from explorer.store.model import VariableInfo
 from explorer.store.tree import every_node, share
@@ -96,7 +96,7 @@ def check_files(files: Sequence[File], device: Device = CPU, job: Job | None = N
         results = _on_threads(files, device, job)
     order = {file.name: number for number, file in enumerate(files)}
     traits = [each for _, of_file in results for each in of_file]
-    siblings = compare_siblings(traits, lambda name: copy.copy(files[order[name]]).snapshot())
+    siblings = compare_siblings(traits, {file.name: file for file in files})
     return sorted([*(each for found, _ in results for each in found), *siblings], key=lambda each: order[each.file])
 
 

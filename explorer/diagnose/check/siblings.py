@@ -1,10 +1,11 @@
 """Compares the files of one folder by the rules that join a series, and on how they store the same variable."""
 
+import copy
 import functools
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +17,12 @@ from explorer.diagnose.check.findings import Finding
 from explorer.diagnose.diff.metadata import filters_text
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.series import grids
-from explorer.series.breaks import FileTimes, breaks
+from explorer.series.breaks import FileTimes, breaks, overlapping
+from explorer.series.file import series_file
 from explorer.series.outline import Outline
-from explorer.series.reader import SeriesSnapshot
-from explorer.store.file import Snapshot
+from explorer.series.pieces import SeriesSnapshot
+from explorer.series.survey import name_of
+from explorer.store.file import File, Snapshot
 from explorer.store.model import FLAG_ATTRIBUTES
 from explorer.wording import shape_text
 
@@ -133,21 +136,23 @@ def series_findings(snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding(snapshot.name, "/", "unchecked", f"{snapshot.notes[0]} Check again when that is done.")
     elif isinstance(snapshot, SeriesSnapshot):
         for note in snapshot.all_notes:
-            yield Finding(snapshot.name, note.path, note.code, f"{note} {_REMEDIES.get(note.code, '')}".strip())
+            if note.code:
+                yield Finding(snapshot.name, note.path, note.code, f"{note} {_REMEDIES.get(note.code, '')}".strip())
 
 
-def compare_siblings(traits: list[Traits], opener: Opener) -> list[Finding]:
-    """`opener` opens a file by its name. Only files whose labels differ in their bytes are opened again."""
-    families, opener = _families(traits), functools.lru_cache(8)(opener)
-    sets: dict[tuple[str, str], list[Traits]] = defaultdict(list)
+def compare_siblings(traits: list[Traits], files: Mapping[str, File]) -> list[Finding]:
+    """`files` are by name. Only those whose labels differ in their bytes, or whose times overlap, are opened again."""
+    opener = functools.lru_cache(8)(lambda name: copy.copy(files[name]).snapshot())
+    runs, found = _runs(traits, files)
+    families = {file: (family, runs.get(file)) for file, family in _families(traits).items()}
+    sets: dict[Hashable, list[Traits]] = defaultdict(list)
     # Variables share their grids and times, which would otherwise be compared and reported once for each.
-    timelines: dict[tuple[str, str, str], dict[str, Times]] = defaultdict(dict)
+    timelines: dict[Hashable, dict[str, Times]] = defaultdict(dict)
     grids_seen: set[Hashable] = set()
     for each in traits:
         sets[families[each.file], each.path].append(each)
         if each.times:
             timelines[families[each.file], each.times.path, each.times.calendar][each.file] = each.times
-    found: list[Finding] = []
     for members in sets.values():
         found += _stored_otherwise(members)
         if (key := tuple((each.file, each.grid) for each in members)) not in grids_seen:
@@ -159,6 +164,37 @@ def compare_siblings(traits: list[Traits], opener: Opener) -> list[Finding]:
     for one in found:
         unique.setdefault((one.file, one.code, one.message, one.code == "sibling-grid" or one.path), one)
     return list(unique.values())
+
+
+def _runs(traits: list[Traits], files: Mapping[str, File]) -> tuple[dict[str, int], list[Finding]]:
+    """Files that cover the same times may be members, or hold different variables. Opening them as a series tells.
+
+    It gives the number of each such file's run in time, and what keeps runs from being stacked or merged.
+    """
+    folders: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for each in traits:
+        if each.times:
+            folders[os.path.dirname(os.path.abspath(each.file))].setdefault(each.file, each.times.values)
+    runs, found = dict[str, int](), list[Finding]()
+    for times in folders.values():
+        if not (at_once := set(overlapping(times))):
+            continue
+        sources = [files[each].source for each in times]
+        names = dict(zip(map(name_of, sources), times, strict=True))
+        try:
+            series = series_file(sources, files[next(iter(times))].confinement, lenient=True).snapshot()
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError:
+            continue  # What cannot be read is reported under its own name.
+        assert isinstance(series, SeriesSnapshot)
+        runs |= {names[each]: number for number, run in enumerate(series.runs) for each in run}
+        for note in series.all_notes:
+            # Files of other variables and other times need have nothing to do with each other.
+            if note.file and note.code and names[note.file] in at_once:
+                cause = "it" + note.text.removeprefix(note.file)
+                found.append(_finding(names[note.file], note.path, note.code, cause))
+    return runs, found
 
 
 def _families(traits: list[Traits]) -> dict[str, str]:

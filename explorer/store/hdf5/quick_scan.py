@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from h5py import h5a, h5d, h5s
 
+from explorer.errors import NodeNotFoundError
 from explorer.store.hdf5.dimensions import is_netcdf
 from explorer.store.hdf5.failures import NeedsSwmr
 from explorer.store.hdf5.links import Navigator
@@ -30,7 +31,11 @@ def quick_scan(
         with contextlib.suppress(Exception, NeedsSwmr), contextlib.ExitStack() as stack:
             stack.callback(other.release)
             netcdf = is_netcdf(other.root().id)
-            found[-1] = {path: _variable(other, path, netcdf, depth) for path, depth in wanted.items()}
+            scans = {}
+            for path, depth in wanted.items():
+                with contextlib.suppress(NodeNotFoundError):
+                    scans[path] = _variable(other, path, netcdf, depth)
+            found[-1] = scans
     return found
 
 

@@ -1,0 +1,148 @@
+"""What all readers of a series share: their snapshot, and how a block is put together from pieces of several files."""
+
+import abc
+import uuid
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.decode.array import Array
+from explorer.decode.cpu import CPU
+from explorer.errors import DamagedDataError, ExplorerError, FileChangedError
+from explorer.series import variables
+from explorer.series.joining import Note
+from explorer.series.source import PartSource
+from explorer.store.file import Snapshot
+from explorer.store.listing import Listing
+from explorer.store.model import Box, BoxValues, Cell, NodeInfo, Reader, VariableInfo
+from explorer.store.source import Source, Version
+
+Key = tuple[Any, ...]
+Cells = tuple[np.ndarray, Any, str | None]
+"""Values, which of them are damaged if any are, and why."""
+_MOST_NOTES = 20
+
+
+class SeriesSnapshot(Snapshot):
+    """Its own version covers all its files, so it need not watch each."""
+
+    def __init__(
+        self,
+        source: Source,
+        version: Version,
+        reader: Reader,
+        notes: list[Note],
+        has_links: bool = False,
+        parts: Sequence[Snapshot] = (),
+    ) -> None:
+        """`parts` are the snapshots that it stacks or merges."""
+        super().__init__(source, version, reader)
+        self.all_notes = sorted(notes, key=lambda each: (not each.remedy, bool(each.code)))
+        """Conflicts come first, and then what was done."""
+        self.runs: list[list[str]] = []
+        """The names of all its files, in groups that hold the same variables of one member."""
+        self._parts = parts
+        self.has_links: bool = has_links or any(isinstance(each, SeriesSnapshot) and each.has_links for each in parts)
+        # The version does not cover linked files, nor tell the parts of one series apart.
+        self._serial = uuid.uuid4().int if self.has_links or isinstance(source, PartSource) else None
+        self.notes = [str(each) for each in self.all_notes[:_MOST_NOTES]]
+        if len(notes) > _MOST_NOTES:
+            self.notes.append(f"There are {len(notes) - _MOST_NOTES:,} more such notes; h5nc check lists them.")
+
+    def identity(self, info: VariableInfo) -> Hashable:
+        return self.version, info.path, self._serial
+
+    def is_current(self, version: Version) -> bool:
+        return super().is_current(version) and all(each.is_current(each.version) for each in self._parts)
+
+    def watch_links(self, part: VariableInfo) -> None:
+        """This snapshot stays current only as long as the files that a part of a variable links to."""
+        super()._watch(part)
+
+    def verify(self, info: VariableInfo, since: float) -> None:
+        if not self.version.matches(self.source.version(since)):
+            raise FileChangedError(f"{self.name}: a file changed while it was being read")
+
+    def _watch(self, node: Any) -> Any:
+        return node
+
+
+class PieceReader(Listing, abc.ABC):
+    """A piece that cannot be read, or does not fit, is damage to its own cells."""
+
+    snapshot: SeriesSnapshot
+
+    def __init__(self, name: str, nodes: Iterable[NodeInfo], file_count: int, file_format: str) -> None:
+        super().__init__(name, nodes)
+        self._file_count, self._file_format = file_count, file_format
+
+    def format(self) -> str:
+        count = "1 file" if self._file_count == 1 else f"{self._file_count:,} files"
+        return f"series of {count} ({self._file_format})"
+
+    def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
+        """The boxes of a block make a lattice, which is read from each file at once."""
+        sides = [sorted({(box[axis].start, box[axis].stop) for box in boxes}) for axis in range(len(boxes[0]))]
+        picks = [np.concatenate([np.arange(*side) for side in each]) for each in sides]
+        values, cells, damage = self._read(Array.at(self.snapshot, path, False, CPU), picks)
+        found = []
+        for box in boxes:
+            starts = (int(np.searchsorted(pick, side.start)) for pick, side in zip(picks, box, strict=True))
+            where: Any = (*(slice(at, at + side.stop - side.start) for at, side in zip(starts, box, strict=True)), ...)
+            lost = cells is not None and cells[where].any()
+            found.append(BoxValues(values[where], cells[where], damage) if lost else BoxValues(values[where]))
+        return found
+
+    def _read(self, whole: Array, picks: list[np.ndarray]) -> Cells:
+        shape = tuple(map(len, picks))
+        values, cells, damage = np.zeros(shape, whole.info.dtype), None, None
+        for number, where, key in self._pieces(whole.path, picks):
+            try:
+                piece, lost, why = self._from_piece(number, whole, key)
+                if piece.shape == shape and lost is None:
+                    return piece, None, None
+                values[where] = piece
+            except FileChangedError:
+                raise
+            except ExplorerError as error:
+                lost, why = True, str(error)
+            if lost is not None:
+                cells = np.zeros(shape, np.uint8) if cells is None else cells
+                cells[where], damage = lost * np.uint8(Cell.DAMAGED), damage or why
+        return values, cells, damage
+
+    @abc.abstractmethod
+    def _pieces(self, path: str, picks: list[np.ndarray]) -> Iterable[tuple[int, Any, Key]]:
+        """Each piece's number, the place of its cells among those picked, and their key in the piece."""
+
+    @abc.abstractmethod
+    def _from_piece(self, number: int, whole: Array, key: Key) -> Cells: ...
+
+
+def split_along(
+    picks: list[np.ndarray], axis: int, added: bool, starts: np.ndarray, skipped: Callable[[int], int] = lambda _: 0
+) -> Iterator[tuple[int, Any, Key]]:
+    """The pieces of a variable that begin at `starts` along one axis. With `added`, they lack that axis, the first."""
+    steps = picks[axis]
+    owners = np.searchsorted(starts, steps, "right") - 1
+    for number in np.unique(owners).tolist():
+        key, sides = list(picks), [slice(None)] * len(picks)
+        sides[axis] = slice(*np.searchsorted(owners, [number, number + 1]))
+        key[axis] = steps[sides[axis]] - starts[number] + skipped(number)
+        yield number, (*sides, ...), tuple(map(as_slice, key[1:] if added else key))
+
+
+def read_piece(whole: Array, piece: Array, key: Key) -> Cells:
+    """The values are as `whole` stores them."""
+    raw = piece.sibling(piece.path, raw=True)
+    selection = raw.select(key)
+    try:
+        return variables.read_as(whole, piece, selection, "raise"), None, None
+    except DamagedDataError as error:
+        lost = np.ma.getmaskarray(raw.numbers(selection, "mask"))
+        return np.ma.getdata(variables.read_as(whole, piece, selection, "mask")), lost, str(error)
+
+
+def as_slice(indices: np.ndarray) -> Any:
+    return slice(int(indices[0]), int(indices[-1]) + 1) if indices[-1] - indices[0] + 1 == len(indices) else indices

@@ -84,7 +84,8 @@ def is_formula(snapshot: Snapshot, text: str) -> bool:
     if "\0" not in text and kind_at(text):
         return False
     first = text.partition("/")[0]
-    return not (_PLAIN_PATH.fullmatch(text) and (first == text or kind_at(first) != "variable"))
+    kind = kind_at(first) if first != text and "\0" not in first else ""
+    return kind != "group" and not (_PLAIN_PATH.fullmatch(text) and kind != "variable" and not first.isdigit())
 
 
 def parse(text: str) -> ast.expr:

@@ -1,15 +1,16 @@
 """From what stands where a path does, which may be a formula, to an array in one version of a file."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from explorer.api import formulas
 from explorer.api.store import Store
 from explorer.api.variable import Variable
-from explorer.compute.expression import with_array
+from explorer.compute.expression import files_of, with_array
 from explorer.decode.array import Array
 from explorer.decode.device import Device
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, FormulaError
 from explorer.store.file import File, Snapshot
 from explorer.store.model import join
 
@@ -59,8 +60,29 @@ def array_at(snapshot: Snapshot, text: str, raw: bool, device: Device, open_othe
     return snapshot.remember(("formula", text, raw, device, *others.values()), build)
 
 
-def variable_of(array: Array, file: File) -> Variable:
-    """The variable behind what `array_at` gave for this file. Its damaged cells read as missing."""
-    if array.is_stored:
-        return Variable(Store(file, "mask", array.device), array.path, array.raw)
-    return array.namespace.remember("variable", lambda: Variable(Store(file), array.path))
+def variable_of(array: Array) -> Variable:
+    """The variable behind a computed array that `array_at` gave. Its damaged cells read as missing."""
+
+    def unknown() -> Variable:
+        raise ExplorerError(f"{array.label} was not made from a formula")
+
+    return array.namespace.remember("variable", unknown)
+
+
+def formula_for_view(variable: Variable) -> str | None:
+    """None unless its own file alone gives this very variable from text that is within a formula's limits."""
+    if len(files_of(variable.expression)) > 1:
+        return None
+    text, store = variable.formula, variable.store
+    text = text[1:-1] if text.startswith("(") and _is_bracketed(text) else text
+    try:
+        theirs = array_at(store.file.snapshot(), text, False, store.device)
+    except FormulaError:
+        return None
+    return text if with_array(variable.expression, lambda ours: ours.identity == theirs.identity) else None
+
+
+def _is_bracketed(text: str) -> bool:
+    """Whether the first bracket is closed by the last."""
+    depths = itertools.accumulate((each == "(") - (each == ")") for each in text[:-1])
+    return all(depths)

@@ -3,19 +3,24 @@
 from collections.abc import Mapping
 from typing import Any
 
+from explorer.api.formulas import is_formula
+from explorer.api.resolving import array_at
 from explorer.errors import ExplorerError
 from explorer.store.model import join
 from explorer.ui.session import Session
 
 
 def variable_path(session: Session, path: object) -> str:
-    """Raises if the open file has no such node."""
+    """Raises if the open file has no such node, or the formula has a mistake."""
     session.worker.wait("frame")
     if session.file is None:
         raise ExplorerError("No file is open.")
     if not isinstance(path, str):
         raise ExplorerError(f"{path!r:.60} is not a valid path")
-    return session.file.snapshot().find(join("/", path)).path
+    if is_formula(snapshot := session.file.snapshot(), path):
+        array_at(snapshot, path, False, session.device, session.open_other)
+        return path
+    return snapshot.find(join("/", path)).path
 
 
 def set_view(session: Session, settings: Mapping[str, Any]) -> None:
@@ -23,7 +28,10 @@ def set_view(session: Session, settings: Mapping[str, Any]) -> None:
     rest = {name: value for name, value in settings.items() if name != "path"}
     session.pane.view.changed(**rest)  # Raises before anything has changed.
     if "path" in settings:
-        session.pane.select(variable_path(session, settings["path"]))
+        if (path := variable_path(session, settings["path"])).startswith("/"):
+            session.pane.select(path)
+        else:
+            session.pane.change({"path": path})
     if "path" in settings or session.pane.response.frame is None:
         session.worker.wait("frame")
     if rest:

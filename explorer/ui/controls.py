@@ -262,7 +262,9 @@ def _curves(request: Request, view: View, on_grid: list[VariableInfo]) -> list[C
 
 
 def _layers(request: Request, view: View, on_grid: list[VariableInfo]) -> list[Control]:
-    paths = {node.name: node.path for node in on_grid} | {request.scene.array.info.name: request.scene.array.path}
+    paths = {node.name: node.path for node in on_grid} | {
+        request.scene.array.info.name: view.path or request.scene.array.path
+    }
     pairs = [
         (f"{name}, {partner}", (path, paths[partner]))
         for name, path in paths.items()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from explorer.api.formulas import is_formula
 from explorer.conventions.communities.nexus import default_signal
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.device import Device
@@ -137,10 +138,10 @@ class PaneState:
         """Also gives notes on what did not fit, and whether the sliders have yet to be given a position."""
         another = path != self.view.path
         view = View(path=path) if another and self.view.path else dataclasses.replace(self.view, path=path)
-        scene = scene_for(snapshot, view, self.device)
+        scene = scene_for(snapshot, view, self.device, self.open_other)
         if self.previous and another:
             view = carried_over(*self.previous, view, scene, self.chosen)
-            scene = scene_for(snapshot, view, self.device)
+            scene = scene_for(snapshot, view, self.device, self.open_other)
         request, notes = request_for(scene, view, self.open_other)
         request = dataclasses.replace(request, size=self.size, density=self.density, job=job, curves=self.curves)
         unpositioned = not view.at and (not view.index or (another and not any(view.index)))
@@ -151,8 +152,10 @@ def _resolve(
     snapshot: Snapshot, path: str | None, selected: str | None, asked: bool
 ) -> tuple[NodeInfo, str | None, list[str]]:
     """The node to inspect, the variable to draw, and a note if the one asked for is not there."""
-    notes = []
+    notes: list[str] = []
     for wanted in filter(None, (selected, path)):
+        if is_formula(snapshot, wanted):
+            return snapshot.node("/"), wanted, notes
         try:
             node = snapshot.find(join("/", wanted))
         except NodeNotFoundError as error:

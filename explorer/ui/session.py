@@ -113,7 +113,8 @@ class Session(param.Parameterized):
             file = self._folder().open(name)
             with self.worker.lock:
                 in_use = {other[0] for pane in self.panes if (other := pane.view.other)}
-                kept = {each: opened for each, opened in self._other_files.items() if each in in_use}
+                paths = " ".join(pane.view.path or "" for pane in self.panes)  # A formula names its files.
+                kept = {each: opened for each, opened in self._other_files.items() if each in in_use or each in paths}
                 self._other_files = kept | {name: file}
         return file.snapshot()
 
@@ -182,6 +183,8 @@ class Session(param.Parameterized):
         shown, frame = [(file, pane.response.snapshot)], pane.response.frame
         if frame and frame.request.other and (other := self._other_files.get(frame.request.view.other[0])):
             shown.append((other, frame.request.other.array.snapshot))
+        for snapshot in frame.request.scene.array.chunks.snapshots if frame else ():
+            shown += [(each, snapshot) for each in list(self._other_files.values()) if each.source is snapshot.source]
         return shown
 
     def _has_new_bytes(self, file: File) -> bool:

@@ -4,9 +4,10 @@ import dataclasses
 import os
 from typing import Any
 
-from explorer.api.nodes import Node
+from explorer.api.formulas import is_formula
+from explorer.api.nodes import Group, Node
+from explorer.api.resolving import array_at, formula_for_view
 from explorer.api.variable import Variable
-from explorer.compute.expression import Stored
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.devices import resolve
 from explorer.errors import ExplorerError
@@ -55,13 +56,18 @@ def session_for(
             raise ExplorerError(f"{source} has no HDF5 or netCDF file of its own to show this view on")
         _show(session, folder.open(name), name, view, saved, notes)
         return session
-    if isinstance(source, Variable) and not isinstance(source.expression, Stored):
-        view, source = view.changed(path=view.path or source.path), source.to_xarray()
+    if isinstance(source, Variable) and source.is_computed:
+        # As a formula it has links and code, and follows its file.
+        formula = formula_for_view(source)
+        view = view.changed(path=view.path or formula or source.path)
+        source = source.store if formula else source.to_xarray()
     if isinstance(source, Node):
         # A file of its own, so that the app outlives the `with` block that closes the store.
         file = source.store.file.twin()
         group = parent(source.path) if isinstance(source, Variable) else source.path
         path = join(group, view.path) if view.path else source.path
+        if view.path and path not in Group(source.store, "/") and is_formula(file.snapshot(), view.path):
+            path = view.path
         view = view.changed(path=path, raw=view.raw or getattr(source, "is_raw", False))
         chosen = chosen if device else source.store.device
     elif isinstance(source, list | tuple) or is_folder_or_glob(source):
@@ -97,7 +103,10 @@ def _show(
     """`name` is the file itself, or what the session's folder calls it."""
     snapshot = file.snapshot()
     has_settings = view.without(["path"]) != View()
-    if view.path or has_settings:
+    if view.path and is_formula(snapshot, view.path):
+        if not saved:
+            array_at(snapshot, view.path, view.raw, session.device, session.open_other)
+    elif view.path or has_settings:
         view = view.changed(path=_variable_path(snapshot, view, has_settings, must_exist=not notes))
     if has_settings and not saved:
         _check_fit(snapshot, view, session)
@@ -107,7 +116,9 @@ def _show(
 
 def _check_fit(snapshot: Snapshot, view: View, session: Session) -> None:
     """Raises for a setting that drawing would replace."""
-    request, notes = request_for(scene_for(snapshot, view, session.device), view, session.open_other)
+    request, notes = request_for(
+        scene_for(snapshot, view, session.device, session.open_other), view, session.open_other
+    )
     asked = dataclasses.replace(view, reduce=tuple(sorted(set(view.reduce)))).to_json()
     fitted = dataclasses.replace(request.view, index=request.view.index[: len(view.index)]).to_json()
     for name, text in view.at:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.api.resolving import variable_of
 from explorer.compute.derived import columns_of
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, as_array
@@ -52,6 +53,17 @@ def _source(array: Array) -> str | list[str]:
     if (source := local_target(array.snapshot.source)) is None:
         raise ExplorerError("Code can be written only for local files.")
     return source
+
+
+def _opening(array: Array) -> tuple[str, str]:
+    """The line that opens its file as `store`, and the expression for the variable."""
+    if array.is_stored:
+        source, variable = _source(array), f"store[{array.path!r}]"
+    else:
+        computed = variable_of(array)
+        source = local_target(computed.store.file.source) or _source(array)
+        variable = f"store.compute({computed.formula!r})"
+    return f'with explorer.open({source!r}, errors="mask") as store:', variable
 
 
 def _one_line(text: str) -> str:
@@ -117,7 +129,11 @@ def _reading(
     info, path, key = array.info, _source(array), _key(picks, index)
     # The others cannot join files or characters, read a null dataspace, or find a name whose bytes are escaped.
     is_joined_text = array.shape != info.shape
-    if isinstance(array.snapshot.source, SeriesSource) or is_joined_text or info.null or "\\x" in info.path:
+    if not array.is_stored:
+        imports.add("import explorer")
+        opening, variable = _opening(array)
+        lines = [opening, f"    {name} = {variable}{'' if is_joined_text else '.raw'}[{key}]"]
+    elif isinstance(array.snapshot.source, SeriesSource) or is_joined_text or info.null or "\\x" in info.path:
         imports.add("import explorer")
         lines = [
             f'with explorer.open({path!r}, errors="mask") as store:',
@@ -188,9 +204,9 @@ def _reducing(name: str, request: Request, picks: Mapping[int, range], imports: 
             lines.append(f"weights *= np.reshape({numbers}, {shape})  # the cells' areas")
     else:
         imports.add("import explorer")
-        array = request.scene.array
-        lines.append(f'with explorer.open({_source(array)!r}, errors="mask") as store:')
-        lines.append(f"    weights = store[{array.path!r}].area_weights(np.s_[{_key(picks, view.index)}])")
+        opening, variable = _opening(request.scene.array)
+        lines.append(opening)
+        lines.append(f"    weights = {variable}.area_weights(np.s_[{_key(picks, view.index)}])")
     lines.append(f"mean = np.ma.average({name}, {axes}, weights, keepdims=True)")
     result = (
         f"mean.squeeze({axes})"

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from explorer.api.resolving import variable_of
+from explorer.api.store import Store
+from explorer.api.variable import Variable
 from explorer.conventions.earth.places import MeshPlaces
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection, as_array, as_index
@@ -127,7 +129,8 @@ def _key(frame: Frame, cells: dict[int, Pick]) -> tuple[Any, ...]:
 def _renamed(scene: Scene, file: File, names: list[str]) -> Any:
     """The whole variable as a lazy `DataArray` with these dimensions."""
     array = scene.array
-    whole = variable_of(array, file).to_xarray()
+    stored = Variable(Store(file, "mask", array.device), array.path, array.raw)
+    whole = (stored if array.is_stored else variable_of(array)).to_xarray()
     # Where axes have no names, xarray matches them by length, which can put a coordinate on the wrong one.
     known = {each.array.info.name: each.axes for each in scene.coords.every}
 

@@ -46,7 +46,7 @@ class View:
     """
 
     path: Annotated[str | None, Setting(text)] = None
-    """The variable."""
+    """The variable, or a [formula](computing.md#formulas)."""
     kind: Annotated[str | None, Setting(text, changes=Aspect.KIND | Aspect.AXES | Aspect.VALUES, carried=True)] = None
     """The kind of view, such as "map", "image", "colour", "line", "table" or "value"."""
     x: Annotated[int | None, Setting(integer, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)] = None

@@ -1,0 +1,56 @@
+"""A formula as a view's path: from Python, and in somebody's link."""
+
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+from playwright.sync_api import expect
+
+import explorer
+from explorer.views.code import values_code
+from tests.helpers import grids
+from tests.helpers.browsing import link
+
+
+@pytest.fixture
+def projected(tmp_path):
+    sample = grids.write_grid(tmp_path / "grid.nc", "projected")
+    shutil.copy(sample.file, tmp_path / "other.nc")
+    return sample
+
+
+def test_a_lazy_variable_is_shown_as_its_formula(projected):
+    with explorer.open(projected.file) as store:
+        app = explorer.explore(store["v"].isel(time=[2, 0]) * 2 - 1)
+    assert (app.view.path, app.view.kind) == ("(v.isel(time=[2, 0]) * 2) - 1", "map")
+    np.testing.assert_array_equal(np.sort(app.selection, None), projected.values[2].ravel() * 2 - 1)
+    app.session.close()
+
+
+def test_a_formula_is_a_path_and_has_code(projected):
+    app = explorer.explore(projected.file, "v + 1", kind="image")
+    app.show_view(path="file('other.nc').v.isel(time=1) * v", index=[0, 0, 2])
+    names = {}
+    exec(values_code(app.session.pane.current_frame()), names)
+    np.testing.assert_array_equal(names["values"], app.selection)
+    np.testing.assert_array_equal(np.sort(app.selection, None), (projected.values[1] * projected.values[2]).ravel())
+    with pytest.raises(explorer.FormulaError, match="did you mean v"):
+        app.show_view(path="vv + 1")
+    app.session.close()
+
+
+def test_a_link_draws_its_formula(visit, folder):
+    app = visit(link("air.nc", path="t.to_units('degC').sel(lon=slice(-60, 60))")).wait_for_picture()
+    expect(app.viewer).to_contain_text("degC")
+
+
+@pytest.mark.parametrize("name", ["../secret.nc", "leads_out.nc"])
+def test_a_link_reaches_no_file_outside_the_served_folder(visit, folder, name):
+    xr.Dataset({"hidden": ("x", [1.0, 2.0])}).to_netcdf(folder.parent / "secret.nc")
+    (folder / "leads_out.nc").symlink_to(folder.parent / "secret.nc")
+    try:
+        app = visit(link("air.nc", path=f"file({name!r}).hidden + 1"))
+        expect(app.viewer).to_contain_text("outside the served folder", timeout=60_000)
+    finally:
+        (folder / "leads_out.nc").unlink()

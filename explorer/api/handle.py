@@ -13,9 +13,10 @@ from explorer.decode.array import Array, Errors
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
 from explorer.store.hdf5.superblock import has_swmr_writer
-from explorer.store.source import LocalSource
+from explorer.store.source import LocalSource, Version
 
 _END_CELLS = 2048
+_Versions = dict[str | None, Version | None]
 
 
 class Handle:
@@ -55,10 +56,7 @@ class Handle:
         return values
 
     def _is_unchanged(self, array: Array) -> bool:
-        now = array.snapshot.versions(array.info)
-        return now.keys() == self._versions.keys() and all(
-            then.matches(now[file]) if then else now[file] is None for file, then in self._versions.items()
-        )
+        return _are_same_versions(self._versions, array.snapshot.versions(array.info))
 
     def _was_appended_to(self, array: Array) -> bool:
         """After any other change, new values would be given under the old coordinates."""
@@ -87,7 +85,7 @@ class ComputedHandle:
     def __init__(self, expression: Expression, array: Array, errors: Errors) -> None:
         self._expression, self.errors = expression, errors
         self.file, self.path, self.raw, self.shape = files_of(expression)[0], array.path, array.raw, array.shape
-        self._versions = [each.version for each in array.chunks.snapshots]
+        self._versions = self._versions_now(array)
         self._token = uuid.uuid4().hex
 
     def __deepcopy__(self, memo: Any) -> "ComputedHandle":
@@ -99,14 +97,22 @@ class ComputedHandle:
     def read(self, key: tuple[Any, ...], as_numbers: bool = False) -> np.ndarray:
         def read(result: Array) -> np.ndarray | None:
             array = result.sibling(self.path, self.raw)
-            now = [each.version for each in array.chunks.snapshots]
-            if array.shape != self.shape or not all(any(map(each.matches, self._versions)) for each in now):
+            if not all(map(_are_same_versions, self._versions, self._versions_now(array))):
                 return None
             return (array.numbers if as_numbers else array.read)(array.select(key), self.errors)
 
         if (values := with_array(self._expression, read)) is None:
             raise ExplorerError(f"{self.file.name}: the file has changed since {self.path} was opened; open it again")
         return values
+
+    def _versions_now(self, array: Array) -> list[_Versions]:
+        return [file.snapshot().versions(array.info) for file in files_of(self._expression)]
+
+
+def _are_same_versions(before: _Versions, now: _Versions) -> bool:
+    return now.keys() == before.keys() and all(
+        then.matches(now[file]) if then else now[file] is None for file, then in before.items()
+    )
 
 
 def _coordinates_of(array: Array) -> dict[tuple[str, int], bytes | None]:

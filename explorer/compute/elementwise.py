@@ -14,6 +14,7 @@ from explorer.compute.operations import COMPARISONS
 from explorer.conventions import unit_algebra
 from explorer.conventions.dates import period_numbers
 from explorer.conventions.flags import Flags
+from explorer.conventions.roles import earth_role
 from explorer.conventions.units import units_of
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
@@ -83,7 +84,8 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
     labels = replace(labels, attrs=attrs).with_attrs(
         units=units, Units=None, unit=None, units_metadata=DIFFERENCE if differs else None
     )
-    own = names.pop() if len(names) == 1 else None
+    # Under the name of a longitude, other numbers would pass for places.
+    own = names.pop() if len(names) == 1 and (keeps_quantity or not earth_role(arrays[0].info)) else None
     result = labels.attach(
         values, program.dims, own if own and own not in labels.companions else _NOUNS.get(name, name)
     )

@@ -3,6 +3,7 @@
 import io
 import pickle
 
+import h5py
 import netCDF4
 import numpy as np
 import pytest
@@ -90,6 +91,15 @@ def test_it_follows_its_file(tmp_path):
         assert doubled[...].tolist() == [6, 8, 10]
         with pytest.raises(explorer.ExplorerError, match="has changed"):
             before.load()
+
+
+def test_the_edges_of_bins_become_centres(tmp_path):
+    with h5py.File(tmp_path / "a.nxs", "w") as file:
+        file.update({"data/counts": [5, 7], "data/energy": [0.0, 2.0, 4.0]})
+        file["data"].attrs.update(NX_class="NXdata", signal="counts", axes="energy")
+    with explorer.open(tmp_path / "a.nxs") as store:
+        found = (store["data/counts"].sel(energy=slice(2, 4)) * 2).to_xarray()
+    assert (found.values.tolist(), found["energy"].values.tolist()) == ([14], [3])
 
 
 def test_dimensions_can_be_dropped_and_replaced(climate):

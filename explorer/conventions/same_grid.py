@@ -25,6 +25,8 @@ _TOLERANCE = 0.01
 _SINGLE_PRECISION = 2.5e-7
 _POINT_TOLERANCE_M = 100
 _BLOCK_CELLS = 2**20
+_MOST_COMPARED = 2**27
+"""So many cells of an axis take about a second. Beyond them, a sample is compared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +104,23 @@ def _order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
         return f"{differ}: one counts up, and the other down"
     if first.numeric != second.numeric or first.shape != second.shape:
         return differ
-    held = ours.length <= HELD_CELLS
-    key = slice(None) if held else lattice(range(ours.length), 2**16)
+    if ours.length <= HELD_CELLS:
+        return _order_at(ours, theirs, slice(None))
+    if reason := _order_at(ours, theirs, lattice(range(ours.length), 2**16)):
+        return reason
+    for start in range(0, min(ours.length, _MOST_COMPARED), HELD_CELLS):
+        block = slice(start, start + HELD_CELLS)
+        a, b = (each.read(each.select(block), "mask") for each in (first, second))
+        if not np.array_equal(a, b) and (reason := _order_at(ours, theirs, block)):
+            return reason
+    return None
+
+
+def _order_at(ours: Axis, theirs: Axis, key: slice | np.ndarray) -> np.ndarray | str | None:
+    """Compares some cells. Only an axis that is short enough to be held whole can be put in order."""
+    first, second = ours.coordinate, theirs.coordinate
+    assert first and second
+    differ, held = f"their {ours.name} coordinates differ", ours.length <= HELD_CELLS
     if not first.numeric or first.time or second.time or is_identifier(first):
         a, b = (np.array([text.strip() for text in cell_texts(each, key)]) for each in (first, second))
         if np.array_equal(a, b):

@@ -282,3 +282,19 @@ def test_what_differs_and_cannot_gain_time_is_told_on_opening(tmp_path):
             put(file, "inputs", ("input",), np.arange(day))
     with pytest.warns(SeriesWarning, match="/inputs is not the same in .* only one file can give it"):
         explorer.open(tmp_path)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_every_label_of_a_long_axis_is_compared(tmp_path, swapped):
+    for day, dtype in enumerate(["i4", "f8"]):
+        reaches = np.arange(600_000, dtype=dtype)
+        if day and swapped:
+            reaches[[550_001, 550_002]] = reaches[[550_002, 550_001]]
+        with netCDF4.Dataset(write(tmp_path / f"{day}.nc", [day]), "a") as file:
+            put(file, "reach", ("reach",), reaches)
+            put(file, "flow", ("time", "reach"), reaches[None], "f4")
+    if swapped:
+        with pytest.raises(explorer.ExplorerError, match=r"1\.nc.*reach coordinates differ"):
+            explorer.open(tmp_path)
+    else:
+        assert explorer.open(tmp_path)["flow"][:, 550_001].tolist() == [550_001] * 2

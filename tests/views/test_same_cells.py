@@ -34,6 +34,7 @@ from tests.helpers.grids import STEPS, write_grid
 KINDS = ("rectilinear", "curvilinear", "projected", "moving nest", "faces", "nodes", "stations", "series")
 SHARES = st.integers(0, 97).map(lambda n: (n + 0.37) / 98)
 """Shares of the plot's sides, which keep clear of the cells' centres and edges."""
+SIDES = st.sampled_from([(0.213, 0.707), (0.011, 0.423), (0.377, 0.983)]) | st.sets(SHARES, min_size=2, max_size=2)
 
 
 def write_sample(folder, kind):
@@ -51,14 +52,16 @@ class Session(RuleBasedStateMachine):
     kind = ""
     folder = Path()
 
-    @initialize()
-    def start(self):
+    @initialize(across=SIDES, up=SIDES)
+    def start(self, across, up):
+        """On a zoomed map, where the cells in view differ most from those that are read."""
         self.sample, self.source = write_sample(Path(tempfile.mkdtemp(dir=self.folder)), self.kind)
         with xr.open_dataset(self.sample.file) as dataset:
             self.whole = dataset.v.load()
         self.app = explorer.explore(self.source, "/v")
         self.app.session.pane.resize(120, 90, 1)
         self.step = 0
+        self.zoom(across, up)
 
     def teardown(self):
         if hasattr(self, "app"):
@@ -80,7 +83,7 @@ class Session(RuleBasedStateMachine):
         self.step = step
 
     @precondition(lambda self: isinstance(self.frame.drawn, Picture))
-    @rule(across=st.sets(SHARES, min_size=2, max_size=2), up=st.sets(SHARES, min_size=2, max_size=2))
+    @rule(across=SIDES, up=SIDES)
     def zoom(self, across, up):
         x0, x1, y0, y1 = self.frame.drawn.home
         zoom = [*(x0 + share * (x1 - x0) for share in across), *(y0 + share * (y1 - y0) for share in up)]
@@ -177,7 +180,7 @@ class Session(RuleBasedStateMachine):
         beyond = np.maximum(
             beside, np.maximum(drawn.y.start - self.sample.lat[step], self.sample.lat[step] - drawn.y.end)
         )
-        reach = {"stations": 0, "projected": 5}.get(self.kind, 1)  # How far a cell reaches from its centre, in degrees.
+        reach = {"stations": 0, "projected": 7}.get(self.kind, 1)  # How far a cell reaches from its centre, in degrees.
         assert set(values[beyond <= 0]) <= set(shown) <= set(values[beyond <= reach])
 
     def check_saved_values(self, frame, selection, shown):

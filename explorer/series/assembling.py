@@ -83,6 +83,8 @@ class Assembly:
 
     def _merged(self, parts: list[Part]) -> SeriesSnapshot:
         merge = Merge(parts)
+        if any(each.remedy for each in merge.notes):
+            merge = Merge(sorted(parts, key=lambda each: -len(each.files)))  # The grid of most files is the right one.
         self._notes[:0] = merge.notes
         return self._finished(merge.snapshot(self._source, self._version, self._notes))
 

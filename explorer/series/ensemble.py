@@ -20,7 +20,6 @@ from explorer.series.outline import Outline
 from explorer.series.survey import SurveyedFile
 from explorer.store.file import Snapshot
 from explorer.store.finding import natural
-from explorer.store.model import text_attribute
 
 Label = tuple[object, ...]
 """One value for each member that a file holds."""
@@ -28,7 +27,6 @@ Opener = Callable[[SurveyedFile], Snapshot]
 Statement = dict[str, Label]
 """What a file says of its member, by the path of a coordinate or the name of an attribute."""
 
-_COORDINATES = re.compile(r"realization|number|ens|ensemble|(ensemble_)?member(_id)?", re.IGNORECASE)
 _VARIANTS = (
     ("variant_label",),
     ("realization_index", "initialization_index", "physics_index", "forcing_index"),
@@ -75,7 +73,7 @@ def ensemble_of(files: Sequence[SurveyedFile], outline: Outline, opener: Opener)
     overlapping = _overlapping(files, outline.time)
     if not (overlapping and outline.fields):
         return None
-    coordinate = _numbering(outline)
+    coordinate = outline.numbering
     try:
         statements = {each: _statement(opener(each), coordinate) for each in overlapping}
         first = statements[overlapping[0]]
@@ -92,16 +90,6 @@ def ensemble_of(files: Sequence[SurveyedFile], outline: Outline, opener: Opener)
 
 def _overlapping(files: Sequence[SurveyedFile], time: str) -> list[SurveyedFile]:
     return breaks.overlapping({each: each.dates(time) for each in files})
-
-
-def _numbering(outline: Outline) -> str | None:
-    """The coordinate that numbers the members."""
-    for path, array in outline.labels.arrays.items():
-        is_declared = "realization" in (array.info.name, text_attribute(array.attrs, "standard_name"))
-        is_label = path not in outline.labels.data and _COORDINATES.fullmatch(array.info.name)
-        if (is_declared or is_label) and len(array.shape) <= 1 and path not in outline.along:
-            return path
-    return None
 
 
 def _statement(snapshot: Snapshot, coordinate: str | None) -> Statement:

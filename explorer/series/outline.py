@@ -3,6 +3,7 @@
 import copy
 import functools
 import posixpath
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,9 @@ from explorer.conventions.time_axis import time_coordinates
 from explorer.decode.array import Array
 from explorer.series.grids import Labels, holds_names
 from explorer.store.file import Snapshot
-from explorer.store.model import Dimension
+from explorer.store.model import Dimension, text_attribute
+
+_NUMBERING = re.compile(r"realization|number|ens|ensemble|(ensemble_)?member(_id)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,16 @@ class Outline:
     def fields(self) -> list[str]:
         """The variables that the file is for, among those that run through time."""
         return self.labels.fields(path for path in self.along if path not in self.times)
+
+    @functools.cached_property
+    def numbering(self) -> str | None:
+        """The coordinate that numbers the members of an ensemble."""
+        for path, array in self.labels.arrays.items():
+            is_declared = "realization" in (array.info.name, text_attribute(array.attrs, "standard_name"))
+            is_label = path not in self.labels.data and _NUMBERING.fullmatch(array.info.name)
+            if (is_declared or is_label) and len(array.shape) <= 1 and path not in self.along:
+                return path
+        return None
 
     @functools.cached_property
     def static(self) -> list[str]:

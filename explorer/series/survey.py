@@ -212,6 +212,7 @@ def _static_to_read(outline: Outline, file_count: int) -> list[str]:
     labels = {label for path in outline.along for label in outline.described_by[path]}
     small = {(), *(arrays[path].dims for path in outline.grid if grids.holds_names(arrays[path]))}
     chosen = [path for path in static if path in labels and arrays[path].dims in small]
+    chosen += [path for path in static if path == outline.numbering and path not in chosen]
     chosen += [path for path in static if path in outline.bounds and len(arrays[path].shape) == 1]
     cheap = [path for path in set(static) - set(chosen) if _is_quick(arrays[path]) or file_count <= _FEW_FILES]
     sizes = sorted((math.prod(arrays[path].info.shape), path) for path in cheap)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.errors import SeriesWarning
+from explorer.series import survey
 from explorer.ui.folder import Folder
 from tests.helpers.http_server import FolderServer
 from tests.helpers.samples import put
@@ -131,7 +132,7 @@ def test_every_way_to_open_gives_the_same(winds):
     assert not codes(winds) and not codes(store)
 
 
-def test_on_dask(winds, monkeypatch):
+def test_on_dask(winds):
     with Client(n_workers=1, processes=False, dashboard_address=None) as client:
         total = client.submit(lambda each: np.nansum(each[...]), explorer.open(winds)["v"]).result()
     assert total == np.nansum(wind(winds, "v"))
@@ -311,3 +312,22 @@ def test_it_follows_members_that_come_and_change(tmp_path):
     with netCDF4.Dataset(write(tmp_path / "v_b.nc", "v", [0, 1], 2), "a") as file:
         file["v"][0, 0, 0] = 999
     assert store["v"][1, 0, 0, 0] == store["v"].stats().max == 999
+
+
+def test_a_stray_file_gives_way_to_the_many(tmp_path):
+    write(tmp_path / "a.nc", "a", [0, 1], lat=LAT + 1)
+    for day in (0, 2):
+        write(tmp_path / f"u_{day}.nc", "u", [day, day + 1])
+    store = explorer.open(tmp_path, errors="mask")
+    assert store["u"].shape == (4, 3, 4) and "a.nc has a mismatched grid" in store.notes[0]
+
+
+def test_members_of_one_moment_a_file_in_a_long_archive(tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "_VARIABLES_IN_ALL_FILES", 1)
+    for member, day in itertools.product((4, 7), (0, 1)):
+        with netCDF4.Dataset(write(tmp_path / f"{member}{day}.nc", "t", None, member + day), "a") as file:
+            put(file, "time", (), day, units="days since 2020-01-01")
+            put(file, "realization", (), member, "i4")
+    store = explorer.open(tmp_path)
+    assert (store["t"].dims, store["realization"][...].tolist()) == (("realization", "time", "lat", "lon"), [4, 7])
+    np.testing.assert_array_equal(store["t"][1, 0], xr.load_dataset(tmp_path / "70.nc")["t"])

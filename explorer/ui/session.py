@@ -119,13 +119,13 @@ class Session(param.Parameterized):
         return file.snapshot()
 
     def withhold_private_folder(self) -> None:
-        """Leaves only the open file and those that it is compared with, since others can now connect."""
+        """Leaves only the open file and those that its views use, since others can now connect."""
         with self.worker.lock:
             if not (self._folder_is_private and self.folder):
                 return
             compared = [other[0] for pane in self.panes if (other := pane.view.other)]
-            names = tuple(dict.fromkeys(filter(None, (self.file_name, *compared))))
-            self._folder_is_private, self._other_files = False, {}
+            names = tuple(dict.fromkeys(filter(None, (self.file_name, *compared, *self._other_files))))
+            self._folder_is_private = False
             self.folder = NamedFiles(self.folder.top, self.folder.confinement, names)
             if self.file and self.pane.response.snapshot:
                 # The components have listed the files beside this one, which they do again for another file.

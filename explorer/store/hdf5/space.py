@@ -21,11 +21,12 @@ def measure_space(navigator: Navigator, still_working: Callable[[], None]) -> Sp
         seen.add(address)
         still_working()
         try:
-            member = h5o.open(group, name)
-            metadata += _metadata_bytes(h5o.get_info(member))
-            if isinstance(member, h5g.GroupID):
-                pending += _hard_links(member, path)
-            elif isinstance(member, h5d.DatasetID):
+            info = h5o.get_info(group, name)
+            metadata += _metadata_bytes(info)
+            if info.type == h5o.TYPE_GROUP:
+                pending += _hard_links(h5g.open(group, name), path)
+            elif info.type == h5o.TYPE_DATASET:
+                member = h5d.open(group, name)
                 creation, size = member.get_create_plist(), member.get_storage_size()
                 if size and not creation.get_external_count():
                     stored[path] = size

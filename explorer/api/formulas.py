@@ -190,7 +190,7 @@ class _Evaluator:
         raise ExplorerError("a formula cannot have this")
 
     def _plain(self, node: ast.expr) -> Any:
-        """What stands in a list or an index. A variable there would be read whole."""
+        """What stands in a list, an index or an option. A variable there would be read whole."""
         if isinstance(found := self.value(node), Node) or _is_grouped(found):
             raise _mistake(self._line, self._column(node), "a number or text is needed here")
         return found
@@ -242,7 +242,7 @@ class _Evaluator:
                 raise ExplorerError("only functions and methods can be called")
         if any(each.arg is None or each.arg in _REFUSED_OPTIONS for each in node.keywords):
             raise ExplorerError(f"{name} takes no **, {' or '.join(_REFUSED_OPTIONS)} in a formula")
-        read = self._plain if name in ("sel", "isel", "isin", "slice", "quantile", "assign_attrs") else self.value
+        read = self.value if name in (*UFUNCS, "where", "fillna", "clip") else self._plain
         return function(*map(read, node.args), **{str(each.arg): read(each.value) for each in node.keywords})
 
     def _function(self, name: str) -> Callable[..., Any]:

@@ -1,6 +1,7 @@
 """Formulas that work cell by cell: what they accept, and the name, units and attributes of their results."""
 
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -79,6 +80,7 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
         attrs = Labels.of(arrays[0]).attrs | {key: labels.attrs[key] for key in _ALWAYS_TRUE if key in labels.attrs}
     else:
         attrs = {key: value for key, value in labels.attrs.items() if key in _ALWAYS_TRUE}
+        attrs |= _cell_methods(name, operands)
     units = "" if values.dtype == bool else coding.get("units") or _units(name, operands)
     differs = _is_difference(name, operands) and unit_algebra.is_temperature(units)
     labels = replace(labels, attrs=attrs).with_attrs(
@@ -250,6 +252,8 @@ def _units(name: str, operands: Sequence[_Operand]) -> str:
         return _ANGLES[name]
     if not all(each.units for each in variables) or all(each.is_truth for each in variables):
         return ""
+    if name not in _SAME_QUANTITY and any(" since " in each.units for each in variables):
+        return ""
     if name in _SUMS:
         if any(numbers) or any(each.is_truth for each in variables):
             return ""
@@ -271,6 +275,21 @@ def _units(name: str, operands: Sequence[_Operand]) -> str:
         ]
         return factors[0][0] if len(factors) == 1 and factors[0][1] == 1 else unit_algebra.product(*factors)
     return ""
+
+
+def _cell_methods(name: str, operands: Sequence[_Operand]) -> Attributes:
+    """A mean or a maximum is still one after a shift or a scaling, and so is the sum or difference of two means."""
+    stated = {text_attribute(each.array.attrs, "cell_methods") for each in operands if each.array}
+    if len(stated) != 1 or not (methods := stated.pop()):
+        return {}
+    number = next((each.number for each in operands if not each.array), None)
+    if number is None:
+        holds = name in _SUMS and set(re.findall(r":\s*(\w+)\b(?!:)", methods)) <= {"mean", "sum", "point"}
+    elif operands[0].array or name in ("add", "multiply"):
+        holds = name in _SUMS or (name in ("multiply", "divide") and np.isreal(number) and np.real(number) > 0)
+    else:
+        holds = False
+    return {"cell_methods": methods} if holds else {}
 
 
 def _is_difference(name: str, operands: Sequence[_Operand]) -> bool:

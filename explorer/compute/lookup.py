@@ -66,7 +66,7 @@ class Lookup:
             apart = np.abs(self._held.astype(np.float64) - value)
             apart = np.minimum(apart % self.period, -apart % self.period) if self.period else apart
             # As in xarray, the larger of two that are equally near.
-            return int(np.lexsort((-self._held.astype(np.float64), apart))[0])
+            return int(np.lexsort((-self._held.astype(np.float64), np.where(self._known, apart, np.inf)))[0])
         if not axis.placed or is_identifier(self._coordinate):
             raise SelectionError(
                 f"{axis.name} has no {label!r:.60}, and its values are labels, not the middles of cells"

@@ -100,6 +100,8 @@ def _axis_or_place(meaning: Meaning, name: str) -> tuple[int, Axis] | str:
                 if name == axis.name or (role and role == axis.role):
                     return number, axis
     number = axis_of(array, name)
+    if array.dims[number].scale == array.path and len(array.shape) == 1:  # It is its own coordinate.
+        return number, Axis(array.dims[number].name, array.shape[number], array)
     return number, meaning.axes[number]
 
 
@@ -112,7 +114,9 @@ def _with_longitudes_moved(array: Array, name: str, added: np.ndarray) -> Array:
     labels = labels.with_coordinate(
         name, (floats(old) + added).astype(dtype), labels.companions[name].dims, attrs, ends
     )
-    return labels.describe(array, labels.dims) if name != labels.name else array
+    if name == labels.name:
+        array, labels = labels.companions[name].array, replace(labels, attrs=labels.companions[name].attrs)
+    return labels.describe(array, labels.dims)
 
 
 def _by_place(array: Array, place: Mapping[str, Any], nearest: bool) -> Array:

@@ -71,7 +71,7 @@ _SELECTIONS = [
     *("sel(time='2007-02')", "sel(time=slice('2007-01-20', '2007-03'))", "sel(lat=10)", "sel(lon=slice(5, 30))"),
     *("isel(time=[5, 0, 5])", "isel(lon=slice(None, None, -2))", "isel(time=-1, lat=slice(1, 4))", "isel()"),
 ]
-_REDUCTIONS = ["", ".mean('lon')", ".max('lon')", ".count('lon')"] if hasattr(explorer.Variable, "mean") else [""]
+_REDUCTIONS = ["", ".mean('lon')", ".max('lon')", ".count('lon')"]
 
 
 @given(

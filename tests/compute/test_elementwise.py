@@ -109,11 +109,19 @@ def test_results_have_only_units_that_hold():
     results = [kelvin - 273.15, kelvin * 2, np.exp(kelvin), kelvin > 1, kelvin * speed, np.sqrt(speed**2 + speed**2)]
     assert [each.attrs.get("units") for each in results] == [None, None, None, None, "K m s-1", "m s-1"]
     assert not any("standard_name" in each.attrs for each in results)
+    assert "units" not in (with_units("months since 2000") - with_units("months since 2000")).attrs
     assert (with_units("m") + with_units("km"))[...].tolist() == [1001, 2002]
     assert (kelvin - with_units("degC")).to_units("degC")[0] == pytest.approx(-273.15)
     for refused in (lambda: kelvin + with_units("m"), lambda: kelvin.to_units("m"), lambda: kelvin.to_units("fooz")):
         with pytest.raises(ExplorerError, match=r"cannot be converted|not known"):
             refused()
+
+
+def test_cell_methods_stay_only_where_they_hold():
+    mean, peak = (with_units("K").assign_attrs(cell_methods=f"time: {how}") for how in ("mean", "maximum"))
+    kept = [mean - 273.15, 2 * peak, mean - mean, peak.to_units("degC")]
+    dropped = [mean**2, peak * -1, 1 - peak, peak - peak, mean + peak, mean * mean]
+    assert ["cell_methods" in each.attrs for each in kept + dropped] == [True] * 4 + [False] * 6
 
 
 def grid(lat, dims=("lat", "lon")):

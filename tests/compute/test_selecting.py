@@ -79,6 +79,12 @@ def test_longitudes_wrap(first, ends, expected):
     assert part[...].tolist() == [(each - first) % 360 // 60 for each in expected]
 
 
+def test_a_coordinate_is_selected_by_its_own_values():
+    lon = along("lon", 60.0 * np.arange(6), units="degrees_east").coords["lon"]
+    assert lon.sel(lon=slice(2, 130))[...].tolist() == [60, 120]
+    assert lon.sel(lon=slice(-70, 70))[...].tolist() == [-60, 0, 60]
+
+
 def test_names_and_axes_with_no_coordinate():
     stations = along("station", ["Oslo", "Lima"])
     assert int(stations.sel(station="Lima")) == 1

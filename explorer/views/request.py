@@ -141,7 +141,7 @@ class Request:
     def companion(self, path: str, needed: tuple[int, ...]) -> tuple[Scene, list[int | None]]:
         """Another variable to draw with this one, and for each of its axes, which of ours it is."""
         ours = self.scene.array
-        scene = Scene.of(ours.sibling(path, ours.raw))
+        scene = Scene.of(Array.at(ours.snapshot, path, self.view.raw, ours.device))
         aligned = Aligned.of(ours, scene.array)
         matches = list(aligned.axes) if aligned else []
         fits = aligned and scene.array.numeric and {*needed, *self.view.reduce} <= set(matches)

@@ -40,6 +40,16 @@ def test_a_formula_is_a_path_and_has_code(projected):
     app.session.close()
 
 
+def test_a_formula_takes_stored_contours_and_comes_back_from_a_workspace(projected, tmp_path):
+    app = explorer.explore(projected.file, "-v", contours="/v")
+    assert not app.session.pane.current_frame().drawn.notes
+    app.save_workspace(tmp_path / "saved.json")
+    again = explorer.explore(projected.file, workspace=tmp_path / "saved.json")
+    assert (again.view.path, float(again.selection.min())) == ("-v", -projected.values[0].max())
+    app.session.close()
+    again.session.close()
+
+
 def test_a_link_draws_its_formula(visit, folder):
     app = visit(link("air.nc", path="t.to_units('degC').sel(lon=slice(-60, 60))")).wait_for_picture()
     expect(app.viewer).to_contain_text("degC")

@@ -2,9 +2,9 @@
 
     python -m benchmarks.computing [FOLDER] [--jobs 1 2 7] [--repeats 2] [--peers cdo nco xarray] [--more]
 
-CDO and NCO are Debian's cdo and nco; a peer that is not installed is left out. xarray runs with and without Dask, and
-the quicker counts. Each time is the best of the repeats. The memory is the peak of a command and its child processes
-together. Our cache folder is new, but for the compiled kernels, which are made once for each machine.
+CDO and NCO are Debian's cdo and nco; a peer that is not installed is left out. CDO runs with one thread and two, and
+xarray with and without Dask; the quicker counts. Each time is the best of the repeats. The memory is the peak of a command and its child processes
+together. Each run has a new cache folder, so ours runs without its compiled kernels.
 
 `--more` runs other jobs instead: the first two on other layouts of a part of daily.nc, and on a small file. For other
 sizes, write the files with `python -m benchmarks.files FOLDER --scale 10`. The exit status is 1 if an answer differs.
@@ -60,14 +60,24 @@ JOBS = [
         WEIGHTED.format("ds.tas") + ".resample(time='YS').mean()",
         tolerance=1e-4,
     ),
-    Job("daily.nc", "(tas > 300).resample(time='YS').sum()", "yearsum -gtc,300", "(ds.tas > 300).resample(time='YS').sum()"),
+    Job(
+        "daily.nc",
+        "(tas > 300).resample(time='YS').sum()",
+        "yearsum -gtc,300",
+        "(ds.tas > 300).resample(time='YS').sum()",
+    ),
     Job(
         "daily.nc",
         f"{BOX}.area_mean()",
         "fldmean -sellonlatbox,190,240,-5,5",
         WEIGHTED.format("ds.tas.sel(lat=(abs(ds.lat) <= 5), lon=slice(190, 240))"),
     ),
-    Job("winds.nc", "hypot(u10, v10).max('time')", "timmax -expr,s=hypot(u10,v10)", "np.hypot(ds.u10, ds.v10).max('time')"),
+    Job(
+        "winds.nc",
+        "hypot(u10, v10).max('time')",
+        "timmax -expr,s=hypot(u10,v10)",
+        "np.hypot(ds.u10, ds.v10).max('time')",
+    ),
     Job("archive", "t2m.mean('time')", "timmean -select,name=t2m", "ds.t2m.mean('time')", "t2m", 1e-4),
 ]
 LAYOUTS = {
@@ -96,7 +106,7 @@ def commands(job, source, out, peers):
     files, pattern = (sorted(source.glob("*.nc")), source / "*.nc") if source.is_dir() else ([source], source)
     found = {"h5nc": [[sys.executable, "-m", "explorer", "export", pattern, job.formula, "-o", out]]}
     if "cdo" in peers and shutil.which("cdo"):
-        found["cdo"] = [["cdo", "-s", "-P", "2", "-b", "F32", *job.cdo.split(), *files, out]]
+        found["cdo"] = [["cdo", "-s", "-P", threads, "-b", "F32", *job.cdo.split(), *files, out] for threads in "12"]
     if "nco" in peers and job.nco and shutil.which("ncra"):
         found["nco"] = [["ncra", "-h", "-v", job.nco, *files, out]]
     if "xarray" in peers and importlib.util.find_spec("xarray"):
@@ -145,8 +155,8 @@ def compare(job, source, scratch, repeats, peers):
             for command in ways:
                 out.unlink(missing_ok=True)
                 with tempfile.TemporaryDirectory(dir=scratch) as cache:
-                    shutil.copytree(scratch / "kernels", cache, dirs_exist_ok=True)
-                    took = run(command, os.environ | {"H5NC_CACHE_DIR": cache})
+                    # CDO's threads would otherwise spin, which makes it ten times slower on a busy machine.
+                    took = run(command, os.environ | {"XDG_CACHE_HOME": cache, "OMP_WAIT_POLICY": "passive"})
                 best[tool], answers[tool] = min(took, best.get(tool, took)), answer(out)
     print(f"{job.file}: {job.formula}")
     agree = True
@@ -169,9 +179,6 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        (scratch / "kernels").mkdir()
-        compile_kernels = "from explorer.decode.kernels.library import library; library.wait()"
-        run([sys.executable, "-c", compile_kernels], os.environ | {"H5NC_CACHE_DIR": str(scratch / "kernels")})
         if options.more:
             for layout in LAYOUTS:
                 write_layout(path_of(options.folder, "daily.nc"), scratch / layout)

@@ -19,8 +19,8 @@ from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import Attributes, Box, Dimension
 
-_PIECE_CELLS = 2**16
-_MOST_CHUNK_CELLS = 2**22
+_PIECE_CELLS = 2**17
+_MOST_CHUNK_CELLS = 2**23
 
 
 class Step(NamedTuple):
@@ -68,6 +68,7 @@ class Program:
         """The array of one step's values. No steps may be added afterwards."""
         self._result = position
         self._inputs = {at: each for at, each in self._given.items() if isinstance(each, Input)}
+        self._unconverted = {at: _unconverted(each.array) for at, each in self._inputs.items()}
         example = self._run({at: _no_cells(each.array) for at, each in self._inputs.items()})
         self._dtype, self._marker = stored_as(example)
         sides, offsets = self._chunk_grid()
@@ -92,7 +93,7 @@ class Program:
                 for axis, side in zip(axes, each.array.chunks.shape, strict=True)
             )
             selection = Selection.in_storage_order(tuple(picks[axis] for axis in axes))
-            pending[at] = axes, begin_read(each.array, selection, keep or is_shared, job)
+            pending[at] = axes, begin_read(self._unconverted[at], selection, keep or is_shared, job)
         return lambda: self._finish(tuple(map(len, picks)), pending)
 
     def _add(self, step: Step, given: Any = None) -> int:
@@ -105,14 +106,14 @@ class Program:
         inputs, damaged, damage = {}, None, list[Damage]()
         for at, (axes, read) in pending.items():
             array, found = self._inputs[at].array, read()
-            inputs[at] = _cells_of(array, spread(found.values, axes, len(shape)) if axes else found.values)
+            inputs[at] = spread(found.values, axes, len(shape)) if axes else found.values
             if found.cells is not None:
                 cells = np.broadcast_to(spread(found.cells, axes, len(shape)) if axes else found.cells, shape)
                 damaged = cells.copy() if damaged is None else damaged | cells
                 damage += (Damage(each.chunk, f"{each.reason} (in {array.label})") for each in found.damage)
         out = np.empty(shape, self._dtype)
         for box in tiles.boxes(shape, tiles.grown_tile(shape, (1,) * len(shape), _PIECE_CELLS)):
-            values, missing = self._run({at: _within(each, box) for at, each in inputs.items()})
+            values, missing = self._run({at: self._cells(at, _within(each, box)) for at, each in inputs.items()})
             part = tiles.part_of(out, box)
             part[...] = values
             if self._marker is not None:
@@ -120,6 +121,13 @@ class Program:
                     raise ExplorerError(f"a result is {self._marker}, which marks missing integers")
                 np.copyto(part, self._marker, where=missing)
         return Decoded(out, damaged, tuple(damage))
+
+    def _cells(self, at: int, numbers: np.ndarray) -> Cells:
+        array = self._inputs[at].array
+        if self._unconverted[at] is not array:
+            raw, numbers = np.ma.getdata(numbers), np.empty(numbers.shape, array.recipe.dtype)
+            array.recipe.apply(raw, numbers)
+        return _cells_of(array, numbers)
 
     def _run(self, inputs: Mapping[int, Cells]) -> Cells:
         found: list[Cells] = []
@@ -157,6 +165,11 @@ def _grid_along(source: Input, dim: str, length: int) -> tuple[int, int]:
     return (side, offset) if offset + length > side else (max(1, length), 0)
 
 
+def _unconverted(array: Array) -> Array:
+    """Packed values are read raw, which takes less memory, and each piece is unpacked just before it is used."""
+    return Array(array.chunks, True, array.device) if array.recipe.packed else array
+
+
 def _cells_of(array: Array, numbers: np.ndarray) -> Cells:
     values = np.ma.getdata(numbers)
     # Damage alone gives a mask too, but the result marks that by itself.
@@ -171,9 +184,9 @@ def _no_cells(array: Array) -> Cells:
     return _cells_of(array, np.empty(0, array.recipe.dtype))
 
 
-def _within(cells: Cells, box: Box) -> Cells:
-    key = (*(part if n > 1 else slice(None) for part, n in zip(box, cells.values.shape, strict=False)), ...)
-    return Cells(cells.values[key], None if cells.missing is None else cells.missing[key])
+def _within(numbers: np.ndarray, box: Box) -> np.ndarray:
+    key: Any = (*(part if n > 1 else slice(None) for part, n in zip(box, numbers.shape, strict=False)), ...)
+    return numbers[key]
 
 
 def stored_as(example: Cells) -> tuple[np.dtype, Any]:

@@ -73,8 +73,6 @@ def _of_any_bins(
         if f"{name}_at" in needed:
             arrays[f"{name}_at"] = cells.least(x, values != bins.unfold(extreme, piece.where))
         arrays[name] = extreme
-    if "whole" in needed:
-        arrays["whole"] = bins.fold(cells.present(values).astype(np.int64), piece.where, np.add, np.int64)
     if "xy" in needed:
         x = cells.present(x)
         for name, factor in (("x", None), ("xx", x), ("xy", cells.present(values))):
@@ -83,6 +81,10 @@ def _of_any_bins(
         terms, dtype = cells.present(values), _sum_type(values, cells.most_in_a_bin, lowest, highest)
         if "total" in needed:
             arrays["total"] = bins.fold(terms, piece.where, np.add, dtype)
+        if "whole" in needed:
+            is_exact = arrays["total"].dtype.kind != "f"
+            whole = arrays["total"] if is_exact else bins.fold(terms.astype(np.int64), piece.where, np.add, np.int64)
+            arrays["whole"] = whole.astype(np.int64)
         if "weighted" in needed:
             arrays["weighted"], arrays["weight"] = cells.weighted_sum(terms, dtype), cells.weight()
     if "moments" in needed:

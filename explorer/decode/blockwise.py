@@ -56,14 +56,25 @@ class BlockwiseChunks:
 
     Along each axis, a chunk of the inputs begins where the index plus the offset is a multiple of the chunk's side.
     Blocks are cut there, so that no chunk is decoded twice. `key` must tell apart all that is made of the same inputs.
+    `waste` is how many cells of the inputs are decoded for each one that is used.
     """
 
     def __init__(
-        self, info: VariableInfo, begin: Begin, key: Hashable, inputs: Sequence[Provider], offsets: Sequence[int]
+        self,
+        info: VariableInfo,
+        begin: Begin,
+        key: Hashable,
+        inputs: Sequence[Provider],
+        offsets: Sequence[int],
+        waste: int = 1,
     ) -> None:
         assert info.storage.tile is not None
         self.info, self.shape, self.begin, self.offsets = info, info.storage.tile, begin, tuple(offsets)
         self._inputs = tuple(inputs)
+        largest = (undescribed(each) for each in inputs if math.prod(each.info.shape) >= math.prod(info.shape))
+        sizes = (each.cell_bytes if isinstance(each, BlockwiseChunks) else each.info.dtype.itemsize for each in largest)
+        self.cell_bytes: int = max(info.dtype.itemsize, waste * max(sizes, default=0))
+        """What is decoded for each cell. It decides the size of blocks, and whether they are worth caching."""
         self.nbytes = math.prod(self.shape) * info.dtype.itemsize
         self.identity: Hashable = (key, *(each.identity for each in inputs))
         self.mutable = any(each.mutable for each in inputs)
@@ -71,14 +82,12 @@ class BlockwiseChunks:
         self.label = f"{self.snapshots[0].name}: {info.path}" if self.snapshots else info.path
 
     def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
-        return Plan(picks, self.shape, self.info.dtype.itemsize)
+        return Plan(picks, self.shape, self.cell_bytes)
 
     def map(self, plan: Plan, work: Work, keep: bool, device: Device, job: Job | None) -> Generator[Served, None, None]:
         buffers.keep_freed_memory()
         work, job = getattr(work, "on_host", None) or work, job and job.silent()
-        # The inputs of a mask are larger than the mask.
-        itemsize = max(each.info.dtype.itemsize for each in (self, *self._inputs))
-        blocks = Plan(tuple(map(_shifted, plan.all_picks, self.offsets)), self.shape, itemsize)
+        blocks = Plan(tuple(map(_shifted, plan.all_picks, self.offsets)), self.shape, self.cell_bytes)
         if not keep and blocks.decoded_bytes > 16 * _MOST_JOINED_BLOCKS * BLOCK_BYTES:
             blocks = blocks.coarser(_MOST_JOINED_BLOCKS)
 
@@ -150,7 +159,9 @@ def selected(array: Array, selection: Selection) -> Array:
         pending = begin_read(raw, raw.select(tuple(key)), keep, job)
         return lambda: replace(found := pending(), values=np.ma.getdata(found.values))
 
-    chunks = BlockwiseChunks(new, begin, ("selected", selection.key), [array.chunks], [offset for _, offset in grids])
+    waste = max(1, math.prod(array.chunks.shape) // math.prod(side for side, _ in grids))
+    key = ("selected", selection.key)
+    chunks = BlockwiseChunks(new, begin, key, [array.chunks], [offset for _, offset in grids], waste)
     return Array(chunks, array.raw, array.device)
 
 

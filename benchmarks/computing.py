@@ -2,9 +2,9 @@
 
     python -m benchmarks.computing [FOLDER] [--jobs 1 2 7] [--repeats 2] [--peers cdo nco xarray] [--more]
 
-CDO and NCO are Debian's cdo and nco; a peer that is not installed is left out. CDO runs with one thread and two, and
-xarray with and without Dask; the quicker counts. Each time is the best of the repeats. The memory is the peak of a command and its child processes
-together. Each run has a new cache folder, so ours runs without its compiled kernels.
+CDO and NCO are Debian's cdo and nco; a peer that is not installed is left out. CDO runs with one thread and with two,
+and xarray with and without Dask; the quicker counts. Each time is the best of the repeats. The memory is the peak of a
+command and its child processes together. Each run has a new cache folder, so ours runs without its compiled kernels.
 
 `--more` runs other jobs instead: the first two on other layouts of a part of daily.nc, and on a small file. For other
 sizes, write the files with `python -m benchmarks.files FOLDER --scale 10`. The exit status is 1 if an answer differs.

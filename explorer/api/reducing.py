@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
+
+from explorer.api.arithmetic import SYMBOLS
 from explorer.api.lazy import Lazy, also_for_numpy, call_text
 from explorer.compute import grouping, reducing, rolling
 from explorer.compute.labels import axis_of
@@ -284,8 +287,23 @@ class Windows(Generic[V]):
         return variable._derive(formula, self._function, method, *self._arguments)
 
 
+def _operator(ufunc: np.ufunc) -> Callable[..., Any]:
+    def method(self: "Grouped[V]", other: Any) -> V:
+        if self._function is not grouping.grouped or not isinstance(other, Lazy):
+            raise ExplorerError("an operator takes what groupby gives, and a variable with a value for each group")
+        formula = f"({self.formula} {SYMBOLS[ufunc]} {other.formula})"
+        return self._variable._derive(formula, grouping.combined, ufunc, *self._arguments, other)
+
+    return method
+
+
 class Grouped(Windows[V]):
     """What `groupby` and `resample` give. Its methods give lazy variables, and take a variable's options."""
+
+    __add__, __sub__ = _operator(np.add), _operator(np.subtract)
+    __mul__, __truediv__ = _operator(np.multiply), _operator(np.divide)
+    __lt__, __le__ = _operator(np.less), _operator(np.less_equal)
+    __gt__, __ge__ = _operator(np.greater), _operator(np.greater_equal)
 
     def mean(self, dim: Any = None, *, skipna: bool | None = None) -> V:
         """The mean of each group."""

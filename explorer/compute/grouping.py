@@ -1,28 +1,39 @@
 """Lazy, labelled reductions over groups of cells along one axis: climatologies, periods and anomalies."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from explorer.compute.derived import digest
 from explorer.compute.elementwise import combine
-from explorer.compute.labels import Labels, axis_of
-from explorer.compute.methods import Method, float_type, of_another_quantity, single_cell, true_units, with_shape
+from explorer.compute.labels import Companion, Labels, axis_of, held
+from explorer.compute.methods import (
+    Method,
+    float_type,
+    of_another_quantity,
+    single_cell,
+    true_units,
+    with_shape,
+    with_units,
+)
 from explorer.compute.periods import FIELDS, Dates, Groups, periods
 from explorer.compute.reducing import Reduction, attach, over, time_axis
-from explorer.conventions.alignment import as_floats
+from explorer.compute.statistics import require_numbers, summary
+from explorer.conventions.alignment import as_floats, as_slice
 from explorer.conventions.meaning import Meaning
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded
-from explorer.decode.blockwise import BlockwiseChunks, Pending, begin_read, offsets_of, undescribed
+from explorer.decode.blockwise import BlockwiseChunks, Pending, Redescribed, undescribed
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, Selection, as_index
 from explorer.errors import ExplorerError, SelectionError
 from explorer.job import Job
 from explorer.wording import nearest_name
 
-_MOST_MEAN_CELLS = 2**23
+_MOST_GROUP_CELLS = 2**23
 """So many cells of a climatology are worked out in one pass."""
 _LARGE_MAP_CELLS, _FEW_GROUPS = 2**14, 3
 
@@ -45,19 +56,21 @@ def by_group(array: Array, group: Any) -> Grouping:
     name, _, field = group.rpartition(".")
     if not name or any(each.array.info.name == group for each in Meaning.of(array).coords.every):
         axis, coordinate = _along(array, group)
-        values = coordinate.numbers(coordinate.select()) if coordinate.numeric else coordinate.read(coordinate.select())
+        values = _values_of(coordinate)
         present = ~np.ma.getmaskarray(values) & (np.ma.getdata(values) == np.ma.getdata(values))
         groups = Groups.by_value(np.ma.getdata(values)[present], present)
         return Grouping(axis, groups, coordinate.info.name, dict(coordinate.attrs))
-    axis, _, dates = _dates(array, name.removesuffix(".dt"))
+    axis, coordinate = _along(array, name.removesuffix(".dt"))
     if field not in FIELDS:
         raise SelectionError(f"dates cannot be grouped by {field!r:.60}; {nearest_name(field, FIELDS)}")
-    return Grouping(axis, Groups.by_value(FIELDS[field](dates), dates.present), field, {})
+    groups = _of_dates(coordinate, field, lambda dates: Groups.by_value(FIELDS[field](dates), dates.present))
+    return Grouping(axis, groups, field, {})
 
 
 def by_period(array: Array, dim: Any, frequency: Any) -> Grouping:
-    axis, coordinate, dates = _dates(array, dim)
-    return Grouping(axis, periods(dates, frequency), coordinate.info.name, dict(coordinate.attrs), keeps_dim=True)
+    axis, coordinate = _along(array, dim)
+    groups = _of_dates(coordinate, repr(frequency), lambda dates: periods(dates, frequency))
+    return Grouping(axis, groups, coordinate.info.name, dict(coordinate.attrs), keeps_dim=True)
 
 
 def grouped(array: Array, method: Method, group: Any) -> Array:
@@ -68,6 +81,11 @@ def resampled(array: Array, method: Method, dim: Any, frequency: Any) -> Array:
     return _reduced(array, method, by_period(array, dim, frequency))
 
 
+def combined(array: Array, operation: np.ufunc, group: Any, per_group: Array) -> Array:
+    """Combines each cell with the value of its group. A group that `per_group` lacks gives missing values."""
+    return combine(operation, array, _for_each_cell(array, by_group(array, group), per_group))
+
+
 def anomaly(array: Array, group: Any = None) -> Array:
     """Each cell less the mean of its group, by default its month. With a dimension, less the mean along that."""
     Method("mean").check(array)
@@ -76,10 +94,10 @@ def anomaly(array: Array, group: Any = None) -> Array:
     labels = Labels.of(array)
     group = f"{labels.dims[time_axis(array)]}.month" if group is None else group
     if isinstance(group, list | tuple) or group in labels.dims:
-        chunks = undescribed(combine(np.subtract, array, over(array, Method("mean"), group)).chunks)
-        values = Array(chunks, False, array.device)
+        difference = combine(np.subtract, array, over(array, Method("mean"), group))
     else:
-        values = _less_group_means(array, by_group(array, group), labels.dims)
+        difference = combined(array, np.subtract, group, grouped(array, Method("mean"), group))
+    values = Array(undescribed(difference.chunks), False, array.device)
     own = of_another_quantity(array, labels, "anomaly of", true_units(array), is_difference=True)
     own = own.with_attrs(cell_methods=labels.attrs.get("cell_methods"))
     return own.attach(values, labels.dims)
@@ -94,7 +112,17 @@ def _reduced(array: Array, method: Method, grouping: Grouping) -> Array:
         raise ExplorerError(f"{array.label} has a dimension {new} already")
     values = Reduction.by(method, array, (axis,), groups).result(method, dims)
     labels = labels.without(old).with_coordinate(grouping.name, groups.values, (new,), grouping.attrs, groups.bounds)
+    if groups.values.dtype.kind in "UO" and len(groups.values):
+        labels = replace(labels, companions={**labels.companions, grouping.name: _as_characters(groups.values, new)})
     return attach(method.labelled(array, labels, f"{old}:"), values)
+
+
+def _as_characters(names: np.ndarray, dim: str) -> Companion:
+    """CDO cannot open a file in which the coordinate of a dimension is made of netCDF-4's strings."""
+    characters, attrs = np.char.encode(names.astype(str), "utf-8")[:, None].view("S1"), {"_Encoding": "utf-8"}
+    chunks = held(characters).chunks
+    chunks = Redescribed(chunks, replace(chunks.info, netcdf=True, text_encoding="utf-8"))
+    return Companion(Array(chunks), (dim, f"string{characters.shape[1]}"), attrs)
 
 
 def _along(array: Array, name: Any) -> tuple[int, Array]:
@@ -110,55 +138,68 @@ def _along(array: Array, name: Any) -> tuple[int, Array]:
     return axis, found
 
 
-def _dates(array: Array, name: Any) -> tuple[int, Array, Dates]:
-    axis, coordinate = _along(array, name)
-    if not coordinate.time:
+def _of_dates(coordinate: Array, key: str, sort: Callable[[Dates], Groups]) -> Groups:
+    if not (coding := coordinate.time):
         why = next((f": {note}" for note in coordinate.notes if "into dates" in note), "")
         raise SelectionError(f"{coordinate.label} does not hold dates{why}")
-    return axis, coordinate, Dates(coordinate.time, coordinate.numbers(coordinate.select()))
+    return summary(coordinate, ("groups", key), lambda: sort(Dates(coding, _values_of(coordinate))))
 
 
-def _less_group_means(array: Array, grouping: Grouping, dims: tuple[str, ...]) -> Array:
-    axis, groups, dtype = grouping.axis, grouping.groups, float_type(array)
-    means = Reduction.by(Method("mean"), array, (axis,), groups).result(Method("mean"), dims)
-    before: Any = (slice(None),) * axis
+def _for_each_cell(array: Array, grouping: Grouping, per_group: Array) -> Array:
+    """The values of `per_group`, with the array's grouped dimension in place of that of the groups."""
+    require_numbers(per_group, "arithmetic with groups")
+    axis, coordinate = _along(per_group, grouping.name)
+    ours, theirs, dtype = Labels.of(array), Labels.of(per_group), float_type(per_group)
+    dim, before = ours.dims[grouping.axis], (slice(None),) * axis
+    if per_group.time or dim in theirs.dims[:axis] + theirs.dims[axis + 1 :]:
+        raise ExplorerError(f"{per_group.label} must have a number for each {grouping.name}, and no dimension {dim}")
+    places = {value: number for number, value in enumerate(_values_of(coordinate).tolist())}
+    rows = np.array([*(places.get(each, -1) for each in grouping.groups.values.tolist()), -1])[grouping.groups.labels]
 
-    def means_of(numbers: range, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
-        """Each block along the axis wants the same means, so they are kept however the caller caches."""
+    def read(numbers: range, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
+        """Each block along the axis wants the same groups, so they are kept however the caller caches."""
         selection = Selection.in_storage_order((*picks[:axis], numbers, *picks[axis + 1 :]))
-        if array.chunks.mutable:
-            return means.with_damage(selection, job)
-        key = ("group means", means.identity, selection.key)
-        return cache.get_or_load(key, lambda: means.with_damage(selection, job, keep=False))
+        if per_group.chunks.mutable:
+            return per_group.with_damage(selection, job)
+        key = ("groups", per_group.identity, selection.key)
+        return cache.get_or_load(key, lambda: per_group.with_damage(selection, job, keep=False))
 
     def begin(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Pending:
-        labels, count = groups.labels[as_index(picks[axis])], len(groups.values)
-        wanted, in_group = np.unique(labels[labels >= 0]), math.prod(map(len, picks)) // len(labels)
+        own, shape = rows[as_index(picks[axis])], tuple(map(len, picks))
+        wanted, in_group = np.unique(own[own >= 0]), math.prod(shape) // len(own)
         # One step of a large map needs only its own group, unless that group's chunks hold the others too.
-        is_apart = array.chunks.shape[axis] == 1 and in_group >= _LARGE_MAP_CELLS and len(wanted) <= _FEW_GROUPS
-        size = 1 if is_apart else max(1, _MOST_MEAN_CELLS // in_group)
+        is_apart = (
+            array.chunks.shape[grouping.axis] == 1 and in_group >= _LARGE_MAP_CELLS and len(wanted) <= _FEW_GROUPS
+        )
+        size = 1 if is_apart else max(1, _MOST_GROUP_CELLS // in_group)
         starts = np.unique(wanted // size * size).tolist()
-        parts = {start: means_of(range(start, min(count, start + size)), picks, job) for start in starts}
-        pending = begin_read(array, Selection.in_storage_order(picks), keep, job)
+        parts = {at: read(range(at, min(per_group.shape[axis], at + size)), picks, job) for at in starts}
 
         def finish() -> Decoded:
-            found = pending()
-            values, cells = as_floats(found.values, dtype), found.cells
-            values[(*before, labels < 0)] = np.nan
-            damage: dict[Damage, None] = dict.fromkeys(found.damage)
+            values, cells, damage = np.full(shape, np.nan, dtype), None, dict[Damage, None]()
             for start, part in parts.items():
-                inside = (labels >= start) & (labels < start + size)
-                where: Any = (*before, slice(None) if inside.all() else inside)
-                with np.errstate(invalid="ignore"):
-                    values[where] -= part.values.take(labels[inside] - start, axis)
-                if part.cells is not None and (marks := part.cells.take(labels[inside] - start, axis)).any():
-                    cells = np.zeros(values.shape, np.uint8) if cells is None else cells
-                    cells[where] |= marks
+                inside = np.flatnonzero((own >= start) & (own < start + size))
+                where: Any = (*before, as_slice(inside))
+                values[where] = as_floats(part.values.take(own[inside] - start, axis), dtype)
+                if part.cells is not None and (marks := part.cells.take(own[inside] - start, axis)).any():
+                    cells = np.zeros(shape, np.uint8) if cells is None else cells
+                    cells[where] = marks
                     damage |= dict.fromkeys(part.damage)
             return Decoded(values, cells, tuple(damage))
 
         return finish
 
-    info = with_shape(single_cell(dtype), dims, array.shape, array.chunks.shape)
-    chunks = BlockwiseChunks(info, begin, ("anomaly", means.identity), [array.chunks], offsets_of(array.chunks))
-    return Array(chunks, False, array.device)
+    dims = (*theirs.dims[:axis], dim, *theirs.dims[axis + 1 :])
+    shape = (*per_group.shape[:axis], len(rows), *per_group.shape[axis + 1 :])
+    # Chunks of one cell leave it to the array to decide the blocks of the arithmetic.
+    info, key = with_shape(single_cell(dtype), dims, shape, (1,) * len(dims)), (axis, digest(rows), per_group.raw)
+    values = Array(BlockwiseChunks(info, begin, ("for each cell", key), [per_group.chunks], (0,) * len(dims)))
+    along, labels = ours.without(*(each for each in ours.dims if each != dim)), theirs.without(theirs.dims[axis])
+    companions = {name: each for name, each in along.companions.items() if dim in each.dims}
+    labels = replace(labels, companions={**labels.companions, **companions}, scales={**labels.scales, **along.scales})
+    return with_units(per_group, labels, true_units(per_group)).attach(values, dims)
+
+
+def _values_of(coordinate: Array) -> np.ndarray:
+    """Its text or its numbers. Dates stay numbers."""
+    return (coordinate.numbers if coordinate.numeric else coordinate.read)(coordinate.select())

@@ -126,6 +126,10 @@ class Groups:
     """The coordinate of each group."""
     bounds: np.ndarray | None = None
 
+    @property
+    def nbytes(self) -> int:
+        return self.labels.nbytes + 3 * self.values.nbytes
+
     @classmethod
     def by_value(cls, values: np.ndarray, present: np.ndarray) -> "Groups":
         """One for each value, in sorted order. `values` are those of the cells that are `present`."""

@@ -41,11 +41,7 @@ _PLAIN: dict[str, tuple[Quantity, float]] = {
     r"h|hrs?|hours?": ("time", 3600),
     r"d|days?": ("time", 86400),
 }
-_UNITS = [(re.compile(name), *size) for name, size in _PLAIN.items()] + [
-    (re.compile(f"({prefix})({name})"), quantity, factor * size)
-    for name, (quantity, size) in _PREFIXED.items()
-    for prefix, factor in _PREFIXES.items()
-]
+_FACTORS = {spelling: factor for spellings, factor in _PREFIXES.items() for spelling in spellings.split("|")}
 _MULTIPLE = re.compile(r"(\d+\.?\d*(?:e[+-]?\d+)?)?[ *]*(.*)", re.DOTALL)
 
 
@@ -65,7 +61,13 @@ def measure(units: str) -> tuple[Quantity, float] | None:
     # Only the case tells mega from milli.
     multiple, name = _MULTIPLE.findall(re.sub(r"\bM(?=(Pa|m)$)", "mega", units.strip()).lower())[0]
     name = name.replace(" ", "_")
-    return next(((what, size * float(multiple or 1)) for form, what, size in _UNITS if form.fullmatch(name)), None)
+    readings = [(name, 1.0, _PLAIN)]
+    readings += [(name.removeprefix(each), size, _PREFIXED) for each, size in _FACTORS.items() if name.startswith(each)]
+    for rest, factor, units_by_form in readings:
+        for form, (quantity, size) in units_by_form.items():
+            if re.fullmatch(form, rest):
+                return quantity, factor * size * float(multiple or 1)
+    return None
 
 
 def size_of(units: str, quantity: Quantity) -> float | None:

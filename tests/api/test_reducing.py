@@ -1,10 +1,12 @@
 """Lazy reductions against xarray, NumPy and CDO, over random files, calendars, chunks and gaps."""
 # ruff: noqa: F811
 
+import operator
 import os
 import pickle
 import shutil
 import subprocess
+import sys
 import warnings
 
 import h5py
@@ -78,7 +80,7 @@ def assert_same(data, make, theirs):
                 patch.setattr(reducing, name, 6)
             patch.setattr(rolling, "_CHUNK_CELLS", 4)
             patch.setattr(rolling, "_MOST_READ_CELLS", 30)
-            patch.setattr(grouping, "_MOST_MEAN_CELLS", 10)
+            patch.setattr(grouping, "_MOST_GROUP_CELLS", 10)
             patch.setattr(quantiles, "SORTED_BYTES", data.draw(st.sampled_from([40, 400])))
         ours = make()
         assert ours.dims == theirs.dims
@@ -167,6 +169,20 @@ def test_anomalies_equal_xarrays(fresh, data, group):
     assert_same(data, lambda: ours.anomaly(group), expected)
 
 
+@settings(max_examples=30)
+@given(data=st.data(), group=st.sampled_from(["time.month", "time.season"]), over=st.sampled_from([[], ["lon"]]))
+def test_arithmetic_with_a_base_period_equals_xarrays(fresh, data, group, over):
+    ours, theirs = data.draw(files(fresh))
+    operation = data.draw(st.sampled_from([operator.sub, operator.mul]))
+
+    def relative(v):
+        return operation(v.groupby(group), v.isel(time=slice(9)).groupby(group).max().max(over))
+
+    assert_same(
+        data, lambda: relative(ours), relative(theirs.astype("f8")).reset_coords(drop=True).transpose(*theirs.dims)
+    )
+
+
 @given(data=st.data(), dim=st.sampled_from(["time", "lon"]))
 def test_trends_equal_numpys_fit(fresh, data, dim):
     ours, theirs = data.draw(files(fresh, (24 * 11, 24 * 47)))
@@ -211,6 +227,16 @@ def test_area_means_and_climatologies_equal_cdos(climate, tmp_path, operators, o
     expected = xr.load_dataset(tmp_path / "cdo.nc", decode_times=False)["v"].values.squeeze()
     found = np.ma.filled(np.ma.asarray(ours(explorer.open(climate)["v"])[...]).astype("f8"), np.nan)
     np.testing.assert_allclose(found, expected, rtol=tolerance)
+
+
+@needs_cdo
+@pytest.mark.parametrize("formula", ["v.groupby('time.season').mean()", "v.resample(time='YS').median()"])
+def test_an_export_opens_in_xarray_and_cdo(climate, tmp_path, formula):
+    subprocess.run([sys.executable, "-m", "explorer", "export", climate, formula, "-o", tmp_path / "a.nc"], check=True)
+    subprocess.run(["cdo", "-s", "copy", tmp_path / "a.nc", tmp_path / "b.nc"], check=True, capture_output=True)
+    expected = eval(formula, {"v": xr.load_dataset(climate)["v"]})
+    xr.testing.assert_allclose(xr.load_dataset(tmp_path / "a.nc")["v"], expected)
+    np.testing.assert_allclose(xr.load_dataset(tmp_path / "b.nc")["v"], expected, rtol=1e-5)
 
 
 def test_results_are_labelled_for_what_they_hold(climate):

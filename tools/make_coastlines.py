@@ -1,4 +1,4 @@
-"""Writes explorer/views/earth/coastlines.npz from Natural Earth's land outlines (public domain).
+"""Writes explorer/views/coastlines.npz from Natural Earth's land outlines (public domain).
 
 Usage: make_coastlines.py FOLDER, where FOLDER is the unpacked npm package `world-atlas`.
 Each array is longitudes and latitudes in thousandths of a degree, as differences from the point before.
@@ -29,7 +29,7 @@ def coastlines(topology_path):
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     np.savez_compressed(
-        Path(__file__).parents[1] / "explorer/views/earth/coastlines.npz",
+        Path(__file__).parents[1] / "explorer/views/coastlines.npz",
         coarse=coastlines(folder / "land-110m.json"),
         fine=coastlines(folder / "land-50m.json"),
     )

@@ -15,10 +15,10 @@ from explorer.ui.folder import Folder
 from explorer.ui.messages import Button, Choice, Control, DragMode, Switch, Tools, ViewFields
 from explorer.views.code import local_target
 from explorer.views.colours import COLOUR_MAPS, has_categories
-from explorer.views.earth.projection import Projection
 from explorer.views.kinds import kind_of, line
 from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
+from explorer.views.projection import Projection
 from explorer.views.request import Request
 from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, REDUCTIONS, SCALES, View, json_value
 

@@ -19,7 +19,7 @@ from explorer.ui.component import Component
 from explorer.ui.messages import Block, ChunkColouring, InspectorAction, InspectorState, Section, ViewFields
 from explorer.ui.reports import button, text
 from explorer.ui.worker import CANCELLED
-from explorer.views.on_screen import key_on_screen
+from explorer.views.on_screen import key_read
 
 _COUNTED_AT_ONCE = 2**23
 """The hidden cells of a larger variable are counted on request."""
@@ -315,7 +315,7 @@ class EncodingInspector(Component[InspectorState]):
             self.on_chunks(*self._chunk_style)
         if not frame:
             return
-        key = tuple(slice(None) if axis in pane.view.reduce else part for axis, part in enumerate(key_on_screen(frame)))
+        key = tuple(slice(None) if axis in pane.view.reduce else part for axis, part in enumerate(key_read(frame)))
         if self._is_new("Read cost", variable.path, repr(key), clear=False):
             self._keep_current("Read cost", lambda snapshot, job: reports.costs(array(snapshot), key))
         clicked = pane.cell if pane.cell and len(pane.cell) == len(shape) else tuple(length // 2 for length in shape)

@@ -95,7 +95,7 @@ class OnScreen:
         return further
 
 
-def key_on_screen(frame: Frame) -> tuple[Any, ...]:
+def key_read(frame: Frame) -> tuple[Any, ...]:
     """What was read to draw the frame, which is often more than the cells in view."""
     request = frame.request
     return _key(frame, frame.drawn.picks | {axis: range(request.scene.shape[axis]) for axis in request.whole_axes})

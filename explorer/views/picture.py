@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from explorer.decode.selection import Pick
-from explorer.views.earth.projection import Projection
+from explorer.views.projection import Projection
 from explorer.views.scales import Scale
 from explorer.views.ticks import Ticks
 from explorer.views.view import COLOUR_FIELDS, Rectangle, View

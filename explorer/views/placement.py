@@ -15,8 +15,8 @@ from explorer.conventions.earth.sphere import Neighbours
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick
 from explorer.views import ticks
-from explorer.views.earth.projection import Projection
 from explorer.views.picture import Cells, Ruler
+from explorer.views.projection import Projection
 from explorer.views.request import Request
 from explorer.views.rulers import Span, ruler_of, span_of
 from explorer.views.view import Rectangle, View

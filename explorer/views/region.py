@@ -16,8 +16,8 @@ from explorer.conventions.earth.geometry import Geometry, Rectilinear
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, as_array
 from explorer.job import Job
-from explorer.views.earth.projection import Projection
 from explorer.views.picture import Drawn, Picture
+from explorer.views.projection import Projection
 from explorer.views.request import Request
 from explorer.views.view import Rectangle
 

@@ -3,8 +3,8 @@
 import math
 
 from explorer.views.capabilities import Capabilities
-from explorer.views.earth.outlines import outlines
 from explorer.views.kinds import Kind
+from explorer.views.outlines import outlines
 from explorer.views.painting import paint
 from explorer.views.picture import Picture
 from explorer.views.placement import on_earth

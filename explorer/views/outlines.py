@@ -6,8 +6,8 @@ from importlib import resources
 import numpy as np
 
 from explorer.views import ticks
-from explorer.views.earth.projection import Projection
 from explorer.views.picture import INK, Stroke
+from explorer.views.projection import Projection
 from explorer.views.view import Rectangle
 
 _COAST_COLOUR = "#1a1a1a"

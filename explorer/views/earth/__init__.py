@@ -1,1 +1,0 @@
-"""How Earth is laid on the screen: projections, coastlines and the graticule."""

@@ -15,6 +15,8 @@ from explorer.store.confinement import Confinement
 from explorer.store.source import LocalSource, Source, StreamSource
 from explorer.store.urls import is_url, without_secrets
 
+_WILDCARD = re.compile(r"[*?]|\[(\d-\d)+\]|\[(?!\w\]|[\d-]+\])")
+
 
 def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> Source:
     """The source of one file. Nothing is read yet."""
@@ -41,13 +43,12 @@ def source_for(target: Any, storage_options: dict[str, Any] | None = None) -> So
 def is_folder_or_glob(target: object) -> bool:
     """A file whose own name has brackets or a star is that file.
 
-    Brackets around one letter or digit choose nothing, so run[1].nc is a file's name even once that file has gone.
+    Brackets around one letter, a number or a date are no wildcard, so run[10].nc names a file even once that has gone.
     """
     if not isinstance(target, str | os.PathLike):
         return False
     path = os.path.expanduser(os.fsdecode(target))
-    has_wildcard = re.search(r"[*?]|\[(?!\w\])", path) is not None
-    return not is_url(path) and (os.path.isdir(path) or (has_wildcard and not os.path.lexists(path)))
+    return not is_url(path) and (os.path.isdir(path) or bool(_WILDCARD.search(path) and not os.path.lexists(path)))
 
 
 def expand(patterns: Iterable[str], confinement: Confinement | None = None, nearest: bool = False) -> list[str]:
@@ -64,11 +65,13 @@ def expand(patterns: Iterable[str], confinement: Confinement | None = None, near
             continue
         if os.path.isfile(path):
             matches = [path]
-        else:
+        elif os.path.exists(path) or _WILDCARD.search(path):
             tops = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True), key=natural)
             matches = [each for top in tops for each in _files_under(top, confinement or Confinement(), nearest)]
+        else:
+            matches = []
         if not matches:
-            known = os.path.isdir(path) or glob.escape(path) != path
+            known = is_folder_or_glob(path)
             raise ExplorerError(f"{pattern}: {'no HDF5 or netCDF file is there' if known else 'no such file'}")
         for each in matches:
             folder, name = os.path.split(each)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import explorer
 from tests.helpers.browsing import Explorer, link, served
 from tests.helpers.lab import expect_position, step
 from tests.helpers.panel_serve import panel_served
@@ -155,7 +156,11 @@ def test_the_address_names_a_file_that_fails_to_open(page, visit):
 
 def test_a_deleted_file_with_brackets_is_not_read_as_a_glob(page, visit, folder):
     weather(folder / "run1.nc")
-    expect(visit("file=run[1].nc").get_by_role("alert").first).to_contain_text("run[1].nc: no such file")
+    for name in ("run[1].nc", "run[10].nc", "run[2020-01].nc"):
+        expect(visit(f"file={name}").get_by_role("alert").first).to_contain_text(f"{name}: no such file")
+        with pytest.raises(explorer.ExplorerError, match="no such file"):
+            explorer.check(folder / name)
+    assert "t" in explorer.open(folder / "run[0-1].nc")
 
 
 def test_the_panel_example_is_served_and_keeps_its_view_in_the_address(page, tmp_path):

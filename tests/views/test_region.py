@@ -171,3 +171,20 @@ def test_a_grid_that_goes_round_the_earth_has_no_seam(shared):
     geometry = frame_of(shared / "corpus/iris-sample-data/orca2_votemper.nc", size=(99, 99)).request.geometry
     rows, columns = geometry.locate(np.linspace(78, 80, 401)[None], np.linspace(-70, 10, 81)[:, None])
     assert rows.min() >= 0 and set(columns.ravel()) == {179, 0}
+
+
+@pytest.mark.parametrize("frames", [2, 2**16])
+def test_a_selection_of_integers_has_nan_where_a_virtual_source_is_absent(tmp_path, frames):
+    counts = np.arange(600, dtype="i4").reshape(20, 30)
+    layout = h5py.VirtualLayout((frames, 20, 30), "i4")
+    layout[0] = h5py.VirtualSource(".", "counts", (20, 30))
+    layout[-1, :10] = h5py.VirtualSource(".", "counts", (20, 30))[:10]
+    layout[-1, 10:] = h5py.VirtualSource("gone.h5", "counts", (10, 30))
+    with h5py.File(tmp_path / "virtual.h5", "w") as file:
+        file["counts"] = counts
+        file.create_virtual_dataset("frames", layout)
+    app = explorer.explore(tmp_path / "virtual.h5", "frames", index=[frames - 1, 0, 0])
+    np.testing.assert_array_equal(app.selection, np.where(counts < 300, counts, np.nan))
+    app.show_view(path="/counts")
+    assert app.selection.dtype == counts.dtype
+    app.close()

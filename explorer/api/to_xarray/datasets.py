@@ -76,7 +76,7 @@ class Builder:
     ) -> None:
         self.snapshot = file.snapshot()
         self.dimensions = DimensionNames(decoding.as_indexed)
-        self._device, self._decoding = device, decoding
+        self._device, self._decoding, self._masks_damage = device, decoding, errors == "mask"
         # As with xarray's own engines, values can still be read after closing.
         self._handles = handles or functools.partial(Handle, file.twin(), errors=errors)
         self._integers = IntegerTypes(self.snapshot.source.slow, decoding.scan_integers)
@@ -186,7 +186,7 @@ class Builder:
             encoding |= inherited | {key: attrs.pop(key) for key in _TIME_KEYS if key in attrs}
         elif recipe.needs_mask and str(attrs.get("dtype")).startswith("timedelta") and decoding.duration_coder(name):
             dtype, convert = np.dtype(np.int64), as_durations
-        elif recipe.needs_mask:
+        elif recipe.needs_mask or (self._masks_damage and dtype.kind in "iu"):
             dtype = self._integers.of(array)
         if not array.raw:
             dated = data is not None and any(rule.name != "netCDF default fill" for rule in recipe.rules)

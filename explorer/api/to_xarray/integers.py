@@ -34,7 +34,7 @@ class IntegerTypes:
             self._room -= size
         try:
             found = statistics(array, array.select(... if whole else self._sample(array)), "mask")
-            missing = bool(found.missing) or (not whole and (declared or _has_unwritten_cells(array)))
+            missing = bool(found.missing) or (not whole and (declared or _lacks_cells(array)))
         except ExplorerError:
             return floats if declared else exact  # Reading it will say what is wrong.
         if found.count and max(-found.min, found.max) > EXACT_IN_DOUBLE:
@@ -51,8 +51,13 @@ class IntegerTypes:
         return tuple(map(slice, sides))
 
 
-def _has_unwritten_cells(array: Array) -> bool:
+def _lacks_cells(array: Array) -> bool:
+    """Whether some cells have no stored value, and so read as missing."""
     storage = array.info.storage
+    if storage.layout == "virtual" and (hdf5 := array.snapshot.hdf5) and hdf5.absent_sources(array.path):
+        return True
+    if not array.recipe.needs_mask:
+        return False
     if storage.shape != array.info.shape or (storage.layout == "contiguous" and storage.offset is None):
         return True
     if not (storage.chunks and array.is_stored) or array.snapshot.source.slow:

@@ -86,7 +86,7 @@ def _passes(
     if math.prod(chunks) > most:
         sides = tiles.grown_tile(tuple(chunks), (1,) * len(chunks), most)
     else:
-        grouped = tuple(axes) if sorts and array.chunks.shape[axes[0]] > 1 else ()
+        grouped = tuple(axes) if sorts and axes and array.chunks.shape[axes[0]] > 1 else ()
         bound = shape if sorts else tuple(1 if axis in axes else length for axis, length in enumerate(shape))
         sides = tiles.grown_tile(bound, tuple(chunks), most, grouped)
     return ((box, sorts) for box in tiles.boxes(shape, sides))

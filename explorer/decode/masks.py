@@ -27,7 +27,7 @@ def filled(values: Any, missing: Any, constant: Any) -> Any:
 
     It takes NumPy or CuPy arrays.
     """
-    if values.dtype.itemsize > 8:
+    if values.dtype.itemsize > 8 or not values.ndim:
         return np.where(missing, values.dtype.type(constant), values)
     unsigned = np.dtype(f"u{values.dtype.itemsize}")
     pattern = values.dtype.type(constant).view(unsigned)

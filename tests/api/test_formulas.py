@@ -110,6 +110,11 @@ def test_what_a_formula_can_say(store, climate, text, expected):
         np.testing.assert_array_equal(store.compute(found.formula)[...], found[...])
 
 
+def test_one_cell_can_be_reduced(store):
+    assert float(store.compute("lat[3].median()")) == 87
+    assert np.isnan(float(store.compute("(lat[3] + nan).min()")))
+
+
 def test_a_path_that_exists_wins(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.update({"a": [5], "b": [3], "a-b": [7], "g/e": [1], "e": [2]})

@@ -135,7 +135,10 @@ def _exact(operation: np.ufunc, operands: Sequence[Cells]) -> Cells:
         missing, values[1] = _any([missing, values[1] == 0]), np.where(values[1] == 0, 1, values[1])
     if name in ("power", "left_shift", "right_shift") and (values[1] < 0).any():
         raise ExplorerError(f"{name} of integers takes no negative number; use astype('float64') first")
-    result = np.asarray(operation(*(each.astype(dtype, copy=False) for each in values)))
+    wrapped = [each.astype(dtype, copy=False) for each in values]
+    if name == "power":  # A vast exponent may have wrapped around. Its result is redone below.
+        wrapped[1] = np.maximum(wrapped[1], 0)
+    result = np.asarray(operation(*wrapped))
     is_short = all(abs(each) < 2**31 if type(each) is int else np.asarray(each).itemsize < 4 for each in given)
     if is_short and name not in ("power", "left_shift"):
         return Cells(result, missing)

@@ -47,6 +47,14 @@ def test_integers_are_exact_or_refused(a, b, name, as_number):
         assert max(abs(expected), int(a[0]), int(b[0])) >= 2**63 - 1
 
 
+def test_a_vast_exponent_is_exact_or_refused():
+    store = held(base=("x", np.int8([-1, 0, 2])), exponent=((), np.uint64(2**63 + 1)))
+    power = store["base"] ** store["exponent"]
+    assert power[:2].tolist() == [-1, 0]
+    with pytest.raises(ExplorerError, match="does not fit"):
+        power[2]
+
+
 @pytest.fixture
 def flagged(tmp_path):
     with netCDF4.Dataset(tmp_path / "flags.nc", "w") as file:

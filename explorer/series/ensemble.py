@@ -53,7 +53,7 @@ _COUNTED = re.compile(
 )
 """The number that follows one of these is no member's."""
 _SAMPLED_CELLS = 2**14
-_SAMPLED_FIELDS = 4
+_SAMPLED_FIELDS = 16
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """A series as a `File`. It follows its folder as files come, go and change."""
 
 import contextlib
+import threading
 import time
 from typing import Any
 
@@ -55,6 +56,11 @@ class SeriesFile(File):
         early = self._preview.snapshot(self) if self._preview and not self.closed else None
         return early or super().snapshot()
 
+    def wait_for_all_files(self) -> None:
+        """Afterwards, no snapshot is provisional."""
+        if self._preview and self.snapshot().provisional:
+            self._preview.finished.wait()
+
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
         assembly = Assembly(self.source, version, self._lenient, self._surveyed)
         try:
@@ -71,6 +77,7 @@ class _Preview:
     def __init__(self) -> None:
         self._lock, self._done = locks.Lock(), False
         self._early: Snapshot | None = None
+        self.finished = threading.Event()
 
     def snapshot(self, series: SeriesFile) -> Snapshot | None:
         with self._lock:
@@ -101,3 +108,4 @@ class _Preview:
         finally:
             with self._lock:
                 self._done, self._early = True, None
+            self.finished.set()

@@ -38,6 +38,7 @@ class SeriesSnapshot(Snapshot):
     ) -> None:
         """`parts` are the snapshots that it stacks or merges."""
         super().__init__(source, version, reader)
+        notes = list(dict.fromkeys(notes))  # Each variable of an ensemble gives the same note.
         self.all_notes = sorted(notes, key=lambda each: (not each.remedy, bool(each.code)))
         """Conflicts come first, and then what was done."""
         self.runs: list[list[str]] = []

@@ -40,8 +40,7 @@ class Stack:
                 self._runs[label] = run, found
         names = self._names = [str(each) for label in self._runs for each in label]
         shown = names if len(names) <= _MOST_NAMED else [*names[: _MOST_NAMED - 2], "…", names[-1]]
-        fields = ", ".join(each.rpartition("/")[2] for each in model.fields[:3])
-        text = f"The files of {fields} cover the same times, and are stacked along {self._dim.name} by"
+        text = f"Files that cover the same times are stacked along {self._dim.name} by"
         self.notes.append(Note(None, "/", f"{text} {ensemble.evidence}: {', '.join(shown)}"))
 
     def part(self, source: Source, version: Version, notes: list[Note]) -> Part:

@@ -16,9 +16,9 @@ from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
 from explorer.views.anchors import anchors_of
-from explorer.views.fitting import carried_over, suitable_kinds
+from explorer.views.fitting import carried_over, suitable_kinds, with_gained_axes
 from explorer.views.frame import Frame, draw, draw_first
-from explorer.views.opening import request_for, scene_for
+from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.picture import Drawn, Picture
 from explorer.views.request import Request
 from explorer.views.scene import Scene
@@ -85,6 +85,8 @@ class PaneState:
     """The node chosen in the tree, which may be another than the view's."""
     previous: tuple[View, Scene] | None
     """What was on screen before the variable or the file changed."""
+    shown: Scene | None
+    """The view's variable as it is on screen."""
     chosen: frozenset[str]
     """The settings that the user made."""
     drawn_before: bool
@@ -97,6 +99,7 @@ class PaneState:
     open_other: Callable[[str], Snapshot]
 
     def draw(self, job: Job, preview: Preview | None = None) -> Response:
+        wait_unless_preview_fits(self.file, self.view)
         return self.file.consistently(lambda snapshot: self._respond(snapshot, job, preview))
 
     def _respond(self, snapshot: Snapshot, job: Job, preview: Preview | None) -> Response:
@@ -142,6 +145,8 @@ class PaneState:
         if self.previous and another:
             view = carried_over(*self.previous, view, scene, self.chosen)
             scene = scene_for(snapshot, view, self.device, self.open_other)
+        elif self.shown and not another and (moved := with_gained_axes(view, self.shown, scene)) is not view:
+            view, scene = moved, scene_for(snapshot, moved, self.device, self.open_other)
         request, notes = request_for(scene, view, self.open_other)
         request = dataclasses.replace(request, size=self.size, density=self.density, job=job, curves=self.curves)
         unpositioned = not view.at and (not view.index or (another and not any(view.index)))

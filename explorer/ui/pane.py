@@ -149,11 +149,13 @@ class Pane(param.Parameterized):
         return any(axis in moved or request.scene.axes[axis].name in named for axis in request.level_axes)
 
     def _state(self, file: File, to_last_frame: bool = False) -> PaneState:
+        on_screen = self._on_screen()
         return PaneState(
             file=file,
             view=self.view,
             selected=self._selected,
             previous=self._previous,
+            shown=on_screen[1] if on_screen else None,
             chosen=frozenset(self._chosen),
             drawn_before=self._last_drawn == (file, self.view.path),
             to_last_frame=to_last_frame,

@@ -21,7 +21,7 @@ from explorer.store.urls import is_url
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views import typed
-from explorer.views.opening import request_for, scene_for
+from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 
@@ -101,6 +101,7 @@ def _show(
     session: Session, file: File, name: File | str, view: View, saved: Workspace | None, notes: list[str] | None
 ) -> None:
     """`name` is the file itself, or what the session's folder calls it."""
+    wait_unless_preview_fits(file, view)
     snapshot = file.snapshot()
     has_settings = view.without(["path"]) != View()
     if view.path and is_formula(snapshot, view.path):

@@ -108,6 +108,24 @@ def _suited_axes(view: View, scene: Scene, usual: tuple[int | None, int | None])
     return y, x
 
 
+def with_gained_axes(view: View, before: Scene, scene: Scene) -> View:
+    """The same view of a variable that has gained leading axes, as a series does when more members come."""
+    count = len(scene.shape) - len(before.shape)
+    names = [[axis.name for axis in each.axes] for each in (before, scene)]
+    if count < 1 or len(view.index) != len(before.shape) or names[1][count:] != names[0]:
+        return view
+    start, axes = (0,) * count, {"x": view.x, "y": view.y, "along": view.along}
+    moved: dict[str, Any] = {name: axis + count for name, axis in axes.items() if axis is not None}
+    return dataclasses.replace(
+        view,
+        index=(*start, *view.index),
+        cells=tuple((*start, *cell) for cell in view.cells),
+        reduce=tuple(axis + count for axis in view.reduce),
+        coordinates=tuple((axis + count, path) for axis, path in view.coordinates),
+        **moved,
+    )
+
+
 def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen: frozenset[str]) -> View:
     """Keeps the zoom, the slice and the colours on a change to a variable with the same grid.
 

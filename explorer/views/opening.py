@@ -5,13 +5,29 @@ from collections.abc import Callable
 
 from explorer.api.resolving import OpenOther, array_at
 from explorer.decode.device import Device
-from explorer.errors import ExplorerError
-from explorer.store.file import Snapshot
+from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.series.file import SeriesFile
+from explorer.store.file import File, Snapshot
+from explorer.store.model import VariableInfo, join
 from explorer.views.fitting import fit
 from explorer.views.kinds import kind_of
 from explorer.views.request import Request
 from explorer.views.scene import Scene
-from explorer.views.view import View
+from explorer.views.view import View, fields_where
+
+
+def wait_unless_preview_fits(file: File, view: View) -> None:
+    """The first file of a series, which is drawn early, may lack a view's variables or the axis of its members."""
+    if not (isinstance(file, SeriesFile) and (snapshot := file.snapshot()).provisional):
+        return
+    try:
+        node = snapshot.node(join("/", view.path or "/"))
+    except NodeNotFoundError:
+        node = None
+    lacks_axes = isinstance(node, VariableInfo) and len(node.shape) < len(view.index)
+    names_others = any(getattr(view, name) for name in fields_where(lambda setting: setting.names_variables))
+    if not node or lacks_axes or names_others:
+        file.wait_for_all_files()
 
 
 def scene_for(snapshot: Snapshot, view: View, device: Device, open_other: OpenOther | None = None) -> Scene:

@@ -99,7 +99,7 @@ def test_any_variables_members_and_periods_are_as_in_xarray(tmp_path_factory, da
     expected = xr.merge(stacks, "equals", "exact")
     store = explorer.open(folder)
     xr.testing.assert_equal(store.to_xarray().load().set_coords("ends"), expected)
-    assert len(store.notes) == (len(names) if len(members) > 1 else 0)
+    assert len(store.notes) == (len(members) > 1)
     theirs = expected[names[0]].variable
     key = tuple(data.draw(st.slices(n) | st.lists(st.integers(0, n - 1), min_size=1, max_size=3)) for n in theirs.shape)
     np.testing.assert_array_equal(explorer.open(folder)[names[0]][key], theirs[key].values)
@@ -331,3 +331,9 @@ def test_members_of_one_moment_a_file_in_a_long_archive(tmp_path, monkeypatch):
     store = explorer.open(tmp_path)
     assert (store["t"].dims, store["realization"][...].tolist()) == (("realization", "time", "lat", "lon"), [4, 7])
     np.testing.assert_array_equal(store["t"][1, 0], xr.load_dataset(tmp_path / "70.nc")["t"])
+
+
+def test_the_app_waits_for_a_variable_that_the_first_file_lacks(tmp_path):
+    for name, day in itertools.product("uv", range(9)):
+        write(tmp_path / f"{name}_{day}.nc", name, [day])
+    assert explorer.explore(str(tmp_path / "*.nc"), "v").selection.name == "v"

@@ -1,5 +1,6 @@
 """The inspector's panes, and what the viewer takes from and gives to files of the user's own."""
 
+import itertools
 import shutil
 
 import h5py
@@ -111,6 +112,28 @@ def test_a_folder_of_files_opens_as_one_series_and_tells_its_gaps(visit, folder)
     expect(app.hover(2, 87).locator("b")).to_have_text("272.0 K")
     assert "file=days&" in app.page.url
     expect(visit("file=days/1?.nc").get_by_role("slider")).to_have_attribute("max", "59")
+
+
+def test_a_folder_of_variables_and_members_opens_as_one_series(visit, folder):
+    (folder / "ensemble").mkdir()
+    for prefix, member, number in itertools.product("ab", range(3), range(3)):
+        with netCDF4.Dataset(weather(folder / "ensemble" / f"{prefix}_m{member}_{number}.nc", member), "a") as file:
+            file["time"][:] += 36 * number
+            for name in ("t", "skin", "u", "v"):
+                file.renameVariable(name, f"{prefix}_{name}")
+    app = visit("file=ensemble/a_m0_0.nc").wait_for_picture()
+    kelvin = float(app.hover(2, 87).locator("b").inner_text().split()[0])
+    app.get_by_role("button", name="all files").click()
+    expect(app.get_by_role("slider")).to_have_count(2)
+    notes = app.locator(".notes")
+    expect(notes).to_contain_text("stacked along member by their names: m0, m1, m2")
+    expect(notes).not_to_contain_text("does not fit")
+    app.get_by_role("slider").first.focus()
+    app.page.keyboard.press("End")
+    expect(app.hover(2, 87).locator("b")).to_contain_text(f"{kelvin + 2:.1f}")
+    linked = visit(link("ensemble", path="/b_skin", index=[0, 0, 0, 0])).wait_for_picture()
+    expect(linked.get_by_role("slider")).to_have_count(2)
+    expect(linked.viewer).to_contain_text("/b_skin")
 
 
 def test_a_comparison_does_not_outlive_either_file(visit, folder):

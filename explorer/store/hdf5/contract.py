@@ -73,5 +73,6 @@ class Hdf5Contract(Reader, Protocol):
     def quick_scan(self, files: Sequence[str], wanted: dict[str, ScanDepth]) -> list[dict[str, QuickScan] | None]:
         """The same few variables in other local files, at a fraction of the cost of opening each as a store.
 
-        `wanted` says for each path how much to read. A file that needs a full reader gives None.
+        `wanted` says for each path how much to read. What a file lacks is left out, and a file that needs a full
+        reader gives None.
         """

@@ -160,7 +160,8 @@ def open(
     `SeriesWarning`.
 
     Args:
-        source: A path, a URL, bytes or a binary file object. A folder, a glob or a list opens as a series in time.
+        source: A path, a URL, bytes or a binary file object. A folder, a glob or a list opens as one series: its
+            files are joined along time, their variables merged, and the members of an ensemble stacked.
         device: What decodes and reduces: "cpu", "gpu", or "auto" for whichever is quicker for each request.
         errors: With "raise", a damaged chunk raises `DamagedDataError`, and a series refuses a file that does not
             fit. With "mask", damaged cells read as missing, and such a file is left out.

@@ -123,7 +123,7 @@ def test_a_folder_of_variables_and_members_opens_as_one_series(visit, folder):
                 file.renameVariable(name, f"{prefix}_{name}")
     app = visit("file=ensemble/a_m0_0.nc").wait_for_picture()
     kelvin = float(app.hover(2, 87).locator("b").inner_text().split()[0])
-    app.get_by_role("button", name="all files").click()
+    app.get_by_role("button", name="Open as one series").click()
     expect(app.get_by_role("slider")).to_have_count(2)
     notes = app.locator(".notes")
     expect(notes).to_contain_text("stacked along member by their names: m0, m1, m2")

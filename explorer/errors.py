@@ -20,6 +20,9 @@ class SelectionError(ExplorerError, IndexError):
 class FormulaError(ExplorerError):
     """A mistake in a formula. The message says where it is."""
 
+    column: int | None = None
+    """The place of the mistake, counted in characters from 0, if it has one."""
+
 
 class DamagedDataError(ExplorerError):
     """Values that cannot be recovered. `chunk` is the index of the first one."""

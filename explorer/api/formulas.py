@@ -338,4 +338,6 @@ def _one_line(text: str) -> str:
 def _mistake(line: str, column: int, reason: str) -> FormulaError:
     rest = line[column : column + 24]
     place = f"at character {column + 1}, {rest!r}" if rest else "at its end"
-    return FormulaError(f"in the formula {place}: {' '.join(reason.split())}")
+    error = FormulaError(f"in the formula {place}: {' '.join(reason.split())}")
+    error.column = column
+    return error

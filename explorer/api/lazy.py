@@ -60,8 +60,7 @@ class Lazy(Node):
         """
         if self._applied:
             return self._applied.formula
-        name = self.path[1:]
-        text = name if name.isidentifier() and name.isascii() and not keyword.iskeyword(name) else f"var({self.path!r})"
+        text = name_in_formula(self.path)
         return f"{text}.raw" if self.is_raw else text
 
     @property
@@ -126,6 +125,11 @@ def _in_file(found: re.Match[str], name: str) -> str:
     if found["path"]:
         return f"file({name!r})[{found['path']}]"
     return f"file({name!r}).{found['name']}" if found["name"] and found["name"] not in _NOT_VARIABLES else found[0]
+
+
+def name_in_formula(path: str) -> str:
+    name = path[1:]
+    return name if name.isidentifier() and name.isascii() and not keyword.iskeyword(name) else f"var({path!r})"
 
 
 def call_text(name: str, /, *arguments: Any, **options: Any) -> str:

@@ -28,10 +28,7 @@ def set_view(session: Session, settings: Mapping[str, Any]) -> None:
     rest = {name: value for name, value in settings.items() if name != "path"}
     session.pane.view.changed(**rest)  # Raises before anything has changed.
     if "path" in settings:
-        if (path := variable_path(session, settings["path"])).startswith("/"):
-            session.pane.select(path)
-        else:
-            session.pane.change({"path": path})
+        session.pane.select(variable_path(session, settings["path"]))
     if "path" in settings or session.pane.response.frame is None:
         session.worker.wait("frame")
     if rest:

@@ -15,12 +15,12 @@ from explorer.ui.folder import Folder
 from explorer.ui.messages import Button, Choice, Control, DragMode, Switch, Tools, ViewFields
 from explorer.views.code import local_target
 from explorer.views.colours import COLOUR_MAPS, has_categories
-from explorer.views.kinds import kind_of, line
+from explorer.views.kinds import kind_of
 from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.projection import Projection
 from explorer.views.request import Request
-from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, REDUCTIONS, SCALES, View, json_value
+from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, SCALES, View, json_value
 
 _MOST_SIBLINGS = 200
 _WIND_PAIRS = (("u", "v"), ("U", "V"), ("east", "north"), ("East", "North"), ("x", "y"), ("zonal", "meridional"))
@@ -100,12 +100,13 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
         drag = ["pan", "zoom", "line", "box"] if request.can.probe else ["pan", "zoom"]
         figures = ["png", "svg", "gif"] if request.free_axes else ["png", "svg"]
     may_grow = scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
-    about = view.path, request.label if shows_derived(frame) else scene.units
+    about = "" if response.formula else view.path, request.label if shows_derived(frame) else scene.units
     return {
         "title": scene.title,
         "about": " · ".join(filter(None, about)),
         "main": _main_controls(request, picture, view, response.kinds),
         "more": _more_controls(request, picture, view, neighbours),
+        "computes": scene.plottable and bool(scene.shape),
         "sliders": [
             {"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in request.slider_axes
         ],
@@ -142,6 +143,8 @@ def _main_controls(request: Request, picture: Picture | None, view: View, kinds:
         controls.append(_bare_choice("Scale", "scale", scale, _named(SCALES)))
     if scene.array.info.coding is None:
         controls.append(switch("Raw", "raw", view.raw, "Stored values, without masking, unpacking or dates"))
+    if view.reduce:
+        controls.append(button("Undo the reduction", {"reduce": None, "reduction": None}))
     return controls
 
 
@@ -165,7 +168,6 @@ def _more_controls(
     groups = [
         ("Values" if can.add_curves else "Colours", _limits(request, picture, view) if picture else []),
         ("Map", _map(request, picture.projection, view) if picture and picture.projection else []),
-        ("Reduce", _reduce(request, view) if can.derive else []),
         ("Draw over it", _curves(request, view, on_grid) if can.add_curves else []),
         ("Draw over it", _layers(request, view, on_grid) if can.add_layers else []),
         ("Compare", _compare(request, view, on_grid, neighbours.files)),
@@ -209,30 +211,6 @@ def _map(request: Request, projection: Projection, view: View) -> list[Control]:
     return controls
 
 
-def _reduce(request: Request, view: View) -> list[Control]:
-    scene = request.scene
-    free = [axis for axis in scene.long_axes if axis not in request.shown]
-    if len(scene.long_axes) < 2:
-        return []
-    options = [("nothing", ()), *((scene.axes[axis].name, (axis,)) for axis in free)]
-    surface = tuple(sorted(scene.geometry.axes)) if scene.geometry else tuple(free[-2:])
-    if len(surface) == 2 and set(surface) <= set(free):
-        options.append((" and ".join(scene.axes[axis].name for axis in surface), surface))
-    if len(free) > 1 and tuple(free) not in [axes for _, axes in options]:
-        options.append(("all the others", tuple(free)))
-    first, *rest = scene.long_axes
-    per_sample = {"kind": line.KIND.name, "x": first, "reduce": rest, "reduction": "missing"}
-    controls: list[Control] = [
-        choice("Over", view.reduce, options, "reduce"),
-        choice(
-            "By", view.reduction, [(name.replace("missing", "missing share"), name) for name in REDUCTIONS], "reduction"
-        ),
-    ]
-    if any(axis.role == "lat" for axis in scene.axes):
-        controls.append(switch("Weight by area", "weighted", view.weighted))
-    return [*controls, button(f"Plot the missing share along {scene.axes[first].name}", per_sample)]
-
-
 def _on_same_grid(request: Request, neighbours: Neighbours) -> list[VariableInfo]:
     """The neighbours with an axis of the same length for each one on screen. Drawing one checks the rest."""
     ours, needed = request.scene.array, [request.scene.shape[axis] for axis in request.shown]
@@ -261,11 +239,9 @@ def _curves(request: Request, view: View, on_grid: list[VariableInfo]) -> list[C
     return controls
 
 
-def _layers(request: Request, view: View, on_grid: list[VariableInfo]) -> list[Control]:
-    paths = {node.name: node.path for node in on_grid} | {
-        request.scene.array.info.name: view.path or request.scene.array.path
-    }
-    pairs = [
+def vector_pairs(paths: dict[str, str]) -> list[tuple[str, tuple[str, str]]]:
+    """Among these paths by name, those whose names make them the two components of a vector, with a label."""
+    return [
         (f"{name}, {partner}", (path, paths[partner]))
         for name, path in paths.items()
         for partner in dict.fromkeys(
@@ -273,6 +249,13 @@ def _layers(request: Request, view: View, on_grid: list[VariableInfo]) -> list[C
         )
         if partner != name and partner in paths
     ]
+
+
+def _layers(request: Request, view: View, on_grid: list[VariableInfo]) -> list[Control]:
+    paths = {node.name: node.path for node in on_grid} | {
+        request.scene.array.info.name: view.path or request.scene.array.path
+    }
+    pairs = vector_pairs({node.name: node.path for node in on_grid})
     controls: list[Control] = [choice("Contours of", view.contours, [("nothing", None), *paths.items()], "contours")]
     if pairs:
         controls.append(choice("Arrows for", view.arrows, [("nothing", None), *pairs], "arrows"))
@@ -284,7 +267,7 @@ def _compare(request: Request, view: View, on_grid: list[VariableInfo], files: l
     options = [
         (node.name, ("", node.path))
         for node in on_grid
-        if node.path != ours.path and len(node.shape) == len(ours.shape)
+        if node.path != view.path and len(node.shape) == len(ours.shape)
     ]
     options += [(f"{ours.info.name} in {name.rpartition('/')[2]}", (name, ours.path)) for name in files]
     if view.other and view.other not in [value for _, value in options]:
@@ -309,7 +292,7 @@ def _coordinates(request: Request, view: View, neighbours: Neighbours) -> list[C
         paths = {
             node.name: node.path
             for node in neighbours.variables
-            if len(node.shape) == 1 and node.shape[0] - axis.length in (0, 1)
+            if request.scene.array.is_stored and len(node.shape) == 1 and node.shape[0] - axis.length in (0, 1)
         }
         paths |= {axis.coordinate.info.name: axis.coordinate.path} if axis.coordinate else {}
         options = [

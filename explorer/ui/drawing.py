@@ -11,7 +11,7 @@ from explorer.conventions.communities.nexus import default_signal
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.device import Device
 from explorer.diagnose.keras_files import ModelSummary, model_summary
-from explorer.errors import ExplorerError, FileChangedError, NodeNotFoundError
+from explorer.errors import ExplorerError, FileChangedError, FormulaError, NodeNotFoundError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
@@ -36,6 +36,10 @@ class Response:
     """The version of the file that was read."""
     node: NodeInfo | None = None
     """What is selected, which may be a group while a variable is drawn."""
+    formula: str = ""
+    """The view's path, if that is a formula."""
+    inspects_result: bool = False
+    """Whether the formula's result is selected. `node` is then the root."""
     frame: Frame | None = None
     view: View | None = None
     """What the pane's view becomes: the frame's own, with any colours that are held. None leaves it as it is."""
@@ -107,6 +111,8 @@ class PaneState:
         if (selected or view.path or "/") == "/" and (model := model_summary(snapshot, job)):
             return Response(snapshot, snapshot.node("/"), view=View(), model=model)
         earlier = self.previous[0].path if self.previous else None
+        if earlier and not (view.path or self._suits(snapshot, earlier)):
+            earlier = None
         node, path, notes = _resolve(snapshot, view.path or earlier, selected, asked=bool(view.path))
         if self.drawn_before and path != view.path and selected in (None, view.path):
             # The file is being rewritten, or has lost this variable: wait for it, and show no other in its place.
@@ -114,7 +120,18 @@ class PaneState:
         if path is None:
             problem = f"{node.path} cannot be opened: {node.problem}" if node.problem else "This file has no variables."
             return Response(snapshot, node, notes=notes, problem=problem)
-        return self._with_variable(Response(snapshot, node, notes=notes), path, job, preview)
+        formula = path if is_formula(snapshot, path) else ""
+        response = Response(snapshot, node, formula, bool(formula) and selected in (None, formula), notes=notes)
+        return self._with_variable(response, path, job, preview)
+
+    def _suits(self, snapshot: Snapshot, path: str) -> bool:
+        """A formula goes along to another file only if it can be worked out there."""
+        try:
+            if is_formula(snapshot, path):
+                scene_for(snapshot, View(path=path), self.device, self.open_other)
+        except FormulaError:
+            return False
+        return True
 
     def _with_variable(self, response: Response, path: str, job: Job, preview: Preview | None) -> Response:
         assert response.snapshot

@@ -261,8 +261,8 @@ class EncodingInspector(Component[InspectorState]):
 
     def _update(self) -> None:
         snapshot, node = self.pane.response.snapshot, self.pane.response.node
-        if self._detailed != (snapshot, node):
-            self._detailed = snapshot, node
+        if self._detailed != (detailed := (snapshot, node, self._result())):
+            self._detailed = detailed
             self._show_details()
         has_cells = snapshot and isinstance(node, VariableInfo) and not node.problem and all(node.shape)
         if self._tab == "Details":
@@ -285,16 +285,24 @@ class EncodingInspector(Component[InspectorState]):
         else:
             self._set(self._reports["Hidden cells"], [_COUNT_BUTTON])
 
+    def _result(self) -> Array | None:
+        """The formula's result, if that is what is selected."""
+        response = self.pane.response
+        return response.frame.request.scene.array if response.inspects_result and response.frame else None
+
     def _show_details(self) -> None:
-        snapshot, node = self.pane.response.snapshot, self.pane.response.node
+        snapshot, node, result = self.pane.response.snapshot, self.pane.response.node, self._result()
+        formula = self.pane.response.formula
 
         def show(sections: list[Section]) -> None:
-            self.publish({"details": {"path": node.path, "sections": sections}})
+            self.publish({"details": {"path": result.info.name if result else node.path, "sections": sections}})
 
         def failed(message: str) -> None:
             show([("Problem", [text(message)])])
 
-        if node and snapshot:
+        if result:
+            self.pane.worker.submit("details", lambda job: reports.result_details(result, formula), show, failed)
+        elif node and snapshot:
             self.pane.worker.submit("details", lambda job: reports.details(snapshot, node), show, failed)
         else:
             self.pane.worker.cancel("details")

@@ -30,7 +30,7 @@ Ticks: TypeAlias = Sequence[tuple[float, str]]
 ViewFields: TypeAlias = Mapping[str, object]
 """Fields of a `View` as JSON has them. The view checks their values."""
 Host: TypeAlias = Literal["standalone", "lab", "notebook"]
-TreeName: TypeAlias = Literal["files", "contents", "found"]
+TreeName: TypeAlias = Literal["files", "contents", "results", "found"]
 
 
 # Actions of several components
@@ -137,6 +137,8 @@ class BrowserState(TypedDict, total=False):
     series: list[SeriesOffer]
     files: TreeWindow
     contents: TreeWindow
+    results: TreeWindow
+    """The formulas that have been drawn from the open file."""
     found: TreeWindow
 
 
@@ -389,6 +391,17 @@ class AskForCode(TypedDict):
     purpose: Literal["values", "notebook"]
 
 
+class TypeFormula(TypedDict):
+    """Asks to draw a formula, or for the names that can continue it."""
+
+    action: Literal["formula", "complete"]
+    text: str
+
+
+class OpenComputeMenu(TypedDict):
+    action: Literal["compute_menu"]
+
+
 ViewerAction: TypeAlias = (
     Ready
     | ChangeView
@@ -411,6 +424,8 @@ ViewerAction: TypeAlias = (
     | OpenMore
     | CloseDetail
     | AskForCode
+    | TypeFormula
+    | OpenComputeMenu
 )
 
 
@@ -472,6 +487,8 @@ class Tools(TypedDict, total=False):
     about: str
     main: list[Control]
     more: list[tuple[str, list[Control]]]
+    computes: bool
+    """Whether it has the Compute menu."""
     sliders: list[Slider]
     drag: list[DragMode]
     figures: list[str]
@@ -645,6 +662,8 @@ class ViewerState(TypedDict, total=False):
     template: str
     """The plot that the script embeds, as Bokeh's JSON."""
     tools: Tools | None
+    formula: str | None
+    """What is on screen, as the formula bar writes it; None if no file is open."""
     frame: Frame | None
     backdrop: Strokes | None
     notices: Notices | None
@@ -680,7 +699,26 @@ class DownloadPart(TypedDict):
     last: bool
 
 
-Answer: TypeAlias = HoverAnswer | Code | DownloadPart
+class Completions(TypedDict):
+    before: str
+    """The text before the caret."""
+    word: str
+    """The end of that text, which an option replaces."""
+    options: list[str]
+
+
+class FormulaMistake(TypedDict):
+    text: str
+    mistake: str
+    column: int | None
+
+
+class ComputeMenu(TypedDict):
+    entries: list[tuple[str, list[Button]]]
+
+
+FormulaAnswer: TypeAlias = Completions | FormulaMistake | ComputeMenu
+Answer: TypeAlias = HoverAnswer | Code | DownloadPart | FormulaAnswer
 
 
 # The page that holds the three

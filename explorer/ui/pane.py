@@ -11,7 +11,6 @@ from explorer.decode.device import Device
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
-from explorer.store.model import join
 from explorer.ui.drawing import PaneState, Response, draw_ahead
 from explorer.ui.worker import CANCELLED, Worker
 from explorer.views.frame import Frame
@@ -60,9 +59,9 @@ class Pane(param.Parameterized):
             self._draw()
 
     def select(self, path: str) -> None:
-        """Moves to a node of the file, and keeps as much of the view as fits it."""
+        """Moves to a node of the file or to a formula, and keeps as much of the view as fits it."""
         with self.worker.lock:
-            self._selected, self._previous, self.curves = join("/", path), self._on_screen(), ()
+            self._selected, self._previous, self.curves = path, self._on_screen(), ()
             self.notes = []
             self._draw()
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from explorer.decode.array import Array
 from explorer.decode.device import Device
+from explorer.decode.value_text import value_text
 from explorer.diagnose import describe
 from explorer.diagnose.check.files import check
 from explorer.diagnose.diff.difference import Difference
@@ -71,6 +72,13 @@ def details(snapshot: Snapshot, node: NodeInfo) -> list[Section]:
         (section.title, [facts([(label(section, name), value) for name, value in section.rows])])
         for section in describe.sections(snapshot, node, longest)
     ]
+
+
+def result_details(array: Array, formula: str) -> list[Section]:
+    dimensions = [(dim.name, f"{length:,}") for dim, length in zip(array.dims, array.shape, strict=True)]
+    attributes = [(name, value_text(value)) for name, value in list(array.attrs.items())[: describe.MOST_ROWS]]
+    sections = {"Dimensions": dimensions, "Values": [("Type", array.info.type_name)], "Attributes": attributes}
+    return [("Formula", [text(formula)]), *((title, [facts(rows)]) for title, rows in sections.items() if rows)]
 
 
 def hidden(array: Array, job: Job) -> list[Block]:

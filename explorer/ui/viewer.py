@@ -6,11 +6,18 @@ import functools
 import os
 from typing import Any, ClassVar, Literal
 
-from explorer.errors import ExplorerError
+from explorer.api.formulas import MOST_CHARACTERS, is_formula
+from explorer.api.lazy import name_in_formula
+from explorer.api.resolving import array_at
+from explorer.errors import ExplorerError, FormulaError
 from explorer.job import Job
+from explorer.store.file import Snapshot
+from explorer.store.model import join
 from explorer.ui import controls, downloads, messages, payloads, sharing
 from explorer.ui.assets import script, static
+from explorer.ui.completion import completions
 from explorer.ui.component import Component
+from explorer.ui.compute_menu import compute_menu
 from explorer.ui.plot_template import plot_template
 from explorer.views import links, typed
 from explorer.views.code import values_code
@@ -167,6 +174,50 @@ class ArrayViewer(Component[messages.ViewerState]):
     def on_select(self, path: str) -> None:
         self.pane.select(path)
 
+    def on_formula(self, text: str) -> None:
+        """Checks it first, so that a mistake leaves the picture as it is."""
+        session, file, formula = self.session, self.session.file, text.strip()
+        if file is None:
+            raise ExplorerError("no file is open")
+
+        def check(snapshot: Snapshot) -> str | FormulaError:
+            """Gives the path to show. A variable that is only named is shown as the stored one."""
+            try:
+                if not is_formula(snapshot, formula):
+                    return snapshot.find(join("/", formula)).path
+                array = array_at(snapshot, formula, False, session.device, session.open_other)
+            except FormulaError as error:
+                return error
+            return array.path if array.is_stored and array.snapshot is snapshot and not array.raw else formula
+
+        def refuse(message: str, column: int | None = None) -> None:
+            self.send({"text": text, "mistake": message[:1].upper() + message[1:], "column": column})
+
+        def done(found: str | FormulaError) -> None:
+            if isinstance(found, FormulaError):
+                refuse(str(found), None if found.column is None else text.index(formula) + found.column)
+            elif file is session.file:
+                self.pane.select(found)
+
+        self.pane.worker.submit("formula", lambda job: file.consistently(check), done, refuse)
+
+    def on_complete(self, text: str) -> None:
+        if (snapshot := self.pane.response.snapshot) and len(text) <= MOST_CHARACTERS:
+            self.pane.worker.submit("complete", lambda job: completions(snapshot, text), self.send)
+
+    def on_compute_menu(self) -> None:
+        response, frame = self.pane.response, self._shown_frame()
+
+        def work(job: Job) -> messages.ComputeMenu:
+            current = dataclasses.replace(response, frame=dataclasses.replace(frame, request=_with_job(frame, job)))
+            return {"entries": compute_menu(current, self.session.open_other, job)}
+
+        def failed(message: str) -> None:
+            self.send({"entries": []})
+            self.tell(message)
+
+        self.pane.worker.submit("compute menu", work, self.send, failed)
+
     def on_curve(self, name: str, data: str) -> None:
         request = self._shown_frame().request
 
@@ -227,7 +278,13 @@ class ArrayViewer(Component[messages.ViewerState]):
             frame |= {"drawn": payloads.model(response.model), "link": self._link()}
         elif not (response.problem or self.session.file or self.session.worker.busy("frame")):
             frame["hint"] = "Choose a file."
-        self.publish({"tools": tools, "frame": frame, "summary": None, "detail": None})
+        self.publish({"tools": tools, "frame": frame, "formula": self._formula(), "summary": None, "detail": None})
+
+    def _formula(self) -> str | None:
+        response = self.pane.response
+        if response.model or not response.snapshot:
+            return None
+        return response.formula or (name_in_formula(response.frame.request.scene.array.path) if response.frame else "")
 
     def _link(self) -> messages.Link:
         session, refusal = self.session, ""
@@ -258,7 +315,7 @@ class ArrayViewer(Component[messages.ViewerState]):
                 "neighbours", work, lambda found: self._set_neighbours(variables=found), delay_s=_SETTLE_S
             )
         sent = payloads.frame(response, view, session.file_name) | {"serial": self._serial, "link": self._link()}
-        changes: messages.ViewerState = {"tools": self._tools(), "frame": sent}
+        changes: messages.ViewerState = {"tools": self._tools(), "frame": sent, "formula": self._formula()}
         backdrop = frame.drawn.backdrop if isinstance(frame.drawn, Picture) else ()
         if backdrop is not self._backdrop:
             self._backdrop, changes["backdrop"] = backdrop, payloads.strokes(backdrop)

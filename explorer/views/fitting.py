@@ -143,6 +143,8 @@ def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen
     names = fields_where(lambda setting: setting.carried)
     names += [name for name in fields_where(lambda setting: setting.sticky) if name in chosen]
     comparable = (previous.limits and not previous.fitted_limits) or scene.units not in ("", "1", "-")
+    # An anomaly has the units of its variable, and quite another range.
+    comparable = comparable and before.array.is_stored and scene.array.is_stored
     if before.units == scene.units and comparable and not previous.difference:
         names += [*COLOUR_FIELDS, "fitted_limits"]
     return dataclasses.replace(view, **{name: getattr(previous, name) for name in names})

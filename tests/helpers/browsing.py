@@ -164,6 +164,11 @@ class Explorer:
     def menu(self, label):
         self.get_by_role("button", name=label, exact=True).click()
 
+    def compute(self, label):
+        self.menu("Compute")
+        with self.new_frame():
+            self.locator(".compute").get_by_role("button", name=label, exact=True).click()
+
 
 def link(file, **view):
     return urlencode({"file": file, "view": json.dumps({"v": 1, **view})})

@@ -164,9 +164,7 @@ def test_series_profile_box_and_reduction(visit):
     expect(detail).to_contain_text("Profile")
     assert abs(app.plot(3)["x"][1] - 10_007) < 200  # A quarter of the equator.
     app.press("Close the series")
-    app.menu("More")
-    app.pick("Over", "time")
-    app.page.keyboard.press("Escape")
+    app.compute("Time mean")
     expect(app.get_by_role("slider")).to_have_count(0)
     expect(app.hover(2, 87).locator("b")).to_have_text("225.0 K")
 

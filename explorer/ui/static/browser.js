@@ -20,6 +20,8 @@ export function render({ model }) {
   const { send } = channel;
   const files = new Rows("files", "Files", FILE_ROW_PX, send);
   const contents = new Rows("contents", "Contents", NODE_ROW_PX, send);
+  const results = new Rows("results", "Results", NODE_ROW_PX, send);
+  const computed = h("details.computed", { open: true }, h("summary", {}, "Results"), results.element);
   const found = new Rows("found", "Search results", NODE_ROW_PX, send);
 
   const series = h("div");
@@ -32,7 +34,7 @@ export function render({ model }) {
   const chooseRoot = () => send({ action: "choose", tree: "contents", key: "/" });
   const top = h("button.flat.top", { title: "The file's own attributes", onclick: chooseRoot }, icon("file"), title);
   const { box: search, status } = searchBox(channel, contents, found);
-  const element = root("browser", folder, top, search, status, contents.element, found.element);
+  const element = root("browser", folder, top, search, status, contents.element, found.element, computed);
   element.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === search) return;
     event.preventDefault();
@@ -51,6 +53,12 @@ export function render({ model }) {
   channel.watch(["contents"], (state) => {
     top.setAttribute("aria-pressed", String(state.contents?.selected === "/"));
     contents.show(state.contents ?? {});
+  });
+  channel.watch(["results"], (state) => {
+    const total = state.results?.total ?? 0;
+    computed.hidden = !total;
+    results.element.style.height = `${total * NODE_ROW_PX}px`;
+    results.show(state.results ?? {});
   });
   channel.watch(["title"], (state) => {
     title.textContent = state.title ?? "";

@@ -22,7 +22,7 @@ export type ViewFields = Record<string, unknown>;
 
 export type Host = "standalone" | "lab" | "notebook";
 
-export type TreeName = "files" | "contents" | "found";
+export type TreeName = "files" | "contents" | "results" | "found";
 
 /** The script has started, and asks for the whole state. */
 export interface Ready {
@@ -119,6 +119,8 @@ export interface BrowserState {
   series?: Array<SeriesOffer>;
   files?: TreeWindow;
   contents?: TreeWindow;
+  /** The formulas that have been drawn from the open file. */
+  results?: TreeWindow;
   found?: TreeWindow;
 }
 
@@ -357,7 +359,17 @@ export interface AskForCode {
   purpose: "values" | "notebook";
 }
 
-export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode;
+/** Asks to draw a formula, or for the names that can continue it. */
+export interface TypeFormula {
+  action: "formula" | "complete";
+  text: string;
+}
+
+export interface OpenComputeMenu {
+  action: "compute_menu";
+}
+
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | TypeFormula | OpenComputeMenu;
 
 export interface Choice {
   type: "select" | "buttons";
@@ -413,6 +425,8 @@ export interface Tools {
   about?: string;
   main?: Array<Control>;
   more?: Array<[string, Array<Control>]>;
+  /** Whether it has the Compute menu. */
+  computes?: boolean;
   sliders?: Array<Slider>;
   drag?: Array<DragMode>;
   /** The formats in which the picture can be saved. */
@@ -579,6 +593,8 @@ export interface ViewerState {
   /** The plot that the script embeds, as Bokeh's JSON. */
   template?: string;
   tools?: Tools | null;
+  /** What is on screen, as the formula bar writes it; None if no file is open. */
+  formula?: string | null;
   frame?: Frame | null;
   backdrop?: Strokes | null;
   notices?: Notices | null;
@@ -611,7 +627,27 @@ export interface DownloadPart {
   last: boolean;
 }
 
-export type Answer = HoverAnswer | Code | DownloadPart;
+export interface Completions {
+  /** The text before the caret. */
+  before: string;
+  /** The end of that text, which an option replaces. */
+  word: string;
+  options: Array<string>;
+}
+
+export interface FormulaMistake {
+  text: string;
+  mistake: string;
+  column: number | null;
+}
+
+export interface ComputeMenu {
+  entries: Array<[string, Array<Button>]>;
+}
+
+export type FormulaAnswer = Completions | FormulaMistake | ComputeMenu;
+
+export type Answer = HoverAnswer | Code | DownloadPart | FormulaAnswer;
 
 export interface PageState {
   host?: Host;

@@ -3,6 +3,7 @@ import { Canvas } from "./canvas.js";
 import { Channel } from "./channel.js";
 import { checkbox, control, dropDown, menu } from "./controls.js";
 import { facts, fill, fillIfChanged, h, legend, root } from "./dom.js";
+import { FormulaBar } from "./formula.js";
 import { iconButton } from "./icons.js";
 import { keepInAddress } from "./links.js";
 import { innerSize } from "./plot.js";
@@ -58,11 +59,12 @@ class Viewer {
     this.sliders = new Sliders(this.send);
     this.readout = new ReadoutLine(this.send);
     this.share = new ShareMenu(channel, this.sliders);
+    this.formula = new FormulaBar(channel);
     const pictures = this.pictures.map((canvas) => canvas.element);
     this.stage = h(".stage", {}, pictures, this.sheet, h(".messages", {}, this.notes, this.progress));
     this.element = root(
       "viewer",
-      h(".top", {}, this.heading, this.moreMenu, this.share.element),
+      h(".top", {}, this.heading, this.formula.element, this.moreMenu, this.share.element),
       h(".toolbar", { role: "toolbar" }, this.mainControls),
       this.stage,
       h(".status", {}, this.readout.element, this.keys, this.dragButtons),
@@ -72,7 +74,7 @@ class Viewer {
     );
 
     channel.onAnswer = (answer) => this.receive(answer);
-    channel.watch(["tools"], (state) => this.showTools(state));
+    channel.watch(["tools", "formula"], (state) => this.showTools(state));
     channel.watch(["frame", "backdrop"], (state) => this.showFrame(state));
     channel.watch(["frame", "notices"], (state) => this.showNotices(state));
     channel.watch(["summary"], (state) => this.showSummary(state));
@@ -136,11 +138,12 @@ class Viewer {
   receive(answer) {
     if ("readout" in answer) this.readout.show(answer.readout);
     else if ("download" in answer) this.share.receivePart(answer);
+    else if (!("purpose" in answer)) this.formula.receive(answer);
     else if (answer.purpose === "values") this.share.offer(answer.code, "The code");
   }
 
   /** @param {ViewerState} state */
-  showTools({ tools, frame }) {
+  showTools({ tools, frame, formula }) {
     const { title, about, main = [], more = [], drag = [], sliders = [], follow = null } = tools ?? {};
     fill(this.heading, h("h1", {}, title), h("span", {}, about));
     fill(
@@ -154,7 +157,7 @@ class Viewer {
     fill(this.moreControls, groups);
     this.moreMenu.hidden = !more.length;
     this.showDragModes(drag, drag.includes(this.main.mode) ? this.main.mode : "pan");
-    this.sliders.arrange(sliders, about);
+    this.sliders.arrange(sliders, `${formula} ${about}`);
     // As a partial frame, it does not count as the answer to a step.
     this.sliders.show({ ...frame, partial: true });
   }

@@ -3,8 +3,9 @@
     python -m benchmarks.computing [FOLDER] [--jobs 1 2 7] [--repeats 2] [--peers cdo nco xarray] [--more]
 
 CDO and NCO are Debian's cdo and nco; a peer that is not installed is left out. CDO runs with one thread and with two,
-and xarray with and without Dask; the quicker counts. Each time is the best of the repeats. The memory is the peak of a
-command and its child processes together. Each run has a new cache folder, so ours runs without its compiled kernels.
+and xarray with and without Dask; the quicker counts. Each time is the best of the repeats, from which a peer that is
+far behind drops out. The memory is the peak of a command and its child processes together. Each run has a new cache
+folder, so ours runs without its compiled kernels.
 
 `--more` runs other jobs instead: the first two on other layouts of a part of daily.nc, and on a small file. For other
 sizes, write the files with `python -m benchmarks.files FOLDER --scale 10`. The exit status is 1 if an answer differs.
@@ -115,8 +116,8 @@ def commands(job, source, out, peers):
     return found
 
 
-def run(command, environment):
-    """The seconds on the clock and of the processor, and the peak of memory in bytes."""
+def run(command, environment, limit_s):
+    """The seconds on the clock and of the processor, and the peak of memory in bytes; None if it was stopped."""
     peak, ended, before, started = 0, threading.Event(), os.times(), time.perf_counter()
     child = psutil.Popen(list(map(str, command)), env=environment, stderr=subprocess.PIPE)
 
@@ -132,10 +133,17 @@ def run(command, environment):
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    errors = child.communicate()[1]
+    try:
+        errors = child.communicate(timeout=limit_s)[1]
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()
+        errors = None
     seconds, after = time.perf_counter() - started, os.times()
     ended.set()
     watcher.join()
+    if errors is None:
+        return None
     if child.returncode:
         sys.exit(f"{command[:8]} gave status {child.returncode}: {errors.decode()}")
     return seconds, sum(after[2:4]) - sum(before[2:4]), peak
@@ -147,17 +155,24 @@ def answer(path):
         return np.ma.filled(max(data, key=lambda each: each.size)[...].astype("f8"), np.nan).squeeze()
 
 
-def compare(job, source, scratch, repeats, peers):
+def compare(job, source, scratch, options):
     """Prints the job's figures. Gives how many times as fast as the fastest peer we are, and whether all agree."""
     out, best, answers = scratch / "out.nc", {}, {}
-    for _ in range(repeats):
-        for tool, ways in commands(job, source, out, peers).items():
-            for command in ways:
+    tools = commands(job, source, out, options.peers)
+    for _ in range(options.repeats):
+        for tool, ways in tools.items():
+            for command in list(ways):
                 out.unlink(missing_ok=True)
                 with tempfile.TemporaryDirectory(dir=scratch) as cache:
                     # CDO's threads would otherwise spin, which makes it ten times slower on a busy machine.
-                    took = run(command, os.environ | {"XDG_CACHE_HOME": cache, "OMP_WAIT_POLICY": "passive"})
-                best[tool], answers[tool] = min(took, best.get(tool, took)), answer(out)
+                    environment = os.environ | {"XDG_CACHE_HOME": cache, "OMP_WAIT_POLICY": "passive"}
+                    took = run(command, environment, None if tool == "h5nc" else options.limit)
+                if took:
+                    best[tool], answers[tool] = min(took, best.get(tool, took)), answer(out)
+                # A run that is far behind another cannot decide the result.
+                fastest = min((each[0] for name, each in best.items() if name != "h5nc"), default=math.inf)
+                if tool != "h5nc" and (not took or took[0] > 1.5 * fastest):
+                    ways.remove(command)
     print(f"{job.file}: {job.formula}")
     agree = True
     for tool, (seconds, busy, peak) in best.items():
@@ -165,7 +180,10 @@ def compare(job, source, scratch, repeats, peers):
         same = ours.shape == theirs.shape and np.allclose(ours, theirs, job.tolerance, 0, equal_nan=True)
         agree &= same
         print(f"  {tool:7}{seconds:6.2f} s{busy:6.2f} s of processor{peak / 1e6:6.0f} MB{'' if same else '  DIFFERS'}")
-    ratio = min((each[0] for tool, each in best.items() if tool != "h5nc"), default=math.nan) / best["h5nc"][0]
+    for tool in tools.keys() - best.keys():
+        print(f"  {tool:7}was stopped after {options.limit:g} s, which counts as its time")
+    times = [best[tool][0] if tool in best else options.limit for tool in tools if tool != "h5nc"]
+    ratio = min(times, default=math.nan) / best["h5nc"][0]
     print(f"  {ratio:.2f} times as fast as the fastest peer, at a load of {psutil.getloadavg()[0]:.1f}", flush=True)
     return ratio, agree
 
@@ -175,6 +193,7 @@ def main():
     parser.add_argument("--jobs", nargs="+", type=int, choices=range(1, len(JOBS) + 1), default=range(1, len(JOBS) + 1))
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--peers", nargs="*", choices=["cdo", "nco", "xarray"], default=["cdo", "nco", "xarray"])
+    parser.add_argument("--limit", type=float, default=20, help="the seconds after which a peer is stopped")
     parser.add_argument("--more", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -185,7 +204,7 @@ def main():
             jobs = [(replace(job, file=layout), scratch / layout) for layout in LAYOUTS for job in JOBS[:2]]
         else:
             jobs = [(JOBS[number - 1], path_of(options.folder, JOBS[number - 1].file)) for number in options.jobs]
-        found = [compare(job, source, scratch, options.repeats, options.peers) for job, source in jobs]
+        found = [compare(job, source, scratch, options) for job, source in jobs]
     print(f"Geometric mean: {math.prod(ratio for ratio, _ in found) ** (1 / len(found)):.2f}")
     sys.exit(0 if all(agree for _, agree in found) else 1)
 

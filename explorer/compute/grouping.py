@@ -93,7 +93,7 @@ def anomaly(array: Array, group: Any = None) -> Array:
         raise ExplorerError(f"{array.label} holds dates, which have no anomaly; .raw has its numbers")
     labels = Labels.of(array)
     group = f"{labels.dims[time_axis(array)]}.month" if group is None else group
-    if isinstance(group, list | tuple) or group in labels.dims:
+    if not isinstance(group, str) or group in labels.dims:
         difference = combine(np.subtract, array, over(array, Method("mean"), group))
     else:
         difference = combined(array, np.subtract, group, grouped(array, Method("mean"), group))

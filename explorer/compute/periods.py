@@ -157,7 +157,7 @@ def periods(dates: Dates, frequency: str) -> Groups:
             steps, size, anchor = dates.days, 7, _WEEKDAYS.index(parts["weekday"] or "SUN") + 1
         # The first period begins with the first date's unit, or ends with it.
         first = anchor + ((int(steps.min()) - anchor) // size - (count - 1 if labels_the_end else 0)) * size
-    if size * count > 2**61:
+    if size * count * (1 if parts["fixed"] else 31 * DAY_US if parts["unit"] else DAY_US) > 2**60:
         raise ExplorerError(f"the frequency {frequency!r} is longer than any calendar")
     numbers = (steps - first) // (size * count)
     if (total := int(numbers.max()) + 1) > _MOST_PERIODS:

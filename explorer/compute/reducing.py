@@ -80,15 +80,19 @@ class Reduction:
         if self.groups and array.chunks.shape[axis := self.axes[0]] > 1:  # Groups then share chunks of the input.
             unit[axis] = max(1, _MOST_CHUNK_CELLS // max(1, math.prod(unit)))
         tile = tiles.grown_tile(shape, tuple(unit), _CHUNK_CELLS // self._share_count)
-        if self._has_shares:
-            shape, tile, dims = (self._share_count, *shape), (self._share_count, *tile), ("quantile", *dims)
+        if self.sorting and self.sorting.name == "quantile" and "quantile" in dims:
+            raise ExplorerError(f"{array.label} has a dimension quantile already; reduce or select along it first")
+        if (at := self._quantile_axis) is not None:
+            shape, tile = ((*each[:at], self._share_count, *each[at:]) for each in (shape, tile))
+            dims = (*dims[:at], "quantile", *dims[at:])
         key = (key, self.axes, array.raw, self.groups and (digest(self.groups.labels), len(self.groups.values)))
         chunks = ComputedChunks(with_shape(self.info, dims, shape, tile), self, key, [array.chunks], keeps_parts=True)
         return Array(chunks, False, array.device)
 
     def __call__(self, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
         array, shape = self.array, tuple(map(len, picks))
-        kept = dict(zip(self._kept, picks[self._has_shares :], strict=True))
+        at = self._quantile_axis
+        kept = dict(zip(self._kept, (pick for axis, pick in enumerate(picks) if axis != at), strict=True))
         inputs = dict(enumerate(map(range, array.shape))) | kept
         labels = coordinate = None
         if self.groups:
@@ -107,9 +111,11 @@ class Reduction:
             return Decoded(found.values.astype(self.info.dtype, copy=False).reshape(shape), cells, found.damage)
 
         if method := self.sorting:
-            shares = [method.shares[each] for each in (picks[0] if self._has_shares else [0])]
+            shares = [method.shares[each] for each in ([0] if at is None else picks[at])]
             skips = method.skipna is not False
-            return shaped(quantiles(array, selection.picks, self.axes, shares, skips, job, labels, count))
+            exact = quantiles(array, selection.picks, self.axes, shares, skips, job, labels, count)
+            cells = None if exact.cells is None else np.moveaxis(exact.cells, 0, at or 0)
+            return shaped(Decoded(np.moveaxis(exact.values, 0, at or 0), cells, exact.damage))
         if labels is None:
             bins = Bins.over(selection.picked_shape, self.axes)
         else:
@@ -129,8 +135,11 @@ class Reduction:
         return [axis for axis in range(len(self.array.shape)) if self.groups or axis not in self.axes]
 
     @property
-    def _has_shares(self) -> bool:
-        return bool(self.sorting and isinstance(self.sorting.q, tuple))
+    def _quantile_axis(self) -> int | None:
+        """As in xarray, several quantiles come first, but after groups they come last."""
+        if not (self.sorting and isinstance(self.sorting.q, tuple)):
+            return None
+        return len(self.array.shape) if self.groups else 0
 
     @property
     def _share_count(self) -> int:

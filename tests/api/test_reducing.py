@@ -24,7 +24,9 @@ from explorer.decode.array import Array
 from explorer.decode.cache import cache
 from explorer.decode.paths import BlockReader
 from explorer.errors import CancelledError, DamagedDataError, ExplorerError
+from tests.helpers.cards import card  # noqa: F401
 from tests.helpers.fresh_files import fresh  # noqa: F401
+from tests.helpers.grids import GRIDS, write_grid
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::xarray.SerializationWarning")
 needs_cdo = pytest.mark.skipif(not shutil.which("cdo") and os.environ.get("CI") != "true", reason="it needs CDO")
@@ -111,11 +113,12 @@ def test_reductions_over_dimensions_equal_xarrays(fresh, data, name):
     assert_same(data, lambda: getattr(ours, name)(*given, **options), expected)
 
 
-@given(data=st.data(), name=st.sampled_from(STATISTICS))
+@given(data=st.data(), name=st.sampled_from([*STATISTICS, "quantile"]))
 def test_groups_equal_xarrays(fresh, data, name):
     ours, theirs = data.draw(files(fresh))
     fields = ["month", "season", "hour", "dayofyear", "year", "day"]
     group, options = "time." + data.draw(st.sampled_from(fields)), options_for(data, name)
+    options |= {"q": data.draw(st.sampled_from([0.3, [0, 0.95]]))} if name == "quantile" else {}
     expected = getattr(theirs.astype("f8").groupby(group), name)(**options)
     assert_same(data, lambda: getattr(ours.groupby(group), name)(**options), expected)
 
@@ -229,6 +232,28 @@ def test_area_means_and_climatologies_equal_cdos(climate, tmp_path, operators, o
     np.testing.assert_allclose(found, expected, rtol=tolerance)
 
 
+@pytest.mark.parametrize("kind", GRIDS)
+def test_an_area_mean_weighs_the_cells_of_any_grid(tmp_path, kind):
+    sample = write_grid(tmp_path / "grid.nc", kind)
+    v = explorer.open(tmp_path / "grid.nc")[sample.path]
+    if kind.startswith("stations"):
+        with pytest.raises(ExplorerError, match="does not tell the areas"):
+            v.area_mean()
+        return
+    expected = np.average(v[...], tuple(range(1, v.ndim)), v.area_weights())
+    np.testing.assert_allclose(v.area_mean()[...], expected, 1e-6)
+    np.testing.assert_allclose(v.area_mean()[1], expected[1], 1e-6)
+    np.testing.assert_allclose(v.isel({v.dims[0]: 1}).area_mean()[...], expected[1], 1e-6)
+
+
+def test_an_area_mean_takes_what_is_left_of_a_grid(climate):
+    v, theirs = explorer.open(climate)["v"], xr.load_dataset(climate)["v"].astype("f8")
+    for part in (lambda v: v.mean("lon"), lambda v: v.isel(lat=3), lambda v: v.isel(lat=[3]), lambda v: v.isel(lon=0)):
+        weighted = part(theirs).weighted(np.cos(np.radians(part(theirs).lat)))
+        expected = weighted.mean([dim for dim in part(theirs).dims if dim != "time"])
+        np.testing.assert_allclose(part(v).area_mean()[...], expected, 1e-6)
+
+
 @needs_cdo
 @pytest.mark.parametrize("formula", ["v.groupby('time.season').mean()", "v.resample(time='YS').median()"])
 def test_an_export_opens_in_xarray_and_cdo(climate, tmp_path, formula):
@@ -275,7 +300,22 @@ def test_numpys_functions_still_read_and_results_pickle(climate):
     assert result.formula == (
         "v.anomaly().rolling(time=3, center=True).mean().groupby('time.season').quantile([0.1]).area_mean()"
     )
+    assert lat.max().median()[...] == lat[-1]
     assert store["time"].max()[...] == store["time"][-1]
+
+
+def test_a_gpu_gives_the_cpus_answers(climate, card):
+    for formula in (
+        "v.groupby('time.month').std()",
+        "v.area_mean()",
+        "v.idxmax('time').raw",
+        "v.trend()",
+        "v.median()",
+    ):
+        cache.clear()
+        found = explorer.open(climate, device="gpu").compute(formula)[...]
+        cache.clear()
+        np.testing.assert_allclose(found, explorer.open(climate, device="cpu").compute(formula)[...], 1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["i8", "u8"])
@@ -328,6 +368,8 @@ def test_missing_and_unordered_times_are_left_out_or_sorted(tmp_path):
         (lambda v: v.resample(), "one dimension"),
         (lambda v: v.rolling(time=0), "at least 1"),
         (lambda v: v.rolling(time=2, min_periods=3), "from 1 to 2"),
+        (lambda v: v.resample(time="999999YS"), "longer than any calendar"),
+        (lambda v: v.quantile([0.1], "lat").quantile(0.1, "lon"), "dimension quantile already"),
         (lambda v: v.quantile(50), "from 0 to 1"),
         (lambda v: v.std(ddof=0.5), "whole number"),
         (lambda v: v.idxmax(), "one dimension"),
@@ -385,7 +427,7 @@ def test_a_part_decodes_only_its_chunks_and_each_once(climate, decoded, make, ke
         (lambda v: v.trend(), np.s_[2:, :]),
         (lambda v: v.area_mean(), np.s_[1]),
         (lambda v: v.resample(time="2D").max(), np.s_[0, 2:]),
-        (lambda v: v.resample(time="2D").quantile([0.5]), np.s_[:, 0, 2:]),
+        (lambda v: v.resample(time="2D").quantile([0.5]), np.s_[0, 2:]),
         (lambda v: v.rolling(time=2, min_periods=1).sum(), np.s_[1:3, 2:]),
         (lambda v: v.anomaly("time.month"), np.s_[:3, 2:]),
     ],

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import nbformat
 import pytest
+import xarray as xr
 from playwright.sync_api import expect
 
 from tests.helpers.browsing import Explorer
 from tests.helpers.lab import check_widgets_survive_reopening, expect_position, shown_value, step, true_value
+from tests.helpers.ocean import anomaly, area_mean
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 
@@ -102,6 +104,20 @@ def test_the_examples_run(example, name, pictures):
     for number in pictures:
         lab.output(number).scroll_into_view_if_needed()
         assert Explorer(lab.page, lab.output(number)).wait_for_picture().pixels().std(axis=(0, 1)).max() > 10
+
+
+def test_the_nino_example_gives_xarrays_anomaly_by_code_and_by_mouse(example, server):
+    lab = example("nino.ipynb")
+    with xr.open_dataset(server.root / "data/sst.nc") as ocean:
+        expected = anomaly(area_mean(ocean.sst.sel(lat=slice(-5, 5), lon=slice(190, 240))))
+    for number, clicks in ((3, ()), (5, ("Niño-3.4 region", "Area mean", "Anomaly"))):
+        lab.output(number).scroll_into_view_if_needed()
+        app = Explorer(lab.page, lab.output(number)).wait_for_picture()
+        for label in clicks:
+            app.compute(label)
+        expect(app.viewer.locator(".summary:not(.stale)")).to_contain_text("count240")
+        shown = map(float, app.viewer.locator(".summary dd").all_inner_texts()[:2])
+        assert list(shown) == pytest.approx([float(expected.min()), float(expected.max())], abs=1e-4)
 
 
 def test_traits_link_both_ways_in_the_ipywidgets_example(example, server):

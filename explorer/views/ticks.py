@@ -25,7 +25,10 @@ def linear(low: float, high: float, most: float, whole: bool = False) -> Ticks:
     if not 0 < high - low < math.inf:
         return []
     largest = max(abs(low), abs(high))
-    step = round_step(max((high - low) / max(2, most), largest * 1e-15, 1 if whole else 1e-300))
+    least = max(largest * 1e-15, 1 if whole else 1e-300)
+    step = round_step(max((high - low) / max(2, most), least))
+    if len(multiples(low, high, step)) < 2:  # One tick gives no scale.
+        step = round_step(max(step / 2.5, least))
     decimals = max(0, -math.floor(math.log10(step) + 1e-9))
     digits = max(0, math.floor(math.log10(largest)) - math.floor(math.log10(step) + 1e-9))
     scientific = (largest >= 1e7 and digits < 4) or largest < 1e-3

@@ -17,7 +17,7 @@ from PIL import Image
 import explorer
 from explorer.conventions import axis
 from explorer.ui import downloads
-from explorer.views import colours, figure, links
+from explorer.views import colours, figure, links, ticks
 from explorer.views.code import values_code
 from explorer.views.on_screen import as_xarray
 from explorer.views.probes import probe
@@ -493,3 +493,8 @@ def test_a_selection_limits_a_reduction_and_an_animation(sample, tmp_path, h5nc)
     assert plot("a.gif", "2:4")[0] == 0 and Image.open(tmp_path / "a.gif").n_frames == 2
     status, _, errors = plot("b.png", "2:4")
     assert status == 2 and "one index of time" in errors
+
+
+@pytest.mark.parametrize(("low", "high"), [(304.6, 309.9), (0.11, 0.39), (-4.9e6, 4.9e6)])
+def test_a_short_axis_has_two_ticks(low, high):
+    assert len(ticks.linear(low, high, 2)) >= 2

@@ -12,10 +12,12 @@ import urllib.request
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote, urlsplit
 
+import bokeh
 import nbformat
 import netCDF4
+import panel
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -182,18 +184,36 @@ class Lab:
         return Explorer(self.page, self.output(number)).wait_for_picture()
 
 
+def answer_for_cdns(page):
+    """The user's own Panel and HoloViews cells ask for scripts, and are given the installed copies."""
+
+    def bokeh_script(route):
+        name = route.request.url.rpartition("/")[2].replace(f"-{bokeh.__version__}", "")
+        route.fulfill(path=Path(bokeh.__file__).parent / "server/static/js" / name)
+
+    def panel_file(route):
+        name = unquote(urlsplit(route.request.url).path).partition("/dist/")[2]
+        route.fulfill(path=Path(panel.__file__).parent / "dist" / name)
+
+    page.route("https://cdn.bokeh.org/**", bokeh_script)
+    page.route("https://cdn.holoviz.org/**", panel_file)
+
+
 def check_widgets_survive_reopening(lab):
-    """A notebook with an ipywidget and a Panel cell is closed and opened again, while its kernel lives."""
+    """A notebook with ipywidgets, Panel and HoloViews cells is closed and opened again, while its kernel lives."""
     widget = "import ipywidgets\nslider = ipywidgets.IntSlider(7)\nslider"
-    setup = "import panel as pn\npn.extension(inline=True)"
-    panel = """button = pn.widgets.Button(label="Press")
+    setup = "import holoviews as hv, panel as pn\nhv.extension('bokeh')\npn.extension()"
+    button = """button = pn.widgets.Button(label="Press")
 button.on_click(lambda event: setattr(button, "label", "Pressed"))
 button"""
-    # Panel's own cells ask its CDN for stylesheets.
-    lab.page.route("https://cdn.holoviz.org/**", lambda route: route.fulfill(body=""))
+    plot = """hv.DynamicMap(lambda n: hv.Curve([1, n]).opts(title=f"n is {n}"), kdims="n").redim.range(n=(1, 9))"""
+    titles = "Bokeh.documents.flatMap((each) => [...each.all_models]).map((model) => model.text)"
+    answer_for_cdns(lab.page)
     readout = lab.page.locator(".widget-readout")
-    lab.notebook("reopened.ipynb", widget, setup, panel, "").run(0)
+    lab.notebook("reopened.ipynb", widget, setup, button, "", plot).run(0)
     expect(readout).to_have_text("7")
+    lab.run(1)
+    expect(lab.run(4).locator("canvas").first).to_be_visible()
     lab.command("docmanager:save")
     lab.command("application:close")
     expect(lab.tabs.filter(has_text="reopened.ipynb")).to_have_count(0)
@@ -207,6 +227,8 @@ button"""
     lab.run(1)
     lab.run(2).get_by_role("button", name="Press").click()
     expect(lab.output(2).get_by_role("button")).to_have_text("Pressed")
+    lab.run(4).get_by_role("slider").press("ArrowRight")
+    lab.page.wait_for_function(f"{titles}.includes('n is 2')")
 
 
 def step(app, count):

@@ -108,7 +108,10 @@ class Pane(param.Parameterized):
                 self._draw()
 
     def redraw(self, to_last_frame: bool = False) -> None:
+        """For a file that has changed. The view stays on its dates and levels, whose indices may now be others."""
         with self.worker.lock:
+            if not to_last_frame:
+                self.view = self.stored_view
             self._draw(to_last_frame=to_last_frame)
 
     def current_frame(self) -> Frame:

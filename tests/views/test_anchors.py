@@ -82,3 +82,17 @@ def test_a_series_of_many_files_finds_the_date_and_pins_along_time_once_it_is_wh
     app.session.worker.wait()
     assert (app.view.index[0], app.viewer.state["detail"]["title"]) == (4, "Series along time")
     app.close()
+
+
+def test_an_open_view_keeps_its_date_when_an_earlier_day_arrives(tmp_path):
+    for day in (1, 3, 4):
+        series_files.write(tmp_path / f"{day:02}.nc", [day])
+    app = explorer.explore(str(tmp_path / "*.nc"), "/t", index=[1, 0, 0])
+    for late, position in ((2, 2), (0, 3)):
+        app.session.worker.wait("frame")
+        series_files.write(tmp_path / f"{late:02}.nc", [late])
+        app.session.poll()
+        app.session.worker.wait("watch")
+        assert app.view.index[0] == position
+        assert app.selection.time == np.datetime64("2020-01-04")
+    app.close()

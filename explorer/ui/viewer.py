@@ -356,7 +356,10 @@ class ArrayViewer(Component[messages.ViewerState]):
             show(Summary([("", message)], [], ("", "")))
 
         def work(job: Job) -> Summary | None:
-            return summarise(_with_job(frame, job), frame.drawn, whole)
+            found = summarise(_with_job(frame, job), frame.drawn, whole)
+            if found and frame.beside:
+                return dataclasses.replace(found, facts=[*found.facts, ("of", "the left picture")])
+            return found
 
         self.pane.worker.submit("summary", work, show, failed, label="Statistics", delay_s=delay_s)
 
@@ -383,7 +386,10 @@ class ArrayViewer(Component[messages.ViewerState]):
             self.publish({"detail": {"title": message}})
 
         def work(job: Job) -> Probe | None:
-            return probe(_with_job(frame, job), drawn, size)
+            found = probe(_with_job(frame, job), drawn, size)
+            if found and frame.beside:
+                return dataclasses.replace(found, title=f"{found.title}, in the left picture")
+            return found
 
         delay_s = _SETTLE_S if view.box and self.state.get("detail") else 0
         worker.submit("probe", work, show, failed, label="Reading the series", delay_s=delay_s)

@@ -185,6 +185,18 @@ def test_two_files_side_by_side_zoom_together(visit):
     expect(app.hover(152, -12).locator("b")).to_have_text("-1.0 K")
 
 
+def test_a_comparison_says_which_picture_is_measured_and_a_note_leaves_its_titles(visit):
+    app = visit(link("air.nc", other=["é #1.nc", "/t"])).wait_for_picture()
+    app.click(152, -12)
+    expect(app.locator(".detailHead")).to_contain_text("Series along time, in the left picture")
+    expect(app.locator(".summary")).to_contain_text("the left picture")
+    app.get_by_label("Go to time").fill("1900")
+    app.page.keyboard.press("Enter")
+    expect(app.locator(".notes")).to_contain_text("is outside time")
+    title = app.locator(".canvas .title").first.bounding_box()
+    assert 0 < title["height"] <= app.locator(".notes").bounding_box()["y"] - title["y"]
+
+
 def test_saving_a_figure_and_the_values(visit, page):
     app = visit(link("air.nc", index=[2, 0, 0])).wait_for_picture()
     app.menu("Share")

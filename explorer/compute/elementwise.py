@@ -25,6 +25,13 @@ from explorer.wording import nearest_name
 DIFFERENCE = "temperature: difference"
 """The `units_metadata` of a difference of temperatures (CF 3.1.2), which converts without an offset."""
 
+_DIFFERENCE_WORDS = {
+    "standard_name": re.compile(r"anomaly|difference|^change_|standard_error"),
+    "long_name": re.compile(r"anomal|temperature[ _]difference|standard[ _](deviation|error)|uncertainty", re.I),
+    "cell_methods": re.compile(r":\s*(standard_deviation|range)\b"),
+}
+"""Few files have `units_metadata` yet, so these tell a stored difference of temperatures."""
+
 _SUMS = ("add", "subtract")
 _CHOICES = ("minimum", "maximum", "fmin", "fmax", "where", "fillna")
 _IN_ONE_UNIT = (*_SUMS, *_CHOICES, *COMPARISONS, "hypot", "arctan2", "remainder", "fmod", "floor_divide")
@@ -57,7 +64,11 @@ class _Operand:
 
     @property
     def is_difference(self) -> bool:
-        return bool(self.array and text_attribute(self.array.attrs, "units_metadata") == DIFFERENCE)
+        attrs = self.array.attrs if self.array else {}
+        if stated := text_attribute(attrs, "units_metadata"):
+            return stated == DIFFERENCE
+        is_named = any(words.search(text_attribute(attrs, name)) for name, words in _DIFFERENCE_WORDS.items())
+        return is_named and unit_algebra.is_temperature(self.units)
 
 
 def combine(operation: np.ufunc | str, *given: Any) -> Array:
@@ -82,7 +93,8 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
         attrs = {key: value for key, value in labels.attrs.items() if key in _ALWAYS_TRUE}
         attrs |= _cell_methods(name, operands)
     units = "" if values.dtype == bool else coding.get("units") or _units(name, operands)
-    differs = _is_difference(name, operands) and unit_algebra.is_temperature(units)
+    is_scaled = name in ("multiply", "divide") and len(arrays) == 1 and not units
+    differs = _is_difference(name, operands) and (is_scaled or unit_algebra.is_temperature(units))
     labels = replace(labels, attrs=attrs).with_attrs(
         units=units, Units=None, unit=None, units_metadata=DIFFERENCE if differs else None
     )
@@ -91,7 +103,8 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
     result = labels.attach(
         values, program.dims, own if own and own not in labels.companions else _NOUNS.get(name, name)
     )
-    if name == "where" and keeps_quantity and (flags := Flags.of(arrays[0])) and not arrays[0].recipe.packed:
+    keeps_codes = name in ("where", "fillna") and keeps_quantity and not arrays[0].recipe.packed
+    if keeps_codes and (flags := Flags.of(arrays[0])):
         return with_attrs(result, _flag_attributes(flags, values.info.dtype))
     return result
 
@@ -109,6 +122,9 @@ def converted(array: Array, units: str) -> Array:
     if array.time:
         raise ExplorerError(f"{array.label} holds dates, which have no units to convert")
     try:
+        is_sum = re.search(r":\s*sum\b", text_attribute(array.attrs, "cell_methods"))
+        if is_sum and unit_algebra.conversion(operand.units, units, operand.is_difference)[1]:
+            raise ExplorerError("each term of a sum of temperatures needs the offset, so convert before adding up")
         position = _rescaled(program, operand.position, operand.units, units, operand.is_difference)
     except ExplorerError as error:
         raise ExplorerError(f"{array.label}: {error}") from None
@@ -231,7 +247,8 @@ def _in_one_unit(program: Program, operands: Sequence[_Operand], name: str) -> l
     try:
         if first.is_difference and not second.is_difference and name in _SUMS:
             return [_rescaled(program, first.position, first.units, second.units, True), second.position]
-        position = _rescaled(program, second.position, second.units, first.units, second.is_difference)
+        is_difference = first.is_difference or second.is_difference
+        position = _rescaled(program, second.position, second.units, first.units, is_difference)
     except ExplorerError as error:
         raise ExplorerError(f"{name} of {first.array.label} and {second.array.label}: {error}") from None
     return [first.position, position][: len(operands)]

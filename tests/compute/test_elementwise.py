@@ -88,6 +88,7 @@ def test_missing_in_gives_missing_out(flagged):
 def test_flags_are_named_by_their_meaning(flagged):
     assert (flagged["qc"] == "good")[...].tolist() == [True, False, True, None]
     assert flagged["bits"].flag("cloud")[...].tolist() == [False, True, True, False]
+    assert (flagged["qc"].fillna(1) == "bad")[...].tolist() == [False, True, False, True]
     assert "flag_meanings" not in (flagged["qc"] + 1).attrs
     with pytest.raises(ExplorerError, match="did you mean cloud"):
         flagged["bits"].flag("cloudy")
@@ -123,6 +124,35 @@ def test_results_have_only_units_that_hold():
     for refused in (lambda: kelvin + with_units("m"), lambda: kelvin.to_units("m"), lambda: kelvin.to_units("fooz")):
         with pytest.raises(ExplorerError, match=r"cannot be converted|not known"):
             refused()
+
+
+@pytest.mark.parametrize(
+    ("attrs", "expected"),
+    [
+        ({"standard_name": "surface_temperature_anomaly"}, 1),
+        ({"standard_name": "air_temperature standard_error"}, 1),
+        ({"long_name": "Daily sea surface temperature anomalies"}, 1),
+        ({"cell_methods": "time: standard_deviation"}, 1),
+        ({"long_name": "Bias-corrected temperature", "cell_methods": "time: mean"}, -272.15),
+        ({"long_name": "Climatology plus anomaly", "units_metadata": "temperature: on_scale"}, -272.15),
+    ],
+)
+def test_a_stored_difference_of_temperatures_converts_without_an_offset(attrs, expected):
+    stored = held(v=("x", [1.0], {"units": "K", **attrs}))["v"]
+    assert stored.to_units("degC")[0] == pytest.approx(expected)
+
+
+def test_a_difference_of_temperatures_stays_one():
+    anomaly = with_units("degC", (10.0, 14.0)).anomaly("x")
+    assert (anomaly > with_units("K", (1.0, 1.0)))[...].tolist() == [False, True]
+    assert (anomaly / 2).assign_attrs(units="degC").to_units("K")[...].tolist() == [-1, 1]
+    assert float(abs(anomaly).sum().to_units("K")) == 4
+
+
+def test_a_sum_of_temperatures_takes_no_single_offset():
+    with pytest.raises(ExplorerError, match="convert before adding up"):
+        with_units("degC").sum().to_units("K")
+    assert float(with_units("km").sum().to_units("m")) == 3000
 
 
 def test_cell_methods_stay_only_where_they_hold():

@@ -204,11 +204,11 @@ class StoreBrowser(Component[BrowserState]):
         def work(job: Job) -> list[SeriesOffer]:
             if folder is None:
                 return []
-            whole = f"Join the files of {current or os.path.basename(folder.top)} along time"
+            whole = f"Join the files of {current or os.path.basename(folder.top)} into one"
             return [
                 {"name": name, "label": "Open as one series", "about": whole}
                 if name == (current or ".")
-                else {"name": name, "label": name.rpartition("/")[2], "about": f"Join {name} along time"}
+                else {"name": name, "label": name.rpartition("/")[2], "about": f"Join the files {name} into one"}
                 for name in folder.series_in(current)
             ]
 

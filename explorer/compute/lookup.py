@@ -11,6 +11,7 @@ import numpy as np
 from explorer.conventions.axis import HELD_CELLS, Axis, cell_texts
 from explorer.conventions.coords import is_identifier
 from explorer.conventions.dates import period_us
+from explorer.conventions.references import bounds_of
 from explorer.conventions.units import is_timedelta, size_of
 from explorer.decode.selection import as_key
 from explorer.errors import SelectionError
@@ -62,6 +63,8 @@ class Lookup:
         value = self._value(label)
         if len(exact := self._between(value, value)):
             return int(exact[0])
+        if self._time and not self._nearest and (cell := self._by_calendar(label)) is not None:
+            return cell
         if self._nearest and axis.length <= HELD_CELLS:
             apart = np.abs(self._held.astype(np.float64) - value)
             apart = np.minimum(apart % self.period, -apart % self.period) if self.period else apart
@@ -74,6 +77,32 @@ class Lookup:
         if (cell := self._cell_at(value)) < 0:
             raise self._outside(label)
         return cell
+
+    def _by_calendar(self, label: Any) -> int | None:
+        """The one time within a partial date, or that of its month or year among monthly or yearly values.
+
+        Such values are dated at the start, the middle or the end, so halfway between two is not where they part.
+        """
+        assert self._time and self._coordinate
+        start, end = period_us(label, self._time)
+        cells = self._between(start, end - 1)
+        if len(cells) > 1:
+            raise SelectionError(f"{self._axis.name} has {len(cells)} times in {label!r}; give it alone, or a slice")
+        if len(cells):
+            return int(cells[0])
+        steps = np.abs(np.diff(self._read(slice(HELD_CELLS))))
+        if not len(steps) or bounds_of(self._coordinate):
+            return None
+        days = steps.min() / _DAY_US
+        if not (28 <= days <= 31 or 360 <= days <= 366):
+            return None
+        date = self._time.reference + datetime.timedelta(microseconds=start)
+        year = f"{'-' if date.year < 0 else ''}{abs(date.year):04}"
+        start, end = period_us(year if days > 31 else f"{year}-{date.month}", self._time)
+        cells = self._between(start, end - 1)
+        if not len(cells):
+            raise self._outside(label)
+        return int(cells[0]) if len(cells) == 1 else None
 
     def _cell_at(self, value: float) -> int:
         axis = self._axis

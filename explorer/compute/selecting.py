@@ -30,19 +30,19 @@ _SLACK = 2e-5
 
 
 def by_key(array: Array, key: Any) -> Array:
-    return subset(array, array.select(key))
+    return _subset_with_bounds(array, array.select(key))
 
 
 def by_position(array: Array, indexers: Mapping[str, Any]) -> Array:
     keys = {axis_of(array, dim): key for dim, key in indexers.items()}
     if len(keys) < len(indexers):
         raise SelectionError(f"{array.label}: {' and '.join(indexers)} name one dimension twice")
-    return subset(array, _selection(array, keys))
+    return _subset_with_bounds(array, _selection(array, keys))
 
 
 def by_value(array: Array, indexers: Mapping[str, Any], nearest: bool = False) -> Array:
     selection, turns, place = _looked_up(array, indexers, nearest)
-    result = subset(array, selection)
+    result = _subset_with_bounds(array, selection)
     for name, added in turns.items():
         result = _with_longitudes_moved(result, name, added)
     return _by_place(result, place, nearest) if place else result
@@ -103,6 +103,28 @@ def _axis_or_place(meaning: Meaning, name: str) -> tuple[int, Axis] | str:
     if array.dims[number].scale == array.path and len(array.shape) == 1:  # It is its own coordinate.
         return number, Axis(array.dims[number].name, array.shape[number], array)
     return number, meaning.axes[number]
+
+
+def _subset_with_bounds(array: Array, selection: Selection) -> Array:
+    """Scattered rows or columns get their old edges as bounds. They would otherwise grow to fill the gaps."""
+    result = subset(array, selection)
+    for at, number in enumerate(selection.kept_axes):
+        if isinstance(selection.picks[number], range):
+            continue
+        axis, cells = Meaning.of(array.sibling(array.path)).axes[number], np.asarray(selection.indices(number))
+        if not (axis.coordinate and axis.placed and axis.role in ("lon", "lat")) or bounds_of(axis.coordinate):
+            continue
+        wraps = axis.role == "lon" and set(np.diff(cells) % axis.length) in ({1}, {axis.length - 1})
+        labels = Labels.of(result)
+        if wraps or not (name := labels.scales.get(labels.dims[at])) or name == labels.name:
+            continue
+        old = result.sibling(f"/{name}")
+        values = floats(old)
+        ends = np.stack(axis.bounds(cells), axis=1) + (values - axis.centres(cells))[:, None]
+        ends = ends.clip(-90, 90) if axis.role == "lat" and axis.in_degrees else ends
+        labels = labels.with_coordinate(name, values.astype(old.dtype), (labels.dims[at],), old.attrs, ends)
+        result = labels.describe(result, labels.dims)
+    return result
 
 
 def _with_longitudes_moved(array: Array, name: str, added: np.ndarray) -> Array:

@@ -1,5 +1,7 @@
 """Selection by value, against xarray where it has an answer."""
 
+import datetime
+
 import netCDF4
 import numpy as np
 import pytest
@@ -44,6 +46,36 @@ def test_a_date_takes_the_cell_that_holds_it_but_not_a_neighbour():
     ):
         with pytest.raises(SelectionError, match=reason):
             months.sel(time=label)
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+@pytest.mark.parametrize(("frequency", "shift_days"), [("MS", 0), ("MS", 15), ("ME", 0)])
+def test_a_day_takes_its_own_month_wherever_the_month_is_dated(frequency, shift_days, calendar):
+    dates = xr.date_range("2001-01", periods=12, freq=frequency, calendar=calendar) + datetime.timedelta(shift_days)
+    months = along("time", dates)
+    for label in ("2001-03-01", "2001-03-20T18:00", "2001-03-30", np.datetime64("2001-03-29")):
+        assert months.sel(time=label)[...].ravel().tolist() == [2]
+    assert months.sel(time=["2001-03", "2001-08", "2001-12-30"])[...].tolist() == [2, 7, 11]
+    with pytest.raises(SelectionError, match="no cell"):
+        months.sel(time="2000-12-30")
+
+
+def test_a_month_takes_its_own_year_and_a_list_takes_one_time_each():
+    years = along("time", np.array(["2000", "2001", "2002"], "M8[s]"))
+    assert int(years.sel(time="2001-09")) == 1
+    with pytest.raises(SelectionError, match="2 times in '2001'"):
+        along("time", np.array(["2001-02", "2001-03"], "M8[s]")).sel(time=["2001"])
+
+
+def test_scattered_rows_and_columns_keep_their_areas():
+    lat, lon = np.arange(80.0, -81, -10), np.arange(0.0, 360, 10)
+    coords = {"lat": ("lat", lat, {"units": "degrees_north"}), "lon": ("lon", lon, {"units": "degrees_east"})}
+    array = xr.DataArray(np.add.outer(lat, lon), coords, ("lat", "lon"), name="v")
+    variable = explorer.Store(memory_file(array))["v"]
+    for chosen in ({"lat": [0, 10, 60]}, {"lon": [180, 0, 10]}, {"lat": [60, -10, 0], "lon": [0, 10, 40]}):
+        theirs = array.sel(chosen)
+        expected = float(theirs.weighted(np.cos(np.radians(theirs.lat))).mean())
+        assert float(variable.sel(chosen).area_mean()) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("is_long", [False, True])

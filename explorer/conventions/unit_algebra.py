@@ -30,6 +30,7 @@ _FOR_PINT = [
         r"hpa": "hectopascal",
         r"gpm|met(er|re)s?": "meter",
         r"kts?|knots?": "knot",
+        r"decades?": "decayear",  # To Pint, a decade is a factor of ten.
         r"%": "percent",
         r"ppmv": "ppm",
         r"(?-i:Sv)": "sverdrup",

@@ -31,7 +31,7 @@ _MOST_FLAGS = 12
 _NINO_34 = {"lat": slice(-5, 5), "lon": slice(-170, -120)}
 _COMMON_UNITS = (
     *("K", "degC", "degF", "Pa", "hPa", "m s-1", "km h-1", "knot", "mm day-1", "m", "km", "mm"),
-    *("kg m-2 s-1", "kg m-2 day-1"),
+    *("kg m-2 s-1", "kg m-2 day-1", "K decade-1"),
 )
 _STATISTICS = {"sum": "Sum", "min": "Minimum", "max": "Maximum", "std": "Standard deviation"}
 

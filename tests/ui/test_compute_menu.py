@@ -54,6 +54,7 @@ def per_year(values):
         ("sst", "Convert to: degC", lambda ds: ds.sst - 273.15),
         ("sst.anomaly()", "Convert to: degF", lambda ds: anomaly(ds.sst) * 1.8),
         ("sst", "Select: Niño-3.4 region", lambda ds: ds.sst.sel(lat=slice(5, -5), lon=slice(190, 240))),
+        ("sst.fillna(0).trend()", "Convert to: K decade-1", lambda ds: per_year(ds.sst.fillna(0)) * 10),
         ("u - v", "Average: Time mean", lambda ds: (ds.u - ds.v).mean("time")),
         ("/sea level", "Over time: Maximum", lambda ds: ds["sea level"].max("time")),
     ],
@@ -90,6 +91,7 @@ def test_a_box_on_a_projected_grid_takes_its_cells(tmp_path):
 def test_what_does_not_apply_is_not_offered(ocean):
     file, _ = ocean
     assert not [each for each in offered(file, "sst.mean('time')") if "time" in each.lower() or "qc" in each]
+    assert "Convert to: K decade-1" not in offered(file, "sst")
     assert "Select: Niño-3.4 region" not in offered(file, "sst.sel(lon=slice(100, 210))")
     assert {each for each in offered(file, "u") if "Convert" in each} == {
         "Convert to: km h-1",

@@ -8,7 +8,9 @@ import xarray as xr
 from playwright.sync_api import expect
 
 import explorer
+from explorer.compute import binning
 from explorer.views.code import values_code
+from explorer.views.workspace import Workspace
 from tests.helpers import grids
 from tests.helpers.browsing import link
 
@@ -48,6 +50,35 @@ def test_a_formula_takes_stored_contours_and_comes_back_from_a_workspace(project
     assert (again.view.path, float(again.selection.min())) == ("-v", -projected.values[0].max())
     app.session.close()
     again.session.close()
+
+
+def test_a_result_keeps_its_contours_but_not_its_limits_and_is_in_a_workspace(projected):
+    app = explorer.explore(projected.file, "v + 1", contours="v + 1", limits=[0, 1], index=[1, 0, 0])
+    app.show_view(path="v * 2")
+    app.session.worker.wait("frame")
+    assert (app.view.contours, app.session.pane.response.frame.drawn.notes) == ("v * 2", [])
+    assert app.view.limits != (0, 1)
+    saved = app.session.workspace().dumps().encode()
+    app.show_view(path="v")
+    app.session.restore(*Workspace.loads(saved))
+    np.testing.assert_array_equal(np.sort(app.selection, None), projected.values[1].ravel() * 2)
+    app.session.close()
+
+
+def test_a_long_mean_is_drawn_as_far_as_it_has_come(tmp_path, monkeypatch):
+    monkeypatch.setattr(binning, "_PREVIEW_S", -1)
+    values = np.arange(64, dtype="f4")[:, None, None] + np.zeros((512, 512), "f4")
+    encoding = {"a": {"chunksizes": (1, 512, 512), "zlib": True, "complevel": 1}}
+    xr.Dataset({"a": (("time", "y", "x"), values)}).to_netcdf(tmp_path / "long.nc", encoding=encoding)
+    session, drawn = explorer.explore(tmp_path / "long.nc").session, []
+    session.worker.wait()
+    session.pane.param.watch(lambda event: drawn.append(event.new), "response")
+    session.pane.select("a.mean('time')")
+    session.worker.wait("frame")
+    first, last = (np.mean(each.frame.drawn.limits) for each in (drawn[0], drawn[-1]))
+    assert drawn[0].partial and not drawn[-1].partial
+    assert first < last == pytest.approx(31.5)
+    session.close()
 
 
 def test_a_link_draws_its_formula(visit, folder):

@@ -20,6 +20,8 @@ from explorer.wording import nearest_name
 MOST_CHARACTERS = 2000
 MOST_DEPTH = 64
 MOST_FILES = 16
+MOST_NESTED_ANOMALIES = 8
+"""An anomaly uses its variable twice, so each further level doubles the work."""
 MOST_CELLS = 2**31
 """No step may give more cells than this, unless a variable that the formula names has as many."""
 
@@ -33,7 +35,7 @@ CONSTANTS = {"pi": math.pi, "e": math.e, "nan": math.nan, "inf": math.inf}
 METHODS = (
     *("sel", "isel", "where", "fillna", "isnull", "notnull", "isin", "flag", "clip", "astype"),
     *("to_units", "assign_attrs", "rename"),
-    *("mean", "sum", "min", "max", "std", "var", "count", "median", "quantile", "idxmin", "idxmax"),
+    *("mean", "sum", "min", "max", "std", "count", "median", "quantile", "idxmin", "idxmax"),
     *("groupby", "resample", "rolling", "area_mean", "anomaly", "trend"),
 )
 ATTRIBUTES = ("raw", "coords")
@@ -100,7 +102,12 @@ def parse(text: str) -> ast.expr:
             tree = ast.parse(line, mode="eval").body
     except SyntaxError as error:
         reason = error.msg.partition(". ")[0].partition(" (")[0] if line else "the formula is empty"
-        raise _mistake(line, (error.offset or len(line) + 1) - 1, reason) from None
+        column = (error.offset or len(line) + 1) - 1
+        if reason.startswith("leading zeros"):
+            reason = "a number cannot begin with 0; write a date in quotes, as in '2007-07'"
+        elif line[column : column + 1] == ":":
+            reason += "; write a range as slice(from, to)"
+        raise _mistake(line, column, reason) from None
     except (ValueError, RecursionError, MemoryError):
         raise FormulaError("the formula is nested too deeply, or has characters that are not text") from None
     level: list[ast.AST] = [tree]
@@ -110,7 +117,14 @@ def parse(text: str) -> ast.expr:
         raise FormulaError(f"the formula is nested over {MOST_DEPTH} deep")
     if len(files_in(tree)) > MOST_FILES:
         raise FormulaError(f"the formula names over {MOST_FILES} files")
+    if _nested_anomalies(tree) > MOST_NESTED_ANOMALIES:
+        raise FormulaError(f"the formula takes over {MOST_NESTED_ANOMALIES} anomalies of anomalies")
     return tree
+
+
+def _nested_anomalies(node: ast.AST) -> int:
+    inner = max(map(_nested_anomalies, ast.iter_child_nodes(node)), default=0)
+    return inner + 1 if isinstance(node, ast.Attribute) and node.attr == "anomaly" else inner
 
 
 def files_in(tree: ast.expr) -> list[str]:
@@ -176,6 +190,8 @@ class _Evaluator:
             case ast.Compare(left, signs, others) if all(type(sign) in _OPERATORS for sign in signs):
                 if len(signs) > 2:
                     raise ExplorerError("a comparison has at most three sides")
+                if len(signs) == 2 and self._is_bare_logic(others[0]):
+                    raise ExplorerError("& and | bind first, so put brackets around each comparison: (a > 0) & (b < 1)")
                 sides = [self.value(each) for each in (left, *others)]
                 first, *rest = map(_operate, signs, sides, sides[1:])
                 return _operate(ast.BitAnd(), first, rest[0]) if rest else first
@@ -188,6 +204,11 @@ class _Evaluator:
             case ast.BoolOp() | ast.UnaryOp():
                 raise ExplorerError("write & for and, | for or, and ~ for not, with brackets around comparisons")
         raise ExplorerError("a formula cannot have this")
+
+    def _is_bare_logic(self, node: ast.expr) -> bool:
+        """Python reads `a > 0 & b < 1` as `a > (0 & b) < 1`, which nobody means."""
+        is_logic = isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr | ast.BitXor)
+        return is_logic and not self._line.encode()[: node.col_offset].rstrip().endswith(b"(")
 
     def _plain(self, node: ast.expr) -> Any:
         """What stands in a list, an index or an option. A variable there would be read whole."""
@@ -285,7 +306,8 @@ def _method(owner: Any, name: str) -> Callable[..., Any]:
         [each for each in METHODS if hasattr(owner, each)] if isinstance(owner, Variable) or _is_grouped(owner) else []
     )
     if name not in known:
-        hint = f"it is a function, as in {name}(x)" if name in FUNCTIONS else nearest_name(name, known)
+        hint = f"it is a function, as in {name}(x)" if name in UFUNCS else nearest_name(name, known)
+        hint = "square its std" if name == "var" and known else hint
         raise ExplorerError(f"it has no method {name!r:.60}; {hint}")
     return getattr(owner, name)
 

@@ -216,6 +216,8 @@ def trend(array: Array, dim: Any = None) -> Array:
     axis = time_axis(array) if dim is None else axis_of(array, dim)
     coordinate, dtype = _coordinate(array, axis), float_type(array)
     x, per = (floats(coordinate), true_units(coordinate)) if coordinate else (np.arange(array.shape[axis]) * 1.0, "1")
+    if coordinate and not per and coordinate.info.name == "year":  # What groupby("time.year") gives has no units.
+        per = "year"
     x[~np.isfinite(x)] = np.nan
     if coordinate and coordinate.time:
         x[x == -(2.0**63)] = np.nan

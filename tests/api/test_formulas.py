@@ -145,6 +145,11 @@ def test_a_path_that_exists_wins(tmp_path):
         ("file('https://example.invalid/a.nc').t2m", "not URLs"),
         ("t2m" + " + 1" * 1000, "over the limit of 2,000"),
         ("-" * 100 + "t2m", "nested over 64"),
+        ("t2m" + ".anomaly()" * 25, "over 8 anomalies"),
+        ("t2m.astype('int64') > 0 & t2m.astype('int64') < 3", "brackets around each comparison"),
+        ("t2m.sel(lat=-5:5)", "write a range as slice"),
+        ("t2m.sel(time=2024-03)", "date in quotes"),
+        ("t2m.var('time')", "square its std"),
         (
             "t2m[[" + "0," * 300 + "],[" + "0," * 300 + "]].isel(lon=[" + "0," * 200 + "]) * file('other.nc').t2m",
             "grid",

@@ -274,6 +274,7 @@ def test_results_are_labelled_for_what_they_hold(climate):
     assert labels(v.std(["lon", "lat"]))[2] == "time: point lat: lon: standard_deviation"
     assert labels(v.count("time")) == ["1", None, None]
     assert labels(v.trend()) == ["K year-1", None, None]
+    assert labels(v.groupby("time.year").mean().trend("year"))[0] == "K year-1"
     assert labels(v.anomaly()) == ["K", None, "time: point"]
     assert labels(v.idxmax("lat")) == ["degrees_north", None, None]
     for spread in (v.anomaly().max(), v.std()):  # A difference of temperatures converts without an offset.

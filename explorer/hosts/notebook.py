@@ -55,7 +55,7 @@ class App(pn.viewable.Viewer):
         """Changes what is on screen.
 
         Args:
-            **settings: Fields of `View`. None restores a field's default, and an invalid value raises `ExplorerError`.
+            **settings: Fields of `View`. None restores a field's default. One that does not fit the variable raises.
 
         Example:
             >>> app = explorer.explore("climate.nc")
@@ -63,7 +63,7 @@ class App(pn.viewable.Viewer):
             >>> app.selection.name
             'u10'
         """
-        set_view(self.session, settings)
+        set_view(self.session, settings, must_fit=True)
         if self._widget:
             self._widget.update_traits()
 

@@ -8,6 +8,8 @@ from explorer.api.resolving import array_at
 from explorer.errors import ExplorerError
 from explorer.store.model import join
 from explorer.ui.session import Session
+from explorer.ui.starting import check_fit
+from explorer.views.view import fields_reset_by
 
 
 def variable_path(session: Session, path: object) -> str:
@@ -23,13 +25,20 @@ def variable_path(session: Session, path: object) -> str:
     return snapshot.find(join("/", path)).path
 
 
-def set_view(session: Session, settings: Mapping[str, Any]) -> None:
-    """Another `path` keeps only what fits the new variable, as a click in the tree does."""
+def set_view(session: Session, settings: Mapping[str, Any], must_fit: bool = False) -> None:
+    """Another `path` keeps only what fits the new variable, as a click in the tree does.
+
+    With `must_fit`, a setting that does not fit the variable raises, where the page would take the nearest.
+    """
     rest = {name: value for name, value in settings.items() if name != "path"}
     session.pane.view.changed(**rest)  # Raises before anything has changed.
     if "path" in settings:
         session.pane.select(variable_path(session, settings["path"]))
     if "path" in settings or session.pane.response.frame is None:
         session.worker.wait("frame")
+    view = session.pane.view
+    if rest and must_fit and session.file and view.path:
+        asked = view.without(fields_reset_by(rest, ())).changed(**rest)
+        check_fit(session.file.snapshot(), asked, session, rest)
     if rest:
         session.pane.change(rest)

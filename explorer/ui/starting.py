@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Collection
 from typing import Any
 
 from explorer.api.formulas import is_formula
@@ -110,13 +111,13 @@ def _show(
     elif view.path or has_settings:
         view = view.changed(path=_variable_path(snapshot, view, has_settings, must_exist=not notes))
     if has_settings and not saved:
-        _check_fit(snapshot, view, session)
+        check_fit(snapshot, view, session, view.to_json())
     session.pane.curves = saved.curves if saved else ()
     session.open(name, view, notes)
 
 
-def _check_fit(snapshot: Snapshot, view: View, session: Session) -> None:
-    """Raises for a setting that drawing would replace."""
+def check_fit(snapshot: Snapshot, view: View, session: Session, given: Collection[str]) -> None:
+    """Raises if drawing would replace or ignore one of the `given` settings."""
     request, notes = request_for(
         scene_for(snapshot, view, session.device, session.open_other), view, session.open_other
     )
@@ -128,9 +129,19 @@ def _check_fit(snapshot: Snapshot, view: View, session: Session) -> None:
         if not axis or request.scene.axes.index(axis) in (*request.shown, *request.view.reduce):
             raise ExplorerError(f"at cannot set {name!r}, which has no slider in this view of {view.path}")
     for name in _REPLACEABLE:
-        if name in asked and asked[name] != fitted.get(name):
+        if name in given and name in asked and asked[name] != fitted.get(name):
             reason = f" ({notes[0].partition(', so ')[0].rstrip('.')})" if notes else ""
             raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}{reason}")
+    for name in ("projection", "centre"):
+        if name in given and name in asked and not request.scene.geometry:
+            raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}, which has no map")
+    companions = {"contours": [view.contours], "arrows": view.arrows, "overlays": view.overlays}
+    for path in (path for name, paths in companions.items() if name in given for path in paths or ()):
+        if path and path != view.path:
+            request.for_companion(path)  # It raises for a variable that is absent, or on another grid.
+    for _, path in view.coordinates if "coordinates" in given else ():
+        if path:
+            snapshot.find(path)
 
 
 def _variable_path(snapshot: Snapshot, view: View, has_settings: bool, must_exist: bool) -> str | None:

@@ -66,6 +66,11 @@ def test_a_comparison_finds_its_file_wherever_that_is(top):
         ({"cmap": "no such"}, "cmap='no such' does not fit"),
         ({"kind": "map"}, "kind='map' does not fit"),
         ({"index": [3, 0, 0]}, r"the shape \[3, 20, 30\]"),
+        ({"projection": "robinson"}, "has no map"),
+        ({"contours": "/absent"}, "/absent"),
+        ({"arrows": ["/scan/cube", "/absent"]}, "/absent"),
+        ({"kind": "line", "overlays": ["/absent"]}, "/absent"),
+        ({"coordinates": [[2, "/absent"]]}, "/absent"),
         ({"reduce": [7]}, "reduce"),
         ({"difference": True}, "difference"),
         ({"other": ["absent.h5", "/scan/cube"]}, "no such file"),
@@ -78,6 +83,17 @@ def test_a_comparison_finds_its_file_wherever_that_is(top):
 def test_what_cannot_take_effect_raises(top, name, options, cause):
     with pytest.raises(explorer.ExplorerError, match=cause):
         explorer.explore(top / name, **options)
+
+
+def test_show_view_takes_effect_or_raises():
+    app = explorer.explore(CUBE, index=[1, 0, 0])
+    before = app.view
+    for settings in ({"index": [3, 0, 0]}, {"cmap": "no such"}, {"kind": "map"}, {"contours": "/absent"}):
+        with pytest.raises(explorer.ExplorerError, match=r"does not fit|/absent"):
+            app.show_view(**settings)
+        assert app.view == before
+    app.show_view(kind="line", reduce=[1, 2])
+    np.testing.assert_allclose(app.selection, CUBE.mean(axis=(1, 2)))
 
 
 def test_the_height_may_be_a_numpy_integer():

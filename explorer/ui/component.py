@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -22,6 +23,7 @@ from explorer.ui.starting import session_for
 
 _State = TypeVar("_State", bound=messages.State)
 _log = logging.getLogger("explorer")
+_OPENING_WORD = re.compile(r"^(an?|cannot|its?|no|only|the|there|this) ")
 
 
 class Component(JSComponent, Generic[_State]):
@@ -73,7 +75,8 @@ class Component(JSComponent, Generic[_State]):
         return {"": self} | {name: each for name, each in self.param.values().items() if isinstance(each, Component)}
 
     def tell(self, message: str) -> None:
-        self.pane.notes = [message[:1].upper() + message[1:]]
+        """A message may begin with the name of a file or a dimension, which must keep its case."""
+        self.pane.notes = [_OPENING_WORD.sub(lambda word: word[0].capitalize(), message)]
 
     def publish(self, parts: _State) -> None:
         """Sets these parts of the state, and sends the script those that have changed."""

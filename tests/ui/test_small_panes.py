@@ -39,3 +39,17 @@ def test_everything_fits(visit, page, folder, width, height):
     app.locator(".more").hover()
     page.mouse.wheel(0, 2000)
     assert_whole(last)
+
+
+def test_a_series_leaves_a_comparison_its_width(visit, page):
+    page.set_viewport_size({"width": 660, "height": 325})
+    app = visit(link("air.nc", other=["é #1.nc", "/t"], cells=[[0, 5, 5]])).wait_for_picture()
+    expect(app.locator(".detailHead")).to_contain_text("Series along time")
+    assert min(app.plot(number)["width"] for number in (0, 1)) > 50
+
+
+def test_a_note_keeps_the_case_of_a_name(visit):
+    app = visit(link("air.nc")).wait_for_picture()
+    upload = {"name": "big.json", "mimeType": "application/json", "buffer": bytes(7_000_000)}
+    app.locator("input[type=file][accept='.json']").first.set_input_files(upload)
+    expect(app.locator(".notes")).to_contain_text("big.json is over the limit")

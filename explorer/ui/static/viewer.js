@@ -184,7 +184,7 @@ class Viewer {
     for (const [at, canvas] of this.pictures.entries()) {
       const shown = hasPicture ? [drawn, ...others][at] : null;
       canvas.element.hidden = !shown;
-      canvas.title.textContent = titles[at] ?? "";
+      canvas.title.textContent = canvas.title.title = titles[at] ?? "";
       if (shown?.type === "picture") canvas.show(shown, { backdrop: state.backdrop, zoom, layout });
     }
     fill(this.sheet, this.sheetFor(frame));

@@ -103,6 +103,9 @@ class Arithmetic(Lazy):
     def fillna(self, value: Any) -> Self:
         """Puts a number, or the cells of another variable, in place of missing values.
 
+        Args:
+            value: The number or the variable.
+
         Example:
             >>> t2m.where(t2m > 300).fillna(0).stats().missing
             0
@@ -119,6 +122,9 @@ class Arithmetic(Lazy):
 
     def isin(self, test_elements: Iterable[Any]) -> Self:
         """Whether each cell has one of a few values, or of the meanings of flags.
+
+        Args:
+            test_elements: The values or the meanings.
 
         Example:
             >>> int(store["lat"].isin([0, 45])[...].sum())
@@ -141,6 +147,10 @@ class Arithmetic(Lazy):
     def clip(self, min: Any = None, max: Any = None) -> Self:
         """Limits the values, by numbers or by variables.
 
+        Args:
+            min: The least value, or None for no limit.
+            max: The greatest value, or None for no limit.
+
         Example:
             >>> print(store["lat"].clip(-30, 30).stats().max)
             30.0
@@ -151,6 +161,9 @@ class Arithmetic(Lazy):
 
     def astype(self, dtype: Any) -> Self:
         """Converts to another type of number. A value that the type cannot hold raises when it is read.
+
+        Args:
+            dtype: The type, such as "float32".
 
         Example:
             >>> (t2m > 300).astype("float32").dtype
@@ -167,6 +180,9 @@ class Arithmetic(Lazy):
     def to_units(self, units: str) -> Self:
         """Converts to other units, which are written as in CF.
 
+        Args:
+            units: The new units, such as "mm day-1".
+
         Example:
             >>> t2m.to_units("degC").attrs["units"]
             'degC'
@@ -178,6 +194,10 @@ class Arithmetic(Lazy):
     def assign_attrs(self, attrs: Mapping[str, Any] | None = None, **by_name: Any) -> Self:
         """The same values with other attributes. None takes one away.
 
+        Args:
+            attrs: For attributes whose names are not Python's.
+            **by_name: The value of each attribute.
+
         Example:
             >>> (t2m - 273.15).assign_attrs(units="degC").attrs["units"]
             'degC'
@@ -187,6 +207,9 @@ class Arithmetic(Lazy):
 
     def rename(self, name: str) -> Self:
         """The same variable under another name.
+
+        Args:
+            name: A word with no slash.
 
         Example:
             >>> np.hypot(store["u10"], store["v10"]).rename("speed").name

@@ -1,6 +1,7 @@
 """`open`, and the store that it returns."""
 
 import contextlib
+import glob
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -91,7 +92,14 @@ class Store(Group):
         # A formula names another file from the folder of this one.
         if is_url(name):
             raise ExplorerError("a formula can name files, but not URLs")
-        path = os.path.join(os.path.dirname(self.file.source.path or ""), name)
+        folder = os.path.dirname(self.file.source.path or "")
+        path = os.path.join(folder, name)
+        if "\0" not in path and is_folder_or_glob(path):
+            from explorer.series.file import series_file
+
+            pattern = path if os.path.isdir(path) else os.path.join(glob.escape(folder), name)
+            series = series_file(pattern, self.file.confinement, lenient=self.errors == "mask")
+            return Store(series, self.errors, self.device)
         return Store(File(LocalSource(path), self.file.confinement), self.errors, self.device)
 
     def to_pandas(self, paths: str | Sequence[str] = "/", key: Any = ...) -> Any:

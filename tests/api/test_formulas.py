@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import subprocess
+from urllib.parse import urlencode
 
 import h5py
 import netCDF4
@@ -235,6 +236,18 @@ def test_commands_take_formulas_and_values(h5nc, climate, tmp_path):
         "never overwritten"
         in h5nc("export", climate, "file('other.nc').t2m + 1", "-o", climate.with_name("other.nc"), "--force")[2]
     )
+
+
+def test_a_formula_can_name_a_series(h5nc, tmp_path):
+    (tmp_path / "inner").mkdir()
+    for name, year in (("inner/v.nc", 1999), ("inner/w_1.nc", 2000), ("inner/w_2.nc", 2001), ("outer.nc", 2002)):
+        dates = np.array([f"{year}-01", f"{year}-07"], "M8[ns]")
+        xr.Dataset({"v": ("time", [year, year])}, {"time": dates}).to_netcdf(tmp_path / name)
+    with explorer.open(tmp_path / "inner/v.nc") as store:
+        assert store.compute("file('w_*.nc').v - v.max()")[...].tolist() == [1, 1, 2, 2]
+    view = urlencode({"view": json.dumps({"v": 1, "path": "file('..').v"})})
+    link = f"http://localhost/?{view}"
+    assert "outside the folder" in h5nc("plot", tmp_path / "inner/v.nc", "--view", link, "-o", tmp_path / "a.png")[2]
 
 
 def test_several_variables_are_exported_at_once(h5nc, climate, tmp_path):

@@ -57,7 +57,10 @@ def command(
     beside = options.beside(store)
 
     def named_in_link(name: str) -> Snapshot:
-        return beside(os.path.basename(name))  # A link may come from anybody, so it reaches only this folder.
+        # A link may come from anybody, so it reaches only this folder.
+        if os.path.basename(name) == os.pardir:
+            raise ExplorerError(f"the link names {name!r:.60}, which is outside the folder of {store.name}")
+        return beside(os.path.basename(name))
 
     open_other, path = beside if path else named_in_link, path or view.path or "/"
     if not is_formula(snapshot, path):

@@ -81,7 +81,7 @@ def demo(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     install("test")
     get_browser()
-    run("python", "-m", "pytest", *arguments)
+    run("python", "-m", "pytest", *(arguments or ("--numprocesses", "2", "--dist", "loadfile")))
 
 
 def lint() -> None:

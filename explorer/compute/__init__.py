@@ -1,1 +1,1 @@
-"""Statistics, bins, reductions and computed arrays: plain functions that take a `Job`."""
+"""Lazy labelled arrays: selection, arithmetic, reductions, groups, statistics and bins."""

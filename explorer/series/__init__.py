@@ -1,1 +1,1 @@
-"""Files that continue each other in time, as one file."""
+"""Many files as one: joined in time, merged, or stacked as an ensemble."""

@@ -2,6 +2,7 @@
 
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -95,3 +96,13 @@ def test_a_link_reaches_no_file_outside_the_served_folder(visit, folder, name):
         expect(app.viewer).to_contain_text("outside the served folder", timeout=60_000)
     finally:
         (folder / "leads_out.nc").unlink()
+
+
+def test_a_part_of_an_indexed_image_is_drawn(tmp_path):
+    with h5py.File(tmp_path / "image.h5", "w") as file:
+        file["colours"], file["image"] = np.eye(3, dtype="u1") * 255, np.eye(4, dtype="u1")
+        file["image"].attrs.update(CLASS="IMAGE", IMAGE_SUBCLASS="IMAGE_INDEXED", PALETTE=file["colours"].ref)
+    app = explorer.explore(tmp_path / "image.h5", "image[:2, :3]")
+    np.testing.assert_array_equal(app.selection, np.eye(2, 3))
+    assert not app.session.pane.response.problem
+    app.session.close()

@@ -13,7 +13,8 @@ def applies(array: Array) -> bool:
 
 def refine(array: Array, hints: Hints) -> None:
     shape, subclass = array.shape, text_attribute(array.attrs, "IMAGE_SUBCLASS")
-    if subclass == "IMAGE_INDEXED" and "PALETTE" in array.attrs:
+    # A result keeps the attribute, but not the palette that it names.
+    if subclass == "IMAGE_INDEXED" and "PALETTE" in array.attrs and array.is_stored:
         hints.palette = str(np.ravel(array.attrs["PALETTE"])[0])
     if len(shape) < 3:
         return

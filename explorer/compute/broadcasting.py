@@ -1,5 +1,6 @@
 """Lays several variables on one grid, by the names of their dimensions, or says why they do not fit."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ def on_one_grid(arrays: Sequence[Array]) -> tuple[list[Array], dict[str, int], L
     sizes: dict[str, int] = {}
     aligned: list[Array] = []
     arrays = [_with_distinct_dims(each) for each in arrays]
+    for earlier, later in itertools.combinations(range(len(arrays)), 2):
+        arrays[later] = _with_names_of(arrays[earlier], arrays[later])
     widest = max(arrays, key=lambda each: (len(each.shape), -len(Labels.of(each).unnamed)))
     if any(Labels.of(each).unnamed for each in arrays):
         sizes = dict(zip(Labels.of(widest).dims, widest.shape, strict=True))
@@ -42,6 +45,37 @@ def _with_distinct_dims(array: Array) -> Array:
     labels = Labels.of(array)
     dims = tuple(dim if dim not in labels.dims[:axis] else f"{dim}_{axis + 1}" for axis, dim in enumerate(labels.dims))
     return array if dims == labels.dims else labels.describe(array, dims)
+
+
+def _with_names_of(first: Array, second: Array) -> Array:
+    """Two axes of one kind, such as lat and latitude, are one dimension. Crossing them would give no real place."""
+    ours, theirs = Labels.of(first), Labels.of(second)
+    if set(ours.dims) <= set(theirs.dims) or set(theirs.dims) <= set(ours.dims):
+        return second
+    own, other = _dims_by_kind(first, theirs.dims), _dims_by_kind(second, ours.dims)
+    names: dict[str, str] = {}
+    for kind in own.keys() & other.keys():
+        sizes = [
+            {dim: each.shape[Labels.of(each).dims.index(dim)] for dim in dims}
+            for each, dims in ((first, own[kind]), (second, other[kind]))
+        ]
+        if list(sizes[0].values()) != list(sizes[1].values()):
+            texts = (" and ".join(f"{n} cells along {dim}" for dim, n in each.items()) for each in sizes)
+            raise _refusal(first, second, "one has {}, and the other {}".format(*texts))
+        names |= zip(other[kind], own[kind], strict=True)
+    labels = theirs.with_dims_renamed(names)
+    return labels.describe(second, labels.dims) if names else second
+
+
+def _dims_by_kind(array: Array, shared: Sequence[str]) -> dict[str, list[str]]:
+    """Its other named dimensions that run along time, height or the Earth's surface."""
+    labels, found = Labels.of(array), dict[str, list[str]]()
+    for dim, axis in zip(labels.dims, Meaning.of(array.sibling(array.path)).axes, strict=False):
+        role = axis.role if axis.coordinate else None
+        kind = role or ("surface" if dim in labels.horizontal else None)
+        if kind and dim not in shared and dim not in labels.unnamed:
+            found.setdefault(kind, []).append(dim)
+    return found
 
 
 def _along_axes_of(widest: Array, array: Array) -> Array:
@@ -108,6 +142,8 @@ def _merged(every: Sequence[Labels]) -> Labels:
     dims = {dim for each in every for dim in each.dims}
     disputed: set[str] = set()
     for labels in every[1:]:
+        second_names = {name for dim, name in labels.scales.items() if merged.scales.get(dim, name) != name}
+        labels = labels.without_companions(second_names)
         companions = dict(merged.companions)
         for name, theirs in labels.companions.items():
             ours = companions.setdefault(name, theirs)

@@ -178,6 +178,27 @@ def test_cells_are_paired_by_their_labels():
         ours - grid([10.0, 20.0])
 
 
+def test_axes_of_one_kind_are_paired_whatever_their_names():
+    def field(names, lat, days=(0, 1)):
+        about = ({}, {"units": "degrees_north"}, {"units": "degrees_east"})
+        coords = {
+            name: (name, list(cells), attrs)
+            for name, cells, attrs in zip(
+                names, (np.array(days, "M8[D]").astype("M8[s]"), lat, (0.0, 1.0)), about, strict=True
+            )
+        }
+        return held(v=xr.DataArray(np.zeros((len(days), 1, 2)) + np.array(lat)[:, None], coords, names))["v"]
+
+    model, names = field(("time", "lat", "lon"), [10.0, 20, 30]), ("valid_time", "latitude", "longitude")
+    difference = model - field(names, [30.0, 20, 10])
+    assert (difference.dims, list(difference.coords)) == (model.dims, list(model.dims))
+    assert not difference[...].any()
+    for other in (field(names, [10.0, 20]), field(names, [15.0, 25, 35]), field(names, [10.0, 20, 30], (1, 2))):
+        with pytest.raises(ExplorerError, match="not on one grid"):
+            model - other
+    assert (model.mean(["time", "lon"]) * model.mean(["time", "lat"])).dims == ("lat", "lon")
+
+
 def test_axes_with_no_names_pair_up_as_in_numpy(tmp_path):
     square = np.arange(9.0).reshape(3, 3)
     with h5py.File(tmp_path / "plain.h5", "w") as file:

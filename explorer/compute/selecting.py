@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.elementwise import combine
-from explorer.compute.labels import Labels, axis_of, held, subset
+from explorer.compute.labels import Companion, Labels, axis_of, held, subset
 from explorer.compute.lookup import Lookup, as_number
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import Axis
@@ -189,6 +189,20 @@ def _nearest_cell(meaning: Meaning, lon: np.ndarray, lat: np.ndarray) -> tuple[f
     )
 
 
+def _with_areas_kept(result: Array, whole: Meaning, axis: int, inside: np.ndarray) -> Array:
+    """Some nodes of a mesh have no faces to tell their areas, so those become the result's cell measures."""
+    first_cell = {each: range(1) for each in range(len(result.shape))}
+    if not all(result.shape) or Meaning.of(result).area_weights([axis], first_cell):
+        return result
+    weights = whole.area_weights([axis], first_cell | {axis: np.flatnonzero(inside)})
+    if len(weights) != 1:
+        return result
+    labels = Labels.of(result)
+    areas = Companion(held(weights[0].ravel()), (labels.dims[axis],), {"standard_name": "cell_area", "units": "m2"})
+    labels = replace(labels, companions={**labels.companions, "cell_area": areas})
+    return labels.with_attrs(cell_measures="area: cell_area").describe(result, labels.dims)
+
+
 def _in_box(array: Array, meaning: Meaning, lon: slice, lat: slice) -> Array:
     """The cells whose centres are in the box. A 2-D grid is cut to a rectangle, whose other cells become missing."""
     assert meaning.places
@@ -207,7 +221,7 @@ def _in_box(array: Array, meaning: Meaning, lon: slice, lat: slice) -> Array:
     if not inside.any():
         raise SelectionError(f"{array.label} has no cell in that box of lat and lon")
     if len(axes) == 1:
-        return subset(array, _selection(array, {axes[0]: inside}))
+        return _with_areas_kept(subset(array, _selection(array, {axes[0]: inside})), meaning, axes[0], inside)
     rows, columns = (np.flatnonzero(inside.any(axis=other)) for other in (1, 0))
     window = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     result = subset(array, _selection(array, dict(zip(axes, window, strict=True))))

@@ -138,3 +138,12 @@ def test_lat_and_lon_work_on_every_grid(kind, tmp_path):
         assert sorted(box[np.isfinite(box)]) == sorted(values[(lon <= east) & (lat <= north)])
         with pytest.raises(SelectionError, match="no cell"):
             step.sel(lat=-40, lon=lon[5])
+
+
+def test_nodes_in_a_box_keep_their_areas(tmp_path):
+    file, path, _, lon, _ = vars(grids.write_grid(tmp_path / "grid.nc", "nodes")).values()
+    with explorer.open(file) as store:
+        east = np.median(lon) + 0.013
+        box, masked = store[path].sel(lon=slice(-20, east)), store[path].where(store["node_x"] <= east)
+        np.testing.assert_allclose(box.area_mean(), masked.area_mean(), rtol=1e-6)
+        assert not np.allclose(box.area_mean(), box.mean("node"))

@@ -23,8 +23,8 @@ def on_one_grid(arrays: Sequence[Array]) -> tuple[list[Array], dict[str, int], L
     sizes: dict[str, int] = {}
     aligned: list[Array] = []
     arrays = [_with_distinct_dims(each) for each in arrays]
-    for earlier, later in itertools.combinations(range(len(arrays)), 2):
-        arrays[later] = _with_names_of(arrays[earlier], arrays[later])
+    for first_at, second_at in itertools.combinations(range(len(arrays)), 2):
+        arrays[second_at] = _with_names_of(arrays[first_at], arrays[second_at])
     widest = max(arrays, key=lambda each: (len(each.shape), -len(Labels.of(each).unnamed)))
     if any(Labels.of(each).unnamed for each in arrays):
         sizes = dict(zip(Labels.of(widest).dims, widest.shape, strict=True))

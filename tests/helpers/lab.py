@@ -9,7 +9,7 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -242,7 +242,12 @@ def expect_position(app, position):
 
 
 def shown_value(app, x, y):
-    value = app.hover(x, y).locator("b")
+    """A notebook may still scroll the picture from under the pointer, which then follows it as a person's would."""
+    for _ in range(5):
+        value = app.hover(x, y).locator("b")
+        with suppress(AssertionError):
+            expect(value).to_be_visible(timeout=3000)
+            break
     expect(value).to_be_visible()
     return float(value.inner_text().replace("−", "-").split()[0])
 

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -125,6 +125,15 @@ def parse(text: str) -> ast.expr:
 def _nested_anomalies(node: ast.AST) -> int:
     inner = max(map(_nested_anomalies, ast.iter_child_nodes(node)), default=0)
     return inner + 1 if isinstance(node, ast.Attribute) and node.attr == "anomaly" else inner
+
+
+def with_files_renamed(text: str, names: Mapping[str, str]) -> str:
+    """The same formula, with other names for the files that it opens."""
+    tree = parse(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and (name := _file_name(node)):
+            node.args = [ast.Constant(names.get(name, name))]
+    return text if files_in(tree) == files_in(parse(text)) else ast.unparse(tree)
 
 
 def files_in(tree: ast.expr) -> list[str]:

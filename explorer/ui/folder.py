@@ -47,10 +47,15 @@ class Folder:
         raise ExplorerError(f"{path} is outside the served folder{advice}")
 
     def has(self, name: str) -> bool:
+        """Whether it has this file or folder, or a match for this glob."""
         try:
-            return os.path.lexists(os.path.join(self.top, self.name_of(name)))
+            name = self.name_of(name)
         except ExplorerError:
             return False
+        path = os.path.join(self.top, name)
+        return os.path.lexists(path) or (
+            is_folder_or_glob(path) and any(glob.iglob(name, root_dir=self.top, recursive=True))
+        )
 
     def open(self, name: str, at_once: bool = False) -> File:
         """A folder or a glob opens as one series; with `at_once`, on its first file until all are looked at."""

@@ -23,6 +23,7 @@ from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views import typed
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
+from explorer.views.other_files import other_files, with_files_renamed
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 
@@ -86,16 +87,16 @@ def session_for(
 
 
 def _folder_around(file: File, view: View, saved: Workspace | None) -> tuple[Folder | None, View]:
-    """The deepest folder that holds the file and the one that it is compared with, which the view then names so."""
-    path = file.source.path
-    if not (view.other and view.other[0]):
-        return Folder(os.path.dirname(path)) if path else None, view
+    """The deepest folder that holds the file and the others that the view names, which the view then names so."""
+    path, names = file.source.path, other_files(view)
     start = os.path.dirname(path) if path else os.getcwd()
-    if path and saved and saved.view.other == view.other and path.endswith(name := os.path.normpath("/" + saved.file)):
-        start = path.removesuffix(name)  # A saved view names both files from the folder that was served.
-    other = os.path.normpath(os.path.join(start, os.path.expanduser(view.other[0])))
-    folder = Folder(os.path.commonpath([os.path.dirname(path or other), os.path.dirname(other)]))
-    return folder, dataclasses.replace(view, other=(folder.name_of(other), view.other[1]))
+    if path and saved and other_files(saved.view) == names and path.endswith(own := os.path.normpath("/" + saved.file)):
+        start = path.removesuffix(own)  # A saved view names its files from the folder that was served.
+    others = {name: os.path.normpath(os.path.join(start, os.path.expanduser(name))) for name in names}
+    if not (paths := [each for each in (path, *others.values()) if each]):
+        return None, view
+    folder = Folder(os.path.commonpath(map(os.path.dirname, paths)))
+    return folder, with_files_renamed(view, lambda name: folder.name_of(others[name]))
 
 
 def _show(

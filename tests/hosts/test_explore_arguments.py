@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 import explorer
+from explorer.ui import sharing
+from explorer.views.workspace import Workspace
+from tests.helpers import series_files
 from tests.helpers.browsing import link
 
 CUBE = np.arange(3 * 20 * 30.0).reshape(3, 20, 30)
@@ -57,6 +60,33 @@ def test_a_comparison_finds_its_file_wherever_that_is(top):
         assert (shown(top / "runs/c.h5", other=[other, "/scan/cube"], difference=True)[1] == 2).all()
     address = "http://localhost/?" + link("runs/c.h5", other=["runs/d.h5", "/scan/cube"], difference=True)
     assert (shown(top / "runs/c.h5", link=address)[1] == -2).all()
+
+
+def test_a_formula_finds_its_files_in_a_notebook_and_in_a_link_from_there(top):
+    formula = "scan.cube * 0 + file('runs/d.h5').scan.cube - file('b.h5').scan.cube"
+    with h5py.File(top / "runs/d.h5") as first, h5py.File(top / "b.h5") as second:
+        expected = first["scan/cube"][0] - second["scan/cube"][0]
+    served = explorer.explore(top, link="?" + link("runs/c.h5", path=formula))
+    exec(sharing.notebook_code(served.session, served.view), names := {})
+    cell = names["app"]
+    np.testing.assert_array_equal(cell.selection, expected)
+    cell.session.jupyter_root = str(top.parent)
+    name, view = sharing.as_jupyter_names(cell.session, cell.view)
+    address = "?" + link(name, path=view.path)
+    for source in (top.parent, top / "runs/c.h5"):
+        np.testing.assert_array_equal(explorer.explore(source, link=address).selection, expected)
+
+
+def test_a_glob_has_a_link_from_a_notebook_and_comes_back_from_a_workspace(tmp_path):
+    for day in range(3):
+        series_files.write(tmp_path / f"t_{day}.nc", [day])
+    cell = explorer.explore(str(tmp_path / "t_*.nc"), "t", index=[2, 0, 0])
+    cell.session.jupyter_root = str(tmp_path)
+    saved = Workspace(*sharing.as_jupyter_names(cell.session, cell.view))
+    page = explorer.explore(tmp_path)
+    page.session.worker.wait("frame")
+    page.session.restore(saved, [])
+    np.testing.assert_array_equal(page.selection, series_files.field([2])[0].filled(np.nan))
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,17 @@ def test_a_double_click_shows_the_file_and_lab_never_touches_it(lab, server):
     expect(lab.front.locator(".root.dark")).to_have_count(0)
 
 
+def test_a_formula_is_typed_and_completed_in_a_tab(lab, server):
+    app = lab.visit().double_click("climate.nc").wait_for_picture()
+    app.viewer.get_by_label("Formula", exact=True).select_text()
+    lab.page.keyboard.type("-u1")
+    expect(app.viewer.get_by_role("listbox")).to_have_text("u10")
+    lab.page.keyboard.press("Tab")
+    with app.new_frame():
+        lab.page.keyboard.press("Enter")
+    assert -shown_value(app, 30, 40) == true_value(server, "u10", 0, 30, 40)
+
+
 def test_every_usual_name_opens_it_and_others_can(lab, server, tmp_path):
     with h5py.File(tmp_path / "elsewhere.bin", "w") as file:
         file["ramp"] = np.arange(600.0).reshape(20, 30)

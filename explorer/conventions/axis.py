@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.conventions.alignment import floats
+from explorer.conventions.alignment import as_slice, floats
 from explorer.conventions.references import bounds_of
 from explorer.conventions.roles import Role, degrees_per_unit, points_down, role_of
 from explorer.conventions.units import is_timedelta, size_of, units_of, with_units
@@ -19,7 +19,11 @@ from explorer.store.model import text_attribute
 from explorer.wording import short_number
 
 HELD_CELLS = 2**19
-"""A longer coordinate stays in the file, and is searched there. Its bounds and gaps are not looked for."""
+"""A longer coordinate stays in the file, and is searched there. Its bounds and gaps are found where they are needed."""
+_NEIGHBOURS = 3
+"""So many cells on each side decide where a cell begins and ends."""
+_FINEST_GAP = 1 / 2048
+"""As a share of the stretch that many positions cover: a narrower gap in a long axis is not searched for."""
 _GAP_STEPS = 4
 """Without bounds, a step this many times as long as those on both its sides is a gap."""
 _DURATIONS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
@@ -49,7 +53,11 @@ class Axis:
         """Whether the coordinate decides the positions."""
         self.rising = True
         self.gaps = np.empty(0, np.int64)
-        """The cells that do not begin where the one before ends."""
+        """The cells that do not begin where the one before ends. For a long axis, see `gaps_among`."""
+        self.is_searched = False
+        """Whether the axis is so long that its cells' bounds are worked out only when they are asked for."""
+        self._period: float | None = None
+        self._stated: Array | None = None
         self._edges = self._centres = self._starts = self._ends = np.empty(0)
         if coordinate and coordinate.numeric and length:
             try:
@@ -88,6 +96,14 @@ class Axis:
             return self._edges[indices]
         if self.coordinate and self.coordinate.shape[0] > self.length:
             return floats(self.coordinate, indices) * self._factor
+        # Between cells that are far apart, half a cell is not worth reading their bounds for.
+        if self._stated and (indices.size <= 8 or _are_close(indices)):
+            starts, ends = self._bounds_nearby(np.clip(np.stack([indices, indices - 1]), 0, self.length - 1))
+            inner = (starts[0] + ends[1]) / 2
+            return np.where(indices == 0, starts[0], np.where(indices == self.length, ends[1], inner))
+        return self._halfway(indices)
+
+    def _halfway(self, indices: np.ndarray) -> np.ndarray:
         before, after = (self.centres(np.clip(indices + step, 0, self.length - 1)) for step in (-1, 0))
         return (before + after) / 2
 
@@ -95,7 +111,35 @@ class Axis:
         """Where these cells begin and end, in the direction in which the axis runs."""
         if self.gaps.size:
             return self._starts[indices], self._ends[indices]
+        if self.is_searched:
+            return self._bounds_nearby(indices)
         return self.edges(indices), self.edges(indices + 1)
+
+    def gaps_among(self, cells: np.ndarray, least: float) -> np.ndarray:
+        """The `gaps` from the first of these rising cells to the last, where the centres are over `least` apart.
+
+        A long axis is halved wherever it advances by more than `least`, so little of it is read.
+        """
+        if not self.is_searched:
+            gaps = self.gaps[(self.gaps > cells[0]) & (self.gaps <= cells[-1])]
+            return gaps[np.abs(self.centres(gaps) - self.centres(gaps - 1)) > least]
+        cells = np.unique(cells)
+        centres = self.centres(cells)
+        while (wide := np.flatnonzero((np.abs(np.diff(centres)) > least) & (np.diff(cells) > 1))).size:
+            middles = (cells[wide] + cells[wide + 1]) // 2
+            cells, centres = np.insert(cells, wide + 1, middles), np.insert(centres, wide + 1, self.centres(middles))
+        after = cells[1:][np.abs(np.diff(centres)) > least]
+        starts, ends = self._bounds_nearby(np.stack([after, after - 1]))
+        return after[starts[0] > ends[1] if self.rising else starts[0] < ends[1]]
+
+    def in_gaps(self, positions: np.ndarray, gaps: np.ndarray, reach: float) -> np.ndarray:
+        """Whether each position lies in one of these gaps, further than `reach` from the cells beside it."""
+        if not gaps.size:
+            return np.zeros(positions.shape, bool)
+        sign = 1 if self.rising else -1
+        opens, closes = sign * self.bounds(gaps - 1)[1] + reach, sign * self.bounds(gaps)[0] - reach
+        last_opened = np.searchsorted(opens, sign * positions) - 1
+        return (last_opened >= 0) & (sign * positions < closes[last_opened])
 
     def centres(self, indices: np.ndarray) -> np.ndarray:
         if not (self.placed and self.coordinate):
@@ -111,9 +155,13 @@ class Axis:
         low, high = self.extent
         inside = (positions >= low) & (positions <= high)
         cells = self.nearest(np.where(inside, positions, low))
-        if self.gaps.size:
+        # On a long axis, `nearest` is exact for one or two positions.
+        if self.gaps.size or (self.is_searched and positions.size < 3):
             start, end = self.bounds(cells)
             inside &= (positions >= np.minimum(start, end) - reach) & (positions <= np.maximum(start, end) + reach)
+        elif self.is_searched and inside.any():
+            ends = np.clip([cells[inside].min() - 1, cells[inside].max() + 1], 0, self.length - 1)
+            inside &= ~self.in_gaps(positions, self.gaps_among(ends, np.ptp(positions[inside]) * _FINEST_GAP), reach)
         return np.where(inside, cells, -1)
 
     def nearest(self, positions: np.ndarray) -> np.ndarray:
@@ -125,14 +173,15 @@ class Axis:
             found = np.searchsorted(sign * self._edges, sign * positions, "right") - 1
         else:
             # Only the two ends are searched for in the file; the rest lie among 65,536 edges between them.
+            edges = self._halfway if self.is_searched else self.edges
             ends = [
-                bisect.bisect_right(range(self.length), each, key=lambda i: sign * self.edges(np.array([i]))[0])
+                bisect.bisect_right(range(self.length), each, key=lambda i: sign * edges(np.array([i]))[0])
                 for each in {(sign * positions).min(), (sign * positions).max()}
             ]
             knots = np.unique(
                 np.linspace(max(0, min(ends) - 1), max(ends), 2 if positions.size < 3 else 2**16).astype(np.int64)
             )
-            knots = np.union1d(knots, np.maximum(0, np.array(ends) - 1))
+            knots = np.union1d(knots, np.clip(np.add.outer(ends, [-2, -1, 0, 1]), 0, self.length))
             found = knots[np.maximum(0, np.searchsorted(sign * self.edges(knots), sign * positions, "right") - 1)]
         return np.clip(found, 0, self.length - 1)
 
@@ -186,22 +235,49 @@ class Axis:
             self.note = f"{self.name} is shown by index: {coordinate.info.name} has gaps or is not in order"
             return
         self.placed, self.rising = True, bool(values[-1] >= values[0])
+        self._period = period
+        if (bounds := bounds_of(coordinate)) and bounds.shape[1] == 2:
+            self._stated = bounds
         if not held:
+            self.is_searched = coordinate.shape[0] == self.length
             return
         if len(values) > self.length:  # These are the edges of a histogram's bins.
             self._edges, self._centres = values, (values[:-1] + values[1:]) / 2
             return
-        # The rules below are for an axis that rises.
-        sign = 1 if self.rising else -1
-        pairs = None
-        if (bounds := bounds_of(coordinate)) and bounds.shape[1] == 2:
-            pairs = _stated_bounds(sign * values, sign * floats(bounds) * self._factor, period)
-        starts, ends = pairs or _implied_bounds(sign * values, period, may_have_gaps=self.role != "z")
-        self._centres, self._starts, self._ends = values, sign * starts, sign * ends
-        self.gaps = np.flatnonzero(starts[1:] > ends[:-1]) + 1
-        self._edges = sign * np.concatenate([starts[:1], (starts[1:] + ends[:-1]) / 2, ends[-1:]])
+        starts, ends = self._bounds_of_run(values, floats(self._stated) if self._stated else None)
+        self._centres, self._starts, self._ends = values, starts, ends
+        self.gaps = np.flatnonzero(starts[1:] > ends[:-1] if self.rising else starts[1:] < ends[:-1]) + 1
+        self._edges = np.concatenate([starts[:1], (starts[1:] + ends[:-1]) / 2, ends[-1:]])
         if self.role == "lat" and self.in_degrees and np.abs(values).max() <= 90 and np.abs(self._edges).max() > 92:
             self._edges = self._edges.clip(-90, 90)
+
+    def _bounds_of_run(self, centres: np.ndarray, stated: np.ndarray | None) -> np.ndarray:
+        """The starts and the ends of consecutive cells, as two rows."""
+        sign = 1 if self.rising else -1  # The rules are for an axis that rises.
+        pairs = None if stated is None else _stated_bounds(sign * centres, sign * stated * self._factor, self._period)
+        return sign * np.array(pairs or _implied_bounds(sign * centres, self._period, may_have_gaps=self.role != "z"))
+
+    def _bounds_nearby(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Reads only these cells and their neighbours."""
+        if not indices.size:
+            return np.empty(indices.shape), np.empty(indices.shape)
+        if _are_close(indices):
+            cells = np.arange(indices.min() - _NEIGHBOURS, indices.max() + _NEIGHBOURS + 1)
+        else:
+            cells = np.unique(np.add.outer(indices, np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)))
+        cells = cells[(cells >= 0) & (cells < self.length)]
+        assert self.coordinate
+        centres = floats(self.coordinate, as_slice(cells)) * self._factor
+        stated = floats(self._stated, as_slice(cells)) if self._stated else None
+        runs = np.split(np.arange(len(cells)), np.flatnonzero(np.diff(cells) > 1) + 1)
+        found = [self._bounds_of_run(centres[run], None if stated is None else stated[run]) for run in runs]
+        starts, ends = np.concatenate(found, axis=1)[:, np.searchsorted(cells, indices)]
+        return starts, ends
+
+
+def _are_close(indices: np.ndarray) -> bool:
+    """Whether all the cells from the first of them to the last are few enough to be read at once."""
+    return bool(np.ptp(indices) < 16 * indices.size)
 
 
 def unordered_bounds(coordinate: Array) -> np.ndarray | None:

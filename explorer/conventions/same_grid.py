@@ -25,8 +25,6 @@ _TOLERANCE = 0.01
 _SINGLE_PRECISION = 2.5e-7
 _POINT_TOLERANCE_M = 100
 _BLOCK_CELLS = 2**20
-_MOST_COMPARED = 2**27
-"""So many cells of an axis take about a second. Beyond them, a sample is compared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +104,10 @@ def _order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
         return differ
     if ours.length <= HELD_CELLS:
         return _order_at(ours, theirs, slice(None))
+    # A sample finds most differences at once.
     if reason := _order_at(ours, theirs, lattice(range(ours.length), 2**16)):
         return reason
-    for start in range(0, min(ours.length, _MOST_COMPARED), HELD_CELLS):
+    for start in range(0, ours.length, HELD_CELLS):
         block = slice(start, start + HELD_CELLS)
         a, b = (each.read(each.select(block), "mask") for each in (first, second))
         if not np.array_equal(a, b) and (reason := _order_at(ours, theirs, block)):

@@ -13,6 +13,8 @@ from explorer.views.request import Request
 _MOST_POINTS = 150_000
 Line = tuple[np.ndarray, np.ndarray]
 """Positions across and up, with NaN between its pieces."""
+_FINEST_GAP = 1 / 1024
+"""Lines are drawn across a gap that is less than this share of the picture."""
 
 
 def trace(x: np.ndarray, y: np.ndarray, values: np.ndarray, levels: Sequence[float]) -> Line:
@@ -39,8 +41,12 @@ def contours(request: Request, placement: Placement, bins: np.ndarray, levels: S
     for number, (axis, (first, last)) in enumerate(
         zip((request.scene.axes[a] for a in placement.picks), ends, strict=True)
     ):
-        after_gaps = np.flatnonzero(np.isin(first[1:], axis.gaps)) + 1
-        bins, middles = np.insert(bins, after_gaps, np.nan, number), (axis.centres(first) + axis.centres(last)) / 2
+        middles = (axis.centres(first) + axis.centres(last)) / 2
+        gaps = axis.gaps_among(np.append(first, last[-1]), np.ptp(middles) * _FINEST_GAP)
+        # A bin that holds a gap has its middle in that gap, so lines end on both its sides.
+        beside = np.union1d(np.searchsorted(first, gaps, "right") - 1, np.searchsorted(first, gaps))
+        after_gaps = beside[beside < len(first)]
+        bins = np.insert(bins, after_gaps, np.nan, number)
         centres.append(np.insert(middles, after_gaps, middles[after_gaps]))
     return trace(centres[1], centres[0], bins, levels)
 

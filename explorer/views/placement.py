@@ -100,7 +100,7 @@ def on_axes(request: Request) -> Placement:
         "locate": lambda across, up: {numbers[0]: y.cells_at(up, reach[0]), numbers[1]: x.cells_at(across, reach[1])},
     }
     evenly = _even_extent(spans[1]), _even_extent(spans[0])
-    if evenly[0] and evenly[1] and not (x.gaps.size or y.gaps.size):
+    if evenly[0] and evenly[1] and not (_has_gaps(spans[0], y, reach[0]) or _has_gaps(spans[1], x, reach[1])):
         return Placement(
             **common, extent=(*evenly[0], *evenly[1]), steps=(1 if y.rising else -1, 1 if x.rising else -1)
         )
@@ -151,10 +151,26 @@ def _even_extent(span: Span) -> tuple[float, float] | None:
     return low, high
 
 
+def _has_gaps(span: Span, axis: Axis, reach: float) -> bool:
+    """For even bins. A gap within one of several cells is narrower than a pixel."""
+    if axis.is_searched:
+        return span.factor == 1 and bool(_gaps_on_screen(span, axis, reach).size)
+    return bool(axis.gaps.size)
+
+
+def _gaps_on_screen(span: Span, axis: Axis, reach: float) -> np.ndarray:
+    """Those of a long axis that are about two pixels wide, or more."""
+    cells = np.r_[span.cells.start - 1, span.cells.start : span.cells.stop : span.factor, span.cells.stop]
+    return axis.gaps_among(cells.clip(0, axis.length - 1), 4 * reach)
+
+
 def _bins_at(span: Span, axis: Axis, positions: np.ndarray, reach: float) -> np.ndarray:
     sign = 1 if axis.rising else -1
     bins = np.searchsorted(sign * span.edges, sign * positions, "right") - 1
-    on_a_cell = axis.cells_at(positions, reach) >= 0 if axis.gaps.size else True
+    if axis.is_searched:
+        on_a_cell: Any = ~axis.in_gaps(positions, _gaps_on_screen(span, axis, reach), reach)
+    else:
+        on_a_cell = axis.cells_at(positions, reach) >= 0 if axis.gaps.size else True
     return np.where((bins < len(span.edges) - 1) & on_a_cell, bins, -1)
 
 

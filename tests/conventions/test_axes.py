@@ -118,3 +118,26 @@ def test_the_edges_of_more_bins_than_are_held(tmp_path, monkeypatch):
     assert axis.extent == (0, 80)
     assert axis.centres(np.arange(4)).tolist() == [5, 15, 30, 60]
     assert [axis.cells_at(np.array([at])).item() for at in (9.0, 39.0, 41.0, 79.0)] == [0, 2, 3, 3]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("bounded", [False, True])
+def test_an_outage_in_a_long_record_is_left_empty(tmp_path, order, bounded):
+    times = np.r_[0:300_007, 500_000:800_000, 800_020:800_100][::order].astype(float)
+    path = profiles(tmp_path / "f.nc", times, np.c_[times, times + 1] if bounded else None)
+    frame = frame_of(path, "/v", kind="image")
+    minutes = (1000, 299_000, 303_000, 400_000, 497_000, 501_000)
+    assert [code_at(frame, each, 0) == colours.OUTSIDE for each in minutes] == [False, False, True, True, True, False]
+    shown = [(at := cell(frame, minute, 0)) and times[at[0]] for minute in (300_006.4, 303_000, 500_000.7)]
+    assert shown == [300_006, None, 500_000 if bounded else 500_001]
+    close = frame_of(path, "/v", kind="image", zoom=(799_950, 800_050, -50, 350))
+    assert [code_at(close, each, 0) == colours.OUTSIDE for each in (799_999, 800_002, 800_021)] == [False, True, False]
+    with pytest.raises(explorer.ExplorerError):
+        explorer.open(path)["v"].sel(time="2025-02-01T00:00")
+
+
+def test_the_bounds_of_a_long_even_axis_are_drawn(tmp_path):
+    times = np.arange(600_000) * 10.0
+    path = profiles(tmp_path / "f.nc", times, np.c_[times, times + 2])
+    frame = frame_of(path, "/v", kind="image", zoom=(5000, 5100, -50, 350))
+    assert [code_at(frame, each, 0) == colours.OUTSIDE for each in (5011, 5014, 5018)] == [False, True, True]

@@ -4,6 +4,10 @@ import netCDF4
 import numpy as np
 import pytest
 
+import explorer
+from explorer.conventions.meaning import Meaning
+from explorer.conventions.same_grid import same_grid
+from explorer.decode.array import Array
 from explorer.views.code import values_code
 from explorer.views.request import comparison
 from tests.helpers.drawing import frame_of
@@ -93,3 +97,15 @@ def test_the_same_numbers_in_other_units_are_other_levels(tmp_path, units):
             put(file, "v", ("z", "x"), np.ones((3, 2)))
     scenes = [frame_of(tmp_path / f"{number}.nc", "/v").request.scene for number in (0, 1)]
     assert comparison(*scenes).reason == f"their z coordinates differ, and are in {units[0]} and {units[1]}"
+
+
+def test_the_last_labels_of_a_very_long_axis_are_compared(tmp_path):
+    length = 2**27 + 2**20
+    for number in (0, 1):
+        with netCDF4.Dataset(tmp_path / f"{number}.nc", "w") as file:
+            file.createDimension("n", length)
+            for name in ("n", "v"):
+                file.createVariable(name, "i1", ("n",), chunksizes=(2**20,), fill_value=False, zlib=True)
+            file["n"][length - 77] = number + 1
+    arrays = (Array.at(explorer.open(tmp_path / f"{number}.nc").file.snapshot(), "/v") for number in (0, 1))
+    assert same_grid(*map(Meaning.of, arrays)).reason == "their n coordinates differ"

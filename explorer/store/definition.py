@@ -60,4 +60,6 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell, np.void):
         names = cell.dtype.names
         return f"({', '.join(_cell_text(cell[name]) for name in names)})" if names else cell.tobytes().hex()
+    if isinstance(cell, np.floating) and np.isnan(cell) and np.signbit(cell):
+        return "-nan"
     return repr(bytes(cell)).removeprefix("b") if isinstance(cell, bytes) else str(cell)

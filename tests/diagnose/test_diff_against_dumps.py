@@ -238,3 +238,11 @@ def test_any_one_change_is_reported(tmp_path_factory, family, data):
     write(folder / "b.nc", choices | {feature: data.draw(numbers[feature])})
     found = explorer.diff(folder / "a.nc", folder / "b.nc")
     assert bool(found) == (dump(folder / "a.nc") != dump(folder / "b.nc")), found
+
+
+def test_the_sign_of_a_nan_is_a_difference(tmp_path):
+    for name, sign in (("a", 1), ("b", -1)):
+        with h5py.File(tmp_path / name, "w") as file:
+            file["v"] = file.attrs["x"] = np.copysign([np.nan], sign)
+    found = explorer.diff(tmp_path / "a", tmp_path / "b")
+    assert [(each.path, each.kind) for each in found] == [("/", "attribute"), ("/v", "encoding")]

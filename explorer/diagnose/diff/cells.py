@@ -61,7 +61,7 @@ def compare(
 
 
 def hold_other_numbers(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether two arrays of one type differ in any stored number. All NaNs count as one."""
+    """Whether two arrays of one type differ in any stored number. NaNs of one sign count as one."""
     if a.dtype.names:
         return any(hold_other_numbers(a[name], b[name]) for name in a.dtype.names)
     if a.dtype.hasobject:
@@ -70,7 +70,7 @@ def hold_other_numbers(a: np.ndarray, b: np.ndarray) -> bool:
     if a.dtype.kind == "c":
         return hold_other_numbers(a.real, b.real) or hold_other_numbers(a.imag, b.imag)
     if a.dtype.kind == "f":
-        return bool((((a != b) | (np.signbit(a) != np.signbit(b))) & ~(np.isnan(a) & np.isnan(b))).any())
+        return bool((((a != b) & ~(np.isnan(a) & np.isnan(b))) | (np.signbit(a) != np.signbit(b))).any())
     return a.dtype.kind in "iu" and bool((a != b).any())
 
 

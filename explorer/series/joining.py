@@ -80,7 +80,7 @@ class Joined:
             if len(files) == 1:
                 constant.append(path)
             elif path not in files[0].digests:
-                if is_label:  # The labels of a variable are compared when that is read.
+                if path in labels:  # The labels of a variable are compared when that is read.
                     constant.append(path)
                 elif not (array.shape or "grid_mapping_name" in array.attrs or "topology_dimension" in array.attrs):
                     varying.append(path)

@@ -298,3 +298,16 @@ def test_every_label_of_a_long_axis_is_compared(tmp_path, swapped):
             explorer.open(tmp_path)
     else:
         assert explorer.open(tmp_path)["flow"][:, 550_001].tolist() == [550_001] * 2
+
+
+def test_corners_too_large_to_survey_are_compared_when_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "_CELLS_IN_ALL_FILES", 1)
+    for day in (0, 1):
+        with netCDF4.Dataset(tmp_path / f"{day}.nc", "w") as file:
+            put(file, "time", ("time",), [day], units="days since 2020-01-01")
+            put(file, "lon", ("y", "x"), [[0, 1], [0, 1]], units="degrees_east", bounds="corners")
+            put(file, "lat", ("y", "x"), [[0, 0], [1, 1]], units="degrees_north")
+            put(file, "corners", ("y", "x", "four"), np.full((2, 2, 4), day))
+            put(file, "v", ("time", "y", "x"), np.ones((1, 2, 2)), coordinates="lon lat")
+    with pytest.raises(explorer.ExplorerError, match=r"1\.nc.*not the same as in"):
+        opened(tmp_path)["corners"][...]

@@ -61,7 +61,11 @@ def _widths(coordinate: Aligned, indices: Indices) -> np.ndarray | None:
             ends[1] = ends[0] + (ends[1] - ends[0] + 180) % 360 - 180
     else:
         return None
-    ends = np.sin(np.radians(ends.clip(-90, 90))) if axis.role == "lat" else ends
+    if axis.role == "lat":
+        ends = np.sin(np.radians(ends.clip(-90, 90)))
+    elif axis.placed and np.ptp(ends) > 360.01:  # A meridian that is stored at both ends counts once.
+        middle = (ends.min() + ends.max()) / 2
+        ends = ends.clip(middle - 180, middle + 180)
     return spread(_usable(np.abs(ends[1] - ends[0])), coordinate.long_axes, len(indices))
 
 

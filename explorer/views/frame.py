@@ -108,7 +108,9 @@ def _draw_one(request: Request) -> Drawn:
     if request.view.difference and request.other and not _subtracted(request):
         drawn.notes.append(f"{names_of(request.scene, request.other)[1]} has no step at this time.")
     if isinstance(drawn, Picture):
-        drawn.title = request.scene.title
+        # A result keeps its variable's long name, which does not tell a standard deviation from a mean.
+        path = request.view.path or "/"
+        drawn.title = request.scene.title if path.startswith("/") else path
         mark_probes(request, drawn)
     return drawn
 

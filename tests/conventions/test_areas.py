@@ -10,7 +10,7 @@ from explorer.views.code import values_code
 from explorer.views.probes import probe
 from tests.helpers.drawing import frame_of
 from tests.helpers.grids import EAST, NORTH, RADIUS, from_south_polar, triangles, write_grid
-from tests.helpers.samples import put
+from tests.helpers.samples import grid, put
 
 SPHERE = pyproj.Geod(a=RADIUS, b=RADIUS)
 
@@ -68,6 +68,13 @@ def test_sea_ice_on_a_curvilinear_grid(tmp_path, source):
     frame = frame_of(tmp_path / "f.nc", "/v", kind="line", x=0, reduce=[1, 2])
     exec(values_code(frame), copied := {})
     np.testing.assert_allclose([reduced(frame), copied["values"]], [expected] * 2, 1e-3)
+
+
+def test_a_meridian_that_is_stored_twice_counts_once(tmp_path):
+    lon = np.arange(0, 361, 90)
+    with grid(tmp_path / "f.nc", [-45, 45], lon) as file:
+        put(file, "v", ("lat", "lon"), np.tile(lon % 360 == 0, (2, 1)))
+    assert explorer.open(tmp_path / "f.nc")["v"].area_mean()[()] == pytest.approx(1 / 4)
 
 
 def test_the_faces_and_the_nodes_of_a_mesh(tmp_path):

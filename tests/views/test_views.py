@@ -498,3 +498,9 @@ def test_a_selection_limits_a_reduction_and_an_animation(sample, tmp_path, h5nc)
 @pytest.mark.parametrize(("low", "high"), [(304.6, 309.9), (0.11, 0.39), (-4.9e6, 4.9e6)])
 def test_a_short_axis_has_two_ticks(low, high):
     assert len(ticks.linear(low, high, 2)) >= 2
+
+
+def test_the_figure_of_a_formula_is_titled_with_it(sample, tmp_path, h5nc):
+    for path, title in (("t.std('time')", ">t.std('time')<"), ("t", ">air temperature<")):
+        assert h5nc("plot", sample, path, "-o", tmp_path / "a.svg", "--force")[0] == 0
+        assert title in (tmp_path / "a.svg").read_text()

@@ -311,3 +311,16 @@ def test_corners_too_large_to_survey_are_compared_when_read(tmp_path, monkeypatc
             put(file, "v", ("time", "y", "x"), np.ones((1, 2, 2)), coordinates="lon lat")
     with pytest.raises(explorer.ExplorerError, match=r"1\.nc.*not the same as in"):
         opened(tmp_path)["corners"][...]
+
+
+def test_an_axis_that_differs_between_files_costs_only_itself_in_xarray(tmp_path):
+    for day in range(3):
+        with netCDF4.Dataset(tmp_path / f"{day}.nc", "w") as file:
+            put(file, "time", ("time",), [2 * day, 2 * day + 1], units="days since 2020-01-01")
+            put(file, "v", ("time",), [day, -day])
+            put(file, "frequency", ("frequency",), [day, day + 1])
+    with pytest.warns(explorer.SeriesWarning, match="frequency"):
+        dataset = explorer.open(tmp_path).to_xarray()
+    assert dataset["v"].sel(time="2020-01-06").item() == -2
+    with pytest.raises(explorer.ExplorerError, match="not the same"):
+        dataset["frequency"].load()

@@ -12,6 +12,7 @@ from explorer.api.to_xarray.decoding import Decoding
 from explorer.conventions.coords import coords_of_each
 from explorer.decode.array import Array, Errors
 from explorer.decode.device import Device
+from explorer.errors import DamagedDataError
 from explorer.store.file import File
 
 
@@ -35,4 +36,13 @@ def _with_coordinates(builder: Builder, arrays: list[Array], attrs: dict[str, An
     if further := coordinates - set(built.coords):  # Setting even none would copy every variable.
         built = built.set_coords(sorted(further))
     indexed = {name: each.variable for name, each in built.coords.items() if each.dims == (name,)}
-    return built.assign_coords(xr.Coordinates(indexed))
+    return built.assign_coords(xr.Coordinates({name: each for name, each in indexed.items() if _loads(each)}))
+
+
+def _loads(coordinate: xr.Variable) -> bool:
+    """An axis that is damaged, or differs among the files of a series, gets no index. It raises when it is read."""
+    try:
+        coordinate.load()
+    except DamagedDataError:
+        return False
+    return True

@@ -23,7 +23,7 @@ import numpy as np
 
 import explorer
 from explorer import limits
-from explorer.decode import buffers, cpu, paths
+from explorer.decode import buffers, cpu, paths, threads
 from explorer.decode.array import Array
 from explorer.decode.kernels.library import library
 from explorer.decode.stored import ReadAhead
@@ -35,6 +35,7 @@ LAYOUTS = {
     "unfiltered": (MAPS, "f4", {"chunks": (16, 128, 128)}),
     "unfiltered maps": (MAPS, "f4", {"chunks": (1, 361, 720)}),
     "deflate": ((48, 721, 1440), "i2", {"chunks": (1, 721, 1440), **DEFLATE}),
+    "deflate, deep": ((192, 360, 720), "f4", {"chunks": (24, 90, 180), **DEFLATE}),
     "deflate tiles": (MAPS, "f4", {"chunks": (1, 181, 240), **DEFLATE}),
     "bitshuffle": (FRAMES, "u4", {"chunks": (1, 2048, 2048), **hdf5plugin.Bitshuffle()}),
 }
@@ -60,6 +61,7 @@ class Job(NamedTuple):
 
 NOT_IN_PLACE = mock.patch.object(paths, "_place_in_result", lambda reader, block: None)
 NO_HUGE_PAGES = mock.patch.object(buffers, "_suits_huge_pages", lambda size: False)
+NO_RUNS = mock.patch.object(cpu, "_in_runs", threads.in_order)
 NO_LARGER_BLOCKS = mock.patch.object(cpu, "_in_larger_blocks", lambda chunks, plan, keep: plan)
 NO_READ_AHEAD = mock.patch.object(ReadAhead, "follow", lambda self, picks, plan: False)
 JOBS = [
@@ -76,6 +78,7 @@ JOBS = [
     Job("in place", "Whole variable", "unfiltered maps", WHOLE, NOT_IN_PLACE),
     Job("huge pages", "One map", "deflate", [7], NO_HUGE_PAGES),
     Job("huge pages", "A series of 24 steps", "deflate", [np.s_[:24, 100, 100]], NO_HUGE_PAGES),
+    Job("runs", "Whole variable", "deflate, deep", WHOLE, NO_RUNS),
     Job("larger blocks", "Whole variable", "deflate tiles", WHOLE, NO_LARGER_BLOCKS),
     Job("larger blocks", "Whole variable", "contiguous", WHOLE, NO_LARGER_BLOCKS),
     Job("read-ahead", "48 maps in turn", "deflate", list(range(48)), NO_READ_AHEAD),

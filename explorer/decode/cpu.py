@@ -1,7 +1,9 @@
 """The CPU device: it shares a plan's blocks among threads."""
 
+import contextlib
+import itertools
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 
 from explorer.decode import buffers
 from explorer.decode.cache import cache
@@ -16,6 +18,8 @@ _PASS_BLOCKS = 4
 """Threads hand the GIL over at every NumPy call, so a long pass joins this many blocks to make fewer calls."""
 _LARGE_CHUNK_BYTES = 2**20
 """Chunks of this size are not joined, since copying them side by side would cost more than it saves."""
+_RUN_BYTES = 2**24, 2**26
+"""The least and the most that a thread decodes in a row for a large result."""
 
 
 class CpuDevice:
@@ -24,7 +28,8 @@ class CpuDevice:
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
         buffers.keep_freed_memory()
-        result, work = getattr(work, "lands_in", None), getattr(work, "on_host", None) or work
+        result, writes_result = getattr(work, "lands_in", None), getattr(work, "on_host", None)
+        work = writes_result or work
         cached = not chunks.bypasses_cache and is_cached(chunks, plan)
         if not cached:
             plan = _in_larger_blocks(chunks, plan, keep)
@@ -39,6 +44,8 @@ class CpuDevice:
 
         if cached and plan.has_small_pieces:
             return in_order(step, plan, threads=1)  # Waking a thread would take longer than the work.
+        if writes_result and not chunks.source.concurrency and plan.cell_count * chunks.dtype.itemsize > _RUN_BYTES[0]:
+            return _in_runs(step, plan)
         return in_order(step, plan, chunks.source.concurrency)
 
 
@@ -56,6 +63,22 @@ def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
         return plan.coarser(_PASS_BLOCKS)  # Only a part of each block is read.
     share = plan.decoded_bytes // (BLOCK_BYTES * (2 * chunks.source.concurrency or 4 * thread_count()))
     return plan.coarser(max(1, min(share, _PASS_BLOCKS)))
+
+
+def _in_runs(step: Callable[[Block], Served], plan: Plan) -> Generator[Served, None, None]:
+    """Gives neighbouring blocks to one thread. Two threads that touch one fresh huge page would both clear it."""
+    least, most = (max(1, size * len(plan) // plan.decoded_bytes) for size in _RUN_BYTES)
+
+    def runs() -> Iterator[list[Block]]:
+        blocks, left, length = iter(plan), len(plan), min(max(plan.row_blocks, least), most)
+        # The last ones are shorter, so that the threads finish together.
+        while run := list(itertools.islice(blocks, max(1, min(length, left // (2 * thread_count()))))):
+            left -= len(run)
+            yield run
+
+    with contextlib.closing(in_order(lambda run: list(map(step, run)), runs())) as results:
+        for steps in results:
+            yield from steps
 
 
 CPU = CpuDevice()

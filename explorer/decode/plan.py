@@ -191,6 +191,11 @@ class Plan:
         return self.cell_count < _SMALL_PIECE_CELLS * len(self)
 
     @property
+    def row_blocks(self) -> int:
+        """How many blocks in a row share the outermost part of the result."""
+        return math.prod([axis.groups for axis in self._axes if axis.groups > 1][1:])
+
+    @property
     def sparse(self) -> bool:
         return self._only is not None
 

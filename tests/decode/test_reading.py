@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.decode import plan
+from explorer.decode import cpu, plan
 from explorer.decode.cache import Cache
 from explorer.store import source
 from tests.helpers import strategies
@@ -52,6 +52,7 @@ def test_chunked_values_equal_h5py(fresh, devices, compiled, filters, data, shap
             use(patch, compiled if seed % 4 < 2 else {})
             if seed % 3 == 1:  # As for a large result.
                 patch.setattr(plan, "_SMALL_PIECE_CELLS", 0)
+                patch.setattr(cpu, "_RUN_BYTES", (500, 5000))
             if seed > 6:  # With nothing kept, whole chunks are decoded straight into the result.
                 patch.setattr(Cache, "budget", 0)
             variable = store["v"]

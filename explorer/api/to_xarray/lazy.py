@@ -40,6 +40,8 @@ class _Values(BackendArray):
         self._as_numbers, self._convert = as_numbers, convert
 
     def __getitem__(self, key: Any) -> Any:
+        if key is _everything(len(self.shape)):  # Taking a key apart costs as much as reading a small variable.
+            return self._read(key.tuple)
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:

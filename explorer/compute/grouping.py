@@ -22,13 +22,13 @@ from explorer.compute.methods import (
 from explorer.compute.periods import FIELDS, Dates, Groups, periods
 from explorer.compute.reducing import Reduction, attach, over, time_axis
 from explorer.compute.statistics import require_numbers, summary
-from explorer.conventions.alignment import as_floats, as_slice
+from explorer.conventions.alignment import as_floats
 from explorer.conventions.meaning import Meaning
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded
 from explorer.decode.blockwise import BlockwiseChunks, Pending, Redescribed, undescribed
 from explorer.decode.cache import cache
-from explorer.decode.selection import Pick, Selection, as_index
+from explorer.decode.selection import Pick, Selection, as_index, as_slice
 from explorer.errors import ExplorerError, SelectionError
 from explorer.job import Job
 from explorer.wording import nearest_name

@@ -24,14 +24,14 @@ from explorer.compute.periods import Groups, days_in_year
 from explorer.compute.quantiles import quantiles
 from explorer.compute.statistics import require_numbers
 from explorer.conventions import areas, unit_algebra
-from explorer.conventions.alignment import as_slice, floats, spread
+from explorer.conventions.alignment import floats, spread
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.roles import earth_role
 from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
 from explorer.decode.computed import ComputedChunks, is_watched, offer_draft
-from explorer.decode.selection import Pick, Selection, as_index
+from explorer.decode.selection import Pick, Selection, as_index, as_slice
 from explorer.errors import ExplorerError, SelectionError
 from explorer.job import Job
 from explorer.store.model import VariableInfo

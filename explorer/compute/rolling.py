@@ -10,12 +10,12 @@ import numpy as np
 from explorer.compute.labels import Labels, axis_of
 from explorer.compute.methods import Method, date_coding, float_type, require_whole, single_cell, with_shape
 from explorer.compute.moments import Moments
-from explorer.conventions.alignment import as_floats, as_slice
+from explorer.conventions.alignment import as_floats
 from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
 from explorer.decode.blockwise import BlockwiseChunks, Pending, begin_read, offsets_of
-from explorer.decode.selection import Pick, as_array, as_index
+from explorer.decode.selection import Pick, as_array, as_index, as_slice
 from explorer.errors import ExplorerError
 from explorer.job import Job
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.conventions.units import is_timedelta
 from explorer.decode.array import Array
+from explorer.decode.selection import as_slice
 from explorer.job import Job
 from explorer.store.model import Dimension
 
@@ -25,13 +26,6 @@ def floats(array: Array, key: Any = ..., job: Job | None = None) -> np.ndarray:
 def as_floats(numbers: np.ndarray, dtype: Any) -> np.ndarray:
     """Numbers that were read, with NaN for the masked ones. Floats of that type are not copied."""
     return np.ma.filled(numbers.astype(dtype, copy=False), np.nan)
-
-
-def as_slice(indices: np.ndarray) -> slice | np.ndarray:
-    """A run of indices is read faster as a slice."""
-    if len(indices) and indices[-1] - indices[0] == len(indices) - 1 and (np.diff(indices) == 1).all():
-        return slice(int(indices[0]), int(indices[-1]) + 1)
-    return indices
 
 
 def spread(values: np.ndarray, axes: Sequence[int], rank: int) -> np.ndarray:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from explorer.conventions.alignment import as_slice, floats
+from explorer.conventions.alignment import floats
 from explorer.conventions.references import bounds_of
 from explorer.conventions.roles import Role, degrees_per_unit, points_down, role_of
 from explorer.conventions.units import is_timedelta, size_of, units_of, with_units
 from explorer.decode.array import Array
+from explorer.decode.selection import as_slice
 from explorer.decode.value_text import value_text
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.job import Job

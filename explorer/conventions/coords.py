@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.conventions.alignment import Aligned, as_slice, floats, matching_axes
+from explorer.conventions.alignment import Aligned, floats, matching_axes
 from explorer.conventions.communities import hints_for
 from explorer.conventions.hints import Hints
 from explorer.conventions.references import named, variable_at
 from explorer.conventions.roles import earth_role, role_of
 from explorer.decode.array import Array
+from explorer.decode.selection import as_slice
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import join, parent, text_attribute
 

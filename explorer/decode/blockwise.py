@@ -10,6 +10,7 @@ import numpy as np
 from explorer.decode import buffers
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded, Piece
+from explorer.decode.computed import FromInputs
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.provider import Provider
@@ -51,7 +52,7 @@ class Redescribed:
         return self.source.read_ahead(picks, plan)
 
 
-class BlockwiseChunks:
+class BlockwiseChunks(FromInputs):
     """Computes blocks on the decode threads, and caches only its inputs.
 
     Along each axis, a chunk of the inputs begins where the index plus the offset is a multiple of the chunk's side.
@@ -68,18 +69,13 @@ class BlockwiseChunks:
         offsets: Sequence[int],
         waste: int = 1,
     ) -> None:
-        assert info.storage.tile is not None
-        self.info, self.shape, self.begin, self.offsets = info, info.storage.tile, begin, tuple(offsets)
-        self._inputs = tuple(inputs)
+        super().__init__(info, inputs)
+        self.begin, self.offsets = begin, tuple(offsets)
         largest = (undescribed(each) for each in inputs if math.prod(each.info.shape) >= math.prod(info.shape))
         sizes = (each.cell_bytes if isinstance(each, BlockwiseChunks) else each.info.dtype.itemsize for each in largest)
         self.cell_bytes: int = max(info.dtype.itemsize, waste * max(sizes, default=0))
         """What is decoded for each cell. It decides the size of blocks, and whether they are worth caching."""
-        self.nbytes = math.prod(self.shape) * info.dtype.itemsize
         self.identity: Hashable = (key, *(each.identity for each in inputs))
-        self.mutable = any(each.mutable for each in inputs)
-        self.snapshots = tuple(dict.fromkeys(snapshot for each in inputs for snapshot in each.snapshots))
-        self.label = f"{self.snapshots[0].name}: {info.path}" if self.snapshots else info.path
 
     def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
         return Plan(picks, self.shape, self.cell_bytes)
@@ -109,16 +105,6 @@ class BlockwiseChunks:
                 yield Served(result, share, "CPU")
         finally:
             results.close()
-
-    def verify(self, since: float) -> None:
-        for each in self._inputs:
-            each.verify(since)
-
-    def read_small(self, picks: tuple[Pick, ...]) -> None:
-        return None
-
-    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
-        return False
 
 
 def begin_read(array: Array, selection: Selection, keep: bool, job: Job | None) -> Pending:

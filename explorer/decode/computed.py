@@ -63,7 +63,29 @@ def computed_info(
     )
 
 
-class ComputedChunks:
+class FromInputs:
+    """What the providers that work from other providers share."""
+
+    def __init__(self, info: VariableInfo, inputs: Sequence[Provider]) -> None:
+        assert info.storage.tile is not None
+        self.info, self.shape, self._inputs = info, info.storage.tile, tuple(inputs)
+        self.nbytes = math.prod(self.shape) * info.dtype.itemsize
+        self.mutable = any(each.mutable for each in inputs)
+        self.snapshots = tuple(dict.fromkeys(snapshot for each in inputs for snapshot in each.snapshots))
+        self.label = f"{self.snapshots[0].name}: {info.path}" if self.snapshots else info.path
+
+    def verify(self, since: float) -> None:
+        for each in self._inputs:
+            each.verify(since)
+
+    def read_small(self, picks: tuple[Pick, ...]) -> None:
+        return None
+
+    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
+        return False
+
+
+class ComputedChunks(FromInputs):
     """Calls `compute` for the cells that are read. It pickles if `compute` and `inputs` do.
 
     `key` must tell apart all that is computed from the same `inputs`. A read that takes most of a block computes all
@@ -80,15 +102,9 @@ class ComputedChunks:
         whole_chunks: bool = False,
         keeps_parts: bool = False,
     ) -> None:
-        assert info.storage.tile is not None
-        self.info, self.shape = info, info.storage.tile
-        self._compute, self._inputs, self._whole_chunks = compute, tuple(inputs), whole_chunks
-        self._keeps_parts = keeps_parts
-        self.nbytes = math.prod(self.shape) * info.dtype.itemsize
+        super().__init__(info, inputs)
+        self._compute, self._whole_chunks, self._keeps_parts = compute, whole_chunks, keeps_parts
         self.identity: Hashable = (key, self.shape, *(each.identity for each in inputs))
-        self.mutable = any(each.mutable for each in inputs)
-        self.snapshots = tuple(dict.fromkeys(snapshot for each in inputs for snapshot in each.snapshots))
-        self.label = f"{self.snapshots[0].name}: {info.path}" if self.snapshots else info.path
 
     def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
         return Plan(picks, self.shape, self.info.dtype.itemsize)
@@ -100,16 +116,6 @@ class ComputedChunks:
             share = _BlockJob(job, done, block.chunk_count, plan.chunk_count) if job else None
             yield Served(work(self._piece(plan, block, keep, share)), block.chunk_count, "CPU")
             done += block.chunk_count
-
-    def verify(self, since: float) -> None:
-        for each in self._inputs:
-            each.verify(since)
-
-    def read_small(self, picks: tuple[Pick, ...]) -> None:
-        return None
-
-    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
-        return False
 
     def _piece(self, plan: Plan, block: Block, keep: bool, job: "_BlockJob | None") -> Piece:
         key, picks = (self.identity, block.key), tuple(plan.picks(block))

@@ -95,6 +95,13 @@ def as_index(pick: Pick) -> slice | np.ndarray:
     return slice(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
 
 
+def as_slice(indices: np.ndarray) -> slice | np.ndarray:
+    """A run of indices is read faster as a slice."""
+    if len(indices) and indices[-1] - indices[0] == len(indices) - 1 and (np.diff(indices) == 1).all():
+        return slice(int(indices[0]), int(indices[-1]) + 1)
+    return indices
+
+
 def as_key(cells: range | np.ndarray) -> slice | np.ndarray:
     """Like `as_index`, for indices in any order."""
     if not isinstance(cells, range):

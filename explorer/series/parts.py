@@ -12,10 +12,11 @@ from explorer.conventions.references import bounds_of, named
 from explorer.conventions.same_grid import same_bounds
 from explorer.decode import tiles
 from explorer.decode.array import Array
+from explorer.decode.selection import as_slice
 from explorer.errors import CancelledError, DamagedDataError, ExplorerError, FileChangedError
 from explorer.series import grids
 from explorer.series.joining import Note
-from explorer.series.pieces import Cells, Key, PieceReader, SeriesSnapshot, as_slice, read_piece, split_along
+from explorer.series.pieces import Cells, Key, PieceReader, SeriesSnapshot, read_piece, split_along
 from explorer.store.file import Snapshot
 from explorer.store.model import Attributes, Dimension, NodeInfo, Storage, VariableInfo
 from explorer.store.source import Source, Version

@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
+from explorer.decode.selection import as_slice
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError
 from explorer.series import variables
 from explorer.series.joining import Note
@@ -143,7 +144,3 @@ def read_piece(whole: Array, piece: Array, key: Key) -> Cells:
     except DamagedDataError as error:
         lost = np.ma.getmaskarray(raw.numbers(selection, "mask"))
         return np.ma.getdata(variables.read_as(whole, piece, selection, "mask")), lost, str(error)
-
-
-def as_slice(indices: np.ndarray) -> Any:
-    return slice(int(indices[0]), int(indices[-1]) + 1) if indices[-1] - indices[0] + 1 == len(indices) else indices

@@ -10,10 +10,11 @@ from cachetools import LRUCache
 
 from explorer import locks
 from explorer.decode.array import Array
+from explorer.decode.selection import as_slice
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.series import grids, variables
 from explorer.series.joining import Joined
-from explorer.series.pieces import Cells, Key, PieceReader, SeriesSnapshot, as_slice, read_piece, split_along
+from explorer.series.pieces import Cells, Key, PieceReader, SeriesSnapshot, read_piece, split_along
 from explorer.series.survey import Form
 from explorer.store.chunk_index import chunk_grid
 from explorer.store.confinement import Confinement

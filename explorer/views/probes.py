@@ -7,6 +7,7 @@ import numpy as np
 
 from explorer.compute.reduction import Reduced, reduce_over
 from explorer.conventions.alignment import floats, spread
+from explorer.conventions.earth.sphere import EARTH_RADIUS_M
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.views import ticks
@@ -21,7 +22,6 @@ _PROFILE_SAMPLES = 1000
 """A profile has at least these, and more wherever they would skip a cell."""
 _PROFILE_HALVINGS = 20
 _MOST_PROFILE_SAMPLES = 2**22
-_EARTH_RADIUS_KM = 6371.0
 _MOST_MASK_CELLS = 2**24
 
 
@@ -118,7 +118,7 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
         steps = np.hypot(
             np.diff(lat), ((np.diff(lon) + np.pi) % (2 * np.pi) - np.pi) * np.cos((lat[1:] + lat[:-1]) / 2)
         )
-        distance, units = np.append(0, np.nancumsum(steps)) * _EARTH_RADIUS_KM, "km"
+        distance, units = np.append(0, np.nancumsum(steps)) * (EARTH_RADIUS_M / 1000), "km"
     elif up.placed == across.placed and (not up.placed or (up.units == across.units and not up.time)):
         distance, units = np.hypot(x - x0, y - y0), up.units if up.placed else "cells"
     else:

@@ -19,6 +19,8 @@ from explorer.conventions.earth.sphere import (
     on_sphere,
     padded_corners,
     polygon_areas,
+    possible_lat,
+    possible_lon,
     step_between,
     to_lonlat,
 )
@@ -114,8 +116,8 @@ class ListedPlaces(Places):
     def lonlat(self, indices: Indices) -> LonLat:
         lon, lat = self._stated(indices)
         if self.separable:  # Each keeps its own shape, which is a row or a column.
-            return np.where(np.abs(lon) <= 720, lon, np.nan), np.where(np.abs(lat) <= 90.001, lat, np.nan)
-        known = (np.abs(lon) <= 720) & (np.abs(lat) <= 90.001)  # Others are fill values that nothing declares.
+            return np.where(possible_lon(lon), lon, np.nan), np.where(possible_lat(lat), lat, np.nan)
+        known = possible_lon(lon) & possible_lat(lat)
         if len(self.horizontal) == 2 and (alike := lon == lat).any():
             alike &= np.isin(lon, _PLACEHOLDERS)
             if alike.any():
@@ -211,7 +213,7 @@ class ListedPlaces(Places):
             bounds.floats(indices) * degrees_per_unit(centres.array.info)
             for bounds, centres in zip(self._bounds, (self.lon, self.lat), strict=True)
         )
-        return lon, np.where(np.abs(lat) <= 90.001, lat, np.nan)
+        return lon, np.where(possible_lat(lat), lat, np.nan)
 
     def _rectilinear(self) -> Geometry | None:
         if not (axes := _own_axes(self.lat, self.lon)):

@@ -7,6 +7,15 @@ LonLat = tuple[np.ndarray, np.ndarray]
 """In degrees, with NaN where unknown."""
 
 
+def possible_lon(lon: np.ndarray) -> np.ndarray:
+    """Other longitudes are fill values that nothing declares."""
+    return np.asarray(np.abs(lon) <= 720)
+
+
+def possible_lat(lat: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(lat) <= 90.001)
+
+
 def on_sphere(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     lon, lat = np.broadcast_arrays(np.radians(lon), np.radians(lat))
     return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)

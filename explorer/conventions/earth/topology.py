@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from explorer.conventions.alignment import as_slice, floats
-from explorer.conventions.earth.sphere import LonLat, padded_corners, polygon_areas
+from explorer.conventions.alignment import floats
+from explorer.conventions.earth.sphere import LonLat, padded_corners, polygon_areas, possible_lat, possible_lon
 from explorer.conventions.references import find_variable, named
 from explorer.conventions.roles import degrees_per_unit, earth_role
 from explorer.decode.array import Array
+from explorer.decode.selection import as_slice
 from explorer.store.model import text_attribute
 
 _MOST_CORNERS = 12
@@ -75,7 +76,7 @@ class Connectivity:
         lon, lat = (
             np.append(floats(each, span) * degrees_per_unit(each.info), np.nan)[at] for each in (self.lon, self.lat)
         )
-        known = (np.abs(lon) <= 720) & (np.abs(lat) <= 90.001)  # Others are fill values that nothing declares.
+        known = possible_lon(lon) & possible_lat(lat)
         return np.where(known, lon, np.nan), np.where(known, lat, np.nan)
 
     @cached_property

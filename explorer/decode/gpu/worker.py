@@ -14,6 +14,7 @@ from explorer.decode.gpu import filters, nvcomp, results
 from explorer.decode.gpu.exactness import has_subnormals
 from explorer.decode.gpu.resident import Share
 from explorer.decode.plan import Block
+from explorer.decode.selection import as_slice
 from explorer.store.model import Filter
 
 _INLINE_BYTES = 2**16
@@ -95,7 +96,7 @@ class CardWorker:
         else:
             stack = cupy.empty((block.chunk_count, *grid.chunk_shape), grid.dtype.newbyteorder("="))
             for share in shares:
-                stack[_as_slice(share.rows)] = self._chunks_of(share)
+                stack[as_slice(share.rows)] = self._chunks_of(share)
         piece = assemble(grid, block, stack, unwritten, {}).piece(block)
         # Only for a contiguous array has CuPy a minimum and a maximum that it need not compile.
         result = work(replace(piece, values=cupy.ascontiguousarray(piece.values)))
@@ -130,8 +131,4 @@ class CardWorker:
         cupy.get_default_memory_pool().free_all_blocks()
 
     def _chunks_of(self, share: Share) -> Any:
-        return self._slabs[share.slab][_as_slice(share.places)]
-
-
-def _as_slice(indices: np.ndarray) -> slice | np.ndarray:
-    return slice(int(indices[0]), int(indices[-1]) + 1) if (np.diff(indices) == 1).all() else indices
+        return self._slabs[share.slab][as_slice(share.places)]

@@ -1,7 +1,7 @@
 """Sets up .venv if need be, and then runs the demo, the tests or the linters. It needs only Python and pip.
 
 python dev.py demo [options of `h5nc view`]
-python dev.py test [options of pytest]
+python dev.py test [--slow | options of pytest]
 python dev.py lint
 """
 
@@ -81,7 +81,9 @@ def demo(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     install("test")
     get_browser()
-    run("python", "-m", "pytest", *(arguments or ("--numprocesses", "2", "--dist", "loadfile")))
+    parallel = ("--numprocesses", "2", "--dist", "loadfile", "--durations", "10")
+    suites = {(): (*parallel, "-m", "not slow"), ("--slow",): (*parallel, "-m", "slow")}
+    run("python", "-m", "pytest", *suites.get(arguments, arguments))
 
 
 def lint() -> None:

@@ -12,7 +12,7 @@ from explorer.compute.lookup import Lookup, as_number
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import Axis
 from explorer.conventions.coords import earth_pair
-from explorer.conventions.earth.places import ListedPlaces
+from explorer.conventions.earth.listed import ListedPlaces
 from explorer.conventions.earth.sphere import EARTH_RADIUS_M, on_sphere
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import bounds_of

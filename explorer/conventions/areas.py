@@ -7,7 +7,8 @@ import numpy as np
 
 from explorer.conventions.alignment import Aligned, Indices, spread
 from explorer.conventions.axis import unordered_bounds
-from explorer.conventions.earth.places import ListedPlaces, Places, axis_of
+from explorer.conventions.earth.listed import ListedPlaces
+from explorer.conventions.earth.places import Places, axis_of
 from explorer.conventions.references import find_variable, terms
 from explorer.conventions.roles import degrees_per_unit, earth_role
 from explorer.decode.array import Array

@@ -10,7 +10,9 @@ from explorer.conventions.alignment import floats
 from explorer.conventions.axis import HELD_CELLS, Axis, cell_texts
 from explorer.conventions.coords import is_identifier
 from explorer.conventions.earth.geometry import lattice
-from explorer.conventions.earth.places import ListedPlaces, Places, ProjectedPlaces
+from explorer.conventions.earth.listed import ListedPlaces
+from explorer.conventions.earth.places import Places
+from explorer.conventions.earth.projected import ProjectedPlaces
 from explorer.conventions.earth.sphere import EARTH_RADIUS_M, on_sphere
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import named

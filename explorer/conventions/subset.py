@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.conventions.alignment import Aligned, matching_axes
 from explorer.conventions.coords import bin_ends
-from explorer.conventions.earth.places import MeshPlaces
+from explorer.conventions.earth.mesh_places import MeshPlaces
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import (
     bounds_of,

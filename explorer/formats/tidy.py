@@ -9,7 +9,9 @@ import numpy as np
 from explorer.conventions.alignment import Aligned, Indices, spread
 from explorer.conventions.axis import duration_units
 from explorer.conventions.coords import bin_ends
-from explorer.conventions.earth.places import ListedPlaces, Places, ProjectedPlaces
+from explorer.conventions.earth.listed import ListedPlaces
+from explorer.conventions.earth.places import Places
+from explorer.conventions.earth.projected import ProjectedPlaces
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.roles import degrees_per_unit
 from explorer.conventions.units import is_timedelta, units_of

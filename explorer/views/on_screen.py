@@ -8,7 +8,7 @@ import numpy as np
 from explorer.api.resolving import variable_of
 from explorer.api.store import Store
 from explorer.api.variable import Variable
-from explorer.conventions.earth.places import MeshPlaces
+from explorer.conventions.earth.mesh_places import MeshPlaces
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection, as_array, as_index
 from explorer.store.file import File

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from explorer.conventions.alignment import Aligned, matching_axes
 from explorer.conventions.coords import earth_pair
 from explorer.conventions.earth.grid_mapping import leaves_places_alone
-from explorer.conventions.earth.places import ListedPlaces, MeshPlaces, Places, ProjectedPlaces
+from explorer.conventions.earth.listed import ListedPlaces
+from explorer.conventions.earth.mesh_places import MeshPlaces
+from explorer.conventions.earth.places import Places
+from explorer.conventions.earth.projected import ProjectedPlaces
 from explorer.conventions.earth.topology import Connectivity
 from explorer.conventions.references import find_variable, named, words
 from explorer.conventions.roles import MPAS_LOCATIONS, earth_role, role_of

@@ -1,0 +1,47 @@
+"""Places that follow from the nodes of a mesh."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from explorer.conventions.alignment import Indices, spread
+from explorer.conventions.earth.geometry import Geometry
+from explorer.conventions.earth.meshes import Mesh
+from explorer.conventions.earth.places import Places, check_size
+from explorer.conventions.earth.sphere import (
+    LonLat,
+    on_sphere,
+    padded_corners,
+    polygon_areas,
+    to_lonlat,
+)
+from explorer.conventions.earth.topology import Connectivity
+from explorer.decode.array import Array
+
+
+class MeshPlaces(Places):
+    """Faces or edges whose places follow from those of their nodes."""
+
+    def __init__(self, owner: Array, axis: int, elements: Connectivity, faces: Connectivity | None) -> None:
+        super().__init__(owner, [axis], (*elements.sources, *(faces.sources if faces else ())))
+        self._elements, self._faces = elements, faces
+
+    def lonlat(self, indices: Indices) -> LonLat:
+        corners = on_sphere(*self._elements.corners(indices[self.axes[0]]))
+        corners[:, 1:][(corners[:, 1:] == corners[:, :-1]).all(axis=-1)] = np.nan  # Padding can repeat a corner.
+        lon, lat = (spread(each, self.axes, len(indices)) for each in to_lonlat(np.nansum(corners, axis=1)))
+        return lon, lat
+
+    def geometry(self, index: Sequence[int]) -> Geometry | None:
+        check_size(self.lengths[0])
+        faces = self._faces.corners if self._faces else None
+        return Mesh(
+            self.axes[0], self.lengths[0], self.key, self._centres_at(index), faces, self._faces is self._elements
+        )
+
+    def areas(self, indices: Indices) -> np.ndarray | None:
+        if self._faces is not self._elements:
+            return None
+        return spread(
+            polygon_areas(padded_corners(*self._elements.corners(indices[self.axes[0]]))), self.axes, len(indices)
+        )

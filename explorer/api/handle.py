@@ -2,7 +2,7 @@
 
 import hashlib
 import uuid
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from explorer.decode.array import Array, Errors
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
 from explorer.store.hdf5.superblock import has_swmr_writer
+from explorer.store.model import VariableInfo
 from explorer.store.source import LocalSource, Version
 
 _END_CELLS = 2048
@@ -25,6 +26,7 @@ class Handle:
         self.path, self.raw, self.shape = array.path, array.raw, array.shape
         self._device = devices.portable_name(array.device)
         self._versions, self._coding = array.snapshot.versions(array.info), (array.recipe, repr(array.time))
+        self._is_translated = array.info.translation is not None
         self._coordinates = _coordinates_of(array)
         self._array: Array | None = array
 
@@ -36,7 +38,7 @@ class Handle:
 
     def __dask_tokenize__(self) -> Any:
         stamps = [each and (each.size, each.stamp) for each in self._versions.values()]
-        return self.file.source.path or self.file.name, stamps, self.path, self.raw, self.errors
+        return self.file.source.path or self.file.name, stamps, self.path, self.raw, self._is_translated, self.errors
 
     def read(self, key: tuple[Any, ...], as_numbers: bool = False) -> np.ndarray:
         """`key` has a part for each axis. With `as_numbers`, times stay numbers."""
@@ -47,6 +49,8 @@ class Handle:
             array = self._array
             if not array or array.snapshot is not snapshot:
                 array = Array.at(snapshot, self.path, self.raw, devices.resolve(self._device))
+            if array.info.translation and not self._is_translated:
+                array = Array.of(snapshot, cast(VariableInfo, snapshot.node(self.path)), self.raw, array.device)
             if not (self._is_unchanged(array) or self._was_appended_to(array)):
                 return None
             return (array.numbers if as_numbers else array.read)(array.select(key), self.errors, ahead=True)

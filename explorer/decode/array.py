@@ -12,10 +12,12 @@ from explorer import limits
 from explorer.decode import recipe, text, times
 from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
+from explorer.decode.communities import in_cf_terms
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device, reading
 from explorer.decode.masks import Masked
 from explorer.decode.namespace import Namespace
+from explorer.decode.packing import Metadata
 from explorer.decode.plan import Plan
 from explorer.decode.provider import Provider
 from explorer.decode.recipe import Recipe
@@ -57,6 +59,8 @@ class Array:
         self.recipe = (
             Recipe.unchanged(info.dtype) if raw else recipe.resolve(info.dtype, coding, info.netcdf and not info.enum)
         )
+        if info.translation and not raw:
+            self.recipe = self.recipe.with_sources(info.translation)
         self.numeric = info.dtype.kind in "iufb"
         self.time, time_note = (
             times.resolve(self._time_attrs()) if info.dtype.kind in "iuf" and not raw else (None, None)
@@ -69,8 +73,18 @@ class Array:
 
     @classmethod
     def of(cls, snapshot: Snapshot, info: VariableInfo, raw: bool = False, device: Device = CPU) -> "Array":
-        """A stored variable that has been described already."""
+        """A stored variable that has been described already, with CF's rules alone."""
         return cls(StoredChunks(snapshot, info), raw, device)
+
+    @classmethod
+    def translated(cls, snapshot: Snapshot, info: VariableInfo, raw: bool = False, device: Device = CPU) -> "Array":
+        """Like `of`, with the rules of its community too."""
+
+        def read(other: VariableInfo) -> np.ndarray:
+            array = cls.of(snapshot, other, raw=True)
+            return array.read(array.select())
+
+        return cls.of(snapshot, in_cf_terms(info, Metadata(snapshot, read)), raw, device)
 
     @classmethod
     def at(cls, snapshot: Snapshot, path: str, raw: bool = False, device: Device = CPU) -> "Array":
@@ -81,7 +95,7 @@ class Array:
                     f"{snapshot.name}: {path} is a {info.kind}, not a variable"
                     + (f": {info.problem}" if info.problem else "")
                 )
-            return cls.of(snapshot, info, raw, device)
+            return cls.translated(snapshot, info, raw, device)
 
         return snapshot.remember(("array", path, raw, device), build)
 

@@ -5,14 +5,14 @@ The array code calls only NumPy functions that CuPy also answers. docs/decoding.
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from explorer.decode.kernels import calls
-from explorer.store.model import PACKING_ATTRIBUTES, Attributes
+from explorer.store.model import PACKING_ATTRIBUTES, Attributes, Translation
 from explorer.store.netcdf3 import default_fill
 
 
@@ -24,6 +24,12 @@ class Rule:
     marker: Any = None
     low: Any = None
     high: Any = None
+    source: str | None = field(default=None, compare=False)
+    """Where a community's convention states it, if CF's attribute `name` is only its translation."""
+
+    @property
+    def label(self) -> str:
+        return self.source or self.name
 
     def reaches(self, lowest: Any, highest: Any) -> bool:
         if self.marker is not None:
@@ -63,6 +69,11 @@ class Recipe:
     def needs_mask(self) -> bool:
         """Whether missing values need a mask, because the result has no NaN."""
         return bool(self.rules) and self.dtype.kind != "f"
+
+    def with_sources(self, translation: Translation) -> "Recipe":
+        sources = (translation.markers.get(each.marker, translation.sources.get(each.name)) for each in self.rules)
+        rules = tuple(replace(rule, source=source) for rule, source in zip(self.rules, sources, strict=True))
+        return replace(self, rules=rules, notes=(*translation.notes, *self.notes))
 
     def native(self, raw: Any) -> Any:
         return (raw if raw.dtype.isnative else raw.astype(raw.dtype.newbyteorder())).view(self.stored)
@@ -125,7 +136,7 @@ def _resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
     if declared.kind not in "iuf":
         return Recipe.unchanged(dtype)
     notes: list[str] = []
-    found = {name: _numbers(name, attrs[name], notes) for name in NUMERIC_ATTRIBUTES if name in attrs}
+    found = {name: numbers_in(name, attrs[name], notes) for name in NUMERIC_ATTRIBUTES if name in attrs}
     numbers = {name: values for name, values in found.items() if values.size}
     stored = _signedness(declared, attrs, numbers, notes)
     recipe = _packing(stored, numbers, notes)
@@ -133,7 +144,7 @@ def _resolve(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> Recipe:
     rules: list[Rule] = []
     for name in ("_FillValue", "missing_value"):
         for value in numbers.get(name, ()):
-            marker = _as_stored(value, declared, stored)
+            marker = as_stored(value, declared, stored)
             if marker is None and value == value:
                 notes.append(f"{name} {value} is ignored: no {stored.name} equals it")
             elif marker is not None and marker == marker and all(marker != rule.marker for rule in rules):
@@ -156,7 +167,8 @@ NUMERIC_ATTRIBUTES = (
 )
 
 
-def _numbers(name: str, value: Any, notes: list[str]) -> np.ndarray:
+def numbers_in(name: str, value: Any, notes: list[str]) -> np.ndarray:
+    """An attribute's numbers, which may be written as text. If it has none, `notes` gains a line."""
     values = np.ravel(value)
     if values.dtype.kind == "U":
         words = " ".join(values).replace(", ", " ").strip("[]() ").split()
@@ -203,7 +215,7 @@ def _packing(stored: np.dtype, numbers: dict[str, np.ndarray], notes: list[str])
     return Recipe(stored, np.dtype(kind), scale=scale, offset=offset)
 
 
-def _as_stored(value: Any, declared: np.dtype, stored: np.dtype) -> Any:
+def as_stored(value: Any, declared: np.dtype, stored: np.dtype) -> Any:
     """A marker in the stored type; None if no value of that type can equal it."""
     if stored.kind == "f":
         with np.errstate(over="ignore"):

@@ -144,11 +144,14 @@ def _values(array: Array, declared: Declaration, as_text: Callable[[Any], str]) 
     if declared.precision:
         rows.append(("Precision", "{} bits, from bit {}".format(*declared.precision)))
     rows += _parts(info.dtype, info.enum, as_text)
+    if translation := info.translation:
+        rows.append(("Convention", translation.convention))
+        rows += [(name, f"{as_text(info.attrs.get(name))} ({source})") for name, source in translation.sources.items()]
     if recipe.packed:
         scale = "" if recipe.scale is None else f" × {recipe.scale!s}"
         offset = "" if recipe.offset is None else f" {'−' if recipe.offset < 0 else '+'} {abs(recipe.offset)!s}"
         rows.append(("Packing", f"stored{scale}{offset}"))
-    rows += [("Missing if", f"{rule_text(rule)} ({rule.name})") for rule in recipe.rules]
+    rows += [("Missing if", f"{rule_text(rule)} ({rule.label})") for rule in recipe.rules]
     if array.time:
         rows += [
             ("Time units", text_attribute(info.attrs, "units") or "those of its coordinate"),

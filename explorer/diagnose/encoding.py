@@ -40,6 +40,8 @@ def encoding_of(array: Array) -> dict[str, Any]:
     if storage.chunks:
         encoding["preferred_chunks"] = {dim.name: side for dim, side in zip(array.dims, storage.chunks, strict=False)}
     encoding |= {key: info.attrs[key] for key in _CF_KEYS if key in info.attrs}
+    if info.translation:
+        encoding["convention"] = info.translation.convention
     if array.time:
         encoding |= {"units": info.attrs.get("units"), "calendar": info.attrs.get("calendar", array.time.calendar)}
     return encoding | {

@@ -30,7 +30,7 @@ def hidden_cells(array: Array, selection: Selection, job: Job | None = None) -> 
         totals.update(counts)
         unseen -= size
     totals[NEVER_WRITTEN] += unseen  # A sparse plan leaves these out.
-    causes = [*(rule.name for rule in array.recipe.rules), NOT_A_NUMBER, NOT_A_TIME, NEVER_WRITTEN, DAMAGED]
+    causes = [*(rule.label for rule in array.recipe.rules), NOT_A_NUMBER, NOT_A_TIME, NEVER_WRITTEN, DAMAGED]
     return [(cause, totals[cause]) for cause in dict.fromkeys(causes) if totals[cause]]
 
 
@@ -42,7 +42,7 @@ def _count(array: Array, piece: Piece) -> tuple[tuple[Counter[str], int], tuple[
         values = values[piece.cells == Cell.VALID]
     if values.size and values.dtype.kind in "iufc":
         values = array.recipe.native(values)
-        tests: list[tuple[str, Any]] = [(rule.name, rule.hides) for rule in array.recipe.rules]
+        tests: list[tuple[str, Any]] = [(rule.label, rule.hides) for rule in array.recipe.rules]
         if values.dtype.kind in "fc":
             tests.append((NOT_A_NUMBER, np.isnan))
         if array.time:

@@ -224,7 +224,7 @@ def _static_to_read(outline: Outline, file_count: int) -> list[str]:
 
 
 def _is_quick(array: Array) -> bool:
-    return array.info.dtype.kind in "iufS" and not array.info.enum
+    return array.info.dtype.kind in "iufS" and not (array.info.enum or array.info.translation)
 
 
 def _physical(stored: np.ndarray, how: Recipe) -> np.ndarray:

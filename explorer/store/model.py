@@ -75,6 +75,18 @@ class Storage:
     """The shape that is best read at a time, where there are no chunks to tell it."""
 
 
+@dataclass(frozen=True)
+class Translation:
+    """Where the CF attributes are from that stand for a community's convention."""
+
+    convention: str
+    sources: dict[str, str]
+    """For each attribute, the file's own attribute or dataset."""
+    markers: dict[Any, str]
+    """The same for each stored value that means missing."""
+    notes: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NodeInfo:
     """A group, a committed type or a link that leads nowhere. Variables add to it."""
@@ -112,6 +124,8 @@ class VariableInfo(NodeInfo):
     enum: dict[str, int] | None = None
     coding: Attributes | None = None
     """The attributes to decode by, where they are not `attrs`."""
+    translation: Translation | None = None
+    """Set where `attrs` are not the stored ones, but what a community's convention makes of them."""
 
 
 @dataclass(frozen=True)

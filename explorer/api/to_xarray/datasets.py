@@ -82,7 +82,8 @@ class Builder:
         self._integers = IntegerTypes(self.snapshot.source.slow, decoding.scan_integers)
 
     def array(self, info: VariableInfo, raw: bool = False) -> Array:
-        return Array.of(self.snapshot, info, raw, self._device)
+        make = Array.translated if self._decoding.as_indexed else Array.of  # The engine applies CF alone.
+        return make(self.snapshot, info, raw, self._device)
 
     def members(self, group: str) -> tuple[list[Array], list[NodeInfo]]:
         """A group's variables and groups. libhdf5 describes each page while the one before is turned into arrays."""

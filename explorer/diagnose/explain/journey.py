@@ -81,19 +81,23 @@ def _storage(array: Array, index: np.ndarray) -> Iterator[Step]:
 
 
 def _rules(array: Array, raw: np.ndarray) -> Iterator[Step]:
-    recipe = array.recipe
+    recipe, sources = array.recipe, array.info.translation.sources if array.info.translation else {}
     value = recipe.native(raw)[()]
     if recipe.stored.kind != raw.dtype.kind:
         yield Step("Unsigned", f"read as {recipe.stored.name}", value_text(value))
     for rule in recipe.rules:
         hidden = bool(rule.hides(value))
-        yield Step(rule.name, f"missing if {rule_text(rule)}", "missing" if hidden else value_text(value))
+        yield Step(rule.label, f"missing if {rule_text(rule)}", "missing" if hidden else value_text(value))
         if hidden:
             return
     if recipe.scale is not None:
-        yield Step("scale_factor", f"× {recipe.scale!s}", value_text(replace(recipe, offset=None).unpack(value)))
+        yield Step(
+            sources.get("scale_factor", "scale_factor"),
+            f"× {recipe.scale!s}",
+            value_text(replace(recipe, offset=None).unpack(value)),
+        )
     if recipe.offset is not None:
-        yield Step("add_offset", f"+ {recipe.offset!s}", value_text(recipe.unpack(value)))
+        yield Step(sources.get("add_offset", "add_offset"), f"+ {recipe.offset!s}", value_text(recipe.unpack(value)))
     if array.time:
         yield Step("Time", f"{text_attribute(array.attrs, 'units')}, in the {array.time.calendar} calendar")
     for name, code in (array.info.enum or {}).items():

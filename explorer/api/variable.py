@@ -15,9 +15,11 @@ from explorer.api.reducing import Reducing
 from explorer.api.selecting import Selecting
 from explorer.compute import statistics
 from explorer.compute.expression import detached
+from explorer.compute.labels import implied_coordinate
 from explorer.compute.overview import overview
 from explorer.compute.reduction import reduce
 from explorer.conventions.meaning import Meaning
+from explorer.conventions.supplement import differs_from_file
 from explorer.decode.array import Array, Errors
 from explorer.diagnose.encoding import encoding_of
 from explorer.job import Job
@@ -78,18 +80,20 @@ class Variable(Selecting, Arithmetic, Reducing):
             ('lat',)
         """
 
-        def paths(array: Array) -> dict[str, str]:
+        def by_name(array: Array) -> dict[str, Array]:
             meaning = Meaning.of(array)
-            found = {array.dims[axis].name: each.path for axis, each in meaning.coords.on_axes.items()}
-            for each in meaning.coords.every:
-                name, path = each.array.info.name, each.array.path
-                found[name if found.get(name, path) == path else path] = path
+            found = {array.dims[axis].name: each for axis, each in meaning.coords.on_axes.items()}
+            for each in (aligned.array for aligned in meaning.coords.every):
+                found[each.info.name if found.get(each.info.name, each).path == each.path else each.path] = each
             return found
 
-        return {
-            name: self._sibling(f"{self.formula}.coords[{name!r}]", path)
-            for name, path in self._with_array(paths).items()
-        }
+        def variable(name: str, array: Array) -> Variable:
+            formula = f"{self.formula}.coords[{name!r}]"
+            if differs_from_file(array):
+                return self._derive(formula, implied_coordinate, array.path)
+            return self._sibling(formula, array.path)
+
+        return {name: variable(name, array) for name, array in self._with_array(by_name).items()}
 
     def lonlat(self, key: Any = ...) -> tuple[Any, Any]:
         """The longitude and the latitude of some cells, on any grid. It reads coordinates only.

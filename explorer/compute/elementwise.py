@@ -15,6 +15,7 @@ from explorer.compute.operations import COMPARISONS
 from explorer.conventions import unit_algebra
 from explorer.conventions.dates import period_numbers
 from explorer.conventions.flags import Flags
+from explorer.conventions.meaning import Meaning
 from explorer.conventions.roles import earth_role
 from explorer.conventions.units import units_of
 from explorer.decode.array import Array
@@ -45,6 +46,14 @@ _ALWAYS_TRUE = ("coordinates", *ABOUT_THE_GRID)
 """The attributes that hold whatever is done to the values."""
 
 
+def true_units(array: Array) -> str:
+    """Raw values that are packed have none."""
+    is_packed = "scale_factor" in array.coding or "add_offset" in array.coding
+    if array.raw and is_packed:
+        return ""
+    return Meaning.of(array).units if array.is_stored else units_of(array.info)
+
+
 @dataclass(frozen=True)
 class _Operand:
     position: int
@@ -58,9 +67,7 @@ class _Operand:
 
     @property
     def units(self) -> str:
-        array = self.array
-        is_stored_number = array and array.raw and ("scale_factor" in array.coding or "add_offset" in array.coding)
-        return "1" if self.is_truth else units_of(array.info) if array and not is_stored_number else ""
+        return "1" if self.is_truth else true_units(self.array) if self.array else ""
 
     @property
     def is_difference(self) -> bool:

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.derived import digest
-from explorer.compute.elementwise import combine
+from explorer.compute.elementwise import combine, true_units
 from explorer.compute.labels import Companion, Labels, axis_of, held
 from explorer.compute.methods import (
     Method,
     float_type,
     of_another_quantity,
     single_cell,
-    true_units,
     with_shape,
     with_units,
 )

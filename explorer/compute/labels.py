@@ -19,6 +19,7 @@ import numpy as np
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import is_keyword, referring_attributes, words
 from explorer.conventions.subset import flat_subset
+from explorer.conventions.supplement import Supplement
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
 from explorer.decode.blockwise import BlockwiseChunks, Pending, Redescribed, selected
@@ -156,6 +157,12 @@ def subset(array: Array, selection: Selection) -> Array:
     return labels.describe(values, labels.dims)
 
 
+def implied_coordinate(array: Array, path: str) -> Array:
+    """A coordinate as the variable's convention implies it, which its path alone does not lead to."""
+    found = Meaning.of(array).array.sibling(path)
+    return subset(found, found.select())
+
+
 def axis_of(array: Array, dim: str | int) -> int:
     """An axis by its position, by its name, or by the name of its coordinate."""
     names = [each.name for each in array.dims]
@@ -209,7 +216,7 @@ def _flattened(array: Array, selection: Selection) -> tuple[Array, Labels]:
         if (path := meaning.hints.coordinates.get(axis)) in names:
             scales.setdefault(dim, names[path])
     horizontal = meaning.places.horizontal if meaning.places else ()
-    if isinstance(namespace := array.namespace, Namespace):
+    if isinstance(namespace := array.namespace, Namespace) and not isinstance(namespace, Supplement):
         inherited = namespace.attrs
     else:
         groups = reversed(lineage(parent(array.path)))

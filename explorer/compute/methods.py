@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.accumulator import Accumulator
-from explorer.compute.elementwise import DIFFERENCE
+from explorer.compute.elementwise import DIFFERENCE, true_units
 from explorer.compute.fusion import stored_as
 from explorer.compute.labels import ABOUT_THE_GRID, Labels
 from explorer.compute.operations import Cells
 from explorer.compute.statistics import require_numbers
 from explorer.conventions.unit_algebra import is_temperature
-from explorer.conventions.units import units_of
 from explorer.decode.array import Array
 from explorer.decode.computed import computed_info
 from explorer.errors import ExplorerError
@@ -164,12 +163,6 @@ def with_shape(
 def date_coding(array: Array) -> dict[str, Any]:
     """The attributes that make dates of its numbers, if they are dates."""
     return {name: array.coding[name] for name in ("units", "calendar") if array.time and name in array.coding}
-
-
-def true_units(array: Array) -> str:
-    """Raw values that are packed have none."""
-    is_packed = "scale_factor" in array.coding or "add_offset" in array.coding
-    return "" if array.raw and is_packed else units_of(array.info)
 
 
 def with_units(array: Array, labels: Labels, units: str, is_difference: bool = False) -> Labels:

@@ -10,6 +10,7 @@ import numpy as np
 from explorer.compute.accumulator import Accumulator
 from explorer.compute.bins import Bins, LabelledBins
 from explorer.compute.derived import digest
+from explorer.compute.elementwise import true_units
 from explorer.compute.labels import Labels, axis_of
 from explorer.compute.methods import (
     Method,
@@ -17,7 +18,6 @@ from explorer.compute.methods import (
     float_type,
     of_another_quantity,
     single_cell,
-    true_units,
     with_shape,
 )
 from explorer.compute.periods import Groups, days_in_year

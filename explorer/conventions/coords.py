@@ -62,7 +62,7 @@ class Coords:
         def add(candidates: Sequence[Array | None]) -> None:
             for each in candidates:
                 known = {array.path, *(aligned.array.path for aligned in every)}
-                if each and each.path not in known and (aligned := Aligned.of(array, each)):
+                if each and each.path not in known and (aligned := _aligned(array, each, hints)):
                     every.append(aligned)
 
         add(named(array, "coordinates"))
@@ -82,6 +82,13 @@ class Coords:
             ):
                 on_axes.setdefault(axis, each.array)
         return cls(on_axes, every)
+
+
+def _aligned(array: Array, other: Array, hints: Hints) -> Aligned | None:
+    axes = hints.along.get(other.path)
+    if axes is not None and other.shape == tuple(array.shape[axis] for axis in axes):
+        return Aligned(other, axes)
+    return Aligned.of(array, other)
 
 
 def coords_of_each(arrays: Iterable[Array]) -> Iterator[Coords]:

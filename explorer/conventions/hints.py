@@ -1,6 +1,52 @@
 """What a community's module makes of a variable, in the terms that the rest of the code knows."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from explorer.errors import ExplorerError
+from explorer.store.model import Attributes
+
+
+class MetadataError(ExplorerError):
+    """A file claims a convention, and breaks it. From `refine`, it undoes that community's hints and becomes a note."""
+
+
+@dataclass(frozen=True, eq=False)
+class Implied:
+    """A variable that a convention implies and no dataset holds. Attributes can name it, as one in the same group.
+
+    A time axis from a rate, and a grid mapping:
+
+        hints.implied.append(Implied("time", (0,), lambda index: start + index / rate, {"units": "s"}))
+        hints.implied.append(Implied("crs", (), 0, {"grid_mapping_name": "sinusoidal"}, is_coordinate=False))
+        hints.describe(array.path, grid_mapping="crs")
+    """
+
+    name: str
+    axes: tuple[int, ...]
+    """The axes of the variable that it lies along."""
+    values: Callable[..., np.ndarray] | Any
+    """Numbers or text, or a function that is called when they are read.
+
+    It gets an array of indices for each axis, shaped as by `np.ix_`, and its result is broadcast to them.
+    """
+    attrs: Attributes = field(default_factory=dict)
+    """CF's. Dates are numbers, with `units` and `calendar` here."""
+    dtype: Any = np.float64
+    """Of what the function gives."""
+    further: dict[str, int] = field(default_factory=dict)
+    """The names and lengths of its last axes, if the variable lacks them, such as the corners of bounds."""
+    is_coordinate: bool = True
+    """False for bounds, a grid mapping or a mesh, which an attribute must then name."""
+    on_axis: bool = True
+    """Whether a coordinate along one axis becomes that axis's own, if it has none yet."""
+    replaces: bool = False
+    """Whether it hides a stored variable of its name and shape, which otherwise takes its place."""
+    key: Hashable = None
+    """Variables of one file that give the same key share its cached values, and so the geometry of their maps."""
 
 
 @dataclass
@@ -11,6 +57,13 @@ class Hints:
     """The coordinate of each axis that has one."""
     auxiliary: tuple[str, ...] = ()
     """Further coordinates, as if the `coordinates` attribute named them."""
+    along: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """The axes that an auxiliary coordinate lies along, where neither names nor lengths would tell."""
+    implied: list[Implied] = field(default_factory=list)
+    attrs: dict[str, Attributes] = field(default_factory=dict)
+    """Attributes for the variable or its stored companions; see `describe`."""
+    notes: list[str] = field(default_factory=list)
+    """What is wrong with the metadata, for the user."""
     names: dict[int, str] = field(default_factory=dict)
     """For axes that the file leaves unnamed."""
     plane: tuple[int, int] | None = None
@@ -29,3 +82,7 @@ class Hints:
     colour_axis: int | None = None
     characters: bool = False
     """Whether the numbers are UTF-16 text."""
+
+    def describe(self, path: str, **attrs: Any) -> None:
+        """Gives a stored variable CF attributes, over its own. They do not change the values of the main variable."""
+        self.attrs[path] = self.attrs.get(path, {}) | attrs

@@ -18,6 +18,7 @@ from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.sphere import LonLat
 from explorer.conventions.flags import Flags
 from explorer.conventions.references import absent
+from explorer.conventions.supplement import as_in_file, supplemented
 from explorer.conventions.units import units_of
 from explorer.conventions.vertical import Vertical, find_vertical
 from explorer.decode.array import Array
@@ -33,16 +34,19 @@ class Meaning:
     """Building one reads metadata only. Its answers read coordinates, and never the variable's values."""
 
     def __init__(self, array: Array, chosen: Chosen = ()) -> None:
-        self.array, self.shape = array, array.shape
+        array = as_in_file(array)
         self.hints = hints_for(array)
+        self.array, self.shape = supplemented(array, self.hints), array.shape
+        """With what its convention implies."""
         self._chosen = {axis: path for axis, path in chosen if 0 <= axis < len(self.shape)}
         self.hints.coordinates |= self._chosen
-        self.coords = Coords.of(array, self.hints)
-        self.notes: list[str] = []
+        self.coords = Coords.of(self.array, self.hints)
+        self.notes = list(self.hints.notes)
         """What the file or the user asked for, and could not be done."""
 
     @classmethod
     def of(cls, array: Array, chosen: Chosen = ()) -> Self:
+        array = as_in_file(array)
         return array.namespace.remember(
             (cls.__name__, array.path, array.raw, array.device, chosen), lambda: cls(array, chosen)
         )

@@ -85,8 +85,8 @@ def flat_subset(array: Array, selection: Selection) -> list[Member]:
 
     Attributes that name variables are made to name them there. A coordinate whose axis is dropped becomes a scalar.
     """
-    main = array.sibling(array.path)
-    meaning = Meaning.of(main)
+    meaning = Meaning.of(array.sibling(array.path))
+    main = meaning.array
     left_out = _broken_by_cut(meaning, selection)
     arrays = with_companions([main], left_out)
     axes = _axes_of(meaning, len(array.shape), arrays)
@@ -134,6 +134,8 @@ def _axes_of(meaning: Meaning, rank: int, arrays: list[Array]) -> dict[str, tupl
     for coordinate in meaning.coords.every:
         found.setdefault(coordinate.array.path, coordinate.axes)
     for each in arrays:
+        if (stated := meaning.hints.along.get(each.path)) is not None:
+            found.setdefault(each.path, (*stated, *[None] * (len(each.shape) - len(stated))))
         if each.path not in found:
             matches, fits = matching_axes(main, each), Aligned.of(main, each)
             # A length alone tells nothing of a table that also has other axes.

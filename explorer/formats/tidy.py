@@ -37,7 +37,7 @@ def labels_of(array: Array, kept_axes: Collection[int], errors: Errors) -> list[
             return functools.partial(_known_place, places, in_degrees.index(path), coordinate.array.dtype)
         # Raw text can be a row of characters, which fits no column.
         is_raw = array.raw and not coordinate.array.encoding
-        return functools.partial(_values, coordinate.with_array(array.sibling(path, is_raw)), errors)
+        return functools.partial(_values, coordinate.with_array(meaning.array.sibling(path, is_raw)), errors)
 
     usable = [each for each in meaning.coords.every if _fits_one_column(each)]
     columns: dict[str, Callable[[Indices], np.ndarray]] = {}

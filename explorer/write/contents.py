@@ -15,7 +15,7 @@ def chosen_nodes(snapshot: Snapshot, nodes: list[NodeInfo], names: Iterable[str]
     paths = {top.path for top in tops} | {node.path for node in nodes if node.address in addresses and not node.link}
     inside = [node for node in nodes if not paths.isdisjoint(lineage(node.path))]
     arrays = (Array.at(snapshot, node.path) for node in inside if isinstance(node, VariableInfo))
-    variables = [array.path for array in with_companions(arrays)]
+    variables = [array.path for array in with_companions(arrays) if array.is_stored]
     addresses = {snapshot.node(path).address for path in variables} - {None}
     paths = {*variables, *(node.path for node in inside), *(node.path for node in nodes if node.address in addresses)}
     paths = {"/", *(above for path in paths for above in lineage(path))}

@@ -1,8 +1,11 @@
 """What each community's attributes say of a variable, beyond CF."""
 
+import copy
+
 from explorer.conventions.communities import argo, images, matlab, nexus, swaths, wrf
-from explorer.conventions.hints import Hints
+from explorer.conventions.hints import Hints, MetadataError
 from explorer.decode.array import Array
+from explorer.decode.namespace import Namespace
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
 _COMMUNITIES = (argo, images, matlab, nexus, swaths, wrf)
@@ -12,11 +15,19 @@ _COMMUNITIES = (argo, images, matlab, nexus, swaths, wrf)
 def hints_for(array: Array) -> Hints:
     hints = Hints(coordinates={axis: dim.scale for axis, dim in enumerate(array.dims) if dim.scale})
     for community in _COMMUNITIES:
+        before = hints
         try:
             if community.applies(array):
+                hints = Hints(**{name: copy.copy(value) for name, value in vars(before).items()})
                 community.refine(array, hints)
         except (CancelledError, FileChangedError):
             raise
+        except MetadataError as error:
+            hints = before
+            hints.notes.append(str(error))
         except (ExplorerError, ValueError, TypeError, IndexError):
             continue  # Wrong metadata costs the hints, never the picture.
+    if isinstance(array.namespace, Namespace):
+        # A computed variable has brought along all that was implied for its input.
+        hints.implied, hints.attrs, hints.notes = [], {}, []
     return hints

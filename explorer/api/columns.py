@@ -9,6 +9,7 @@ from typing import Any
 import cftime
 import numpy as np
 
+from explorer.conventions.assembled import array_of, has_values
 from explorer.conventions.flags import Flags
 from explorer.decode import text
 from explorer.decode.array import Array, Errors
@@ -45,13 +46,13 @@ def read(array: Array, selection: Selection, errors: Errors) -> list[Column]:
 
 
 def read_many(snapshot: Snapshot, paths: str | Sequence[str], key: Any, errors: Errors, device: Device) -> list[Column]:
-    if isinstance(paths, str) and snapshot.find(join("/", paths)).kind == "group":
+    if isinstance(paths, str) and not has_values(snapshot, snapshot.find(join("/", paths))):
         nodes = [node for node in members(snapshot, join("/", paths)) if isinstance(node, VariableInfo)]
-        arrays = [Array.at(snapshot, node.path, False, device) for node in nodes]
+        arrays = [array_of(snapshot, node.path, False, device) for node in nodes]
         arrays = [array for array in arrays if len(array.shape) == 1]
     else:
         listed = [paths] if isinstance(paths, str) else paths
-        arrays = [Array.at(snapshot, join("/", path), False, device) for path in listed]
+        arrays = [array_of(snapshot, join("/", path), False, device) for path in listed]
     selections = [array.select(key) for array in arrays]
     by_shape = {selection.shape: array.path for array, selection in zip(arrays, selections, strict=True)}
     if len(by_shape) != 1:

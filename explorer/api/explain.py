@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from explorer.api.nodes import Group
 from explorer.api.variable import Variable
-from explorer.compute.expression import with_array
 from explorer.decode.array import Array
 from explorer.diagnose.explain import chunk_map as _chunk_map
 from explorer.diagnose.explain import journey as _journey
@@ -126,4 +125,6 @@ def _on(variable: Variable, work: Callable[[Array], T]) -> T:
         raise ExplorerError(f"this takes a variable, such as store['/t2m'], not {variable!r:.80}")
     if variable.is_computed:
         raise ExplorerError(f"{variable.formula:.80} is computed, and this needs a variable that a file stores")
-    return with_array(variable.expression, work)
+    return variable.store.file.consistently(
+        lambda snapshot: work(Array.at(snapshot, variable.path, variable.is_raw, variable.store.device))
+    )

@@ -238,7 +238,7 @@ class _Evaluator:
         raise ExplorerError(f"there is no variable {name!r:.60}; {nearest_name(name, group.children[:2000])}")
 
     def _attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Group):
+        if isinstance(owner, Group) and (name in owner or not isinstance(owner, Variable)):
             return self._member(owner, name)
         if isinstance(owner, Variable) and name in ATTRIBUTES:
             return _Coords(owner) if name == "coords" else owner.raw

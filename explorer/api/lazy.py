@@ -22,6 +22,7 @@ import numpy as np
 
 from explorer.api.nodes import Node, Root
 from explorer.compute.expression import Applied, Expression, Stored, with_array
+from explorer.conventions.assembled import array_of
 from explorer.decode.array import Array
 from explorer.store.model import NodeInfo
 
@@ -71,7 +72,7 @@ class Lazy(Node):
         if self._applied:
             return with_array(self._applied, work)
         return self.store.file.consistently(
-            lambda snapshot: work(Array.at(snapshot, self.path, self.is_raw, self.store.device))
+            lambda snapshot: work(array_of(snapshot, self.path, self.is_raw, self.store.device))
         )
 
     def _derive(self, formula: str, function: Callable[..., Array], *arguments: Any) -> Self:
@@ -85,10 +86,13 @@ class Lazy(Node):
         """Like `_derive`, for a function whose first argument need not be this variable."""
         # The caller may change a list or an array afterwards.
         given = [each.expression if isinstance(each, Lazy) else copy.deepcopy(each) for each in arguments]
-        result = copy.copy(self)
+        result = self._plain_copy()
         result._applied = Applied(function, given, formula[:10_000])
         result.path, result.is_raw = result._with_array(lambda array: (array.path, array.raw))
         return result
+
+    def _plain_copy(self) -> Self:
+        return copy.copy(self)
 
     def _written_as(self, text: str) -> Self:
         """The same variable, with a formula as somebody typed it in its `history`."""

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from explorer.api import formulas
+from explorer.api.assembled import Assembled
 from explorer.api.store import Store
 from explorer.api.variable import Variable
 from explorer.compute.expression import files_of, with_array
+from explorer.conventions.assembled import array_of
 from explorer.decode.array import Array
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError, FormulaError
@@ -40,20 +42,25 @@ class _OneVersion(File):
 
 def array_at(snapshot: Snapshot, text: str, raw: bool, device: Device, open_other: OpenOther | None = None) -> Array:
     """With `raw`, each variable that a formula names gives its raw values."""
+
+    def store(version: Snapshot) -> Store:
+        return Store(_OneVersion(version), "mask", device)
+
     if not formulas.is_formula(snapshot, text):
-        return Array.at(snapshot, join("/", text), raw, device)
+        path = join("/", text)
+        array = array_of(snapshot, path, raw, device)
+        if not array.is_stored:
+            array.namespace.remember("variable", lambda: Assembled(store(snapshot), path, raw))
+        return array
     names = formulas.files_in(formulas.parse(text))
     if names and not open_other:
         raise ExplorerError(f"the formula names {names[0]!r:.60}, but no other file can be opened here")
     others = {name: open_other(name) for name in names if open_other}
 
-    def store(version: Snapshot) -> Store:
-        return Store(_OneVersion(version), "mask", device)
-
     def build() -> Array:
         variable = formulas.evaluate(text, store(snapshot), lambda name: store(others[name]), raw)
         array = with_array(variable.expression, lambda array: array)
-        if variable.is_computed:
+        if not array.is_stored:
             array.namespace.remember("variable", lambda: variable)
         return array
 

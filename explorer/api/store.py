@@ -8,15 +8,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from explorer.api import columns, formulas
+from explorer.api.assembled import ArrayGroup, Assembled
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
+from explorer.conventions.assembled import array_of, assembly_of
 from explorer.decode import devices
-from explorer.decode.array import Array, Errors
+from explorer.decode.array import Errors
 from explorer.decode.cluster import on_scheduler
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError, NodeNotFoundError, SeriesWarning
-from explorer.store.file import File
+from explorer.store.file import File, Snapshot
 from explorer.store.finding import is_folder_or_glob, source_for
 from explorer.store.model import join
 from explorer.store.source import LocalSource
@@ -68,8 +70,13 @@ class Store(Group):
         return list(self.file.snapshot().notes)
 
     def node(self, path: str) -> Node:
-        info = self.file.consistently(lambda snapshot: snapshot.find(path))
-        return {"group": Group, "variable": Variable, "link": BrokenLink}.get(info.kind, Node)(self, path)
+        def class_of(snapshot: Snapshot) -> type[Node]:
+            info = snapshot.find(path)
+            if assembly_of(snapshot, info):
+                return ArrayGroup if info.kind == "group" else Assembled
+            return {"group": Group, "variable": Variable, "link": BrokenLink}.get(info.kind, Node)
+
+        return self.file.consistently(class_of)(self, path)
 
     def compute(self, formula: str) -> Variable:
         """The lazy variable that a [formula](computing.md#formulas) stands for. A path that exists is that variable.
@@ -86,7 +93,8 @@ class Store(Group):
         """
         if not isinstance(formula, str) or formulas.is_formula(self.file.snapshot(), formula):
             return formulas.evaluate(formula, self, self.open_beside)
-        return Variable(self, Array.at(self.file.snapshot(), join("/", formula)).path)
+        path = join("/", formula)
+        return (Variable if array_of(self.file.snapshot(), path).is_stored else Assembled)(self, path)
 
     def open_beside(self, name: str) -> "Store":
         # A formula names another file from the folder of this one.

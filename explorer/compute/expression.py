@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from explorer.conventions.assembled import array_of
 from explorer.decode import devices
 from explorer.decode.array import Array
 from explorer.decode.device import Device
@@ -92,4 +93,4 @@ def detached(expression: Expression) -> Expression:
 def _array(expression: Expression, snapshots: Mapping[File, Snapshot]) -> Array:
     if isinstance(expression, Applied):
         return expression.array(snapshots)
-    return Array.at(snapshots[expression.file], expression.path, expression.raw, expression.device)
+    return array_of(snapshots[expression.file], expression.path, expression.raw, expression.device)

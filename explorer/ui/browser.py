@@ -265,7 +265,7 @@ class StoreBrowser(Component[BrowserState]):
 
         def row(match: Match) -> Row:
             try:
-                found = node_row(snapshot.node(match.path))
+                found = node_row(snapshot.node(match.path), snapshot)
             except ExplorerError as error:
                 found = {"key": match.path, "name": match.path, "kind": "link", "detail": str(error)}
             return found | {

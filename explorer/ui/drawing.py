@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from explorer.api.formulas import is_formula
+from explorer.conventions.assembled import has_values, notes_on
 from explorer.conventions.communities.nexus import default_signal
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.device import Device
@@ -184,15 +185,17 @@ def _resolve(
             if asked or wanted == selected:
                 notes.append(str(error))
             continue
-        if node.kind in ("variable", "link"):
-            return node, node.path if node.kind == "variable" else None, notes
+        notes += notes_on(snapshot, node)
+        if has_values(snapshot, node) or node.kind == "link":
+            return node, None if node.kind == "link" else node.path, notes
         if wanted != selected:
             return node, main_variable(snapshot, node.path) if node.kind == "group" else None, notes
         # A group with nothing of its own to show leaves the picture as it is.
         signal = default_signal(snapshot, node.path) if node.kind == "group" else None
         return node, signal or _resolve(snapshot, path, None, False)[1], notes
     main = main_variable(snapshot)
-    return snapshot.node(main or "/"), main, notes
+    node = snapshot.node(main or "/")
+    return node, main, notes + notes_on(snapshot, node)
 
 
 def _at_last_frame(request: Request) -> Request:

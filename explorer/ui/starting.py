@@ -9,6 +9,7 @@ from explorer.api.formulas import is_formula
 from explorer.api.nodes import Group, Node
 from explorer.api.resolving import array_at, formula_for_view
 from explorer.api.variable import Variable
+from explorer.conventions.assembled import has_values
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.devices import resolve
 from explorer.errors import ExplorerError
@@ -66,7 +67,7 @@ def session_for(
     if isinstance(source, Node):
         # A file of its own, so that the app outlives the `with` block that closes the store.
         file = source.store.file.twin()
-        group = parent(source.path) if isinstance(source, Variable) else source.path
+        group = parent(source.path) if source.kind == "variable" else source.path
         path = join(group, view.path) if view.path else source.path
         if view.path and path not in Group(source.store, "/") and is_formula(file.snapshot(), view.path):
             path = view.path
@@ -154,4 +155,6 @@ def _variable_path(snapshot: Snapshot, view: View, has_settings: bool, must_exis
         if must_exist:
             raise
         return path
-    return main_variable(snapshot, node.path) or node.path if has_settings and node.kind == "group" else node.path
+    if has_settings and node.kind == "group" and not has_values(snapshot, node):
+        return main_variable(snapshot, node.path) or node.path
+    return node.path

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from explorer.conventions.assembled import assembly_of
 from explorer.diagnose.describe import brief
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
@@ -53,18 +54,22 @@ class Contents:
     def _page(self, key: str, first: int) -> list[Row]:
         snapshot = self._snapshot
         return snapshot.remember(
-            ("rows", key, first), lambda: list(map(node_row, snapshot.children(key, first, first + PAGE)))
+            ("rows", key, first),
+            lambda: [node_row(node, snapshot) for node in snapshot.children(key, first, first + PAGE)],
         )
 
 
-def node_row(node: NodeInfo) -> Row:
+def node_row(node: NodeInfo, snapshot: Snapshot | None = None) -> Row:
+    """A group of this snapshot that is one array has a variable's icon, and can still be expanded."""
+    assembly = assembly_of(snapshot, node) if snapshot else None
+    shown = assembly.chunks.info if assembly else node
     detail = (
-        node.problem if node.kind == "link" else " ".join(filter(None, (brief(node), node.link and f"→ {node.link}")))
+        node.problem if node.kind == "link" else " ".join(filter(None, (brief(shown), node.link and f"→ {node.link}")))
     )
     return {
         "key": node.path,
         "name": node.name,
-        "kind": node.kind,
+        "kind": shown.kind,
         "detail": detail or "",
         "about": text_attribute(node.attrs, "long_name")[:200],
         "expandable": node.kind == "group",

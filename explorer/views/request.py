@@ -10,6 +10,7 @@ import numpy as np
 from explorer.compute import derived
 from explorer.compute.binning import Binned, bin_selection
 from explorer.conventions.alignment import Aligned
+from explorer.conventions.assembled import array_of
 from explorer.conventions.earth.geometry import Geometry, Window
 from explorer.conventions.same_grid import same_axis
 from explorer.conventions.units import with_units
@@ -141,7 +142,7 @@ class Request:
     def companion(self, path: str, needed: tuple[int, ...]) -> tuple[Scene, list[int | None]]:
         """Another variable to draw with this one, and for each of its axes, which of ours it is."""
         ours = self.scene.array
-        scene = Scene.of(Array.at(ours.snapshot, path, self.view.raw, ours.device))
+        scene = Scene.of(array_of(ours.snapshot, path, self.view.raw, ours.device))
         aligned = Aligned.of(ours, scene.array)
         matches = list(aligned.axes) if aligned else []
         fits = aligned and scene.array.numeric and {*needed, *self.view.reduce} <= set(matches)

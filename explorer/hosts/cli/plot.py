@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.api.formulas import is_formula
 from explorer.api.store import Store
+from explorer.conventions.assembled import has_values
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.selection import parse_selection
 from explorer.errors import ExplorerError, SelectionError
@@ -65,7 +66,8 @@ def command(
     open_other, path = beside if path else named_in_link, path or view.path or "/"
     if not is_formula(snapshot, path):
         path = join("/", path)
-        if snapshot.find(path).kind == "group" and not (path := main_variable(snapshot, path)):
+        node = snapshot.find(path)
+        if node.kind == "group" and not has_values(snapshot, node) and not (path := main_variable(snapshot, path)):
             raise ExplorerError(f"{store.name}: there is no variable to draw")
     path, select = options.with_selection(store, path, select, open_other)
     view = dataclasses.replace(view, path=path)

@@ -1,0 +1,42 @@
+"""The handles of arrays that a community's module assembles from what is stored."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from explorer.api.handle import ComputedHandle, Handle
+from explorer.api.nodes import Group
+from explorer.api.variable import Variable
+from explorer.compute.expression import detached
+from explorer.decode.array import Array
+
+
+class Assembled(Variable):
+    """Its coordinates have no paths in the file, so they are reached through it."""
+
+    def _plain_copy(self) -> Any:
+        return Variable(self.store, self.path, self.is_raw)
+
+    def _sibling(self, formula: str, path: str, raw: bool = False) -> Variable:
+        if path != self.path:
+            return self._derive(formula, Array.sibling, path, raw)
+        return (type(self) if self.kind == "group" else Variable)(self.store, path, raw)
+
+    def _handles(self) -> Callable[[Array], Handle | ComputedHandle]:
+        return functools.partial(ComputedHandle, detached(self.expression), errors=self.store.errors)
+
+
+class ArrayGroup(Assembled, Group):
+    """A group that is also one array: a sparse matrix, a table, or a detector's blocks.
+
+    A name gives a stored member, and any other index gives values. `in`, `for` and `to_xarray` are the group's.
+    """
+
+    def __getitem__(self, key: Any) -> Any:
+        return Group.__getitem__(self, key) if isinstance(key, str) else self.read(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return Group.__iter__(self)
+
+    def to_xarray(self) -> Any:
+        return Group.to_xarray(self)

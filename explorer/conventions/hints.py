@@ -82,6 +82,8 @@ class Hints:
     colour_axis: int | None = None
     characters: bool = False
     """Whether the numbers are UTF-16 text."""
+    is_metadata: bool = False
+    """Whether a file must not open on it, though it looks like a measurement."""
 
     def describe(self, path: str, **attrs: Any) -> None:
         """Gives a stored variable CF attributes, over its own. They do not change the values of the main variable."""

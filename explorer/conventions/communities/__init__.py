@@ -10,6 +10,8 @@ from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
 _COMMUNITIES = (argo, images, matlab, nexus, swaths, wrf)
 """Each has `applies(array)` and `refine(array, hints)`."""
+MAIN_VARIABLES = (nexus.default_signal,)
+"""Each takes a snapshot and a group, and gives the path to open on, or None if the file is not of its kind."""
 
 
 def hints_for(array: Array) -> Hints:

@@ -1,13 +1,16 @@
 """h5nc info"""
 
+from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
-from explorer.diagnose.describe import sections, summary_line
+from explorer.diagnose.describe import Section, sections, shown_shape, summary_line
 from explorer.hosts.cli import options, terminal
+from explorer.store.file import Snapshot
+from explorer.store.model import NodeInfo, VariableInfo
 from explorer.store.tree import walk
 
 
@@ -31,20 +34,39 @@ def command(file: str, path: str, storage_options: dict[str, Any], as_json: bool
             return
         snapshot = store.file.snapshot()
         terminal.show(store.name if node.path == "/" else node.path)
-        for section in sections(snapshot, node.info):
-            terminal.show()
-            terminal.show(section.title)
-            width = min(28, max(len(name) for name, _ in section.rows))
-            for name, text in section.rows:
-                for number, line in enumerate(text.splitlines() or [""]):
-                    terminal.show(f"  {'' if number else name:{width}}  {line}".rstrip())
+        found = sections(snapshot, node.info)
+        attributes = [section for section in found if section.title == "Attributes"]
+        _show_sections(section for section in found if section not in attributes)
         if isinstance(node, Group):
-            terminal.show()
-            terminal.show("Contents")
-            for info in walk(snapshot, node.path):
-                if depth := info.path[len(node.path.rstrip("/")) :].rstrip("/").count("/"):
-                    name = "  " * depth + info.name + ("/" if info.kind == "group" else "")
-                    terminal.show(f"{name:30}  {summary_line(info)}".rstrip())
+            _show_contents(snapshot, node.path)
+        _show_sections(attributes)
+
+
+def _show_sections(shown: Iterable[Section]) -> None:
+    for section in shown:
+        terminal.show()
+        terminal.show(section.title)
+        width = min(28, max(len(name) for name, _ in section.rows))
+        for name, text in section.rows:
+            for number, line in enumerate(text.splitlines() or [""]):
+                terminal.show(f"  {'' if number else name:{width}}  {line}".rstrip())
+
+
+def _show_contents(snapshot: Snapshot, group: str) -> None:
+    terminal.show()
+    terminal.show("Contents")
+    for info in walk(snapshot, group):
+        if depth := info.path[len(group.rstrip("/")) :].rstrip("/").count("/"):
+            name = "  " * depth + info.name + ("/" if info.kind == "group" else _dimension_names(info))
+            terminal.show(f"{name:38}  {summary_line(info)}".rstrip())
+
+
+def _dimension_names(info: NodeInfo) -> str:
+    """As ncdump writes them after a variable's name. It is empty if the file names none."""
+    dims = info.dims[: len(shown_shape(info) or ())] if isinstance(info, VariableInfo) else ()
+    if not any(dim.named for dim in dims):
+        return ""
+    return f"({', '.join(dim.name if dim.named else f'dim_{axis}' for axis, dim in enumerate(dims))})"
 
 
 def _fields(node: Node) -> dict[str, Any]:

@@ -28,7 +28,15 @@ from explorer.decode.namespace import Namespace
 from explorer.decode.selection import Pick, Selection, as_index, outer_index
 from explorer.errors import SelectionError
 from explorer.job import Job
-from explorer.store.model import FLAG_ATTRIBUTES, PACKING_ATTRIBUTES, Attributes, Dimension, lineage, parent
+from explorer.store.model import (
+    CODING_ATTRIBUTES,
+    FLAG_ATTRIBUTES,
+    PACKING_ATTRIBUTES,
+    Attributes,
+    Dimension,
+    lineage,
+    parent,
+)
 from explorer.wording import nearest_name
 
 _LISTS = ("coordinates", "ancillary_variables")
@@ -208,6 +216,9 @@ def _flattened(array: Array, selection: Selection) -> tuple[Array, Labels]:
         for each in members
     }
     dims = parts[main.name].dims
+    if array.raw and physical.is_corrected:  # No attribute could turn these values into physical ones.
+        main = replace(main, attrs=_except(main.attrs, CODING_ATTRIBUTES))
+        parts[main.name] = Companion(selected(array, selection), dims, main.attrs)
     scales = {name: name for name, each in parts.items() if each.dims[:1] == (name,) and len(each.array.shape) == 1}
     scales |= {name: name for name, each in parts.items() if each.dims == (name,)}
     scales |= {new: old for old, new in renamed.items() if old in parts and parts[old].dims == (new,)}

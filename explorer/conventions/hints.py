@@ -62,6 +62,8 @@ class Hints:
     implied: list[Implied] = field(default_factory=list)
     attrs: dict[str, Attributes] = field(default_factory=dict)
     """Attributes for the variable or its stored companions; see `describe`."""
+    stated_in: tuple[str, ...] = ()
+    """The stored nodes that the implied variables are worked out from, which a partial rewrite must bring along."""
     notes: list[str] = field(default_factory=list)
     """What is wrong with the metadata, for the user."""
     names: dict[int, str] = field(default_factory=dict)
@@ -70,6 +72,8 @@ class Hints:
     """The axes up and across."""
     upward: set[int] = field(default_factory=set)
     """The axes with no coordinate whose index grows upwards."""
+    downward: set[int] = field(default_factory=set)
+    """The axes whose coordinate grows downwards, as the rows of a micrograph do."""
     along_grid: bool = False
     """Whether components that do not say otherwise run along the grid."""
     series_axis: int | None = None

@@ -157,7 +157,7 @@ class _Dimensions:
         self._known: dict[Hashable, str] = {}
 
     def member(self, array: Array, attrs: Attributes) -> Member:
-        raw, dims = array.sibling(array.path, raw=True), []
+        raw, dims = array.undecoded(), []
         key: list[Any] = []
         for own, axis in itertools.zip_longest(range(len(raw.shape)), self._axes[array.path]):
             if axis is None:

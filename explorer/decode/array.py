@@ -13,6 +13,7 @@ from explorer.decode import recipe, text, times
 from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
 from explorer.decode.communities import in_cf_terms
+from explorer.decode.corrected import CorrectedChunks, with_correction
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device, reading
 from explorer.decode.masks import Masked
@@ -81,10 +82,12 @@ class Array:
         """Like `of`, with the rules of its community too."""
 
         def read(other: VariableInfo) -> np.ndarray:
-            array = cls.of(snapshot, other, raw=True)
+            array = cls.of(snapshot, other, raw=other.text_encoding is None)
             return array.read(array.select())
 
-        return cls.of(snapshot, in_cf_terms(info, Metadata(snapshot, read)), raw, device)
+        stored = StoredChunks(snapshot, in_cf_terms(info, Metadata(snapshot, read)))
+        # A series describes its variables as translated, and its files have made the correction.
+        return cls(stored if raw or info.translation else with_correction(stored), raw, device)
 
     @classmethod
     def at(cls, snapshot: Snapshot, path: str, raw: bool = False, device: Device = CPU) -> "Array":
@@ -106,6 +109,16 @@ class Array:
         return namespace.remember(
             ("array", path, raw), lambda: Array(namespace.chunks(path), raw, self.device, namespace)
         )
+
+    def undecoded(self) -> "Array":
+        """The values that its attributes decode: the raw ones, with any correction that no attribute can state."""
+        if isinstance(self.chunks, CorrectedChunks):
+            return Array(self.chunks, True, self.device)
+        return self.sibling(self.path, raw=True)
+
+    @property
+    def is_corrected(self) -> bool:
+        return isinstance(self.chunks, CorrectedChunks)
 
     @property
     def namespace(self) -> Snapshot | Namespace:
@@ -132,11 +145,13 @@ class Array:
 
     @property
     def is_stored(self) -> bool:
-        return isinstance(self.chunks, StoredChunks)
+        return isinstance(self.chunks, StoredChunks | CorrectedChunks)
 
     @property
     def stored(self) -> StoredChunks:
         """The chunks with their index and bytes, which a computed array does not have."""
+        if isinstance(self.chunks, CorrectedChunks):
+            return self.chunks.stored
         if not isinstance(self.chunks, StoredChunks):
             raise ExplorerError(f"{self.label} is computed, and this needs a variable that a file stores")
         return self.chunks

@@ -11,6 +11,7 @@ from explorer.decode import buffers
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded, Piece
 from explorer.decode.computed import FromInputs
+from explorer.decode.corrected import CorrectedChunks
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.provider import Provider
@@ -113,7 +114,7 @@ def begin_read(array: Array, selection: Selection, keep: bool, job: Job | None) 
     What may take a long pass, such as a mean, is read at once, while the caller can still share it among threads.
     """
     chunks = undescribed(array.chunks)
-    if isinstance(chunks, StoredChunks):
+    if isinstance(chunks, StoredChunks | CorrectedChunks):
         return functools.partial(array.with_damage, selection, job, keep)
     if isinstance(chunks, BlockwiseChunks):
         pending = chunks.begin(selection.picks, keep, job)

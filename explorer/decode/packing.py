@@ -9,7 +9,7 @@ import numpy as np
 from explorer.decode.recipe import as_stored, numbers_in
 from explorer.errors import NodeNotFoundError
 from explorer.store.file import Snapshot
-from explorer.store.model import Attributes, NodeInfo, Translation, VariableInfo
+from explorer.store.model import Attributes, ChannelFactors, NodeInfo, PixelMask, Translation, VariableInfo
 
 
 class Stated(NamedTuple):
@@ -34,6 +34,7 @@ class Packing:
     replaces: tuple[str, ...] = ()
     """The variable's attributes that are translated here. An export must lose them, or they would apply twice."""
     notes: tuple[str, ...] = ()
+    correction: ChannelFactors | PixelMask | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Metadata:
     snapshot: Snapshot
     read: Callable[[VariableInfo], np.ndarray]
     """Gives all the stored values of a dataset."""
+    used: list[str] = field(default_factory=list)
+    """The paths of the nodes that have stated something, which a partial rewrite must bring along."""
 
     def node(self, path: str) -> NodeInfo | None:
         def look() -> NodeInfo | None:
@@ -59,15 +62,31 @@ class Metadata:
     def attribute(self, name: str, *paths: str) -> Stated | None:
         """The attribute of the first of these nodes that has it."""
         path = next((path for path in paths if name in self.attrs(path)), None)
-        return None if path is None else Stated(self.attrs(path)[name], f"{path}@{name}")
+        if path is None:
+            return None
+        self.used.append(path)
+        return Stated(self.attrs(path)[name], f"{path}@{name}")
+
+    def variable(self, *paths: str) -> VariableInfo | None:
+        """The first of these datasets that exists."""
+        node = next((node for node in map(self.node, paths) if isinstance(node, VariableInfo)), None)
+        if node:
+            self.used.append(node.path)
+        return node
 
     def dataset(self, *paths: str) -> Stated | None:
         """The values of the first of these datasets that exists."""
-        node = next((node for node in map(self.node, paths) if isinstance(node, VariableInfo)), None)
+        node = self.variable(*paths)
         return None if node is None else Stated(self.read(node), node.path)
 
 
-def translate(info: VariableInfo, packing: Packing) -> VariableInfo:
+def one_number(stated: Stated) -> np.number | None:
+    """None unless it is finite. It may be written as text, or repeated in an array."""
+    numbers = numbers_in(stated.source, stated.value, [])
+    return numbers[0] if numbers.size and np.isfinite(numbers[0]) and (numbers == numbers[0]).all() else None
+
+
+def translate(info: VariableInfo, packing: Packing, nodes: tuple[str, ...]) -> VariableInfo:
     """The same variable, with attributes by which CF's rules give the convention's values."""
     attrs = {name: value for name, value in info.attrs.items() if name not in packing.replaces}
     notes, stated = list(packing.notes), dict(packing.attrs)
@@ -84,7 +103,9 @@ def translate(info: VariableInfo, packing: Packing) -> VariableInfo:
         values = [*numbers_in("missing_value", attrs.get("missing_value", np.empty(0, info.dtype)), []), *values]
         attrs["missing_value"] = np.array(values) if len(values) > 1 else values[0]
     sources = {name: each.source for name, each in added.items()}
-    return replace(info, attrs=attrs, translation=Translation(packing.convention, sources, markers, tuple(notes)))
+    correction = None if factors is None and isinstance(packing.correction, ChannelFactors) else packing.correction
+    translation = Translation(packing.convention, sources, markers, tuple(notes), nodes, correction)
+    return replace(info, attrs=attrs, translation=translation)
 
 
 def _factors(info: VariableInfo, packing: Packing, notes: list[str]) -> dict[str, Stated] | None:
@@ -93,12 +114,11 @@ def _factors(info: VariableInfo, packing: Packing, notes: list[str]) -> dict[str
     for name, stated, neutral in (("scale_factor", packing.scale, 1), ("add_offset", packing.offset, 0)):
         if stated is None:
             continue
-        numbers = numbers_in(name, stated.value, [])
-        if not (numbers.size and np.isfinite(numbers[0]) and (numbers == numbers[0]).all()):
+        if (number := one_number(stated)) is None:
             notes.append(f"the values are left as stored, because {stated.source} is not one finite number")
             return None
-        if numbers[0] != neutral:
-            found[name] = Stated(numbers[0] if numbers.dtype.kind == "f" else np.float64(numbers[0]), stated.source)
+        if number != neutral:
+            found[name] = Stated(number if isinstance(number, np.floating) else np.float64(number), stated.source)
     if found and not info.attrs.keys().isdisjoint(("scale_factor", "add_offset")):
         notes += [f"{each.source} is not applied: the variable has CF's packing too" for each in found.values()]
         return {}

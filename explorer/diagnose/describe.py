@@ -16,7 +16,7 @@ from explorer.diagnose.encoding import encoding_of, filter_text
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
 from explorer.store.hdf5.contract import Declaration
-from explorer.store.model import NodeInfo, VariableInfo, text_attribute
+from explorer.store.model import ChannelFactors, NodeInfo, VariableInfo, text_attribute
 from explorer.wording import dtype_text, shape_text, size_text
 
 MOST_ROWS = 2000
@@ -132,10 +132,10 @@ def _dimensions(array: Array, declared: Declaration) -> list[tuple[str, str]]:
 
 
 def _values(array: Array, declared: Declaration, as_text: Callable[[Any], str]) -> list[tuple[str, str]]:
-    info, recipe = array.info, array.recipe
+    info, recipe = array.stored.info if array.is_stored else array.info, array.recipe
     order = encoding_of(array)["byte_order"]
     stored = info.type_name + (f", {order}-endian" if order else "")
-    if array.numeric and recipe.stored.kind != info.dtype.kind:
+    if array.numeric and recipe.stored.kind != array.info.dtype.kind:
         stored += ", read as unsigned"
     physical = "date" if array.time else "text" if array.encoding else dtype_text(array.dtype)
     rows = [("Stored type", stored), ("Physical type", physical)]
@@ -147,6 +147,10 @@ def _values(array: Array, declared: Declaration, as_text: Callable[[Any], str]) 
     if translation := info.translation:
         rows.append(("Convention", translation.convention))
         rows += [(name, f"{as_text(info.attrs.get(name))} ({source})") for name, source in translation.sources.items()]
+        if isinstance(correction := translation.correction, ChannelFactors):
+            rows.append(("Channel factors", f"along axis {correction.axis}, before the offset ({correction.source})"))
+        elif correction:
+            rows.append(("Missing if", f"its pixel is masked ({correction.source})"))
     if recipe.packed:
         scale = "" if recipe.scale is None else f" × {recipe.scale!s}"
         offset = "" if recipe.offset is None else f" {'−' if recipe.offset < 0 else '+'} {abs(recipe.offset)!s}"

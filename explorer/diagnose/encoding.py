@@ -21,7 +21,7 @@ def encoding_of(array: Array) -> dict[str, Any]:
     if not array.is_stored:
         coding = {key: array.coding[key] for key in _CF_KEYS if key in array.coding}
         return {"dtype": array.info.dtype, "layout": "computed", **coding}
-    info, storage, snapshot = array.info, array.info.storage, array.snapshot
+    info, storage, snapshot = array.stored.info, array.info.storage, array.snapshot
     filters = {each.id: each for each in storage.filters}
     compressor = next((each for each in storage.filters if each.id not in _NOT_COMPRESSORS), None)
     encoding: dict[str, Any] = {
@@ -61,7 +61,7 @@ def encoding_of(array: Array) -> dict[str, Any]:
 
 
 def byte_order(array: Array) -> str | None:
-    dtype = array.info.dtype
+    dtype = (array.stored if array.is_stored else array).info.dtype
     parts = [dtype[name].base for name in dtype.names] if dtype.names else [dtype]
     orders = {part.str[0] for part in parts} - {"|"}
     return "mixed" if len(orders) > 1 else {"<": "little", ">": "big"}[orders.pop()] if orders else None

@@ -87,7 +87,7 @@ def read_as(whole: Array, part: Array, selection: Selection, errors: Errors) -> 
         return _converted(whole, part, numbers)
     elif not ours.stores_like(theirs) or stored.newbyteorder("=") != dtype.newbyteorder("="):
         return _converted(whole, part, part.numbers(selection, errors))
-    return part.sibling(part.path, raw=True).numbers(selection, errors).astype(dtype, copy=False)
+    return part.undecoded().numbers(selection, errors).astype(dtype, copy=False)
 
 
 def _converted(whole: Array, part: Array, numbers: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Frozen descriptions of what a file holds, and the contract of the readers that give them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, Protocol
@@ -75,6 +76,26 @@ class Storage:
     """The shape that is best read at a time, where there are no chunks to tell it."""
 
 
+@dataclass(frozen=True, eq=False)
+class ChannelFactors:
+    """A further scale for each index along one axis."""
+
+    source: str
+    axis: int
+    values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class PixelMask:
+    """The cells of the last two axes that are missing in every frame."""
+
+    source: str
+    excluded: Callable[[], np.ndarray]
+    """Reads the mask, which is true for those cells."""
+    marker: Any
+    """A stored value that means missing."""
+
+
 @dataclass(frozen=True)
 class Translation:
     """Where the CF attributes are from that stand for a community's convention."""
@@ -85,6 +106,10 @@ class Translation:
     markers: dict[Any, str]
     """The same for each stored value that means missing."""
     notes: tuple[str, ...]
+    nodes: tuple[str, ...]
+    """The paths of the groups and datasets that state all this."""
+    correction: ChannelFactors | PixelMask | None
+    """What differs from cell to cell, and so has no attribute."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -129,6 +129,9 @@ def _reading(
     info, path, key = array.info, _source(array), _key(picks, index)
     # The others cannot join files or characters, read a null dataspace, or find a name whose bytes are escaped.
     is_joined_text = array.shape != info.shape
+    if array.is_corrected:
+        imports.add("import explorer")
+        return [f'with explorer.open({path!r}, errors="mask") as store:', f"    {name} = store[{info.path!r}][{key}]"]
     if not array.is_stored:
         imports.add("import explorer")
         opening, variable = _opening(array)

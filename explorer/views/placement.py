@@ -124,7 +124,8 @@ def _reversed_axes(request: Request) -> tuple[bool, bool]:
     y, x = (scene.axes[number] for number in request.shown)
     if not (isinstance(geometry, Curvilinear) and request.shown[0] in geometry.axes):
         # Rows with no coordinate run downwards, as in any picture.
-        return y.down or not (y.placed or request.shown[0] in scene.hints.upward), x.degrees_per_position < 0
+        rows, hints = request.shown[0], scene.hints
+        return y.down or rows in hints.downward or not (y.placed or rows in hints.upward), x.degrees_per_position < 0
     headings = {
         number: heading if scene.axes[number].rising else -heading
         for number, heading in zip(geometry.axes, geometry.mean_headings, strict=True)

@@ -5,12 +5,12 @@ and None otherwise. It runs for every numeric variable of every file, so it must
 the variable's own path and attributes.
 """
 
-from explorer.decode.communities import nwb
+from explorer.decode.communities import nexus, nwb
 from explorer.decode.packing import Metadata, Packing, translate
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import VariableInfo
 
-_COMMUNITIES = (nwb,)
+_COMMUNITIES = (nwb, nexus)
 
 
 def in_cf_terms(info: VariableInfo, metadata: Metadata) -> VariableInfo:
@@ -26,5 +26,5 @@ def in_cf_terms(info: VariableInfo, metadata: Metadata) -> VariableInfo:
             note = f"the values are left as stored, because their metadata cannot be read: {error}"
             packing = Packing("unknown", notes=(note,))
         if packing:
-            return translate(info, packing)
+            return translate(info, packing, tuple(metadata.used))
     return info

@@ -12,7 +12,7 @@ from explorer.diagnose.describe import rule_text
 from explorer.diagnose.explain.read_cost import stored_selection
 from explorer.errors import DamagedDataError, SelectionError
 from explorer.store.chunk_index import UNWRITTEN
-from explorer.store.model import text_attribute
+from explorer.store.model import ChannelFactors, text_attribute
 from explorer.wording import size_text
 
 _SHOWN_BYTES = 32
@@ -45,8 +45,12 @@ def journey(array: Array, selection: Selection) -> tuple[Step, ...]:
         return (*steps, Step("Damaged", str(error).removeprefix(f"{array.label}: "), "missing"))
     if array.info.storage.direct:
         order = {"<": ", little-endian", ">": ", big-endian"}.get(raw.dtype.str[0], "")
-        steps.append(Step("Bytes", array.info.type_name + order, _hex(raw.tobytes())))
-    steps.append(Step("Raw value", array.info.type_name, value_text(raw[()], 200)))
+        steps.append(Step("Bytes", stored.info.type_name + order, _hex(raw.tobytes())))
+    steps.append(Step("Raw value", stored.info.type_name, value_text(raw[()], 200)))
+    if array.info.translation and (correction := array.info.translation.correction):
+        raw = array.undecoded().read(whole)
+        action = "× its channel's factor, and unpacked" if isinstance(correction, ChannelFactors) else "missing if set"
+        steps.append(Step(correction.source, action, value_text(raw[()])))
     if raw.dtype.kind in "iuf":
         steps += _rules(array, raw)
     physical = array.read(cell)[()]

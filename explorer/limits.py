@@ -31,6 +31,11 @@ def cache_bytes() -> int:
     return int(setting("H5NC_CACHE_MB", min(256, _cgroup_bytes() / 8 / 2**20)) * 2**20)
 
 
+def mesh_bytes() -> int:
+    """For the searches that find places on large meshes."""
+    return int(setting("H5NC_MESH_MB", min(4096, min(_machine_bytes(), _cgroup_bytes()) / 4 / 2**20)) * 2**20)
+
+
 def read_bytes() -> int:
     """The most that one read may return. Statistics, overviews and exports stream instead."""
     return int(setting("H5NC_READ_LIMIT_MB", 0) * 2**20 or _room_for_a_read())

@@ -1,7 +1,8 @@
 """The areas of cells, as the weights of a mean (CF 7.1 and 7.2)."""
 
+import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from explorer.conventions.alignment import Aligned, Indices, spread
 from explorer.conventions.axis import unordered_bounds
 from explorer.conventions.earth.listed import ListedPlaces
 from explorer.conventions.earth.places import Places, axis_of
+from explorer.conventions.earth.sphere import blocks
 from explorer.conventions.references import find_variable, terms
 from explorer.conventions.roles import degrees_per_unit, earth_role
 from explorer.decode.array import Array
 from explorer.decode.cache import cache
+from explorer.decode.selection import as_slice
 from explorer.errors import ExplorerError
 
 _BLOCK_CELLS = 2**17
@@ -20,7 +23,7 @@ _MOST_CELLS = 2**26
 
 
 def stated_areas(array: Array) -> Aligned | None:
-    """Those that `cell_measures` names. CMIP's are usually in another file, and so not to be had."""
+    """Those that `cell_measures` names, if they are to be had."""
     name = terms(array, "cell_measures").get("area")
     found = find_variable(array, name) if name else None
     return Aligned.of(array, found) if found and found.numeric else None
@@ -73,19 +76,23 @@ def _widths(coordinate: Aligned, indices: Indices) -> np.ndarray | None:
 def _cell_areas(places: Places, indices: Indices) -> np.ndarray | None:
     indices = tuple(each if axis in places.axes else each[:1] for axis, each in enumerate(indices))
     shape = tuple(map(len, indices))
-    if places.areas(tuple(each[:1] for each in indices)) is None:
+    key = "areas", places.key, tuple(map(_key_of, indices))
+    if not places.has_areas:
         return None
     if math.prod(shape) > _MOST_CELLS:
         raise ExplorerError(f"the areas of {math.prod(shape):,} cells are over the limit of {_MOST_CELLS:,}; zoom in")
 
     def work_out() -> np.ndarray:
-        areas, axis = np.empty(shape), places.horizontal[0]
-        rows = max(1, _BLOCK_CELLS * shape[axis] // max(1, areas.size))
-        for start in range(0, shape[axis], rows):
-            block = (*[slice(None)] * axis, slice(start, start + rows))
-            found = places.areas((*indices[:axis], indices[axis][block[-1]], *indices[axis + 1 :]))
+        areas, axis = np.empty(shape), places.horizontal[-2:][0]
+        for block in blocks(shape[axis], max(1, _BLOCK_CELLS * shape[axis] // max(1, areas.size))):
+            found = places.areas((*indices[:axis], indices[axis][block], *indices[axis + 1 :]))
             assert found is not None
-            areas[block] = _usable(found)
+            areas[(*[slice(None)] * axis, as_slice(block))] = _usable(found)
         return areas
 
-    return cache.get_or_load(("areas", places.key, tuple(each.tobytes() for each in indices)), work_out)
+    return cache.get_or_load(key, work_out)
+
+
+def _key_of(cells: np.ndarray) -> Hashable:
+    run = as_slice(cells)
+    return (run.start, run.stop) if isinstance(run, slice) else hashlib.sha256(cells.tobytes()).digest()

@@ -9,7 +9,8 @@ from scipy.spatial import Delaunay
 
 import explorer
 from explorer import formats
-from explorer.conventions.earth.meshes import Polygons
+from explorer.conventions.earth.polygons import Polygons
+from explorer.conventions.earth.sphere import padded_corners
 from explorer.views import colours, typed
 from explorer.views.frame import draw
 from tests.helpers.drawing import cell, frame_of, under_cursor
@@ -103,14 +104,16 @@ def test_a_place_is_in_the_triangle_that_scipy_finds(seed, count, lon0):
         x, y = np.moveaxis(points, -1, 0)
         return lon0 + np.degrees(np.arctan(x)), np.degrees(np.arctan2(y, np.hypot(1, x)))
 
-    found = Polygons(lonlat(nodes[mesh.simplices])).holding(*lonlat(places))
+    found = Polygons(padded_corners(*lonlat(nodes[mesh.simplices]))).holding(*lonlat(places))
     np.testing.assert_array_equal(found, mesh.find_simplex(places))
 
 
 def test_a_concave_face_and_a_face_around_the_pole():
     nan = np.nan
     faces = Polygons(
-        (np.array([[0, 4, 4, 2, 0], [0, 120, 240, nan, nan]]), np.array([[0, 0, 4, 1, 4], [80, 80, 80, nan, nan]]))
+        padded_corners(
+            np.array([[0, 4, 4, 2, 0], [0, 120, 240, nan, nan]]), np.array([[0, 0, 4, 1, 4], [80, 80, 80, nan, nan]])
+        )
     )
     assert faces.holding(np.array([0.5, 3.5, 2, 2, 77]), np.array([2.5, 2.5, 0.5, 3, 89])).tolist() == [0, 0, 0, -1, 1]
 

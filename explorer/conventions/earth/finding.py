@@ -1,20 +1,30 @@
 """Chooses how a variable's cells are placed, from its coordinates, its grid mapping and its mesh."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from explorer.conventions.alignment import Aligned, matching_axes
 from explorer.conventions.coords import earth_pair
+from explorer.conventions.earth.clouds import are_observations
 from explorer.conventions.earth.grid_mapping import leaves_places_alone
+from explorer.conventions.earth.healpix import healpix_grid
 from explorer.conventions.earth.listed import ListedPlaces
 from explorer.conventions.earth.mesh_places import MeshPlaces
+from explorer.conventions.earth.numbered import NumberedGrid, NumberedPlaces
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.projected import ProjectedPlaces
+from explorer.conventions.earth.rows import GatheredGrid, ReducedGrid
 from explorer.conventions.earth.topology import Connectivity
 from explorer.conventions.references import find_variable, named, words
 from explorer.conventions.roles import MPAS_LOCATIONS, earth_role, role_of
 from explorer.decode.array import Array
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import text_attribute
+
+NUMBERED_GRIDS: dict[str, Callable[[Array], NumberedGrid]] = {
+    "healpix": healpix_grid,
+    "reduced_gaussian": ReducedGrid.of_mapping,
+}
+"""By `grid_mapping_name`. The standard name of the coordinate that numbers the cells is that, and then "_index"."""
 
 
 def find_places(array: Array, coords: Sequence[Aligned]) -> Places | None:
@@ -23,9 +33,9 @@ def find_places(array: Array, coords: Sequence[Aligned]) -> Places | None:
     pair = earth_pair([*coords, *itself])
     if places := _on_mesh(array, pair):
         return places
-    listed = pair and _listed(array, *pair)
+    listed = pair and _listed(array, *pair, coords)
     try:
-        return _projected(array, coords, listed) or listed
+        return _numbered(array, coords) or _projected(array, coords, listed) or listed
     except (CancelledError, FileChangedError):
         raise
     except ExplorerError:
@@ -34,11 +44,25 @@ def find_places(array: Array, coords: Sequence[Aligned]) -> Places | None:
         raise
 
 
-def _listed(array: Array, lon: Aligned, lat: Aligned) -> ListedPlaces:
+def _listed(array: Array, lon: Aligned, lat: Aligned, coords: Sequence[Aligned]) -> ListedPlaces:
     if lon.array.info.name.endswith(MPAS_LOCATIONS):
         faces = Connectivity.of_mpas(lon.array)
         return ListedPlaces(array, lon, lat, faces, "face" if faces else "node")
-    return ListedPlaces(array, lon, lat)
+    return ListedPlaces(array, lon, lat, may_be_cells=not are_observations(array, lon.long_axes, coords))
+
+
+def _numbered(array: Array, coords: Sequence[Aligned]) -> Places | None:
+    mapping = next(iter(named(array, "grid_mapping")), None)
+    name = text_attribute(mapping.attrs, "grid_mapping_name") if mapping else ""
+    for each in coords:
+        grid: NumberedGrid | None = None
+        if mapping and name in NUMBERED_GRIDS and text_attribute(each.array.attrs, "standard_name") == f"{name}_index":
+            grid = NUMBERED_GRIDS[name](mapping)
+        elif "compress" in each.array.attrs:
+            grid = GatheredGrid.of_list(each.array)
+        if grid:
+            return NumberedPlaces(array, each, grid)
+    return None
 
 
 def _on_mesh(array: Array, pair: tuple[Aligned, Aligned] | None) -> Places | None:

@@ -23,7 +23,7 @@ class Geometry(abc.ABC):
 
     def __init__(self, axes: tuple[int, ...], lengths: tuple[int, ...], key: Hashable, centres: Centres) -> None:
         self.axes, self.lengths = axes, lengths
-        """One axis, or those of y and x."""
+        """One axis, or those of y and x, which may follow that of the tiles."""
         self.key = key
         """Equal only for equal grids."""
         self.centres = centres
@@ -53,10 +53,21 @@ class Geometry(abc.ABC):
 
     @cached_property
     def outline(self) -> LonLat:
-        """Enough places to tell how far the grid reaches."""
+        """Enough places to tell how far the grid reaches, without stray ones."""
         lon, lat = self.sample
         known = np.isfinite(lon) & np.isfinite(lat)
-        return lon[known], lat[known]
+        lon, lat = lon[known], lat[known]
+        kept = ~_strays(lon, lat)
+        return lon[kept], lat[kept]
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether a few places lie so far from all the others that `extent` leaves them out."""
+        return len(self.outline[0]) < self._known_in_sample
+
+    @cached_property
+    def _known_in_sample(self) -> int:
+        return int(np.isfinite(self.sample[0] + self.sample[1]).sum())
 
     @cached_property
     def extent(self) -> tuple[float, float, float, float]:
@@ -91,6 +102,18 @@ class Geometry(abc.ABC):
         return 1j if turn >= 0 else -1j, 1
 
 
+def _strays(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """Up to one place in a hundred is stray, if it is five times as far from the middle as the rest, and 500 km."""
+    if len(lon) < 8:
+        return np.zeros(len(lon), bool)
+    points = on_sphere(lon, lat)
+    apart = np.linalg.norm(points - np.median(points[:: len(lon) // 1000 + 1], axis=0), axis=-1)
+    furthest = np.sort(apart)[-1 - max(1, len(lon) // 100) :]
+    # A mesh may have few cells far from its coast, but no such gap before them.
+    after_gap = furthest[1:][furthest[1:] > np.maximum(0.08, 5 * furthest[:-1])]
+    return np.asarray(apart >= after_gap.min(initial=np.inf))
+
+
 def lattice(cells: range, most: int) -> np.ndarray:
     return np.unique(np.linspace(cells[0], cells[-1], min(most, len(cells))).astype(np.int64))
 
@@ -108,6 +131,10 @@ class Rectilinear(Geometry):
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
         return self._lat.cells_at(lat), self._lon.cells_at(_wrapped(lon, self._lon, 360))
+
+    @property
+    def has_strays(self) -> bool:
+        return False
 
     @cached_property
     def extent(self) -> tuple[float, float, float, float]:

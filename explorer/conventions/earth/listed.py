@@ -1,14 +1,19 @@
 """Places that a file lists, as longitudes and latitudes."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from explorer.conventions.alignment import Aligned, Indices, spread
+from explorer.conventions.earth.clouds import Cloud, filled_if_global
 from explorer.conventions.earth.geometry import Geometry, Rectilinear
-from explorer.conventions.earth.meshes import Mesh
+from explorer.conventions.earth.meshes import Mesh, Stations, Tiles, kept_search
+from explorer.conventions.earth.numbered import NumberedCells
 from explorer.conventions.earth.places import Places, own_axes
+from explorer.conventions.earth.polygons import Polygons
+from explorer.conventions.earth.rows import ReducedGrid
 from explorer.conventions.earth.sphere import (
     EARTH_RADIUS_M,
     LonLat,
@@ -20,7 +25,7 @@ from explorer.conventions.earth.sphere import (
     step_between,
 )
 from explorer.conventions.earth.topology import Connectivity
-from explorer.conventions.references import bounds_of
+from explorer.conventions.references import bounds_of, terms
 from explorer.conventions.roles import degrees_per_unit
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
@@ -33,13 +38,23 @@ class ListedPlaces(Places):
     """Longitudes and latitudes of any shape: axes, a curvilinear grid, stations, or one point."""
 
     def __init__(
-        self, owner: Array, lon: Aligned, lat: Aligned, faces: Connectivity | None = None, on: str = ""
+        self,
+        owner: Array,
+        lon: Aligned,
+        lat: Aligned,
+        faces: Connectivity | None = None,
+        on: str = "",
+        may_be_cells: bool = False,
     ) -> None:
-        """`faces` are those of the mesh, and `on` tells whether the values are on each "face", "edge" or "node"."""
+        """`faces` are those of the mesh, and `on` tells whether the values are on each "face", "edge" or "node".
+
+        Points with neither stay dots, unless they `may_be_cells` and cover much of the globe.
+        """
         super().__init__(
             owner, (*lat.long_axes, *lon.long_axes), (lon.array, lat.array, *(faces.sources if faces else ()))
         )
         self.lon, self.lat, self._faces, self._on = lon, lat, faces, on
+        self._may_be_cells = may_be_cells
         self.separable = not set(lon.long_axes) & set(lat.long_axes)
         """Whether each has an axis of its own."""
 
@@ -60,26 +75,27 @@ class ListedPlaces(Places):
         if self.separable:
             return self._rectilinear()
         geometry = self._listed_geometry(index, signs)
-        if not (geometry.scattered and (self._on or self._has_bounds)):
+        if not geometry.scattered:
             return geometry
-        (axis,), (length,) = geometry.axes, geometry.lengths
-        every = tuple(np.arange(length) if each == axis else np.array([at]) for each, at in enumerate(index))
-
-        def bounds() -> LonLat:
-            lon, lat = (each.reshape(length, -1) for each in self._corners(every))
-            return lon, lat
-
-        faces: Callable[[], LonLat] | None = (
-            self._faces.corners if self._faces else bounds if self._has_bounds else None
-        )
-        return Mesh(axis, length, geometry.key, geometry.centres, faces, not self._faces or self._on == "face")
+        if len(self.horizontal) == 3:
+            return self._tiles(geometry, index)
+        if self._faces:
+            self._faces.check()
+            return Mesh(geometry, self._faces.polygons, self._on)
+        if self._has_bounds:
+            return self._within_bounds(geometry, lambda cells: self._corners_at(index, (cells,)))
+        if self._rows:
+            return NumberedCells(geometry, self._rows)
+        if self._on or (self._may_be_cells and "area" in terms(self.owner, "cell_measures")):
+            return Cloud(geometry)
+        return filled_if_global(geometry) if self._may_be_cells else geometry
 
     def areas(self, indices: Indices) -> np.ndarray | None:
         if self._faces and self._on in ("face", "node") and self.horizontal:
+            self._faces.check()
             cells = indices[self.horizontal[0]]
-            if self._on == "node":
-                return spread(self._faces.node_areas[cells], self.horizontal, len(indices))
-            return spread(polygon_areas(padded_corners(*self._faces.corners(cells))), self.horizontal, len(indices))
+            areas = self._faces.node_areas()[cells] if self._on == "node" else self._faces.areas(cells)
+            return spread(areas, self.horizontal, len(indices))
         if self._has_bounds:
             corners = padded_corners(*self._corners(indices))
             if corners.shape[-2] != 4:
@@ -87,14 +103,47 @@ class ListedPlaces(Places):
             # Some files give the corners row by row, not in turn. The order that encloses most is the right one.
             orders = ([0, 1, 2, 3], [0, 1, 3, 2], [0, 2, 1, 3])
             return np.asarray(np.max([polygon_areas(corners[..., order, :]) for order in orders], axis=0))
+        if self._rows:
+            return spread(self._rows.areas(indices[self.axes[0]]), self.axes, len(indices))
         if len(self.horizontal) < 2:
             return None
         here = on_sphere(*self.lonlat(indices))
         steps = []
-        for axis in self.horizontal:
+        for axis in self.horizontal[-2:]:
             behind, ahead = (on_sphere(*self.lonlat(self._moved(indices, axis, by))) for by in (-1, 1))
             steps.append(step_between(behind, here, ahead))
         return np.asarray(np.linalg.norm(np.cross(steps[0], steps[1]), axis=-1) * EARTH_RADIUS_M**2)
+
+    @cached_property
+    def _rows(self) -> ReducedGrid | None:
+        """The reduced grid whose points these are, as GRIB and IFS list them."""
+        if len(self.axes) != 1 or self.separable or not self._may_be_cells:
+            return None
+        points = self._points_at((0,) * len(self.owner.shape))
+        return self.owner.namespace.remember(("reduced grid", self.key), lambda: ReducedGrid.of_points(points))
+
+    def _within_bounds(self, points: Geometry, corners: Callable[[np.ndarray], LonLat]) -> Mesh:
+        count, key = points.lengths[0], ("polygons", points.key, *(each.array.identity for each in self._bounds))
+        return Mesh(points, lambda: kept_search(key, count, lambda: Polygons.from_corners(corners, count)))
+
+    def _tiles(self, whole: Geometry, index: Sequence[int]) -> Tiles:
+        def in_a_row(read: Callable[[Indices], LonLat], cells: np.ndarray) -> LonLat:
+            sides = [np.unique(each, return_inverse=True) for each in np.unravel_index(cells, whole.lengths)]
+            lon, lat = (each[tuple(at for _, at in sides)] for each in read(tuple(side for side, _ in sides)))
+            return lon, lat
+
+        count = math.prod(whole.lengths)
+        points = Stations((0,), (count,), (whole.key, "in a row"), lambda along: in_a_row(whole.centres, along[0]))
+        corners = partial(in_a_row, partial(self._corners_at, index))
+        cells = self._within_bounds(points, corners) if self._has_bounds else Cloud(points)
+        return Tiles(whole.axes, whole.lengths, whole.centres, cells)
+
+    def _corners_at(self, index: Sequence[int], along: Indices) -> LonLat:
+        """For all combinations of some indices along the horizontal axes, with a last axis for the corners."""
+        axes = self.horizontal
+        found = self._corners(self._indices_at(index, along))
+        lon, lat = (np.moveaxis(each, axes, range(len(axes))).reshape(*map(len, along), -1) for each in found)
+        return lon, lat
 
     def _fingerprint(self, index: Sequence[int]) -> Hashable:
         """Where each step has chunks of its own, comparing their bytes saves decoding them for every frame."""

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.conventions.alignment import Indices, spread
+from explorer.conventions.earth.clouds import Cloud
 from explorer.conventions.earth.geometry import Geometry
 from explorer.conventions.earth.meshes import Mesh
-from explorer.conventions.earth.places import Places, check_size
+from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.sphere import (
     LonLat,
     on_sphere,
-    padded_corners,
-    polygon_areas,
     to_lonlat,
 )
 from explorer.conventions.earth.topology import Connectivity
@@ -33,15 +32,13 @@ class MeshPlaces(Places):
         return lon, lat
 
     def geometry(self, index: Sequence[int]) -> Geometry | None:
-        check_size(self.lengths[0])
-        faces = self._faces.corners if self._faces else None
-        return Mesh(
-            self.axes[0], self.lengths[0], self.key, self._centres_at(index), faces, self._faces is self._elements
-        )
+        self._elements.check()
+        if not self._faces:
+            return Cloud(self._points_at(index))
+        return Mesh(self._points_at(index), self._faces.polygons, "face" if self._faces is self._elements else "edge")
 
     def areas(self, indices: Indices) -> np.ndarray | None:
         if self._faces is not self._elements:
             return None
-        return spread(
-            polygon_areas(padded_corners(*self._elements.corners(indices[self.axes[0]]))), self.axes, len(indices)
-        )
+        self._elements.check()
+        return spread(self._elements.areas(indices[self.axes[0]]), self.axes, len(indices))

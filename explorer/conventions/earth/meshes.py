@@ -1,116 +1,62 @@
-"""Cells along one axis: the faces of a mesh, its nodes or edges, and stations."""
+"""Cells along one axis: the faces of a mesh, its nodes or edges, and stations. Also the tiles of a cubed sphere."""
 
+import os
 from collections.abc import Callable, Hashable
+from typing import TypeVar
 
 import numpy as np
 
+from explorer import limits
 from explorer.conventions.alignment import Indices
-from explorer.conventions.earth.curvilinear import neighbours_of
 from explorer.conventions.earth.geometry import Centres, Geometry
-from explorer.conventions.earth.sphere import LonLat, Neighbours, dot, east_and_north, on_sphere, padded_corners
-from explorer.decode.cache import cache
+from explorer.conventions.earth.polygons import Polygons
+from explorer.conventions.earth.sphere import Neighbours, blocks, on_sphere
+from explorer.decode.cache import Cache, Sized, cache
+from explorer.errors import ExplorerError
 
-_BATCH = 2**15
-_FAN = 4
-
-
-class Polygons:
-    """Finds the polygon that holds each place, however much their sizes and shapes differ."""
-
-    def __init__(self, corners: LonLat) -> None:
-        self._corners = padded_corners(*corners)
-        centres = self._corners.mean(axis=1)
-        self._centres = Neighbours(centres)
-        self._order = self._centres.in_order
-        # A tree of boxes, in which each holds a few neighbours. A polygon bulges out of the box of its corners.
-        ordered = self._corners[self._order]
-        radii = np.linalg.norm(ordered - centres[self._order, None], axis=-1).max(axis=1, keepdims=True)
-        self._reach = 2 * float(np.median(radii)) if radii.size else 0.0
-        bulge = radii**2 + 3e-7
-        low, high = (ordered.min(axis=1) - bulge).astype(np.float32), (ordered.max(axis=1) + bulge).astype(np.float32)
-        self._levels: list[tuple[np.ndarray, np.ndarray]] = []
-        while not self._levels or len(low) > 1:
-            spare = ((0, -len(low) % _FAN if len(low) else _FAN), (0, 0))
-            low, high = (np.pad(each, spare, constant_values=np.nan).reshape(-1, _FAN, 3) for each in (low, high))
-            self._levels.insert(0, (np.moveaxis(low, 2, 0).copy(), np.moveaxis(high, 2, 0).copy()))
-            low, high = np.fmin.reduce(low, axis=1), np.fmax.reduce(high, axis=1)
-        self.nbytes = self._corners.nbytes + 2 * self._centres.nbytes
-
-    def holding(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
-        """The number of each place's polygon, or -1."""
-        shape = np.broadcast_shapes(lon.shape, lat.shape)
-        lon, lat = (np.broadcast_to(each, shape).ravel() for each in (lon, lat))
-        found = np.full(lon.size, -1)
-        for start in range(0, lon.size, _BATCH):
-            batch = slice(start, start + _BATCH)
-            found[batch] = self._batch(lon[batch], lat[batch])
-        return found.reshape(shape)
-
-    def _batch(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
-        places, (east, north) = on_sphere(lon, lat), east_and_north(lon, lat)
-        found = np.full(len(places), -1)
-
-        def test(rows: np.ndarray, polygons: np.ndarray) -> None:
-            for start in range(0, len(rows), _BATCH):
-                r, p = rows[start : start + _BATCH], polygons[start : start + _BATCH]
-                inside = _holds(self._corners[p], east[r], north[r])
-                found[r[inside]] = p[inside]
-
-        # The nearest centre is nearly always the right one.
-        nearest = self._centres.nearest(places, self._reach)
-        test(rows := np.flatnonzero(nearest >= 0), nearest[rows])
-        rows = np.flatnonzero(found < 0)
-        boxes, points = np.zeros(len(rows), np.int64), places.T.astype(np.float32)
-        for low, high in self._levels:
-            inside = np.ones((len(rows), _FAN), bool)
-            for axis in range(3):
-                at = points[axis, rows, None]
-                inside &= (low[axis][boxes] <= at) & (at <= high[axis][boxes])
-            pairs, members = np.nonzero(inside)
-            rows, boxes = rows[pairs], boxes[pairs] * _FAN + members
-        test(rows, self._order[boxes])
-        return found
+T = TypeVar("T", bound=Sized)
+_MOST_SMALL_CELLS = 2**19
+_MOST_BYTES_PER_CELL = 160
+_large_searches = Cache(limits.mesh_bytes)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_large_searches.clear)
 
 
-def _holds(corners: np.ndarray, east: np.ndarray, north: np.ndarray) -> np.ndarray:
-    """Whether a line eastward from each place crosses its polygon's sides an odd number of times.
+def kept_search(key: Hashable, cells: int, build: Callable[[], T]) -> T:
+    """What finds places among so many cells. A large one is kept apart, since it would push out all the values."""
+    return (_large_searches if cells > _MOST_SMALL_CELLS else cache).get_or_load(key, build)
 
-    Neighbours get the very same answer for the side that they share, so no place falls between them.
-    """
-    u, v = dot(corners, east[:, None]), dot(corners, north[:, None])
-    next_u, next_v = np.roll(u, -1, axis=1), np.roll(v, -1, axis=1)
-    crosses = ((v > 0) != (next_v > 0)) & ((u * next_v - next_u * v) * np.sign(next_v - v) > 0)
-    return np.asarray(np.logical_xor.reduce(crosses, axis=1))
+
+def check_size(cells: int) -> None:
+    if cells > _MOST_SMALL_CELLS and cells > (most := _large_searches.budget // _MOST_BYTES_PER_CELL):
+        raise ExplorerError(f"its mesh has {cells:,} cells, over the limit of {most:,}; H5NC_MESH_MB raises it")
+
+
+def neighbours_along(geometry: Geometry) -> Neighbours:
+    def build() -> Neighbours:
+        points = np.empty((geometry.lengths[0], 3))
+        for block in blocks(len(points)):
+            points[block] = on_sphere(*geometry.centres((block,)))
+        return Neighbours(points)
+
+    return kept_search(("neighbours", geometry.key), geometry.lengths[0], build)
 
 
 class Mesh(Geometry):
-    """`faces` gives the corners of the mesh's polygons, where they are known.
+    """Values that are `on` each "face", "node" or "edge". A place in the mesh takes the nearest node's or edge's."""
 
-    Values that are not `on_faces` lie on nodes or edges, and a place in the mesh takes the nearest one's.
-    """
-
-    def __init__(
-        self,
-        axis: int,
-        length: int,
-        key: Hashable,
-        centres: Centres,
-        faces: Callable[[], LonLat] | None,
-        on_faces: bool,
-    ) -> None:
-        super().__init__((axis,), (length,), key, centres)
-        self._faces, self._on_faces = faces, on_faces
+    def __init__(self, points: Geometry, faces: Callable[[], Polygons], on: str = "face") -> None:
+        super().__init__(points.axes, points.lengths, points.key, points.centres)
+        self._faces, self._on = faces, on
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
-        if not (faces := self._faces):
-            neighbours = neighbours_of(self, (range(self.lengths[0]),))
-            return (neighbours.nearest(on_sphere(lon, lat), neighbours.spacing()),)
-        found = cache.get_or_load(("polygons", self.key), lambda: Polygons(faces())).holding(lon, lat)
-        if self._on_faces:
-            return (found,)
-        neighbours, places, inside = neighbours_of(self, (range(self.lengths[0]),)), on_sphere(lon, lat), found >= 0
-        found[inside] = neighbours.nearest(places[inside], 2)
-        found[~inside] = neighbours.nearest(places[~inside], 1e-9)  # A node on the rim is itself in the mesh.
+        if self._on == "node":
+            return (self._faces().nearest_corner(lon, lat),)
+        found = self._faces().holding(lon, lat)
+        if self._on != "face":
+            neighbours, places, inside = neighbours_along(self), on_sphere(lon, lat), found >= 0
+            found[inside] = neighbours.nearest(places[inside], 2)
+            found[~inside] = neighbours.nearest(places[~inside], 1e-9)  # An edge on the rim is itself in the mesh.
         return (found,)
 
 
@@ -120,4 +66,16 @@ class Stations(Geometry):
     scattered = True
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
-        return (neighbours_of(self, (range(self.lengths[0]),)).nearest(on_sphere(lon, lat), 1e-6),)
+        return (neighbours_along(self).nearest(on_sphere(lon, lat), 1e-6),)
+
+
+class Tiles(Geometry):
+    """Several grids of one shape, along a first axis. `in_a_row` has all their cells along one axis."""
+
+    def __init__(self, axes: tuple[int, ...], lengths: tuple[int, ...], centres: Centres, in_a_row: Geometry) -> None:
+        super().__init__(axes, lengths, (in_a_row.key, lengths), centres)
+        self._in_a_row = in_a_row
+
+    def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
+        (found,) = self._in_a_row.locate(lon, lat)
+        return tuple(np.where(found < 0, -1, each) for each in np.unravel_index(found.clip(0), self.lengths))

@@ -2,7 +2,9 @@
 
 import abc
 import hashlib
+import math
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,16 +12,16 @@ from explorer.conventions.alignment import Aligned, Indices
 from explorer.conventions.axis import Axis
 from explorer.conventions.earth.curvilinear import Curvilinear
 from explorer.conventions.earth.geometry import Centres, Geometry, lattice
-from explorer.conventions.earth.meshes import Stations
+from explorer.conventions.earth.meshes import Stations, check_size
 from explorer.conventions.earth.sphere import (
     LonLat,
 )
 from explorer.conventions.roles import role_of
 from explorer.decode.array import Array
-from explorer.errors import ExplorerError
 from explorer.store.model import text_attribute
 
-_MOST_MESH_CELLS = 2**23
+_TILES = ("nf", "tile", "tiles", "ntile", "ntiles", "face", "nface", "panel")
+"""What models call the dimension along which the parts of a cubed sphere lie."""
 
 
 class Places(abc.ABC):
@@ -30,7 +32,7 @@ class Places(abc.ABC):
         self.axes = tuple(dict.fromkeys(axes))
         """Those along which the place can change."""
         self.horizontal = _horizontal_axes(owner, self.axes, sources)
-        """The one or two that make a map. The grid can move along the others, as a nest that follows a storm does."""
+        """Those that make a map. The grid can move along the others, as a nest that follows a storm does."""
         self.key: Hashable = tuple(each.identity for each in sources), self.axes
 
     @abc.abstractmethod
@@ -44,6 +46,10 @@ class Places(abc.ABC):
     def areas(self, indices: Indices) -> np.ndarray | None:
         """In square metres, with NaN where unknown; None for points."""
 
+    @cached_property
+    def has_areas(self) -> bool:
+        return self.areas((np.zeros(1, np.int64),) * len(self.owner.shape)) is not None
+
     @property
     def lengths(self) -> tuple[int, ...]:
         return tuple(self.owner.shape[axis] for axis in self.horizontal)
@@ -52,13 +58,16 @@ class Places(abc.ABC):
     def other_axes(self) -> tuple[int, ...]:
         return tuple(axis for axis in self.axes if axis not in self.horizontal)
 
+    def _indices_at(self, index: Sequence[int], along: Indices) -> Indices:
+        """Those `along` the horizontal axes, with one position on each of the others."""
+        axes = self.horizontal
+        return tuple(along[axes.index(axis)] if axis in axes else np.array([at]) for axis, at in enumerate(index))
+
     def _centres_at(self, index: Sequence[int]) -> Centres:
         axes = self.horizontal
 
         def centres(along: Indices) -> LonLat:
-            indices = tuple(
-                along[axes.index(axis)] if axis in axes else np.array([at]) for axis, at in enumerate(index)
-            )
+            indices = self._indices_at(index, along)
             shape = tuple(map(len, indices))
             lon, lat = (
                 np.moveaxis(np.broadcast_to(each, shape), axes, range(len(axes))).reshape([len(a) for a in along])
@@ -73,19 +82,24 @@ class Places(abc.ABC):
         sample = self._centres_at(index)(tuple(lattice(range(length), 150) for length in self.lengths))
         return hashlib.sha256(np.array(sample).tobytes()).digest()
 
+    def _key_at(self, index: Sequence[int]) -> Hashable:
+        """Most models repeat the same places at each step, and those steps then share their maps."""
+        return (self.key, self._fingerprint(index)) if self.other_axes else self.key
+
+    def _points_at(self, index: Sequence[int]) -> Geometry:
+        return Stations(self.horizontal, self.lengths, self._key_at(index), self._centres_at(index))
+
     def _listed_geometry(self, index: Sequence[int], signs: tuple[int, ...] = (1, 1)) -> Geometry:
-        centres, key = self._centres_at(index), self.key
-        if self.other_axes:
-            # Most models repeat the same places at each step, and those steps then share their maps.
-            key = key, self._fingerprint(index)
         if len(self.horizontal) == 2:
-            return Curvilinear(self.horizontal, self.lengths, key, centres, signs)
-        check_size(self.lengths[0])
-        return Stations(self.horizontal, self.lengths, key, centres)
+            return Curvilinear(self.horizontal, self.lengths, self._key_at(index), self._centres_at(index), signs)
+        check_size(math.prod(self.lengths))
+        return self._points_at(index)
 
 
 def _horizontal_axes(owner: Array, axes: tuple[int, ...], sources: Sequence[Array]) -> tuple[int, ...]:
     timeless = [axis for axis in axes if role_of(None, owner.dims[axis].name) != "t"]
+    if len(timeless) > 2 and owner.dims[timeless[-3]].name.lower() in _TILES:
+        return tuple(timeless[-3:])
     if len(axes) > 2:
         chosen = [*(axis for axis in axes if axis not in timeless), *timeless][-2:]
         return tuple(axis for axis in axes if axis in chosen)
@@ -111,8 +125,3 @@ def own_axes(y: Aligned, x: Aligned, as_degrees: bool = True) -> tuple[Axis, Axi
         return None
     up, across = (axis_of(each.array, as_degrees) for each in (y, x))
     return (up, across) if up.placed and across.placed else None
-
-
-def check_size(cells: int) -> None:
-    if cells > _MOST_MESH_CELLS:
-        raise ExplorerError(f"its mesh has {cells:,} cells, over the limit of {_MOST_MESH_CELLS:,}")

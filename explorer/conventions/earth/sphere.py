@@ -1,10 +1,17 @@
 """Places as points on the unit sphere, where the date line and the poles are nothing special."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 EARTH_RADIUS_M = 6_371_000.0
 LonLat = tuple[np.ndarray, np.ndarray]
 """In degrees, with NaN where unknown."""
+
+
+def blocks(count: int, size: int = 2**17) -> Iterator[np.ndarray]:
+    """The indices of so many cells, in runs whose places take little memory."""
+    return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def possible_lon(lon: np.ndarray) -> np.ndarray:
@@ -73,23 +80,28 @@ class Neighbours:
 
         self.points = points
         flat = points.reshape(-1, points.shape[-1])
-        known = np.flatnonzero(np.isfinite(flat).all(axis=1))
-        self._tree = KDTree(flat[known], balanced_tree=False, compact_nodes=False)
-        self._numbers = np.append(known, -1)
-        self.nbytes = 4 * points.nbytes
+        known = np.isfinite(flat[:, 0] + flat[:, 1] + flat[:, -1])
+        # Where all are known, the tree shares their memory.
+        self._numbers = None if known.all() else np.append(np.flatnonzero(known), -1)
+        held = flat if self._numbers is None else flat[known]
+        self._tree = KDTree(held, 16 if len(held) < 2**20 else 48, balanced_tree=False, compact_nodes=False)
+        self.nbytes = (2 if self._numbers is None else 4) * points.nbytes
 
     @property
     def in_order(self) -> np.ndarray:
         """The flat indices of the points, with those that are near each other side by side."""
-        return np.asarray(self._numbers[self._tree.indices])
+        return np.asarray(self._tree.indices if self._numbers is None else self._numbers[self._tree.indices])
+
+    @property
+    def sample(self) -> np.ndarray:
+        """A few thousand of the points."""
+        return np.asarray(self._tree.data[:: max(1, self._tree.n // 4000)])
 
     def nearest(self, places: np.ndarray, within: float) -> np.ndarray:
         """Flat indices, with -1 where no point is near enough."""
         found = self._tree.query(np.nan_to_num(places, nan=1e30), distance_upper_bound=within, workers=-1)[1]
-        return np.asarray(self._numbers[found])
+        return np.where(found < self._tree.n, found, -1) if self._numbers is None else self._numbers[found]
 
-    def spacing(self) -> float:
-        """The distance between neighbours, where they are furthest apart."""
-        sample = self._tree.data[:: max(1, self._tree.n // 4000)]
-        distances = self._tree.query(sample, 4)[0][:, 1:]
-        return float(distances[np.isfinite(distances)].max(initial=1e-6))
+    def distances(self, points: np.ndarray, count: int) -> np.ndarray:
+        """From each of its own points to the nearest `count` others, in order."""
+        return np.asarray(self._tree.query(points, count + 1, workers=-1)[0][:, 1:])

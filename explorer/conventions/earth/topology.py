@@ -1,16 +1,20 @@
 """Tables that give the faces or edges of a mesh as lists of its nodes: UGRID's, and MPAS's."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from explorer.conventions.alignment import floats
-from explorer.conventions.earth.sphere import LonLat, padded_corners, polygon_areas, possible_lat, possible_lon
+from explorer.conventions.earth.geometry import lattice
+from explorer.conventions.earth.meshes import check_size, kept_search
+from explorer.conventions.earth.polygons import Polygons
+from explorer.conventions.earth.sphere import LonLat, blocks, on_sphere, polygon_areas, possible_lat, possible_lon
 from explorer.conventions.references import find_variable, named
 from explorer.conventions.roles import degrees_per_unit, earth_role
 from explorer.decode.array import Array
 from explorer.decode.selection import as_slice
+from explorer.errors import ExplorerError
 from explorer.store.model import text_attribute
 
 _MOST_CORNERS = 12
@@ -59,30 +63,90 @@ class Connectivity:
     def sources(self) -> list[Array]:
         return [each for each in (self.table, self.lon, self.lat, self.counts) if each]
 
-    def nodes(self, elements: np.ndarray | None = None) -> np.ndarray:
+    @property
+    def key(self) -> Hashable:
+        return tuple(each.identity for each in self.sources), self.axis, self.first
+
+    def check(self) -> None:
+        """Raises if the table cannot be that of these nodes, as when another program has cut only the nodes."""
+        check_size(self.length)
+        self.table.namespace.remember(("sound mesh", self.key), self._check_sample)
+
+    def _check_sample(self) -> None:
+        if not (self.length and self.lon.shape == self.lat.shape and self.lon.numeric and self.lat.numeric):
+            raise ExplorerError("its mesh has no faces, or no longitude and latitude for each node")
+        elements = lattice(range(self.length), 1000)
+        # A regional mesh of MPAS marks unused corners with a node past the last.
+        if (self._stated(elements)[:, :3] > self.lon.shape[0]).any():
+            raise ExplorerError(f"{self.table.info.name} numbers nodes that are not in the file")
+        lon, lat = self.corners(elements)
+        if len(np.unique((lon + 1j * lat)[~np.isnan(lon)])) == 1:
+            raise ExplorerError("all the nodes of its mesh have the same longitude and latitude")
+
+    def nodes(self, elements: np.ndarray) -> np.ndarray:
         """A row of node numbers, from 0, for each element. An unused corner is -1."""
-        rows = slice(None) if elements is None else as_slice(elements)
-        numbers = (floats(self.table, (slice(None), rows)).T if self.axis else floats(self.table, rows)) - self.first
+        numbers = self._stated(elements)
         used = (numbers >= 0) & (numbers < self.lon.shape[0])
         if self.counts:
-            used &= np.arange(numbers.shape[1]) < floats(self.counts, rows)[:, None]
+            used &= np.arange(numbers.shape[1]) < floats(self.counts, as_slice(elements))[:, None]
         return np.where(used, numbers, -1).astype(np.int64)
 
-    def corners(self, elements: np.ndarray | None = None) -> LonLat:
+    def corners(self, elements: np.ndarray) -> LonLat:
         numbers = self.nodes(elements)
         used = numbers[numbers >= 0]
         span = slice(int(used.min()), int(used.max()) + 1) if used.size else slice(0, 0)
         at = np.where(numbers >= 0, numbers - span.start, -1)
-        lon, lat = (
-            np.append(floats(each, span) * degrees_per_unit(each.info), np.nan)[at] for each in (self.lon, self.lat)
-        )
+        lon, lat = (np.append(each, np.nan)[at] for each in self._places(span))
+        return lon, lat
+
+    def polygons(self) -> Polygons:
+        def build() -> Polygons:
+            table = np.empty((self.length, self.table.shape[1 - self.axis]), np.int32)
+            for block in blocks(self.length):
+                table[block] = self._padded(block)
+            return Polygons(self._points(), table)
+
+        return kept_search(("polygons", self.key), self.length, build)
+
+    def areas(self, elements: np.ndarray) -> np.ndarray:
+        return polygon_areas(self._points()[self._padded(elements)])
+
+    def node_areas(self) -> np.ndarray:
+        """Each face gives an equal share of its area to each of its nodes."""
+
+        def add_up() -> np.ndarray:
+            points = self._points()
+            sums = np.zeros(len(points))
+            for block in blocks(self.length):
+                numbers = self._padded(block)
+                used = numbers != np.roll(numbers, 1, axis=1)
+                shares = np.nan_to_num(polygon_areas(points[numbers])) / np.maximum(1, used.sum(axis=1))
+                np.add.at(sums, numbers[used], np.broadcast_to(shares[:, None], numbers.shape)[used])
+            return sums[:-1]
+
+        return kept_search(("node areas", self.key), self.length, add_up)
+
+    def _stated(self, elements: np.ndarray) -> np.ndarray:
+        rows = as_slice(elements)
+        return (floats(self.table, (slice(None), rows)).T if self.axis else floats(self.table, rows)) - self.first
+
+    def _padded(self, elements: np.ndarray) -> np.ndarray:
+        """Like `nodes`, with the first corner again for each that is unused or has no place."""
+        numbers = self.nodes(elements)
+        return np.where(np.isnan(self._points()[numbers, 0]), numbers[:, :1], numbers)
+
+    def _places(self, nodes: slice) -> LonLat:
+        lon, lat = (floats(each, nodes) * degrees_per_unit(each.info) for each in (self.lon, self.lat))
         known = possible_lon(lon) & possible_lat(lat)
         return np.where(known, lon, np.nan), np.where(known, lat, np.nan)
 
-    @cached_property
-    def node_areas(self) -> np.ndarray:
-        """Each face gives an equal share of its area to each of its nodes."""
-        numbers, areas = self.nodes(), np.nan_to_num(polygon_areas(padded_corners(*self.corners())))
-        used = (numbers >= 0) & (numbers != np.roll(numbers, 1, axis=1))
-        shares = np.broadcast_to((areas / np.maximum(1, used.sum(axis=1)))[:, None], numbers.shape)
-        return np.bincount(numbers[used], shares[used], self.lon.shape[0])
+    def _points(self) -> np.ndarray:
+        """The nodes on the unit sphere, and then one that is nowhere."""
+
+        def read() -> np.ndarray:
+            points = np.full((self.lon.shape[0] + 1, 3), np.nan)
+            for block in blocks(self.lon.shape[0]):
+                points[block] = on_sphere(*self._places(slice(block[0], block[-1] + 1)))
+            return points
+
+        return kept_search(("nodes", self.lon.identity, self.lat.identity), self.lon.shape[0], read)

@@ -18,3 +18,5 @@ class Assembly:
     """Its coordinates and the like, stored or computed, each under its `info.path`."""
     notes: tuple[str, ...] = ()
     """What had to be left undecoded."""
+    takes_hints: bool = False
+    """Whether communities add their implied coordinates to it, as they do to a stored variable."""

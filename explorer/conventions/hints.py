@@ -82,6 +82,8 @@ class Hints:
     errors: str | None = None
     companions: tuple[str, ...] = ()
     """Other signals to draw with it."""
+    sweeps: Callable[[], dict[str, float]] | None = None
+    """Lists the variables that are the sweeps of a radar's volume with it, and their fixed angles."""
     palette: str | None = None
     colour_axis: int | None = None
     characters: bool = False

@@ -124,9 +124,9 @@ class Meaning:
 
     def geometry_at(self, index: Sequence[int] = ()) -> Geometry | None:
         """The grid of a map at these positions of the sliders. If there can be none, `notes` tells why."""
-        if not (self.places and self._first_geometry and self.places.other_axes and index):
+        places = self.places
+        if not (places and self._first_geometry and index and (step := places.step_at(index))):
             return self._first_geometry
-        places, step = self.places, tuple(index[axis] for axis in self.places.other_axes)
 
         def build() -> Geometry:
             geometry = places.geometry(index)

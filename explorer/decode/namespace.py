@@ -19,6 +19,8 @@ class Namespace:
     def __init__(self, variables: Iterable[Provider], attrs: Attributes, formula: str = "") -> None:
         self.variables = {each.info.path: each for each in variables}
         self.attrs, self.formula = attrs, formula
+        self.takes_hints = False
+        """Whether its variables are still in a community's terms, and not yet in CF's."""
         self._remembered: dict[Hashable, Any] = {}
 
     def chunks(self, path: str) -> Provider:

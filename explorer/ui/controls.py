@@ -12,7 +12,7 @@ from explorer.job import Job
 from explorer.store.model import VariableInfo, parent
 from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
-from explorer.ui.messages import Button, Choice, Control, DragMode, Switch, Tools, ViewFields
+from explorer.ui.messages import Button, Choice, Control, DragMode, Slider, Switch, Tools, ViewFields
 from explorer.views.code import local_target
 from explorer.views.colours import COLOUR_MAPS, has_categories
 from explorer.views.kinds import kind_of
@@ -20,6 +20,7 @@ from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.projection import Projection
 from explorer.views.request import Request
+from explorer.views.sweeps import SweepSlider
 from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, SCALES, View, json_value
 
 _MOST_SIBLINGS = 200
@@ -107,15 +108,22 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
         "main": _main_controls(request, picture, view, response.kinds),
         "more": _more_controls(request, picture, view, neighbours),
         "computes": scene.plottable and bool(scene.shape),
-        "sliders": [
-            {"axis": axis, "name": scene.axes[axis].name, "length": scene.shape[axis]} for axis in request.slider_axes
-        ],
+        "sliders": _sliders(request, response.sweeps),
         "drag": drag,
         "figures": figures,
         "formats": [each.name for each in FORMATS],
         "local": bool(local_target(scene.array.snapshot.source)),
         "follow": following if may_grow else None,
     }
+
+
+def _sliders(request: Request, sweeps: SweepSlider | None) -> list[Slider]:
+    """That over sweeps counts as one more axis."""
+    axes = request.scene.axes
+    found = [Slider(axis=axis, name=axes[axis].name, length=axes[axis].length) for axis in request.slider_axes]
+    if sweeps:
+        found.append(Slider(axis=len(axes), name=sweeps.name, length=len(sweeps.angles), over_sweeps=True))
+    return found
 
 
 def _main_controls(request: Request, picture: Picture | None, view: View, kinds: list[str]) -> list[Control]:

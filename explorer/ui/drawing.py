@@ -10,6 +10,7 @@ from explorer.api.formulas import is_formula
 from explorer.conventions.assembled import has_values, notes_on
 from explorer.conventions.communities.nexus import default_signal
 from explorer.conventions.main_variable import main_variable
+from explorer.decode.array import Array
 from explorer.decode.device import Device
 from explorer.diagnose.keras_files import ModelSummary, model_summary
 from explorer.errors import ExplorerError, FileChangedError, FormulaError, NodeNotFoundError
@@ -17,12 +18,13 @@ from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
 from explorer.views.anchors import anchors_of
-from explorer.views.fitting import carried_over, suitable_kinds, with_gained_axes
+from explorer.views.fitting import carried_over, fit, suitable_kinds, with_gained_axes
 from explorer.views.frame import Frame, draw, draw_first
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.picture import Drawn, Picture
 from explorer.views.request import Request
 from explorer.views.scene import Scene
+from explorer.views.sweeps import SweepSlider
 from explorer.views.view import View
 from explorer.views.workspace import OwnCurve
 
@@ -48,6 +50,8 @@ class Response:
     """The kinds of view that suit the variable."""
     positions: list[str] = field(default_factory=list)
     """For each axis, the coordinate at its slider."""
+    sweeps: SweepSlider | None = None
+    """A further slider, after those of the axes."""
     titles: list[str] = field(default_factory=list)
     """In a comparison, what each picture shows."""
     anchors: dict[str, object] = field(default_factory=dict)
@@ -71,6 +75,7 @@ class Response:
             view=view,
             kinds=list(suitable_kinds(scene)),
             positions=positions,
+            sweeps=SweepSlider.of(frame.request),
             titles=frame.titles,
             anchors={} if view.at else anchors_of(frame.request, positions),
             partial=partial,
@@ -208,6 +213,8 @@ def _at_last_frame(request: Request) -> Request:
 def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job) -> None:
     """Draws the next frames in the direction of travel, which leaves their values and captions in the cache."""
     index, shape = request.view.index, request.scene.shape
+    if sweeps := SweepSlider.of(request):
+        _draw_next_sweeps(request, sweeps, job)
     if request.view.reduce or not (free := request.free_axes):
         return
     moved = stepped_from and len(stepped_from) == len(index) and stepped_from != index
@@ -218,3 +225,14 @@ def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job)
         ahead = tuple(((index + count * step) % shape).tolist())
         frame = draw(dataclasses.replace(request, view=dataclasses.replace(request.view, index=ahead), job=job))
         Response().with_frame(frame)
+
+
+def _draw_next_sweeps(request: Request, sweeps: SweepSlider, job: Job) -> None:
+    """Each sweep lies differently on the screen, so it is its placement that is worth having ready."""
+    ours = request.scene.array
+    for step in (1, 2, -1) if not request.other else ():
+        view = request.view.changed(**sweeps.fields_at(request.view, (sweeps.position + step) % len(sweeps.angles)))
+        scene = request.scene
+        if view.path and view.path != request.view.path:
+            scene = Scene.of(Array.at(ours.snapshot, view.path, ours.raw, ours.device))
+        Response().with_frame(draw(dataclasses.replace(request, scene=scene, view=fit(view, scene)[0], job=job)))

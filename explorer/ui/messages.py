@@ -478,6 +478,7 @@ class Slider(TypedDict):
     axis: int
     name: str
     length: int
+    over_sweeps: NotRequired[bool]
 
 
 class Tools(TypedDict, total=False):

@@ -93,6 +93,13 @@ class Pane(param.Parameterized):
             self.change(fields)
 
     def step(self, axis: int, position: int) -> None:
+        """The slider over a radar's sweeps comes after the last axis."""
+        if (sweeps := self.response.sweeps) and axis == len(self.view.index):
+            with self.worker.lock:
+                chosen = self._chosen
+                self.change(sweeps.fields_at(self.view, position))
+                self._chosen = chosen
+            return
         self.change({"index": [position if number == axis else at for number, at in enumerate(self.view.index)]})
 
     def set_curves(self, curves: tuple[OwnCurve, ...]) -> None:

@@ -25,7 +25,7 @@ _MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
 def frame(response: Response, view: View, file_name: str) -> messages.Frame:
     """All that changes with every step."""
     assert response.frame
-    drawn, panes = response.frame.drawn, response.frame.panes
+    drawn, panes, sweeps = response.frame.drawn, response.frame.panes, response.sweeps
     axes = file_name, view.path, *(getattr(view, name) for name in _AXIS_FIELDS)
     return {
         "problem": response.problem,
@@ -34,8 +34,8 @@ def frame(response: Response, view: View, file_name: str) -> messages.Frame:
         "titles": response.titles,
         "layout": repr(axes),
         "zoom": view.zoom,
-        "index": view.index,
-        "positions": response.positions,
+        "index": (*view.index, sweeps.position) if sweeps else view.index,
+        "positions": [*response.positions, sweeps.text] if sweeps else response.positions,
         "partial": response.partial,
         "legend": drawn.legend if isinstance(drawn, Picture) else [],
         "notes": list(dict.fromkeys(note for each in panes for note in each.drawn.notes)),

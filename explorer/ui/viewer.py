@@ -98,7 +98,11 @@ class ArrayViewer(Component[messages.ViewerState]):
         self.pane.step(axis, position)
 
     def on_jump(self, axis: int, text: str) -> None:
-        along = self._shown_frame().request.scene.axes[axis]
+        axes, sweeps = self._shown_frame().request.scene.axes, self.pane.response.sweeps
+        if sweeps and axis == len(axes):
+            self.pane.step(axis, sweeps.nearest(text))
+            return
+        along = axes[axis]
         self.pane.worker.submit(
             "jump", lambda job: typed.cell(along, text), functools.partial(self.pane.step, axis), self.tell
         )

@@ -15,6 +15,8 @@ class Capabilities:
     """It draws a `Picture`, which can be zoomed, saved as a figure and set beside another."""
     project: bool = False
     """It places cells by longitude and latitude, and not by the coordinates of their dimensions."""
+    cut_sweeps: bool = False
+    """It places a radar's gates in the vertical plane that its antenna scans."""
     scale_values: bool = False
     """Its values can go on a linear, log or symlog scale."""
     map_colours: bool = False

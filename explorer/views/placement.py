@@ -24,6 +24,7 @@ from explorer.views.view import Rectangle, View
 _MOST_PIXELS = 3_000_000
 _MOST_BINS = 6_000_000
 _TICK_PX = (90, 55)
+_HIGHEST_SECTION_KM = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,15 +212,11 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
     find = _dot_finder(geometry, projection, area, width, height) if geometry.scattered else on_grid
     found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
     request.job.check()
-    factors = _factors(found, geometry.lengths, _needs_every_cell(view))
-    picks, lookup = {}, np.zeros((1, 1), np.int64)
-    for axis, cells, factor, length in zip(geometry.axes, found, factors, geometry.lengths, strict=True):
-        picks[axis], bins = covering(cells, factor, length)
-        lookup = np.where((lookup < 0) | (cells < 0), -1, lookup * -(-len(picks[axis]) // factor) + bins)
+    picks, factors, lookup = _bins_of(request, geometry.axes, found)
     marks = [ticks.degrees(*area[:2], width / _TICK_PX[0], "WE"), ticks.degrees(*area[2:], height / _TICK_PX[1], "SN")]
     return Placement(
         picks,
-        dict(zip(geometry.axes, factors, strict=True)),
+        factors,
         area,
         home,
         Ruler("longitude", *area[:2], marks[0]) if projection.flat else Ruler("", *area[:2], []),
@@ -229,6 +226,56 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
         lookup,
         projection=projection,
     )
+
+
+def in_section(request: Request) -> Placement:
+    """A radar's RHI, with the distance along the ground and the altitude in kilometres."""
+    sweep, places, view = request.sweep, request.scene.places, request.view
+    assert sweep and places
+
+    def find(across: np.ndarray, up: np.ndarray) -> Indices:
+        return sweep.in_section(1000 * across, 1000 * up)
+
+    def build() -> Placement:
+        x, y = (each / 1000 for each in sweep.section(sweep.edges[[0, -1]]))
+        # Beams run on into space, far above any echo.
+        top = min(np.nanmax(y), np.nanmin(y) + _HIGHEST_SECTION_KM)
+        home = float(np.nanmin(x)), float(np.nanmax(x)), float(np.nanmin(y)), float(top)
+        area = view.zoom or home
+        aspect = (area[1] - area[0]) / (area[3] - area[2])
+        kept = aspect if 1 / 3 <= aspect <= 3 else None
+        width, height, columns, rows = _room(request, kept)
+        found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
+        picks, factors, lookup = _bins_of(request, request.shown, found)
+        return Placement(
+            picks,
+            factors,
+            area,
+            home,
+            Ruler("distance from the radar (km)", *area[:2], ticks.linear(*area[:2], width / _TICK_PX[0])),
+            Ruler("altitude (km)", *area[2:], ticks.linear(*area[2:], height / _TICK_PX[1])),
+            kept,
+            lambda across, up: dict(zip(request.shown, find(across, up), strict=True)),
+            lookup,
+        )
+
+    key = "section", places.key, sweep.rays, view.zoom, _needs_every_cell(view), request.size, request.density
+    return cache.get_or_load(key, build)
+
+
+def _bins_of(
+    request: Request, axes: tuple[int, ...], found: Indices
+) -> tuple[dict[int, Pick], dict[int, int], np.ndarray]:
+    """From the cell under each pixel: the cells to read, how many make a bin, and each pixel's bin."""
+    spans = [request.cells_along(axis) for axis in axes]  # No bin may take in the rays of another sweep.
+    found = tuple(cells - span.start if span.start else cells for cells, span in zip(found, spans, strict=True))
+    factors = _factors(found, tuple(map(len, spans)), _needs_every_cell(request.view))
+    picks, lookup = dict[int, Pick](), np.zeros((1, 1), np.int64)
+    for axis, cells, factor, span in zip(axes, found, factors, spans, strict=True):
+        pick, bins = covering(cells, factor, len(span))
+        picks[axis] = span[pick.start : pick.stop] if isinstance(pick, range) else pick + span.start
+        lookup = np.where((lookup < 0) | (cells < 0), -1, lookup * -(-len(pick) // factor) + bins)
+    return picks, dict(zip(axes, factors, strict=True)), lookup
 
 
 def _dot_finder(

@@ -13,6 +13,7 @@ import numpy as np
 from explorer.conventions.alignment import Indices
 from explorer.conventions.axis import Axis
 from explorer.conventions.earth.geometry import Geometry, Rectilinear
+from explorer.conventions.earth.sweeps import SweepPlaces
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, as_array
 from explorer.job import Job
@@ -75,7 +76,7 @@ def in_view(request: Request, drawn: Drawn) -> Region:
     (x0, x1), (y0, y1) = (sorted((ruler.start, ruler.end)) for ruler in (drawn.x, drawn.y))
     geometry, projection = request.geometry, drawn.projection
     if not request.view.zoom and not (geometry and projection and _needs_a_search(geometry, projection)):
-        return Region({axis: range(request.scene.shape[axis]) for axis in request.shown})
+        return Region({axis: request.cells_along(axis) for axis in request.shown})
     return _within(request, drawn, (x0, x1, y0, y1), partly=True)
 
 
@@ -93,6 +94,8 @@ def _needs_a_search(geometry: Geometry, projection: Projection) -> bool:
 
 
 def _within(request: Request, picture: Picture, area: Rectangle, partly: bool) -> Region:
+    if request.can.cut_sweeps:
+        return _in_section(request, area)
     geometry, projection = request.geometry, picture.projection
     if not (geometry and projection):
         sides = {"both": (area[2:], area[:2]), "width": (area[:2],), "height": (area[2:],)}[picture.free]
@@ -102,6 +105,25 @@ def _within(request: Request, picture: Picture, area: Rectangle, partly: bool) -
     if projection.flat and isinstance(geometry, Rectilinear):
         return cache.get_or_load(key, lambda: _on_lon_and_lat(geometry, projection, area, partly))
     return cache.get_or_load(key, lambda: _Search(geometry, projection, area, request.job).region(partly, key))
+
+
+def _in_section(request: Request, area: Rectangle) -> Region:
+    """The gates of an RHI whose centres are in the area, or that lie under its middle."""
+    sweep, places = request.sweep, request.scene.places
+    assert sweep and isinstance(places, SweepPlaces)
+    area = (1000 * area[0], 1000 * area[1], 1000 * area[2], 1000 * area[3])
+    x, y = sweep.section(places.ranges)
+    inside = (x >= area[0]) & (x <= area[1]) & (y >= area[2]) & (y <= area[3])
+    ray, gate = sweep.in_section(np.mean(area[:2], keepdims=True), np.mean(area[2:], keepdims=True))
+    inside[ray[ray >= 0] - sweep.rays.start, gate[ray >= 0]] = True
+    rows, columns = np.flatnonzero(inside.any(axis=1)) + sweep.rays.start, np.flatnonzero(inside.any(axis=0))
+    picks = {places.ray_axis: _as_pick(rows), places.gate_axis: _as_pick(columns)}
+    return Region(picks, _runs(inside, sweep.rays.start), key=(places.key, sweep.rays, area))
+
+
+def _runs(inside: np.ndarray, top: int) -> np.ndarray:
+    rows, ends = np.nonzero(np.diff(inside, axis=1, prepend=False, append=False))
+    return np.stack([rows[::2] + top, ends[::2], ends[1::2]], axis=1)
 
 
 def _along_axis(axis: Axis, low: float, high: float, partly: bool) -> range:
@@ -161,8 +183,7 @@ class _Search:
             here = (touched[0] >= top) & (touched[0] < top + len(strip)) & partly
             strip[touched[0][here] - top, touched[1][here]] = True
             used |= strip.any(axis=0)
-            rows, ends = np.nonzero(np.diff(strip, axis=1, prepend=False, append=False))
-            runs.append(np.stack([rows[::2] + top, ends[::2], ends[1::2]], axis=1))
+            runs.append(_runs(strip, top))
         every = np.concatenate(runs)
         cells = dict(zip(axes, (np.unique(every[:, 0]), np.flatnonzero(used)), strict=True))
         picks = {axis: _as_pick(each) for axis, each in cells.items()}

@@ -12,6 +12,7 @@ from explorer.compute.binning import Binned, bin_selection
 from explorer.conventions.alignment import Aligned
 from explorer.conventions.assembled import array_of
 from explorer.conventions.earth.geometry import Geometry, Window
+from explorer.conventions.earth.sweeps import Sweep, SweepPlaces
 from explorer.conventions.same_grid import same_axis
 from explorer.conventions.units import with_units
 from explorer.decode.array import Array
@@ -52,6 +53,13 @@ class Request:
         """The grid of the map, where it is at the sliders' positions."""
         whole = self.scene.geometry and self.scene.geometry_at(self.view.index)
         return Window(whole, self.window) if whole and self.window and self.window.keys() & whole.axes else whole
+
+    @property
+    def sweep(self) -> Sweep | None:
+        """The radar's sweep that a map or a section shows: the one with the ray that the view's index gives."""
+        if not ((self.can.project or self.can.cut_sweeps) and isinstance(places := self.scene.places, SweepPlaces)):
+            return None
+        return places.sweep_at(self.view.index, "ppi" if self.can.project else "rhi")
 
     @property
     def shown(self) -> tuple[int, ...]:
@@ -97,7 +105,10 @@ class Request:
         return sorted(self.scene.long_axes, key=lambda axis: (axis in self.shown, not self.scene.is_time(axis)))
 
     def cells_along(self, axis: int) -> range:
-        return (self.window or {}).get(axis, range(self.scene.shape[axis]))
+        cells = (self.window or {}).get(axis, range(self.scene.shape[axis]))
+        if axis == self.view.y and (sweep := self.sweep):
+            return range(max(cells.start, sweep.rays.start), min(cells.stop, sweep.rays.stop))
+        return cells
 
     @property
     def is_derived(self) -> bool:
@@ -197,6 +208,8 @@ class Request:
         """Where the sliders are."""
         view, axes = self.view, self.scene.axes
         parts = [f"{axes[axis].name} {self.positions[axis]}" for axis in self.slider_axes]
+        if sweep := self.sweep:
+            parts.append(f"{'elevation' if sweep.mode == 'ppi' else 'azimuth'} {sweep.angle:z.1f}°")
         if view.reduce:
             weighted = "area-weighted " if view.reduction in ("mean", "std") and self.area_weights(view.reduce) else ""
             over = " and ".join(map(self._reduced_text, view.reduce))

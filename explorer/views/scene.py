@@ -1,5 +1,7 @@
 """What a variable means, with the words and the parts that a view of it needs."""
 
+from functools import cached_property
+
 from explorer.compute.derived import parts_of
 from explorer.conventions.earth.geometry import Geometry
 from explorer.conventions.meaning import Chosen, Meaning
@@ -31,6 +33,11 @@ class Scene(Meaning):
     @property
     def label(self) -> str:
         return with_units(self.title if len(self.title) <= 32 else self.array.info.name, self.units)
+
+    @cached_property
+    def volume(self) -> dict[str, float]:
+        """The variables that are the sweeps of a radar's volume with this one, and their fixed angles."""
+        return self.hints.sweeps() if self.hints.sweeps else {}
 
     def is_time(self, axis: int) -> bool:
         """A dimension that can grow counts as time, unless it measures something else."""

@@ -2,15 +2,15 @@
 
 import copy
 
-from explorer.conventions.communities import argo, images, matlab, nexus, swaths, wrf
+from explorer.conventions.communities import argo, cfradial, hdf_eos, images, matlab, nexus, odim, swaths, wrf
 from explorer.conventions.hints import Hints, MetadataError
 from explorer.decode.array import Array
 from explorer.decode.namespace import Namespace
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
-_COMMUNITIES = (argo, images, matlab, nexus, swaths, wrf)
+_COMMUNITIES = (argo, cfradial, hdf_eos, images, matlab, nexus, odim, swaths, wrf)
 """Each has `applies(array)` and `refine(array, hints)`."""
-MAIN_VARIABLES = (nexus.default_signal,)
+MAIN_VARIABLES = (nexus.default_signal, odim.main_variable, swaths.main_variable)
 """Each takes a snapshot and a group, and gives the path to open on, or None if the file is not of its kind."""
 
 
@@ -29,7 +29,7 @@ def hints_for(array: Array) -> Hints:
             hints.notes.append(str(error))
         except (ExplorerError, ValueError, TypeError, IndexError):
             continue  # Wrong metadata costs the hints, never the picture.
-    if isinstance(array.namespace, Namespace):
+    if isinstance(array.namespace, Namespace) and not array.namespace.takes_hints:
         # A computed variable has brought along all that was implied for its input.
-        hints.implied, hints.attrs, hints.notes = [], {}, []
+        hints.implied, hints.attrs, hints.notes, hints.sweeps = [], {}, [], None
     return hints

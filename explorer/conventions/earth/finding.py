@@ -13,6 +13,7 @@ from explorer.conventions.earth.numbered import NumberedGrid, NumberedPlaces
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.projected import ProjectedPlaces
 from explorer.conventions.earth.rows import GatheredGrid, ReducedGrid
+from explorer.conventions.earth.sweeps import SweepPlaces
 from explorer.conventions.earth.topology import Connectivity
 from explorer.conventions.references import find_variable, named, words
 from explorer.conventions.roles import MPAS_LOCATIONS, earth_role, role_of
@@ -29,6 +30,8 @@ NUMBERED_GRIDS: dict[str, Callable[[Array], NumberedGrid]] = {
 
 def find_places(array: Array, coords: Sequence[Aligned]) -> Places | None:
     """None if the file does not say. It raises if the file says it in a way that cannot be used."""
+    if sweeps := SweepPlaces.of(array, coords):
+        return sweeps
     itself = [Aligned(array, tuple(range(len(array.shape))))] if coords and earth_role(array.info) else []
     pair = earth_pair([*coords, *itself])
     if places := _on_mesh(array, pair):

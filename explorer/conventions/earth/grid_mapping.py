@@ -183,6 +183,19 @@ def leaves_places_alone(mapping: Array) -> bool:
     return not (shifted or name.startswith("rotated"))
 
 
+def projected_corners(attrs: Attributes, places: np.ndarray) -> np.ndarray:
+    """Rows of longitude and latitude as rows of x and y in metres, for a mapping that is known to be one of CF's."""
+    import pyproj
+
+    stated = _Parameters(attrs)
+    try:
+        project = pyproj.Proj(_DEFINITIONS[attrs["grid_mapping_name"]](stated) | _figure_of_earth(stated))
+    except pyproj.exceptions.ProjError:
+        raise ExplorerError("PROJ refuses its parameters") from None
+    origin = [stated.number(f"false_{side}ing", default=0) for side in ("east", "north")]
+    return np.stack(project(*places.T), axis=-1) + origin
+
+
 class GridMapping:
     """Turns a grid's x and y, in their own units, into longitudes and latitudes on the mapping's datum, and back."""
 

@@ -63,6 +63,10 @@ class Places(abc.ABC):
         axes = self.horizontal
         return tuple(along[axes.index(axis)] if axis in axes else np.array([at]) for axis, at in enumerate(index))
 
+    def step_at(self, index: Sequence[int]) -> tuple[int, ...]:
+        """What tells the grid at these positions from the others. It is empty if there is only one."""
+        return tuple(index[axis] for axis in self.other_axes)
+
     def _centres_at(self, index: Sequence[int]) -> Centres:
         axes = self.horizontal
 

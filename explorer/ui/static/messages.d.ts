@@ -417,6 +417,7 @@ export interface Slider {
   axis: number;
   name: string;
   length: number;
+  over_sweeps?: boolean;
 }
 
 /** All that stays the same from step to step. */

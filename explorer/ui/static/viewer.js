@@ -157,7 +157,9 @@ class Viewer {
     fill(this.moreControls, groups);
     this.moreMenu.hidden = !more.length;
     this.showDragModes(drag, drag.includes(this.main.mode) ? this.main.mode : "pan");
-    this.sliders.arrange(sliders, `${formula} ${about}`);
+    // The slider over a radar's sweeps steps from one variable to the next, and must not be rebuilt for each.
+    const overSweeps = sliders.some((slider) => slider.over_sweeps);
+    this.sliders.arrange(sliders, overSweeps ? title : `${formula} ${about}`);
     // As a partial frame, it does not count as the answer to a step.
     this.sliders.show({ ...frame, partial: true });
   }

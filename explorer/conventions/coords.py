@@ -4,13 +4,12 @@ It reads metadata only.
 """
 
 import functools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from explorer.conventions.alignment import Aligned, floats, matching_axes
-from explorer.conventions.communities import hints_for
 from explorer.conventions.hints import Hints
 from explorer.conventions.references import named, variable_at
 from explorer.conventions.roles import earth_role, role_of
@@ -89,21 +88,6 @@ def _aligned(array: Array, other: Array, hints: Hints) -> Aligned | None:
     if axes is not None and other.shape == tuple(array.shape[axis] for axis in axes):
         return Aligned(other, axes)
     return Aligned.of(array, other)
-
-
-def coords_of_each(arrays: Iterable[Array]) -> Iterator[Coords]:
-    """Large groups hold many variables on one grid, whose coordinates are then looked for once."""
-    known: dict[Hashable, tuple[Coords, set[str]]] = {}
-    for array in arrays:
-        stated = [(name, str(array.attrs[name])) for name in ("coordinates", "mesh", "location") if name in array.attrs]
-        key = parent(array.path), array.dims, array.shape, *stated
-        coords, paths = known.get(key, (None, set()))
-        # A variable is not among its own coordinates, so one that is a coordinate cannot answer for the others.
-        if not coords or array.path in paths:
-            coords = Coords.of(array, hints_for(array))
-            if not (earth_role(array.info) or any(dim.scale == array.path for dim in array.dims)):
-                known.setdefault(key, (coords, {each.array.path for each in coords.every}))
-        yield coords
 
 
 def fits_axis(coordinate: Array, length: int) -> bool:

@@ -1,7 +1,7 @@
 """The one place to ask what a variable means. Maps, readouts, weights, series and exports all come here."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -18,6 +18,7 @@ from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.sphere import LonLat
 from explorer.conventions.flags import Flags
 from explorer.conventions.references import absent
+from explorer.conventions.roles import earth_role
 from explorer.conventions.supplement import as_in_file, supplemented
 from explorer.conventions.units import units_of
 from explorer.conventions.vertical import Vertical, find_vertical
@@ -25,6 +26,7 @@ from explorer.decode.array import Array
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, Selection, as_array
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.store.model import parent
 
 Chosen = tuple[tuple[int, str], ...]
 """Axes, each with the path of the variable that a user chose as its coordinate, or "" for its index."""
@@ -180,6 +182,21 @@ class Meaning:
             self.notes.append(f"{name} is shown by index: {path} is not a variable of its length, {length}")
         key = ("axis", name, length, coordinate and coordinate.path)
         return self.array.namespace.remember(key, lambda: Axis(name, length, coordinate))
+
+
+def coords_of_each(arrays: Iterable[Array]) -> Iterator[Coords]:
+    """Large groups hold many variables on one grid, whose coordinates are then looked for once."""
+    known: dict[Hashable, tuple[Coords, set[str]]] = {}
+    for array in arrays:
+        stated = [(name, str(array.attrs[name])) for name in ("coordinates", "mesh", "location") if name in array.attrs]
+        key = parent(array.path), array.dims, array.shape, *stated
+        coords, paths = known.get(key, (None, set()))
+        # A variable is not among its own coordinates, so one that is a coordinate cannot answer for the others.
+        if not coords or array.path in paths:
+            coords = Coords.of(array, hints_for(array))
+            if not (earth_role(array.info) or any(dim.scale == array.path for dim in array.dims)):
+                known.setdefault(key, (coords, {each.array.path for each in coords.every}))
+        yield coords
 
 
 def _indices(selection: Selection) -> Indices:

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from explorer.conventions.coords import coords_of_each, earth_pair, is_identifier
+from explorer.conventions.coords import earth_pair, is_identifier
 from explorer.conventions.flags import Flags
-from explorer.conventions.meaning import Chosen, Meaning
+from explorer.conventions.meaning import Chosen, Meaning, coords_of_each
 from explorer.conventions.references import bounds_of, named, referring_attributes, variable_at
 from explorer.conventions.roles import earth_role
 from explorer.conventions.same_grid import Match, same_bounds, same_grid

@@ -9,7 +9,7 @@ import xarray as xr
 
 from explorer.api.to_xarray.datasets import Builder, Handles
 from explorer.api.to_xarray.decoding import Decoding
-from explorer.conventions.coords import coords_of_each
+from explorer.conventions.meaning import coords_of_each
 from explorer.decode.array import Array, Errors
 from explorer.decode.device import Device
 from explorer.errors import DamagedDataError

@@ -1,5 +1,6 @@
 """Joins the steps of a formula into one program, which reads each input once and works on cache-sized pieces."""
 
+import functools
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -7,19 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.compute.operations import Cells, apply
-from explorer.conventions.alignment import spread
-from explorer.decode import tiles
+from explorer.compute.operations import Cells, apply, is_portable
+from explorer.decode import tasks, tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded
-from explorer.decode.blockwise import BlockwiseChunks, Pending, begin_read, offsets_of, undescribed
+from explorer.decode.blockwise import BlockwiseChunks, offsets_of, raw_task, undescribed
 from explorer.decode.computed import computed_info
+from explorer.decode.gpu.exactness import is_exact_on_card
+from explorer.decode.masks import any_set, filled
+from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Pick, Selection
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import Attributes, Box, Dimension
 
-_PIECE_CELLS = 2**17
+_PIECE_CELLS, _PIECE_CELLS_ON_CARD = 2**17, 2**23
 _MOST_CHUNK_CELLS = 2**23
 
 
@@ -38,6 +41,84 @@ class Input:
     dims: tuple[str, ...]
 
 
+class _Coding(NamedTuple):
+    """What a block needs to know of an input, whose raw values it is given."""
+
+    label: str
+    axes: tuple[int, ...]
+    """Where its axes lie among the result's."""
+    recipe: Recipe
+    is_mask: bool
+
+    def spread(self, values: Any, rank: int) -> Any:
+        """With the result's axes, and a length of one along those that it lacks."""
+        lengths = dict(zip(self.axes, values.shape, strict=True))
+        ordered = values.transpose(*np.argsort(self.axes).tolist()) if len(self.axes) > 1 else values
+        return ordered.reshape([lengths.get(axis, 1) for axis in range(rank)])
+
+    def cells(self, raw: Any, damaged: Any = None) -> Cells:
+        recipe, missing = self.recipe, None
+        values = recipe.native(raw if isinstance(raw, np.ndarray) else np.ascontiguousarray(raw, like=raw))
+        if recipe.packed or not values.size:
+            raw, values = values, np.empty_like(values, recipe.dtype, "C")
+            if values.size:
+                recipe.apply(raw, values)
+        elif recipe.rules:
+            missing = recipe.screen(values)[0]
+        if damaged is not None:
+            missing = damaged if missing is None else missing | damaged
+        if recipe.needs_mask:
+            missing = np.zeros_like(values, bool) if missing is None else missing
+        elif missing is not None:  # The result marks damage by itself, so any number will do for an integer.
+            values, missing = filled(values, missing, np.nan if values.dtype.kind in "fc" else 0), None
+        return Cells(values > 0 if self.is_mask else values, missing)
+
+
+@dataclass(frozen=True, eq=False)
+class _Compiled:
+    """A program with no files in it. It takes NumPy arrays, and CuPy's too if each of its steps is portable."""
+
+    steps: tuple[Step | Cells | _Coding, ...]
+    """Each is an operation, a number, or the next of the inputs."""
+    result: int
+
+    def every_step(self, inputs: list[Cells]) -> list[Cells]:
+        found, remaining = list[Cells](), iter(inputs)
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                if isinstance(step, Step):
+                    values, missing = apply(step.operation, [found[each] for each in step.operands])
+                    found.append(Cells(np.asarray(values) if np.isscalar(values) else values, missing))
+                else:
+                    found.append(step if isinstance(step, Cells) else next(remaining))
+        return found
+
+    def block(self, shape: tuple[int, ...], dtype: np.dtype, marker: Any, *given: Decoded) -> Decoded:
+        inputs, all_damaged, damage = [], None, list[Damage]()
+        for coding, found in zip((each for each in self.steps if isinstance(each, _Coding)), given, strict=True):
+            damaged = None if found.cells is None else coding.spread(found.cells, len(shape))
+            inputs.append((coding, coding.spread(found.values, len(shape)), damaged))
+            if damaged is not None:
+                cells = np.broadcast_to(damaged, shape)
+                all_damaged = cells.copy() if all_damaged is None else all_damaged | cells
+                damage += (Damage(each.chunk, f"{each.reason} (in {coding.label})") for each in found.damage)
+        out = np.empty(shape, dtype, like=inputs[0][1])
+        room = _PIECE_CELLS if isinstance(out, np.ndarray) else _PIECE_CELLS_ON_CARD
+        for box in tiles.boxes(shape, tiles.grown_tile(shape, (1,) * len(shape), room)):
+            pieces = [
+                coding.cells(_within(raw, box), None if damaged is None else np.asarray(_within(damaged, box) > 0))
+                for coding, raw, damaged in inputs
+            ]
+            values, missing = self.every_step(pieces)[self.result]
+            if marker is not None:
+                values = values.astype(dtype, copy=False)
+                if dtype.itemsize == 8 and any_set((values == marker) & ~missing):
+                    raise ExplorerError(f"a result is {marker}, which marks missing integers")
+                values = filled(values, missing, marker) if any_set(missing) else values
+            tiles.part_of(out, box)[...] = values
+        return Decoded(out, all_damaged, tuple(damage))
+
+
 class Program:
     """Steps in the order in which they are done. Each method adds one, and returns its position."""
 
@@ -52,7 +133,7 @@ class Program:
 
     def input(self, array: Array, dims: tuple[str, ...]) -> int:
         """If the array is itself a program's result, that program's steps are taken over."""
-        inner = getattr(undescribed(array.chunks), "begin", None)
+        inner = getattr(undescribed(array.chunks), "task_for", None)
         if not (isinstance(inner, Program) and inner.dims == dims and not array.raw):
             return self._add(Step("input", (array.identity, dims)), Input(array, dims))
         moved: list[int] = []
@@ -68,9 +149,17 @@ class Program:
         """The array of one step's values. No steps may be added afterwards."""
         self._result = position
         self._inputs = {at: each for at, each in self._given.items() if isinstance(each, Input)}
-        self._unconverted = {at: _unconverted(each.array) for at, each in self._inputs.items()}
-        example = self._run({at: _no_cells(each.array) for at, each in self._inputs.items()})
+        self._compiled = _Compiled(tuple(self._compiled_step(*each) for each in self._steps.items()), position)
+        codings = [each for each in self._compiled.steps if isinstance(each, _Coding)]
+        # The types of the steps do not depend on the values, so empty inputs tell them.
+        examples = self._compiled.every_step([each.cells(np.empty(0, each.recipe.stored)) for each in codings])
+        example = examples[position]
         self._dtype, self._marker = stored_as(example)
+        self._is_portable = all(is_exact_on_card(each.recipe) for each in codings) and all(
+            is_portable(step.operation, [examples[each] for each in step.operands])
+            for step in self._compiled.steps
+            if isinstance(step, Step)
+        )
         sides, offsets = self._chunk_grid()
         coding = (coding or {}) | ({} if self._marker is None else {"_FillValue": self._marker})
         info = computed_info("/values", self.shape, tuple(map(Dimension, self.dims)), self._dtype, sides, None, coding)
@@ -79,13 +168,13 @@ class Program:
         arrays = [each.array for each in self._inputs.values()]
         key: Hashable = (self.dims, position, *steps, *(each.raw for each in arrays))
         self._sides = sides
-        return Array(
-            BlockwiseChunks(info, self, key, [each.chunks for each in arrays], offsets), False, arrays[0].device
-        )
+        # An array whose store was given a cluster or the GPU brings it along, wherever in the formula it stands.
+        device = max((each.device for each in arrays), key=lambda each: each.name in ("dask", "gpu"))
+        return Array(BlockwiseChunks(info, self, key, [each.chunks for each in arrays], offsets), False, device)
 
-    def __call__(self, picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Pending:
-        pending = {}
-        for at, each in self._inputs.items():
+    def __call__(self, picks: tuple[Pick, ...], keep: bool, job: Job | None) -> tasks.Step:
+        inputs = []
+        for each in self._inputs.values():
             axes = [self.dims.index(dim) for dim in each.dims]
             # Other blocks will want the chunks of an input that is broadcast, or that this block cuts through.
             is_shared = math.prod(each.array.shape) < math.prod(self.shape) or any(
@@ -93,8 +182,9 @@ class Program:
                 for axis, side in zip(axes, each.array.chunks.shape, strict=True)
             )
             selection = Selection.in_storage_order(tuple(picks[axis] for axis in axes))
-            pending[at] = axes, begin_read(self._unconverted[at], selection, keep or is_shared, job)
-        return lambda: self._finish(tuple(map(len, picks)), pending)
+            inputs.append(raw_task(each.array, selection, keep or is_shared, job))
+        block = functools.partial(self._compiled.block, tuple(map(len, picks)), self._dtype, self._marker)
+        return tasks.Step(block, tuple(inputs), self._is_portable and bool(picks))
 
     def _add(self, step: Step, given: Any = None) -> int:
         position = self._steps.setdefault(step, len(self._steps))
@@ -102,43 +192,11 @@ class Program:
             self._given[position] = given
         return position
 
-    def _finish(self, shape: tuple[int, ...], pending: Mapping[int, tuple[list[int], Pending]]) -> Decoded:
-        inputs, damaged, damage = {}, None, list[Damage]()
-        for at, (axes, read) in pending.items():
-            array, found = self._inputs[at].array, read()
-            inputs[at] = spread(found.values, axes, len(shape)) if axes else found.values
-            if found.cells is not None:
-                cells = np.broadcast_to(spread(found.cells, axes, len(shape)) if axes else found.cells, shape)
-                damaged = cells.copy() if damaged is None else damaged | cells
-                damage += (Damage(each.chunk, f"{each.reason} (in {array.label})") for each in found.damage)
-        out = np.empty(shape, self._dtype)
-        for box in tiles.boxes(shape, tiles.grown_tile(shape, (1,) * len(shape), _PIECE_CELLS)):
-            values, missing = self._run({at: self._cells(at, _within(each, box)) for at, each in inputs.items()})
-            part = tiles.part_of(out, box)
-            part[...] = values
-            if self._marker is not None:
-                if values.dtype.itemsize == 8 and ((part == self._marker) & ~missing).any():
-                    raise ExplorerError(f"a result is {self._marker}, which marks missing integers")
-                np.copyto(part, self._marker, where=missing)
-        return Decoded(out, damaged, tuple(damage))
-
-    def _cells(self, at: int, numbers: np.ndarray) -> Cells:
-        array = self._inputs[at].array
-        if self._unconverted[at] is not array:
-            raw, numbers = np.ma.getdata(numbers), np.empty(numbers.shape, array.recipe.dtype)
-            array.recipe.apply(raw, numbers)
-        return _cells_of(array, numbers)
-
-    def _run(self, inputs: Mapping[int, Cells]) -> Cells:
-        found: list[Cells] = []
-        with np.errstate(all="ignore"):
-            for step, at in self._steps.items():
-                if at in self._given:
-                    found.append(inputs[at] if at in inputs else Cells(self._given[at]))
-                else:
-                    values, missing = apply(step.operation, [found[each] for each in step.operands])
-                    found.append(Cells(np.asarray(values), missing))
-        return found[self._result]
+    def _compiled_step(self, step: Step, at: int) -> Step | Cells | _Coding:
+        if not (given := self._inputs.get(at)):
+            return Cells(self._given[at]) if at in self._given else step
+        array = given.array
+        return _Coding(array.label, tuple(map(self.dims.index, given.dims)), array.recipe, array.is_mask)
 
     def _chunk_grid(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The sides and offsets of chunks that hold whole chunks of the largest inputs, as far as memory allows."""
@@ -165,26 +223,7 @@ def _grid_along(source: Input, dim: str, length: int) -> tuple[int, int]:
     return (side, offset) if offset + length > side else (max(1, length), 0)
 
 
-def _unconverted(array: Array) -> Array:
-    """Packed values are read raw, which takes less memory, and each piece is unpacked just before it is used."""
-    return Array(array.chunks, True, array.device) if array.recipe.packed else array
-
-
-def _cells_of(array: Array, numbers: np.ndarray) -> Cells:
-    values = np.ma.getdata(numbers)
-    # Damage alone gives a mask too, but the result marks that by itself.
-    missing = np.ma.getmaskarray(numbers) if array.recipe.needs_mask else None
-    if np.ma.is_masked(numbers) and missing is None:
-        values = np.where(np.ma.getmaskarray(numbers), values.dtype.type(0), values)
-    return Cells(np.asarray(values > 0) if array.is_mask else values, missing)
-
-
-def _no_cells(array: Array) -> Cells:
-    """The types of a program's steps do not depend on the values, so an empty input tells them."""
-    return _cells_of(array, np.empty(0, array.recipe.dtype))
-
-
-def _within(numbers: np.ndarray, box: Box) -> np.ndarray:
+def _within(numbers: Any, box: Box) -> Any:
     key: Any = (*(part if n > 1 else slice(None) for part, n in zip(box, numbers.shape, strict=False)), ...)
     return numbers[key]
 

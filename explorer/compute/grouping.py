@@ -1,5 +1,6 @@
 """Lazy, labelled reductions over groups of cells along one axis: climatologies, periods and anomalies."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,9 +26,10 @@ from explorer.conventions.alignment import as_floats
 from explorer.conventions.meaning import Meaning
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded
-from explorer.decode.blockwise import BlockwiseChunks, Pending, Redescribed, undescribed
+from explorer.decode.blockwise import BlockwiseChunks, Redescribed, undescribed
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, Selection, as_index, as_slice
+from explorer.decode.tasks import Step
 from explorer.errors import ExplorerError, SelectionError
 from explorer.job import Job
 from explorer.wording import nearest_name
@@ -149,7 +151,7 @@ def _for_each_cell(array: Array, grouping: Grouping, per_group: Array) -> Array:
     require_numbers(per_group, "arithmetic with groups")
     axis, coordinate = _along(per_group, grouping.name)
     ours, theirs, dtype = Labels.of(array), Labels.of(per_group), float_type(per_group)
-    dim, before = ours.dims[grouping.axis], (slice(None),) * axis
+    dim = ours.dims[grouping.axis]
     if per_group.time or dim in theirs.dims[:axis] + theirs.dims[axis + 1 :]:
         raise ExplorerError(f"{per_group.label} must have a number for each {grouping.name}, and no dimension {dim}")
     places = {value: number for number, value in enumerate(_values_of(coordinate).tolist())}
@@ -163,7 +165,7 @@ def _for_each_cell(array: Array, grouping: Grouping, per_group: Array) -> Array:
         key = ("groups", per_group.identity, selection.key)
         return cache.get_or_load(key, lambda: per_group.with_damage(selection, job, keep=False))
 
-    def begin(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Pending:
+    def task_for(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Step:
         own, shape = rows[as_index(picks[axis])], tuple(map(len, picks))
         wanted, in_group = np.unique(own[own >= 0]), math.prod(shape) // len(own)
         # One step of a large map needs only its own group, unless that group's chunks hold the others too.
@@ -172,31 +174,34 @@ def _for_each_cell(array: Array, grouping: Grouping, per_group: Array) -> Array:
         )
         size = 1 if is_apart else max(1, _MOST_GROUP_CELLS // in_group)
         starts = np.unique(wanted // size * size).tolist()
-        parts = {at: read(range(at, min(per_group.shape[axis], at + size)), picks, job) for at in starts}
-
-        def finish() -> Decoded:
-            values, cells, damage = np.full(shape, np.nan, dtype), None, dict[Damage, None]()
-            for start, part in parts.items():
-                inside = np.flatnonzero((own >= start) & (own < start + size))
-                where: Any = (*before, as_slice(inside))
-                values[where] = as_floats(part.values.take(own[inside] - start, axis), dtype)
-                if part.cells is not None and (marks := part.cells.take(own[inside] - start, axis)).any():
-                    cells = np.zeros(shape, np.uint8) if cells is None else cells
-                    cells[where] = marks
-                    damage |= dict.fromkeys(part.damage)
-            return Decoded(values, cells, tuple(damage))
-
-        return finish
+        parts = tuple(read(range(at, min(per_group.shape[axis], at + size)), picks, job) for at in starts)
+        return Step(functools.partial(_repeated, shape, dtype, axis, own, starts), parts)
 
     dims = (*theirs.dims[:axis], dim, *theirs.dims[axis + 1 :])
     shape = (*per_group.shape[:axis], len(rows), *per_group.shape[axis + 1 :])
     # Chunks of one cell leave it to the array to decide the blocks of the arithmetic.
     info, key = with_shape(single_cell(dtype), dims, shape, (1,) * len(dims)), (axis, digest(rows), per_group.raw)
-    values = Array(BlockwiseChunks(info, begin, ("for each cell", key), [per_group.chunks], (0,) * len(dims)))
+    values = Array(BlockwiseChunks(info, task_for, ("for each cell", key), [per_group.chunks], (0,) * len(dims)))
     along, labels = ours.without(*(each for each in ours.dims if each != dim)), theirs.without(theirs.dims[axis])
     companions = {name: each for name, each in along.companions.items() if dim in each.dims}
     labels = replace(labels, companions={**labels.companions, **companions}, scales={**labels.scales, **along.scales})
     return with_units(per_group, labels, true_units(per_group)).attach(values, dims)
+
+
+def _repeated(
+    shape: tuple[int, ...], dtype: np.dtype, axis: int, groups: np.ndarray, starts: list[int], *parts: Decoded
+) -> Decoded:
+    """Gives each cell along `axis` the value of its group. Each part holds a run of groups, from one of `starts`."""
+    values, cells, damage = np.full(shape, np.nan, dtype), None, dict[Damage, None]()
+    for start, part in zip(starts, parts, strict=True):
+        inside = np.flatnonzero((groups >= start) & (groups < start + part.values.shape[axis]))
+        where: Any = (*[slice(None)] * axis, as_slice(inside))
+        values[where] = as_floats(part.values.take(groups[inside] - start, axis), dtype)
+        if part.cells is not None and (marks := part.cells.take(groups[inside] - start, axis)).any():
+            cells = np.zeros(shape, np.uint8) if cells is None else cells
+            cells[where] = marks
+            damage |= dict.fromkeys(part.damage)
+    return Decoded(values, cells, tuple(damage))
 
 
 def _values_of(coordinate: Array) -> np.ndarray:

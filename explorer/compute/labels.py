@@ -22,7 +22,7 @@ from explorer.conventions.subset import flat_subset
 from explorer.conventions.supplement import Supplement
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
-from explorer.decode.blockwise import BlockwiseChunks, Pending, Redescribed, selected
+from explorer.decode.blockwise import BlockwiseChunks, Redescribed, selected
 from explorer.decode.computed import computed_info
 from explorer.decode.namespace import Namespace
 from explorer.decode.selection import Pick, Selection, as_index, outer_index
@@ -197,11 +197,11 @@ def held(values: Any, attrs: Attributes | None = None) -> Array:
     info = computed_info("/values", values.shape, dims, values.dtype, tuple(max(1, n) for n in values.shape), attrs)
     info = replace(info, coding=None, text_encoding="utf-8" if is_text else None)
 
-    def begin(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Pending:
-        return lambda: Decoded(np.array(outer_index(values, tuple(map(as_index, picks)))))
+    def picked(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Decoded:
+        return Decoded(np.array(outer_index(values, tuple(map(as_index, picks)))))
 
     digest = hashlib.sha256(repr(values.tolist()).encode() if is_text else values.tobytes()).digest()
-    return Array(BlockwiseChunks(info, begin, (values.dtype.str, values.shape, digest), (), (0,) * values.ndim))
+    return Array(BlockwiseChunks(info, picked, (values.dtype.str, values.shape, digest), (), (0,) * values.ndim))
 
 
 def _flattened(array: Array, selection: Selection) -> tuple[Array, Labels]:

@@ -1,4 +1,4 @@
-"""One step of a formula, on NumPy arrays. What is missing stays missing, and integers stay exact."""
+"""One step of a formula, on NumPy or CuPy arrays. What is missing stays missing, and integers stay exact."""
 
 import functools
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from explorer.decode.gpu.exactness import is_exact_number, narrowed
+from explorer.decode.masks import any_set
 from explorer.errors import ExplorerError
 
 COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
@@ -14,6 +16,15 @@ _NEVER_GROW = _BITWISE | {"minimum", "maximum", "fmin", "fmax", "positive", "flo
 _DIVISIONS = frozenset(["floor_divide", "remainder", "fmod"])
 _SKIP_MISSING = frozenset(["fmin", "fmax"])
 _EXACT_IN_DOUBLE = 2**53
+_PORTABLE = COMPARISONS | (_NEVER_GROW - _SKIP_MISSING - {"floor", "ceil", "trunc", "conjugate"})
+_PORTABLE |= {"where", "fillna", "isnull", "astype", "isnan", "isfinite", "isinf", "logical_and", "logical_or"}
+_PORTABLE_FOR_FLOATS = frozenset(
+    [
+        *("add", "subtract", "multiply", "divide", "negative", "absolute", "square", "sqrt", "hypot", "power"),
+        *("floor", "ceil", "trunc", "rint", "exp", "expm1", "log", "log2", "log10", "log1p", "deg2rad", "rad2deg"),
+        *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
+    ]
+)
 
 
 class Cells(NamedTuple):
@@ -41,25 +52,61 @@ def apply(operation: np.ufunc | str, operands: Sequence[Cells]) -> Cells:
         return _keeping_type(operation, operands) if name in _NEVER_GROW else _exact(operation, operands)
     dtype = _float_type(operands)
     values = [_floats(each, dtype, name in ("add", "subtract")) for each in operands]
-    if name == "hypot" and dtype == np.float32:
-        # No square overflows a double, and this takes half the time of NumPy's own.
-        return Cells(np.sqrt(np.add(*(np.square(each, dtype=np.float64) for each in values))).astype(dtype))
+    # A GPU takes subnormal singles for zero. In doubles it can tell when it would give one.
+    widens = dtype == np.float32 and (name == "hypot" or any(map(_is_on_card, values)))
+    if widens:
+        values = [each.astype(np.float64) if _is_array(each) else np.float64(np.float32(each)) for each in values]
+    if widens and name == "hypot":  # No square overflows a double, and this takes half the time of NumPy's own.
+        return Cells(narrowed(np.sqrt(values[0] * values[0] + values[1] * values[1]), dtype))
     result = operation(*values)
     if name in ("power", "float_power", "hypot", "heaviside", "copysign"):  # NaN ** 0 and hypot(NaN, inf) are numbers.
-        gaps = _any([np.isnan(each) for each in values if np.ndim(each) or each != each])
-        result = np.where(gaps, np.nan, result) if gaps is not None and gaps.any() else result
-    return Cells(result)
+        gaps = _any([np.isnan(each) for each in values if _is_array(each) or each != each])
+        result = np.where(gaps, np.nan, result) if gaps is not None and any_set(gaps) else result
+    return Cells(narrowed(result, dtype) if widens else result)
+
+
+def is_portable(operation: np.ufunc | str, operands: Sequence[Cells]) -> bool:
+    """Whether `apply` can do this on a GPU. Only the types of the arrays count."""
+    name, values = getattr(operation, "__name__", operation), [each.values for each in operands]
+    types = [each.dtype for each in values if hasattr(each, "dtype")]
+    numbers = [each for each in values if not _is_array(each)]
+    if not all(each.kind in "iub" or each in (np.float32, np.float64) for each in types):
+        return False
+    whole = [each for each in types if each.kind in "iu"]
+    fits = all(_fits(number, dtype) for number in numbers if type(number) is int for dtype in whole or [np.dtype(int)])
+    # NumPy compares signed with unsigned 64-bit integers exactly, and CuPy as doubles.
+    if not (fits and all(map(is_exact_number, numbers))) or np.uint64 in whole:
+        return False
+    has_floats = name == "divide" or any(_kind(each) == "f" for each in operands)
+    return name in _PORTABLE or (has_floats and name in _PORTABLE_FOR_FLOATS)
 
 
 def missing_in(cells: Cells) -> Any:
     """A mask, or None if nothing can be missing."""
     if _kind(cells) not in "fc":
         return cells.missing
-    return np.isnan(cells.values) if isinstance(cells.values, np.ndarray) or cells.values != cells.values else None
+    return np.isnan(cells.values) if _is_array(cells.values) or cells.values != cells.values else None
+
+
+def _is_array(values: Any) -> bool:
+    return not np.isscalar(values)
+
+
+def _is_on_card(values: Any) -> bool:
+    return _is_array(values) and not isinstance(values, np.ndarray)
+
+
+def _as_array(values: Any) -> Any:
+    return values if _is_array(values) else np.asarray(values)
+
+
+def _typed(values: Any) -> Any:
+    """What `np.result_type` takes in their place."""
+    return values.dtype if _is_array(values) else values
 
 
 def _kind(cells: Cells) -> str:
-    return "i" if type(cells.values) is int else np.asarray(cells.values).dtype.kind
+    return "i" if type(cells.values) is int else str(_as_array(cells.values).dtype.kind)
 
 
 def _any(masks: Sequence[Any]) -> Any:
@@ -69,33 +116,33 @@ def _any(masks: Sequence[Any]) -> Any:
 
 def _float_type(operands: Sequence[Cells]) -> np.dtype:
     """NumPy's type, except that integers alone give doubles, and nothing gives half precision."""
-    arrays = [each.values for each in operands if isinstance(each.values, np.ndarray | np.generic)]
+    arrays = [each.values for each in operands if hasattr(each.values, "dtype")]
     has_floats = any(each.dtype.kind in "fc" for each in arrays)
-    return np.result_type(*(each.values for each in operands), np.float32 if has_floats else np.float64)
+    return np.result_type(*(_typed(each.values) for each in operands), np.float32 if has_floats else np.float64)
 
 
 def _floats(cells: Cells, dtype: np.dtype, exactly: bool = False) -> Any:
     values = cells.values
-    if not isinstance(values, np.ndarray):
+    if not _is_array(values):
         return values
     if exactly and values.dtype.kind in "iu" and values.dtype.itemsize == 8:
         present = _present(cells)
         if present.size and max(-int(present.min()), int(present.max())) > _EXACT_IN_DOUBLE:
             raise ExplorerError("its integers are too long for a float to hold; use astype('float64') to round them")
-    values = values.astype(dtype, copy=False)
+    values = narrowed(values, dtype)
     return values if cells.missing is None else np.where(cells.missing, np.nan, values)
 
 
-def _present(cells: Cells) -> np.ndarray:
+def _present(cells: Cells) -> Any:
     """The values, with zero for those that are missing."""
-    values = np.asarray(cells.values)
+    values = _as_array(cells.values)
     return values if cells.missing is None else np.where(cells.missing, values.dtype.type(0), values)
 
 
 def _common_integers(operands: Sequence[Cells]) -> list[Any]:
     """The values in one integer type that holds them all."""
     values = [each.values for each in operands]
-    dtype = np.result_type(*values)
+    dtype = np.result_type(*map(_typed, values))
     if dtype.kind == "b" or (dtype.kind != "f" and all(_fits(each, dtype) for each in values if type(each) is int)):
         return values
     unsigned = any(each >= 2**63 for each in values if type(each) is int)
@@ -106,10 +153,10 @@ def _fits(number: float, dtype: np.dtype) -> bool:
     return bool(np.iinfo(dtype).min <= number <= np.iinfo(dtype).max)
 
 
-def _converted(cells: Cells, dtype: np.dtype) -> np.ndarray:
+def _converted(cells: Cells, dtype: np.dtype) -> Any:
     values = _present(cells)
     for end in (values.min(), values.max()) if values.size else ():
-        if not _fits(end.item() if isinstance(end, np.generic) else end, dtype):
+        if not _fits(end.item() if hasattr(end, "item") else end, dtype):
             raise ExplorerError(f"{end} does not fit {dtype.name}; use astype('float64') first")
     return values.astype(dtype)
 
@@ -173,7 +220,7 @@ def _either(choose_first: Any, first: Cells, second: Cells) -> Cells:
 
 
 def _where(condition: Cells, first: Cells, second: Cells | None = None) -> Cells:
-    holds, unknown = np.asarray(condition.values, bool), missing_in(condition)
+    holds, unknown = _as_array(condition.values).astype(bool, copy=False), missing_in(condition)
     if second is None:
         chosen, unknown = first, _any([unknown, ~holds])
     else:
@@ -185,7 +232,7 @@ def _where(condition: Cells, first: Cells, second: Cells | None = None) -> Cells
 
 def _isnull(cells: Cells) -> Cells:
     missing = missing_in(cells)
-    return Cells(np.zeros(np.shape(cells.values), bool) if missing is None else missing)
+    return Cells(np.zeros_like(cells.values, bool) if missing is None else missing)
 
 
 def _fillna(cells: Cells, other: Cells) -> Cells:

@@ -4,6 +4,7 @@ Bins are sorted, as many at a time as fit. In a bin that is too large for that, 
 wanted values, by counting the cells that share the digits found so far.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -13,10 +14,12 @@ import numpy as np
 
 from explorer.compute.piece_sums import native_numbers, screened
 from explorer.compute.sums import MOST_DAMAGE
-from explorer.decode import tiles
+from explorer.decode import tasks, tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded, Piece
-from explorer.decode.cluster import Summarising
+from explorer.decode.blockwise import physical_task, with_passes_done
+from explorer.decode.cluster import cluster_for
+from explorer.decode.device import Summarising
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Pick, Selection, as_array
 from explorer.decode.threads import in_order
@@ -49,23 +52,41 @@ def quantiles(
     values, cells = np.full((len(shares), *shape), np.nan), np.zeros(shape, np.uint8)
     damage: dict[Damage, None] = {}
     members = [] if labels is None else np.split(np.argsort(labels), np.cumsum(np.bincount(labels, minlength=groups)))
-    passes = list(_passes(array, picks, axes, shape, members, len(shares))) if all(map(len, picks)) else []
-    for number, (box, sorts) in enumerate(passes):
-        within = [pick if axis in axes else pick[box[axis]] for axis, pick in enumerate(picks)]
-        own = None
+    size = math.prod(map(len, picks)) * array.recipe.dtype.itemsize
+    cluster = cluster_for(array.device, size, *array.chunks.snapshots)
+    wanted_bytes = cluster.task_bytes(size) if cluster else SORTED_BYTES
+    boxes, sorts = _passes(array, picks, axes, shape, members, len(shares), wanted_bytes) if size else ([], True)
+
+    def cells_of(box: Box) -> tuple[Selection, np.ndarray | None]:
+        """The cells in these bins, and their labels."""
+        within, own = [pick if axis in axes else pick[box[axis]] for axis, pick in enumerate(picks)], None
         if labels is not None:
             chosen = np.sort(np.concatenate(members[box[axes[0]]]))
             within[axes[0]], own = as_array(picks[axes[0]])[chosen], labels[chosen] - box[axes[0]].start
-        if not all(map(len, within)):
-            continue
-        share = job.share(number, 1, len(passes)) if job else None
-        out, marks = values[(slice(None), *box)], tiles.part_of(cells, box)
-        selection = Selection.in_storage_order(tuple(within))
-        if sorts:
-            found = _by_sorting(array, selection, axes, own, shares, skips_missing, share, out, marks)
-        else:
-            found = _by_counting(array, selection, axes, shares, skips_missing, share, out, marks)
-        damage |= dict.fromkeys(found[: MOST_DAMAGE - len(damage)])
+        return Selection.in_storage_order(tuple(within)), own
+
+    def here(number: int, box: Box) -> Decoded:
+        (selection, own), share = cells_of(box), job.share(number, 1, len(boxes)) if job else None
+        if not sorts:
+            return _by_counting(array, selection, axes, shares, skips_missing, tiles.box_shape(box), share)
+        found = array.with_damage(selection, share)
+        return _by_sorting(axes, own, shares, skips_missing, tiles.box_shape(box), share, found)
+
+    def sorting(box: Box) -> tasks.Task:
+        (selection, own), silent = cells_of(box), job and job.silent()
+        sort = functools.partial(_by_sorting, axes, own, shares, skips_missing, tiles.box_shape(box), None)
+        return tasks.Step(sort, (with_passes_done(physical_task(array, selection, False, silent), silent),))
+
+    boxes = [box for box in boxes if labels is None or any(map(len, members[box[axes[0]]]))]
+    if cluster and sorts:
+        results: Iterator[Decoded] = cluster.run(tasks.run, (), map(sorting, boxes))
+    else:
+        results = itertools.starmap(here, enumerate(boxes))
+    for done, (box, found) in enumerate(zip(boxes, results, strict=True), 1):
+        values[(slice(None), *box)], tiles.part_of(cells, box)[...] = found.values, found.cells
+        damage |= dict.fromkeys(found.damage[: MOST_DAMAGE - len(damage)])
+        if job:
+            job.report(done, len(boxes))
     return Decoded(values, np.broadcast_to(cells, values.shape) if damage else None, tuple(damage))
 
 
@@ -76,34 +97,38 @@ def _passes(
     shape: tuple[int, ...],
     members: Sequence[Any],
     wanted: int,
-) -> Iterator[tuple[Box, bool]]:
-    """Boxes of bins that are worked on together, and whether they are sorted."""
+    wanted_bytes: int,
+) -> tuple[list[Box], bool]:
+    """Boxes of bins that are worked on together, and whether they are sorted.
+
+    A box is cut down to `wanted_bytes` of the input only as far as no chunk is then decoded more often.
+    """
     in_bin = max(map(len, members)) if members else math.prod(len(picks[axis]) for axis in axes)
     room = SORTED_BYTES // (array.recipe.dtype.itemsize + array.recipe.needs_mask)
     sorts = in_bin <= min(room, MOST_SORTED_IN_BIN) or in_bin * math.prod(shape) <= room
     most = room // in_bin if sorts else max(1, _MOST_COUNTERS // (2 * wanted * 256))
     chunks = [1 if axis in axes else min(side, shape[axis]) for axis, side in enumerate(array.chunks.shape)]
+    if sorts and not (members and array.chunks.shape[axes[0]] > 1):
+        most = min(most, max(math.prod(chunks), most * wanted_bytes // SORTED_BYTES))
     if math.prod(chunks) > most:
         sides = tiles.grown_tile(tuple(chunks), (1,) * len(chunks), most)
     else:
         grouped = tuple(axes) if sorts and axes and array.chunks.shape[axes[0]] > 1 else ()
         bound = shape if sorts else tuple(1 if axis in axes else length for axis, length in enumerate(shape))
         sides = tiles.grown_tile(bound, tuple(chunks), most, grouped)
-    return ((box, sorts) for box in tiles.boxes(shape, sides))
+    return list(tiles.boxes(shape, sides)), sorts
 
 
 def _by_sorting(
-    array: Array,
-    selection: Selection,
     axes: tuple[int, ...],
     labels: np.ndarray | None,
     shares: Sequence[float],
     skips_missing: bool,
+    bins: tuple[int, ...],
     job: Job | None,
-    out: np.ndarray,
-    marks: np.ndarray,
-) -> tuple[Damage, ...]:
-    found = array.with_damage(selection, job)
+    found: Decoded,
+) -> Decoded:
+    out, marks = np.full((len(shares), *bins), np.nan), np.zeros(bins, np.uint8)
     rank, last = len(marks.shape), range(-len(axes), 0)
 
     def slabs() -> Iterator[tuple[tuple[Any, ...], Box]]:
@@ -138,7 +163,7 @@ def _by_sorting(
     for _ in in_order(sort, slabs()):
         if job:
             job.check()
-    return found.damage
+    return Decoded(out, marks, found.damage)
 
 
 def _by_counting(
@@ -147,11 +172,10 @@ def _by_counting(
     axes: tuple[int, ...],
     shares: Sequence[float],
     skips_missing: bool,
+    shape: tuple[int, ...],
     job: Job | None,
-    out: np.ndarray,
-    marks: np.ndarray,
-) -> tuple[Damage, ...]:
-    recipe, shape, wanted = array.recipe, marks.shape, 2 * len(shares)
+) -> Decoded:
+    recipe, marks, wanted = array.recipe, np.zeros(shape, np.uint8), 2 * len(shares)
     width = 8 * recipe.dtype.itemsize
     bits = 16 if width > 8 and marks.size * wanted * 2**16 <= _MOST_COUNTERS else 8
     prefixes = np.zeros((1, *shape), f"u{recipe.dtype.itemsize}")
@@ -175,8 +199,7 @@ def _by_counting(
         prefixes = (prefixes << bits if done else prefixes) | digits.astype(prefixes.dtype)
     ends = _from_keys(prefixes, recipe.dtype).reshape(wanted, -1).T.reshape(-1, len(shares), 2)
     least = 1 if skips_missing else selection.size // marks.size
-    out[...] = _between(ends, counts, shares, least).reshape(out.shape)
-    return tuple(damage)
+    return Decoded(_between(ends, counts, shares, least).reshape(len(shares), *shape), marks, tuple(damage))
 
 
 def _count_digits(

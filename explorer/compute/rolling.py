@@ -1,5 +1,6 @@
 """Lazy, labelled reductions over a window that moves along one axis."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,8 +15,9 @@ from explorer.conventions.alignment import as_floats
 from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
-from explorer.decode.blockwise import BlockwiseChunks, Pending, begin_read, offsets_of
+from explorer.decode.blockwise import BlockwiseChunks, offsets_of, physical_task
 from explorer.decode.selection import Pick, as_array, as_index, as_slice
+from explorer.decode.tasks import Step
 from explorer.errors import ExplorerError
 from explorer.job import Job
 
@@ -49,37 +51,49 @@ def rolled(array: Array, method: Method, window: Window) -> Array:
     before, after = (min(each, max(0, length - 1)) for each in (before, window.size - 1 - before))
     width, least = int(before + after + 1), window.min_periods or window.size
 
-    def begin(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Pending:
+    def task_for(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Step:
         starts = as_array(picks[axis]) - before
         needed = _covered(starts, width)
         real = needed[(needed >= 0) & (needed < length)]
         outside = int(np.searchsorted(needed, 0))
         padding = [(outside, len(needed) - len(real) - outside) if at == axis else (0, 0) for at in range(len(picks))]
         key = tuple(as_slice(real) if at == axis else as_index(pick) for at, pick in enumerate(picks))
-        pending = begin_read(array, array.select(key), keep, job)
-        chosen = (*[slice(None)] * axis, as_slice(np.searchsorted(needed, starts)))
-
-        def finish() -> Decoded:
-            found, out = pending(), np.empty(tuple(map(len, picks)), dtype)
-            across = tuple(1 if at == axis else n for at, n in enumerate(out.shape))
-            for box in tiles.boxes(across, tiles.grown_tile(across, (1,) * out.ndim, _SLAB_CELLS // len(needed))):
-                slab = (*box[:axis], slice(None), *box[axis + 1 :])
-                values = np.pad(as_floats(found.values[slab], np.float64), padding, constant_values=np.nan)
-                with np.errstate(all="ignore"):
-                    out[slab] = _of_windows(method, values, axis, width, least)[chosen]
-            if found.cells is None:
-                return Decoded(out)
-            (cells,) = _merged_windows([np.pad(found.cells, padding)], axis, width, _each(np.maximum))
-            return Decoded(out, cells[chosen], found.damage if cells[chosen].any() else ())
-
-        return finish
+        chosen = as_slice(np.searchsorted(needed, starts))
+        slide = functools.partial(_slid, method, axis, width, least, padding, chosen, tuple(map(len, picks)), dtype)
+        return Step(slide, (physical_task(array, array.select(key), keep, job),))
 
     coding = {} if method.name == "count" else date_coding(array)
     info = with_shape(single_cell(dtype, coding), labels.dims, array.shape, _chunk_shape(array, axis, width))
     key = ("rolling", method, axis, before, after, least, array.raw)
-    values = Array(BlockwiseChunks(info, begin, key, [array.chunks], offsets_of(array.chunks)), False, array.device)
+    values = Array(BlockwiseChunks(info, task_for, key, [array.chunks], offsets_of(array.chunks)), False, array.device)
     remark = f"(comment: over a moving window of {window.size} steps)"
     return method.labelled(array, labels, f"{labels.dims[axis]}:", remark).attach(values, labels.dims)
+
+
+def _slid(
+    method: Method,
+    axis: int,
+    width: int,
+    least: int,
+    padding: list[tuple[int, int]],
+    chosen: slice | np.ndarray,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    found: Decoded,
+) -> Decoded:
+    """The results of the `chosen` windows along the values, once those are padded with missing ones."""
+    out, key = np.empty(shape, dtype), (*[slice(None)] * axis, chosen)
+    across = tuple(1 if at == axis else n for at, n in enumerate(shape))
+    room = _SLAB_CELLS // (found.values.shape[axis] + sum(padding[axis]))
+    for box in tiles.boxes(across, tiles.grown_tile(across, (1,) * out.ndim, room)):
+        slab = (*box[:axis], slice(None), *box[axis + 1 :])
+        values = np.pad(as_floats(found.values[slab], np.float64), padding, constant_values=np.nan)
+        with np.errstate(all="ignore"):
+            out[slab] = _of_windows(method, values, axis, width, least)[key]
+    if found.cells is None:
+        return Decoded(out)
+    (cells,) = _merged_windows([np.pad(found.cells, padding)], axis, width, _each(np.maximum))
+    return Decoded(out, cells[key], found.damage if cells[key].any() else ())
 
 
 def _chunk_shape(array: Array, axis: int, width: int) -> tuple[int, ...]:

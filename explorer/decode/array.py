@@ -207,14 +207,7 @@ class Array:
 
         `keep` says whether the chunks are to stay cached, where the caller knows better than the size tells.
         """
-        return self._with_cells(self._numbers(selection, "mask", job, False, keep), selection)
-
-    def finished(self, raw: Decoded, selection: Selection) -> Decoded:
-        """What `with_damage` gives, from a private copy of the picked raw values."""
-        dtype = self.info.dtype if self.raw else self.recipe.dtype
-        return self._with_cells(_Gathered(*self._converted(raw.values, dtype), raw.cells, raw.damage), selection)
-
-    def _with_cells(self, found: _Gathered, selection: Selection) -> Decoded:
+        found = self._numbers(selection, "mask", job, False, keep)
         cells = None if found.cells is None else selection.arrange(found.cells)
         return Decoded(self._arranged(found, selection), cells, found.damage)
 

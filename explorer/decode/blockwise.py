@@ -1,5 +1,6 @@
 """Providers that cost little more than reading their inputs: another description, a selection, a formula by cell."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Generator, Hashable, Sequence
@@ -7,25 +8,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from explorer.decode import buffers
+from explorer.decode import tasks
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded, Piece
-from explorer.decode.computed import FromInputs
+from explorer.decode.computed import FromInputs, Watching
 from explorer.decode.corrected import CorrectedChunks
 from explorer.decode.device import Device, Served, Work
-from explorer.decode.plan import BLOCK_BYTES, Block, Plan
+from explorer.decode.masks import Masked
+from explorer.decode.plan import Block, Plan
 from explorer.decode.provider import Provider
+from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Pick, Selection, as_array, as_key
 from explorer.decode.stored import StoredChunks
-from explorer.decode.threads import in_order, spare_threads
-from explorer.job import Job
-from explorer.store.model import Storage, VariableInfo
+from explorer.decode.tasks import Read, Step, Task, Tasks
+from explorer.job import Job, Share
+from explorer.store.model import Box, Storage, VariableInfo
 
-Pending = Callable[[], Decoded]
-"""The rest of a read, which any thread may do."""
-Begin = Callable[[tuple[Pick, ...], bool, Job | None], Pending]
-"""Begins on the picked cells, on the caller's thread. The flag asks for the inputs' chunks to stay cached."""
-_MOST_JOINED_BLOCKS = 4
+TaskFor = Callable[[tuple[Pick, ...], bool, Job | None], Task]
+"""Gives the task for the picked cells. The flag asks for the inputs' chunks to stay cached."""
+_Stored = StoredChunks | CorrectedChunks
 
 
 class Redescribed:
@@ -54,7 +55,7 @@ class Redescribed:
 
 
 class BlockwiseChunks(FromInputs):
-    """Computes blocks on the decode threads, and caches only its inputs.
+    """Has a device compute its blocks, and caches only its inputs.
 
     Along each axis, a chunk of the inputs begins where the index plus the offset is a multiple of the chunk's side.
     Blocks are cut there, so that no chunk is decoded twice. `key` must tell apart all that is made of the same inputs.
@@ -64,15 +65,20 @@ class BlockwiseChunks(FromInputs):
     def __init__(
         self,
         info: VariableInfo,
-        begin: Begin,
+        task_for: TaskFor,
         key: Hashable,
         inputs: Sequence[Provider],
         offsets: Sequence[int],
         waste: int = 1,
     ) -> None:
         super().__init__(info, inputs)
-        self.begin, self.offsets = begin, tuple(offsets)
-        largest = (undescribed(each) for each in inputs if math.prod(each.info.shape) >= math.prod(info.shape))
+        self.task_for, self.offsets = task_for, tuple(offsets)
+        largest = [undescribed(each) for each in inputs if math.prod(each.info.shape) >= math.prod(info.shape)]
+        self.follows_passes: bool = bool(largest) and all(
+            each.follows_passes if isinstance(each, BlockwiseChunks) else not isinstance(each, _Stored)
+            for each in largest
+        )
+        """Whether its largest inputs are all reductions, next to which its own work is small."""
         sizes = (each.cell_bytes if isinstance(each, BlockwiseChunks) else each.info.dtype.itemsize for each in largest)
         self.cell_bytes: int = max(info.dtype.itemsize, waste * max(sizes, default=0))
         """What is decoded for each cell. It decides the size of blocks, and whether they are worth caching."""
@@ -82,45 +88,99 @@ class BlockwiseChunks(FromInputs):
         return Plan(picks, self.shape, self.cell_bytes)
 
     def map(self, plan: Plan, work: Work, keep: bool, device: Device, job: Job | None) -> Generator[Served, None, None]:
-        buffers.keep_freed_memory()
-        work, job = getattr(work, "on_host", None) or work, job and job.silent()
         blocks = Plan(tuple(map(_shifted, plan.all_picks, self.offsets)), self.shape, self.cell_bytes)
-        if not keep and blocks.decoded_bytes > 16 * _MOST_JOINED_BLOCKS * BLOCK_BYTES:
-            blocks = blocks.coarser(_MOST_JOINED_BLOCKS)
-
-        def begin(block: Block) -> tuple[Block, Pending]:
-            picks = (_shifted(pick, -offset) for pick, offset in zip(blocks.picks(block), self.offsets, strict=True))
-            return block, self.begin(tuple(picks), keep, job)
-
-        def finish(begun: tuple[Block, Pending]) -> tuple[object, int]:
-            block, found = begun[0], begun[1]()
-            return work(Piece(found.values, found.cells, block.where, found.damage)), block.chunk_count
-
+        if self.follows_passes:
+            results = self._in_turn(blocks, work, keep, job)
+        else:
+            of_block = functools.partial(self._task, keep=keep, job=job and job.silent())
+            results = device.compute(Tasks(of_block, self.info, self.snapshots), blocks, work, keep)
         done = reported = 0
-        results = in_order(finish, map(begin, blocks), spare_threads())
-        try:
-            for result, count in results:
-                done += count
+        with contextlib.closing(results):
+            for served in results:
+                done += served.chunks
                 share = done * plan.chunk_count // blocks.chunk_count - reported
                 reported += share
-                yield Served(result, share, "CPU")
-        finally:
-            results.close()
+                yield served._replace(chunks=share)
+
+    def _in_turn(self, plan: Plan, work: Work, keep: bool, job: Job | None) -> Generator[Served, None, None]:
+        """One block after another, so that the passes over the inputs can report their progress and their drafts."""
+        work, done = getattr(work, "on_host", None) or work, 0
+        for block in plan:
+            share = Share(job, done, block.chunk_count, plan.chunk_count) if job else None
+            task = self._task(plan, block, keep, share, job if isinstance(job, Watching) else None)
+            yield Served(work(tasks.piece_of(task, block.where)), block.chunk_count, "CPU")
+            done += block.chunk_count
+
+    def _task(self, plan: Plan, block: Block, keep: bool, job: Job | None, watching: Watching | None = None) -> Task:
+        picks = (_shifted(pick, -offset) for pick, offset in zip(plan.picks(block), self.offsets, strict=True))
+        return with_passes_done(self.task_for(tuple(picks), keep, job and job.silent()), job, watching, block.where)
 
 
-def begin_read(array: Array, selection: Selection, keep: bool, job: Job | None) -> Pending:
-    """Like `array.with_damage`, in two steps.
+def with_passes_done(task: Task, job: Job | None, watching: Watching | None = None, where: Box = ()) -> Task:
+    """Reads the inputs that are computed, such as a mean. `watching` is offered drafts of the cells at `where`."""
+    passes = [each for each in tasks.reads_in(task) if each.is_pass]
+    for number, read in enumerate(passes):
+        share = job.share(number, 1, len(passes)) if job else None
+        if watching and share and read is passes[-1]:
+            share = _Drafts(share, watching, task, read, where)
+        task = tasks.with_read_done(task, read, read.function(share))
+    return task
 
-    What may take a long pass, such as a mean, is read at once, while the caller can still share it among threads.
-    """
+
+class _Drafts(Watching):
+    """Turns the drafts of the one input that a task still waits for into drafts of the task's own block."""
+
+    def __init__(self, job: Job, watching: Watching, task: Task, read: Read, where: Box) -> None:
+        super().__init__()
+        self._job, self._watching, self._task, self._read, self._where = job, watching, task, read, where
+
+    def check(self) -> None:
+        self._job.check()
+
+    def report(self, done: int, total: int) -> None:
+        self._job.report(done, total)
+
+    def draft(self, so_far: Callable[[], Piece | None]) -> None:
+        def own() -> Piece | None:
+            piece, selection = so_far(), self._read.selection
+            if not piece or piece.values.shape != selection.picked_shape:
+                return None
+            found = tasks.arranged(selection.orders, Decoded(piece.values, piece.cells, piece.damage))
+            return tasks.piece_of(tasks.with_read_done(self._task, self._read, found), self._where)
+
+        self._watching.draft(own)
+
+
+def raw_task(array: Array, selection: Selection, keep: bool, job: Job | None) -> Task:
+    """The task that gives the raw values of some cells."""
     chunks = undescribed(array.chunks)
-    if isinstance(chunks, StoredChunks | CorrectedChunks):
-        return functools.partial(array.with_damage, selection, job, keep)
     if isinstance(chunks, BlockwiseChunks):
-        pending = chunks.begin(selection.picks, keep, job)
-        return lambda: array.finished(pending(), selection)
-    found = array.with_damage(selection, job, keep=True)
-    return lambda: found
+        arrange = functools.partial(tasks.arranged, selection.orders)
+        return Step(arrange, (chunks.task_for(selection.picks, keep, job),), portable=True)
+    raw = array if array.raw and array.chunks is chunks else Array(chunks, True, array.device)
+    is_pass = not isinstance(chunks, _Stored)
+    read = functools.partial(_read, raw, selection, keep or is_pass)
+    return Read(read, selection, chunks if isinstance(chunks, StoredChunks) else None, is_pass)
+
+
+def physical_task(array: Array, selection: Selection, keep: bool, job: Job | None) -> Task:
+    """The task that gives what `array.with_damage` does, for numbers."""
+    return Step(functools.partial(_physical, array.recipe), (raw_task(array, selection, keep, job),))
+
+
+def _read(raw: Array, selection: Selection, keep: bool, job: Job | None) -> Decoded:
+    found = raw.with_damage(selection, job, keep)
+    return replace(found, values=np.ma.getdata(found.values)) if found.cells is not None else found
+
+
+def _physical(recipe: Recipe, raw: Decoded) -> Decoded:
+    values = np.empty(raw.values.shape, recipe.dtype)
+    missing = recipe.apply(raw.values, values) if values.size else None
+    if raw.cells is not None and values.dtype.kind == "f":
+        values[raw.cells > 0] = np.nan
+    elif raw.cells is not None:
+        missing = raw.cells > 0 if missing is None else missing | (raw.cells > 0)
+    return replace(raw, values=values if missing is None else Masked(values, missing))
 
 
 def offsets_of(chunks: Provider) -> tuple[int, ...]:
@@ -135,20 +195,19 @@ def selected(array: Array, selection: Selection) -> Array:
     indices = [selection.indices(axis) for axis in range(len(info.shape))]
     if selection.shape == info.shape and all(_is_whole(*each) for each in zip(indices, info.shape, strict=True)):
         return Array(array.chunks, array.raw, array.device)
-    raw, offsets = Array(array.chunks, True, array.device), offsets_of(array.chunks)
+    raw, offsets = Array(undescribed(array.chunks), True, array.device), offsets_of(array.chunks)
     grids = [_chunks_along(indices[axis], array.chunks.shape[axis], offsets[axis]) for axis in kept]
     storage = Storage("computed", selection.shape, tile=tuple(side for side, _ in grids))
     new = replace(info, shape=selection.shape, dims=tuple(info.dims[axis] for axis in kept), storage=storage)
 
-    def begin(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Pending:
+    def task_for(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Task:
         within = dict(zip(kept, picks, strict=True))
         key = (as_key(_taken(cells, within[at])) if at in within else int(cells[0]) for at, cells in enumerate(indices))
-        pending = begin_read(raw, raw.select(tuple(key)), keep, job)
-        return lambda: replace(found := pending(), values=np.ma.getdata(found.values))
+        return raw_task(raw, raw.select(tuple(key)), keep, job)
 
     waste = max(1, math.prod(array.chunks.shape) // math.prod(side for side, _ in grids))
     key = ("selected", selection.key)
-    chunks = BlockwiseChunks(new, begin, key, [array.chunks], [offset for _, offset in grids], waste)
+    chunks = BlockwiseChunks(new, task_for, key, [array.chunks], [offset for _, offset in grids], waste)
     return Array(chunks, array.raw, array.device)
 
 

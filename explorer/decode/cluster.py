@@ -1,24 +1,28 @@
 """A Dask cluster as a device. Its workers open the file themselves, and send back only what they reduce it to."""
 
-import functools
 import io
 import itertools
 import pickle
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
 from explorer import locks
 from explorer.decode.array import Array
+from explorer.decode.blocks import Piece
 from explorer.decode.chunks import Chunks
-from explorer.decode.cpu import CPU
-from explorer.decode.device import Device, Portable, Served, Work
+from explorer.decode.corrected import CorrectedChunks
+from explorer.decode.cpu import CPU, block_tasks, run_tasks
+from explorer.decode.device import Device, Served, Work, summarises
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
+from explorer.decode.provider import Provider
+from explorer.decode.tasks import Task, Tasks
 from explorer.errors import ClusterError, ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
+from explorer.store.model import Box
 from explorer.store.source import StreamSource, Version
 from explorer.store.urls import without_secrets
 
@@ -27,10 +31,6 @@ LEAST_TASK_BYTES, MOST_TASK_BYTES = 2**23, 2**28
 """A task's size in decoded values. Less than the least is quicker to do here than to send."""
 _TASKS_PER_THREAD = 4
 _CONNECT_S = 10
-
-
-class Summarising(functools.partial[Any]):
-    """Work that pickles and has a small result, but that a GPU cannot do."""
 
 
 class Cluster:
@@ -49,17 +49,31 @@ class Cluster:
         return min(max(total_bytes // (_TASKS_PER_THREAD * self.threads), LEAST_TASK_BYTES), MOST_TASK_BYTES)
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
-        travels = isinstance(work, Summarising) or (isinstance(work, Portable) and not work.reads)
-        if not (travels and cluster_for(self, plan.decoded_bytes, chunks.snapshot)):
+        if not (summarises(work) and cluster_for(self, plan.decoded_bytes, chunks.snapshot)):
             yield from self.local.map(chunks, plan, work, keep)
             return
+        coarse, merge = self._in_tasks(plan, work), getattr(work, "merge", None)
         size = self.task_bytes(plan.decoded_bytes)
-        reduces, merge = (work.reduces, work.merge) if isinstance(work, Portable) else ((), None)
-        coarse = plan.coarser(size // BLOCK_BYTES, most_chunks=2**16, first=reduces)
         blocks, each = iter(coarse), max(1, size // chunks.nbytes) if plan.sparse else 1
         tasks = iter(lambda: list(itertools.islice(blocks, each)), [])
         for steps in self.run(_decode_blocks, (chunks, coarse, work, merge), tasks):
             yield from steps
+
+    def compute(self, tasks: Tasks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
+        """Work that cannot be sent, such as that of an export, is done here, on the values that come back."""
+        if not (tasks.snapshots and cluster_for(self, plan.decoded_bytes, *tasks.snapshots)):
+            yield from self.local.compute(tasks, plan, work, keep)
+            return
+        coarse, is_sent = self._in_tasks(plan, work), summarises(work)
+        shares = ((block.where, list(block_tasks(tasks, coarse.within(block), False))) for block in coarse)
+        shared = (work, getattr(work, "merge", None)) if is_sent else (_unchanged, None)
+        here = getattr(work, "on_host", None) or work
+        for steps in self.run(_compute_blocks, shared, shares):
+            yield from steps if is_sent else (each._replace(result=here(each.result)) for each in steps)
+
+    def _in_tasks(self, plan: Plan, work: Work) -> Plan:
+        size = self.task_bytes(plan.decoded_bytes)
+        return plan.coarser(size // BLOCK_BYTES, most_chunks=2**16, first=getattr(work, "reduces", ()))
 
     def run(
         self, function: Callable[..., R], shared: tuple[Any, ...], items: Iterable[Any]
@@ -101,8 +115,11 @@ class Cluster:
 
 def cluster_for(device: Device, decoded_bytes: int, *snapshots: Snapshot) -> Cluster | None:
     """The cluster, if `device` is one, the work is worth sending, and its workers can open these files."""
-    opens = all(each.origin and can_travel(each.origin) for each in snapshots)
-    return device if isinstance(device, Cluster) and opens and decoded_bytes > LEAST_TASK_BYTES else None
+    if not (isinstance(device, Cluster) and decoded_bytes > LEAST_TASK_BYTES):
+        return None
+    if held := [each.name for each in snapshots if not (each.origin and can_travel(each.origin))]:
+        warnings.warn(f"Dask's workers cannot open {held[0]}, so this process reads it itself", stacklevel=2)
+    return None if held else device
 
 
 def can_travel(file: File) -> bool:
@@ -151,6 +168,10 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Snapshot):
             return _reopened, (value.origin, value.version)
+        if isinstance(value, CorrectedChunks):
+            return _corrected_chunks, (value.stored.snapshot, value.info.path)
+        if isinstance(value, Array) and value.is_corrected:
+            return Array, (value.chunks, value.raw)
         if isinstance(value, Array) and value.is_stored:
             return Array.at, (value.snapshot, value.path, value.raw)
         if isinstance(value, Chunks):
@@ -179,6 +200,10 @@ def _chunks(snapshot: Snapshot, path: str) -> Chunks:
     return Array.at(snapshot, path, raw=True).stored
 
 
+def _corrected_chunks(snapshot: Snapshot, path: str) -> Provider:
+    return Array.at(snapshot, path).chunks
+
+
 def _perform(item: bytes, job: bytes) -> bytes:
     """Our own errors come back as results. They are about the file, so they do not belong in the worker's log."""
     try:
@@ -193,10 +218,31 @@ def _decode_blocks(
 ) -> list[Served]:
     started, steps = time.monotonic(), []
     for block in blocks:
-        pieces = CPU.map(chunks, plan.within(block), work, keep=False)
-        if merge:
-            steps.append(Served(merge(block.where, (each.result for each in pieces)), block.chunk_count, "Dask"))
-        else:
-            steps += [each._replace(device="Dask") for each in pieces]
+        steps += _merged(CPU.map(chunks, plan.within(block), work, keep=False), merge, block.where)
     chunks.snapshot.verify(chunks.info, started)
     return steps
+
+
+def _compute_blocks(
+    work: Work, merge: Callable[..., Any] | None, share: tuple[Box, list[tuple[Block, Task]]]
+) -> list[Served]:
+    where, blocks = share
+    return _merged(run_tasks(blocks, work), merge, where)
+
+
+def _merged(steps: Iterable[Served], merge: Callable[..., Any] | None, where: Box) -> list[Served]:
+    """One step for those that fill a box, if their results can be merged."""
+    if not merge:
+        return [each._replace(device="Dask") for each in steps]
+    counts: list[int] = []
+
+    def results() -> Iterator[Any]:
+        for each in steps:
+            counts.append(each.chunks)
+            yield each.result
+
+    return [Served(merge(where, results()), sum(counts), "Dask")]
+
+
+def _unchanged(piece: Piece) -> Piece:
+    return piece

@@ -22,8 +22,8 @@ Compute = Callable[[tuple[Pick, ...], Job | None], Decoded]
 class Watching(Job):
     """The job of a read that wants to see a block while its long pass is still running."""
 
-    def draft(self, so_far: Callable[[], Piece]) -> None:
-        """`so_far` makes the block's piece from the input that has been read."""
+    def draft(self, so_far: Callable[[], Piece | None]) -> None:
+        """`so_far` makes the block's piece from the input that has been read, if it can."""
 
 
 def is_watched(job: Job | None) -> bool:

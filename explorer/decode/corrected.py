@@ -1,5 +1,6 @@
 """Stored chunks with a correction that differs from cell to cell, which CF's attributes cannot state."""
 
+import functools
 from collections.abc import Generator, Hashable
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from explorer.decode import recipe
 from explorer.decode.blocks import Piece
-from explorer.decode.device import Device, Served, Work
+from explorer.decode.device import Device, Served, Summarising, Work, summarises
 from explorer.decode.plan import Plan
 from explorer.decode.selection import Pick, as_index, outer_index
 from explorer.decode.stored import StoredChunks
@@ -33,13 +34,16 @@ class CorrectedChunks:
         return self.stored.plan(picks)  # Unwritten cells are no longer all alike.
 
     def map(self, plan: Plan, work: Work, keep: bool, device: Device, job: Job | None) -> Generator[Served, None, None]:
-        on_host = getattr(work, "on_host", None) or work
+        if not summarises(work):
+            work = functools.partial(self._before, getattr(work, "on_host", None) or work, plan.all_picks)
+            return self.stored.map(plan, work, keep, device, job)
+        sent: Any = Summarising(self._before, work, plan.all_picks)
+        sent.reduces, sent.merge = getattr(work, "reduces", ()), getattr(work, "merge", None)
+        return self.stored.map(plan, sent, keep, device, job)
 
-        def correct(piece: Piece) -> Any:
-            picks = tuple(pick[where] for pick, where in zip(plan.all_picks, piece.where, strict=True))
-            return on_host(replace(piece, values=self.corrected(piece.values, picks)))
-
-        return self.stored.map(plan, correct, keep, device, job)
+    def _before(self, work: Work, all_picks: tuple[Pick, ...], piece: Piece) -> Any:
+        picks = tuple(pick[where] for pick, where in zip(all_picks, piece.where, strict=True))
+        return work(replace(piece, values=self.corrected(piece.values, picks)))
 
     def verify(self, since: float) -> None:
         self.stored.verify(since)

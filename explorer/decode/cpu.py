@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 from explorer.decode import buffers
 from explorer.decode.cache import cache
@@ -12,6 +12,7 @@ from explorer.decode.device import Served, Work
 from explorer.decode.kernels.library import library
 from explorer.decode.paths import BlockReader
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
+from explorer.decode.tasks import Task, Tasks, piece_of
 from explorer.decode.threads import in_order, thread_count
 
 _PASS_BLOCKS = 4
@@ -47,6 +48,27 @@ class CpuDevice:
         if writes_result and not chunks.source.concurrency and plan.cell_count * chunks.dtype.itemsize > _RUN_BYTES[0]:
             return _in_runs(step, plan)
         return in_order(step, plan, chunks.source.concurrency)
+
+    def compute(self, tasks: Tasks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
+        return run_tasks(block_tasks(tasks, plan, keep), work)
+
+
+def block_tasks(tasks: Tasks, plan: Plan, keep: bool) -> Iterator[tuple[Block, Task]]:
+    """The blocks in which threads compute a plan, each with its task."""
+    if not keep and plan.decoded_bytes > 16 * _PASS_BLOCKS * BLOCK_BYTES:
+        plan = plan.coarser(_PASS_BLOCKS)
+    return ((block, tasks.of_block(plan, block)) for block in plan)
+
+
+def run_tasks(blocks: Iterable[tuple[Block, Task]], work: Work) -> Generator[Served, None, None]:
+    buffers.keep_freed_memory()
+    work = getattr(work, "on_host", None) or work
+
+    def step(each: tuple[Block, Task]) -> Served:
+        block, task = each
+        return Served(work(piece_of(task, block.where)), block.chunk_count, "CPU")
+
+    return in_order(step, blocks)
 
 
 def is_cached(chunks: Chunks, plan: Plan) -> bool:

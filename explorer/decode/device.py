@@ -14,6 +14,7 @@ from explorer.decode.chunks import Chunks
 from explorer.decode.masks import filled
 from explorer.decode.plan import Plan
 from explorer.decode.recipe import Recipe
+from explorer.decode.tasks import Tasks
 from explorer.store.model import Box, Cell
 
 Work = Callable[[Piece], Any]
@@ -45,6 +46,15 @@ class Portable(functools.partial[Any]):
         return Portable, (self.func, *self.args)
 
 
+class Summarising(functools.partial[Any]):
+    """Work that pickles and has a small result, but that a GPU cannot do. It may have `reduces` and `merge` too."""
+
+
+def summarises(work: Work) -> bool:
+    """Whether it is worth sending to a cluster."""
+    return isinstance(work, Summarising) or (isinstance(work, Portable) and not work.reads)
+
+
 class Served(NamedTuple):
     result: Any
     chunks: int
@@ -66,6 +76,9 @@ class Device(Hashable, Protocol):
 
         `keep` asks for the decoded blocks to stay cached. Closing the generator cancels the rest.
         """
+
+    def compute(self, tasks: Tasks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
+        """Like `map`, for the blocks of a selection, a formula or a moving window."""
 
 
 class Physical(NamedTuple):

@@ -22,6 +22,11 @@ class Masked(np.ma.MaskedArray):
         return self.data.__dlpack__(**options)
 
 
+def any_set(mask: Any) -> bool:
+    """Like `mask.any()`, which CuPy would compile anew for each size."""
+    return bool(mask.any() if isinstance(mask, np.ndarray | np.generic) else mask.view(np.uint8).max())
+
+
 def filled(values: Any, missing: Any, constant: Any) -> Any:
     """Like `np.where(missing, constant, values)`, which is up to ten times slower on a speckled mask.
 

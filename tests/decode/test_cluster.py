@@ -1,4 +1,4 @@
-"""Statistics, reductions, check and diff on a real scheduler with worker processes on loopback."""
+"""Statistics, formulas, check and diff on a real scheduler with worker processes on loopback."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import signal
 import h5py
 import numpy as np
 import pytest
+import xarray as xr
 from distributed import Client, LocalCluster
 
 import explorer
@@ -15,6 +16,7 @@ from explorer.api.check import check
 from explorer.api.diff import diff
 from explorer.decode import cluster
 from explorer.decode.cache import cache
+from explorer.decode.paths import BlockReader
 from tests.helpers import samples
 from tests.helpers.series_files import field, write
 
@@ -78,7 +80,8 @@ def test_statistics(client, path, expected, tasks):
     assert_statistics(variable.stats(np.s_[3::2, [150, 7], 5:]), expected[3::2, [150, 7], 5:])
     tasks.clear()
     np.testing.assert_array_equal(variable[...], expected)
-    assert_statistics(explorer.open(path.read_bytes(), scheduler=client)["v"].stats(), expected)
+    with pytest.warns(UserWarning, match="workers cannot open"):
+        assert_statistics(explorer.open(path.read_bytes(), scheduler=client)["v"].stats(), expected)
     assert not tasks  # Values and bytes do not travel.
 
 
@@ -90,6 +93,51 @@ def test_reductions(client, path, expected, tasks, how, dims, axis):
         found = explorer.open(path, scheduler=scheduler)["v"].reduce(how, dims)
         np.testing.assert_allclose(found, getattr(np, f"nan{how}")(expected, axis), rtol=1e-12)
     assert len(tasks) > 8
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "v[50:2:-1, 7:, 9]",
+        "(v * v[0]).where(v > 300).max('time')",
+        "(v - v.mean('time'))[:, 90:110]",
+        "v[:, :100].rolling(time=3, center=True).max().min('time')",
+        "(v + 1)[:8].quantile([0.25, 0.5], 'time')",
+        "(v + 1)[:12].median()",
+    ],
+)
+def test_formulas_run_on_the_workers(client, path, expected, tasks, formula, monkeypatch):
+    oracle = eval(formula, {"v": xr.DataArray(expected, dims=("time", "y", "x"))}).values
+    monkeypatch.setattr(BlockReader, "read", None)  # This process cannot decode now, but the workers can.
+    found = explorer.open(path, scheduler=client).compute(formula)
+    np.testing.assert_allclose(found[...], oracle, rtol=1e-12, atol=1e-9)
+    assert tasks
+
+
+def test_a_detector_s_mask_holds_on_the_workers(client, stored, tmp_path, tasks):
+    frames, bad = stored[:16].astype("u2"), stored[20] < 0
+    with h5py.File(path := tmp_path / "scan.h5", "w") as file:
+        detector = file.create_group("entry/instrument/detector")
+        detector.attrs["NX_class"] = "NXdetector"
+        detector["detectorSpecific/pixel_mask"] = bad.astype("u4")
+        detector.create_dataset("data", data=frames, chunks=CHUNKS)
+    values = np.where(bad | (frames == 65535), np.nan, frames)
+    variable = explorer.open(path, scheduler=client)["entry/instrument/detector/data"]
+    for each, scale in ((variable, 1), (variable * 0.5, 0.5)):
+        tasks.clear()
+        assert_statistics(each.stats(), values * scale)
+        assert tasks
+
+
+def test_the_commands_take_formulas_to_the_workers(client, path, expected, tmp_path, tasks, h5nc):
+    how = "--scheduler", client.scheduler.address
+    assert json.loads(h5nc("stats", path, "v * 2", *how, "--json")[1])["max"] == 2 * np.nanmax(expected)
+    assert len(tasks) > 8
+    tasks.clear()
+    assert h5nc("export", path, "v[:20] * 2", *how, "-o", tmp_path / "out.npy")[0] == 0 and tasks
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), 2 * expected[:20])
+    status, _, errors = h5nc("export", path, "v", *how, "-o", tmp_path / "copy.npy")
+    assert status == 2 and "for formulas" in errors
 
 
 def test_a_reduction_takes_any_selection_and_refuses_nonsense(path, expected):
@@ -118,6 +166,8 @@ def test_check_and_diff(client, path, tmp_path, tasks):
     assert found == check(other)
     with pytest.raises(explorer.DamagedDataError, match=r"\[8, 100, 0\]"):
         explorer.open(other, scheduler=client)["v"].stats()
+    with pytest.raises(explorer.DamagedDataError, match=r"\[8, 100, 0\]"):
+        explorer.open(other, scheduler=client).compute("v[4:] + 1").stats()
 
 
 def test_an_archive_and_the_commands(client, path, expected, tmp_path, tasks, h5nc, monkeypatch):

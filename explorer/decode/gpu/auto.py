@@ -17,6 +17,7 @@ from explorer.decode.device import Portable, Served, Work
 from explorer.decode.gpu.device import GPU, missing_package
 from explorer.decode.gpu.exactness import suits_card
 from explorer.decode.plan import Plan
+from explorer.decode.tasks import Tasks
 
 if TYPE_CHECKING:
     from explorer.decode.gpu.card import Card
@@ -70,7 +71,9 @@ class AutoDevice:
             self._background.join()
 
     def map(self, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
-        useful = plan.decoded_bytes > _SMALL_BYTES and chunks.storage.layout != "memory" and suits_card(chunks, work)
+        useful = (
+            plan.decoded_bytes > _SMALL_BYTES and chunks.storage.layout != "memory" and suits_card(chunks.info, work)
+        )
         card, started = GPU.card, time.perf_counter()
         # While the worker measures or compiles, a request would have to wait its turn.
         busy = self._background and self._background.is_alive()
@@ -86,6 +89,10 @@ class AutoDevice:
         if estimate_s > self._rates.launch_s:
             with self._lock:
                 self._errors[key] = (time.perf_counter() - started) / estimate_s
+
+    def compute(self, tasks: Tasks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
+        """Each formula has kernels of its own, which would take longer to compile than most requests do."""
+        return CPU.compute(tasks, plan, work, keep)
 
     def _choose(
         self, rates: "Rates", card: "Card", chunks: Chunks, plan: Plan, work: Portable

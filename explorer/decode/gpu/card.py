@@ -1,23 +1,26 @@
 """Serves a plan on one card: it loads the chunks that are not resident, and has the worker do the work."""
 
 import contextlib
+import functools
 import math
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Callable, Generator, Hashable, Iterator
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from explorer import background, limits
-from explorer.decode.blocks import Piece
+from explorer.decode.blocks import Decoded, Piece
 from explorer.decode.chunks import Chunks
-from explorer.decode.cpu import CPU
-from explorer.decode.device import Portable, Served, Work
+from explorer.decode.cpu import CPU, block_tasks, run_tasks
+from explorer.decode.device import Portable, Served, Work, reading
 from explorer.decode.gpu import staging
 from explorer.decode.gpu.client import UPLOAD_SLOTS, WorkerClient
 from explorer.decode.gpu.exactness import suits_card
-from explorer.decode.gpu.resident import Resident, Share
+from explorer.decode.gpu.resident import OnCard, Resident, Share
 from explorer.decode.plan import Block, Plan
 from explorer.decode.recipe import Recipe
+from explorer.decode.tasks import Read, Step, Task, Tasks, run
 from explorer.decode.threads import queued_on
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid
 from explorer.store.model import Filter
@@ -29,6 +32,8 @@ Route = Literal["card", "hybrid"]
 _MOST_BLOCK_MB = 1024
 _MOST_BLOCK_CHUNKS = 2**17
 _TRIAL_MB = 16
+_MOST_COMPUTED_MB = 128
+"""A block of a formula is smaller, since the inputs that the host computes for it travel through a pipe."""
 
 
 class _ForTheCpu(Exception):
@@ -62,7 +67,7 @@ class Card:
 
     def takes(self, chunks: Chunks, work: Work) -> bool:
         fits = 2 * chunks.nbytes + 2**16 <= self.worker.slot_bytes
-        return not self.failed and fits and chunks.storage.layout != "memory" and suits_card(chunks, work)
+        return not self.failed and fits and chunks.storage.layout != "memory" and suits_card(chunks.info, work)
 
     def blocks_of(self, chunks: Chunks, plan: Plan, work: Portable) -> Plan:
         size_mb = self._block_mb
@@ -86,21 +91,32 @@ class Card:
         stay = stay and plan.decoded_bytes <= self.resident.budget_bytes
 
         def serve(block: Block) -> tuple[Block, Served | None]:
-            try:
-                return block, None if self.failed else self._serve(chunks, index, block, work, route, stay)
-            except _ForTheCpu:
-                return block, None
-            except Fault as fault:
-                self._fail(str(fault))
-                return block, None
+            return block, self._attempt(functools.partial(self._serve, chunks, index, block, work, route, stay))
 
-        try:
-            with contextlib.closing(queued_on(self._threads, serve, plan, 2)) as served:
-                for block, step in served:
-                    yield from [step] if step else CPU.map(chunks, plan.within(block), work, keep)
-        finally:
-            if not self.failed:
-                self.worker.free_when_idle()
+        with self._freeing(), contextlib.closing(queued_on(self._threads, serve, plan, 2)) as served:
+            for block, step in served:
+                yield from [step] if step else CPU.map(chunks, plan.within(block), work, keep)
+
+    def compute(self, tasks: Tasks, plan: Plan, work: Portable, keep: bool) -> Generator[Served, None, None]:
+        """Runs whole tasks where their steps are portable. For the others, the card only decodes the inputs."""
+
+        def on_host(part: Plan) -> Iterator[Served]:
+            with contextlib.closing(run_tasks(block_tasks(tasks, part, keep), work)) as steps:
+                yield from (each._replace(device="CPU" if self.failed else "CPU + GPU") for each in steps)
+
+        if not (len(plan) and self._leads_to_card(tasks.of_block(plan, next(iter(plan))))):
+            yield from on_host(plan)
+            return
+        coarse = plan.coarser(max(1, min(self._block_mb // 4, _MOST_COMPUTED_MB)), _MOST_BLOCK_CHUNKS, work.reduces)
+        stay = plan.decoded_bytes <= self.resident.budget_bytes
+
+        def serve(each: tuple[Block, Task]) -> tuple[Block, Served | None]:
+            return each[0], self._attempt(functools.partial(self._serve_task, *each, work, stay))
+
+        blocks = ((block, self._with_host_steps_done(tasks.of_block(coarse, block))) for block in coarse)
+        with self._freeing(), contextlib.closing(queued_on(self._threads, serve, blocks, 2)) as served:
+            for block, step in served:
+                yield from [step] if step else on_host(coarse.within(block))
 
     def compile_for(self, chunks: Chunks, plan: Plan, work: Portable, route: Route) -> None:
         """Has CuPy compile what this work needs, also for missing cells and unwritten chunks that may come later."""
@@ -108,11 +124,76 @@ class Card:
         trial = Portable(_with_every_kind_of_cell, work.recipe, work)
         list(self.map(chunks, first, trial, False, route, stay=False))
         block = next(iter(self.blocks_of(chunks, first, trial)))
-        self._threads.submit(self.worker.run, chunks.grid, block, [], trial, stays_on_card=False).result()
+        self._threads.submit(self.worker.run, "run", OnCard(chunks.grid, block, []), trial).result()
+
+    def _attempt(self, serve: Callable[[], Served]) -> Served | None:
+        """None leaves the block to the CPU."""
+        try:
+            return None if self.failed else serve()
+        except _ForTheCpu:
+            return None
+        except Fault as fault:
+            self._fail(str(fault))
+            return None
+
+    @contextlib.contextmanager
+    def _freeing(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if not self.failed:
+                self.worker.free_when_idle()
 
     def _serve(
         self, chunks: Chunks, index: ChunkIndex | None, block: Block, work: Portable, route: Route, stay: bool
     ) -> Served:
+        with self._loaded(chunks, index, block, route, stay) as (source, served):
+            if (result := self.worker.run("run", source, work)) is None:
+                raise _ForTheCpu
+            return Served(result, block.chunk_count, served)
+
+    def _leads_to_card(self, task: Task) -> bool:
+        """Whether portable steps alone lead to a variable that the card can decode."""
+        if isinstance(task, Read) and (chunks := task.stored):
+            return self.takes(chunks, reading(Recipe.unchanged(chunks.dtype)))
+        return isinstance(task, Step) and task.portable and any(map(self._leads_to_card, task.inputs))
+
+    def _with_host_steps_done(self, task: Task) -> Task:
+        if not self._leads_to_card(task):
+            return run(task)
+        if isinstance(task, Step):
+            return replace(task, inputs=tuple(map(self._with_host_steps_done, task.inputs)))
+        return task
+
+    def _serve_task(self, block: Block, task: Task, work: Portable, stay: bool) -> Served:
+        devices = {"GPU"}
+
+        def loaded(part: Task) -> Any:
+            if isinstance(part, Step):
+                return replace(part, inputs=tuple(map(loaded, part.inputs)))
+            if isinstance(part, Decoded):
+                if part.cells is not None:
+                    raise _ForTheCpu
+                return part
+            assert part.stored
+            plan = part.stored.plan(part.selection.picks).coarser(self._block_mb, _MOST_BLOCK_CHUNKS)
+            if len(plan) != 1:
+                raise _ForTheCpu
+            whole = self._loaded(part.stored, part.stored.index_for(plan), next(iter(plan)), "card", stay)
+            source, served = held.enter_context(whole)
+            devices.add(served)
+            return source._replace(orders=part.selection.orders)
+
+        with contextlib.ExitStack() as held:
+            if (result := self.worker.run("run_task", loaded(task), block.where, work)) is None:
+                raise _ForTheCpu
+        return Served(result, block.chunk_count, "GPU" if len(devices) == 1 else "CPU + GPU")
+
+    @contextlib.contextmanager
+    def _loaded(
+        self, chunks: Chunks, index: ChunkIndex | None, block: Block, route: Route, stay: bool
+    ) -> Iterator[tuple[OnCard, str]]:
+        """Holds a block's chunks on the card, and tells what decoded them."""
         positions, variable = _positions(chunks, block), _resident_key(chunks, route)
         shares, lacking = self.resident.find(variable, positions, use=True)
         served, undecoded = "GPU", set[int]()
@@ -151,9 +232,7 @@ class Card:
                 if len(lacking):
                     load(lacking, where, on_cpu=True)
                     served = "CPU + GPU" if chunks.storage.filters or not chunks.decodable else served
-            if (result := self.worker.run(chunks.grid, block, shares, work, stays_on_card=work.stays_on_card)) is None:
-                raise _ForTheCpu
-            return Served(result, block.chunk_count, served)
+            yield OnCard(chunks.grid, block, shares), served
         finally:
             if dropped := [*self.resident.release(shares), *undecoded]:
                 self.worker.call("drop", dropped)

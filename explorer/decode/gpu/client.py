@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -38,11 +38,14 @@ class WorkerClient(GpuProcess):
         finally:
             self._free_slots.put(start)
 
-    def run(self, *args: Any, stays_on_card: bool) -> Any:
-        """Calls the worker's `run`, and collects the arrays of its result. None if the worker has lost a slab."""
-        collect = self._copy_within_card if stays_on_card else self._download
+    def run(self, request: Literal["run", "run_task"], *args: Any) -> Any:
+        """Has the worker do some work, which is the last of `args`, and collects the arrays of its result.
+
+        None leaves the work to the CPU.
+        """
+        collect = self._copy_within_card if args[-1].stays_on_card else self._download
         with self.locks["main"]:
-            if (found := self.call("run", *args)) is None:
+            if (found := self.call(request, *args)) is None:
                 return None
             rest, arrays = found
             return results.join(rest, lambda n: collect(n, *arrays[n]) if isinstance(arrays[n], tuple) else arrays[n])

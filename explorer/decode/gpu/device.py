@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 from explorer.decode.chunks import Chunks
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Portable, Served, Work
+from explorer.decode.gpu.exactness import suits_card
 from explorer.decode.plan import Plan
+from explorer.decode.tasks import Tasks
 
 if TYPE_CHECKING:
     from explorer.decode.gpu.card import Card
@@ -62,6 +64,12 @@ class GpuDevice:
         if card and isinstance(work, Portable) and card.takes(chunks, work):
             return card.map(chunks, plan, work, keep, "card")
         return CPU.map(chunks, plan, work, keep)
+
+    def compute(self, tasks: Tasks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
+        card = self.start()
+        if card and tasks.snapshots and isinstance(work, Portable) and suits_card(tasks.info, work):
+            return card.compute(tasks, plan, work, keep)
+        return CPU.compute(tasks, plan, work, keep)
 
     def report_failure(self, reason: str) -> None:
         with self._reporting:

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.decode.chunks import Chunks
 from explorer.decode.device import Portable, Work
+from explorer.decode.masks import any_set
+from explorer.decode.recipe import Recipe
+from explorer.store.model import VariableInfo
 
 _SMALLEST_SAFE = 2.0**-100
 """Integers times a float32 of this size, plus another, are never subnormal."""
@@ -23,12 +25,31 @@ def has_subnormals(values: Any) -> bool:
     return int(magnitudes.min()) < 0x007FFFFF
 
 
-def suits_card(chunks: Chunks, work: Work) -> bool:
-    if not isinstance(work, Portable) or chunks.dtype.kind not in "iufb" or chunks.dtype.itemsize > 8:
+class Inexact(Exception):
+    """The card would change a value, or has lost one, so the CPU must do this block."""
+
+
+def narrowed(values: Any, dtype: np.dtype) -> Any:
+    """Like `astype`, but raises `Inexact` where a GPU would round a double to zero and the CPU would not."""
+    may_flush = values.dtype == np.float64 and dtype == np.float32 and not isinstance(values, np.ndarray | np.generic)
+    if may_flush and any_set((np.absolute(values) < 2.0**-126) & (values != 0)):
+        raise Inexact
+    return values.astype(dtype, copy=False)
+
+
+def is_exact_number(number: Any) -> bool:
+    return number is None or not (np.iscomplexobj(number) or 0 < abs(float(number)) < _SMALLEST_SAFE)
+
+
+def is_exact_on_card(recipe: Recipe) -> bool:
+    limits = [each for rule in recipe.rules for each in (rule.marker, rule.low, rule.high)]
+    is_real = recipe.stored.kind in "iufb" and recipe.stored.itemsize <= 8
+    return is_real and all(map(is_exact_number, (recipe.scale, recipe.offset, *limits)))
+
+
+def suits_card(info: VariableInfo, work: Work) -> bool:
+    if not (isinstance(work, Portable) and info.shape and is_exact_on_card(work.recipe)):
         return False
-    recipe = work.recipe
-    if not chunks.shape or (work.reads and recipe.packed and recipe.stored.kind == "f"):
+    if work.reads and work.recipe.packed and work.recipe.stored.kind == "f":
         return False
-    constants = [recipe.scale, recipe.offset, chunks.storage.fill, chunks.storage.padding]
-    constants += [each for rule in recipe.rules for each in (rule.marker, rule.low, rule.high)]
-    return not any(each is not None and 0 < abs(float(each)) < _SMALLEST_SAFE for each in constants)
+    return is_exact_number(info.storage.fill) and is_exact_number(info.storage.padding)

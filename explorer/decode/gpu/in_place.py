@@ -16,7 +16,7 @@ _BLOCK_MB = 64
 
 
 def map_in_place(array: Any, chunks: Chunks, plan: Plan, work: Work, keep: bool) -> Generator[Served, None, None]:
-    suits, plan = suits_card(chunks, work), plan.coarser(_BLOCK_MB)
+    suits, plan = suits_card(chunks.info, work), plan.coarser(_BLOCK_MB)
     for block in plan:
         step = _reduce(array, plan, block, work) if suits else None
         yield from [step] if step else CPU.map(chunks, plan.within(block), work, keep)

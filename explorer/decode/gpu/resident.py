@@ -5,9 +5,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from explorer.decode.blocks import Grid
+from explorer.decode.plan import Block
 
 
 class Share(NamedTuple):
@@ -18,6 +21,16 @@ class Share(NamedTuple):
     """Their positions in the block, ascending."""
     places: np.ndarray
     """Their positions in the slab."""
+
+
+class OnCard(NamedTuple):
+    """A block whose written chunks the worker holds."""
+
+    grid: Grid
+    block: Block
+    shares: list[Share]
+    orders: tuple[Any, ...] = ()
+    """As an input of a task, the `orders` of the selection that it gives."""
 
 
 @dataclass(eq=False)

@@ -3,23 +3,26 @@
 import contextlib
 import mmap
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import cupy
 import numpy as np
 
-from explorer.decode.blocks import Grid, assemble
+from explorer.decode.blocks import Decoded, Grid, Piece, assemble
 from explorer.decode.device import Portable
 from explorer.decode.gpu import filters, nvcomp, results
-from explorer.decode.gpu.exactness import has_subnormals
-from explorer.decode.gpu.resident import Share
-from explorer.decode.plan import Block
+from explorer.decode.gpu.exactness import Inexact, has_subnormals
+from explorer.decode.gpu.resident import OnCard, Share
 from explorer.decode.selection import as_slice
-from explorer.store.model import Filter
+from explorer.decode.tasks import Step, arranged
+from explorer.errors import ExplorerError
+from explorer.store.model import Box, Filter
 
 _INLINE_BYTES = 2**16
 _IPC_GRAIN_BYTES = 2**21
 """CUDA packs smaller allocations together, and would share their neighbours too."""
+_Result = tuple[bytes, list[Any]]
+"""A result less its arrays, and for each array either itself or the shape and type to ask for."""
 
 
 class CardWorker:
@@ -81,30 +84,19 @@ class CardWorker:
             self._slabs.pop(slab, None)
             self._uploads.pop(slab, None)
 
-    def run(self, grid: Grid, block: Block, shares: list[Share], work: Portable) -> tuple[bytes, list[Any]] | None:
-        """Gives the result less its arrays, and for each array either itself or the shape and type to ask for.
-
-        Gives None if a slab has been discarded since the parent chose it.
-        """
-        if any(share.slab not in self._slabs for share in shares):
+    def run(self, source: OnCard, work: Portable) -> _Result | None:
+        """Gives None if a slab has been discarded since the parent chose it."""
+        try:
+            return self._result(work, self._piece(source))
+        except Inexact:
             return None
-        unwritten = np.ones(block.chunk_count, bool)
-        for share in shares:
-            unwritten[share.rows] = False
-        if len(shares) == 1 and not (unwritten.any() or grid.padded):
-            stack = self._chunks_of(shares[0])
-        else:
-            stack = cupy.empty((block.chunk_count, *grid.chunk_shape), grid.dtype.newbyteorder("="))
-            for share in shares:
-                stack[as_slice(share.rows)] = self._chunks_of(share)
-        piece = assemble(grid, block, stack, unwritten, {}).piece(block)
-        # Only for a contiguous array has CuPy a minimum and a maximum that it need not compile.
-        result = work(replace(piece, values=cupy.ascontiguousarray(piece.values)))
-        rest, self._outgoing = results.split(result, cupy.ndarray)
-        self._outgoing = [each if each.flags.c_contiguous else each.copy() for each in self._outgoing]
-        return rest, [
-            each.get() if each.nbytes <= _INLINE_BYTES else (each.shape, each.dtype) for each in self._outgoing
-        ]
+
+    def run_task(self, task: Any, where: Box, work: Portable) -> _Result | None:
+        """Like `run`, for a task whose reads are `OnCard`. It also leaves to the CPU what that would raise."""
+        try:
+            return self._result(work, Piece(self._computed(task).values, None, where))
+        except (Inexact, ExplorerError):
+            return None
 
     def download(self, number: int, start: int, staged: slice) -> None:
         """Copies some of the bytes of one of the last result's arrays into the staging memory."""
@@ -129,6 +121,40 @@ class CardWorker:
         """Gives the card's other users back all but the slabs."""
         self._outgoing, self._exported = [], None
         cupy.get_default_memory_pool().free_all_blocks()
+
+    def _piece(self, source: OnCard) -> Piece:
+        grid, block, shares, _ = source
+        if any(share.slab not in self._slabs for share in shares):
+            raise Inexact
+        unwritten = np.ones(block.chunk_count, bool)
+        for share in shares:
+            unwritten[share.rows] = False
+        if len(shares) == 1 and not (unwritten.any() or grid.padded):
+            stack = self._chunks_of(shares[0])
+        else:
+            stack = cupy.empty((block.chunk_count, *grid.chunk_shape), grid.dtype.newbyteorder("="))
+            for share in shares:
+                stack[as_slice(share.rows)] = self._chunks_of(share)
+        return assemble(grid, block, stack, unwritten, {}).piece(block)
+
+    def _computed(self, task: Step | OnCard | Decoded) -> Decoded:
+        if isinstance(task, Step):
+            return task.function(*map(self._computed, cast(Any, task.inputs)))
+        if isinstance(task, OnCard):
+            return arranged(task.orders, Decoded(self._piece(task).values))
+        values = np.array(task.values, task.values.dtype.newbyteorder("="), order="C", copy=None)
+        if has_subnormals(values):
+            raise Inexact
+        return Decoded(cupy.asarray(values))
+
+    def _result(self, work: Portable, piece: Piece) -> _Result:
+        # Only for a contiguous array has CuPy a minimum and a maximum that it need not compile.
+        result = work(replace(piece, values=cupy.ascontiguousarray(piece.values)))
+        rest, self._outgoing = results.split(result, cupy.ndarray)
+        self._outgoing = [each if each.flags.c_contiguous else each.copy() for each in self._outgoing]
+        return rest, [
+            each.get() if each.nbytes <= _INLINE_BYTES else (each.shape, each.dtype) for each in self._outgoing
+        ]
 
     def _chunks_of(self, share: Share) -> Any:
         return self._slabs[share.slab][as_slice(share.places)]

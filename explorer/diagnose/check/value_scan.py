@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Piece
-from explorer.decode.cluster import Summarising
+from explorer.decode.device import Summarising
 from explorer.decode.recipe import Recipe
 from explorer.diagnose.check.findings import MOST_CHUNKS
 from explorer.job import Job

@@ -21,7 +21,7 @@ import numpy as np
 
 __version__ = "stand-in"
 FUNCTIONS = (
-    "ascontiguousarray", "concatenate", "copyto", "tile", "zeros_like",
+    "ascontiguousarray", "concatenate", "copyto", "tile", "where", "zeros_like",
 )  # fmt: skip
 METHODS = ("astype", "copy", "max", "min", "reshape", "transpose", "view")
 """CuPy compiles every other reduction anew for each size, so the device must not use one."""

@@ -76,6 +76,10 @@ class Hints:
     """The axes whose coordinate grows downwards, as the rows of a micrograph do."""
     along_grid: bool = False
     """Whether components that do not say otherwise run along the grid."""
+    angle: str | None = None
+    """The angle from east to the grid's x, anticlockwise, where the file states it."""
+    water: str | None = None
+    """What is zero on land, where a model has written numbers that mean nothing. Pictures leave those cells out."""
     series_axis: int | None = None
     """Set where a curve along this axis is the view to open on."""
     scale: str | None = None

@@ -80,7 +80,7 @@ class Meaning:
 
     @cached_property
     def heights(self) -> Vertical | None:
-        return find_vertical(self.array, self.coords.every)
+        return find_vertical(self.array, self.coords.every, lambda each: Meaning.of(each).places)
 
     def lonlat(self, selection: Selection) -> LonLat:
         """In degrees east and north, in the selection's shape, with NaN where unknown."""

@@ -23,6 +23,7 @@ from explorer.conventions.references import (
 )
 from explorer.decode.array import Array
 from explorer.decode.selection import Selection, as_array, as_key
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.memory import memory_file
 from explorer.store.model import Attributes, text_attribute
 
@@ -88,6 +89,8 @@ def flat_subset(array: Array, selection: Selection) -> list[Member]:
     meaning = Meaning.of(array.sibling(array.path))
     main = meaning.array
     left_out = _broken_by_cut(meaning, selection)
+    if heights := _heights_to_write(meaning, selection):
+        left_out.append("formula_terms")
     arrays = with_companions([main], left_out)
     axes = _axes_of(meaning, len(array.shape), arrays)
     names: dict[str, str] = {}
@@ -108,6 +111,9 @@ def flat_subset(array: Array, selection: Selection) -> list[Member]:
         centre = _centre_of_cell(meaning, selection, names.values())
         members += centre
         coordinates |= {each.name for each in centre}
+    for aligned in heights:
+        members.append(dimensions.worked_out(aligned, [each.name for each in members]))
+        coordinates.add(members[-1].name)
     auxiliary = [each.name for each in members if each.name in coordinates and each.dims[:1] != (each.name,)]
     if auxiliary:
         members[0].attrs["coordinates"] = " ".join(dict.fromkeys([*words(members[0].attrs, "coordinates"), *auxiliary]))
@@ -125,6 +131,21 @@ def _broken_by_cut(meaning: Meaning, selection: Selection) -> list[str]:
     if location == "node" or axis not in selection.kept_axes:
         return ["mesh", "location"]
     return [name for name in meshes[0].attrs if name.endswith(f"_{location}_connectivity")]
+
+
+def _heights_to_write(meaning: Meaning, selection: Selection) -> list[Aligned]:
+    """The levels and the ground, if their formula would not hold in the subset."""
+    try:
+        heights = meaning.heights
+    except (CancelledError, FileChangedError):
+        raise
+    except ExplorerError:
+        return []  # The subset has the same fault, and tells it when its heights are asked for.
+    if not heights:
+        return []
+    axis = heights.counted_axis
+    is_cut = axis is not None and not np.array_equal(selection.indices(axis), np.arange(meaning.shape[axis]))
+    return [each for each in (heights.values, heights.ground) if each and (is_cut or not heights.is_own_formula)]
 
 
 def _axes_of(meaning: Meaning, rank: int, arrays: list[Array]) -> dict[str, tuple[int | None, ...]]:
@@ -157,9 +178,17 @@ class _Dimensions:
         self._known: dict[Hashable, str] = {}
 
     def member(self, array: Array, attrs: Attributes) -> Member:
-        raw, dims = array.undecoded(), []
+        return self._member(self._names[array.path], array.undecoded(), self._axes[array.path], attrs)
+
+    def worked_out(self, aligned: Aligned, taken: Collection[str]) -> Member:
+        """For values that no variable of the file holds."""
+        raw = aligned.array.undecoded()
+        return self._member(unused_name(raw.info.name, taken), raw, aligned.axes, raw.attrs)
+
+    def _member(self, name: str, raw: Array, axes: tuple[int | None, ...], attrs: Attributes) -> Member:
+        dims = []
         key: list[Any] = []
-        for own, axis in itertools.zip_longest(range(len(raw.shape)), self._axes[array.path]):
+        for own, axis in itertools.zip_longest(range(len(raw.shape)), axes):
             if axis is None:
                 key.append(slice(None))
                 dims.append(self._dimension(raw.dims[own].name, range(raw.shape[own])))
@@ -168,7 +197,7 @@ class _Dimensions:
                 dims.append(self._dimension_of(axis))
             else:
                 key.append(int(self._selection.picks[axis][0]))
-        return Member(self._names[array.path], raw, raw.select(tuple(key)), tuple(dims), attrs)
+        return Member(name, raw, raw.select(tuple(key)), tuple(dims), attrs)
 
     def bins(self, edges: Array, axis: int, attrs: Attributes) -> list[Member]:
         """The edges of a histogram become centres and bounds, which hold for any choice of its bins."""

@@ -62,7 +62,8 @@ class SeriesReader(PieceReader):
 
     def _read(self, whole: Array, picks: list[np.ndarray]) -> Cells:
         if whole.path in self._outline.times:
-            return self.snapshot.remember(("times", whole.path), lambda: self._times(whole))[picks[0]], None, None
+            times = self.snapshot.remember(("times", whole.path), lambda: self._times(whole))
+            return times[np.ix_(*picks)], None, None
         return super()._read(whole, picks)
 
     def _pieces(self, path: str, picks: list[np.ndarray]) -> Iterable[tuple[int, Any, Key]]:

@@ -4,12 +4,12 @@ import math
 import os
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from explorer.conventions.flags import Flags
-from explorer.conventions.time_axis import NO_TIME, calendar_of, microseconds
+from explorer.conventions.time_axis import NO_TIME, calendar_of, microseconds, spelled_microseconds
 from explorer.decode import recipe, times
 from explorer.decode.array import Array
 from explorer.decode.masks import Masked
@@ -184,6 +184,12 @@ class Survey:
         file.shapes = {path: each.shape for path, each in scans.items()}
         file.forms = {path: self._form(each) for path, each in scans.items()}
         for path in outline.times:
+            if path in scans and scans[path].dtype == "S1" and len(scans[path].shape) == 2:
+                file.stored_times[path] = np.asarray(scans[path].values)
+                file.times[path] = spelled_microseconds(file.stored_times[path])
+                file.shapes[path] = file.times[path].shape
+                file.forms[path] = replace(file.forms[path], calendar="standard")
+                continue
             time = file.forms[path].time if path in scans else None
             if not time and path != outline.time:
                 continue  # Whether it must have this one depends on the other files.

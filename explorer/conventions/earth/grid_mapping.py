@@ -161,6 +161,14 @@ def _figure_of_earth(p: _Parameters) -> Definition:
     return {"ellps": "WGS84"}
 
 
+def projection_of(attrs: Attributes) -> Any:
+    """PROJ's function from degrees to metres, for attributes that are known to be sound."""
+    import pyproj
+
+    stated = _Parameters(attrs)
+    return pyproj.Proj(_DEFINITIONS[attrs["grid_mapping_name"]](stated) | _figure_of_earth(stated))
+
+
 def _prime_meridian(p: _Parameters) -> float:
     import pyproj
 

@@ -1,0 +1,145 @@
+"""The ocean models ROMS and CROCO, which are known by their dimensions' names."""
+
+import re
+
+import numpy as np
+
+from explorer.conventions.alignment import Aligned, floats
+from explorer.conventions.hints import Hints, Implied
+from explorer.conventions.references import find_variable, terms, words
+from explorer.conventions.roles import earth_role
+from explorer.conventions.staggering import implied_places, reader_by_names
+from explorer.decode.array import Array
+from explorer.store.model import Attributes, join, parent, text_attribute
+
+_HORIZONTAL = re.compile(r"(eta|xi)_(rho|u|v|psi)")
+_LEVELS = {"s_rho": (("s_rho", "sc_r"), ("Cs_r", "Cs_rho")), "s_w": (("s_w", "sc_w"), ("Cs_w",))}
+"""For each vertical dimension, the names of its s and of its stretching."""
+_GRID = re.compile(r"(wetdry_)?mask_\w+|(lon|lat|x|y)_(rho|u|v|psi)|h|hraw|bath|f|pm|pn|angle|dndx|dmde")
+_WATER_AREA = "water_area"
+
+
+def applies(array: Array) -> bool:
+    return sum(bool(_HORIZONTAL.fullmatch(dim.name)) for dim in array.dims) == 2 or any(
+        dim.name in _LEVELS for dim in array.dims
+    )
+
+
+def refine(array: Array, hints: Hints) -> None:
+    names = [dim.name for dim in array.dims]
+    hints.upward = {axis for axis, name in enumerate(names) if name.startswith("eta_") or name in _LEVELS}
+    hints.along_grid = True
+    horizontal = [axis for axis, name in enumerate(names) if _HORIZONTAL.fullmatch(name)]
+    if len(horizontal) == 2:
+        points = (("rho", "u"), ("v", "psi"))[bool({"eta_v", "eta_psi"} & set(names))][
+            bool({"xi_u", "xi_psi"} & set(names))
+        ]
+        _places(array, points, hints)
+        _areas(array, points, hints)
+        hints.angle = angle.path if (angle := find_variable(array, "angle")) else None
+    for axis, name in enumerate(names):
+        if name in _LEVELS and array.is_stored and len(names) > 1:
+            _levels(array, axis, hints)
+
+
+def _places(array: Array, points: str, hints: Hints) -> None:
+    stated = (find_variable(array, name) for name in words(array.attrs, "coordinates"))
+    if earth_role(array.info) or any(each and earth_role(each.info) and Aligned.of(array, each) for each in stated):
+        return
+    names = [f"lon_{points}", f"lat_{points}"]
+    own = [each for name in names if (each := find_variable(array, name)) and Aligned.of(array, each)]
+    lon, lat = find_variable(array, "lon_rho"), find_variable(array, "lat_rho")
+    if len(own) == 2:
+        hints.auxiliary += tuple(each.path for each in own)
+        for each, units in zip(own, ("degrees_east", "degrees_north"), strict=True):
+            if not earth_role(each.info):
+                hints.describe(each.path, units=units)
+    elif lon and lat:
+        hints.implied += implied_places(array, lon, lat, names)
+
+
+def _areas(array: Array, points: str, hints: Hints) -> None:
+    """Cell areas from the metrics, and the land of a field that the model did not fill with missing values."""
+    if stated := terms(array, "cell_measures").get("area"):
+        hints.water = join(parent(array.path), stated) if stated.startswith(_WATER_AREA) else None
+        return
+    fill = np.ravel(array.attrs.get("_FillValue", np.nan))
+    is_filled = fill.dtype.kind in "iuf" and bool(np.isfinite(fill).all())
+    masks = (reader_by_names(array, find_variable(array, name)) for name in (f"mask_{points}", "mask_rho"))
+    mask = None if is_filled or _GRID.fullmatch(array.info.name) else next(filter(None, masks), None)
+    across, up = (reader_by_names(array, find_variable(array, name)) for name in ("pm", "pn"))
+    if across and up and across[0] == up[0] and (not mask or mask[0] == up[0]):
+
+        def area(*cells: np.ndarray) -> np.ndarray:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                whole = 1 / (across[1](*cells) * up[1](*cells))
+            # A velocity point is on land unless both cells beside it are water.
+            return np.where(mask[1](*cells) == 1, whole, 0) if mask else whole
+
+        name = f"{_WATER_AREA if mask else 'cell_area'}_{points}"
+        attrs = {"standard_name": "cell_area", "units": "m2"}
+        hints.implied.append(Implied(name, up[0], area, attrs, is_coordinate=False, key="ROMS"))
+        hints.describe(array.path, cell_measures=f"area: {name}")
+    elif mask:
+        name = f"water_{points}"
+        hints.implied.append(
+            Implied(name, mask[0], lambda *cells: mask[1](*cells) == 1, dtype=np.int8, is_coordinate=False, key="ROMS")
+        )
+    if mask:
+        hints.water = join(parent(array.path), name)
+
+
+def _levels(array: Array, axis: int, hints: Hints) -> None:
+    """Gives the levels CF's formula, where the file has only the model's own variables or global attributes."""
+    dimension, attrs = array.dims[axis].name, array.namespace.node("/").attrs
+    level = find_variable(array, dimension)
+    if level and "formula_terms" in level.attrs and text_attribute(level.attrs, "standard_name"):
+        return
+    implied: list[Implied] = []
+
+    def term(names: tuple[str, ...], axes: tuple[int, ...]) -> str | None:
+        shape = tuple(array.shape[each] for each in axes)
+        for name in names:
+            if (found := find_variable(array, name)) and found.numeric and (found.shape == shape or not axes):
+                return name
+        for name in names:
+            if (values := np.ravel(attrs.get(name, ""))).dtype.kind in "iuf" and values.size == np.prod(shape):
+                implied.append(Implied(name, axes, values.reshape(shape), is_coordinate=False, key="ROMS"))
+                return name
+        return None
+
+    found = {keyword: term(names, (axis,)) for keyword, names in zip(("s", "C"), _LEVELS[dimension], strict=True)}
+    found |= {"depth_c": term(("hc",), ()), "depth": "h" if find_variable(array, "h") else None}
+    if not (form := _transform(array, attrs)) or not all(found.values()):
+        return
+    if (zeta := find_variable(array, "zeta")) and set(zeta.dims[:-2]) <= set(array.dims):
+        found["eta"] = "zeta"
+    described = {
+        "standard_name": f"ocean_s_coordinate_g{form}",
+        "positive": "up",
+        "formula_terms": " ".join(f"{keyword}: {name}" for keyword, name in found.items()),
+    }
+    hints.implied += [each for each in implied if each.name != found["s"]]
+    if own := next((each for each in implied if each.name == found["s"]), None):
+        hints.implied.append(Implied(own.name, own.axes, own.values, described, key="ROMS"))
+    else:
+        path = join(parent(array.path), str(found["s"]))
+        hints.describe(path, **described)
+        hints.auxiliary += (path,)
+
+
+def _transform(array: Array, attrs: Attributes) -> int | None:
+    """Which of the two generic forms the levels follow. Files from before the second one say nothing of it."""
+    stored = find_variable(array, "Vtransform")
+    if stored and stored.numeric and np.prod(stored.shape) > 0:
+        stated = str(floats(stored, (0,) * len(stored.shape)))
+    elif "Vtransform" in attrs:
+        stated = str(np.ravel(attrs["Vtransform"])[0])
+    elif kind := text_attribute(attrs, "VertCoordType"):
+        stated = {"NEW": "2", "OLD": "1"}.get(kind.upper(), "")
+    elif re.search(r"ROMS|CROCO", text_attribute(attrs, "type")):
+        options = text_attribute(attrs, "CPP-options") + text_attribute(attrs, "CPPS")
+        stated = "2" if "NEW_S_COORD" in options else "1"
+    else:
+        return None
+    return {"1": 1, "2": 2}.get(stated.strip().removesuffix(".0"))

@@ -12,11 +12,12 @@ from explorer.conventions import unit_algebra
 from explorer.conventions.axis import Axis
 from explorer.conventions.earth.geometry import Rectilinear
 from explorer.conventions.flags import Flags
+from explorer.conventions.vectors import vector_pairs
 from explorer.decode.selection import Pick, as_array
 from explorer.errors import ExplorerError, FileChangedError, FormulaError
 from explorer.job import Job
 from explorer.store.model import VariableInfo
-from explorer.ui.controls import button, variables_beside, vector_pairs
+from explorer.ui.controls import button, variables_beside
 from explorer.ui.drawing import Response
 from explorer.ui.messages import Button
 from explorer.views.picture import Picture

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from explorer.conventions.vectors import files_of_components, vector_pairs
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.formats.table import FORMATS
 from explorer.job import Job
-from explorer.store.model import VariableInfo, parent
+from explorer.store.file import Snapshot
+from explorer.store.model import VariableInfo, parent, text_attribute
 from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
 from explorer.ui.messages import Button, Choice, Control, DragMode, Slider, Switch, Tools, ViewFields
@@ -24,7 +26,6 @@ from explorer.views.sweeps import SweepSlider
 from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, SCALES, View, json_value
 
 _MOST_SIBLINGS = 200
-_WIND_PAIRS = (("u", "v"), ("U", "V"), ("east", "north"), ("East", "North"), ("x", "y"), ("zonal", "meridional"))
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,19 @@ class Neighbours:
 
     variables: list[VariableInfo] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
+    components: dict[str, list[VariableInfo]] = field(default_factory=dict)
+    """By file, the variables of those that may hold a component of a wind or a current."""
 
 
 def variables_beside(array: Array, job: Job) -> list[VariableInfo]:
+    return _variables_in(array.snapshot, parent(array.path), job)
+
+
+def _variables_in(snapshot: Snapshot, group: str, job: Job) -> list[VariableInfo]:
     nodes = []
     for start in range(0, _MOST_SIBLINGS, 25):  # In small pages, so that a frame never waits long for the reader.
         job.check()
-        nodes += array.snapshot.children(parent(array.path), start, start + 25)
+        nodes += snapshot.children(group, start, start + 25)
     return [node for node in nodes if isinstance(node, VariableInfo) and node.dtype.kind in "iufb"]
 
 
@@ -51,6 +58,18 @@ def files_with(path: str, folder: Folder, beside: str, job: Job) -> list[str]:
         with contextlib.suppress(ExplorerError), contextlib.closing(folder.open(name)) as file:
             if file.snapshot().find(path).kind == "variable":
                 found.append(name)
+    return found
+
+
+def components_beside(path: str, folder: Folder, beside: str, job: Job) -> dict[str, list[VariableInfo]]:
+    """The variables of the files whose names differ from this one's as a vector's components do."""
+    home, slash, own = beside.rpartition("/")
+    wanted = {home + slash + name for name in files_of_components(own, path.rpartition("/")[2])}
+    found = {}
+    for name in sorted(wanted - {beside}):
+        with contextlib.suppress(ExplorerError), contextlib.closing(folder.open(name)) as file:
+            found[name] = _variables_in(file.snapshot(), parent(path), job)
+        job.check()
     return found
 
 
@@ -177,7 +196,7 @@ def _more_controls(
         ("Values" if can.add_curves else "Colours", _limits(request, picture, view) if picture else []),
         ("Map", _map(request, picture.projection, view) if picture and picture.projection else []),
         ("Draw over it", _curves(request, view, on_grid) if can.add_curves else []),
-        ("Draw over it", _layers(request, view, on_grid) if can.add_layers else []),
+        ("Draw over it", _layers(request, view, on_grid, neighbours) if can.add_layers else []),
         ("Compare", _compare(request, view, on_grid, neighbours.files)),
         ("Coordinates", [] if can.project else _coordinates(request, view, neighbours)),
     ]
@@ -247,23 +266,38 @@ def _curves(request: Request, view: View, on_grid: list[VariableInfo]) -> list[C
     return controls
 
 
-def vector_pairs(paths: dict[str, str]) -> list[tuple[str, tuple[str, str]]]:
-    """Among these paths by name, those whose names make them the two components of a vector, with a label."""
-    return [
-        (f"{name}, {partner}", (path, paths[partner]))
-        for name, path in paths.items()
-        for partner in dict.fromkeys(
-            each for a, b in _WIND_PAIRS for each in (name.replace(a, b, 1), b.join(name.rsplit(a, 1)))
-        )
-        if partner != name and partner in paths
-    ]
+def _may_be_component(request: Request, node: VariableInfo) -> bool:
+    """Whether its shape is that of the picture's grid or of a staggered one, or it is on the same mesh."""
+    ours = request.scene.array
+    if (
+        request.can.project
+        and text_attribute(ours.attrs, "location")
+        and "location" in node.attrs
+        and "mesh" in node.attrs
+    ):
+        return len(node.shape) <= len(ours.shape)
+    has_plane = all(any(abs(length - ours.shape[axis]) <= 1 for length in node.shape) for axis in request.shown)
+    return has_plane and sum(length > 1 for length in node.shape) <= len(ours.shape)
 
 
-def _layers(request: Request, view: View, on_grid: list[VariableInfo]) -> list[Control]:
+def _arrow_pairs(request: Request, view: View, neighbours: Neighbours) -> list[tuple[str, tuple[str, str]]]:
+    paths = {
+        node.name: f"file({file!r})[{node.path!r}]" if file else node.path
+        for file, nodes in (*neighbours.components.items(), ("", neighbours.variables))
+        for node in nodes
+        if _may_be_component(request, node)
+    }
+    pairs = vector_pairs(paths)
+    if view.arrows and view.arrows not in [pair for _, pair in pairs]:
+        pairs.append((", ".join(view.arrows), view.arrows))
+    return pairs
+
+
+def _layers(request: Request, view: View, on_grid: list[VariableInfo], neighbours: Neighbours) -> list[Control]:
     paths = {node.name: node.path for node in on_grid} | {
         request.scene.array.info.name: view.path or request.scene.array.path
     }
-    pairs = vector_pairs({node.name: node.path for node in on_grid})
+    pairs = _arrow_pairs(request, view, neighbours)
     controls: list[Control] = [choice("Contours of", view.contours, [("nothing", None), *paths.items()], "contours")]
     if pairs:
         controls.append(choice("Arrows for", view.arrows, [("nothing", None), *pairs], "arrows"))

@@ -23,6 +23,7 @@ from explorer.store.urls import is_url
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views import typed
+from explorer.views.arrows import component_of
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.other_files import other_files, with_files_renamed
 from explorer.views.view import View
@@ -137,10 +138,12 @@ def check_fit(snapshot: Snapshot, view: View, session: Session, given: Collectio
     for name in ("projection", "centre"):
         if name in given and name in asked and not request.scene.geometry:
             raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}, which has no map")
-    companions = {"contours": [view.contours], "arrows": view.arrows, "overlays": view.overlays}
+    companions = {"contours": [view.contours], "overlays": view.overlays}
     for path in (path for name, paths in companions.items() if name in given for path in paths or ()):
         if path and path != view.path:
             request.for_companion(path)  # It raises for a variable that is absent, or on another grid.
+    for path in view.arrows or () if "arrows" in given else ():
+        component_of(request, path)
     for _, path in view.coordinates if "coordinates" in given else ():
         if path:
             snapshot.find(path)

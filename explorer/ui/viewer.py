@@ -160,8 +160,15 @@ class ArrayViewer(Component[messages.ViewerState]):
         """Looks for files to compare with only now, since it has to open each."""
         session, path = self.session, self._shown_frame().request.scene.array.path
         if session.folder and session.is_one_file:
-            work = functools.partial(controls.files_with, path, session.folder, session.file_name)
-            self.pane.worker.submit("other files", work, lambda found: self._set_neighbours(files=found), self.tell)
+            where = path, session.folder, session.file_name
+
+            def work(job: Job) -> dict[str, Any]:
+                return {
+                    "components": controls.components_beside(*where, job),
+                    "files": controls.files_with(*where, job),
+                }
+
+            self.pane.worker.submit("other files", work, lambda found: self._set_neighbours(**found), self.tell)
 
     def on_close_detail(self) -> None:
         """A box or a profile lies over the pins' series, which comes back when it is closed."""

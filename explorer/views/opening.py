@@ -46,4 +46,4 @@ def request_for(scene: Scene, view: View, open_other: Callable[[str], Snapshot])
             view = dataclasses.replace(view, other=None)
             notes.append(f"Nothing to compare with: {error}")
     view, unfit = fit(view, scene, other)
-    return Request(scene, view, kind_of(view).can, other=other), notes + unfit
+    return Request(scene, view, kind_of(view).can, other=other, open_other=open_other), notes + unfit

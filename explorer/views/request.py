@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.api.resolving import OpenOther
 from explorer.compute import derived
 from explorer.compute.binning import Binned, bin_selection
 from explorer.conventions.alignment import Aligned
@@ -47,6 +48,8 @@ class Request:
     """The user's own, each a name, x and y."""
     window: Mapping[int, range] | None = None
     """Along some axes, the only cells that a map shows, that are reduced, or that an animation runs through."""
+    open_other: OpenOther | None = None
+    """Opens the files that the components of arrows name."""
 
     @property
     def geometry(self) -> Geometry | None:

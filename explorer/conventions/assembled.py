@@ -6,7 +6,7 @@
 from collections.abc import Callable
 
 from explorer.conventions.assembly import Assembly
-from explorer.conventions.communities import cfradial
+from explorer.conventions.communities import cfradial, dectris, encoded_frames, imaris
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
@@ -15,7 +15,12 @@ from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo
 
-_ASSEMBLERS: tuple[Callable[[Snapshot, NodeInfo], Assembly | None], ...] = (cfradial.assemble,)
+_ASSEMBLERS: tuple[Callable[[Snapshot, NodeInfo], Assembly | None], ...] = (
+    cfradial.assemble,
+    dectris.assemble,
+    imaris.assemble,
+    encoded_frames.assemble,
+)
 """Each is asked about every group and variable that is listed or opened, so it must say None at no cost.
 
 It raises an ExplorerError for a node that claims its convention and breaks it. It reads metadata, and no long array.
@@ -32,9 +37,10 @@ def array_of(snapshot: Snapshot, path: str, raw: bool = False, device: Device = 
             raise ExplorerError(f"{snapshot.name}: {found}")
         if not isinstance(found, Assembly):
             return Array.at(snapshot, path, raw, device)
-        namespace = Namespace((*found.companions, found.chunks), snapshot.node("/").attrs)
+        chunks = found.raw_chunks if raw and found.raw_chunks else found.chunks
+        namespace = Namespace((*found.companions, chunks), snapshot.node("/").attrs)
         namespace.takes_hints = found.takes_hints
-        return Array(found.chunks, raw, device, namespace)
+        return Array(chunks, raw, device, namespace)
 
     return snapshot.remember(("array of", path, raw, device), build)
 

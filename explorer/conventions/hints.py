@@ -49,6 +49,10 @@ class Implied:
     """Variables of one file that give the same key share its cached values, and so the geometry of their maps."""
 
 
+def evenly_spaced(name: str, axis: int, start: float, step: float, attrs: Attributes) -> Implied:
+    return Implied(name, (axis,), lambda index: start + index * step, attrs)
+
+
 @dataclass
 class Hints:
     """Variables are given by path."""

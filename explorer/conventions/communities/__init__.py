@@ -2,15 +2,35 @@
 
 import copy
 
-from explorer.conventions.communities import argo, cfradial, hdf_eos, images, matlab, nexus, odim, roms, swaths, wrf
+from explorer.conventions.communities import (
+    argo,
+    cfradial,
+    emd,
+    hdf_eos,
+    images,
+    imaris,
+    matlab,
+    nexus,
+    nwb,
+    odim,
+    roms,
+    swaths,
+    wrf,
+)
 from explorer.conventions.hints import Hints, MetadataError
 from explorer.decode.array import Array
 from explorer.decode.namespace import Namespace
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
-_COMMUNITIES = (argo, cfradial, hdf_eos, images, matlab, nexus, odim, swaths, roms, wrf)
+_COMMUNITIES = (argo, cfradial, emd, hdf_eos, images, imaris, matlab, nexus, nwb, odim, swaths, roms, wrf)
 """Each has `applies(array)` and `refine(array, hints)`."""
-MAIN_VARIABLES = (nexus.default_signal, odim.main_variable, swaths.main_variable)
+MAIN_VARIABLES = (
+    nexus.default_signal,
+    emd.main_variable,
+    imaris.main_variable,
+    odim.main_variable,
+    swaths.main_variable,
+)
 """Each takes a snapshot and a group, and gives the path to open on, or None if the file is not of its kind."""
 
 

@@ -10,6 +10,7 @@ import cftime
 import numpy as np
 
 from explorer.conventions.assembled import array_of, has_values
+from explorer.conventions.communities.sampling import along_samples
 from explorer.conventions.flags import Flags
 from explorer.decode import text
 from explorer.decode.array import Array, Errors
@@ -53,6 +54,7 @@ def read_many(snapshot: Snapshot, paths: str | Sequence[str], key: Any, errors: 
     else:
         listed = [paths] if isinstance(paths, str) else paths
         arrays = [array_of(snapshot, join("/", path), False, device) for path in listed]
+    arrays = along_samples(arrays)
     selections = [array.select(key) for array in arrays]
     by_shape = {selection.shape: array.path for array, selection in zip(arrays, selections, strict=True)}
     if len(by_shape) != 1:

@@ -34,7 +34,7 @@ FUNCTIONS = (*sorted(UFUNCS), "where", "clip", "slice", "var", "file")
 CONSTANTS = {"pi": math.pi, "e": math.e, "nan": math.nan, "inf": math.inf}
 METHODS = (
     *("sel", "isel", "where", "fillna", "isnull", "notnull", "isin", "flag", "clip", "astype"),
-    *("to_units", "assign_attrs", "rename"),
+    *("to_units", "assign_attrs", "rename", "by_feature"),
     *("mean", "sum", "min", "max", "std", "count", "median", "quantile", "idxmin", "idxmax"),
     *("groupby", "resample", "rolling", "area_mean", "anomaly", "trend"),
 )

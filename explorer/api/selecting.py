@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from explorer.api.lazy import Lazy, argument_text
-from explorer.compute import selecting
+from explorer.compute import features, selecting
 from explorer.decode.array import Array
 from explorer.errors import SelectionError
 
@@ -19,7 +19,8 @@ class Selecting(Lazy):
             indexers: For dimensions whose names are not Python's.
             method: With "nearest", a value that no cell holds takes the nearest cell, and does not raise.
             **by_name: For each dimension a value, a list, or a slice that includes both its ends. Dates can be
-                partial, longitudes wrap, and `lat` and `lon` work on any grid.
+                partial, longitudes wrap, and `lat` and `lon` work on any grid. In a ragged array, a dimension of
+                profiles, stations or tracks takes their identifiers.
 
         Example:
             >>> t2m.sel(lat=slice(-5, 5), lon=slice(-170, -120)).shape
@@ -36,7 +37,8 @@ class Selecting(Lazy):
 
         Args:
             indexers: For dimensions whose names are not Python's.
-            **by_name: For each dimension, an integer, a slice, a list or a boolean mask.
+            **by_name: For each dimension, an integer, a slice, a list or a boolean mask. In a ragged array, a
+                dimension of profiles, stations or tracks counts too.
 
         Example:
             >>> t2m.isel(time=0, lat=slice(10)).shape
@@ -44,6 +46,16 @@ class Selecting(Lazy):
         """
         given = _read({**(indexers or {}), **by_name})
         return self._derive(self._call("isel", **given), selecting.by_position, given)
+
+    def by_feature(self, dim: str) -> Self:
+        """Lays the features of a [ragged array](communities.md#profiles-stations-and-tracks) side by side.
+
+        Each profile, station or track that has samples becomes a row, which is padded with missing values.
+
+        Args:
+            dim: The dimension of those features, or the name of their identifiers.
+        """
+        return self._derive(self._call("by_feature", dim), features.by_feature, dim)
 
     def _indexed(self, key: Any) -> Self:
         """What `variable[key]` means in a formula."""

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from explorer.conventions.axis import HELD_CELLS, Axis, cell_texts
-from explorer.conventions.coords import is_identifier
 from explorer.conventions.dates import period_us
 from explorer.conventions.references import bounds_of
+from explorer.conventions.roles import is_identifier
 from explorer.conventions.units import is_timedelta, size_of
 from explorer.decode.selection import as_key
 from explorer.errors import SelectionError

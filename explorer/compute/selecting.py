@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.elementwise import combine
+from explorer.compute.features import picked
 from explorer.compute.labels import Companion, Labels, axis_of, held, subset
 from explorer.compute.lookup import Lookup, as_number
 from explorer.conventions.alignment import floats
@@ -34,6 +35,7 @@ def by_key(array: Array, key: Any) -> Array:
 
 
 def by_position(array: Array, indexers: Mapping[str, Any]) -> Array:
+    array, indexers = picked(array, indexers, by_name=False)
     keys = {axis_of(array, dim): key for dim, key in indexers.items()}
     if len(keys) < len(indexers):
         raise SelectionError(f"{array.label}: {' and '.join(indexers)} name one dimension twice")
@@ -41,6 +43,7 @@ def by_position(array: Array, indexers: Mapping[str, Any]) -> Array:
 
 
 def by_value(array: Array, indexers: Mapping[str, Any], nearest: bool = False) -> Array:
+    array, indexers = picked(array, indexers, by_name=True)
     selection, turns, place = _looked_up(array, indexers, nearest)
     result = _subset_with_bounds(array, selection)
     for name, added in turns.items():

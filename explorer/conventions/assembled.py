@@ -6,7 +6,7 @@
 from collections.abc import Callable
 
 from explorer.conventions.assembly import Assembly
-from explorer.conventions.communities import cfradial, dectris, encoded_frames, imaris
+from explorer.conventions.communities import argo, cfradial, dectris, encoded_frames, imaris
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
@@ -16,6 +16,7 @@ from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo
 
 _ASSEMBLERS: tuple[Callable[[Snapshot, NodeInfo], Assembly | None], ...] = (
+    argo.assemble,
     cfradial.assemble,
     dectris.assemble,
     imaris.assemble,

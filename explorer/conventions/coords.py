@@ -12,7 +12,7 @@ import numpy as np
 from explorer.conventions.alignment import Aligned, floats, matching_axes
 from explorer.conventions.hints import Hints
 from explorer.conventions.references import named, variable_at
-from explorer.conventions.roles import earth_role, role_of
+from explorer.conventions.roles import earth_role, is_identifier, role_of
 from explorer.decode.array import Array
 from explorer.decode.selection import as_slice
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
@@ -33,7 +33,6 @@ _USUAL_NAMES = (
 )
 _USUAL_GROUPS = ("geolocation", "Geolocation Fields", "navigation_data")
 _MOST_NAMES = 500
-_IDENTIFIERS = ("timeseries_id", "profile_id", "trajectory_id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +96,6 @@ def fits_axis(coordinate: Array, length: int) -> bool:
 def bin_ends(edges: Array, cells: np.ndarray) -> np.ndarray:
     """Where each of these bins of a histogram begins and ends, as a row of two numbers."""
     return np.stack([floats(edges, as_slice(cells + side)) for side in (0, 1)], axis=-1)
-
-
-def is_identifier(array: Array) -> bool:
-    """Whether it names stations, profiles or trajectories (CF 9.5)."""
-    return text_attribute(array.attrs, "cf_role") in _IDENTIFIERS
 
 
 def earth_pair(coords: Sequence[Aligned]) -> tuple[Aligned, Aligned] | None:

@@ -96,6 +96,8 @@ class Hints:
     colour_axis: int | None = None
     characters: bool = False
     """Whether the numbers are UTF-16 text."""
+    feature_type: str = ""
+    """CF's `featureType`, in lower case."""
     is_metadata: bool = False
     """Whether a file must not open on it, though it looks like a measurement."""
 

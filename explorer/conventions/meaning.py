@@ -16,6 +16,7 @@ from explorer.conventions.earth.finding import find_places
 from explorer.conventions.earth.geometry import Geometry, lattice
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.sphere import LonLat
+from explorer.conventions.features import Features, Samples, features_of, samples_of
 from explorer.conventions.flags import Flags
 from explorer.conventions.references import absent
 from explorer.conventions.roles import earth_role
@@ -81,6 +82,15 @@ class Meaning:
     @cached_property
     def heights(self) -> Vertical | None:
         return find_vertical(self.array, self.coords.every, lambda each: Meaning.of(each).places)
+
+    @cached_property
+    def features(self) -> list[Features]:
+        """The kinds of feature, such as profiles and their stations, that share an axis of a ragged array."""
+        return features_of(self.coords.every) if self.hints.feature_type else []
+
+    @cached_property
+    def samples(self) -> Samples | None:
+        return samples_of(self.hints.feature_type, self.coords.every)
 
     def lonlat(self, selection: Selection) -> LonLat:
         """In degrees east and north, in the selection's shape, with NaN where unknown."""

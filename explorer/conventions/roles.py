@@ -67,6 +67,11 @@ def role_of(coordinate: Array | None, dimension: str = "") -> Role | None:
     return "z" if vertical or points_down(coordinate) else None
 
 
+def is_identifier(array: Array) -> bool:
+    """Whether it names stations, profiles or trajectories (CF 9.5)."""
+    return text_attribute(array.attrs, "cf_role") in ("timeseries_id", "profile_id", "trajectory_id")
+
+
 def points_down(coordinate: Array) -> bool:
     if size_of(units_of(coordinate.info), "pressure"):
         return True

@@ -8,7 +8,6 @@ import numpy as np
 
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import HELD_CELLS, Axis, cell_texts
-from explorer.conventions.coords import is_identifier
 from explorer.conventions.earth.geometry import lattice
 from explorer.conventions.earth.listed import ListedPlaces
 from explorer.conventions.earth.places import Places
@@ -16,7 +15,7 @@ from explorer.conventions.earth.projected import ProjectedPlaces
 from explorer.conventions.earth.sphere import EARTH_RADIUS_M, on_sphere
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import named
-from explorer.conventions.roles import degrees_per_unit
+from explorer.conventions.roles import degrees_per_unit, is_identifier
 from explorer.conventions.units import factor_between, measure, units_of
 from explorer.decode import tiles
 from explorer.decode.array import Array

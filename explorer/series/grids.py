@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from explorer.conventions.coords import earth_pair, is_identifier
+from explorer.conventions.coords import earth_pair
 from explorer.conventions.flags import Flags
 from explorer.conventions.meaning import Chosen, Meaning, coords_of_each
 from explorer.conventions.references import bounds_of, named, referring_attributes, variable_at
-from explorer.conventions.roles import earth_role
+from explorer.conventions.roles import earth_role, is_identifier
 from explorer.conventions.same_grid import Match, same_bounds, same_grid
 from explorer.conventions.time_axis import calendar_of, microseconds
 from explorer.conventions.units import units_of

@@ -7,9 +7,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from explorer.conventions.coords import is_identifier
 from explorer.conventions.references import bounds_of, named
-from explorer.conventions.roles import earth_role
+from explorer.conventions.roles import earth_role, is_identifier
 from explorer.conventions.time_axis import time_coordinates
 from explorer.decode.array import Array
 from explorer.series.grids import Labels, holds_names

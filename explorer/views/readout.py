@@ -8,6 +8,7 @@ from explorer.conventions.axis import cell_texts
 from explorer.store.model import Cell
 from explorer.views.picture import Picture
 from explorer.views.request import Request
+from explorer.views.samples import flag_texts, sample_texts
 from explorer.wording import place_words
 
 _MOST_BIN_CELLS = 2**21
@@ -70,5 +71,7 @@ def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
         units = "" if array.time or request.units in ("1", "-", "stored units") else request.units
         value = f"{value} {units if request.is_derived else scene.flags.meaning(number) or units}".strip()
     whole = (*view.reduce, *request.whole_axes)
+    remark = ", ".join(filter(None, (remark, *([] if whole or view.difference else flag_texts(scene, cell)))))
     index = ", ".join(":" if axis in whole else str(at) for axis, at in enumerate(cell))
-    return {"value": value, "place": place_text(request, cell), "index": f"[{index}]", "remark": remark}
+    place = ", ".join(filter(None, (place_text(request, cell), *sample_texts(request, cell))))
+    return {"value": value, "place": place, "index": f"[{index}]", "remark": remark}

@@ -14,6 +14,7 @@ from explorer.conventions.communities import (
     nwb,
     odim,
     roms,
+    sampling,
     swaths,
     wrf,
 )
@@ -22,7 +23,7 @@ from explorer.decode.array import Array
 from explorer.decode.namespace import Namespace
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
-_COMMUNITIES = (argo, cfradial, emd, hdf_eos, images, imaris, matlab, nexus, nwb, odim, swaths, roms, wrf)
+_COMMUNITIES = (argo, cfradial, emd, hdf_eos, images, imaris, matlab, nexus, nwb, odim, swaths, roms, wrf, sampling)
 """Each has `applies(array)` and `refine(array, hints)`."""
 MAIN_VARIABLES = (
     nexus.default_signal,
@@ -30,6 +31,7 @@ MAIN_VARIABLES = (
     imaris.main_variable,
     odim.main_variable,
     swaths.main_variable,
+    argo.main_parameter,
 )
 """Each takes a snapshot and a group, and gives the path to open on, or None if the file is not of its kind."""
 

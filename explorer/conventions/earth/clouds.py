@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from explorer.conventions.alignment import Aligned, Indices
-from explorer.conventions.coords import is_identifier
 from explorer.conventions.earth.geometry import Geometry
 from explorer.conventions.earth.meshes import neighbours_along
 from explorer.conventions.earth.sphere import on_sphere
-from explorer.conventions.roles import role_of
+from explorer.conventions.roles import is_identifier, role_of
 from explorer.decode.array import Array
 
 _OBSERVATIONS = re.compile(r"station|stn|site|obs|report|profile|prof$|track|traj|sounding|time|recnum", re.IGNORECASE)

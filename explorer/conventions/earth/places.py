@@ -16,6 +16,7 @@ from explorer.conventions.earth.meshes import Stations, check_size
 from explorer.conventions.earth.sphere import (
     LonLat,
 )
+from explorer.conventions.features import FEATURE_DIMENSION
 from explorer.conventions.roles import role_of
 from explorer.decode.array import Array
 from explorer.store.model import text_attribute
@@ -101,6 +102,9 @@ class Places(abc.ABC):
 
 
 def _horizontal_axes(owner: Array, axes: tuple[int, ...], sources: Sequence[Array]) -> tuple[int, ...]:
+    alone = text_attribute(owner.attrs, FEATURE_DIMENSION)
+    if len(axes) == 2 and len(samples := [axis for axis in axes if owner.dims[axis].name != alone]) == 1:
+        return tuple(samples)  # The map shows one track at a time.
     timeless = [axis for axis in axes if role_of(None, owner.dims[axis].name) != "t"]
     if len(timeless) > 2 and owner.dims[timeless[-3]].name.lower() in _TILES:
         return tuple(timeless[-3:])

@@ -23,6 +23,7 @@ from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
 from explorer.views.kinds import image, kind_of, kinds, line
 from explorer.views.opening import request_for, scene_for
+from explorer.views.samples import own_coordinate
 from explorer.views.scene import Scene
 from explorer.views.view import PROJECTIONS, SCALES, View
 from explorer.write.output import written_whole
@@ -115,15 +116,18 @@ def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[Vie
     if unused := [axis for axis in sliders[1 if animated else 0 :] if axis in cut]:
         name = scene.axes[unused[0]].name
         raise SelectionError(f"a picture shows one index of {name}, not a slice; give one, or save a .gif along it")
-    on_map = kind_of(view).can.project
+    # Neither is drawn along the cells' own axis, so a zoom cannot stand for a slice.
+    is_scattered = kind_of(view).can.project or (kind_of(view).can.plot and own_coordinate(scene, view))
     window = {
-        axis: cells for axis, cells in cut.items() if axis in (*view.reduce, *sliders) or (on_map and axis in shown)
+        axis: cells
+        for axis, cells in cut.items()
+        if axis in (*view.reduce, *sliders) or (is_scattered and axis in shown)
     }
     if animated:  # It does not run along an axis that was given an index.
         window |= {axis: cells for axis, cells in cut.items() if axis not in shown}
     if not cut.keys() & shown:
         return view, window
-    if on_map:
+    if is_scattered:
         return view.changed(zoom=None), window
     ends = [scene.axes[axis].edges(np.array([picks[axis][0], picks[axis][-1] + 1])).tolist() for axis in shown]
     return view.changed(zoom=ends[0] + ends[-1]), window

@@ -14,7 +14,9 @@ from explorer.views.kinds.image import plane
 from explorer.views.picture import Picture, Raster
 from explorer.views.request import Request, damage_notes
 from explorer.views.rulers import Span, ruler_of, span_of
+from explorer.views.samples import draw_samples, feature_legend, own_coordinate
 from explorer.views.scene import Scene
+from explorer.views.view import View
 
 _ENVELOPE = ("min", "max")
 
@@ -22,6 +24,11 @@ _ENVELOPE = ("min", "max")
 def rank(scene: Scene) -> int:
     if not (scene.plottable and scene.shape):
         return 0
+    if scene.samples and scene.hints.feature_type != "trajectory":
+        # A map would pile up the samples of one place, and an image would draw them by their index.
+        is_piled = scene.places and scene.samples.axis in scene.places.axes
+        if is_piled or own_coordinate(scene, View(x=scene.samples.axis)):
+            return 85 if is_piled else 60
     if len(scene.long_axes) < 2:
         return 60 if scene.long_axes else 2
     narrow, wide = sorted(scene.shape[axis] for axis in plane(scene))
@@ -32,12 +39,15 @@ def rank(scene: Scene) -> int:
 
 def axes(scene: Scene) -> tuple[None, int]:
     longest = max(reversed(range(len(scene.shape))), key=lambda axis: scene.shape[axis])
-    return None, next(axis for axis in (scene.hints.series_axis, scene.with_role("t"), longest) if axis is not None)
+    likely = scene.hints.series_axis, scene.samples.axis if scene.samples else None, scene.with_role("t"), longest
+    return None, next(axis for axis in likely if axis is not None)
 
 
 def draw(request: Request) -> Picture:
     scene, view = request.scene, request.view
     assert view.x is not None
+    if coordinate := own_coordinate(scene, view):
+        return draw_samples(request, coordinate)
     number, axis = view.x, scene.axes[view.x]
     upright = axis.role == "z" and axis.placed
     low, high = axis.extent
@@ -50,6 +60,7 @@ def draw(request: Request) -> Picture:
         span = Span(cells, 1, axis.edges(np.arange(cells.start, cells.stop + 1)))
     along = ruler_of(axis, low, high, length_px / (55 if upright else 110), reverse=upright and axis.down)
     notes: list[str] = []
+    about = feature_legend(request) if scene.samples else []
 
     def picture_of(binned: Binned, others: list[Curve], errors: np.ndarray | None = None) -> Picture:
         curve = replace(Curve.of_bins(request.label, axis, span, binned), errors=errors)
@@ -74,6 +85,7 @@ def draw(request: Request) -> Picture:
         picture.locate = lambda across, up: {number: axis.cells_at(up if upright else across)}
         picture.notes += notes + damage_notes(binned)
         picture.served_by = binned.device
+        picture.legend += about
         _mark_gaps(picture, binned, span, (low, high), axis.rising, upright)
         return picture
 

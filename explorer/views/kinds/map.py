@@ -10,12 +10,15 @@ from explorer.views.picture import Picture
 from explorer.views.placement import on_earth
 from explorer.views.request import Request
 from explorer.views.scene import Scene
+from explorer.views.tracks import track_axis, with_tracks
 
 
 def rank(scene: Scene) -> int:
     geometry = scene.geometry
     if geometry is None:
         return 0
+    if scene.hints.feature_type == "trajectory" and track_axis(scene) is not None:
+        return 80
     others = [axis for axis in scene.long_axes if axis not in geometry.axes]
     # A handful of places with long records is about time, and profiles along a track are about height.
     few = math.prod(geometry.lengths) < (20 if geometry.scattered else 5) and bool(others)
@@ -32,7 +35,8 @@ def axes(scene: Scene) -> tuple[int | None, int]:
 def draw(request: Request) -> Picture:
     placement = on_earth(request)
     assert placement.projection
-    return paint(request, placement, outlines(placement.projection, placement.extent, request.view.coastlines))
+    backdrop = outlines(placement.projection, placement.extent, request.view.coastlines)
+    return paint(request, placement, with_tracks(request, placement, backdrop))
 
 
 _CAN = Capabilities(

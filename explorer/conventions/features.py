@@ -17,7 +17,7 @@ FEATURE_DIMENSION = "feature_dimension"
 
 On a variable, it names the dimension along which its features are looked at one at a time.
 """
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS, _FIRST_CELLS = 2**20, 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ class Features:
 
 
 def features_of(coords: Sequence[Aligned]) -> list[Features]:
-    """It reads the identifiers that no index goes with, to see whether they repeat."""
+    """It reads the first few identifiers that no index goes with, to see whether they repeat."""
     along = [(each.array, each.axes[0]) for each in coords if len(each.axes) == 1 and each.axes[0] is not None]
     found = []
     for array, axis in along:
@@ -127,9 +127,10 @@ def features_of(coords: Sequence[Aligned]) -> list[Features]:
             named = (each for each, _ in along if text_attribute(each.attrs, FEATURE_DIMENSION) == dim)
             found.append(Features(dim, axis, array, next(filter(is_identifier, named), None)))
         elif is_identifier(array) and not dim and array.dims[0].name != array.info.name:
-            repeated = Features(array.info.name, axis, None, array)
-            if (repeated.rows.lengths > 1).any():
-                found.append(repeated)
+            first = np.ma.compressed(array.read(array.select(slice(_FIRST_CELLS)), "mask")).tolist()
+            names = [name for each in first if each == each and (name := str(each).strip())]
+            if len(set(names)) < len(names):
+                found.append(Features(array.info.name, axis, None, array))
     return found
 
 
@@ -153,10 +154,18 @@ def samples_of(feature_type: str, coords: Sequence[Aligned]) -> Samples | None:
         # What has one value for each feature is no coordinate of its samples.
         found = [each for each in coords if each.array.numeric and role_of(each.array) == role and each.long_axes]
         found.sort(key=lambda each: (FEATURE_DIMENSION in each.array.attrs, -len(each.long_axes)))
-        if found:
+        if found and not (role == "z" and _is_one_level(found[0], coords)):
             is_fixed = role == "z" or not feature_type.startswith("trajectory")
             marks = (each for each in coords if is_identifier(each.array) or (is_fixed and earth_role(each.array.info)))
             taken = {axis for each in marks if len(each.long_axes) < len(found[0].long_axes) for axis in each.long_axes}
             axes = found[0].long_axes
             return Samples(next((axis for axis in reversed(axes) if axis not in taken), axes[-1]), found[0])
     return None
+
+
+def _is_one_level(height: Aligned, coords: Sequence[Aligned]) -> bool:
+    """Whether its cells are one of each profile, at different places, and not the levels of a profile."""
+    axes = height.long_axes
+    if len(axes) > 1 or not any(earth_role(each.array.info) and each.long_axes == axes for each in coords):
+        return False
+    return not any(each.axis == axes[0] and each.role != "trajectory_id" for each in features_of(coords))

@@ -189,3 +189,9 @@ def test_argo_levels_and_floats_are_picked_by_flag_and_number(tmp_path):
         assert store.compute("DATA_MODE == 'real_time'")[...].tolist() == [False, False, True]
         assert store["TEMP"].sel(PLATFORM_NUMBER="6901234").shape == (2, 4)
         assert store["TEMP_QC"].raw[0].tobytes() == b"1141"
+
+
+def test_one_level_of_every_profile_is_a_map_with_a_line_for_each_float(tmp_path):
+    frame = frame_of(files.write_argo(tmp_path / "a.nc", "RRR"), "TEMP.isel(N_LEVELS=0)")
+    assert frame.request.view.kind == "map"
+    assert pieces(frame.drawn.backdrop[-1]) == [[[-20, 10], [-21, 11]], [[60, -30]]]

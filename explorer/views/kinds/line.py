@@ -24,7 +24,7 @@ _ENVELOPE = ("min", "max")
 def rank(scene: Scene) -> int:
     if not (scene.plottable and scene.shape):
         return 0
-    if scene.samples and scene.hints.feature_type != "trajectory":
+    if scene.samples and (scene.samples.are_levels or scene.hints.feature_type.startswith("timeseries")):
         # A map would pile up the samples of one place, and an image would draw them by their index.
         is_piled = scene.places and scene.samples.axis in scene.places.axes
         if is_piled or own_coordinate(scene, View(x=scene.samples.axis)):

@@ -54,3 +54,7 @@ class CancelledError(ExplorerError):
 
 class SeriesWarning(UserWarning):
     """A series has a gap, or leaves a file out."""
+
+
+class UndecodedWarning(UserWarning):
+    """A column of a table is not decoded, or not fully."""

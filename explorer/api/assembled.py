@@ -8,6 +8,7 @@ from explorer.api.handle import ComputedHandle, Handle
 from explorer.api.nodes import Group
 from explorer.api.variable import Variable
 from explorer.compute.expression import detached
+from explorer.conventions.tables import column_of, table_of
 from explorer.decode.array import Array
 
 
@@ -29,11 +30,19 @@ class Assembled(Variable):
 class ArrayGroup(Assembled, Group):
     """A group that is also one array: a sparse matrix, a table, or a detector's blocks.
 
-    A name gives a stored member, and any other index gives values. `in`, `for` and `to_xarray` are the group's.
+    A name gives a stored member or else a table's column, and any other index gives values. `in`, `for` and
+    `to_xarray` are the group's.
     """
 
     def __getitem__(self, key: Any) -> Any:
-        return Group.__getitem__(self, key) if isinstance(key, str) else self.read(key)
+        if not isinstance(key, str):
+            return self.read(key)
+        if self.has_column(key) and key not in self:
+            return self._derive(f"{self.formula}[{key!r}]", column_of, key)
+        return Group.__getitem__(self, key)
+
+    def has_column(self, name: str) -> bool:
+        return self._with_array(lambda array: bool((table := table_of(array)) and name in table.columns))
 
     def __iter__(self) -> Iterator[str]:
         return Group.__iter__(self)

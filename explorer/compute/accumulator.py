@@ -7,6 +7,7 @@ import copy
 import functools
 import itertools
 import math
+import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from explorer.compute.bins import BinBox, Bins
 from explorer.compute.piece_sums import Weights, sum_piece
+from explorer.compute.sparse_sums import sparse_source, sum_entries
 from explorer.compute.sums import MOST_DAMAGE, Sums, merge_results, repeated
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece, blank
@@ -67,6 +69,13 @@ class Accumulator:
     def steps(self, errors: Errors, job: Job | None, keep: bool | None = None) -> Iterator[BinBox]:
         """Like `run`, but yields the box of bins that each piece has added to. `keep` is that of `Array.scan`."""
         array, bins = self._array, self._bins
+        if (matrix := sparse_source(array)) and not self._weights and self._coordinate is None:
+            started = time.monotonic()
+            for entries in matrix.entries(self._selection.picks, job):
+                self._sums.add(sums := sum_entries(bins, self._needed, entries), bins)
+                yield sums.box
+            matrix.verify(started)
+            return
         work = Portable(sum_piece, self._recipe, bins, self._needed, self._weights, self._coordinate)
         work.reduces = bins.reduced_axes
         work.merge, work.variant = functools.partial(merge_results, bins), (self._needed, len(self._weights))

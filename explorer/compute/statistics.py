@@ -11,6 +11,7 @@ import numpy as np
 from explorer.compute.accumulator import Accumulator, unwritten_piece
 from explorer.compute.bins import Bins
 from explorer.compute.piece_sums import native_numbers, screened
+from explorer.compute.sparse_sums import sparse_source
 from explorer.decode import tiles
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece
@@ -80,6 +81,12 @@ def histogram(
     def count() -> np.ndarray:
         work = Portable(piece_histogram, array.recipe, low, high, bins)
         plan, counts = array.chunks.plan(selection.picks, skip_unwritten=True), np.zeros(bins, np.int64)
+        if matrix := sparse_source(array):
+            zeros = selection.size
+            for entries in matrix.entries(selection.picks, job):
+                zeros -= len(entries.values)
+                counts += work(Piece(entries.values, None, ()))[0] if len(entries.values) else 0
+            return counts + work(unwritten_piece(array))[0] * zeros
         for part, _ in array.scan(plan, work, errors, job):
             counts += part
         if plan.sparse:

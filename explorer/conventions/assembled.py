@@ -6,7 +6,17 @@
 from collections.abc import Callable
 
 from explorer.conventions.assembly import Assembly
-from explorer.conventions.communities import argo, cfradial, dectris, encoded_frames, imaris
+from explorer.conventions.communities import (
+    argo,
+    cfradial,
+    dectris,
+    encoded_frames,
+    hdf_store,
+    imaris,
+    matlab,
+    nwb_tables,
+    single_cell,
+)
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
@@ -21,6 +31,10 @@ _ASSEMBLERS: tuple[Callable[[Snapshot, NodeInfo], Assembly | None], ...] = (
     dectris.assemble,
     imaris.assemble,
     encoded_frames.assemble,
+    single_cell.assemble,
+    hdf_store.assemble,
+    nwb_tables.assemble,
+    matlab.assemble,
 )
 """Each is asked about every group and variable that is listed or opened, so it must say None at no cost.
 

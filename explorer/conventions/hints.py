@@ -94,8 +94,6 @@ class Hints:
     """Lists the variables that are the sweeps of a radar's volume with it, and their fixed angles."""
     palette: str | None = None
     colour_axis: int | None = None
-    characters: bool = False
-    """Whether the numbers are UTF-16 text."""
     feature_type: str = ""
     """CF's `featureType`, in lower case."""
     is_metadata: bool = False

@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from explorer.conventions.alignment import floats
+from explorer.conventions.assembled import array_of, assembly_of
 from explorer.conventions.communities import MAIN_VARIABLES, hints_for
 from explorer.conventions.references import referring_attributes, words
 from explorer.conventions.roles import earth_role
@@ -105,8 +106,11 @@ def _survey(snapshot: Snapshot, top: str) -> list[NodeInfo]:
             nodes = snapshot.children(group, start, start + _PAGE)
         except ExplorerError:
             continue
-        found += nodes
-        for node in nodes:
+        shown = [assembly.chunks.info if (assembly := assembly_of(snapshot, node)) else node for node in nodes]
+        found += shown
+        for node, array in zip(nodes, shown, strict=True):
+            if isinstance(array, VariableInfo) and array.type_name != "struct":
+                continue  # The members of a matrix or a table mean nothing alone.
             if node.kind == "group" and (node.address or node.path) not in seen and not _HIDDEN_GROUP.search(node.path):
                 seen.add(node.address or node.path)  # type: ignore[arg-type]
                 groups.append((node.path, 0))
@@ -203,7 +207,7 @@ def _merit(node: VariableInfo, standing: _Standing) -> tuple[float, ...]:
 
 def _first_that_varies(snapshot: Snapshot, rivals: list[VariableInfo]) -> str | None:
     """If none does, the first that has values."""
-    arrays = (Array.at(snapshot, node.path) for node in rivals[:_MOST_CANDIDATES])
+    arrays = (array_of(snapshot, node.path) for node in rivals[:_MOST_CANDIDATES])
     constant = empty = None
     for array in (each for each in arrays if not hints_for(each).is_metadata):
         if (constant or empty) and not _long_axes(array.info) and _long_axes(rivals[0]):

@@ -19,6 +19,7 @@ from explorer.decode.plan import Block, Plan
 from explorer.decode.provider import Provider
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Pick, Selection, as_array, as_key
+from explorer.decode.sparse import SparseChunks
 from explorer.decode.stored import StoredChunks
 from explorer.decode.tasks import Read, Step, Task, Tasks
 from explorer.job import Job, Share
@@ -195,6 +196,10 @@ def selected(array: Array, selection: Selection) -> Array:
     indices = [selection.indices(axis) for axis in range(len(info.shape))]
     if selection.shape == info.shape and all(_is_whole(*each) for each in zip(indices, info.shape, strict=True)):
         return Array(array.chunks, array.raw, array.device)
+    if isinstance(source := undescribed(array.chunks), SparseChunks) and (part := source.selected(selection)):
+        dims = tuple(info.dims[axis] for axis in kept)
+        described = replace(info, shape=selection.shape, dims=dims, storage=part.info.storage)
+        return Array(Redescribed(part, described), array.raw, array.device)
     raw, offsets = Array(undescribed(array.chunks), True, array.device), offsets_of(array.chunks)
     grids = [_chunks_along(indices[axis], array.chunks.shape[axis], offsets[axis]) for axis in kept]
     storage = Storage("computed", selection.shape, tile=tuple(side for side, _ in grids))

@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from explorer.conventions.tables import is_table
 from explorer.formats import plain_json
 from explorer.formats.slabs import Slabs
 from explorer.formats.tidy import labels_of
@@ -18,7 +19,13 @@ _EMPTY = b'""'
 
 def write(values: Slabs, stream: IO[bytes], tidy: bool = False) -> None:
     rank, has_fields = len(values.shape), bool(values.dtype.names) or values.dtype.kind == "c"
-    if tidy:
+    if is_table(values.dtype) and rank < 2:  # It has its index among its columns, so it is tidy already.
+        for start, slab in values.parts():
+            columns = dict(_fields("", slab.reshape(-1)))
+            if not any(start):
+                stream.write(_lines([[_text(name)] for name in columns]))
+            stream.write(_lines([_cells(values, each, nested=True) for each in columns.values()]))
+    elif tidy:
         _write_tidy(values, stream)
     elif rank > 2 or (rank == 2 and has_fields):
         what = f"{rank} dimensions of records or complex numbers" if has_fields else f"{rank} dimensions"
@@ -93,14 +100,17 @@ def _fields(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         yield name, values
 
 
-def _cells(values: Slabs, column: np.ndarray) -> list[bytes]:
+def _cells(values: Slabs, column: np.ndarray, nested: bool = False) -> list[bytes]:
+    """With `nested`, a cell that holds several values is written as JSON."""
     if _are_numbers(column):
         return _number_text(column).split(b",") if column.size else []
     if column.dtype.kind == "f":  # Wider than a double.
         return [b"" if each is np.ma.masked or each != each else str(each).encode() for each in column]
     cells: list[Any] = plain_json.plain(column)
     if any(isinstance(each, list | dict) for each in cells):
-        raise values.refusal("CSV", "ragged data")
+        if not nested:
+            raise values.refusal("CSV", "ragged data")
+        cells = [plain_json.dumps(each).decode() if isinstance(each, list | dict) else each for each in cells]
     return [b"" if each is None else _text(each) if isinstance(each, str) else plain_json.dumps(each) for each in cells]
 
 

@@ -8,6 +8,7 @@ import cftime
 import numpy as np
 import orjson
 
+from explorer.conventions.tables import is_table
 from explorer.decode.times import time_text
 from explorer.errors import ExplorerError
 from explorer.formats.slabs import Slabs
@@ -21,6 +22,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "iubU":
             return value.tolist()
+        if is_table(value.dtype) and value.ndim < 2:
+            columns = {name: plain(np.ma.getdata(value).reshape(-1)[name]) for name in value.dtype.names or ()}
+            rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+            return rows if value.ndim else rows[0]
         if not value.ndim:
             return None if value.dtype.names is None and np.ma.is_masked(value) else plain(np.ma.getdata(value)[()])
         return [plain(each) for each in value]
@@ -28,6 +33,8 @@ def plain(value: Any) -> Any:
         return [plain(value[name]) for name in value.dtype.names] if value.dtype.names else value.tobytes().hex()
     if isinstance(value, np.datetime64 | cftime.datetime):
         return None if isinstance(value, np.datetime64) and np.isnat(value) else time_text(value)
+    if isinstance(value, np.timedelta64):
+        return None if np.isnat(value) else str(value)
     if isinstance(value, float | np.floating):
         return None if value != value else _INFINITIES.get(float(value), float(value))
     if isinstance(value, complex | np.complexfloating):

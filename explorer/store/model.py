@@ -236,6 +236,12 @@ def lineage(path: str) -> list[str]:
     return paths
 
 
+def listed_texts(attrs: Attributes, name: str) -> list[str]:
+    """An attribute that should be a list of texts. Some writers give a list of one as that text alone."""
+    value = attrs.get(name)
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str) and each]
+
+
 def text_attribute(attrs: Attributes, name: str) -> str:
     """An attribute that should be text, or "" if it is absent or something else."""
     value = attrs.get(name)

@@ -15,6 +15,7 @@ from explorer.conventions.communities import (
     odim,
     roms,
     sampling,
+    single_cell,
     swaths,
     wrf,
 )
@@ -23,13 +24,30 @@ from explorer.decode.array import Array
 from explorer.decode.namespace import Namespace
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
-_COMMUNITIES = (argo, cfradial, emd, hdf_eos, images, imaris, matlab, nexus, nwb, odim, swaths, roms, wrf, sampling)
+_COMMUNITIES = (
+    argo,
+    cfradial,
+    emd,
+    hdf_eos,
+    images,
+    imaris,
+    matlab,
+    nexus,
+    nwb,
+    odim,
+    single_cell,
+    swaths,
+    roms,
+    wrf,
+    sampling,
+)
 """Each has `applies(array)` and `refine(array, hints)`."""
 MAIN_VARIABLES = (
     nexus.default_signal,
     emd.main_variable,
     imaris.main_variable,
     odim.main_variable,
+    single_cell.main_variable,
     swaths.main_variable,
     argo.main_parameter,
 )

@@ -62,6 +62,9 @@ class Hdf5Contract(Reader, Protocol):
 
     def declaration(self, path: str) -> Declaration: ...
 
+    def attribute_bytes(self, path: str, name: str) -> bytes:
+        """A text attribute as it is stored, where `attrs` has it decoded."""
+
     def user_block_bytes(self) -> int: ...
 
     def definitions(self, paths: list[str]) -> list[Definition | None]:

@@ -53,6 +53,7 @@ class IsolatedReader:
     release = _in_child(Hdf5Contract.release)
     space = _in_child(Hdf5Contract.space)
     declaration = _in_child(Hdf5Contract.declaration)
+    attribute_bytes = _in_child(Hdf5Contract.attribute_bytes)
     user_block_bytes = _in_child(Hdf5Contract.user_block_bytes)
     definitions = _in_child(Hdf5Contract.definitions)
     absent_sources = _in_child(Hdf5Contract.absent_sources)

@@ -26,7 +26,7 @@ from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
 from explorer.store.hdf5.quick_scan import quick_scan
 from explorer.store.hdf5.space import measure_space
-from explorer.store.hdf5.values import read_attributes, stored_type
+from explorer.store.hdf5.values import read_attribute, read_attributes, stored_type
 from explorer.store.model import Box, BoxValues, Label, NodeInfo, QuickScan, ScanDepth, join, parent
 
 _FIRST_PAGES = 512
@@ -144,6 +144,10 @@ class Hdf5Reader(Hdf5Contract):
 
     def declaration(self, path: str) -> Declaration:
         return read_declaration(self._place(path))
+
+    def attribute_bytes(self, path: str, name: str) -> bytes:
+        values = read_attribute(self._place(path).id, name.encode())
+        return b"" if values is None else bytes(values.flat[0])
 
     def user_block_bytes(self) -> int:
         return int(self.navigator.file(None).userblock_size)

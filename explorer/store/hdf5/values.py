@@ -85,8 +85,26 @@ def is_direct(type_id: Any, dtype: np.dtype) -> bool:
 
 
 def memory_type(type_id: Any) -> Any:
-    # libhdf5 converts an opaque type only to one with the same tag.
-    return type_id.copy() if type_id.get_class() == h5t.OPAQUE else h5t.py_create(type_id.dtype)
+    # libhdf5 converts an opaque type only to one with the same tag, and PyTables's truth values only to bit fields.
+    if type_id.get_class() in (h5t.OPAQUE, h5t.BITFIELD):
+        return type_id.copy()
+    dtype = type_id.dtype
+    if not (_has_bit_field(type_id) and (dtype.subdtype or dtype.names)):
+        return h5t.py_create(dtype)
+    if dtype.subdtype:
+        return h5t.array_create(memory_type(type_id.get_super()), dtype.shape)
+    compound = h5t.create(h5t.COMPOUND, dtype.itemsize)
+    for number, name in enumerate(dtype.names):
+        member = memory_type(type_id.get_member_type(number))
+        compound.insert(type_id.get_member_name(number), dtype.fields[name][1], member)
+    return compound
+
+
+def _has_bit_field(type_id: Any) -> bool:
+    kind = type_id.get_class()
+    if kind == h5t.COMPOUND:
+        return any(_has_bit_field(type_id.get_member_type(number)) for number in range(type_id.get_nmembers()))
+    return _has_bit_field(type_id.get_super()) if kind == h5t.ARRAY else bool(kind == h5t.BITFIELD)
 
 
 def plain_dtype(dtype: np.dtype) -> np.dtype:

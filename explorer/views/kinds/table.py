@@ -6,6 +6,8 @@ import numpy as np
 
 from explorer.compute.reduction import cell_states
 from explorer.conventions.axis import cell_texts
+from explorer.conventions.tables import Rows, previews, table_of
+from explorer.decode.blocks import Damage
 from explorer.decode.value_text import value_text
 from explorer.store.model import Cell
 from explorer.views.capabilities import Capabilities
@@ -56,28 +58,37 @@ def draw(request: Request) -> Table:
             len(rows), -1
         )
 
-    if fields:
+    table = table_of(array)
+    if fields and table:
+        headers = [fields[column] for column in columns]
+        page = Rows(rows, job=request.job)
+        texts = np.array([table.columns[name].texts(page, 200) for name in headers], object).T
+        headers = [f"{name} (UTC)" if table.columns[name].zone else name for name in headers]
+    elif fields:
         records = np.ma.getdata(array.read(selection, "mask")).reshape(-1)
         headers = [fields[column] for column in columns]
         texts = np.array([[value_text(record[name], 200) for name in headers] for record in records], object)
     else:
-        texts = laid_out(cell_texts(array, key, request.job))
+        texts = laid_out(previews(array, selection, request.job) or cell_texts(array, key, request.job))
         if array.dtype.kind == "f" and not view.raw:
             texts[texts == "nan"] = "missing"
         headers = [request.label] if view.x is None else scene.axes[view.x].texts(columns)
         if scene.flags and not computed and not view.raw and array.dtype != bool:
             meanings = laid_out([scene.flags.meaning(each) for each in array.read(selection, "mask").ravel().tolist()])
             texts = np.where(meanings == "", texts, texts + " " + meanings)
-    cells, damage = cell_states(array, selection, request.job)
-    for state, word in _STATES.items():
-        texts[np.broadcast_to(laid_out(cells) == state, texts.shape)] = word
-    labels = (
-        [f"{row}  {text}" for row, text in zip(rows, down.texts(rows), strict=True)]
-        if down.coordinate
-        else down.texts(rows)
-    )
+    damage: list[Damage] = []
+    if array.is_stored or not array.dtype.hasobject or array.encoding:  # Any other would be read again, in full.
+        cells, damage = cell_states(array, selection, request.job)
+        for state, word in _STATES.items():
+            texts[np.broadcast_to(laid_out(cells) == state, texts.shape)] = word
+    if table:  # Its index is among its columns.
+        labels = list(map(str, rows))
+    elif down.coordinate:
+        labels = [f"{row}  {text}" for row, text in zip(rows, down.texts(rows), strict=True)]
+    else:
+        labels = down.texts(rows)
     return Table(
-        corner=down.name if view.x is None else f"{down.name} \\ {scene.axes[view.x].name}",
+        corner="row" if table else down.name if view.x is None else f"{down.name} \\ {scene.axes[view.x].name}",
         columns=headers,
         labels=labels,
         rows=texts.tolist(),

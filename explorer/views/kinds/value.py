@@ -2,8 +2,7 @@
 
 import math
 
-import numpy as np
-
+from explorer.conventions.tables import Rows, previews, table_of
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
 from explorer.views.capabilities import Capabilities
@@ -12,12 +11,11 @@ from explorer.views.picture import Text
 from explorer.views.request import Request
 from explorer.views.scene import Scene
 
-_LONGEST = 200_000
+_LONGEST, _MOST_FIELDS = 200_000, 100
 
 
 def rank(scene: Scene) -> int:
-    spelled = scene.hints.characters and math.prod(scene.shape) <= _LONGEST
-    return 100 if math.prod(scene.shape) <= 1 or scene.array.info.problem or spelled else 0
+    return 100 if math.prod(scene.shape) <= 1 or scene.array.info.problem else 0
 
 
 def draw(request: Request) -> Text:
@@ -29,15 +27,19 @@ def draw(request: Request) -> Text:
             text="",
             notes=["This variable has a type but no dataspace." if array.info.null else "This variable has no values."],
         )
+    if table := table_of(array):
+        row, shown = Rows(range(1), job=request.job), list(table.columns.items())[:_MOST_FIELDS]
+        notes = [f"These are the first {len(shown)} of {len(table.columns):,} fields."]
+        lines = (f"{name}: {column.texts(row, 2000)[0]}" for name, column in shown)
+        return Text(text="\n".join(lines), notes=notes if len(shown) < len(table.columns) else [])
+    if texts := previews(array, array.select(), request.job):
+        return Text(text=texts[0])
     try:
         values = array.read(array.select(), "raise", request.job)
     except ExplorerError:
         if not array.time:
             raise
         values = array.numbers(array.select())
-    if scene.hints.characters:
-        rows = np.ma.getdata(values).astype("<u2").T.reshape(scene.shape[-1], -1)
-        return Text(text="\n".join(row.tobytes().decode("utf-16-le", "replace") for row in rows))
     value = values.reshape(-1)[0]
     if array.dtype.names:
         return Text(text="\n".join(f"{name}: {value_text(value[name], 2000)}" for name in array.dtype.names))

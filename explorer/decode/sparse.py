@@ -1,0 +1,225 @@
+"""The provider of a compressed sparse matrix, whose cells are zero unless they are stored."""
+
+import copy
+import math
+from collections.abc import Generator, Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.decode.array import Array
+from explorer.decode.blocks import Piece
+from explorer.decode.cache import cache
+from explorer.decode.computed import FromInputs, computed_info
+from explorer.decode.device import Device, Served, Work
+from explorer.decode.plan import Plan
+from explorer.decode.selection import Pick, Selection
+from explorer.errors import DamagedDataError, ExplorerError
+from explorer.job import Job
+from explorer.store.model import Attributes, Box, Dimension, Storage
+
+_BATCH_ENTRIES, _BATCH_LINES, _DENSE_CELLS = 2**20, 2**18, 2**21
+_Picks = tuple[Pick, Pick]
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The stored values in a box of a selection. No two are in one cell."""
+
+    where: Box
+    values: np.ndarray
+    line_axis: int | None
+    """The axis whose cells are stored one after the other, unless the selection has dropped it."""
+    counts: np.ndarray
+    """How many values each of those lines has."""
+    positions: np.ndarray
+    """Where each value lies along the other axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(side.stop - side.start for side in self.where)
+
+    def look_up(self, axis: int, per_cell: np.ndarray) -> np.ndarray:
+        """For each value, the item of `per_cell` at its position along one axis of the box."""
+        return np.repeat(per_cell, self.counts) if axis == self.line_axis else per_cell.take(self.positions)
+
+    def dense(self) -> np.ndarray:
+        cells = np.zeros(self.shape, self.values.dtype)
+        cells[tuple(self.look_up(axis, np.arange(length)) for axis, length in enumerate(self.shape))] = self.values
+        return cells
+
+
+class SparseChunks(FromInputs):
+    """A line is a row if `line_axis` is 0 (CSR), and a column if it is 1 (CSC). Line i is at `starts[i]:starts[i + 1]`.
+
+    `indices` and `values` may be None where nothing is stored.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        shape: tuple[int, ...],
+        dims: tuple[Dimension, ...],
+        line_axis: int,
+        stored: tuple[Array, Array | None, Array | None],
+        attrs: Attributes | None = None,
+        dtype: Any = None,
+    ) -> None:
+        self._starts, self._indices, self._values = starts, indices, values = stored
+        if len(shape) != 2 or min(shape) < 0:
+            raise ExplorerError(f"a sparse matrix cannot have the shape {shape}")
+        if starts.shape != (shape[line_axis] + 1,) or starts.dtype.kind not in "iu":
+            raise ExplorerError(
+                f"{starts.path} does not hold the {shape[line_axis] + 1:,} offsets that its shape needs"
+            )
+        if indices and (len(indices.shape) != 1 or indices.dtype.kind not in "iu"):
+            raise ExplorerError(f"{indices.path} is not a list of integers")
+        if (values and values.shape) != (indices and indices.shape) or (values and values.dtype.kind not in "iufbc"):
+            raise ExplorerError("a sparse matrix needs one number for each index")
+        dtype = np.dtype(values.dtype if values else dtype).newbyteorder("=")
+        across = max(1, min(shape[1 - line_axis], _DENSE_CELLS))
+        lines = max(1, min(shape[line_axis], _DENSE_CELLS // across))
+        info = computed_info(path, shape, dims, dtype, (across, lines) if line_axis else (lines, across), attrs)
+        super().__init__(replace(info, type_name=f"sparse {dtype.name}"), [each.chunks for each in stored if each])
+        self.stored_count = values.shape[0] if values else 0
+        self._line_axis, self._width = line_axis, shape[1 - line_axis]
+        self._window: _Picks = range(shape[0]), range(shape[1])
+        self._kept: tuple[int, ...] = (0, 1)
+        self.identity: Hashable = ("sparse", shape, line_axis, dtype.str, *(each.identity for each in stored if each))
+
+    def selected(self, selection: Selection) -> "SparseChunks | None":
+        """The same matrix cut to a selection, if that keeps an axis and the order of the cells."""
+        kept = selection.kept_axes
+        in_order = all(
+            np.array_equal(selection.indices(axis), selection.picks[axis])
+            for axis in kept
+            if not _is_whole(selection, axis)
+        )
+        if not (kept and in_order):
+            return None
+        part = copy.copy(self)
+        part._window, part._kept = self._in_matrix(selection.picks), tuple(self._kept[axis] for axis in kept)
+        part.shape = tuple(max(1, min(self.shape[axis], len(selection.picks[axis]))) for axis in kept)
+        storage, dims = Storage("computed", selection.shape, tile=part.shape), self.info.dims
+        part.info = replace(self.info, shape=selection.shape, dims=tuple(dims[axis] for axis in kept), storage=storage)
+        part.nbytes = math.prod(part.shape) * self.info.dtype.itemsize
+        part.identity = (self.identity, selection.key)
+        return part
+
+    def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
+        return Plan(picks, self.shape, self.info.dtype.itemsize)
+
+    def map(self, plan: Plan, work: Work, keep: bool, device: Device, job: Job | None) -> Generator[Served, None, None]:
+        """The pieces are dense, and take no notice of the plan's blocks."""
+        work, done, reported = getattr(work, "on_host", None) or work, 0, 0
+        for entries in self.entries(plan.all_picks, job and job.silent(), _DENSE_CELLS):
+            done += math.prod(entries.shape)
+            share = done * plan.chunk_count // plan.cell_count - reported
+            reported += share
+            yield Served(work(Piece(entries.dense(), None, entries.where)), share, "CPU")
+
+    def entries(self, picks: tuple[Pick, ...], job: Job | None, most_cells: int | None = None) -> Iterator[Entries]:
+        """Covers the picked cells with boxes of whole lines. Time follows the values that are stored in those lines."""
+        window, line_axis = self._in_matrix(picks), self._line_axis
+        lines, across = window[line_axis], window[1 - line_axis]
+        if not (len(lines) and len(across)):
+            return
+        most_lines = max(1, most_cells // len(across)) if most_cells else _BATCH_LINES
+        # A pass over a large matrix would only push out what is worth keeping.
+        keep = 16 * self.stored_count * len(lines) / (self._starts.shape[0] - 1) <= cache.budget / 2
+        for top in range(0, len(lines), _BATCH_LINES):
+            starts, stops = self._spans(lines[top : top + _BATCH_LINES], job)
+            totals, first = np.concatenate([[0], np.cumsum(stops - starts)]), 0
+            while first < len(starts):
+                fitting = int(np.searchsorted(totals, totals[first] + _BATCH_ENTRIES, "right")) - 1
+                last = min(max(fitting, first + 1), first + most_lines)
+                counts, indices, values = self._read(starts[first:last], stops[first:last], job, keep)
+                if len(across) < self._width:
+                    counts, indices, values = _within(across, counts, indices, values)
+                sides = {line_axis: slice(top + first, top + last), 1 - line_axis: slice(0, len(across))}
+                own_axis = self._kept.index(line_axis) if line_axis in self._kept else None
+                yield Entries(tuple(sides[axis] for axis in self._kept), values, own_axis, counts, indices)
+                first = last
+                if job:
+                    job.report(top + last, len(lines))
+
+    def _in_matrix(self, picks: tuple[Pick, ...]) -> _Picks:
+        window = list(self._window)
+        for axis, pick in zip(self._kept, picks, strict=True):
+            outer = window[axis]
+            if isinstance(pick, range):
+                window[axis] = outer[pick.start : pick.stop : pick.step]
+            else:
+                window[axis] = outer.start + outer.step * pick if isinstance(outer, range) else outer[pick]
+        return window[0], window[1]
+
+    def _spans(self, lines: Pick, job: Job | None) -> tuple[np.ndarray, np.ndarray]:
+        following = range(lines.start + 1, lines.stop + 1, lines.step) if isinstance(lines, range) else lines + 1
+        starts, stops = (_read(self._starts, each, job, True).astype(np.int64) for each in (lines, following))
+        if starts[0] < 0 or stops[-1] > self.stored_count or (stops < starts).any() or (starts[1:] < stops[:-1]).any():
+            raise ExplorerError(f"{self.label}: the offsets in {self._starts.path} do not rise within its values")
+        return starts, stops
+
+    def _read(
+        self, starts: np.ndarray, stops: np.ndarray, job: Job | None, keep: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        counts = stops - starts
+        ends = np.cumsum(counts)
+        if not (ends[-1] and self._indices and self._values):
+            return counts, np.empty(0, np.int64), np.empty(0, self.info.dtype)
+        pick: Pick = range(starts[0], stops[-1])
+        if len(pick) != ends[-1]:
+            pick = np.arange(ends[-1]) + np.repeat(stops - ends, counts)
+        indices = _read(self._indices, pick, job, keep)
+        values = _read(self._values, pick, job, keep).astype(self.info.dtype, copy=False)
+        if indices.min() < 0 or indices.max() >= self._width:
+            raise ExplorerError(f"{self.label}: {self._indices.path} has an index outside the matrix")
+        indices = indices if indices.dtype == np.int32 else indices.astype(np.int64, copy=False)
+        if _are_sorted(indices, ends):
+            return counts, indices, values
+        from scipy.sparse import csr_array
+
+        # Values that share a cell add up.
+        matrix = csr_array((values, indices, np.concatenate([[0], ends])), (len(counts), self._width))
+        matrix.sum_duplicates()
+        return np.diff(matrix.indptr), matrix.indices, matrix.data
+
+
+def _read(array: Array, pick: Pick, job: Job | None, keep: bool) -> np.ndarray:
+    found = array.with_damage(Selection.in_storage_order((pick,)), job and job.silent(), keep)
+    if found.damage:  # Without its indices, there is no telling which cells are lost.
+        raise DamagedDataError(f"{array.label}: {found.damage[0]}", found.damage[0].chunk)
+    return np.ma.getdata(found.values)
+
+
+def _is_whole(selection: Selection, axis: int) -> bool:
+    """Whether the cells of an axis are taken as they are picked, which needs no comparison of long lists."""
+    order = selection.orders[axis]
+    return isinstance(order, slice) and order == slice(None)
+
+
+def _are_sorted(indices: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether the indices rise within every line, or fall within every line."""
+    joints = ends[(ends > 0) & (ends < len(indices))] - 1
+    for compare in (np.greater, np.less):
+        in_order = compare(indices[1:], indices[:-1])
+        in_order[joints] = True
+        if in_order.all():
+            return True
+    return False
+
+
+def _within(
+    across: Pick, counts: np.ndarray, indices: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values at the picked indices, with their positions in that pick."""
+    kept = np.flatnonzero((indices >= across[0]) & (indices <= across[-1]))
+    if isinstance(across, range):
+        positions, rest = np.divmod(indices[kept] - across.start, across.step)
+        hit = rest == 0
+    else:
+        positions = np.searchsorted(across, indices[kept])
+        hit = across[positions] == indices[kept]
+    kept = kept[hit]
+    return np.diff(np.searchsorted(kept, np.cumsum(counts)), prepend=0), positions[hit], values[kept]

@@ -20,7 +20,7 @@ from explorer.compute.methods import (
     with_units,
 )
 from explorer.compute.periods import FIELDS, Dates, Groups, periods
-from explorer.compute.reducing import Reduction, attach, over, time_axis
+from explorer.compute.reducing import Reduction, attach, over, time_axis, with_mean_levels
 from explorer.compute.statistics import require_numbers, summary
 from explorer.conventions.alignment import as_floats
 from explorer.conventions.meaning import Meaning
@@ -112,7 +112,10 @@ def _reduced(array: Array, method: Method, grouping: Grouping) -> Array:
     if dims.count(new) > 1:
         raise ExplorerError(f"{array.label} has a dimension {new} already")
     values = Reduction.by(method, array, (axis,), groups).result(method, dims)
+    levels = with_mean_levels(array, labels, axis, groups, new).companions
+    means = {name: each for name, each in levels.items() if each is not labels.companions[name]}
     labels = labels.without(old).with_coordinate(grouping.name, groups.values, (new,), grouping.attrs, groups.bounds)
+    labels = replace(labels, companions={**labels.companions, **means})
     if groups.values.dtype.kind in "UO" and len(groups.values):
         labels = replace(labels, companions={**labels.companions, grouping.name: _as_characters(groups.values, new)})
     return attach(method.labelled(array, labels, f"{old}:"), values)

@@ -11,7 +11,7 @@ from explorer.compute.accumulator import Accumulator
 from explorer.compute.bins import Bins, LabelledBins
 from explorer.compute.derived import digest
 from explorer.compute.elementwise import true_units
-from explorer.compute.labels import Labels, axis_of
+from explorer.compute.labels import Companion, Labels, axis_of
 from explorer.compute.methods import (
     Method,
     date_coding,
@@ -26,7 +26,9 @@ from explorer.compute.statistics import require_numbers
 from explorer.conventions import areas, unit_algebra
 from explorer.conventions.alignment import floats, spread
 from explorer.conventions.meaning import Meaning
+from explorer.conventions.references import words
 from explorer.conventions.roles import earth_role
+from explorer.conventions.vertical import is_level_or_ground
 from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
@@ -34,7 +36,7 @@ from explorer.decode.computed import ComputedChunks, is_watched, offer_draft
 from explorer.decode.selection import Pick, Selection, as_index, as_slice
 from explorer.errors import ExplorerError, SelectionError
 from explorer.job import Job
-from explorer.store.model import VariableInfo
+from explorer.store.model import PACKING_ATTRIBUTES, VariableInfo
 
 _CHUNK_CELLS, _MOST_CHUNK_CELLS = 2**20, 2**22
 """Each chunk of a result takes a pass over its share of the input, and has its running sums in memory meanwhile."""
@@ -250,7 +252,29 @@ def _without(array: Array, axes: tuple[int, ...]) -> tuple[Labels, list[str]]:
     labels = Labels.of(array)
     gone = list(dict.fromkeys(labels.dims[axis] for axis in axes))
     kept = tuple(dim for axis, dim in enumerate(labels.dims) if axis not in axes)
+    if len(axes) == 1:
+        labels = with_mean_levels(array, labels, axes[0])
     return replace(labels.without(*(dim for dim in gone if dim not in kept)), dims=kept), gone
+
+
+def with_mean_levels(array: Array, labels: Labels, axis: int, groups: Groups | None = None, new: str = "") -> Labels:
+    """Levels that move in time are put at their mean heights, for a reduction over that axis.
+
+    Their formulas are linear in the terms that move, so the means of those terms give the same. With `groups`, the
+    dimension `new` takes the place of the axis.
+    """
+    dim, companions = labels.dims[axis], dict(labels.companions)
+    formulas = (words(each.attrs, "formula_terms") for each in companions.values() if dim not in each.dims)
+    terms = {word for each in formulas for word in each}
+    for name, each in labels.companions.items():
+        moves = dim in each.dims and len(each.dims) > 1 and (name in terms or is_level_or_ground(each.attrs))
+        if moves and each.array.numeric and Meaning.of(array.sibling(array.path)).axes[axis].role == "t":
+            own = each.dims.index(dim)
+            dims = (*each.dims[:own], *([new] if groups else []), *each.dims[own + 1 :])
+            mean = Reduction.by(Method("mean"), Array(each.array.chunks), (own,), groups).result("mean level", dims)
+            attrs = {key: value for key, value in each.attrs.items() if key not in PACKING_ATTRIBUTES}
+            companions[name] = Companion(mean, dims, attrs)
+    return replace(labels, companions=companions)
 
 
 def _only_axis(array: Array, dim: Any, purpose: str) -> int:

@@ -25,6 +25,8 @@ _NEIGHBOURS = 3
 """So many cells on each side decide where a cell begins and ends."""
 _FINEST_GAP = 1 / 2048
 """As a share of the stretch that many positions cover: a narrower gap in a long axis is not searched for."""
+_FEWEST_THINNED = 16
+"""With so many gaps, one after each cell, a horizontal axis was thinned. Its cells are drawn without them."""
 _GAP_STEPS = 4
 """Without bounds, a step this many times as long as those on both its sides is a gap."""
 _DURATIONS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
@@ -156,6 +158,8 @@ class Axis:
         low, high = self.extent
         inside = (positions >= low) & (positions <= high)
         cells = self.nearest(np.where(inside, positions, low))
+        if self.role in ("lon", "lat", "x", "y") and self.gaps.size == self.length - 1 >= _FEWEST_THINNED:
+            return np.where(inside, cells, -1)
         # On a long axis, `nearest` is exact for one or two positions.
         if self.gaps.size or (self.is_searched and positions.size < 3):
             start, end = self.bounds(cells)

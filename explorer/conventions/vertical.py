@@ -102,6 +102,10 @@ _FORMULAS = {
 _GROUNDS = {"air_pressure": "surface_air_pressure", "altitude": "surface_altitude", "depth": "sea_floor_depth"}
 """The standard name of the ground, by that of the levels above it."""
 _FVCOM_SIGMA = "ocean_sigma/general_coordinate"
+_SPELLINGS = {
+    _FVCOM_SIGMA: "ocean_sigma_coordinate",
+    "hybrid_sigma_pressure": "atmosphere_hybrid_sigma_pressure_coordinate",
+}
 _ALL_MODEL_LEVELS = ("nhym", "nhyi")
 """CDO keeps the coefficients of every level along these, and the numbers of the file's levels in the coordinate."""
 _MOST_SEARCHED = 200
@@ -146,10 +150,15 @@ def find_vertical(array: Array, coords: Sequence[Aligned], places_of: PlacesOf) 
     return Vertical(best.array.info.name, units, "down" if points_down(best.array) else "up", best.floats, best, ground)
 
 
+def is_level_or_ground(attrs: Attributes) -> bool:
+    """Whether a coordinate holds heights, depths or pressures, or those of the ground."""
+    return text_attribute(attrs, "standard_name") in (*_GROUNDS, *_GROUNDS.values())
+
+
 def _kind(level: Array) -> str:
-    """The standard name, with CROCO's and FVCOM's spellings turned into CF's."""
+    """The standard name, with CDO's, CROCO's and FVCOM's spellings turned into CF's."""
     standard = text_attribute(level.attrs, "standard_name")
-    return "ocean_sigma_coordinate" if standard == _FVCOM_SIGMA else re.sub(r"_at_\w+_location$", "", standard)
+    return _SPELLINGS.get(standard) or re.sub(r"_at_\w+_location$", "", standard)
 
 
 def _is_numbering(level: Array) -> bool:

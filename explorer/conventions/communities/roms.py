@@ -40,6 +40,9 @@ def refine(array: Array, hints: Hints) -> None:
     for axis, name in enumerate(names):
         if name in _LEVELS and array.is_stored and len(names) > 1:
             _levels(array, axis, hints)
+    used = ["lon_rho", "lat_rho", "pm", "pn", "mask_rho", "mask_u", "mask_v", "mask_psi"] if hints.implied else []
+    used += ["Vtransform"] if set(names) & _LEVELS.keys() else []
+    hints.stated_in += tuple(each.path for name in used if (each := find_variable(array, name)))
 
 
 def _places(array: Array, points: str, hints: Hints) -> None:

@@ -74,6 +74,7 @@ def _times(array: Array, hints: Hints) -> list[str]:
 
     attrs = {"standard_name": "time", "units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
     hints.coordinates.pop(axis, None)
+    hints.stated_in += (times.path,)
     hints.implied.append(Implied("time", (axis,), seconds, attrs, key="WRF"))
     return ["time"]
 
@@ -98,6 +99,7 @@ def _places(array: Array, hints: Hints) -> list[str]:
     mass, names = _mass_places(array), [name + _points(array) for name in _IN_DEGREES]
     found = implied_places(array, *mass, names) if mass else []
     hints.implied += found
+    hints.stated_in += tuple(each.path for each in mass or ())
     return [each.name for each in found]
 
 
@@ -156,6 +158,7 @@ def _projection(array: Array, hints: Hints) -> None:
     axes = [axis for name in (_ACROSS, _UP) if (axis := _axis(array, name)) is not None]
     found = _from_corners(array, axes, *mass, mapping) if mass else _from_centre(array, axes, mapping)
     if found and not hints.coordinates.keys() & set(axes):
+        hints.stated_in += tuple(each.path for each in mass or ())
         for name, axis, values in zip("xy", axes, found, strict=True):
             own = {"standard_name": f"projection_{name}_coordinate", "units": "m"}
             ending = "_stag" if array.dims[axis].name.endswith("_stag") else ""
@@ -215,15 +218,16 @@ def _levels(array: Array, hints: Hints) -> None:
     pressure = {"standard_name": "air_pressure", "units": "Pa", "positive": "down"}
 
     def add(name: str, terms: tuple[str, ...], attrs: Attributes, divisor: float = 1) -> bool:
-        readers = [reader_by_names(array, find_variable(array, term)) for term in terms]
-        found = [each for each in readers if each]
+        stored = [each for term in terms if (each := find_variable(array, term))]
+        found = [reader for each in stored if (reader := reader_by_names(array, each))]
         if len(found) < len(terms) or len({axes for axes, _ in found}) > 1:
             return False
 
         def values(*cells: np.ndarray) -> np.ndarray:
             return np.asarray(sum(read(*cells) for _, read in found)) / divisor
 
-        key = "WRF", *sorted(names)
+        key = "WRF", *(dim.name for dim in array.dims)
+        hints.stated_in += tuple(each.path for each in stored)
         hints.implied.append(Implied(name, found[0][0], values, attrs, np.float32, on_axis=False, key=key))
         return True
 

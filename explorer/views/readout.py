@@ -5,7 +5,9 @@ import numpy as np
 from explorer.compute.reduction import cell_states
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import cell_texts
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import Cell
+from explorer.views.land import water_at
 from explorer.views.picture import Picture
 from explorer.views.request import Request
 from explorer.views.samples import flag_texts, sample_texts
@@ -53,6 +55,27 @@ def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = 
     return ", ".join(parts)
 
 
+def _height_text(request: Request, cell: tuple[int, ...]) -> str:
+    """The height, depth or pressure of a cell, unless an axis tells it already or the cell has several."""
+    scene = request.scene
+    try:
+        heights = scene.heights
+        axes = set(heights.values.long_axes if heights else ())
+        if not (heights and axes) or axes & {*request.view.reduce, *request.whole_axes}:
+            return ""
+        told = [each.identity for each in scene.coords.on_axes.values()]
+        if scene.hints.feature_type and scene.samples and scene.samples.coordinate:
+            told.append(scene.samples.coordinate.array.identity)
+        if heights.values.array.identity in told:
+            return ""
+        height = float(scene.vertical(scene.array.select(cell)))
+    except (CancelledError, FileChangedError):
+        raise
+    except ExplorerError as error:
+        return f"no height ({str(error).rpartition(': ')[2]})"
+    return "" if np.isnan(height) else f"{heights.name.replace('_', ' ')} {height:.6g} {heights.units}".strip()
+
+
 def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
     scene, view, array = request.scene, request.view, request.values()
     key = request.key({axis: range(scene.shape[axis]) for axis in request.whole_axes}, cell)
@@ -73,5 +96,9 @@ def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
     whole = (*view.reduce, *request.whole_axes)
     remark = ", ".join(filter(None, (remark, *([] if whole or view.difference else flag_texts(scene, cell)))))
     index = ", ".join(":" if axis in whole else str(at) for axis, at in enumerate(cell))
-    place = ", ".join(filter(None, (place_text(request, cell), *sample_texts(request, cell))))
+    place = ", ".join(
+        filter(None, (place_text(request, cell), _height_text(request, cell), *sample_texts(request, cell)))
+    )
+    if not water_at(request, tuple(range(at, at + 1) for at in cell)).all():
+        value, remark = "land", f"stored {stored}" if stored else ""
     return {"value": value, "place": place, "index": f"[{index}]", "remark": remark}

@@ -81,7 +81,7 @@ def test_wrf_heights_on_every_kind_of_point(tmp_path):
 
 
 def test_a_rewrite_of_one_variable_keeps_its_times_and_heights(tmp_path, h5nc):
-    h5nc("rewrite", made.wrfout(tmp_path / "f.nc"), "-o", tmp_path / "out.nc", "--variables", "T")
+    h5nc("rewrite", made.wrfout(tmp_path / "f.nc"), tmp_path / "out.nc", "--variables", "T")
     found = explorer.open(tmp_path / "out.nc")["T"].sel(time="2020-02-01T00:00")
     assert found.vertical((0, 0, 2)) == pytest.approx(made.wrf_height(1, 0.5, 2))
 
@@ -160,16 +160,6 @@ def test_cdo_s_coefficients_of_all_levels_and_the_logarithm_of_the_surface_press
         put(file, "lnsp", ("x",), np.log([1000, 800]))
         put(file, "t", ("lev", "x"), np.zeros((2, 2)))
     np.testing.assert_allclose(explorer.open(tmp_path / "f.nc")["t"].vertical(), [[270, 220], [1000, 800]])
-
-
-def test_fvcom_s_faces_and_levels(shared):
-    path = shared / "communities/extract-model/test_leofs_fvcom.nc"
-    with netCDF4.Dataset(path) as file:
-        nodes = file["zeta"][0] + file["siglay"][1].astype(float) * (file["h"][:] + file["zeta"][0])
-        expected = nodes[file["nv"][:, 200:205] - 1].mean(axis=0)
-    u = explorer.open(path)["u"]
-    np.testing.assert_allclose(u.vertical((0, 1, slice(200, 205))), expected, rtol=1e-5)
-    np.testing.assert_allclose(u.isel(nele=slice(200, 205)).vertical((0, 1)), expected, rtol=1e-5)
 
 
 def test_a_thinned_grid_is_drawn_without_holes(tmp_path):

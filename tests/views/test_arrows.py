@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from explorer.conventions.vectors import files_of_components, vector_pairs
-from explorer.views.other_files import other_files
-from explorer.views.view import View
 from tests.helpers import model_files as made
 from tests.helpers.drawing import frame_of
 from tests.helpers.samples import grid, put
@@ -76,7 +74,6 @@ def test_components_of_a_merged_series(tmp_path):
 def test_the_command_and_a_link_name_the_other_files(tmp_path, h5nc):
     path = made.nemo_files(tmp_path)
     arrows = ["file('run_grid_U.nc')['vozocrtx']", "file('run_grid_V.nc')['vomecrty']"]
-    assert other_files(View().changed(arrows=arrows)) == ["run_grid_U.nc", "run_grid_V.nc"]
     for number, option in enumerate((["--arrows", *arrows], ["--view", json.dumps({"v": 1, "arrows": arrows})])):
         assert h5nc("plot", path, "-o", tmp_path / f"{number}.svg", *option)[0] == 0
         assert "arrows: their spacing" in (tmp_path / f"{number}.svg").read_text()

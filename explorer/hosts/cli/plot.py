@@ -18,6 +18,7 @@ from explorer.hosts.cli import options, terminal
 from explorer.store.file import Snapshot
 from explorer.store.model import join
 from explorer.views import figure, links
+from explorer.views.arrows import component_of
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
@@ -43,6 +44,7 @@ _PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJ
 @click.option("--cmap", type=click.Choice(list(COLOUR_MAPS)), metavar="NAME", help="A colour map of the app's.")
 @click.option("--scale", type=click.Choice(SCALES))
 @click.option("--limits", type=float, nargs=2, metavar="LOW HIGH")
+@click.option("--arrows", nargs=2, metavar="U V", help="Two paths or formulas, such as \"file('v.nc')['v']\".")
 @click.option("--size", default="760x480", metavar="WxH", help="The plot inside its axes, in pixels.")
 @options.force
 def command(
@@ -78,6 +80,12 @@ def command(
     if not view.kind and scene.parts and usual.can.slice and not usual.can.plot:
         view = dataclasses.replace(view, kind=line.KIND.name)  # A table has no figure, but its columns do.
     request, unfit = request_for(scene, view, named_in_link)
+    if settings["arrows"]:
+        if not request.can.add_layers:
+            raise ExplorerError(f"arrows need a map or an image, and this is a {request.view.kind}")
+        request = dataclasses.replace(request, open_other=beside)
+        for component in settings["arrows"]:
+            component_of(request, component)  # It raises for a variable that is absent, or on another grid.
     for note in notes + unfit:
         click.echo(terminal.printable(note), err=True)
     read = scene.array.chunks.snapshots

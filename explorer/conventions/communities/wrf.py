@@ -162,7 +162,7 @@ def _projection(array: Array, hints: Hints) -> None:
         for name, axis, values in zip("xy", axes, found, strict=True):
             own = {"standard_name": f"projection_{name}_coordinate", "units": "m"}
             ending = "_stag" if array.dims[axis].name.endswith("_stag") else ""
-            hints.implied.append(Implied(name + ending, (axis,), values, own, key="WRF"))
+            hints.implied.append(Implied(name + ending, (axis,), values, own, on_axis=False, key="WRF"))
 
 
 def _from_corners(

@@ -114,9 +114,13 @@ class Lazy(Node):
         """A variable of another store is named with its file."""
         if not isinstance(value, Lazy) or value.store.name == self.store.name:
             return argument_text(value)
-        ours, theirs = (each.store.file.source.path for each in (self, value))
-        name = os.path.relpath(theirs, os.path.dirname(ours)) if ours and theirs else value.store.name
+        name = self._name_of_file(value)
         return _VARIABLE.sub(lambda found: _in_file(found, name), value.formula)
+
+    def _name_of_file(self, other: Node) -> str:
+        """Another node's file, as a formula names it from this one's folder."""
+        ours, theirs = (each.store.file.source.path for each in (self, other))
+        return os.path.relpath(theirs, os.path.dirname(ours)) if ours and theirs else other.store.name
 
 
 class _Text(str):

@@ -1,4 +1,4 @@
-"""The methods of a variable that select lazily."""
+"""The methods of a variable that select lazily, and the one that gives it a grid to select on."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from explorer.api.lazy import Lazy, argument_text
-from explorer.compute import features, selecting
+from explorer.api.nodes import Group
+from explorer.compute import features, other_grid, selecting
 from explorer.decode.array import Array
-from explorer.errors import SelectionError
+from explorer.errors import ExplorerError, SelectionError
 
 
 class Selecting(Lazy):
@@ -56,6 +57,26 @@ class Selecting(Lazy):
             dim: The dimension of those features, or the name of their identifiers.
         """
         return self._derive(self._call("by_feature", dim), features.by_feature, dim)
+
+    def with_grid(self, grid: Group) -> Self:
+        """Puts the values on the mesh, or at the longitudes and latitudes, that another file has. It reads no values.
+
+        Args:
+            grid: The open [grid file](conventions.md#grids-in-other-files). In a formula, `file('grid.nc')`.
+
+        Example:
+            >>> explorer.open("output.nc")["tas"].with_grid(explorer.open("grid.nc")).area_mean().shape
+            (2,)
+        """
+        if not isinstance(grid, Group):
+            raise ExplorerError(
+                "with_grid takes an open file: explorer.open('grid.nc'), or file('grid.nc') in a formula"
+            )
+        member = next((each for name in grid.children if isinstance(each := grid[name], Lazy)), None)
+        if member is None:
+            raise ExplorerError(f"{grid.store.name} has no variables")
+        formula = f"{self.formula}.with_grid(file({self._name_of_file(grid)!r}))"
+        return self._derive(formula, other_grid.with_grid, member)
 
     def _indexed(self, key: Any) -> Self:
         """What `variable[key]` means in a formula."""

@@ -206,6 +206,11 @@ def _with_areas_kept(result: Array, whole: Meaning, axis: int, inside: np.ndarra
     return labels.with_attrs(cell_measures="area: cell_area").describe(result, labels.dims)
 
 
+def _used_along_each_axis(inside: np.ndarray) -> Iterator[np.ndarray]:
+    for axis in range(inside.ndim):
+        yield np.flatnonzero(inside.any(axis=tuple(other for other in range(inside.ndim) if other != axis)))
+
+
 def _in_box(array: Array, meaning: Meaning, lon: slice, lat: slice) -> Array:
     """The cells whose centres are in the box. A 2-D grid is cut to a rectangle, whose other cells become missing."""
     assert meaning.places
@@ -225,8 +230,7 @@ def _in_box(array: Array, meaning: Meaning, lon: slice, lat: slice) -> Array:
         raise SelectionError(f"{array.label} has no cell in that box of lat and lon")
     if len(axes) == 1:
         return _with_areas_kept(subset(array, _selection(array, {axes[0]: inside})), meaning, axes[0], inside)
-    rows, columns = (np.flatnonzero(inside.any(axis=other)) for other in (1, 0))
-    window = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    window = tuple(slice(cells.min(), cells.max() + 1) for cells in _used_along_each_axis(inside))
     result = subset(array, _selection(array, dict(zip(axes, window, strict=True))))
     if inside[window].all():
         return result

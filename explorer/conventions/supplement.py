@@ -10,8 +10,10 @@ from explorer.conventions.hints import Hints, Implied
 from explorer.conventions.references import variable_at
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
+from explorer.decode.blockwise import Redescribed
 from explorer.decode.computed import ComputedChunks, computed_info
 from explorer.decode.namespace import Namespace
+from explorer.decode.provider import Provider
 from explorer.decode.selection import Pick, as_array
 from explorer.job import Job
 from explorer.store.file import Snapshot
@@ -43,7 +45,8 @@ class Supplement(Namespace):
                 hints.names.setdefault(each.axes[0], each.name)
             elif each.is_coordinate:
                 hints.auxiliary += (path,)
-            hints.along[path] = each.axes
+            if not isinstance(each.values, Array):
+                hints.along[path] = each.axes
         for path, each in paths.items():
             own = (replace(owner.dims[axis], scale=hints.coordinates.get(axis)) for axis in each.axes)
             dims = (*own, *map(Dimension, each.further))
@@ -109,8 +112,10 @@ def differs_from_file(array: Array) -> bool:
 
 def _provider(
     owner: Array, implied: Implied, path: str, shape: tuple[int, ...], dims: tuple[Dimension, ...]
-) -> ComputedChunks:
+) -> Provider:
     values, dtype = implied.values, np.dtype(implied.dtype)
+    if isinstance(values, Array):  # It is another file's variable.
+        return Redescribed(values.chunks, replace(values.info, path=path, dims=dims, attrs=implied.attrs, link=None))
     if not callable(values):
         values = np.asarray(values)
         if values.dtype.kind in "UO":

@@ -115,6 +115,10 @@ class Snapshot:
         """The versions that a variable depends on: this file's under None, and those of linked files by path."""
         return {None: self.version, **{file: self._others[file] for file in info.files if file in self._others}}
 
+    def depends_on(self, path: str) -> None:
+        """From now on this version ends when that other file changes, appears or goes."""
+        self._others.setdefault(path, _version_of(path))
+
     def local_files(self) -> list[str]:
         """The paths of this file, and of the others that hold the nodes which have been looked at."""
         return [each for each in (self.source.path, *self._reached, *self._others) if each]
@@ -167,7 +171,7 @@ class Snapshot:
     def _watch(self, node: NodeInfo) -> NodeInfo:
         """Records the versions of the other files that a node depends on."""
         for file in node.files:
-            self._others.setdefault(file, _version_of(file))
+            self.depends_on(file)
         return node
 
 

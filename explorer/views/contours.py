@@ -31,7 +31,7 @@ def trace(x: np.ndarray, y: np.ndarray, values: np.ndarray, levels: Sequence[flo
 
 def contours(request: Request, placement: Placement, bins: np.ndarray, levels: Sequence[float]) -> Line:
     """`bins` has the axes of the placement's picks, in their order."""
-    if bins.ndim == 1:
+    if bins.ndim != 2:
         return _over_pixels(placement, bins, levels)
     # A bin lies halfway between its first cell and its last.
     ends = [_first_and_last(as_array(pick), placement.factors[axis]) for axis, pick in placement.picks.items()]

@@ -52,7 +52,7 @@ def _contours(request: Request, placement: Placement, picture: Picture) -> None:
     bins, theirs = _bins_of(request, placement, request.view.contours or "")
     sample = finite_sample(_laid(request, placement, bins))
     low, high = np.percentile(sample, [1, 99]) if sample.size else (0, 0)
-    if min(bins.shape) < 2 or not low < high:
+    if min(bins.shape[-2:]) < 2 or not low < high:
         raise ExplorerError(f"{theirs.scene.array.path} has no contours here")
     step = ticks.round_step((high - low) / 12)
     picture.strokes.append(

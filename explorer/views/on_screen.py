@@ -9,6 +9,7 @@ from explorer.api.resolving import variable_of
 from explorer.api.store import Store
 from explorer.api.variable import Variable
 from explorer.conventions.earth.mesh_places import MeshPlaces
+from explorer.conventions.earth.numbered import NumberedPlaces
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection, as_array, as_index
 from explorer.store.file import File
@@ -71,7 +72,7 @@ class OnScreen:
         """What labels the screen, and is no coordinate of the variable to xarray."""
         scene, view = self.frame.request.scene, self.frame.request.view
         places, further = scene.places, dict[str, Any]()
-        if isinstance(places, MeshPlaces) and (faces := places.axes[0]) in self.cells:
+        if isinstance(places, MeshPlaces | NumberedPlaces) and places.axes and (faces := places.axes[0]) in self.cells:
             along = scene.array.select(tuple(part if n == faces else 0 for n, part in enumerate(self.key)))
             sides = ("longitude", "degrees_east"), ("latitude", "degrees_north")
             for (name, units), degrees in zip(sides, scene.lonlat(along), strict=True):

@@ -289,10 +289,14 @@ def _dot_finder(
     return lambda across, up: (dots.nearest(np.stack(np.broadcast_arrays(across, up), axis=-1) / per_pixel, radius_px),)
 
 
-def _factors(found: Indices, lengths: tuple[int, ...], every_cell: bool) -> list[int]:
+def _factors(found: Indices, lengths: tuple[int, ...], every_cell: bool, most_bins: int = _MOST_BINS) -> list[int]:
     """How many cells along each axis pass under one pixel."""
     if len(found) == 1:
         return [1]
+    if len(found) == 3:  # The tiles of a cubed sphere are turned every way, and no bin may join two of them.
+        on_screen = max(1, len(np.unique(found[0][::8, ::8][found[0][::8, ::8] >= 0])))
+        factors = _factors(found[1:], lengths[1:], every_cell, _MOST_BINS // on_screen)
+        return [1, *factors]
     factors = []
     for cells, length in zip(found, lengths, strict=True):
         known = np.where(cells < 0, np.nan, cells)
@@ -300,9 +304,7 @@ def _factors(found: Indices, lengths: tuple[int, ...], every_cell: bool) -> list
         rates = [rate[rate < length / 16] for rate in rates]  # Not across a seam.
         rate = sum(float(np.percentile(each, 95 if every_cell else 50)) for each in rates if each.size)
         factors.append(max(1, math.ceil(rate) if every_cell else round(rate)))
-    while (
-        math.prod(len(covering(c, f, n)[0]) / f for c, f, n in zip(found, factors, lengths, strict=True)) > _MOST_BINS
-    ):
+    while math.prod(len(covering(c, f, n)[0]) / f for c, f, n in zip(found, factors, lengths, strict=True)) > most_bins:
         factors = [factor + max(1, factor // 2) for factor in factors]
     return factors
 

@@ -84,7 +84,8 @@ class Projection:
                 (self.lon - 180, self.lon + 180, south, north) if whole else (west + shift, east + shift, south, north)
             )
         lon, lat = np.meshgrid(np.linspace(west, east, 361), np.linspace(south, north, 181))
-        x, y = self.forward(*((lon, lat) if east - west > 330 and north - south > 120 else geometry.outline))
+        places = geometry.sample if self.name == "robinson" and geometry.has_strays else geometry.outline
+        x, y = self.forward(*((lon, lat) if east - west > 330 and north - south > 120 else places))
         if not np.isfinite(x).any():
             return -1.02, 1.02, -1.02, 1.02
         margin = 0.02 * max(np.nanmax(x) - np.nanmin(x), np.nanmax(y) - np.nanmin(y), 1e-4)

@@ -20,6 +20,7 @@ from explorer.formats import typed_json
 from explorer.hosts.demo import write_demo
 from explorer.hosts.notebook import App
 from explorer.ui.component import Component
+from tests.helpers.grids import EAST, NORTH, sphere_of_triangles, write_variables
 from tests.helpers.http_server import FolderServer
 
 _BLOCK = re.compile(r"^( *)```(python|py|pycon)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
@@ -51,6 +52,10 @@ def write_files(folder):
     with h5py.File(folder / "stations.h5", "w") as file:
         file["quality"] = np.array([0, 1, 1, 0], h5py.enum_dtype({"good": 0, "suspect": 1}))
         file["heat"] = [1.5, 2.5, np.nan, 4.0]
+    lon, lat, table, _ = sphere_of_triangles(20)
+    nodes = {"lon": ("node", lon, EAST), "lat": ("node", lat, NORTH)}
+    write_variables(folder / "grid.nc", nodes | {"nv": ("three nele", table.T + 1, {})})
+    write_variables(folder / "output.nc", {"tas": ("time ncells", np.ones((2, len(table))), {})})
     with h5py.File(folder / "model.h5", "w") as file:
         file.attrs["layer_names"] = [b"dense"]
         file["dense/dense/kernel:0"] = np.ones((3, 2), "f4")

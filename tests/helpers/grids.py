@@ -5,7 +5,11 @@ from dataclasses import dataclass
 import h5py
 import netCDF4
 import numpy as np
+import pyproj
+from scipy.spatial import ConvexHull
 
+import explorer
+from explorer import formats
 from tests.helpers.samples import put
 
 RADIUS = 6371000.0
@@ -149,3 +153,45 @@ def write_grid(path, kind, lon0=10.0, lat0=40.0):
         values = np.arange(np.prod(shape), dtype="f4").reshape(shape)
         put(file, name, ("time", *dims), values, "f4", **attrs)
     return Sample(path, "/" + name.lstrip("/"), *np.broadcast_arrays(values, lon, lat))
+
+
+def write_variables(path, variables, **attrs):
+    """`variables` has the dimensions, the values and the attributes of each."""
+    with netCDF4.Dataset(path, "w") as file:
+        file.setncatts(attrs)
+        for name, (dims, values, own) in variables.items():
+            put(file, name, dims.split(), values, np.asarray(values).dtype, **own)
+    return path
+
+
+def lonlat_of(points):
+    x, y, z = np.moveaxis(points, -1, 0)
+    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+def even_points(count):
+    """A Fibonacci lattice, whose points have nearly equal shares of the sphere."""
+    turns = np.arange(count)
+    return turns * 180 * (3 - 5**0.5) % 360, np.degrees(np.arcsin((2 * turns + 1) / count - 1))
+
+
+def sphere_of_triangles(count):
+    """The longitudes and latitudes of its nodes, three nodes for each triangle, and the triangles' centres."""
+    lon, lat = even_points(count)
+    points = unit_vectors(lon, lat)
+    table = ConvexHull(points).simplices
+    return lon, lat, table, lonlat_of(points[table].sum(axis=1))
+
+
+def areas_by_pyproj(lon, lat):
+    """Of polygons whose corners are along the last axis."""
+    sphere, rows = pyproj.Geod(a=RADIUS, b=RADIUS), (each.reshape(-1, each.shape[-1]) for each in (lon, lat))
+    return np.reshape(
+        [abs(sphere.polygon_area_perimeter(*each)[0]) for each in zip(*rows, strict=True)], lon.shape[:-1]
+    )
+
+
+def exported(variable, path):
+    """The variable as it reads from its own netCDF export."""
+    path.write_bytes(formats.encode(variable, "netcdf"))
+    return explorer.open(path)[variable.path]

@@ -55,19 +55,20 @@ class Geometry(abc.ABC):
     def outline(self) -> LonLat:
         """Enough places to tell how far the grid reaches, without stray ones."""
         lon, lat = self.sample
-        known = np.isfinite(lon) & np.isfinite(lat)
-        lon, lat = lon[known], lat[known]
-        kept = ~_strays(lon, lat)
+        kept = np.isfinite(lon) & np.isfinite(lat) & ~self._strays
         return lon[kept], lat[kept]
 
     @property
     def has_strays(self) -> bool:
         """Whether a few places lie so far from all the others that `extent` leaves them out."""
-        return len(self.outline[0]) < self._known_in_sample
+        return bool(self._strays.any())
 
     @cached_property
-    def _known_in_sample(self) -> int:
-        return int(np.isfinite(self.sample[0] + self.sample[1]).sum())
+    def _strays(self) -> np.ndarray:
+        lon, lat = self.sample
+        found = np.isfinite(lon) & np.isfinite(lat)
+        found[found] = _are_stray(lon[found], lat[found])
+        return np.asarray(found)
 
     @cached_property
     def extent(self) -> tuple[float, float, float, float]:
@@ -102,7 +103,7 @@ class Geometry(abc.ABC):
         return 1j if turn >= 0 else -1j, 1
 
 
-def _strays(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+def _are_stray(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     """Up to one place in a hundred is stray, if it is five times as far from the middle as the rest, and 500 km."""
     if len(lon) < 8:
         return np.zeros(len(lon), bool)

@@ -44,14 +44,15 @@ class NumberedPlaces(Places):
     def __init__(self, owner: Array, index: Aligned, grid: NumberedGrid) -> None:
         if len(index.long_axes) > 1 or not index.array.numeric:
             raise ExplorerError(f"{index.array.info.name} is not a list of the numbers of cells")
-        super().__init__(owner, index.long_axes, (index.array, *grid.sources))
+        axes = index.long_axes or [axis for axis in index.axes if axis is not None][:1]
+        super().__init__(owner, axes, (index.array, *grid.sources))
         self._index, self._grid = index, grid
         # The parameters of an implied grid mapping are not among its values.
         self.key = self.key, repr([each.attrs for each in self.sources])
 
     def lonlat(self, indices: Indices) -> LonLat:
         numbers = self._numbers(indices)
-        lon, lat = np.full((2, *numbers.shape), np.nan)
+        lon, lat = np.full(numbers.shape, np.nan), np.full(numbers.shape, np.nan)
         known = numbers >= 0
         lon[known], lat[known] = self._grid.lonlat(numbers[known])
         return lon, lat

@@ -29,7 +29,7 @@ def rank(scene: Scene) -> int:
 def axes(scene: Scene) -> tuple[int | None, int]:
     assert scene.geometry
     *up, across = scene.geometry.axes
-    return up[0] if up else None, across
+    return up[-1] if up else None, across
 
 
 def draw(request: Request) -> Picture:

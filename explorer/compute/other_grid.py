@@ -1,6 +1,7 @@
 """A variable on the grid that another file describes."""
 
 from dataclasses import replace
+from typing import cast
 
 from explorer.compute.labels import Companion, Labels
 from explorer.conventions.grid_files import borrow_grid, variables_of
@@ -19,7 +20,7 @@ def with_grid(array: Array, of_grid_file: Array) -> Array:
     snapshot = of_grid_file.snapshot
     if not borrow_grid(array, _describing(snapshot), hints):
         raise ExplorerError(f"{snapshot.name} has no mesh, and no longitudes and latitudes, that fit {array.label}")
-    added = {each.name: Companion(each.values, tuple(each.further), each.attrs) for each in hints.implied}
+    added = {each.name: Companion(cast(Array, each.values), tuple(each.further), each.attrs) for each in hints.implied}
     if labels.name in added:
         raise ExplorerError(f"the grid in {snapshot.name} has a variable {labels.name} too; rename this one first")
     replaced = [each.array.info.name for each in Meaning.of(array).coords.every if earth_role(each.array.info)]

@@ -75,6 +75,8 @@ def _colouring(request: Request, placement: Placement, binned: Binned, notes: li
 def _every_value(request: Request, placement: Placement, binned: Binned) -> str:
     """A claim about the picture holds neither for the cells inside a pixel, nor for those that were never written."""
     written = "" if binned.cells is None else "written "
+    if placement.is_sample:
+        return f"The {written}value at the centre of every pixel"
     if max(placement.factors.values()) == 1:
         return f"Every {written}value"
     return f"The {'maximum' if request.view.pixels == 'max' else 'mean'} of every {written}pixel"

@@ -43,6 +43,8 @@ class Placement:
     steps: tuple[int, int] = (1, 1)
     """-1 along an axis whose coordinate falls."""
     projection: Projection | None = None
+    is_sample: bool = False
+    """Whether only the cells under the pixels' centres are read."""
 
     @property
     def nbytes(self) -> int:
@@ -213,6 +215,11 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
     found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
     request.job.check()
     picks, factors, lookup = _bins_of(request, geometry.axes, found)
+    is_sample = len(found) == 1 and len(picks[geometry.axes[0]]) > lookup.size and not _needs_every_cell(view)
+    if is_sample:  # The other cells of a large mesh would be coloured at every step, and never seen.
+        cells, bins = np.unique(found[0], return_inverse=True)
+        if (used := cells[cells >= 0]).size:
+            picks, lookup = {geometry.axes[0]: used}, bins - (len(cells) - len(used))
     marks = [ticks.degrees(*area[:2], width / _TICK_PX[0], "WE"), ticks.degrees(*area[2:], height / _TICK_PX[1], "SN")]
     return Placement(
         picks,
@@ -225,6 +232,7 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
         lambda across, up: dict(zip(geometry.axes, find(across, up), strict=True)),
         lookup,
         projection=projection,
+        is_sample=is_sample,
     )
 
 

@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from explorer.conventions.earth.sphere import LonLat, Neighbours, blocks, dot, east_and_north, on_sphere, padded_corners
+from explorer.conventions.earth.sphere import LonLat, Neighbours, blocks, dot, on_sphere, padded_corners
 
 _BATCH = 2**15
+_TESTS = 2**13
+"""So many polygons are tested at once, which fit the processor's cache."""
 _FAN = 4
 _MOST_IN_DOUBLES = 2**21
 """The corners of more polygons are held in single precision, which places them to half a metre."""
@@ -81,13 +83,16 @@ class Polygons:
         return levels
 
     def _holding(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
-        places, (east, north) = on_sphere(lon, lat), east_and_north(lon, lat)
+        (cos_lon, sin_lon), (cos_lat, sin_lat) = ((np.cos(each), np.sin(each)) for each in np.radians([lon, lat]))
+        east, north = (-sin_lon, cos_lon, 0 * lon), (-sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat)
+        frames = np.array([east, north, (cos_lat * cos_lon, cos_lat * sin_lon, sin_lat)])
+        places = frames[2].T
         found = np.full(len(places), -1)
 
         def test(rows: np.ndarray, polygons: np.ndarray) -> None:
-            for start in range(0, len(rows), _BATCH):
-                r, p = rows[start : start + _BATCH], polygons[start : start + _BATCH]
-                inside = _holds(self._corners(p), places[r], east[r], north[r])
+            for start in range(0, len(rows), _TESTS):
+                r, p = rows[start : start + _TESTS], polygons[start : start + _TESTS]
+                inside = _holds(self._corners(p), frames.take(r, axis=2))
                 found[r[inside]] = p[inside]
 
         # The nearest centre is nearly always the right one.
@@ -115,15 +120,16 @@ def _in_batches(find: Callable[[np.ndarray, np.ndarray], np.ndarray], lon: np.nd
     return found.reshape(shape)
 
 
-def _holds(corners: np.ndarray, places: np.ndarray, east: np.ndarray, north: np.ndarray) -> np.ndarray:
+def _holds(corners: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Whether a line eastward from each place crosses its polygon's sides an odd number of times.
 
     Neighbours get the very same answer for the side that they share, so no place falls between them. A corner on the
-    rim of a mesh is itself inside.
+    rim of a mesh is itself inside. `frames` has the directions east, north and up at each place, in its last axis.
     """
-    u, v = (np.einsum("ijk,ik->ji", corners, each, order="C") for each in (east, north))
+    (east, north, up), (x, y, z) = frames, np.ascontiguousarray(corners.T)
+    u, v = x * east[0] + y * east[1], x * north[0] + y * north[1] + z * north[2]
     next_u, next_v = np.roll(u, -1, axis=0), np.roll(v, -1, axis=0)
     crosses = ((v > 0) != (next_v > 0)) & ((u * next_v - next_u * v) * np.sign(next_v - v) > 0)
     inside = np.logical_xor.reduce(crosses, axis=0) | (u * u + v * v < 1e-18).any(axis=0)
     # The far side of the sphere looks the same from above.
-    return np.asarray(inside & (np.einsum("ijk,ik->i", corners, places) > 0))
+    return np.asarray(inside & ((x * up[0] + y * up[1] + z * up[2]).sum(axis=0) > 0))

@@ -6,9 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+import h5py
+import netCDF4
+import numpy as np
 from PIL import Image
 
 from explorer.hosts.demo import write_demo
+from tests.helpers import radar_files
 from tests.helpers.browsing import Explorer, chromium, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -19,6 +23,8 @@ FIGURES = {
     "rings": ("detector.nxs", {"cmap": "inferno"}),
     "peaks": ("detector.nxs", {"kind": "line", "index": [0, 270, 0], "x": 2}),
     "spread": ("climate.nc", {"projection": "north polar", "reduce": [0], "reduction": "std", "cmap": "magma"}),
+    "ppi": ("radar.h5", {}),
+    "rhi": ("radar.nc", {"kind": "section", "zoom": [0, 40, 0, 14]}),
 }
 
 
@@ -26,14 +32,30 @@ def shrink(path):
     Image.open(path).convert("RGB").quantize(255, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
+def write_storms(folder):
+    """A made-up band of rain in ODIM, and a made-up tower of cloud in CfRadial."""
+    slant, turn = radar_files.RANGES / 1000, np.radians(np.arange(240) * 1.5)[:, None]
+    x, y = slant * np.sin(turn), slant * np.cos(turn)
+    band = 45 + 5 * np.sin(x / 7) * np.cos(y / 5) - ((y - 25 - x / 2 - 8 * np.sin(x / 20)) / 4) ** 2 - (x / 14) ** 2
+    with h5py.File(radar_files.odim(Path(folder, "radar.h5"), [(0.5, 240)]), "a") as file:
+        file["dataset1/data2/data"][...] = np.where(band > 0, 2 * (band + 32), 11)
+    with netCDF4.Dataset(radar_files.cfradial(Path(folder, "radar.nc")), "a") as file:
+        file["elevation"][72:] = tilt = 0.5 + np.arange(34)
+        x, z = slant * np.cos(np.radians(tilt[:, None])), slant * np.sin(np.radians(tilt[:, None]))
+        file["DBZ"][72:] = np.ma.masked_less(55 - ((x - 22 - z / 3) / (1 + z / 9)) ** 2 - (z / 1.7) ** 2, 0)
+
+
 with tempfile.TemporaryDirectory() as folder:
     write_demo(folder)
+    write_storms(folder)
     for name, (file, view) in FIGURES.items():
         output = IMAGES / f"{name}.png"
         options = ["--view", json.dumps({"v": 1, **view}), "--size", "420x260", "-o", output, "--force"]
         subprocess.run([sys.executable, "-m", "explorer", "plot", Path(folder, file), *options], check=True)
         Image.open(output).reduce(2).save(output)
         shrink(output)
+    for name in ("radar.h5", "radar.nc"):  # The page's picture lists the demo files alone.
+        Path(folder, name).unlink()
     with served(folder) as (url, _), chromium() as browser, watched_page(browser) as page:
         page.goto(url)
         app = Explorer(page).wait_for_picture()

@@ -262,9 +262,16 @@ class Variable(Selecting, Arithmetic, Reducing):
             >>> t2m.to_xarray().sel(lat=45, lon=10).dims
             ('time',)
         """
-        from explorer.api.to_xarray import data_array
+        from explorer.api.to_xarray import data_array, with_implied
 
-        return self._with_array(lambda array: data_array(self.store.file, array, self.store.errors, self._handles()))
+        def implied(path: str) -> Any:
+            coordinate = self._derive(self.formula, implied_coordinate, path)
+            return coordinate._with_array(lambda array: plain(coordinate, array)).variable
+
+        def plain(variable: Variable, array: Array) -> Any:
+            return data_array(self.store.file, array, self.store.errors, variable._handles())
+
+        return self._with_array(lambda array: with_implied(plain(self, array), Meaning.of(array), implied))
 
     def to_cupy(self, key: Any = ..., *, dtype: Any = None, job: Job | None = None) -> Any:
         """Reads a selection into a new `cupy.ndarray`. It needs the `gpu` extra and a card.

@@ -8,6 +8,7 @@ from typing import Protocol
 from explorer.conventions.assembled import assembly_of
 from explorer.conventions.assembly import Assembly
 from explorer.conventions.axis import cell_texts
+from explorer.conventions.communities.odim import quantity_of
 from explorer.conventions.tables import TableChunks, previews
 from explorer.decode.array import Array
 from explorer.decode.sparse import SparseChunks
@@ -71,12 +72,13 @@ def node_row(node: NodeInfo, snapshot: Snapshot | None = None) -> Row:
     shown = assembly.chunks.info if assembly else node
     summary = _summary(assembly) if assembly else brief(node)
     detail = node.problem if node.kind == "link" else " ".join(filter(None, (summary, node.link and f"→ {node.link}")))
+    about = text_attribute(node.attrs, "long_name") or (quantity_of(snapshot, node.path) if snapshot else "")
     return {
         "key": node.path,
         "name": node.name,
         "kind": shown.kind,
         "detail": detail or "",
-        "about": text_attribute(node.attrs, "long_name")[:200],
+        "about": about[:200],
         "expandable": node.kind == "group",
     }
 

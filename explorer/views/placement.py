@@ -14,6 +14,7 @@ from explorer.conventions.earth.geometry import Geometry
 from explorer.conventions.earth.sphere import Neighbours
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick
+from explorer.errors import ExplorerError
 from explorer.views import ticks
 from explorer.views.picture import Cells, Ruler
 from explorer.views.projection import Projection
@@ -276,6 +277,8 @@ def _bins_of(
 ) -> tuple[dict[int, Pick], dict[int, int], np.ndarray]:
     """From the cell under each pixel: the cells to read, how many make a bin, and each pixel's bin."""
     spans = [request.cells_along(axis) for axis in axes]  # No bin may take in the rays of another sweep.
+    if not all(spans):
+        raise ExplorerError(f"{request.scene.array.label}: the selected rays are in no sweep of this kind")
     found = tuple(cells - span.start if span.start else cells for cells, span in zip(found, spans, strict=True))
     factors = _factors(found, tuple(map(len, spans)), _needs_every_cell(request.view))
     picks, lookup = dict[int, Pick](), np.zeros((1, 1), np.int64)

@@ -75,7 +75,8 @@ def in_view(request: Request, drawn: Drawn) -> Region:
         return Region(drawn.picks)
     (x0, x1), (y0, y1) = (sorted((ruler.start, ruler.end)) for ruler in (drawn.x, drawn.y))
     geometry, projection = request.geometry, drawn.projection
-    if not request.view.zoom and not (geometry and projection and _needs_a_search(geometry, projection)):
+    hides_some = request.can.cut_sweeps or (geometry and projection and _needs_a_search(geometry, projection))
+    if not (request.view.zoom or hides_some):
         return Region({axis: request.cells_along(axis) for axis in request.shown})
     return _within(request, drawn, (x0, x1, y0, y1), partly=True)
 

@@ -7,6 +7,7 @@ from explorer.conventions.earth.geometry import Geometry
 from explorer.conventions.meaning import Chosen, Meaning
 from explorer.conventions.units import with_units
 from explorer.decode.array import Array
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import text_attribute
 
 
@@ -37,7 +38,13 @@ class Scene(Meaning):
     @cached_property
     def volume(self) -> dict[str, float]:
         """The variables that are the sweeps of a radar's volume with this one, and their fixed angles."""
-        return self.hints.sweeps() if self.hints.sweeps else {}
+        try:
+            return self.hints.sweeps() if self.hints.sweeps else {}
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:
+            self.notes.append(f"The other sweeps cannot be listed: {error}")
+            return {}
 
     def is_time(self, axis: int) -> bool:
         """A dimension that can grow counts as time, unless it measures something else."""

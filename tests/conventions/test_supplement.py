@@ -69,3 +69,9 @@ def test_implied_coordinates_reach_exports(store, tmp_path, h5nc):
 def test_broken_metadata_leaves_a_note_and_no_hints(store):
     assert store["w"].coords == {}
     assert Meaning.of(Array.at(store.file.snapshot(), "/w")).notes == ["its rate is no number"]
+
+
+def test_implied_coordinates_reach_xarray(store):
+    found = pickle.loads(pickle.dumps(store["v"].to_xarray()))
+    assert found.sel(time="2001-02-03T06:00", x=2000).values.tolist() == VALUES[1, :, 2].tolist()
+    assert (found.units, found.tilt.dims, found.tilt[3, 1], found.crs.earth_radius) == ("K", ("x", "y"), 31, 6e6)

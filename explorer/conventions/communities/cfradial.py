@@ -12,6 +12,7 @@ from explorer.conventions.earth.sphere import possible_lat, possible_lon
 from explorer.conventions.earth.sweeps import GATE_COORDINATES, SWEEP_INDEX, add_gates, in_metres
 from explorer.conventions.hints import Hints, Implied, MetadataError
 from explorer.conventions.references import find_variable, variable_at, words
+from explorer.conventions.units import units_of
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
 from explorer.decode.computed import ComputedChunks
@@ -19,26 +20,33 @@ from explorer.decode.selection import Pick, as_array
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, Storage, VariableInfo, join, parent, text_attribute
+from explorer.store.model import Attributes, NodeInfo, Storage, VariableInfo, join, parent, text_attribute
 from explorer.store.netcdf3 import default_fill
 
 _CLAIM = re.compile(r"cf.?radial|fm.?301", re.IGNORECASE)
+_SWEEP = re.compile(r"sweep_?\d+")
+_REFLECTIVITY = ("DBZH", "DBZ", "reflectivity")
 _SITE = ("longitude", "latitude", "altitude")
 _SWEEP_ENDS = ("sweep_start_ray_index", "sweep_end_ray_index")
+_COMPANIONS = ("time", "range", "azimuth", "elevation", "sweep_mode", *_SITE, *_SWEEP_ENDS)
+_RAGGED = ("ray_start_index", "ray_n_gates")
 _MOST_SWEEPS = 1000
 _CHUNK_CELLS = 2**18
 
 
 def applies(array: Array) -> bool:
-    if len(array.shape) != 2 or array.dims[1].name != "range" or not all(array.shape):
+    if not (_is_field(array.info) and array.numeric and all(array.shape)):
         return False
     return GATE_COORDINATES[0] not in words(array.attrs, "coordinates") and _is_claimed(array)
 
 
 def _is_claimed(array: Array) -> bool:
-    attrs = array.namespace.node("/").attrs
+    return _names_cfradial(array.namespace.node("/").attrs) or bool(_beside(array, "sweep_mode"))
+
+
+def _names_cfradial(attrs: Attributes) -> bool:
     names = ("Conventions", "Sub_conventions", "version", "wmo__cf_profile")
-    return any(_CLAIM.search(text_attribute(attrs, name)) for name in names) or bool(_beside(array, "sweep_mode"))
+    return any(_CLAIM.search(text_attribute(attrs, name)) for name in names)
 
 
 def _beside(array: Array, name: str) -> Array | None:
@@ -46,6 +54,9 @@ def _beside(array: Array, name: str) -> Array | None:
 
 
 def refine(array: Array, hints: Hints) -> None:
+    if len(array.shape) == 1:  # These are the stored points of ragged rays.
+        hints.stated_in += tuple(each.path for name in (*_RAGGED, *_COMPANIONS) if (each := _beside(array, name)))
+        return
     rays, gates = array.shape
     slant, azimuth, elevation = (
         _required(_beside(array, name), name, shapes)
@@ -55,6 +66,8 @@ def refine(array: Array, hints: Hints) -> None:
     angles = (np.broadcast_to(floats(each), rays) for each in (azimuth, elevation))
     add_gates(array, hints, in_metres(slant), next(angles), next(angles), _site(array))
     starts, ends = (_beside(array, name) for name in _SWEEP_ENDS)
+    needed = (*(_of_site(array, name) for name in _SITE), starts, ends, _beside(array, "sweep_mode"))
+    hints.stated_in += tuple(each.path for each in needed if each)
     if starts and ends:
         numbers = _sweep_of_each_ray(floats(starts).ravel(), floats(ends).ravel(), rays)
         attrs = {"long_name": "index of the ray's sweep, or -1 between sweeps"}
@@ -63,17 +76,39 @@ def refine(array: Array, hints: Hints) -> None:
         hints.sweeps = lambda: _volume(array)
 
 
+def main_variable(snapshot: Snapshot, group: str) -> str | None:
+    """The reflectivity, or else the first field. The values for each ray and the calibration are not the subject."""
+    if group != "/" or not _names_cfradial(snapshot.node("/").attrs):
+        return None
+    nodes = snapshot.children("/", 0, _MOST_SWEEPS)
+    sweeps = sorted((each.path for each in nodes if each.kind == "group" and _SWEEP.fullmatch(each.name)), key=len)
+    nodes += snapshot.children(sweeps[0], 0, _MOST_SWEEPS) if sweeps else []
+    fields = [each for each in nodes if isinstance(each, VariableInfo) and _is_field(each)]
+    best = max(fields, key=lambda each: (each.name in _REFLECTIVITY, units_of(each).lower() == "dbz"), default=None)
+    # Where there is no reflectivity, the general rules know a measurement from a flag.
+    return best.path if best and (units_of(best).lower() == "dbz" or len(best.shape) == 1) else None
+
+
+def _is_field(node: VariableInfo) -> bool:
+    names = [dim.name for dim in node.dims]
+    return names == ["n_points"] or names[1:] == ["range"]
+
+
 def _required(found: Array | None, name: str, shapes: Sequence[tuple[int, ...]]) -> Array:
     if not (found and found.numeric and found.shape in shapes):
         raise MetadataError(f"No map: CfRadial's {name} {'does not fit the variable' if found else 'is missing'}")
     return found
 
 
+def _of_site(array: Array, name: str) -> Array | None:
+    return _beside(array, f"georeference/{name}") or find_variable(array, name)
+
+
 def _site(array: Array) -> np.ndarray:
     """A moving platform has a position for each ray."""
     rows, shapes = [], [(), (1,), array.shape[:1]]
     for name in _SITE:
-        found = _beside(array, f"georeference/{name}") or find_variable(array, name)
+        found = _of_site(array, name)
         rows.append(np.nan if name == "altitude" and not found else in_metres(_required(found, name, shapes)))
     site = np.array(np.broadcast_arrays(*map(np.atleast_1d, rows)))
     site[:2, ~(possible_lon(site[0]) & possible_lat(site[1]))] = np.nan
@@ -119,7 +154,7 @@ def assemble(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
     stored = Array.at(snapshot, node.path, raw=True)
     if not (stored.numeric and _is_claimed(stored)):
         return None
-    starts, counts, slant = (_beside(stored, name) for name in ("ray_start_index", "ray_n_gates", "range"))
+    starts, counts, slant = (_beside(stored, name) for name in (*_RAGGED, "range"))
     if not (
         starts and counts and slant and starts.shape == counts.shape and len(starts.shape) == len(slant.shape) == 1
     ):
@@ -153,8 +188,7 @@ def assemble(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
         attrs=stored.attrs | {"_FillValue": fill},
         storage=Storage("computed", shape, tile=tile),
     )
-    names = ("time", "range", "azimuth", "elevation", "sweep_mode", *_SITE, *_SWEEP_ENDS)
-    companions = tuple(each.chunks for name in names if (each := _beside(stored, name)))
+    companions = tuple(each.chunks for name in _COMPANIONS if (each := _beside(stored, name)))
     return Assembly(ComputedChunks(info, compute, "ragged rays", [stored.chunks]), companions, takes_hints=True)
 
 

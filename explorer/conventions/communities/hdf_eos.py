@@ -1,5 +1,6 @@
 """The grids, swaths and zonal averages of HDF-EOS5, which the text in `StructMetadata.0` describes (ESDS-RFC-008)."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -70,7 +71,9 @@ def applies(array: Array) -> bool:
 
 def refine(array: Array, hints: Hints) -> None:
     kind, name = array.path.split("/")[2:4]
-    whole = array.snapshot.remember("HDF-EOS structure", lambda: _parsed(_text(array)))
+    parts = array.snapshot.remember("HDF-EOS texts", lambda: _texts(array))
+    whole = array.snapshot.remember("HDF-EOS structure", lambda: _parsed("".join(parts.values())))
+    hints.stated_in += tuple(parts)
     block = next((each for each in whole.walk() if each.values.get(f"{_STRUCTURES[kind]}Name") == name), None)
     described_as = (array.info.link or array.path).rpartition("/")[2]  # A field's aliases are soft links.
     dims = block.fields("Data", "Geo", "Profile").get(described_as) if block else None
@@ -93,14 +96,14 @@ def refine(array: Array, hints: Hints) -> None:
         _add_grid(array, hints, dims, block)
 
 
-def _text(array: Array) -> str:
-    """Long text goes on in further datasets."""
+def _texts(array: Array) -> dict[str, str]:
+    """By path. Long text goes on in further datasets."""
     parts = (variable_at(array, f"/HDFEOS INFORMATION/StructMetadata.{number}") for number in itertools.count())
-    return "".join(
-        "".join(map(str, np.ravel(part.read(part.select())))).partition("\0")[0]
+    return {
+        part.path: "".join(map(str, np.ravel(part.read(part.select())))).partition("\0")[0]
         for part in itertools.takewhile(bool, parts)
         if part and part.encoding
-    )
+    }
 
 
 def _parsed(text: str) -> _Block:
@@ -141,6 +144,7 @@ def _add_field(array: Array, hints: Hints, dims: list[str], other: Array, along:
             return seconds - np.searchsorted(_LEAPS, seconds, "right")
 
         hints.implied.append(Implied("time", axes, in_utc, {"units": "seconds since 1993-01-01"}, key=other.path))
+        hints.stated_in += (other.path,)
     elif earth_role(other.info) or name == "Altitude" or role_of(other) in ("z", "t"):
         hints.auxiliary += (other.path,)
         hints.along[other.path] = axes
@@ -177,6 +181,7 @@ def _add_mapped_places(array: Array, hints: Hints, dims: list[str], block: _Bloc
             points = before + share * (after - before)
         return to_lonlat(points)
 
+    hints.stated_in += (lon.path, lat.path)
     axes, key = tuple(axis for axis, *_ in rules), (home, *rules)
     hints.implied += [
         Implied("lon", axes, lambda *cells: places(*cells)[0], {"units": "degrees_east"}, key=key, on_axis=False),
@@ -220,5 +225,6 @@ def _add_grid(array: Array, hints: Hints, dims: list[str], block: _Block) -> Non
         if block.numbers(dim, count=1) != [length := array.shape[axis]] or first == last:
             raise MetadataError(f"No map: the {dim} or the corners in its StructMetadata do not fit it")
         hints.coordinates.pop(axis, None)
-        centres = first + (np.arange(length) + shift) * ((last - first) / length)
+        step = (last - first) / length
+        centres = functools.partial(np.polyval, [step, first + shift * step])
         hints.implied.append(Implied(name, (axis,), centres, attrs, key=(first, last, shift)))

@@ -16,7 +16,7 @@ from explorer.decode.recipe import numbers_in
 from explorer.store.file import Snapshot
 from explorer.store.model import Attributes, VariableInfo, join, text_attribute
 
-_MOST_GROUPS = 200
+_MOST_GROUPS, _LONGEST_AXIS = 200, 2**20
 _FIRST_CHOICES = ("DBZH", "DBZ", "RATE", "ACRR", "TH", "DBZV", "TV")
 
 
@@ -25,12 +25,15 @@ def _metadata(snapshot: Snapshot) -> Metadata:
 
 
 def applies(array: Array) -> bool:
-    return array.is_stored and len(array.shape) == 2 and is_odim(array.path, _metadata(array.snapshot))
+    is_plane = len(array.shape) == 2 and all(0 < length <= _LONGEST_AXIS for length in array.shape)
+    return is_plane and array.is_stored and is_odim(array.path, _metadata(array.snapshot))
 
 
 def refine(array: Array, hints: Hints) -> None:
     metadata = _metadata(array.snapshot)
     what, where, how = (_inherited(metadata, array.path, group) for group in ("what", "where", "how"))
+    homes = (join(level, group) for level in (*levels(array.path), "/") for group in ("what", "where", "how"))
+    hints.stated_in += tuple(filter(metadata.node, homes))
     if _is_polar(where):
         _add_sweep(array, hints, where, how, _version(metadata))
         hints.sweeps = lambda: _volume(array.snapshot, array.path)
@@ -48,6 +51,12 @@ def main_variable(snapshot: Snapshot, group: str) -> str | None:
     paths = {_quantity(metadata, path): path for path in reversed(list(_arrays(snapshot, "/dataset1")))}
     path = next((paths[name] for name in _FIRST_CHOICES if name in paths), None)
     return path and next(iter(_volume(snapshot, path)), path)
+
+
+def quantity_of(snapshot: Snapshot, path: str) -> str:
+    """What tells an array from the others, which are all named `data`. It is empty in any other kind of file."""
+    metadata = _metadata(snapshot)
+    return _quantity(metadata, path) if is_odim(path, metadata) and "/quality" not in path else ""
 
 
 def _inherited(metadata: Metadata, path: str, group: str) -> Attributes:

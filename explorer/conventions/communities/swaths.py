@@ -96,6 +96,7 @@ def _refine_gpm(array: Array, hints: Hints) -> None:
     if len(parts) == len(_SCAN_TIME) and len(scans := {axes_of(each) for each in parts}) == 1 and len(min(scans)) == 1:
         attrs = {"units": "milliseconds since 1970-01-01"}
         hints.implied.append(Implied("time", min(scans), lambda cells: _milliseconds(parts, cells), attrs, key=home))
+        hints.stated_in += tuple(each.path for each in parts)
 
 
 def _milliseconds(parts: list[Array], cells: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ class Sweep:
         """The ray and the gate of a PPI above each place, or -1."""
         azimuth, distance = beams.azimuth_and_distance(self.centre[:2], lon, lat)
         rays = self._rays_at(azimuth)
-        return self._cells(rays, beams.range_above(distance, self._tilts.astype(np.float32)[rays]))
+        return self._cells(rays, beams.range_above(distance, self._tilts.astype(np.float32).take(rays)))
 
     def in_section(self, distance: np.ndarray, altitude: np.ndarray) -> Indices:
         """The ray and the gate of an RHI at each distance along the ground and altitude, or -1."""
@@ -140,7 +140,7 @@ class Sweep:
 
     @cached_property
     def _table(self) -> np.ndarray:
-        """The ray in each direction, counted from the sweep's first, or -1."""
+        """The ray in each direction from -360° to 360°, counted from the sweep's first, or -1."""
         rays = np.flatnonzero(np.isfinite(self._scanned))
         angles, first = np.unique(self._scanned[rays] % 360, return_index=True)
         # A sweep that goes round twice has pairs of close angles, so the steps in time count too.
@@ -153,15 +153,15 @@ class Sweep:
         wanted = (np.arange(360 * _STEPS_PER_DEGREE) + 0.5) / _STEPS_PER_DEGREE
         nearest = np.searchsorted((ring[:-1] + ring[1:]) / 2, wanted)
         is_near = np.abs(ring[nearest] - wanted) <= _REACH * np.minimum(widths[nearest], 4 * usual)
-        return np.where(is_near, rays[nearest], -1)
+        return np.tile(np.where(is_near, rays[nearest], -1).astype(np.int32), 2)
 
     def _rays_at(self, angles: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # A place that is NaN has no gate either.
-            steps = ((angles + 360) * _STEPS_PER_DEGREE).astype(np.int32) % len(self._table)
-        return np.asarray(self._table[steps])
+            steps = ((angles + 360) * _STEPS_PER_DEGREE).astype(np.int32)
+        return np.asarray(self._table.take(steps, mode="clip"))
 
     def _cells(self, rays: np.ndarray, slant: np.ndarray) -> Indices:
-        gates = np.searchsorted(self.edges.astype(slant.dtype), slant, "right") - 1
+        gates = np.searchsorted(self.edges.astype(slant.dtype), slant, "right").astype(np.int32) - 1
         outside = (rays < 0) | (gates < 0) | (gates >= len(self.edges) - 1)
         return np.where(outside, -1, rays + self.rays.start), np.where(outside, -1, gates)
 

@@ -7,6 +7,7 @@ import click
 
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
+from explorer.conventions.communities.odim import quantity_of
 from explorer.diagnose.describe import Section, sections, shown_shape, summary_line
 from explorer.hosts.cli import options, terminal
 from explorer.store.file import Snapshot
@@ -58,7 +59,7 @@ def _show_contents(snapshot: Snapshot, group: str) -> None:
     for info in walk(snapshot, group):
         if depth := info.path[len(group.rstrip("/")) :].rstrip("/").count("/"):
             name = "  " * depth + info.name + ("/" if info.kind == "group" else _dimension_names(info))
-            terminal.show(f"{name:38}  {summary_line(info)}".rstrip())
+            terminal.show(f"{name:38}  {summary_line(info)}  {quantity_of(snapshot, info.path)}".rstrip())
 
 
 def _dimension_names(info: NodeInfo) -> str:

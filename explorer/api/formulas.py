@@ -34,7 +34,7 @@ FUNCTIONS = (*sorted(UFUNCS), "where", "clip", "slice", "var", "file")
 CONSTANTS = {"pi": math.pi, "e": math.e, "nan": math.nan, "inf": math.inf}
 METHODS = (
     *("sel", "isel", "where", "fillna", "isnull", "notnull", "isin", "flag", "clip", "astype"),
-    *("to_units", "assign_attrs", "rename", "by_feature"),
+    *("to_units", "assign_attrs", "rename", "with_grid", "by_feature"),
     *("mean", "sum", "min", "max", "std", "count", "median", "quantile", "idxmin", "idxmax"),
     *("groupby", "resample", "rolling", "area_mean", "anomaly", "trend"),
 )
@@ -272,7 +272,7 @@ class _Evaluator:
                 raise ExplorerError("only functions and methods can be called")
         if any(each.arg is None or each.arg in _REFUSED_OPTIONS for each in node.keywords):
             raise ExplorerError(f"{name} takes no **, {' or '.join(_REFUSED_OPTIONS)} in a formula")
-        read = self.value if name in (*UFUNCS, "where", "fillna", "clip") else self._plain
+        read = self.value if name in (*UFUNCS, "where", "fillna", "clip", "with_grid") else self._plain
         return function(*map(read, node.args), **{str(each.arg): read(each.value) for each in node.keywords})
 
     def _function(self, name: str) -> Callable[..., Any]:

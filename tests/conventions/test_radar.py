@@ -111,7 +111,7 @@ def test_ragged_rays_end_in_missing_values(tmp_path):
     assert variable.raw.shape == (gates.sum(),)
     assert variable.coords["gate_altitude"][40, 50] == pytest.approx(beam(RANGES[50], 5)[1])
     frame = frame_of(file, index=[36, 0])
-    assert under_cursor(frame, *place(95, 50500, 5))["value"] == "36050 dBZ"
+    assert under_cursor(frame, *place(95, 50500, 5))["value"] == "36050.0 dBZ"
 
 
 def test_the_groups_of_cfradial_2_are_a_volume(tmp_path):

@@ -171,7 +171,13 @@ def main():
     if not GPU.start():
         print(f"The GPU cannot be used: {GPU.problem}", file=sys.stderr)
         return 2
-    command = [sys.executable, "-m", "pytest", "-q", "tests/decode/test_gpu.py", "tests/decode/test_gpu_auto.py"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        *(f"tests/decode/test_gpu{each}.py" for each in ("", "_auto", "_formulas")),
+    ]
     failed = not args.skip_tests and subprocess.call(command, cwd=ROOT, env=os.environ | {"H5NC_TEST_REAL_GPU": "1"})
     with tempfile.TemporaryDirectory() as folder:
         agreed = benchmark(Path(folder), args.scale)

@@ -1,14 +1,21 @@
 """The operators and methods of a variable that work cell by cell."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from explorer.api.lazy import Lazy, also_for_numpy
 from explorer.compute import elementwise
+from explorer.compute.date_fields import date_field
+from explorer.compute.methods import require_whole
+from explorer.compute.periods import FIELDS
 from explorer.errors import ExplorerError
+from explorer.wording import nearest_name
 
+V = TypeVar("V", bound=Lazy)
+MOST_DIFFERENCES = 4
+"""Each further one doubles the work."""
 SYMBOLS: dict[np.ufunc, str] = {
     np.add: "+",
     np.subtract: "-",
@@ -159,6 +166,43 @@ class Arithmetic(Lazy):
         raised = self._as(formula, np.positive) if min is None else self._as(formula, np.maximum, min)
         return raised if max is None else raised._as(formula, np.minimum, max)
 
+    @also_for_numpy
+    def round(self, decimals: int = 0) -> Self:
+        """Rounds to some decimal places. A half goes to the even side, as in NumPy.
+
+        Args:
+            decimals: The number of places. With -1 it rounds to tens.
+
+        Example:
+            >>> print((store["lat"] / 7).round(1)[0])
+            12.9
+        """
+        require_whole("decimals", decimals, -18, 18)
+        return self._as(self._call("round", decimals), "round", int(decimals))
+
+    def diff(self, dim: Any, n: int = 1) -> Self:
+        """Each cell less the one before it along a dimension, at the later one's coordinates.
+
+        Args:
+            dim: The dimension, which becomes shorter by `n`.
+            n: How many times to take the difference.
+
+        Example:
+            >>> t2m.diff("time").shape
+            (36, 181, 360)
+        """
+        require_whole("n", n, 1, MOST_DIFFERENCES)
+        return self._derive(self._call("diff", dim, *([] if n == 1 else [n])), elementwise.differenced, dim, n)
+
+    @property
+    def dt(self) -> "DateFields[Self]":
+        """The fields of its dates, as lazy variables: `year`, `season`, `month`, `dayofyear`, `hour` and the others.
+
+        Example:
+            >>> march = t2m.where(t2m.coords["time"].dt.month == 3)
+        """
+        return DateFields(self)
+
     def astype(self, dtype: Any) -> Self:
         """Converts to another type of number. A value that the type cannot hold raises when it is read.
 
@@ -251,6 +295,21 @@ class Arithmetic(Lazy):
             raise ExplorerError(f"this takes variables and numbers, not a {type(unfit[0]).__name__}")
         single = (each[()] if isinstance(each, np.ndarray) else each for each in operands)
         return self._apply(formula, elementwise.combine, operation, *single)
+
+
+class DateFields(Generic[V]):
+    """What `dt` gives. It has each field that `groupby` takes."""
+
+    def __init__(self, dates: V) -> None:
+        self._dates = dates
+
+    def __getattr__(self, field: str) -> V:
+        if field not in FIELDS:
+            raise AttributeError(f"dates have no {field!r:.60}; {nearest_name(field, FIELDS)}")
+        return self._dates._derive(f"{self._dates.formula}.dt.{field}", date_field, field)
+
+    def __dir__(self) -> list[str]:
+        return list(FIELDS)
 
 
 def _read(value: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.api.arithmetic import MOST_DIFFERENCES, DateFields
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, FormulaError, NodeNotFoundError
@@ -21,7 +22,7 @@ MOST_CHARACTERS = 2000
 MOST_DEPTH = 64
 MOST_FILES = 16
 MOST_NESTED_ANOMALIES = 8
-"""An anomaly uses its variable twice, so each further level doubles the work."""
+"""An anomaly or a difference uses its variable twice, so each further level doubles the work."""
 MOST_CELLS = 2**31
 """No step may give more cells than this, unless a variable that the formula names has as many."""
 
@@ -34,11 +35,11 @@ FUNCTIONS = (*sorted(UFUNCS), "where", "clip", "slice", "var", "file")
 CONSTANTS = {"pi": math.pi, "e": math.e, "nan": math.nan, "inf": math.inf}
 METHODS = (
     *("sel", "isel", "where", "fillna", "isnull", "notnull", "isin", "flag", "clip", "astype"),
-    *("to_units", "assign_attrs", "rename", "with_grid", "by_feature"),
-    *("mean", "sum", "min", "max", "std", "count", "median", "quantile", "idxmin", "idxmax"),
+    *("to_units", "assign_attrs", "rename", "round", "diff", "with_grid", "by_feature"),
+    *("mean", "sum", "min", "max", "std", "var", "count", "median", "quantile", "idxmin", "idxmax"),
     *("groupby", "resample", "rolling", "area_mean", "anomaly", "trend"),
 )
-ATTRIBUTES = ("raw", "coords")
+ATTRIBUTES = ("raw", "coords", "dt")
 """With FUNCTIONS, CONSTANTS and METHODS, these are all the names that a formula may use besides a file's own."""
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -118,13 +119,21 @@ def parse(text: str) -> ast.expr:
     if len(files_in(tree)) > MOST_FILES:
         raise FormulaError(f"the formula names over {MOST_FILES} files")
     if _nested_anomalies(tree) > MOST_NESTED_ANOMALIES:
-        raise FormulaError(f"the formula takes over {MOST_NESTED_ANOMALIES} anomalies of anomalies")
+        raise FormulaError(
+            f"the formula has over {MOST_NESTED_ANOMALIES} anomalies of anomalies, or differences of differences"
+        )
     return tree
 
 
 def _nested_anomalies(node: ast.AST) -> int:
     inner = max(map(_nested_anomalies, ast.iter_child_nodes(node)), default=0)
-    return inner + 1 if isinstance(node, ast.Attribute) and node.attr == "anomaly" else inner
+    match node:
+        case ast.Call(ast.Attribute(_, "diff"), arguments, options):
+            has_order = len(arguments) > 1 or any(each.arg == "n" for each in options)
+            return inner + (MOST_DIFFERENCES if has_order else 1)
+        case ast.Attribute(_, "anomaly"):
+            return inner + 1
+    return inner
 
 
 def with_files_renamed(text: str, names: Mapping[str, str]) -> str:
@@ -241,7 +250,9 @@ class _Evaluator:
         if isinstance(owner, Group) and (name in owner or not isinstance(owner, Variable)):
             return self._member(owner, name)
         if isinstance(owner, Variable) and name in ATTRIBUTES:
-            return _Coords(owner) if name == "coords" else owner.raw
+            return _Coords(owner) if name == "coords" else getattr(owner, name)
+        if isinstance(owner, DateFields) and not name.startswith("_"):
+            return getattr(owner, name)
         if isinstance(owner, Variable) and name in (coords := owner.coords):
             return coords[name]
         if name in METHODS:
@@ -316,14 +327,13 @@ def _method(owner: Any, name: str) -> Callable[..., Any]:
     )
     if name not in known:
         hint = f"it is a function, as in {name}(x)" if name in UFUNCS else nearest_name(name, known)
-        hint = "square its std" if name == "var" and known else hint
         raise ExplorerError(f"it has no method {name!r:.60}; {hint}")
     return getattr(owner, name)
 
 
 def _is_grouped(value: Any) -> bool:
     """Whether it is what `groupby`, `resample` or `rolling` gives."""
-    return type(value).__module__.startswith("explorer.") and not isinstance(value, Node | _Coords)
+    return type(value).__module__.startswith("explorer.") and not isinstance(value, Node | _Coords | DateFields)
 
 
 def _operate(sign: ast.AST, *operands: Any) -> Any:

@@ -89,6 +89,21 @@ class Reducing(Lazy):
         """
         return self._over("std", dim, skipna=skipna, ddof=ddof)
 
+    @also_for_numpy
+    def var(self, dim: Any = None, *, skipna: bool | None = None, ddof: int = 0) -> Self:
+        """The variance over some dimensions.
+
+        Args:
+            dim: A dimension, or a list of them. By default, all.
+            skipna: With False, one missing cell makes the result missing.
+            ddof: The sum of squares is divided by the number of values less this.
+
+        Example:
+            >>> t2m.var("time").attrs["units"]
+            'K2'
+        """
+        return self._over("var", dim, skipna=skipna, ddof=ddof)
+
     def count(self, dim: Any = None) -> Self:
         """The number of cells that are not missing, over some dimensions.
 
@@ -269,6 +284,10 @@ class Windows(Generic[V]):
         """The standard deviation of each."""
         return self._reduce("std", dim, ddof=ddof)
 
+    def var(self, dim: Any = None, *, ddof: int = 0) -> V:
+        """The variance of each."""
+        return self._reduce("var", dim, ddof=ddof)
+
     def count(self, dim: Any = None) -> V:
         """The number of values in each."""
         return self._reduce("count", dim)
@@ -324,6 +343,10 @@ class Grouped(Windows[V]):
     def std(self, dim: Any = None, *, skipna: bool | None = None, ddof: int = 0) -> V:
         """The standard deviation of each group."""
         return self._reduce("std", dim, skipna=skipna, ddof=ddof)
+
+    def var(self, dim: Any = None, *, skipna: bool | None = None, ddof: int = 0) -> V:
+        """The variance of each group."""
+        return self._reduce("var", dim, skipna=skipna, ddof=ddof)
 
     def median(self, dim: Any = None, *, skipna: bool | None = None) -> V:
         """The exact median of each group."""

@@ -3,15 +3,20 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from explorer.compute.labels import ABOUT_THE_GRID, Companion, Labels, subset
+from explorer.conventions.alignment import floats
+from explorer.conventions.axis import Axis, cell_texts
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import words
 from explorer.conventions.same_grid import same_grid
+from explorer.conventions.time_axis import microseconds
 from explorer.decode.array import Array
 from explorer.decode.blockwise import Redescribed
+from explorer.decode.selection import as_slice
 from explorer.errors import ExplorerError
 
 
@@ -38,6 +43,39 @@ def on_one_grid(arrays: Sequence[Array]) -> tuple[list[Array], dict[str, int], L
             array = _in_order_of(earlier, array)
         aligned.append(array)
     return aligned, sizes, _merged([Labels.of(each) for each in aligned])
+
+
+def cut_to_fit(array: Array, other: Array) -> Array:
+    """The cells of an array that a selection `other` has, along each shared axis on which it has more.
+
+    It takes the nearest labels. Whether they are the same is for `on_one_grid` to tell.
+    """
+    if not (array.shape and other.shape):
+        return array
+    ours, theirs = (Labels.of(each) for each in (array, other))
+    key: list[Any] = [slice(None)] * len(array.shape)
+    for axis, dim in enumerate(ours.dims):
+        if dim in theirs.dims and 0 < other.shape[at := theirs.dims.index(dim)] < array.shape[axis]:
+            many, few = (Meaning.of(each.sibling(each.path)).axes[n] for each, n in ((array, axis), (other, at)))
+            key[axis] = _nearest_cells(many, few)
+    is_whole = all(isinstance(each, slice) and each == slice(None) for each in key)
+    return array if is_whole else subset(array, array.select(tuple(key)))
+
+
+def _nearest_cells(many: Axis, few: Axis) -> slice | np.ndarray:
+    first, second = many.coordinate, few.coordinate
+    if not (first and second and first.numeric == second.numeric and first.shape == (many.length,)):
+        return slice(None)
+    if not first.numeric:
+        places = {text: at for at, text in enumerate(cell_texts(first, slice(None)))}
+        return as_slice(np.array([places.get(text, 0) for text in cell_texts(second, slice(None))]))
+    known, wanted = (
+        microseconds(each.time, each.numbers(each.select())) * 1.0 if each.time else floats(each)
+        for each in (first, second)
+    )
+    known, wanted = (known % 360, wanted % 360) if many.role == "lon" else (known, wanted)
+    order = np.argsort(known)
+    return as_slice(order[np.searchsorted((known[order][1:] + known[order][:-1]) / 2, wanted)])
 
 
 def _with_distinct_dims(array: Array) -> Array:
@@ -164,6 +202,9 @@ def _merged(every: Sequence[Labels]) -> Labels:
             unnamed=merged.unnamed | (labels.unnamed - set(merged.dims)),
             horizontal=merged.horizontal | labels.horizontal,
         )
+    periods = {each.period.identity: each.period for each in every if each.period}
+    period = next(iter(periods.values())) if len(periods) == 1 else None
+    merged = replace(merged, period=None if period and period.info.name in merged.companions else period)
     auxiliary = [name for name in words(merged.attrs, "coordinates") if merged.scales.get(name) != name]
     return merged.without_companions(disputed).with_attrs(coordinates=" ".join(auxiliary))
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.compute.broadcasting import on_one_grid
+from explorer.compute.broadcasting import cut_to_fit, on_one_grid
 from explorer.compute.fusion import Program
-from explorer.compute.labels import ABOUT_THE_GRID, Labels
+from explorer.compute.labels import ABOUT_THE_GRID, Labels, axis_of, subset
 from explorer.compute.operations import COMPARISONS
 from explorer.conventions import unit_algebra
 from explorer.conventions.dates import period_numbers
@@ -26,6 +26,9 @@ from explorer.wording import nearest_name
 DIFFERENCE = "temperature: difference"
 """The `units_metadata` of a difference of temperatures (CF 3.1.2), which converts without an offset."""
 
+YEAR_LENGTH = "days_in_year"
+"""The attribute that tells how long the year in a trend's units is, which depends on its calendar."""
+
 _DIFFERENCE_WORDS = {
     "standard_name": re.compile(r"anomaly|difference|^change_|standard_error"),
     "long_name": re.compile(r"anomal|temperature[ _]difference|standard[ _](deviation|error)|uncertainty", re.I),
@@ -36,7 +39,7 @@ _DIFFERENCE_WORDS = {
 _SUMS = ("add", "subtract")
 _CHOICES = ("minimum", "maximum", "fmin", "fmax", "where", "fillna")
 _IN_ONE_UNIT = (*_SUMS, *_CHOICES, *COMPARISONS, "hypot", "arctan2", "remainder", "fmod", "floor_divide")
-_SAME_QUANTITY = (*_CHOICES, "positive", "floor", "ceil", "trunc", "rint", "astype")
+_SAME_QUANTITY = (*_CHOICES, "positive", "floor", "ceil", "trunc", "rint", "round", "astype")
 _SAME_UNITS = (*_SAME_QUANTITY, "negative", "absolute", "fabs", "conjugate", "copysign", "remainder", "fmod", "hypot")
 _POWERS = {"sqrt": 1 / 2, "cbrt": 1 / 3, "square": 2, "reciprocal": -1}
 _ANGLES = dict.fromkeys(("arcsin", "arccos", "arctan", "arctan2", "deg2rad", "radians"), "rad")
@@ -70,6 +73,11 @@ class _Operand:
         return "1" if self.is_truth else true_units(self.array) if self.array else ""
 
     @property
+    def days_in_year(self) -> float | None:
+        days = np.ravel(self.array.attrs.get(YEAR_LENGTH, ()) if self.array else ())
+        return float(days[0]) if days.size == 1 and days.dtype.kind in "iuf" and 0 < days[0] < np.inf else None
+
+    @property
     def is_difference(self) -> bool:
         attrs = self.array.attrs if self.array else {}
         if stated := text_attribute(attrs, "units_metadata"):
@@ -81,6 +89,8 @@ class _Operand:
 def combine(operation: np.ufunc | str, *given: Any) -> Array:
     """One step on arrays and numbers. For "where" they are the values, the condition, and perhaps the other values."""
     name = operation if isinstance(operation, str) else operation.__name__
+    if name in ("where", "fillna") and isinstance(given[0], Array):
+        given = (given[0], *(cut_to_fit(each, given[0]) if isinstance(each, Array) else each for each in given[1:]))
     program, operands, labels = _begin(given, name)
     condition = [operands.pop(1)] if name == "where" else []
     operands = _with_words_as_numbers(program, operands, name)
@@ -99,6 +109,8 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
     else:
         attrs = {key: value for key, value in labels.attrs.items() if key in _ALWAYS_TRUE}
         attrs |= _cell_methods(name, operands)
+    if values.dtype != bool and (days := next(filter(None, (each.days_in_year for each in operands)), None)):
+        attrs[YEAR_LENGTH] = np.float64(days)
     units = "" if values.dtype == bool else coding.get("units") or _units(name, operands)
     is_scaled = name in ("multiply", "divide") and len(arrays) == 1 and not units
     differs = _is_difference(name, operands) and (is_scaled or unit_algebra.is_temperature(units))
@@ -114,6 +126,18 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
     if keeps_codes and (flags := Flags.of(arrays[0])):
         return with_attrs(result, _flag_attributes(flags, values.info.dtype))
     return result
+
+
+def differenced(array: Array, dim: Any, n: int) -> Array:
+    """Each cell less the one before it, `n` times over. A difference has the coordinates of the later cell."""
+    axis = axis_of(array, dim)
+    for _ in range(n):
+        later, earlier = (
+            subset(array, array.select((*[slice(None)] * axis, part))) for part in (slice(1, None), slice(-1))
+        )
+        labels = Labels.of(later)
+        array = combine(np.subtract, later, labels.describe(earlier, labels.dims))
+    return array
 
 
 def is_among(array: Array, values: Sequence[Any]) -> Array:
@@ -132,7 +156,7 @@ def converted(array: Array, units: str) -> Array:
         is_sum = re.search(r":\s*sum\b", text_attribute(array.attrs, "cell_methods"))
         if is_sum and unit_algebra.conversion(operand.units, units, operand.is_difference)[1]:
             raise ExplorerError("each term of a sum of temperatures needs the offset, so convert before adding up")
-        position = _rescaled(program, operand.position, operand.units, units, operand.is_difference)
+        position = _rescaled(program, operand, units, operand.is_difference)
     except ExplorerError as error:
         raise ExplorerError(f"{array.label}: {error}") from None
     labels = labels.with_attrs(units=units, Units=None, unit=None)
@@ -253,16 +277,20 @@ def _in_one_unit(program: Program, operands: Sequence[_Operand], name: str) -> l
         return [each.position for each in operands]
     try:
         if first.is_difference and not second.is_difference and name in _SUMS:
-            return [_rescaled(program, first.position, first.units, second.units, True), second.position]
+            return [_rescaled(program, first, second.units, True, second.days_in_year), second.position]
         is_difference = first.is_difference or second.is_difference
-        position = _rescaled(program, second.position, second.units, first.units, is_difference)
+        position = _rescaled(program, second, first.units, is_difference, first.days_in_year)
     except ExplorerError as error:
         raise ExplorerError(f"{name} of {first.array.label} and {second.array.label}: {error}") from None
     return [first.position, position][: len(operands)]
 
 
-def _rescaled(program: Program, position: int, units: str, wanted: str, is_difference: bool) -> int:
-    scale, offset = unit_algebra.conversion(units, wanted, is_difference)
+def _rescaled(program: Program, operand: _Operand, wanted: str, is_difference: bool, days: float | None = None) -> int:
+    """`days` is the length of a year, unless the operand states its own."""
+    position, (scale, offset) = operand.position, unit_algebra.conversion(operand.units, wanted, is_difference)
+    if days := operand.days_in_year or days:
+        years = unit_algebra.power_of_year(operand.units) - unit_algebra.power_of_year(wanted)
+        scale *= (days / unit_algebra.DAYS_IN_YEAR) ** years
     position = position if scale == 1 else program.step(np.multiply, position, program.number(scale))
     return program.step(np.add, position, program.number(offset)) if offset else position
 

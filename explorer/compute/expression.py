@@ -51,8 +51,9 @@ class Applied:
                 _array(each, snapshots) if isinstance(each, Stored | Applied) else each for each in self.arguments
             )
             found = self.function(*arrays)
-            assert isinstance(found.namespace, Namespace)
-            namespace = Namespace(found.namespace.variables.values(), found.namespace.attrs, self.typed or self.formula)
+            old = found.namespace
+            assert isinstance(old, Namespace)
+            namespace = Namespace(old.variables.values(), old.attrs, self.typed or self.formula, old.period)
             built = self._built = versions, Array(found.chunks, found.raw, found.device, namespace)
         return built[1]
 
@@ -62,6 +63,18 @@ Expression = Stored | Applied
 
 def files_of(expression: Expression) -> tuple[File, ...]:
     return (expression.file,) if isinstance(expression, Stored) else expression.files
+
+
+def stored_in(expression: Expression) -> list[Stored]:
+    """The stored variables that it is made from, each once."""
+    found: dict[tuple[str, str], Stored] = {}
+    waiting = [expression]
+    for each in waiting:
+        if isinstance(each, Stored):
+            found.setdefault((each.file.name, each.path), each)
+        else:
+            waiting += [part for part in dict.fromkeys(each.inputs) if part not in waiting]
+    return list(found.values())
 
 
 def with_array(expression: Expression, work: Callable[[Array], T]) -> T:

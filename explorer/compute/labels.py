@@ -74,6 +74,8 @@ class Labels:
     file_attrs: Attributes
     files: tuple[str, ...]
     """The linked files and the members of a series that the values come from, which an export must not replace."""
+    period: Array | None = None
+    """The time coordinate that a reduction has taken away."""
 
     @classmethod
     def of(cls, array: Array) -> "Labels":
@@ -155,7 +157,7 @@ class Labels:
             attrs = _without_dangling(each.attrs, members)
             info = replace(each.array.info, path=f"/{name}", dims=dimensions, attrs=attrs, link=None, files=self.files)
             variables.append(Redescribed(each.array.chunks, info))
-        namespace = Namespace(variables, self.file_attrs)
+        namespace = Namespace(variables, self.file_attrs, period=self.period)
         return Array(variables[list(members).index(self.name)], values.raw, values.device, namespace)
 
 
@@ -242,6 +244,7 @@ def _flattened(array: Array, selection: Selection) -> tuple[Array, Labels]:
         frozenset(dim for axis, dim in zip(kept, dims, strict=False) if axis in horizontal),
         inherited,
         array.info.files,
+        namespace.period if isinstance(namespace, Namespace) else None,
     )
     if len(kept) < len(array.shape):
         labels = labels.with_names_fixed()

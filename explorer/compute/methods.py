@@ -13,7 +13,7 @@ from explorer.compute.fusion import stored_as
 from explorer.compute.labels import ABOUT_THE_GRID, Labels
 from explorer.compute.operations import Cells
 from explorer.compute.statistics import require_numbers
-from explorer.conventions.unit_algebra import is_temperature
+from explorer.conventions.unit_algebra import is_temperature, product
 from explorer.decode.array import Array
 from explorer.decode.computed import computed_info
 from explorer.errors import ExplorerError
@@ -25,6 +25,7 @@ _CELL_METHODS = {
     "min": "minimum",
     "max": "maximum",
     "std": "standard_deviation",
+    "var": "variance",
     "median": "median",
 }
 """In the words of CF's appendix E."""
@@ -87,7 +88,7 @@ class Method:
 
     def wanted(self, array: Array) -> tuple[str, ...]:
         """What to ask of the accumulator."""
-        return (self._exact(array) or self.name,)
+        return (self._exact(array) or ("std" if self.name == "var" else self.name),)
 
     def values(self, array: Array, found: Accumulator, info: VariableInfo, is_grouped: bool) -> np.ndarray:
         """Of the type that `info` has. A group with no cells has no sum, though an axis with none has zero."""
@@ -104,12 +105,14 @@ class Method:
                     raise ExplorerError(f"{array.label}: a result is {marker}, which marks missing integers")
                 np.copyto(values, marker, where=gaps)
             return values
-        values = found.results([self.name])[self.name]
+        (values,) = found.results(self.wanted(array)).values()
         with np.errstate(all="ignore"):
             if self.name == "sum":
                 np.copyto(values, 0, where=count == 0)
             if self.ddof:
                 values *= np.sqrt(np.divide(count, count - self.ddof))
+            if self.name == "var":
+                values *= values
             np.copyto(values, np.nan, where=gaps)
             return values.astype(info.dtype, copy=False)
 
@@ -117,7 +120,8 @@ class Method:
         """The attributes of the result. `over` is what `cell_methods` has before the method, such as "lat: lon:"."""
         if self.name == "count":
             return of_another_quantity(array, labels, "number of values of", "1")
-        labels = with_units(array, labels, true_units(array), is_difference=self.name == "std")
+        units = product((true_units(array), 2)) if self.name == "var" else true_units(array)
+        labels = with_units(array, labels, units, is_difference=self.name == "std")
         if self.name == "quantile":
             labels = labels.without_companions(["quantile"])
             dims = ("quantile",) if isinstance(self.q, tuple) else ()

@@ -35,7 +35,7 @@ class Cells(NamedTuple):
 
 
 def apply(operation: np.ufunc | str, operands: Sequence[Cells]) -> Cells:
-    """`operation` is a ufunc, or one of "where", "fillna", "isnull" and "astype"."""
+    """`operation` is a ufunc, or one of "where", "fillna", "isnull", "astype" and "round"."""
     if isinstance(operation, str):
         return _OTHERS[operation](*operands)
     name, kinds = operation.__name__, {_kind(each) for each in operands}
@@ -250,4 +250,16 @@ def _astype(cells: Cells, example: Cells) -> Cells:
     return Cells(_converted(Cells(whole, missing), dtype), missing)
 
 
-_OTHERS: dict[str, Any] = {"where": _where, "fillna": _fillna, "isnull": _isnull, "astype": _astype}
+def _round(cells: Cells, decimals: Cells) -> Cells:
+    if _kind(cells) in "fc":
+        return Cells(np.round(cells.values, decimals.values))
+    if decimals.values >= 0:
+        return cells
+    unit = Cells(10**-decimals.values)
+    below, rest = (_exact(each, [cells, unit]) for each in (np.floor_divide, np.remainder))
+    half = unit.values // 2
+    rises = (rest.values > half) | ((rest.values == half) & (below.values % 2 == 1))
+    return _exact(np.multiply, [_exact(np.add, [below, Cells(np.asarray(rises))]), unit])
+
+
+_OTHERS: dict[str, Any] = {"where": _where, "fillna": _fillna, "isnull": _isnull, "astype": _astype, "round": _round}

@@ -23,7 +23,7 @@ _FREQUENCY = re.compile(
     rf"|(?P<unit>[MQY])(?P<side>[SE])(?:(?<!M.)-(?P<month>{'|'.join(_MONTHS)}))?)",
     re.ASCII,
 )
-_SEASONS = np.array(["DJF", "MAM", "JJA", "SON"])
+SEASONS = np.array(["DJF", "MAM", "JJA", "SON"])
 _DAYS_IN_YEAR = {"noleap": 365, "all_leap": 366, "360_day": 360, "julian": 365.25}
 _FIRST_GREGORIAN_DAY = 2_299_161
 _MOST_PERIODS = 2**24
@@ -106,7 +106,7 @@ class Dates:
 
 FIELDS: dict[str, Callable[[Dates], np.ndarray]] = {
     "year": lambda dates: dates.year,
-    "season": lambda dates: _SEASONS[dates.month % 12 // 3],
+    "season": lambda dates: SEASONS[dates.month % 12 // 3],
     "quarter": lambda dates: (dates.month + 2) // 3,
     "month": lambda dates: dates.month,
     "dayofyear": lambda dates: dates.day_of_year,

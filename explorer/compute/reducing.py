@@ -10,7 +10,7 @@ import numpy as np
 from explorer.compute.accumulator import Accumulator
 from explorer.compute.bins import Bins, LabelledBins
 from explorer.compute.derived import digest
-from explorer.compute.elementwise import true_units
+from explorer.compute.elementwise import YEAR_LENGTH, true_units
 from explorer.compute.labels import Companion, Labels, axis_of
 from explorer.compute.methods import (
     Method,
@@ -208,6 +208,7 @@ def place_of_extreme(array: Array, extreme: str, dim: Any = None) -> Array:
     labels = of_another_quantity(
         array, labels, f"{along} of the {extreme}imum of", true_units(coordinate) if coordinate else ""
     )
+    labels = replace(labels, period=None)
     values = reduction.result((name, digest(places), repr(coding)), labels.dims)
     return attach(labels, values, coordinate.info.name if coordinate else along)
 
@@ -233,6 +234,8 @@ def trend(array: Array, dim: Any = None) -> Array:
     reduction = Reduction(array, (axis,), single_cell(dtype), ("slope",), finish, coordinate=x)
     units = unit_algebra.product(("1" if array.dtype == bool else true_units(array), 1), (per, -1))
     labels = of_another_quantity(array, _without(array, (axis,))[0], "trend of", units)
+    if coordinate and coordinate.time:
+        labels = labels.with_attrs(**{YEAR_LENGTH: np.float64(days_in_year(coordinate.time))})
     return attach(labels, reduction.result(("trend", digest(x)), labels.dims))
 
 
@@ -254,7 +257,9 @@ def _without(array: Array, axes: tuple[int, ...]) -> tuple[Labels, list[str]]:
     kept = tuple(dim for axis, dim in enumerate(labels.dims) if axis not in axes)
     if len(axes) == 1:
         labels = with_mean_levels(array, labels, axes[0])
-    return replace(labels.without(*(dim for dim in gone if dim not in kept)), dims=kept), gone
+    times = (each for axis, each in Meaning.of(array).coords.on_axes.items() if axis in axes and each.time)
+    labels = labels.without(*(dim for dim in gone if dim not in kept))
+    return replace(labels, dims=kept, period=next(times, labels.period)), gone
 
 
 def with_mean_levels(array: Array, labels: Labels, axis: int, groups: Groups | None = None, new: str = "") -> Labels:

@@ -119,11 +119,12 @@ def _of_windows(method: Method, values: np.ndarray, axis: int, width: int, least
         result = count
     elif method.name in _MERGES:
         (result,) = _merged_windows([values], axis, width, _each(_MERGES[method.name]))
-    elif method.name == "std":
+    elif method.name in ("std", "var"):
         zeros = np.zeros(values.shape)
         cells = [present.astype(np.float64), np.where(present, values, 0), zeros, np.where(np.isinf(values), np.nan, 0)]
         squares = _merged_windows(cells, axis, width, lambda a, b: list(Moments(*a).merged(Moments(*b))))[-1]
-        result, least = np.sqrt(squares / (count - np.float64(method.ddof))), max(least, method.ddof + 1)
+        result, least = squares / (count - np.float64(method.ddof)), max(least, method.ddof + 1)
+        result = np.sqrt(result) if method.name == "std" else result
     else:
         (total,) = _merged_windows([np.where(present, values, 0)], axis, width, _each(np.add))
         result = total if method.name == "sum" else total / count

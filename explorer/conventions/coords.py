@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.conventions.alignment import Aligned, floats, matching_axes
 from explorer.conventions.hints import Hints
-from explorer.conventions.references import named, variable_at
+from explorer.conventions.references import find_variable, named, variable_at, words
 from explorer.conventions.roles import earth_role, is_identifier, role_of
 from explorer.decode.array import Array
 from explorer.decode.selection import as_slice
@@ -64,6 +64,7 @@ class Coords:
                     every.append(aligned)
 
         add(named(array, "coordinates"))
+        add(_scalars_of_file(array))
         add([variable_at(array, path) for path in hints.auxiliary])
         for mesh in named(array, "mesh"):
             add(named(mesh, f"{text_attribute(array.attrs, 'location')}_coordinates"))
@@ -80,6 +81,13 @@ class Coords:
             ):
                 on_axes.setdefault(axis, each.array)
         return cls(on_axes, every)
+
+
+def _scalars_of_file(array: Array) -> list[Array]:
+    """The scalar coordinates that the file lists for all its variables, as xarray reads them."""
+    is_axis = any(dim.scale == array.path for dim in array.dims)
+    names = words(array.namespace.node("/").attrs, "coordinates") if array.info.netcdf and not is_axis else []
+    return [each for name in names if (each := find_variable(array, name)) and not each.shape]
 
 
 def _aligned(array: Array, other: Array, hints: Hints) -> Aligned | None:

@@ -207,8 +207,8 @@ class _Dimensions:
         bounds = unused_name(f"{name}_bounds", self._names.values())
         attrs = {key: value for key, value in attrs.items() if not _ABOUT_STORED_VALUES.fullmatch(key)}
         return [
-            _computed(name, ends.mean(axis=-1), dims, attrs | {"bounds": bounds}),
-            _computed(bounds, ends, (*dims, self._dimension("bnds", range(2))), {}),
+            computed_member(name, ends.mean(axis=-1), dims, attrs | {"bounds": bounds}),
+            computed_member(bounds, ends, (*dims, self._dimension("bnds", range(2))), {}),
         ]
 
     def _dimension_of(self, axis: int) -> str:
@@ -252,11 +252,11 @@ def _centre_of_cell(meaning: Meaning, selection: Selection, taken: Collection[st
     members = []
     for name, side, value in zip(("longitude", "latitude"), ("east", "north"), place, strict=True):
         members.append(
-            _computed(unused_name(name, taken), value, (), {"standard_name": name, "units": f"degrees_{side}"})
+            computed_member(unused_name(name, taken), value, (), {"standard_name": name, "units": f"degrees_{side}"})
         )
     return members
 
 
-def _computed(name: str, values: np.ndarray, dims: tuple[str, ...], attrs: Attributes) -> Member:
+def computed_member(name: str, values: np.ndarray, dims: tuple[str, ...], attrs: Attributes) -> Member:
     held = Array.at(memory_file(np.asarray(values)).snapshot(), "/values", raw=True)
     return Member(name, held, held.select(), dims, attrs)

@@ -19,6 +19,9 @@ _TOKEN = re.compile(
 )
 _SUPERSCRIPTS = str.maketrans("⁻¹²³⁴", "-1234")
 _TEMPERATURE = re.compile(r"(?:\bdeg(?:rees?|s)?|°)[ _]?(?:(c)(?:elsius)?|(k)(?:elvin)?|(f)(?:ahrenheit)?)\b", re.I)
+DAYS_IN_YEAR = 365.25
+"""In a `conversion`."""
+_OF_YEARS = re.compile(r"(kilo|mega|[kMG])?(a|yr|years?)|months?|decades?|centur(y|ies)|millenni(um|a)")
 _FOR_PINT = [
     (re.compile(pattern, re.IGNORECASE), name)
     for pattern, name in {
@@ -94,6 +97,11 @@ def conversion(units: str, wanted: str, is_difference: bool = False) -> tuple[fl
     offset = 0.0 if is_difference else (zero - wanted_zero) / wanted_size
     # Pint's own rounding would otherwise show, as in 31.999999999999936 degF.
     return float(f"{size / wanted_size:.15g}"), float(f"{offset:.13g}")
+
+
+def power_of_year(units: str) -> float:
+    """The sum of the exponents of years, and of the units that are defined by them."""
+    return float(sum(each for name, each in (powers_of(units) or {}).items() if _OF_YEARS.fullmatch(name)))
 
 
 def is_temperature(units: str) -> bool:

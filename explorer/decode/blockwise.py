@@ -93,7 +93,9 @@ class BlockwiseChunks(FromInputs):
         if self.follows_passes:
             results = self._in_turn(blocks, work, keep, job)
         else:
-            of_block = functools.partial(self._task, keep=keep, job=job and job.silent())
+            # Tasks are made ahead of their results, so only those of a single block can tell of their progress.
+            told = job if len(blocks) == 1 else job and job.silent()
+            of_block = functools.partial(self._task, keep=keep, job=told, watching=told)
             results = device.compute(Tasks(of_block, self.info, self.snapshots), blocks, work, keep)
         done = reported = 0
         with contextlib.closing(results):
@@ -108,21 +110,21 @@ class BlockwiseChunks(FromInputs):
         work, done = getattr(work, "on_host", None) or work, 0
         for block in plan:
             share = Share(job, done, block.chunk_count, plan.chunk_count) if job else None
-            task = self._task(plan, block, keep, share, job if isinstance(job, Watching) else None)
+            task = self._task(plan, block, keep, share, job)
             yield Served(work(tasks.piece_of(task, block.where)), block.chunk_count, "CPU")
             done += block.chunk_count
 
-    def _task(self, plan: Plan, block: Block, keep: bool, job: Job | None, watching: Watching | None = None) -> Task:
+    def _task(self, plan: Plan, block: Block, keep: bool, job: Job | None, watching: Job | None) -> Task:
         picks = (_shifted(pick, -offset) for pick, offset in zip(plan.picks(block), self.offsets, strict=True))
         return with_passes_done(self.task_for(tuple(picks), keep, job and job.silent()), job, watching, block.where)
 
 
-def with_passes_done(task: Task, job: Job | None, watching: Watching | None = None, where: Box = ()) -> Task:
-    """Reads the inputs that are computed, such as a mean. `watching` is offered drafts of the cells at `where`."""
+def with_passes_done(task: Task, job: Job | None, watching: Job | None = None, where: Box = ()) -> Task:
+    """Reads the inputs that are computed, such as a mean. `watching` may want drafts of the cells at `where`."""
     passes = [each for each in tasks.reads_in(task) if each.is_pass]
     for number, read in enumerate(passes):
         share = job.share(number, 1, len(passes)) if job else None
-        if watching and share and read is passes[-1]:
+        if isinstance(watching, Watching) and share and read is passes[-1]:
             share = _Drafts(share, watching, task, read, where)
         task = tasks.with_read_done(task, read, read.function(share))
     return task

@@ -13,12 +13,13 @@ T = TypeVar("T")
 class Namespace:
     """One group of variables that name each other in CF's attributes.
 
-    `attrs` are its global attributes, whose `history` gains the `formula`.
+    `attrs` are its global attributes, whose `history` gains the `formula`. `period` is the `Array` of a time coordinate
+    that has been reduced away, for an export to tell what the values stand for.
     """
 
-    def __init__(self, variables: Iterable[Provider], attrs: Attributes, formula: str = "") -> None:
+    def __init__(self, variables: Iterable[Provider], attrs: Attributes, formula: str = "", period: Any = None) -> None:
         self.variables = {each.info.path: each for each in variables}
-        self.attrs, self.formula = attrs, formula
+        self.attrs, self.formula, self.period = attrs, formula, period
         self.takes_hints = False
         """Whether its variables are still in a community's terms, and not yet in CF's."""
         self._remembered: dict[Hashable, Any] = {}

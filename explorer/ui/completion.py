@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from explorer.api.formulas import ATTRIBUTES, CONSTANTS, FUNCTIONS, METHODS
 from explorer.api.lazy import name_in_formula
+from explorer.compute.periods import FIELDS
 from explorer.errors import NodeNotFoundError
 from explorer.store.file import Snapshot
 from explorer.store.model import join
@@ -23,6 +24,8 @@ def completions(snapshot: Snapshot, text: str) -> Completions:
         known: list[tuple[str, str]] = []
     elif not dot:
         known = [*_members(snapshot, "/"), *_calls(FUNCTIONS), *((name, name) for name in CONSTANTS)]
+    elif owner.endswith(".dt"):
+        known = [(name, name) for name in FIELDS]
     elif owner == "np":
         known = _calls(FUNCTIONS)
     elif owner and _is_group(snapshot, group := join("/", owner.replace(".", "/"))):

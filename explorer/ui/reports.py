@@ -1,10 +1,13 @@
 """What the inspector shows, as blocks that its script draws. Each function may read, so each runs in the worker."""
 
 import itertools
+import os
 from typing import Any
 
 import numpy as np
 
+from explorer.api.resolving import variable_of
+from explorer.compute.expression import stored_in, with_array
 from explorer.decode.array import Array
 from explorer.decode.device import Device
 from explorer.decode.value_text import value_text
@@ -79,6 +82,24 @@ def result_details(array: Array, formula: str) -> list[Section]:
     attributes = [(name, value_text(value)) for name, value in list(array.attrs.items())[: describe.MOST_ROWS]]
     sections = {"Dimensions": dimensions, "Values": [("Type", array.info.type_name)], "Attributes": attributes}
     return [("Formula", [text(formula)]), *((title, [facts(rows)]) for title, rows in sections.items() if rows)]
+
+
+def made_from(result: Array, snapshot: Snapshot) -> list[Block]:
+    """The stored variables behind a formula. Those of the open file can be selected, to see their storage."""
+    blocks = [text("A result is not stored. It is computed from these variables whenever it is read.")]
+    for each in stored_in(variable_of(result).expression):
+        array = with_array(each, lambda array: array)
+        chunks, is_ours = array.stored.info.storage.chunks, array.snapshot is snapshot
+        rows = [("Variable", each.path if is_ours else f"{each.path} in {os.path.basename(each.file.name)}")]
+        rows += [("Shape", _sides(array.shape)), ("Chunks", _sides(chunks) if chunks else "None")]
+        blocks.append(facts(rows))
+        if is_ours:
+            blocks.append(button(f"Show {array.info.name}", {"action": "select", "path": each.path}))
+    return blocks
+
+
+def _sides(shape: tuple[int, ...]) -> str:
+    return " × ".join(f"{side:,}" for side in shape) or "One value"
 
 
 def hidden(array: Array, job: Job) -> list[Block]:

@@ -28,6 +28,7 @@ from explorer.store.model import (
 from explorer.store.netcdf3 import default_fill
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.output import written_whole
+from explorer.write.results import as_results
 from explorer.write.settings import Settings
 from explorer.write.several import side_by_side
 from explorer.write.targets import target_of
@@ -51,7 +52,10 @@ def write_subset(
     """Writes a selection of one variable and of any `more`, with all that they need, into the root group."""
     job = job or Job()
     arrays = [array, *(each for each, _ in more)]
-    members = side_by_side([flat_subset(*each) for each in ((array, selection), *more)])
+    subsets = [flat_subset(*each) for each in ((array, selection), *more)]
+    members, scalars = side_by_side(subsets), list[str]()
+    if not any(each.is_stored for each in arrays):
+        members, scalars = as_results(members, arrays, [each[0].name for each in subsets])
     lengths = {name: n for each in members for name, n in zip(each.dims, each.selection.shape, strict=True)}
     dimensions = [NewDimension("/", name, length, unlimited=not length) for name, length in lengths.items()]
     transfers = [_transfer(each, settings or Settings(level=4), errors, job) for each in members]
@@ -62,6 +66,8 @@ def write_subset(
     if more and histories:
         lines = [each.partition("\n")[0] for each in histories] + text_attribute(attrs, "history").splitlines()
         attrs["history"] = "\n".join(dict.fromkeys(lines))
+    if scalars:
+        attrs["coordinates"] = " ".join(scalars)
     layout = NewNetcdf({"/": _netcdf_attributes(attrs)}, dimensions, variables)
     read = list(dict.fromkeys(each for source in arrays for each in source.chunks.snapshots))
     with written_whole(target, force, read=read) as partial:

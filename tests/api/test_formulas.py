@@ -150,7 +150,9 @@ def test_a_path_that_exists_wins(tmp_path):
         ("t2m.astype('int64') > 0 & t2m.astype('int64') < 3", "brackets around each comparison"),
         ("t2m.sel(lat=-5:5)", "write a range as slice"),
         ("t2m.sel(time=2024-03)", "date in quotes"),
-        ("t2m.var('time')", "square its std"),
+        ("t2m.time.dt.mnth", "did you mean month"),
+        ("t2m.dt.month", "does not hold dates"),
+        ("t2m.diff('time', 4).diff('time', 4).diff('lat')", "differences of differences"),
         (
             "t2m[[" + "0," * 300 + "],[" + "0," * 300 + "]].isel(lon=[" + "0," * 200 + "]) * file('other.nc').t2m",
             "grid",

@@ -32,7 +32,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::xarra
 needs_cdo = pytest.mark.skipif(not shutil.which("cdo") and os.environ.get("CI") != "true", reason="it needs CDO")
 DIMS = ("time", "lat", "lon")
 CALENDARS = ["standard", "proleptic_gregorian", "julian", "noleap", "all_leap", "360_day"]
-STATISTICS = ["mean", "sum", "min", "max", "std", "count", "median"]
+STATISTICS = ["mean", "sum", "min", "max", "std", "var", "count", "median"]
 FILL = -99
 
 
@@ -463,7 +463,8 @@ def test_a_long_pass_reports_progress_and_can_be_cancelled(climate, monkeypatch,
     assert len(shares) > 20 and shares == sorted(shares) and shares[-1] == 1
 
 
-def test_a_picture_shows_the_mean_of_what_has_been_read(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("formula", "factor"), [("v.mean('time')", 1), ("(v.mean('time') * 2)[::-1] + v[0]", 2)])
+def test_a_picture_shows_the_mean_of_what_has_been_read(tmp_path, monkeypatch, formula, factor):
     values = np.broadcast_to(np.arange(5.0)[:, None, None], (5, 2, 3))
     path = write(tmp_path / "v.nc", values, np.arange(5), chunks=(1, 2, 3), zlib=True)
     monkeypatch.setattr(plan, "BLOCK_BYTES", 1)
@@ -476,5 +477,67 @@ def test_a_picture_shows_the_mean_of_what_has_been_read(tmp_path, monkeypatch):
         )
 
     with warnings.catch_warnings(action="error"):
-        explorer.open(path)["v"].mean("time")._with_array(draw)
-    assert [each[1, 2] for each in shown] == [0, 0.5, 1, 1.5, 2, 2]
+        explorer.open(path).compute(formula)._with_array(draw)
+    assert [each[1, 2] / factor for each in shown] == [0, 0.5, 1, 1.5, 2, 2]
+
+
+@pytest.mark.parametrize(("calendar", "days"), [("360_day", 360), ("noleap", 365), ("standard", 365.2425)])
+def test_a_trend_converts_with_its_calendar_s_year(tmp_path, calendar, days):
+    two_a_day = np.arange(5.0).reshape(5, 1, 1) * 2
+    trend = explorer.open(write(tmp_path / "v.nc", two_a_day, np.arange(5) * 24, calendar))["v"].trend()
+    daily = trend.to_units("K day-1")
+    found = (trend, daily, (-trend).mean().to_units("K/h"), trend.to_units("K decade-1"), daily + trend)
+    assert [float(each.max()) for each in found] == pytest.approx([2 * days, 2, -2 / 24, 20 * days, 4], 1e-12)
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+def test_differences_rounding_and_fields_of_dates_equal_xarray_s(tmp_path, calendar):
+    values = np.random.default_rng(0).integers(-99, 99, (30, 2, 3)).astype("i2")
+    path = write(tmp_path / "v.nc", values, np.arange(30) * 415, calendar, (4, 2, 2))
+    store, theirs = explorer.open(path), xr.load_dataset(path)["v"].astype("f8")
+    for formula in (
+        "v.diff('time')",
+        "v[::-1].diff('lon', 2)",
+        "(v / 8).round(2)",
+        "v.round(-1)",
+        "v.where(v.time.dt.month == 3)",
+        "v.where(v.time.dt.season == 'JJA')",
+        "v.idxmax('time').dt.dayofyear",
+        "v.time.dt.hour",
+    ):
+        found, expected = store.compute(formula).to_xarray(), eval(formula, {"v": theirs})
+        xr.testing.assert_equal(found.astype("f8"), expected.astype("f8"))
+
+
+def test_a_mask_may_cover_more_than_the_selection(tmp_path):
+    values = np.random.default_rng(0).random((6, 4, 8))
+    v = explorer.open(write(tmp_path / "v.nc", values, np.arange(6) * 24))["v"]
+    part = v.isel(time=[4, 1], lat=slice(2, 0, -1)).sel(lon=slice(-50, 50))
+    expected = values[[4, 1]][:, 2:0:-1][:, :, [7, 0, 1]]
+    np.testing.assert_array_equal(part.where(v > 0.5)[...], np.where(expected > 0.5, expected, np.nan))
+    np.testing.assert_array_equal(part.where(part > 2).fillna(v)[...], expected)
+    later = explorer.open(write(tmp_path / "later.nc", values, np.arange(6) * 24 + 1))["v"]
+    with pytest.raises(ExplorerError, match="time coordinates differ"):
+        part.where(later > 0.5)
+
+
+@needs_cdo
+@pytest.mark.parametrize(
+    ("formula", "name", "expected"),
+    [
+        ("v.mean('time').to_units('degC')[:2]", "time", np.datetime64("2000-01-27T03")),
+        ("v[1] * 2", "time", np.datetime64("1999-12-28T03")),
+        ("v.quantile(0.5, 'time')", "quantile", 0.5),
+        ("v.groupby('time.season').mean()", "season", ["DJF", "MAM", "SON"]),
+        ("v.groupby('time.season').mean().sel(season='MAM')", "season", "MAM"),
+    ],
+)
+def test_an_export_opens_cleanly_in_cdo_and_xarray(tmp_path, h5nc, formula, name, expected):
+    path, out = write(tmp_path / "v.nc", np.ones((5, 3, 4)), np.arange(5) * 720), tmp_path / "out.nc"
+    assert h5nc("export", path, formula, "-o", out)[0] == 0
+    assert not subprocess.run(["cdo", "-s", "infon", out], capture_output=True, check=True).stderr
+    written = xr.load_dataset(out)
+    np.testing.assert_array_equal(written["v"][name], expected)
+    assert name in explorer.open(out)["v"].coords
+    if "mean('time')" in formula:
+        np.testing.assert_array_equal(written["time_bnds"], xr.load_dataset(path)["time"][[0, -1]])

@@ -67,6 +67,7 @@ def assemble(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
     info = replace(first.info, path=node.path, shape=shape, dims=tuple(map(Dimension, names)), storage=storage)
     implied = _positions(snapshot, sizes, len(counts), notes)
     if is_level:
+        info = replace(info, attrs={"long_name": "intensity"})
         implied += [*_times(snapshot, shape[0]), *_channels(snapshot, shape[1])]
     elif name := _channel_name(snapshot, int(parent(node.path).rpartition(" ")[2])):
         info = replace(info, attrs=info.attrs | {"long_name": name})

@@ -1,13 +1,20 @@
-"""The time axis of a series in Neurodata Without Borders (nwb-schema, TimeSeries)."""
+"""The time series of Neurodata Without Borders (nwb-schema, TimeSeries)."""
+
+import itertools
+import math
+from collections.abc import Iterator
 
 from explorer.conventions.hints import Hints, Implied, MetadataError
 from explorer.conventions.references import variable_at
 from explorer.decode.array import Array
 from explorer.decode.packing import Stated, one_number
-from explorer.store.model import join, parent, text_attribute
+from explorer.store.file import Snapshot
+from explorer.store.model import VariableInfo, join, parent, text_attribute
 
 _TIME = {"units": "s", "long_name": "time", "axis": "T"}
 """The schema fixes the unit. Times count from the file's `timestamps_reference_time`."""
+_HOMES = ("/acquisition", "/processing")
+_MOST_MEMBERS, _MOST_SERIES, _DEEPEST = 32, 16, 3
 
 
 def applies(array: Array) -> bool:
@@ -33,6 +40,25 @@ def refine(array: Array, hints: Hints) -> None:
         hints.names[1] = "channel"
     if len(array.shape) == 4 and kind.endswith("PhotonSeries"):  # A volume is (time, x, y, z).
         hints.plane = 1, 2
+
+
+def main_variable(snapshot: Snapshot, group: str) -> str | None:
+    """The largest of the first series that were recorded, or else of those that were worked out from recordings."""
+    if group != "/" or "nwb_version" not in snapshot.node("/").attrs:
+        return None
+    for home in _HOMES:
+        if series := list(itertools.islice(_series_in(snapshot, home), _MOST_SERIES)):
+            return max(series, key=lambda each: math.prod(each.shape)).path
+    return None
+
+
+def _series_in(snapshot: Snapshot, group: str, depth: int = 0) -> Iterator[VariableInfo]:
+    for node in snapshot.children(group, 0, _MOST_MEMBERS):
+        if isinstance(node, VariableInfo):
+            if node.name == "data" and node.dtype.kind in "iuf" and math.prod(node.shape) > 1 and not node.problem:
+                yield node
+        elif node.kind == "group" and not node.link and depth < _DEEPEST:
+            yield from _series_in(snapshot, node.path, depth + 1)
 
 
 def _imply_times(start: Array, hints: Hints) -> None:

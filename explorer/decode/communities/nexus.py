@@ -12,8 +12,6 @@ from explorer.store.model import PixelMask, VariableInfo, join, parent, text_att
 
 BLOCK_NAME = re.compile(r"data_(\d{6})")
 """The links of a master file, each to a block of frames."""
-_EXCLUDING_BITS = 0xFFFF
-"""NXdetector: the higher bits of a mask only mark a pixel."""
 _MOST_DEVICES = 64
 
 
@@ -79,8 +77,9 @@ def _gaps(info: VariableInfo, metadata: Metadata, kind: str) -> Packing | None:
         return replace(found, notes=(f"{mask.path} is not applied: it is not a frame of whole numbers",))
 
     def excluded() -> np.ndarray:
+        """NXdetector: the low 16 bits exclude a pixel, and the higher ones only mark it."""
         key = ("excluded pixels", metadata.snapshot.identity(mask))
-        return cache.get_or_load(key, lambda: metadata.read(mask).astype(np.uint32) & _EXCLUDING_BITS != 0)
+        return cache.get_or_load(key, lambda: metadata.read(mask).astype(np.uint16) != 0)
 
     return replace(found, correction=PixelMask(mask.path, excluded, marker))
 

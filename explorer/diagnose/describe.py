@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.conventions.assembled import array_of, assembly_of, notes_on
 from explorer.decode import text
 from explorer.decode.array import Array
 from explorer.decode.recipe import Rule
@@ -83,10 +84,21 @@ def sections(snapshot: Snapshot, info: NodeInfo, longest: int | None = None) -> 
         attrs.append(("…", f"{len(info.attrs) - MOST_ROWS:,} more"))
     everything = [
         Section("File" if info.path == "/" else info.kind.capitalize(), general),
+        Section("Read as", _assembled(snapshot, info)),
         *found,
         Section("Attributes", attrs, types),
     ]
     return [section for section in everything if section.rows]
+
+
+def _assembled(snapshot: Snapshot, info: NodeInfo) -> list[tuple[str, str]]:
+    """The array that a community's module makes of the node, where that is not the stored one."""
+    notes = [("Note", note) for note in notes_on(snapshot, info)]
+    if not assembly_of(snapshot, info):
+        return notes
+    array = array_of(snapshot, info.path)
+    rows = [("Array", brief(array.info)), ("Dimensions", ", ".join(dim.name for dim in array.dims))]
+    return [*(row for row in rows if row[1]), *_rules(array, value_text), *notes]
 
 
 def rule_text(rule: Rule) -> str:
@@ -144,6 +156,12 @@ def _values(array: Array, declared: Declaration, as_text: Callable[[Any], str]) 
     if declared.precision:
         rows.append(("Precision", "{} bits, from bit {}".format(*declared.precision)))
     rows += _parts(info.dtype, info.enum, as_text)
+    return rows + _rules(array, as_text)
+
+
+def _rules(array: Array, as_text: Callable[[Any], str]) -> list[tuple[str, str]]:
+    """What turns stored values into physical ones."""
+    info, recipe, rows = array.stored.info if array.is_stored else array.info, array.recipe, []
     if translation := info.translation:
         rows.append(("Convention", translation.convention))
         rows += [(name, f"{as_text(info.attrs.get(name))} ({source})") for name, source in translation.sources.items()]

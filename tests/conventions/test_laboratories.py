@@ -207,3 +207,29 @@ def test_a_corrupt_frame_is_damage_and_pictures_of_several_sizes_stay_bytes(tmp_
         with pytest.raises(DamagedDataError):
             frames[number]
     assert store_frames(tmp_path / "b.h5", [encoded(pictures[0]), encoded(pictures[1, :9])], "ragged").shape == (2,)
+
+
+def test_the_description_tells_what_a_group_is_read_as_and_check_knows_the_gaps(tmp_path, h5nc):
+    frames = RANDOM.integers(0, 99, (4, 30, 30)).astype("u4")
+    frames[:, 10:15] = 2**32 - 1
+    master = eiger(tmp_path, [frames[:3], frames[3:], None])
+    described = h5nc("info", master, "/entry/data")[1].decode()
+    assert "4 × 30 × 30" in described
+    assert "data_000003 cannot be read" in described
+    assert b"undeclared-fill" not in h5nc("check", master)[1]
+
+
+def test_stacks_and_frames_are_exported_as_netcdf(tmp_path, h5nc):
+    h5nc("export", eiger(tmp_path, [FRAMES[:3], FRAMES[3:]]), "/entry/data", "-o", tmp_path / "out.nc")
+    with netCDF4.Dataset(tmp_path / "out.nc") as file:
+        np.testing.assert_array_equal(file["data"][...], FRAMES)
+
+
+def test_files_open_on_their_recording_or_their_camera_and_not_on_larger_settings(tmp_path):
+    with h5py.File(nwb(tmp_path / "a.nwb", COUNTS, {"unit": "volts"}, rate=1.0), "a") as file:
+        file["general/calibration"] = FRAMES
+    assert opens_on(tmp_path / "a.nwb") == f"/{SERIES}"
+    store_frames(tmp_path / "a.h5", [encoded(each) for each in RANDOM.integers(0, 255, (8, 40, 40), "u1")], "ragged")
+    with h5py.File(tmp_path / "a.h5", "a") as file:
+        file["action"] = RANDOM.normal(size=(8, 14))
+    assert opens_on(tmp_path / "a.h5") == "/frames"

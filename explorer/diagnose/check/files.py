@@ -51,7 +51,8 @@ def check(
     for number, (info, size) in enumerate(zip(variables.values(), sizes, strict=True)):
         job.report(done, total)
         part = share(job, done, size, total)
-        array = Array.of(snapshot, info, False, device)
+        # A community's markers are declared ones. The stored values are what is checked, so no mask applies.
+        array = Array.of(snapshot, Array.translated(snapshot, info, raw=True).info, False, device)
         try:
             found.extend(_check_variable(array, part))
         except (CancelledError, ClusterError, FileChangedError):

@@ -42,6 +42,14 @@ It raises an ExplorerError for a node that claims its convention and breaks it. 
 """
 
 
+class _AssemblyNamespace(Namespace):
+    """An assembly keeps its path, so the groups above it must be there, though they tell nothing about it."""
+
+    def node(self, path: str) -> NodeInfo:
+        is_group = path not in self.variables and any(each.startswith(f"{path}/") for each in self.variables)
+        return NodeInfo(path=path, kind="group") if is_group else super().node(path)
+
+
 def array_of(snapshot: Snapshot, path: str, raw: bool = False, device: Device = CPU) -> Array:
     """The assembled array if there is one, and else the stored one. A variable's raw values are always as stored."""
 
@@ -53,7 +61,7 @@ def array_of(snapshot: Snapshot, path: str, raw: bool = False, device: Device = 
         if not isinstance(found, Assembly):
             return Array.at(snapshot, path, raw, device)
         chunks = found.raw_chunks if raw and found.raw_chunks else found.chunks
-        namespace = Namespace((*found.companions, chunks), snapshot.node("/").attrs)
+        namespace = _AssemblyNamespace((*found.companions, chunks), snapshot.node("/").attrs)
         namespace.takes_hints = found.takes_hints
         return Array(chunks, raw, device, namespace)
 

@@ -48,6 +48,7 @@ MAIN_VARIABLES = (
     nexus.default_signal,
     emd.main_variable,
     imaris.main_variable,
+    nwb.main_variable,
     cfradial.main_variable,
     odim.main_variable,
     single_cell.main_variable,

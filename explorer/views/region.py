@@ -5,7 +5,7 @@ The answer depends on the view alone: not on the size of the screen, nor on how 
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ class Region:
     """For an axis whose seam lies inside it, how many of the picks come after the others on screen."""
     key: Hashable = None
     """Equal only for equal runs."""
+    tile_rows: int = 0
+    """Where `picks` begins with an axis of tiles, the rows in each. `runs` counts rows through all the tiles."""
 
     @property
     def nbytes(self) -> int:
@@ -58,15 +60,16 @@ class Region:
     def mask(self, picks: Sequence[Pick] | None = None) -> np.ndarray:
         """Which cells of these rows and columns it holds. By default they are its own, in ascending order."""
         assert self.runs is not None
-        rows, columns = map(as_array, picks or self.picks.values())
+        *tiles, rows, columns = sides = list(map(as_array, picks or self.picks.values()))
+        rows = np.add.outer(tiles[0] * self.tile_rows, rows).ravel() if tiles else rows
         runs = self.runs[np.isin(self.runs[:, 0], rows)]
         steps = np.zeros((len(rows), len(columns) + 1), np.int8)
         for side, step in ((1, 1), (2, -1)):
             np.add.at(steps, (np.searchsorted(rows, runs[:, 0]), np.searchsorted(columns, runs[:, side])), step)
-        return np.cumsum(steps[:, :-1], axis=1, dtype=np.int8) > 0
+        return (np.cumsum(steps[:, :-1], axis=1, dtype=np.int8) > 0).reshape([len(side) for side in sides])
 
     def mask_in_order(self) -> np.ndarray:
-        return np.roll(self.mask(), [-self.turns.get(axis, 0) for axis in self.picks], (0, 1))
+        return np.roll(self.mask(), [-self.turns.get(axis, 0) for axis in self.picks], tuple(range(len(self.picks))))
 
 
 def in_view(request: Request, drawn: Drawn) -> Region:
@@ -169,6 +172,8 @@ class _Search:
     projection: Projection
     area: Rectangle
     job: Job
+    tile: int | None = None
+    """The one tile of a cubed sphere whose rows and columns are being searched."""
 
     def region(self, partly: bool, key: Hashable) -> Region:
         axes, lengths = self.geometry.axes, self.geometry.lengths
@@ -178,23 +183,29 @@ class _Search:
             if partly and not self.geometry.scattered:
                 inside[self._touched()[0]] = True
             return Region({axes[0]: _as_pick(np.flatnonzero(inside))})
-        touched = self._touched()
-        runs, used = [np.empty((0, 3), np.int64)], np.zeros(lengths[1], bool)
-        for top, strip in self._strips(touched):
-            here = (touched[0] >= top) & (touched[0] < top + len(strip)) & partly
-            strip[touched[0][here] - top, touched[1][here]] = True
-            used |= strip.any(axis=0)
-            runs.append(_runs(strip, top))
+        touched, (height, width) = self._touched(), lengths[-2:]
+        runs, used = [np.empty((0, 3), np.int64)], np.zeros(width, bool)
+        for tile in range(math.prod(lengths[:-2])):
+            part, (rows, columns) = self, touched[-2:]
+            if len(axes) == 3:
+                part, rows, columns = replace(self, tile=tile), rows[touched[0] == tile], columns[touched[0] == tile]
+            for top, strip in part._strips((rows, columns)):
+                here = (rows >= top) & (rows < top + len(strip)) & partly
+                strip[rows[here] - top, columns[here]] = True
+                used |= strip.any(axis=0)
+                runs.append(_runs(strip, tile * height + top))
         every = np.concatenate(runs)
-        cells = dict(zip(axes, (np.unique(every[:, 0]), np.flatnonzero(used)), strict=True))
+        sides = (*map(np.unique, np.divmod(every[:, 0], height)), np.flatnonzero(used))
+        cells = dict(zip(axes, sides[-len(axes) :], strict=True))
         picks = {axis: _as_pick(each) for axis, each in cells.items()}
-        turns = {axis: _turn_at_gap(cells[axis], length) for axis, length in zip(axes, lengths, strict=True)}
-        found = Region(picks, every, turns, key)
+        turns = {axis: _turn_at_gap(cells[axis], n) for axis, n in zip(axes, lengths, strict=True) if len(axes) == 2}
+        found = Region(picks, every, turns, key, height)
         return Region(picks, None, turns) if found.count == math.prod(map(len, picks.values())) else found
 
     def _holds_centres(self, indices: Indices) -> np.ndarray:
         self.job.check()
-        x, y = self.projection.forward(*self.geometry.centres(indices))
+        centres = self.geometry.centres(indices if self.tile is None else (np.array([self.tile]), *indices))
+        x, y = (each.reshape([len(side) for side in indices]) for each in self.projection.forward(*centres))
         return np.asarray((x >= self.area[0]) & (x <= self.area[1]) & (y >= self.area[2]) & (y <= self.area[3]))
 
     def _touched(self) -> Indices:
@@ -212,7 +223,7 @@ class _Search:
 
     def _strips(self, touched: Indices) -> Iterator[tuple[int, np.ndarray]]:
         """Some rows at a time: the first one's index, and which of their cells have their centres in the area."""
-        height, width = self.geometry.lengths
+        height, width = self.geometry.lengths[-2:]
         if height * width <= _BLOCK_CELLS:
             yield 0, self._holds_centres((np.arange(height), np.arange(width)))
             return

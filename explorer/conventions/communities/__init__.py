@@ -4,20 +4,27 @@ import copy
 
 from explorer.conventions.communities import (
     argo,
+    cdo,
     cfradial,
+    cmip,
     emd,
+    geos,
     hdf_eos,
+    icon,
     images,
     imaris,
     matlab,
     nexus,
+    numbered_grids,
     nwb,
     nwcsaf,
     odim,
+    regridding,
     roms,
     sampling,
     single_cell,
     swaths,
+    triangles,
     wrf,
 )
 from explorer.conventions.hints import Hints, MetadataError
@@ -25,7 +32,10 @@ from explorer.decode.array import Array
 from explorer.decode.namespace import Namespace
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
+_GRIDS = (cmip, geos, icon, numbered_grids, regridding, triangles)
 _COMMUNITIES = (
+    *_GRIDS,
+    cdo,
     argo,
     cfradial,
     emd,

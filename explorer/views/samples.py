@@ -12,6 +12,7 @@ from explorer.conventions.references import named
 from explorer.conventions.roles import is_identifier
 from explorer.conventions.units import units_of
 from explorer.errors import ExplorerError
+from explorer.store.model import text_attribute
 from explorer.views.curves import Curve, chart
 from explorer.views.picture import Cells, Picture
 from explorer.views.request import Request
@@ -21,6 +22,7 @@ from explorer.views.view import View
 from explorer.wording import place_words
 
 _LABELS = ("CYCLE_NUMBER",)
+_LONGEST_TITLE = 32
 _NO_COLOUR = "#00000000"
 
 
@@ -172,6 +174,8 @@ def _axis_over(coordinate: Aligned, positions: np.ndarray) -> Axis:
     margin, array = 0.02 * (high - low) or 0.5, coordinate.array
     labels = Labels.of(array)
     kept = {name: value for name, value in labels.attrs.items() if name in ("axis", "units", "calendar")}
+    if len(text_attribute(labels.attrs, "long_name")) > _LONGEST_TITLE:
+        labels = labels.with_attrs(long_name=None)
     ends = replace(labels, companions={}, scales={}).attach(held([low - margin, high + margin], kept), ("ends",))
     return Axis(array.info.name, 2, ends)
 

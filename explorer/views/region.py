@@ -20,6 +20,7 @@ from explorer.job import Job
 from explorer.views.picture import Drawn, Picture
 from explorer.views.projection import Projection
 from explorer.views.request import Request
+from explorer.views.samples import own_coordinate, positions_of
 from explorer.views.view import Rectangle
 
 _BLOCK_CELLS = 2**20
@@ -103,6 +104,9 @@ def _within(request: Request, picture: Picture, area: Rectangle, partly: bool) -
     geometry, projection = request.geometry, picture.projection
     if not (geometry and projection):
         sides = {"both": (area[2:], area[:2]), "width": (area[:2],), "height": (area[2:],)}[picture.free]
+        if coordinate := own_coordinate(request.scene, request.view):
+            positions, (low, high) = positions_of(request, coordinate), sides[0]
+            return Region({request.shown[0]: _as_pick(np.flatnonzero((positions >= low) & (positions <= high)))})
         pairs = zip(request.shown, sides, strict=True)
         return Region({axis: _along_axis(request.scene.axes[axis], *side, partly) for axis, side in pairs})
     key = "region", geometry.key, geometry.axes, projection, area, partly

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from explorer.hosts.demo import write_demo
-from tests.helpers import radar_files
+from tests.helpers import laboratory_files, radar_files
 from tests.helpers.browsing import Explorer, chromium, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -25,6 +25,7 @@ FIGURES = {
     "spread": ("climate.nc", {"projection": "north polar", "reduce": [0], "reduction": "std", "cmap": "magma"}),
     "ppi": ("radar.h5", {}),
     "rhi": ("radar.nc", {"kind": "section", "zoom": [0, 40, 0, 14]}),
+    "channels": ("recording.nwb", {}),
 }
 
 
@@ -45,16 +46,24 @@ def write_storms(folder):
         file["DBZ"][72:] = np.ma.masked_less(55 - ((x - 22 - z / 3) / (1 + z / 9)) ** 2 - (z / 1.7) ** 2, 0)
 
 
+def write_recording(folder):
+    """A made-up wave that travels along a probe."""
+    delays = np.arange(3000)[:, None] / 120 - np.arange(32) / 5
+    counts, attrs = (400 * np.sin(delays) * np.hanning(32)).astype("i2"), {"conversion": 2e-7, "unit": "volts"}
+    laboratory_files.nwb(Path(folder, "recording.nwb"), counts, attrs, rate=1000.0, electrodes=np.arange(32))
+
+
 with tempfile.TemporaryDirectory() as folder:
     write_demo(folder)
     write_storms(folder)
+    write_recording(folder)
     for name, (file, view) in FIGURES.items():
         output = IMAGES / f"{name}.png"
         options = ["--view", json.dumps({"v": 1, **view}), "--size", "420x260", "-o", output, "--force"]
         subprocess.run([sys.executable, "-m", "explorer", "plot", Path(folder, file), *options], check=True)
         Image.open(output).reduce(2).save(output)
         shrink(output)
-    for name in ("radar.h5", "radar.nc"):  # The page's picture lists the demo files alone.
+    for name in ("recording.nwb", "radar.h5", "radar.nc"):  # The page's picture lists the demo files alone.
         Path(folder, name).unlink()
     with served(folder) as (url, _), chromium() as browser, watched_page(browser) as page:
         page.goto(url)

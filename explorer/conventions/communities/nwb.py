@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from explorer.conventions.communities import nwb_tables
 from explorer.conventions.hints import Hints, Implied, MetadataError
 from explorer.conventions.references import variable_at
 from explorer.decode.array import Array
@@ -43,13 +44,14 @@ def refine(array: Array, hints: Hints) -> None:
 
 
 def main_variable(snapshot: Snapshot, group: str) -> str | None:
-    """The largest of the first series that were recorded, or else of those that were worked out from recordings."""
+    """The largest of the first recorded series, or else of the processed ones, or else the sorted spikes."""
     if group != "/" or "nwb_version" not in snapshot.node("/").attrs:
         return None
     for home in _HOMES:
         if series := list(itertools.islice(_series_in(snapshot, home), _MOST_SERIES)):
             return max(series, key=lambda each: math.prod(each.shape)).path
-    return None
+    has_units = "units" in snapshot.reader.names("/", 0, _MOST_MEMBERS)
+    return "/units" if has_units and nwb_tables.assemble(snapshot, snapshot.node("/units")) else None
 
 
 def _series_in(snapshot: Snapshot, group: str, depth: int = 0) -> Iterator[VariableInfo]:

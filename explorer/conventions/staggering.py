@@ -169,6 +169,12 @@ def _by_places(ours: Places | None, theirs: Places | None) -> Shifts | None:
     return dict(zip(ours.horizontal, halves.tolist(), strict=True)) if agree and is_near else None
 
 
+def half_a_cell_apart(ours: Places | None, theirs: Places | None) -> bool:
+    """Whether they are two kinds of point of one staggered grid, with the same shape."""
+    shifts = _by_places(ours, theirs) if ours and theirs and ours.horizontal == theirs.horizontal else None
+    return bool(shifts) and max(map(abs, (shifts or {}).values())) == 0.5
+
+
 def lay_on(
     owner: Array, ours: Places | None, other: Array, theirs: Places | None
 ) -> tuple[list[int | None], dict[int, Around]]:

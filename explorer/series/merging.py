@@ -8,6 +8,7 @@ import itertools
 from dataclasses import dataclass, field, replace
 
 from explorer.conventions.references import bounds_of, named, referring_attributes, words
+from explorer.conventions.staggering import by_names
 from explorer.conventions.subset import renamed_attributes, unused_name
 from explorer.decode.array import Array
 from explorer.series import grids
@@ -56,13 +57,15 @@ class Merge:
         """The reason, if there is one, can follow the part's name."""
         whole = Alignment()
         for other in self.parts:
-            found = align(other, part, itertools.product(_one_of_each_grid(other), _one_of_each_grid(part)))
+            pairs = itertools.product(_one_of_each_grid(other), _one_of_each_grid(part))
+            found = align(other, part, pairs, may_stagger=True)
             if found.reason:
                 return Alignment(f"has a mismatched grid beside {other.name}: {found.reason}")
             # The first part to have a dimension gives its order.
             whole.orders, whole.agreed = found.orders | whole.orders, whole.agreed | found.agreed
         first = self.parts[0] if self.parts else part
-        if first is not part and not whole.orders and _grid_dims(part) and any(map(_grid_dims, self.parts)):
+        is_apart = not whole.orders and not any(_are_staggered(other, part) for other in self.parts)
+        if first is not part and is_apart and _grid_dims(part) and any(map(_grid_dims, self.parts)):
             dims = ", ".join(_grid_dims(part))
             return Alignment(f"has a mismatched grid beside {first.name}: none of its dimensions ({dims}) is there")
         if first is not part and not (part.joined or whole.agreed):
@@ -181,6 +184,12 @@ def _references(array: Array, names: dict[str, str]) -> Attributes:
 def _one_of_each_grid(part: Part) -> list[str]:
     arrays, labels = part.labels.arrays, part.labels.described_by
     return list({(arrays[path].dims, *labels[path]): path for path in part.fields}.values())
+
+
+def _are_staggered(ours: Part, theirs: Part) -> bool:
+    """Whether the names of their dimensions say so, as xi_u and xi_rho do."""
+    arrays = ([part.labels.arrays[path] for path in _one_of_each_grid(part)] for part in (ours, theirs))
+    return any(by_names(*pair)[1] for pair in itertools.product(*arrays))
 
 
 def _grid_dims(part: Part) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import bounds_of, named
 from explorer.conventions.same_grid import same_bounds
+from explorer.conventions.staggering import half_a_cell_apart
 from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.decode.selection import as_slice
@@ -61,8 +62,13 @@ class Alignment:
     """The labels that the same-grid rule has found to agree."""
 
 
-def align(ours: Part, theirs: Part, pairs: Iterable[tuple[str, str]], free: Collection[str] = ()) -> Alignment:
-    """Compares each pair of variables by the same-grid rule, on the dimensions that both have, other than `free`."""
+def align(
+    ours: Part, theirs: Part, pairs: Iterable[tuple[str, str]], free: Collection[str] = (), may_stagger: bool = False
+) -> Alignment:
+    """Compares each pair of variables by the same-grid rule, on the dimensions that both have, other than `free`.
+
+    With `may_stagger`, they may list places of their own that lie half a cell apart, as NEMO's files do.
+    """
     found, seen = Alignment(), set()
     free = {*free, *(dim.name for part in (ours, theirs) for dim in part.joined.values())}
     for pair in pairs:
@@ -75,6 +81,11 @@ def align(ours: Part, theirs: Part, pairs: Iterable[tuple[str, str]], free: Coll
         try:
             first, second = _meaning_on(names, ours, a), _meaning_on(names, theirs, b)
             match = ours.labels.match_meanings(first, second)
+            if match.reason and may_stagger and (apart := _staggered_dimensions(first, second)):
+                found.orders |= dict.fromkeys(apart)
+                names = [name for name in names if name not in apart]
+                first, second = _meaning_on(names, ours, a), _meaning_on(names, theirs, b)
+                match = ours.labels.match_meanings(first, second)
         except (CancelledError, FileChangedError):
             raise
         except ExplorerError as error:
@@ -89,6 +100,17 @@ def align(ours: Part, theirs: Part, pairs: Iterable[tuple[str, str]], free: Coll
             if bounds and others and same_bounds(bounds, others, coordinate.path):
                 found.agreed |= {bounds.path} & {others.path}
     return found
+
+
+def _staggered_dimensions(ours: Meaning, theirs: Meaning) -> list[str]:
+    """The second's places will have new names, so its `coordinates` attribute must lead to them."""
+    listed = {each.path for each in named(theirs.array, "coordinates") if len(each.shape) == 2}
+    places = theirs.places
+    if not (places and ours.shape == theirs.shape and {each.path for each in places.sources} <= listed):
+        return []
+    return (
+        [theirs.array.dims[axis].name for axis in places.horizontal] if half_a_cell_apart(ours.places, places) else []
+    )
 
 
 def _meaning_on(names: list[str], part: Part, array: Array) -> Meaning:

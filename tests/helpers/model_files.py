@@ -143,5 +143,12 @@ def nemo_files(folder, days=(0, 1)):
             put(file, "nav_lat", ("y", "x"), lat, **NORTH)
             values = np.where(own[:, None, None, None] == 1, np.arange(COLUMNS), -1) * (points != "V")
             dims = "time_counter", depth, "y", "x"
-            put(file, name, dims, np.broadcast_to(values, (len(own), 2, ROWS, COLUMNS)), long_name=f"{title} Current")
+            put(
+                file,
+                name,
+                dims,
+                np.broadcast_to(values, (len(own), 2, ROWS, COLUMNS)),
+                long_name=f"{title} Current",
+                coordinates="nav_lat nav_lon",
+            )
     return folder / "run_grid_T.nc"

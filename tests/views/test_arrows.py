@@ -2,9 +2,11 @@
 
 import json
 
+import netCDF4
 import numpy as np
 import pytest
 
+import explorer
 from explorer.conventions.vectors import files_of_components, vector_pairs
 from tests.helpers import model_files as made
 from tests.helpers.drawing import frame_of
@@ -69,6 +71,26 @@ def test_components_of_a_merged_series(tmp_path):
         with grid(tmp_path / f"{name}_2020.nc") as file:
             put(file, name, ("time", "lat", "lon"), np.ones((6, 36, 72)))
     np.testing.assert_allclose(arrows_of(frame_of(str(tmp_path / "*.nc"), "/u", arrows=["/u", "/v"]))[2], 45, atol=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:.*under the same names")
+def test_staggered_components_of_a_merged_series(tmp_path):
+    made.nemo_files(tmp_path)
+    frame = frame_of(str(tmp_path / "*.nc"), "/votemper", index=[1, 0, 0, 0], arrows=["/vozocrtx", "/vomecrty"])
+    np.testing.assert_allclose(arrows_of(frame)[2], 30, atol=0.3)
+    store = explorer.open(str(tmp_path / "*.nc"))
+    np.testing.assert_allclose(store["vomecrty"].lonlat((0, 0)), made.turned_places(0.5, 0))
+    with pytest.raises(explorer.ExplorerError, match="not on one grid"):
+        store["vozocrtx"] + store["vomecrty"]
+
+
+def test_components_with_no_dimension_in_common_are_merged(tmp_path):
+    for name, dims, shape in (("ubar", ("eta_rho", "xi_u"), (4, 4)), ("vbar", ("eta_v", "xi_rho"), (3, 5))):
+        with netCDF4.Dataset(tmp_path / f"{name}_2020.nc", "w") as file:
+            put(file, "time", ("time",), [0, 1], units="days since 2020-01-01")
+            put(file, name, ("time", *dims), np.ones((2, *shape)))
+    frame = frame_of(str(tmp_path / "*.nc"), "/ubar", arrows=["/ubar", "/vbar"])
+    assert "arrows" in frame.drawn.legend[-1][1]
 
 
 def test_the_command_and_a_link_name_the_other_files(tmp_path, h5nc):

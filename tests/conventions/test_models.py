@@ -111,6 +111,15 @@ def test_roms_heights_on_every_kind_of_point(tmp_path, form, stated_in):
         np.testing.assert_allclose(store[name].resample(ocean_time="MS").mean().vertical(), cases[name])
 
 
+def test_roms_levels_without_the_sea_surface_are_at_rest(tmp_path):
+    with netCDF4.Dataset(made.roms_history(tmp_path / "f.nc", 1, "formula_terms"), "a") as file:
+        file.renameVariable("zeta", "other")
+    s = made.S_RHO[1]
+    expected = 20 * (s - s**3) + made.DEPTH * s**3
+    np.testing.assert_allclose(explorer.open(tmp_path / "f.nc")["temp"].vertical((0, 1)), expected)
+    assert "at rest" in frame_of(tmp_path / "f.nc", "/temp").drawn.notes[-1]
+
+
 def test_the_heights_and_the_sea_floor_as_arrays(tmp_path):
     heights = heights_of(made.roms_history(tmp_path / "f.nc"), "/v")
     assert (heights.units, heights.positive, heights.ground.axes) == ("meter", "up", (2, 3))
@@ -160,6 +169,16 @@ def test_cdo_s_coefficients_of_all_levels_and_the_logarithm_of_the_surface_press
         put(file, "lnsp", ("x",), np.log([1000, 800]))
         put(file, "t", ("lev", "x"), np.zeros((2, 2)))
     np.testing.assert_allclose(explorer.open(tmp_path / "f.nc")["t"].vertical(), [[270, 220], [1000, 800]])
+
+
+def test_fvcom_s_faces_and_levels(shared):
+    path = shared / "communities/extract-model/test_leofs_fvcom.nc"
+    with netCDF4.Dataset(path) as file:
+        nodes = file["zeta"][0] + file["siglay"][1].astype(float) * (file["h"][:] + file["zeta"][0])
+        expected = nodes[file["nv"][:, 200:205] - 1].mean(axis=0)
+    u = explorer.open(path)["u"]
+    np.testing.assert_allclose(u.vertical((0, 1, slice(200, 205))), expected, rtol=1e-5)
+    np.testing.assert_allclose(u.isel(nele=slice(200, 205)).vertical((0, 1)), expected, rtol=1e-5)
 
 
 def test_a_thinned_grid_is_drawn_without_holes(tmp_path):

@@ -93,10 +93,11 @@ def _areas(array: Array, points: str, hints: Hints) -> None:
 
 
 def _levels(array: Array, axis: int, hints: Hints) -> None:
-    """Gives the levels CF's formula, where the file has only the model's own variables or global attributes."""
+    """Gives the levels CF's formula, from the model's own variables or global attributes, unless theirs is whole."""
     dimension, attrs = array.dims[axis].name, array.namespace.node("/").attrs
     level = find_variable(array, dimension)
-    if level and "formula_terms" in level.attrs and text_attribute(level.attrs, "standard_name"):
+    stated = terms(level, "formula_terms").values() if level and "standard_name" in level.attrs else ()
+    if stated and all(find_variable(array, name) for name in stated):
         return
     implied: list[Implied] = []
 
@@ -113,10 +114,12 @@ def _levels(array: Array, axis: int, hints: Hints) -> None:
 
     found = {keyword: term(names, (axis,)) for keyword, names in zip(("s", "C"), _LEVELS[dimension], strict=True)}
     found |= {"depth_c": term(("hc",), ()), "depth": "h" if find_variable(array, "h") else None}
-    if not (form := _transform(array, attrs)) or not all(found.values()):
+    if not (form := _transform(array, level, attrs)) or not all(found.values()):
         return
     if (zeta := find_variable(array, "zeta")) and set(zeta.dims[:-2]) <= set(array.dims):
         found["eta"] = "zeta"
+    else:
+        hints.notes.append("There is no zeta for this variable, so its heights are those of a sea at rest")
     described = {
         "standard_name": f"ocean_s_coordinate_g{form}",
         "positive": "up",
@@ -131,10 +134,12 @@ def _levels(array: Array, axis: int, hints: Hints) -> None:
         hints.auxiliary += (path,)
 
 
-def _transform(array: Array, attrs: Attributes) -> int | None:
+def _transform(array: Array, level: Array | None, attrs: Attributes) -> int | None:
     """Which of the two generic forms the levels follow. Files from before the second one say nothing of it."""
     stored = find_variable(array, "Vtransform")
-    if stored and stored.numeric and np.prod(stored.shape) > 0:
+    if generic := re.match(r"ocean_s_coordinate_g(\d)", text_attribute(level.attrs, "standard_name") if level else ""):
+        stated = generic[1]
+    elif stored and stored.numeric and np.prod(stored.shape) > 0:
         stated = str(floats(stored, (0,) * len(stored.shape)))
     elif "Vtransform" in attrs:
         stated = str(np.ravel(attrs["Vtransform"])[0])

@@ -24,6 +24,7 @@ from explorer.views.picture import Picture
 from explorer.views.region import Region, in_box, in_view
 from explorer.views.request import Request
 from explorer.views.scene import Scene
+from explorer.views.tracks import track_axis
 from explorer.views.view import Rectangle
 
 _Entry = tuple[str, str]
@@ -56,6 +57,8 @@ def compute_menu(response: Response, open_other: OpenOther, job: Job) -> list[tu
             return None
 
     def selections() -> Iterator[_Entry]:
+        for name in _features(scene):
+            yield f"One {name} at a time", f"{ours}.{call_text('by_feature', name)}"
         if not isinstance(drawn, Picture):
             return
         regions = [("The box", in_box(request, drawn), request.view.box)] if request.view.box else []
@@ -149,6 +152,14 @@ def _covers(scene: Scene, box: dict[str, slice]) -> bool:
     assert scene.geometry
     lon, lat = np.meshgrid(*([box[name].start + 0.01, box[name].stop - 0.01] for name in ("lon", "lat")))
     return bool((np.concatenate(scene.geometry.locate(lon.ravel(), lat.ravel())) >= 0).all())
+
+
+def _features(scene: Scene) -> list[str]:
+    """The profiles, stations or tracks that are drawn together, and could have a slider."""
+    names, track = [each.name for each in scene.features if len(scene.long_axes) == 1], track_axis(scene)
+    if scene.places and len(scene.places.axes) == 2 and track is not None and track not in scene.places.horizontal:
+        names += [scene.array.dims[axis].name for axis in scene.places.horizontal]
+    return names
 
 
 def _means(scene: Scene, ours: str) -> Iterator[_Entry]:

@@ -79,6 +79,7 @@ def draw_samples(request: Request, coordinate: Aligned) -> Picture:
     )
     across = (picture.x.start, picture.x.end) if upright else (picture.y.start, picture.y.end)
     picture.home = (*across, home[0], home[1]) if upright else (home[0], home[1], *across)
+    picture.picks, picture.factors = {number: range(len(positions))}, {number: 1}
     scale = picture.value_scale
     assert scale
 

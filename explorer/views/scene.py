@@ -1,8 +1,10 @@
 """What a variable means, with the words and the parts that a view of it needs."""
 
+import copy
 from functools import cached_property
 
 from explorer.compute.derived import parts_of
+from explorer.conventions.axis import HELD_CELLS, Axis
 from explorer.conventions.earth.geometry import Geometry
 from explorer.conventions.meaning import Chosen, Meaning
 from explorer.conventions.units import with_units
@@ -45,6 +47,14 @@ class Scene(Meaning):
         except ExplorerError as error:
             self.notes.append(f"The other sweeps cannot be listed: {error}")
             return {}
+
+    def _axis(self, number: int) -> Axis:
+        """Samples that are drawn against their own heights or times need no note that those are out of order."""
+        axis = super()._axis(number)
+        if axis.note and self.samples and self.samples.axis == number and axis.length <= HELD_CELLS:
+            axis = copy.copy(axis)
+            axis.note = None
+        return axis
 
     def is_time(self, axis: int) -> bool:
         """A dimension that can grow counts as time, unless it measures something else."""

@@ -22,7 +22,7 @@ from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import Attributes, Box, Dimension
 
-_PIECE_CELLS, _PIECE_CELLS_ON_CARD = 2**17, 2**23
+_PIECE_CELLS, _PIECE_CELLS_ON_CARD = 2**18, 2**23
 _MOST_CHUNK_CELLS = 2**23
 
 
@@ -88,7 +88,7 @@ class _Compiled:
             for step in self.steps:
                 if isinstance(step, Step):
                     values, missing = apply(step.operation, [found[each] for each in step.operands])
-                    found.append(Cells(np.asarray(values) if np.isscalar(values) else values, missing))
+                    found.append(Cells(np.asarray(values) if isinstance(values, np.generic) else values, missing))
                 else:
                     found.append(step if isinstance(step, Cells) else next(remaining))
         return found

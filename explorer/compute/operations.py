@@ -16,6 +16,7 @@ _NEVER_GROW = _BITWISE | {"minimum", "maximum", "fmin", "fmax", "positive", "flo
 _DIVISIONS = frozenset(["floor_divide", "remainder", "fmod"])
 _SKIP_MISSING = frozenset(["fmin", "fmax"])
 _EXACT_IN_DOUBLE = 2**53
+_NUMBERS = (int, float, complex, np.generic)
 _PORTABLE = COMPARISONS | (_NEVER_GROW - _SKIP_MISSING - {"floor", "ceil", "trunc", "conjugate"})
 _PORTABLE |= {"where", "fillna", "isnull", "astype", "isnan", "isfinite", "isinf", "logical_and", "logical_or"}
 _PORTABLE_FOR_FLOATS = frozenset(
@@ -57,7 +58,11 @@ def apply(operation: np.ufunc | str, operands: Sequence[Cells]) -> Cells:
     if widens:
         values = [each.astype(np.float64) if _is_array(each) else np.float64(np.float32(each)) for each in values]
     if widens and name == "hypot":  # No square overflows a double, and this takes half the time of NumPy's own.
-        return Cells(narrowed(np.sqrt(values[0] * values[0] + values[1] * values[1]), dtype))
+        first, second = values  # They are copies.
+        first *= first
+        second *= second
+        total = np.add(first, second, out=first if first.shape == second.shape != () else None)
+        return Cells(narrowed(np.sqrt(total, out=total if total.shape else None), dtype))
     result = operation(*values)
     if name in ("power", "float_power", "hypot", "heaviside", "copysign"):  # NaN ** 0 and hypot(NaN, inf) are numbers.
         gaps = _any([np.isnan(each) for each in values if _is_array(each) or each != each])
@@ -89,7 +94,7 @@ def missing_in(cells: Cells) -> Any:
 
 
 def _is_array(values: Any) -> bool:
-    return not np.isscalar(values)
+    return not isinstance(values, _NUMBERS)
 
 
 def _is_on_card(values: Any) -> bool:

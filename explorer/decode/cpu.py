@@ -13,7 +13,7 @@ from explorer.decode.kernels.library import library
 from explorer.decode.paths import BlockReader
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.tasks import Task, Tasks, piece_of
-from explorer.decode.threads import in_order, thread_count
+from explorer.decode.threads import in_order, spare_threads, thread_count
 
 _PASS_BLOCKS = 4
 """Threads hand the GIL over at every NumPy call, so a long pass joins this many blocks to make fewer calls."""
@@ -83,6 +83,8 @@ def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
         return plan
     if chunks.unchunked or (chunks.decodable and chunks.bypasses_cache and 2 * plan.shape[0] <= chunks.shape[0]):
         return plan.coarser(_PASS_BLOCKS)  # Only a part of each block is read.
+    if spare_threads() == 1 and not chunks.source.concurrency:  # There is no other thread to leave a block for.
+        return plan.coarser(_PASS_BLOCKS)
     share = plan.decoded_bytes // (BLOCK_BYTES * (2 * chunks.source.concurrency or 4 * thread_count()))
     return plan.coarser(max(1, min(share, _PASS_BLOCKS)))
 

@@ -2,13 +2,14 @@
 
 import atexit
 import contextlib
+import importlib
 import os
 import pickle
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
@@ -76,6 +77,13 @@ class Child:
             what = f"gave no answer in {timeout_s:g} s (H5NC_TIMEOUT_S)" if self._hung else "crashed"
             raise LibraryError(f"{name}: libhdf5 {what}; the file is probably damaged", self._hung) from None
 
+    def preload(self, modules: Sequence[str]) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(OSError):  # The first call tells why a child could not start.
+            for name in modules:
+                call = wire.Call(importlib.import_module, (name,), {}, limits.library_timeout_s(), False, False)
+                wire.send(self.process.stdin, call)
+
     def stop(self) -> None:
         self.process.kill()
         with contextlib.suppress(OSError), self.process:
@@ -114,11 +122,11 @@ class Pool:
         os.close(nowhere)
         self.forget()
 
-    def warm_up(self) -> None:
-        """Starts the first child without waiting for it."""
+    def warm_up(self, *modules: str) -> None:
+        """Starts the first child without waiting for it. It imports these `modules` while the parent starts up."""
         with self._changed:
             if not self.children:
-                self._idle.append(self._start())
+                self._idle.append(self._start(modules))
 
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Child]:
@@ -155,8 +163,10 @@ class Pool:
                 if not self._changed.wait(_WAIT_FOR_IDLE_S) and not self._idle and len(self.children) < _MOST_CHILDREN:
                     return self._start()
 
-    def _start(self) -> Child:
+    def _start(self, modules: Sequence[str] = ()) -> Child:
         self.children.append(Child())
+        if modules:
+            self.children[-1].preload(modules)
         return self.children[-1]
 
 

@@ -49,11 +49,14 @@ def _period(arrays: Sequence[Array], members: Sequence[Member]) -> list[Member]:
         return []
     lengths = {dim: n for each in members for dim, n in zip(each.dims, each.selection.shape, strict=True)}
     name, taken = time.info.name, [*lengths, *(each.name for each in members)]
-    edges = bounds_of(time) or time
-    extent = statistics(edges, edges.select(), "mask")
-    if name in taken or not extent.count:
+    if name in taken or not time.shape[0]:
         return []
-    ends, bounds = np.array([extent.min, extent.max], np.float64), unused_name(f"{name}_bnds", taken)
+    # The bounds of the steps between would take another pass over the files of a series.
+    parts = [(time, time.select())] + [(edges, edges.select([0, -1])) for edges in filter(None, [bounds_of(time)])]
+    if not (extents := [found for each in parts if (found := statistics(*each, "mask")).count]):
+        return []
+    ends = np.array([min(each.min for each in extents), max(each.max for each in extents)], np.float64)
+    bounds = unused_name(f"{name}_bnds", taken)
     side = "bnds" if lengths.get("bnds") == 2 else unused_name("bnds", taken)
     attrs = {key: value for key, value in (time.attrs | time.coding).items() if key in _OF_A_TIME}
     return [

@@ -1,10 +1,12 @@
 """The `h5nc` command. Each subcommand is a module, imported only when it is called."""
 
+import gc
 import importlib
 import os
 import pkgutil
 import signal
 import sys
+from types import ModuleType
 
 import click
 
@@ -14,6 +16,7 @@ from explorer.workers.hdf5 import pool
 
 _SUPPORT = ("options", "terminal")
 _COMMANDS = [module.name for module in pkgutil.iter_modules(__path__) if module.name not in _SUPPORT]
+_NETCDF_WRITER = ("h5netcdf", "explorer.write.hdf5.netcdf_writer")
 
 
 class _Commands(click.Group):
@@ -23,8 +26,19 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        pool.warm_up()
-        return importlib.import_module(f"explorer.hosts.cli.{cmd_name}").command
+        pool.warm_up(*(_NETCDF_WRITER if cmd_name in ("export", "rewrite") else ()))
+        name = f"explorer.hosts.cli.{cmd_name}"
+        return (sys.modules.get(name) or _imported_for_good(name)).command
+
+
+def _imported_for_good(name: str) -> ModuleType:
+    """Modules are never garbage, and searching them for it would take a fifth of a short command's time."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from explorer.hosts.demo import write_demo
-from tests.helpers import laboratory_files, radar_files
+from tests.helpers import laboratory_files, model_files, radar_files
 from tests.helpers.browsing import Explorer, chromium, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -25,6 +25,8 @@ FIGURES = {
     "spread": ("climate.nc", {"projection": "north polar", "reduce": [0], "reduction": "std", "cmap": "magma"}),
     "ppi": ("radar.h5", {}),
     "rhi": ("radar.nc", {"kind": "section", "zoom": [0, 40, 0, 14]}),
+    "wrf": ("wrfout.nc", {"path": "/T", "arrows": ["/U", "/V"]}),
+    "roms": ("roms.nc", {"path": "/temp", "arrows": ["/u", "/v"], "cmap": "thermal"}),
     "channels": ("recording.nwb", {}),
 }
 
@@ -57,6 +59,8 @@ with tempfile.TemporaryDirectory() as folder:
     write_demo(folder)
     write_storms(folder)
     write_recording(folder)
+    model_files.wrfout(Path(folder, "wrfout.nc"))
+    model_files.roms_history(Path(folder, "roms.nc"))
     for name, (file, view) in FIGURES.items():
         output = IMAGES / f"{name}.png"
         options = ["--view", json.dumps({"v": 1, **view}), "--size", "420x260", "-o", output, "--force"]

@@ -1,6 +1,9 @@
 """Arrows over an image or a map, from components on the same grid, on a staggered one, or on quite another."""
 
+import weakref
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -22,6 +25,16 @@ from explorer.views.view import View
 from explorer.wording import short_number
 
 _ARROW_PX = 30
+_same_in_each_frame = weakref.WeakKeyDictionary[Placement, dict[Hashable, Any]]()
+T = TypeVar("T")
+
+
+def _kept(placement: Placement, key: Hashable, x: np.ndarray, y: np.ndarray, make: Callable[[], T]) -> T:
+    """Something that holds at these points for as long as the placement does."""
+    known, key = _same_in_each_frame.setdefault(placement, {}), (key, x.tobytes(), y.tobytes())
+    if key not in known:
+        known[key] = make()
+    return cast(T, known[key])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +60,8 @@ class Component:
 
     def at(self, request: Request, placement: Placement, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Its values at these points of the plot."""
-        view, cells = request.view, placement.locate(x.ravel(), y.ravel())
+        view = request.view
+        cells = _kept(placement, "cells", x, y, lambda: placement.locate(x.ravel(), y.ravel()))
         inside = np.min(list(cells.values()), axis=0) >= 0
         if self.by_place:
             assert placement.projection
@@ -158,7 +172,7 @@ def _directions(
         cells = placement.locate(x[0], y[:, 0])
         found = geometry.centres(tuple(cells[axis].clip(0) for axis in geometry.axes))
         lon, lat = found if geometry.axes == request.shown else (found[0].T, found[1].T)
-    along_x, along_y = geometry.headings(lon, lat)
+    along_x, along_y = _kept(placement, ("headings", geometry.key), x, y, lambda: geometry.headings(lon, lat))
     if projection:
         vectors = vectors.real * along_x + vectors.imag * along_y if on_grid else vectors
         if projection.flat:

@@ -36,7 +36,9 @@ def refine(array: Array, hints: Hints) -> None:
             return
     wanted = f"Its grid file, {name:.80}," if name else f"Its grid file, whose uuidOfHGrid is {uuid:.40},"
     example = f"{array.info.name}.with_grid(file('grid.nc'))"
-    raise MetadataError(f"{wanted} is not in this folder. Put it there, or name it in a formula: {example}")
+    raise MetadataError(
+        f"{wanted} is not in this folder, or lacks these cells. Put it there, or name it in a formula: {example}"
+    )
 
 
 def _uuid(text: str) -> str:

@@ -27,13 +27,13 @@ class Cloud(Geometry):
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
         neighbours, places = neighbours_along(self._points), on_sphere(lon, lat)
-        if not self._has_gaps:
+        if not (self._has_gaps and len(neighbours.sample)):
             return (neighbours.nearest(places, 2),)
         spacings = neighbours.distances(neighbours.sample, _AROUND)[:, -1]
         # A point that lies alone, such as an island, reaches no further than most.
-        found = neighbours.nearest(places, 0.75 * np.percentile(np.nan_to_num(spacings, posinf=1e-6), 98))
+        found = neighbours.nearest(places, 0.75 * np.percentile(spacings, 98))
         apart = np.linalg.norm(places - neighbours.points[found], axis=-1)
-        far = (found >= 0) & (apart > 0.75 * spacings.min(initial=np.inf))
+        far = (found >= 0) & (apart > 0.75 * spacings.min())
         points, which = np.unique(found[far], return_inverse=True)
         reach = 0.75 * neighbours.distances(neighbours.points[points], _AROUND)[:, -1]
         found[far] = np.where(apart[far] <= reach[which], found[far], -1)

@@ -103,5 +103,6 @@ class Neighbours:
         return np.where(found < self._tree.n, found, -1) if self._numbers is None else self._numbers[found]
 
     def distances(self, points: np.ndarray, count: int) -> np.ndarray:
-        """From each of its own points to the nearest `count` others, in order."""
-        return np.asarray(self._tree.query(points, count + 1, workers=-1)[0][:, 1:])
+        """From each of its own points to the nearest `count` others, in order. Among fewer, the last repeats."""
+        found = self._tree.query(points, count + 1, workers=-1)[0]
+        return np.maximum.accumulate(np.nan_to_num(found, posinf=1e-6), axis=1)[:, 1:]

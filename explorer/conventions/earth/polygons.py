@@ -11,8 +11,8 @@ _BATCH = 2**15
 _TESTS = 2**13
 """So many polygons are tested at once, which fit the processor's cache."""
 _FAN = 4
-_MOST_IN_DOUBLES = 2**21
-"""The corners of more polygons are held in single precision, which places them to half a metre."""
+_MOST_SMALL = 2**21
+"""To save memory, more polygons share their boxes, and hold their corners in single precision, to half a metre."""
 
 
 class Polygons:
@@ -27,7 +27,8 @@ class Polygons:
             centres[block] = np.einsum("ijk->ik", corners, dtype=np.float64) / corners.shape[1]
         self._centres = Neighbours(centres)
         order = self._centres.in_order
-        self._leaves = np.pad(order, (0, -len(order) % _FAN), "edge").reshape(-1, _FAN).astype(np.int32)
+        size = _FAN if count > _MOST_SMALL else 1
+        self._leaves = np.pad(order, (0, -len(order) % size), "edge").reshape(-1, size).astype(np.int32)
         sample = order[:: max(1, len(order) // 4000)]
         radii = np.linalg.norm(self._corners(sample) - centres[sample, None], axis=-1).max(axis=1)
         self._reach = 2 * float(np.median(radii)) if radii.size else 0.0
@@ -39,7 +40,7 @@ class Polygons:
     def from_corners(cls, corners: Callable[[np.ndarray], LonLat], count: int) -> Self:
         """`corners` gives a row for each of some polygons."""
         width = corners(np.zeros(1, np.int64))[0].shape[-1]
-        points = np.empty((count, width, 3), np.float32 if count > _MOST_IN_DOUBLES else np.float64)
+        points = np.empty((count, width, 3), np.float32 if count > _MOST_SMALL else np.float64)
         for block in blocks(count):
             points[block] = padded_corners(*corners(block))
         return cls(points)
@@ -107,7 +108,7 @@ class Polygons:
                 inside &= (low[axis].take(boxes, axis=0) <= at) & (at <= high[axis].take(boxes, axis=0))
             pairs, members = np.nonzero(inside)
             rows, boxes = rows[pairs], boxes[pairs] * _FAN + members
-        test(np.repeat(rows, _FAN), self._leaves[boxes].ravel())
+        test(np.repeat(rows, self._leaves.shape[1]), self._leaves[boxes].ravel())
         return found
 
 

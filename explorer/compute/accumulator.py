@@ -19,6 +19,7 @@ from explorer.compute.sparse_sums import sparse_source, sum_entries
 from explorer.compute.sums import MOST_DAMAGE, Sums, merge_results, repeated
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece, blank
+from explorer.decode.cluster import warn_if_unsent
 from explorer.decode.device import Portable
 from explorer.decode.plan import Plan
 from explorer.decode.selection import Selection
@@ -69,6 +70,7 @@ class Accumulator:
     def steps(self, errors: Errors, job: Job | None, keep: bool | None = None) -> Iterator[BinBox]:
         """Like `run`, but yields the box of bins that each piece has added to. `keep` is that of `Array.scan`."""
         array, bins = self._array, self._bins
+        warn_if_unsent(array, self._selection)
         if (matrix := sparse_source(array)) and not self._weights and self._coordinate is None:
             started = time.monotonic()
             for entries in matrix.entries(self._selection.picks, job):

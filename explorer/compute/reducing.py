@@ -88,7 +88,8 @@ class Reduction:
             shape, tile = ((*each[:at], self._share_count, *each[at:]) for each in (shape, tile))
             dims = (*dims[:at], "quantile", *dims[at:])
         key = (key, self.axes, array.raw, self.groups and (digest(self.groups.labels), len(self.groups.values)))
-        chunks = ComputedChunks(with_shape(self.info, dims, shape, tile), self, key, [array.chunks], keeps_parts=True)
+        info = with_shape(self.info, dims, shape, tile)
+        chunks = ComputedChunks(info, self, key, [array.chunks], keeps_parts=True, on_device=True)
         return Array(chunks, False, array.device)
 
     def __call__(self, picks: tuple[Pick, ...], job: Job | None) -> Decoded:

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.decode import tasks
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded, Piece
-from explorer.decode.computed import FromInputs, Watching
+from explorer.decode.computed import ComputedChunks, FromInputs, Watching
 from explorer.decode.corrected import CorrectedChunks
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.masks import Masked
@@ -184,6 +184,14 @@ def _physical(recipe: Recipe, raw: Decoded) -> Decoded:
     elif raw.cells is not None:
         missing = raw.cells > 0 if missing is None else missing | (raw.cells > 0)
     return replace(raw, values=values if missing is None else Masked(values, missing))
+
+
+def runs_on_device(chunks: Provider) -> bool:
+    """False where the caller's own process must put the values together, as those of a sparse matrix or a table."""
+    source = undescribed(chunks)
+    if isinstance(source, BlockwiseChunks):
+        return any(map(runs_on_device, source.inputs))
+    return isinstance(source, _Stored) or (isinstance(source, ComputedChunks) and source.on_device)
 
 
 def offsets_of(chunks: Provider) -> tuple[int, ...]:

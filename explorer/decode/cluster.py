@@ -13,12 +13,14 @@ from typing import Any, TypeVar
 from explorer import locks
 from explorer.decode.array import Array
 from explorer.decode.blocks import Piece
+from explorer.decode.blockwise import runs_on_device
 from explorer.decode.chunks import Chunks
 from explorer.decode.corrected import CorrectedChunks
 from explorer.decode.cpu import CPU, block_tasks, run_tasks
 from explorer.decode.device import Device, Served, Work, summarises
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
 from explorer.decode.provider import Provider
+from explorer.decode.selection import Selection
 from explorer.decode.tasks import Task, Tasks
 from explorer.errors import ClusterError, ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
@@ -120,6 +122,13 @@ def cluster_for(device: Device, decoded_bytes: int, *snapshots: Snapshot) -> Clu
     if held := [each.name for each in snapshots if not (each.origin and can_travel(each.origin))]:
         warnings.warn(f"Dask's workers cannot open {held[0]}, so this process reads it itself", stacklevel=2)
     return None if held else device
+
+
+def warn_if_unsent(array: Array, selection: Selection) -> None:
+    """For a pass that the user expects of the cluster."""
+    is_large = selection.size * array.info.dtype.itemsize > LEAST_TASK_BYTES
+    if isinstance(array.device, Cluster) and is_large and not runs_on_device(array.chunks):
+        warnings.warn(f"{array.label} is put together in this process, and not by Dask's workers", stacklevel=2)
 
 
 def can_travel(file: File) -> bool:

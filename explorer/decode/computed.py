@@ -68,14 +68,14 @@ class FromInputs:
 
     def __init__(self, info: VariableInfo, inputs: Sequence[Provider]) -> None:
         assert info.storage.tile is not None
-        self.info, self.shape, self._inputs = info, info.storage.tile, tuple(inputs)
+        self.info, self.shape, self.inputs = info, info.storage.tile, tuple(inputs)
         self.nbytes = math.prod(self.shape) * info.dtype.itemsize
         self.mutable = any(each.mutable for each in inputs)
         self.snapshots = tuple(dict.fromkeys(snapshot for each in inputs for snapshot in each.snapshots))
         self.label = f"{self.snapshots[0].name}: {info.path}" if self.snapshots else info.path
 
     def verify(self, since: float) -> None:
-        for each in self._inputs:
+        for each in self.inputs:
             each.verify(since)
 
     def read_small(self, picks: tuple[Pick, ...]) -> None:
@@ -90,7 +90,7 @@ class ComputedChunks(FromInputs):
 
     `key` must tell apart all that is computed from the same `inputs`. A read that takes most of a block computes all
     of it, for the cache. With `whole_chunks` any read does. With `keeps_parts`, a smaller read is cached as it is.
-    Both suit cells that each cost a long pass.
+    Both suit cells that each cost a long pass. `on_device` says that `compute` has the array's device do the work.
     """
 
     def __init__(
@@ -101,8 +101,10 @@ class ComputedChunks(FromInputs):
         inputs: Sequence[Provider],
         whole_chunks: bool = False,
         keeps_parts: bool = False,
+        on_device: bool = False,
     ) -> None:
         super().__init__(info, inputs)
+        self.on_device = on_device
         self._compute, self._whole_chunks, self._keeps_parts = compute, whole_chunks, keeps_parts
         self.identity: Hashable = (key, self.shape, *(each.identity for each in inputs))
 

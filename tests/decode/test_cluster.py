@@ -129,6 +129,16 @@ def test_a_detector_s_mask_holds_on_the_workers(client, stored, tmp_path, tasks)
         assert tasks
 
 
+def test_a_sparse_matrix_says_that_it_stays_here(client, tmp_path, tasks):
+    with h5py.File(path := tmp_path / "cells.h5ad", "w") as file:
+        matrix = file.create_group("X")
+        matrix.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (400, 400)})
+        matrix.update(data=np.ones(400), indices=np.arange(400), indptr=np.arange(401))
+    with pytest.warns(UserWarning, match="not by Dask"):
+        assert explorer.open(path, scheduler=client)["X"].stats().mean == pytest.approx(1 / 400)
+    assert not tasks
+
+
 def test_the_commands_take_formulas_to_the_workers(client, path, expected, tmp_path, tasks, h5nc):
     how = "--scheduler", client.scheduler.address
     assert json.loads(h5nc("stats", path, "v * 2", *how, "--json")[1])["max"] == 2 * np.nanmax(expected)

@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.api.store import Store
 from explorer.decode.array import Array
+from explorer.decode.blockwise import runs_on_device
 from explorer.decode.cluster import Cluster
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
@@ -57,8 +58,9 @@ def command(
     if len(paths) > 1 and not (output and chosen.write is netcdf.write):
         raise ExplorerError("several variables go only into a netCDF file; give -o OUT.nc")
     (array, selection), *more = (options.selected(store, path, select, raw) for path in paths)
-    if isinstance(store.device, Cluster) and all(each.is_stored for each, _ in ((array, selection), *more)):
-        raise ExplorerError("--scheduler is for formulas; a stored variable is only copied, which Dask would slow down")
+    arrays = [array, *(each for each, _ in more)]
+    if isinstance(store.device, Cluster) and all(each.is_stored or not runs_on_device(each.chunks) for each in arrays):
+        raise ExplorerError("--scheduler is for formulas of stored variables; this export gives Dask nothing to do")
     with terminal.progress(array.path) as job:
         values = Slabs.of_selection(array, selection, store.errors, job)
         read = [*array.chunks.snapshots]

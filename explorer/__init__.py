@@ -17,6 +17,7 @@ from explorer.errors import (
     NodeNotFoundError,
     SelectionError,
     SeriesWarning,
+    UndecodedWarning,
 )
 from explorer.job import Job
 
@@ -45,6 +46,7 @@ __all__ = [
     "SelectionError",
     "SeriesWarning",
     "Store",
+    "UndecodedWarning",
     "Variable",
     "check",
     "diff",

@@ -10,9 +10,10 @@ import h5py
 import netCDF4
 import numpy as np
 from PIL import Image
+from scipy import sparse
 
 from explorer.hosts.demo import write_demo
-from tests.helpers import laboratory_files, model_files, radar_files
+from tests.helpers import laboratory_files, model_files, radar_files, table_files
 from tests.helpers.browsing import Explorer, chromium, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -28,6 +29,7 @@ FIGURES = {
     "wrf": ("wrfout.nc", {"path": "/T", "arrows": ["/U", "/V"]}),
     "roms": ("roms.nc", {"path": "/temp", "arrows": ["/u", "/v"], "cmap": "thermal"}),
     "channels": ("recording.nwb", {}),
+    "cells": ("cells.h5ad", {}),
 }
 
 
@@ -55,10 +57,18 @@ def write_recording(folder):
     laboratory_files.nwb(Path(folder, "recording.nwb"), counts, attrs, rate=1000.0, electrodes=np.arange(32))
 
 
+def write_cells(folder):
+    """Made-up counts, in which each of five types of cell has genes of its own."""
+    is_marker = np.arange(150)[:, None] // 30 == np.arange(100) // 12
+    counts = np.random.default_rng(0).poisson(np.where(is_marker, 3, 0.2))
+    table_files.anndata(Path(folder, "cells.h5ad"), sparse.csr_array(counts))
+
+
 with tempfile.TemporaryDirectory() as folder:
     write_demo(folder)
     write_storms(folder)
     write_recording(folder)
+    write_cells(folder)
     model_files.wrfout(Path(folder, "wrfout.nc"))
     model_files.roms_history(Path(folder, "roms.nc"))
     for name, (file, view) in FIGURES.items():
@@ -67,7 +77,12 @@ with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "explorer", "plot", Path(folder, file), *options], check=True)
         Image.open(output).reduce(2).save(output)
         shrink(output)
-    for name in ("recording.nwb", "radar.h5", "radar.nc"):  # The page's picture lists the demo files alone.
+    for name in (
+        "cells.h5ad",
+        "recording.nwb",
+        "radar.h5",
+        "radar.nc",
+    ):  # The page's picture lists the demo files alone.
         Path(folder, name).unlink()
     with served(folder) as (url, _), chromium() as browser, watched_page(browser) as page:
         page.goto(url)

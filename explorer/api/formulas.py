@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from explorer.api.arithmetic import MOST_DIFFERENCES, DateFields
+from explorer.api.assembled import ArrayGroup
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, FormulaError, NodeNotFoundError
@@ -235,7 +236,7 @@ class _Evaluator:
         return found
 
     def _member(self, group: Group, name: str, otherwise: dict[str, Any] | None = None) -> Any:
-        if name in group:
+        if _holds(group, name):
             node = group[name]
             return node.raw if self._raw and isinstance(node, Variable) else node
         if name in (otherwise or {}):
@@ -247,7 +248,7 @@ class _Evaluator:
         raise ExplorerError(f"there is no variable {name!r:.60}; {nearest_name(name, group.children[:2000])}")
 
     def _attribute(self, owner: Any, name: str) -> Any:
-        if isinstance(owner, Group) and (name in owner or not isinstance(owner, Variable)):
+        if isinstance(owner, Group) and (_holds(owner, name) or not isinstance(owner, Variable)):
             return self._member(owner, name)
         if isinstance(owner, Variable) and name in ATTRIBUTES:
             return _Coords(owner) if name == "coords" else getattr(owner, name)
@@ -329,6 +330,10 @@ def _method(owner: Any, name: str) -> Callable[..., Any]:
         hint = f"it is a function, as in {name}(x)" if name in UFUNCS else nearest_name(name, known)
         raise ExplorerError(f"it has no method {name!r:.60}; {hint}")
     return getattr(owner, name)
+
+
+def _holds(group: Group, name: str) -> bool:
+    return name in group or (isinstance(group, ArrayGroup) and group.has_column(name))
 
 
 def _is_grouped(value: Any) -> bool:

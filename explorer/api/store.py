@@ -114,7 +114,8 @@ class Store(Group):
         """Reads 1-D variables of one length as a `DataFrame`. Enums and flags become categoricals.
 
         Args:
-            paths: A list of variables, or a group, which stands for its 1-D variables.
+            paths: A list of variables, a group that is a [table](communities.md#tables), or any other group, which
+                stands for its 1-D variables.
             key: The rows to read, as in indexing. By default, all.
 
         Example:
@@ -127,7 +128,8 @@ class Store(Group):
         """Reads 1-D variables of one length as a `pyarrow.Table`. It needs `pyarrow`.
 
         Args:
-            paths: A list of variables, or a group, which stands for its 1-D variables.
+            paths: A list of variables, a group that is a [table](communities.md#tables), or any other group, which
+                stands for its 1-D variables.
             key: The rows to read, as in indexing. By default, all.
 
         Example:

@@ -124,6 +124,13 @@ def _along_axes_of(widest: Array, array: Array) -> Array:
     by_coordinate = all(dim in theirs.scales and theirs.scales[dim] == ours.scales.get(dim) for dim in theirs.unnamed)
     if by_name and by_coordinate:
         return array
+    # A coordinate that both have tells which axis is which, whatever the axes are called.
+    by_scale = {(scale, sizes.get(dim)): dim for dim, scale in ours.scales.items()}
+    matches = [by_scale.get((theirs.scales.get(dim, ""), n)) for dim, n in zip(theirs.dims, array.shape, strict=True)]
+    names = {old: new for old, new in zip(theirs.dims, matches, strict=True) if new}
+    if len(set(names.values())) == rank and (theirs.unnamed or ours.unnamed & set(names.values())):
+        labels = theirs.with_dims_renamed(names)
+        return labels.describe(array, labels.dims)
     names = dict(zip(theirs.dims, ours.dims[-rank:], strict=True))
     fits = all(old == new or old in theirs.unnamed or new in ours.unnamed for old, new in names.items())
     if not (fits and widest.shape[-rank:] == array.shape):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.reduction import reduce_over
+from explorer.conventions.tables import column_of, table_of
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded
 from explorer.decode.computed import Compute, ComputedChunks, computed_info
@@ -51,6 +52,11 @@ def columns_of(dtype: np.dtype) -> dict[str, tuple[str, tuple[int, ...]]]:
 
 def part(array: Array, name: str, shown: Sequence[int]) -> Array:
     """One of `parts_of(array)`."""
+    if table_of(array):  # Its other columns need not be read.
+        column = column_of(array, name)
+        return _derive(
+            [column], "numbers", array.shape, shown, functools.partial(_masked, column, lambda picks: np.True_)
+        )
     return _derive([array], ("part", name), array.shape, shown, functools.partial(_part, array, name))
 
 
@@ -103,7 +109,7 @@ def masked(array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], key: H
 
 
 def _masked(
-    array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], picks: tuple[Pick, ...], job: Job | None
+    array: Array, keeps: Callable[[tuple[Pick, ...]], Any], picks: tuple[Pick, ...], job: Job | None
 ) -> Decoded:
     found = array.with_damage(Selection.in_storage_order(picks), job and job.silent())
     return replace(found, values=np.where(keeps(picks), _floats(found.values), np.float64(np.nan)))

@@ -59,6 +59,10 @@ class Lookup:
             texts = self._texts
             if (text := str(label).strip()) not in texts:
                 raise SelectionError(f"{axis.name} has no {label!r:.60}; {nearest_name(text, texts[:5000])}")
+            if (count := texts.count(text)) > 1:
+                raise SelectionError(
+                    f"{axis.name} has {label!r:.60} {count} times, first at {texts.index(text)}; use isel"
+                )
             return texts.index(text)
         value = self._value(label)
         if len(exact := self._between(value, value)):

@@ -12,6 +12,7 @@ from explorer.compute.accumulator import Accumulator, unwritten_piece
 from explorer.compute.bins import Bins
 from explorer.compute.piece_sums import native_numbers, screened
 from explorer.compute.sparse_sums import sparse_source
+from explorer.conventions.tables import table_of
 from explorer.decode import tiles
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Piece
@@ -131,4 +132,6 @@ def require_numbers(array: Array, purpose: str) -> None:
             array.info.problem
             or f"it holds {array.info.type_name} values, and {purpose} can only be made of real numbers"
         )
+        if table := table_of(array):
+            reason += f"; name one column, as in var({array.path!r})[{list(table.columns)[-1]!r}]"
         raise ExplorerError(f"{array.label}: {reason}")

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from explorer.decode.device import Device, Served, Work
 from explorer.decode.namespace import Namespace
 from explorer.decode.plan import Plan
 from explorer.decode.provider import Provider
-from explorer.decode.selection import Pick, Selection
+from explorer.decode.selection import Pick, Selection, within
 from explorer.decode.value_text import value_text
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.job import Job
@@ -39,7 +39,7 @@ class Rows:
     pick: Pick
     errors: Errors = "raise"
     job: Job | None = None
-    _read: dict[str, np.ndarray] = field(default_factory=dict, init=False)
+    _read: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.pick)
@@ -49,7 +49,13 @@ class Rows:
         if array.path not in self._read:
             selection = Selection.in_storage_order((self.pick, *map(range, array.shape[1:])))
             self._read[array.path] = array.read(selection, self.errors, self.job and self.job.silent())
-        return self._read[array.path]
+        return cast(np.ndarray, self._read[array.path])
+
+    def among(self, kept: Pick) -> "Rows":
+        """The rows of a whole table that these are, if only the `kept` ones were counted."""
+        if id(kept) not in self._read:
+            self._read[id(kept)] = self.others(within(kept, self.pick))
+        return cast(Rows, self._read[id(kept)])
 
     def others(self, pick: Pick) -> "Rows":
         return Rows(pick, self.errors, self.job)
@@ -206,6 +212,23 @@ class TableChunks(CellChunks):
         info = computed_info(path, (length,), (dim,), dtype, (max(1, min(length, _BATCH_BYTES // dtype.itemsize)),))
         super().__init__(replace(info, type_name=kind), self._records, source)
 
+    def selected(self, selection: Selection) -> "TableChunks | None":
+        """Some rows in their order are still a table."""
+        if not (selection.kept_axes and selection.is_in_order):
+            return None
+        (kept,) = selection.picks
+
+        def cut(whole: Callable[[Rows], Any]) -> Callable[[Rows], Any]:
+            return lambda rows: whole(rows.among(kept))
+
+        columns = [
+            replace(each, length=len(kept), read=cut(each.read), preview=each.preview and cut(each.preview))
+            for each in self.columns.values()
+        ]
+        part = TableChunks(self.info.path, self.info.dims[0], columns, self, self.info.type_name)
+        part.identity = (self.identity, selection.key)
+        return part
+
     def batches(self, pick: Pick, errors: Errors) -> Iterator[Rows]:
         """There is always one, so that no rows still give columns of the right types."""
         step = max(self.shape[0], 1024)
@@ -257,6 +280,7 @@ def column_of(array: Array, name: str) -> Array:
     dim, path = array.dims[0], join(array.path, name.replace("/", "_"))
     chunks = column_chunks(path, dim, found.columns[name], found)
     index = (array.sibling(dim.scale).chunks,) if dim.scale else ()
+    chunks.identity = (found.identity, name)  # Two names can give one path.
     return Array(chunks, array.raw, array.device, Namespace((*index, chunks), array.namespace.node("/").attrs))
 
 

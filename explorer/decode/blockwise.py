@@ -16,10 +16,9 @@ from explorer.decode.corrected import CorrectedChunks
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.masks import Masked
 from explorer.decode.plan import Block, Plan
-from explorer.decode.provider import Provider
+from explorer.decode.provider import Provider, Selectable
 from explorer.decode.recipe import Recipe
-from explorer.decode.selection import Pick, Selection, as_array, as_key
-from explorer.decode.sparse import SparseChunks
+from explorer.decode.selection import Pick, Selection, as_key, within
 from explorer.decode.stored import StoredChunks
 from explorer.decode.tasks import Read, Step, Task, Tasks
 from explorer.job import Job, Share
@@ -206,7 +205,7 @@ def selected(array: Array, selection: Selection) -> Array:
     indices = [selection.indices(axis) for axis in range(len(info.shape))]
     if selection.shape == info.shape and all(_is_whole(*each) for each in zip(indices, info.shape, strict=True)):
         return Array(array.chunks, array.raw, array.device)
-    if isinstance(source := undescribed(array.chunks), SparseChunks) and (part := source.selected(selection)):
+    if isinstance(source := undescribed(array.chunks), Selectable) and (part := source.selected(selection)):
         dims = tuple(info.dims[axis] for axis in kept)
         described = replace(info, shape=selection.shape, dims=dims, storage=part.info.storage)
         return Array(Redescribed(part, described), array.raw, array.device)
@@ -216,8 +215,8 @@ def selected(array: Array, selection: Selection) -> Array:
     new = replace(info, shape=selection.shape, dims=tuple(info.dims[axis] for axis in kept), storage=storage)
 
     def task_for(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Task:
-        within = dict(zip(kept, picks, strict=True))
-        key = (as_key(_taken(cells, within[at])) if at in within else int(cells[0]) for at, cells in enumerate(indices))
+        wanted = dict(zip(kept, picks, strict=True))
+        key = (as_key(within(cells, wanted[at])) if at in wanted else int(cells[0]) for at, cells in enumerate(indices))
         return raw_task(raw, raw.select(tuple(key)), keep, job)
 
     waste = max(1, math.prod(array.chunks.shape) // math.prod(side for side, _ in grids))
@@ -236,12 +235,6 @@ def _is_whole(cells: range | np.ndarray, length: int) -> bool:
 
 def _shifted(pick: Pick, by: int) -> Pick:
     return range(pick.start + by, pick.stop + by, pick.step) if isinstance(pick, range) else pick + by
-
-
-def _taken(cells: range | np.ndarray, pick: Pick) -> range | np.ndarray:
-    if isinstance(pick, range):
-        return cells[pick.start : pick.stop : pick.step]
-    return cells.start + cells.step * as_array(pick) if isinstance(cells, range) else cells[pick]
 
 
 def _chunks_along(cells: range | np.ndarray, side: int, offset: int) -> tuple[int, int]:

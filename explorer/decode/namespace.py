@@ -30,6 +30,8 @@ class Namespace:
         return self.variables[path]
 
     def node(self, path: str) -> NodeInfo:
+        if path not in self.variables and any(each.startswith(f"{path}/") for each in self.variables):
+            return NodeInfo(path=path, kind="group")
         if path != "/":
             return self.chunks(path).info
         lines = (self.formula and f"h5nc: {self.formula}", text_attribute(self.attrs, "history"))

@@ -1,13 +1,13 @@
 """The contract of what an `Array` reads from. `stored.py` and `computed.py` implement it."""
 
 from collections.abc import Generator, Hashable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.plan import Plan
-from explorer.decode.selection import Pick
+from explorer.decode.selection import Pick, Selection
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import VariableInfo
@@ -44,3 +44,11 @@ class Provider(Protocol):
 
     def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
         """Hears of each read that may be part of a loop, and tells whether it has begun on the next ones."""
+
+
+@runtime_checkable
+class Selectable(Protocol):
+    """A provider that would lose its nature, such as being sparse, if a selection of it were read cell by cell."""
+
+    def selected(self, selection: Selection) -> Provider | None:
+        """A provider of its own kind for these cells, if there can be one."""

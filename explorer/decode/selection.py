@@ -60,6 +60,12 @@ class Selection:
         return tuple(len(self.indices(axis)) for axis in self.kept_axes)
 
     @property
+    def is_in_order(self) -> bool:
+        """Whether each cell is asked for once, and in storage order."""
+        pairs = ((self.indices(axis), self.picks[axis]) for axis in self.kept_axes)
+        return all(a == b if type(a) is type(b) is range else np.array_equal(a, b) for a, b in pairs)
+
+    @property
     def key(self) -> Hashable:
         """A cache key, which two selections share only if they give the same cells in the same arrangement."""
         kept = (each if isinstance(each, range) else each.tobytes() for each in map(self.indices, self.kept_axes))
@@ -89,6 +95,13 @@ class Selection:
 
 def as_array(pick: Pick) -> np.ndarray:
     return np.arange(pick.start, pick.stop, pick.step) if isinstance(pick, range) else pick
+
+
+def within(cells: range | np.ndarray, pick: Pick) -> range | np.ndarray:
+    """The cells at these positions among some others."""
+    if isinstance(pick, range):
+        return cells[pick.start : pick.stop : pick.step]
+    return cells.start + cells.step * pick if isinstance(cells, range) else cells[pick]
 
 
 def as_index(pick: Pick) -> slice | np.ndarray:

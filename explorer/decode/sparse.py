@@ -14,7 +14,7 @@ from explorer.decode.cache import cache
 from explorer.decode.computed import FromInputs, computed_info
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.plan import Plan
-from explorer.decode.selection import Pick, Selection
+from explorer.decode.selection import Pick, Selection, within
 from explorer.errors import DamagedDataError, ExplorerError
 from explorer.job import Job
 from explorer.store.model import Attributes, Box, Dimension, Storage
@@ -90,13 +90,7 @@ class SparseChunks(FromInputs):
 
     def selected(self, selection: Selection) -> "SparseChunks | None":
         """The same matrix cut to a selection, if that keeps an axis and the order of the cells."""
-        kept = selection.kept_axes
-        in_order = all(
-            np.array_equal(selection.indices(axis), selection.picks[axis])
-            for axis in kept
-            if not _is_whole(selection, axis)
-        )
-        if not (kept and in_order):
+        if not ((kept := selection.kept_axes) and selection.is_in_order):
             return None
         part = copy.copy(self)
         part._window, part._kept = self._in_matrix(selection.picks), tuple(self._kept[axis] for axis in kept)
@@ -136,7 +130,7 @@ class SparseChunks(FromInputs):
                 last = min(max(fitting, first + 1), first + most_lines)
                 counts, indices, values = self._read(starts[first:last], stops[first:last], job, keep)
                 if len(across) < self._width:
-                    counts, indices, values = _within(across, counts, indices, values)
+                    counts, indices, values = _at_indices(across, counts, indices, values)
                 sides = {line_axis: slice(top + first, top + last), 1 - line_axis: slice(0, len(across))}
                 own_axis = self._kept.index(line_axis) if line_axis in self._kept else None
                 yield Entries(tuple(sides[axis] for axis in self._kept), values, own_axis, counts, indices)
@@ -147,11 +141,7 @@ class SparseChunks(FromInputs):
     def _in_matrix(self, picks: tuple[Pick, ...]) -> _Picks:
         window = list(self._window)
         for axis, pick in zip(self._kept, picks, strict=True):
-            outer = window[axis]
-            if isinstance(pick, range):
-                window[axis] = outer[pick.start : pick.stop : pick.step]
-            else:
-                window[axis] = outer.start + outer.step * pick if isinstance(outer, range) else outer[pick]
+            window[axis] = within(window[axis], pick)
         return window[0], window[1]
 
     def _spans(self, lines: Pick, job: Job | None) -> tuple[np.ndarray, np.ndarray]:
@@ -193,12 +183,6 @@ def _read(array: Array, pick: Pick, job: Job | None, keep: bool) -> np.ndarray:
     return np.ma.getdata(found.values)
 
 
-def _is_whole(selection: Selection, axis: int) -> bool:
-    """Whether the cells of an axis are taken as they are picked, which needs no comparison of long lists."""
-    order = selection.orders[axis]
-    return isinstance(order, slice) and order == slice(None)
-
-
 def _are_sorted(indices: np.ndarray, ends: np.ndarray) -> bool:
     """Whether the indices rise within every line, or fall within every line."""
     joints = ends[(ends > 0) & (ends < len(indices))] - 1
@@ -210,7 +194,7 @@ def _are_sorted(indices: np.ndarray, ends: np.ndarray) -> bool:
     return False
 
 
-def _within(
+def _at_indices(
     across: Pick, counts: np.ndarray, indices: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The values at the picked indices, with their positions in that pick."""

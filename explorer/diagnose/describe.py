@@ -13,6 +13,7 @@ from explorer.decode import text
 from explorer.decode.array import Array
 from explorer.decode.recipe import Rule
 from explorer.decode.value_text import value_text
+from explorer.diagnose.assemblies import columns_of, summary
 from explorer.diagnose.encoding import encoding_of, filter_text
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
@@ -94,11 +95,11 @@ def sections(snapshot: Snapshot, info: NodeInfo, longest: int | None = None) -> 
 def _assembled(snapshot: Snapshot, info: NodeInfo) -> list[tuple[str, str]]:
     """The array that a community's module makes of the node, where that is not the stored one."""
     notes = [("Note", note) for note in notes_on(snapshot, info)]
-    if not assembly_of(snapshot, info):
+    if not (assembly := assembly_of(snapshot, info)):
         return notes
     array = array_of(snapshot, info.path)
-    rows = [("Array", brief(array.info)), ("Dimensions", ", ".join(dim.name for dim in array.dims))]
-    return [*(row for row in rows if row[1]), *_rules(array, value_text), *notes]
+    rows = [("Array", summary(assembly.chunks)), ("Dimensions", ", ".join(dim.name for dim in array.dims))]
+    return [*(row for row in rows if row[1]), *_rules(array, value_text), *columns_of(assembly.chunks), *notes]
 
 
 def rule_text(rule: Rule) -> str:

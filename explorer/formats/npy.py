@@ -6,6 +6,7 @@ from typing import IO
 
 import numpy as np
 
+from explorer.conventions.tables import is_table
 from explorer.errors import ExplorerError
 from explorer.formats.slabs import Slabs
 
@@ -30,6 +31,10 @@ def _storable_type(values: Slabs) -> np.dtype:
     dtype = values.dtype
     if dtype.names and not (dtype.hasobject or repr(dtype).isascii()):
         raise values.refusal("NPY", "field names that are not ASCII")
+    if is_table(dtype):
+        if dtype.hasobject:
+            raise values.refusal("NPY", "a table's text, categories or lists without pickling", "CSV, JSON or netCDF")
+        return np.dtype([(name, dtype[name]) for name in dtype.names or ()])
     if not dtype.hasobject:
         return dtype if dtype.names else np.dtype(dtype.str)  # NumPy warns of the metadata that h5py adds.
     width, kind = 1, "S"

@@ -6,22 +6,17 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from explorer.conventions.assembled import assembly_of
-from explorer.conventions.assembly import Assembly
-from explorer.conventions.axis import cell_texts
 from explorer.conventions.communities.odim import quantity_of
-from explorer.conventions.tables import TableChunks, previews
-from explorer.decode.array import Array
-from explorer.decode.sparse import SparseChunks
+from explorer.diagnose import assemblies
 from explorer.diagnose.describe import brief
-from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, parent, text_attribute
 from explorer.ui.folder import Entry, Folder
 from explorer.ui.messages import Row
-from explorer.wording import shape_text, size_text
+from explorer.wording import size_text
 
 PAGE = 32
-_SHOWN_ITEMS = 4
 
 
 class Provider(Protocol):
@@ -70,7 +65,7 @@ def node_row(node: NodeInfo, snapshot: Snapshot | None = None) -> Row:
     """A group of this snapshot that is one array has a variable's icon, and can still be expanded."""
     assembly = assembly_of(snapshot, node) if snapshot else None
     shown = assembly.chunks.info if assembly else node
-    summary = _summary(assembly) if assembly else brief(node)
+    summary = assemblies.summary(assembly.chunks) if assembly else brief(node)
     detail = node.problem if node.kind == "link" else " ".join(filter(None, (summary, node.link and f"→ {node.link}")))
     about = text_attribute(node.attrs, "long_name") or (quantity_of(snapshot, node.path) if snapshot else "")
     return {
@@ -81,32 +76,6 @@ def node_row(node: NodeInfo, snapshot: Snapshot | None = None) -> Row:
         "about": about[:200],
         "expandable": node.kind == "group",
     }
-
-
-def _summary(assembly: Assembly) -> str:
-    """The size that it would have as a dense array says nothing of a sparse matrix or a table."""
-    chunks, info = assembly.chunks, assembly.chunks.info
-    if isinstance(chunks, TableChunks):
-        names = [name for name, each in chunks.columns.items() if not each.is_index]
-        parts = [shape_text((*info.shape, len(names))), info.type_name, ", ".join(names[:_SHOWN_ITEMS])]
-    elif isinstance(chunks, SparseChunks):
-        parts = [shape_text(info.shape), info.type_name, f"{chunks.stored_count:,} stored"]
-    else:
-        parts = [brief(info), _first_contents(Array(chunks)) if info.dtype.hasobject else ""]
-    return " · ".join(f"{each:.80}" for each in parts if each)
-
-
-def _first_contents(array: Array) -> str:
-    """A single text, or the first few cells that each hold a value of their own."""
-    longest = max(array.shape, default=0)
-    first = array.select(tuple(slice(_SHOWN_ITEMS if length == longest else 1) for length in array.shape))
-    try:
-        texts = cell_texts(array, ...) if array.encoding and not array.shape else previews(array, first, None)
-    except (CancelledError, FileChangedError):
-        raise
-    except ExplorerError:
-        return ""  # Its view says what is wrong.
-    return ", ".join(texts or ())
 
 
 class Files:

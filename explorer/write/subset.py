@@ -121,10 +121,17 @@ def _transfer(member: Member, settings: Settings, errors: Errors, job: Job) -> T
         target.filters,
         _storage_fill(info, dtype, fill),
         attrs=_netcdf_attributes(attrs),
-        enum=info.enum,
+        enum=_enum_with(info.enum, fill),
         element=element,
     )
     return Transfer(array, variable, target.keep_bits, read)
+
+
+def _enum_with(members: dict[str, int] | None, fill: Any) -> dict[str, int] | None:
+    """netCDF requires the fill value of an enum to be one of its members."""
+    if not members or not isinstance(fill, np.integer) or fill in members.values():
+        return members
+    return members | {"_FillValue": int(fill)}
 
 
 def _storage_fill(info: VariableInfo, dtype: np.dtype, declared: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from explorer.conventions.assembly import Assembly
+from explorer.conventions.hints import Hints
 from explorer.conventions.tables import OBJECTS, Column, Rows, attempted, categorical, objects, stored_column, table
 from explorer.decode.array import Array
 from explorer.decode.value_text import value_text
@@ -26,6 +27,15 @@ def assemble(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
         further = _columns(snapshot, snapshot.node(join(node.path, category)), index.length)
         columns += [replace(each, label=f"{category}.{each.label}") for each in further]
     return table(node.path, columns, ids.chunks)
+
+
+def applies(array: Array) -> bool:
+    return array.info.type_name == "table" and array.path.startswith(("/general/", "/intervals/"))
+
+
+def refine(array: Array, hints: Hints) -> None:
+    """These tables describe the electrodes and the trials, and are not what was recorded."""
+    hints.is_metadata = "nwb_version" in array.namespace.node("/").attrs
 
 
 def _columns(snapshot: Snapshot, group: NodeInfo, length: int) -> list[Column]:

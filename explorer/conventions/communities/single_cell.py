@@ -27,9 +27,9 @@ from explorer.errors import CancelledError, ExplorerError, FileChangedError, Nod
 from explorer.store.file import Snapshot
 from explorer.store.model import Dimension, NodeInfo, VariableInfo, join, listed_texts, parent, text_attribute
 
-_ALIGNED = re.compile(r"(?P<home>.*?)/(?P<raw>raw[/.])?(?:X|(?P<mapping>layers|obsm|varm|obsp|varp)/[^/]+)")
+_ALIGNED = re.compile(r"(?P<home>.*?)/(?P<raw>raw[/.])?(?:X|(?P<mapping>layers|(?:obs|var)[mp]?)/[^/]+)")
 _FRAMES = {None: ("obs", "var"), "layers": ("obs", "var"), "obsp": ("obs", "obs"), "varp": ("var", "var")}
-"""The frames that name the axes of a matrix, by the mapping that it is in. Others have one, as their names say."""
+"""The frames that name the axes of an array, by the group that it is in. Other groups have one, as their names say."""
 _OLD_FRAMES = ("/obs", "/var", "/raw.var")
 _OLD_INDEXES = ("index", "obs_names", "var_names", "smp_names")
 _NULLABLE = ("nullable-integer", "nullable-boolean", "nullable-string-array")
@@ -43,7 +43,8 @@ def assemble(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
         return _frame(snapshot, node)
     if encoding in ("categorical", *_NULLABLE) or _has_categories_by_reference(node):
         column, source = _column(snapshot, node.path), _first_member(snapshot, node)
-        return Assembly(column_chunks(node.path, Dimension("row"), column, source))
+        dims, names = _named_dims(node.path, _axes_of(snapshot, node.path), (column.length,), source)
+        return Assembly(column_chunks(node.path, dims[0], column, source), names)
     if node.kind != "group":
         return None
     if (layout := text_attribute(node.attrs, "h5sparse_format") or encoding.removesuffix("_matrix")) in ("csr", "csc"):
@@ -66,7 +67,7 @@ def applies(array: Array) -> bool:
 
 
 def refine(array: Array, hints: Hints) -> None:
-    """A dense matrix gets the names that a sparse one has."""
+    """A dense matrix or a plain column gets the names of its cells and genes."""
     for axis, named in enumerate(_fitting(_axes_of(array.snapshot, array.path), array.shape)):
         if named and axis not in hints.coordinates:
             hints.implied.append(_implied_names(axis, *named))
@@ -209,13 +210,20 @@ def _matrix(snapshot: Snapshot, node: NodeInfo, shape: object, line_axis: int, a
         raise ExplorerError("its shape is not two numbers")
     lengths = tuple(map(int, np.asarray(shape)))
     starts, indices, values = (Array.at(snapshot, join(node.path, name)) for name in ("indptr", "indices", "data"))
-    dims, companions = [Dimension("row"), Dimension("column")], []
-    for axis, named in enumerate(_fitting(axes, lengths)):
+    dims, names = _named_dims(node.path, axes, lengths, starts.chunks)
+    return Assembly(SparseChunks(node.path, lengths, dims, line_axis, (starts, indices, values)), names)
+
+
+def _named_dims(
+    path: str, axes: _Axes, shape: tuple[int, ...], source: Provider
+) -> tuple[tuple[Dimension, ...], tuple[Provider, ...]]:
+    """The dimensions of an array, and the coordinates of those that have names."""
+    dims, coordinates = [Dimension("row"), Dimension("column")][: len(shape)], []
+    for axis, named in enumerate(_fitting(axes, shape)):
         if named:
-            dims[axis] = Dimension(named[0], scale := join(node.path, named[0]))
-            companions.append(column_chunks(scale, dims[axis], named[1], starts.chunks))
-    chunks = SparseChunks(node.path, lengths, tuple(dims), line_axis, (starts, indices, values))
-    return Assembly(chunks, tuple(companions))
+            dims[axis] = Dimension(named[0], scale := join(path, named[0]))
+            coordinates.append(column_chunks(scale, dims[axis], named[1], source))
+    return tuple(dims), tuple(coordinates)
 
 
 def _is_from_cell_ranger(snapshot: Snapshot, node: NodeInfo) -> bool:

@@ -4,18 +4,18 @@ import os
 from numbers import Integral
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
 import panel as pn
 
 from explorer.errors import ExplorerError
 from explorer.hosts.page import open_link
-from explorer.hosts.set_view import set_view
 from explorer.ui.page import Page
 from explorer.ui.plot_template import plot_template
 from explorer.ui.session import Session
+from explorer.ui.set_view import set_view
 from explorer.ui.starting import session_for
 from explorer.views import links
+from explorer.views.layout import Layout
 from explorer.views.on_screen import as_xarray
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
@@ -40,22 +40,22 @@ class App(pn.viewable.Viewer):
 
     @property
     def selection(self) -> Any:
-        """The cells on screen, at full resolution, as an `xarray.DataArray`."""
+        """The active pane's cells on screen, at full resolution, as an `xarray.DataArray`."""
         frame = self.session.pane.current_frame()
         assert self.session.file
         return as_xarray(frame, self.session.file)
 
     @property
     def view(self) -> View:
-        """The `View` that is on screen. Asking for it waits until it is drawn."""
+        """The active pane's `View`. Asking for it waits until it is drawn."""
         self.session.worker.wait("frame")
         return self.session.pane.view
 
     def show_view(self, **settings: Any) -> None:
-        """Changes what is on screen.
+        """Changes what the active pane shows.
 
         Args:
-            **settings: Fields of `View`. None restores a field's default. One that does not fit the variable raises.
+            **settings: As for `explore`. None restores a field's default. One that does not fit the variable raises.
 
         Example:
             >>> app = explorer.explore("climate.nc")
@@ -68,7 +68,7 @@ class App(pn.viewable.Viewer):
             self._widget.update_traits()
 
     def save_workspace(self, path: str | os.PathLike[str], force: bool = False) -> None:
-        """Saves the view and the user's own curves, for `explore(..., workspace=path)`.
+        """Saves the panes and the user's own curves, for `explore(..., workspace=path)`.
 
         Args:
             path: The file to write.
@@ -82,7 +82,7 @@ class App(pn.viewable.Viewer):
             '/v10'
         """
         self.session.worker.wait("frame")
-        with written_whole(path, force, [self.session.file.source.path] if self.session.file else []) as partial:
+        with written_whole(path, force, [pane.file.source.path for pane in self.session.panes if pane.file]) as partial:
             partial.write_text(self.session.workspace().dumps(), encoding="utf-8")
 
     def widget(self) -> Any:
@@ -105,7 +105,7 @@ class App(pn.viewable.Viewer):
             self._page.param.update(sizing_mode="stretch_both", height=None)
             self._page.set_host("standalone")
             session.withhold_private_folder()
-            open_link(session, session.file)
+            open_link(session, session.panes[0].file)
             pn.state.on_session_destroyed(lambda context: session.close())
             self._page.servable(title, *args, **options)
         return self
@@ -156,7 +156,8 @@ def explore(
         height: In pixels, from 200 up.
         device: As for `open`.
         storage_options: As for `open`.
-        **settings: Fields of `View`, such as `index` or `cmap`. One that does not fit the variable raises.
+        **settings: Fields of `View`, such as `index` or `cmap`, and `panes`, `linked` and `active` for
+            [several panes](app.md#panes). One that does not fit the variable raises.
 
     Returns:
         An `App`.
@@ -171,17 +172,16 @@ def explore(
     if not isinstance(height, Integral) or height < 200:
         raise ExplorerError(f"height must be a whole number of pixels from 200 up, not {height!r}")
     saved, notes = _read_workspace(workspace) if workspace else _read_link(link) if link else (None, [])
-    view = (saved.view if saved else View()).changed(**settings | ({"path": path} if path else {}))
+    layout = (saved.layout if saved else Layout()).changed(**settings | ({"path": path} if path else {}))
     # Here and not on the worker: a large import on another thread can deadlock with one in the user's next line.
     plot_template()
-    session = session_for(source, view, device=device, storage_options=storage_options, saved=saved, notes=notes)
+    session = session_for(source, layout, device=device, storage_options=storage_options, saved=saved, notes=notes)
     return App(session, int(height))
 
 
 def _read_link(link: str) -> tuple[Workspace, list[str]]:
-    query = {} if link.lstrip().startswith("{") else parse_qs(urlsplit(link.strip()).query)
-    view, notes = (View(), []) if "file" in query and "view" not in query else links.view_in(link)
-    return Workspace(query.get("file", [""])[0], view), notes
+    file, layout, notes = links.read(link)
+    return Workspace(file, layout), notes
 
 
 def _read_workspace(path: str | os.PathLike[str]) -> tuple[Workspace, list[str]]:

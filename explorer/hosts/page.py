@@ -31,5 +31,8 @@ def open_link(session: Session, default_file: File | None) -> bool:
     file = default_file if is_served_series else name or default_file
     if not (file and (name or text)):
         return False
-    session.open(file, *(links.from_text(text) if text else (None, None)))
+    if text:
+        session.show(file, *links.from_text(text))
+    else:
+        session.open(file)
     return True

@@ -58,8 +58,10 @@ class TabSocket(WebSocketHandler):
 
     def _start(self, file: str, view: str | None, kept: str | None) -> None:
         self._session = session = Session(self._site.folder, self._site.device)
-        if file:
-            session.open(file, *(links.from_text(view) if view else (None, None)))
+        if file and view:
+            session.show(file, *links.from_text(view))
+        elif file:
+            session.open(file)
         else:
             session.open_first()
         page = Page(session)

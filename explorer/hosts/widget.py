@@ -1,4 +1,4 @@
-"""The app as an ipywidget, whose traits are kept in step with its pane, both ways."""
+"""The app as an ipywidget, whose traits are kept in step with the active pane, both ways."""
 
 import asyncio
 import contextvars
@@ -8,9 +8,9 @@ from typing import Any
 import traitlets
 from IPython import get_ipython
 
-from explorer.hosts.set_view import set_view, variable_path
 from explorer.ui.notebook_cell import NotebookCell
 from explorer.ui.page import Page
+from explorer.ui.set_view import set_view, variable_path
 
 
 class ExplorerWidget(NotebookCell):
@@ -21,14 +21,14 @@ class ExplorerWidget(NotebookCell):
     position = traitlets.CInt(help="That of the first slider. It stays within the slider's range.")
 
     def __init__(self, page: Page) -> None:
-        self._pane, self._updating = page.pane, threading.local()
+        self._updating = threading.local()
         self._context = contextvars.copy_context()
         super().__init__(page)
         try:
             self._loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
         except RuntimeError:
             self._loop = None
-        self._pane.param.watch(self._schedule_update, ["view", "response"])
+        self._session.watch_active(self._schedule_update, ("view", "response"))
         self.update_traits()
 
     def observe(self, *args: Any, **options: Any) -> None:
@@ -39,8 +39,8 @@ class ExplorerWidget(NotebookCell):
     def update_traits(self) -> None:
         """Brings the traits up to date, which tells their observers."""
         with self._session.worker.lock:
-            view, (axis, _) = self._pane.view, self._first_slider()
-            if view.path is None and self._pane.worker.busy("frame"):
+            view, (axis, _) = self._session.pane.view, self._session.pane.first_slider
+            if view.path is None and self._session.pane.is_drawing:
                 return  # Another file is being opened, and its variable is not known yet.
         position = view.index[axis] if axis is not None and axis < len(view.index) else 0
         values = {"path": view.path or "", "index": view.index, "position": position}
@@ -52,7 +52,7 @@ class ExplorerWidget(NotebookCell):
         finally:
             self._updating.values = outer
 
-    def _schedule_update(self, *events: Any) -> None:
+    def _schedule_update(self) -> None:
         """The user's callbacks belong on the kernel's thread, not on the one that delivers every frame."""
         if self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._update_and_report, context=self._context)
@@ -67,12 +67,6 @@ class ExplorerWidget(NotebookCell):
                 raise
             shell.showtraceback()
 
-    def _first_slider(self) -> tuple[int | None, int]:
-        """The axis and the length of the first slider that can move, or None and 1."""
-        frame = self._pane.response.frame
-        axes = frame.request.free_axes if frame else []
-        return (axes[0], frame.request.scene.shape[axes[0]]) if axes else (None, 1)
-
     def _came_from_pane(self, name: str, value: Any) -> bool:
         """Whether `update_traits` is setting this value, so that it came from the pane and need not go back."""
         return (name, value) in getattr(self._updating, "values", {}).items()
@@ -85,8 +79,8 @@ class ExplorerWidget(NotebookCell):
         if name == "path":
             return variable_path(self._session, value)
         if name == "index":
-            return self._pane.view.changed(index=value).index
-        _, length = self._first_slider()
+            return self._session.pane.view.changed(index=value).index
+        _, length = self._session.pane.first_slider
         return min(max(value, 0), length - 1)
 
     @traitlets.observe("path", "index", "position")
@@ -95,6 +89,6 @@ class ExplorerWidget(NotebookCell):
             return
         if change.name != "position":
             set_view(self._session, {change.name: change.new})
-        elif (axis := self._first_slider()[0]) is not None:
-            self._pane.step(axis, change.new)
+        elif (axis := self._session.pane.first_slider[0]) is not None:
+            self._session.pane.step(axis, change.new)
         self.update_traits()

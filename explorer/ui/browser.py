@@ -118,7 +118,7 @@ class StoreBrowser(Component[BrowserState]):
 
     Args:
         source: Anything that `explorer.explore` takes, or another component's `session`, to stay in step with it.
-        pane: Which of that session's panes it follows. By default, the first.
+        pane: Which of that session's panes it follows. By default, the active one.
         **params: Panel's parameters, such as `height` in pixels.
 
     Example:
@@ -133,7 +133,7 @@ class StoreBrowser(Component[BrowserState]):
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
-        worker = self.pane.worker
+        worker = self.worker
         self._trees = {
             "files": _Tree(worker, "files", lambda window: self.publish({"files": window})),
             "contents": _Tree(worker, "contents", lambda window: self.publish({"contents": window})),
@@ -176,26 +176,26 @@ class StoreBrowser(Component[BrowserState]):
 
     def on_choose(self, tree: TreeName, key: str) -> None:
         if tree == "files":
-            self.session.open(key.lstrip("/"))
+            self.session.open(key.lstrip("/"), self.pane)
             self._update()
         else:
             self._chosen_here = key if tree == "contents" else None
             self.pane.select(key)
 
     def on_series(self, name: str) -> None:
-        self.session.open(name)
+        self.session.open(name, self.pane)
         self._update()
 
     def on_search(self, text: str) -> None:
-        self.pane.worker.cancel("search")
-        self.pane.worker.cancel("found")
+        self.worker.cancel("search")
+        self.worker.cancel("found")
         self._search, self._found_window = _Search(text[:200]), (0, 32)
         if text.strip() and self.pane.response.snapshot:
             self._run(self._search)
         self.publish({"found": {"query": text, "status": self._search.status()} if self._search.is_running else {}})
 
     def _list_if_due(self) -> None:
-        if self.session.folder and time.monotonic() > self._listing_due and not self.pane.worker.busy("files", "runs"):
+        if self.session.folder and time.monotonic() > self._listing_due and not self.worker.busy("files", "runs"):
             self.on_list_files()
 
     def _offer_series(self) -> None:
@@ -216,18 +216,18 @@ class StoreBrowser(Component[BrowserState]):
             self._listing_due = started + max(_LIST_EVERY_S, (time.monotonic() - started) / _LISTING_SHARE)
             self.publish({"series": offers})
 
-        self.pane.worker.submit("runs", work, done, lambda message: done([]))
+        self.worker.submit("runs", work, done, lambda message: done([]))
 
     def _renew_search(self) -> None:
         """Searches a file that has changed again. The old matches stay until the new ones are complete."""
         last = self._search
         is_wanted = last.is_outdated and last.query.strip() and last.problem != CANCELLED
-        if is_wanted and self.pane.response.snapshot and not self.pane.worker.busy("search"):
+        if is_wanted and self.pane.response.snapshot and not self.worker.busy("search"):
             last.is_outdated = False
             self._run(_Search(last.query))
 
     def _run(self, running: _Search) -> None:
-        file, worker, is_shown = self.session.file, self.pane.worker, running is self._search
+        file, worker, is_shown = self.pane.file, self.worker, running is self._search
         running.is_running = True
 
         def work(job: Job) -> None:
@@ -286,7 +286,7 @@ class StoreBrowser(Component[BrowserState]):
             }
 
         if snapshot and last.query.strip():
-            self.pane.worker.submit("found", work, lambda window: self.publish({"found": window}))
+            self.worker.submit("found", work, lambda window: self.publish({"found": window}))
 
     def _show_results(self) -> None:
         response = self.pane.response
@@ -303,24 +303,24 @@ class StoreBrowser(Component[BrowserState]):
             )
 
     def _update(self) -> None:
-        session, files, contents = self.session, self._trees["files"], self._trees["contents"]
-        self.publish({"title": session.file.name.replace("\\", "/").rpartition("/")[2] if session.file else ""})
-        if files.selected != (key := "/" + session.file_name if session.file_name else None):
+        opened, files, contents = self.pane.opened, self._trees["files"], self._trees["contents"]
+        self.publish({"title": opened.file.name.replace("\\", "/").rpartition("/")[2] if opened.file else ""})
+        if files.selected != (key := "/" + opened.name if opened.name else None):
             files.select(key)
             files.refresh()
-            if session.is_one_file:
-                self._current_folder = session.file_name.rpartition("/")[0]
+            if opened.is_one_file:
+                self._current_folder = opened.name.rpartition("/")[0]
                 self._offer_series()
         snapshot, node = self.pane.response.snapshot, self.pane.response.node
         path, changed = node and node.path, snapshot is not self._snapshot
-        another = changed and session.file is not self._file
+        another = changed and opened.file is not self._file
         if another:
             self._results = {}
         self._show_results()
         path = None if self.pane.response.inspects_result else path
         if changed:
             contents.set_provider(snapshot and Contents(snapshot), keep=not another)
-            self._file, self._snapshot = session.file, snapshot
+            self._file, self._snapshot = opened.file, snapshot
             if another:
                 self.on_search(self._search.query)
             else:

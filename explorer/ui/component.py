@@ -20,6 +20,7 @@ from explorer.ui.assets import static
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
+from explorer.ui.worker import Worker
 
 _State = TypeVar("_State", bound=messages.State)
 _log = logging.getLogger("explorer")
@@ -33,7 +34,7 @@ class Component(JSComponent, Generic[_State]):
     as keywords.
 
     `source` is a `Session` to share with other components, or anything that `explorer.explore` takes.
-    The component shows `pane`, which is one of that session's panes and by default its first.
+    The component shows `pane`, which is one of that session's panes and by default whichever is active.
     """
 
     __abstract = True
@@ -42,8 +43,8 @@ class Component(JSComponent, Generic[_State]):
 
     def __init__(self, source: Any, *, pane: Pane | None = None, **params: Any) -> None:
         self._session = source if isinstance(source, Session) else session_for(source)
-        self._pane = pane or self._session.pane
-        if self._pane not in self._session.panes:
+        self._own_pane = pane
+        if pane and pane not in self._session.panes:
             raise ExplorerError("the pane belongs to another session, or has been removed")
         if pn.state.curdoc and pn.state.curdoc.session_context:
             self._session.withhold_private_folder()
@@ -62,12 +63,20 @@ class Component(JSComponent, Generic[_State]):
 
     @property
     def pane(self) -> Pane:
-        return self._pane
+        return self._own_pane or self._session.pane
+
+    @property
+    def worker(self) -> Worker:
+        """Its lanes outlast a change of the active pane, so that a request for the new one cancels the old one's."""
+        return self._own_pane.worker if self._own_pane else self._session.worker
 
     def watch_pane(self, callback: Callable[[], None], *names: str) -> None:
-        """Calls it now, and whenever one of these parameters of the pane changes."""
-        with self.pane.worker.lock:
-            self.pane.param.watch(lambda *events: callback(), list(names))
+        """Calls it now, whenever one of these parameters of the pane changes, and when that is another pane."""
+        with self.worker.lock:
+            if self._own_pane:
+                self._own_pane.param.watch(lambda *events: callback(), list(names))
+            else:
+                self._session.watch_active(callback, names)
             callback()
 
     def parts(self) -> dict[str, "Component[Any]"]:

@@ -1,7 +1,7 @@
 """The viewer's controls, as data. Each option carries the change of view that choosing it makes."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,10 +14,22 @@ from explorer.store.file import Snapshot
 from explorer.store.model import VariableInfo, parent, text_attribute
 from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
-from explorer.ui.messages import Button, Choice, Control, DragMode, Slider, Switch, Tools, ViewFields
+from explorer.ui.messages import (
+    Button,
+    Choice,
+    Control,
+    DragMode,
+    LinkName,
+    Slider,
+    Switch,
+    Tools,
+    ViewerAction,
+    ViewFields,
+)
 from explorer.views.code import local_target
 from explorer.views.colours import COLOUR_MAPS, has_categories
 from explorer.views.kinds import kind_of
+from explorer.views.layout import MOST_PANES
 from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.projection import Projection
@@ -26,6 +38,13 @@ from explorer.views.sweeps import SweepSlider
 from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, SCALES, View, json_value
 
 _MOST_SIBLINGS = 200
+_LINKS: dict[LinkName, str] = {
+    "time": "Show the same date in each pane",
+    "level": "Show the same level, and the same position of each other slider",
+    "zoom": "Show the same region",
+    "cursor": "Mark the pointer's place in each pane, with its value there",
+    "colours": "Give values in the same units the active pane's colours",
+}
 
 
 @dataclass(frozen=True)
@@ -108,8 +127,8 @@ def _named(values: Iterable[str]) -> list[tuple[str, Any]]:
     return [(value, value) for value in values]
 
 
-def tools(response: Response, view: View, neighbours: Neighbours, following: bool) -> Tools:
-    """All that stays the same from step to step."""
+def tools(response: Response, view: View, neighbours: Neighbours, following: bool, panes: list[Control]) -> Tools:
+    """All that stays the same from step to step. `panes` are the controls that add and link panes."""
     frame = response.frame
     assert frame
     request, scene = frame.request, frame.request.scene
@@ -125,7 +144,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
         "title": scene.title,
         "about": " · ".join(filter(None, about)),
         "main": _main_controls(request, picture, view, response.kinds),
-        "more": _more_controls(request, picture, view, neighbours),
+        "more": [*([("Panes", panes)] if panes else []), *_more_controls(request, picture, view, neighbours)],
         "computes": scene.plottable and bool(scene.shape),
         "sliders": _sliders(request, response.sweeps),
         "drag": drag,
@@ -197,7 +216,7 @@ def _more_controls(
         ("Map", _map(request, picture.projection, view) if picture and picture.projection else []),
         ("Draw over it", _curves(request, view, on_grid) if can.add_curves else []),
         ("Draw over it", _layers(request, view, on_grid, neighbours) if can.add_layers else []),
-        ("Compare", _compare(request, view, on_grid, neighbours.files)),
+        ("Difference", _difference(request, view, neighbours)),
         ("Coordinates", [] if can.project else _coordinates(request, view, neighbours)),
     ]
     return [(title, controls) for title, controls in groups if controls]
@@ -304,26 +323,44 @@ def _layers(request: Request, view: View, on_grid: list[VariableInfo], neighbour
     return controls
 
 
-def _compare(request: Request, view: View, on_grid: list[VariableInfo], files: list[str]) -> list[Control]:
+def _comparable(request: Request, neighbours: Neighbours) -> list[tuple[str, tuple[str, str]]]:
+    """The name, the file and the path of each variable that is like this one."""
     ours = request.scene.array
     options = [
         (node.name, ("", node.path))
-        for node in on_grid
-        if node.path != view.path and len(node.shape) == len(ours.shape)
+        for node in _on_same_grid(request, neighbours)
+        if node.path != request.view.path and len(node.shape) == len(ours.shape)
     ]
-    options += [(f"{ours.info.name} in {name.rpartition('/')[2]}", (name, ours.path)) for name in files]
-    if view.other and view.other not in [value for _, value in options]:
-        options.append((" ".join(view.other).strip(), view.other))
-    if not options:
-        return []
-    modes = [
-        (name, {"difference": name == "Difference", "both": name == "Both"})
-        for name in ("Side by side", "Difference", "Both")
+    return options + [
+        (f"{ours.info.name} in {name.rpartition('/')[2]}", (name, ours.path)) for name in neighbours.files
     ]
-    controls: list[Control] = [choice("With", view.other, [("nothing", None), *options], "other")]
-    if view.other:
-        mode = {"difference": view.difference, "both": view.both and not view.difference}
-        controls.append(choice("As", mode, modes, style="buttons"))
+
+
+def _difference(request: Request, view: View, neighbours: Neighbours) -> list[Control]:
+    others = _comparable(request, neighbours) if request.can.derive else []
+    if view.other and view.other not in [value for _, value in others]:
+        others.append((" ".join(view.other).strip(), view.other))
+    changes = [
+        (text, {"other": json_value(other), "difference": bool(other)}) for text, other in [("nothing", None), *others]
+    ]
+    current = {"other": json_value(view.other), "difference": view.difference}
+    return [choice("Subtract", current, changes)] if others else []
+
+
+def pane_controls(
+    request: Request | None, neighbours: Neighbours, count: int, linked: Collection[str]
+) -> list[Control]:
+    controls: list[Control] = []
+    if count < MOST_PANES:
+        controls.append({"type": "button", "label": "Add a pane", "message": {"action": "add_pane"}})
+        others = _comparable(request, neighbours) if request and request.can.slice else []
+        options: list[tuple[str, ViewerAction]] = [
+            (text, {"action": "add_pane", "file": file, "path": path}) for text, (file, path) in others
+        ]
+        if options:
+            controls.append({"type": "commands", "label": "Compare with", "options": options})
+    for name, about in _LINKS.items() if count > 1 else ():
+        controls.append({"type": "link", "label": f"Link {name}", "name": name, "on": name in linked, "about": about})
     return controls
 
 

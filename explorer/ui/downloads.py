@@ -20,7 +20,9 @@ from explorer.store.file import File
 from explorer.ui.messages import DownloadPart
 from explorer.views import figure
 from explorer.views.frame import Frame
+from explorer.views.linking import LinkedRequests
 from explorer.views.on_screen import OnScreen
+from explorer.views.request import Request
 from explorer.wording import size_text
 
 _MOST_BYTES = 2**28
@@ -40,15 +42,16 @@ class _Capped(io.BytesIO):
         return super().write(data)
 
 
-def prepare(
-    file: File, frame: Frame, size: tuple[float, float], format: str, along: int | None, rate: float, job: Job
-) -> tuple[str, str, bytes]:
+def figure_file(panes: LinkedRequests, format: str, along: int | None, rate: float, job: Job) -> tuple[str, str, bytes]:
     """The file's name, its content type and its bytes."""
-    request = dataclasses.replace(frame.request, job=job, preview=None)
-    stem = re.sub(r"[^\w.-]+", "_", request.scene.array.info.name).strip("._") or "values"
-    if format in figure.FIGURE_FORMATS:
-        data = figure.save(dataclasses.replace(request, size=size), format, along, min(max(rate, 0.5), 50))
-        return f"{stem}.{format}", figure.FIGURE_FORMATS[format], data
+    panes = dataclasses.replace(panes, requests=tuple(dataclasses.replace(each, job=job) for each in panes.requests))
+    data = figure.save(panes, format, along, min(max(rate, 0.5), 50))
+    return f"{_stem(panes.requests[0])}.{format}", figure.FIGURE_FORMATS[format], data
+
+
+def values_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, str, bytes]:
+    """Like `figure_file`, for the values on screen."""
+    request = frame.request.for_job(job)
     chosen, stream = table.find(format), _Capped()
     shown = OnScreen.of(dataclasses.replace(frame, request=request))
     array, selection = shown.selection()
@@ -62,7 +65,11 @@ def prepare(
         chosen.write(Slabs.of_selection(array, selection, "raise", job), stream)
     else:
         chosen.write(Slabs.of_values(_self_contained(shown, file)), stream)
-    return stem + chosen.suffixes[0], chosen.content_type, stream.getvalue()
+    return _stem(request) + chosen.suffixes[0], chosen.content_type, stream.getvalue()
+
+
+def _stem(request: Request) -> str:
+    return re.sub(r"[^\w.-]+", "_", request.scene.array.info.name).strip("._") or "values"
 
 
 def _write_csv(shown: OnScreen, file: File, stream: IO[bytes]) -> None:

@@ -20,6 +20,7 @@ from explorer.store.model import NodeInfo, join
 from explorer.views.anchors import anchors_of
 from explorer.views.fitting import carried_over, fit, suitable_kinds, with_gained_axes
 from explorer.views.frame import Frame, draw, draw_first
+from explorer.views.linking import Shared, draw_following, slider_keys
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.picture import Drawn, Picture
 from explorer.views.request import Request
@@ -52,8 +53,12 @@ class Response:
     """For each axis, the coordinate at its slider."""
     sweeps: SweepSlider | None = None
     """A further slider, after those of the axes."""
-    titles: list[str] = field(default_factory=list)
-    """In a comparison, what each picture shows."""
+    difference_title: str = ""
+    caption: str = ""
+    offer: Shared = field(default_factory=Shared)
+    """What linked panes could take from the frame."""
+    moved: Shared = field(default_factory=Shared)
+    """The part of `offer` that the user has just set, and that linked panes follow."""
     anchors: dict[str, object] = field(default_factory=dict)
     """The fields that tie `view` to coordinates in a link."""
     partial: bool = False
@@ -76,13 +81,29 @@ class Response:
             kinds=list(suitable_kinds(scene)),
             positions=positions,
             sweeps=SweepSlider.of(frame.request),
-            titles=frame.titles,
+            difference_title=frame.difference_title,
+            caption=frame.request.caption,
+            offer=Shared.offered_by(frame),
             anchors={} if view.at else anchors_of(frame.request, positions),
             partial=partial,
         )
 
 
 Preview = Callable[[Response], None]
+
+
+@dataclass(frozen=True)
+class Moved:
+    """What the user has moved in a pane since it was last drawn. There it leads, and elsewhere it follows."""
+
+    axes: frozenset[int] = frozenset()
+    zoom: bool = False
+
+    def shown_by(self, response: Response) -> Response:
+        assert response.frame
+        keys = [key for axis, key in slider_keys(response.frame.request).items() if axis in self.axes]
+        positions = {key: response.offer.positions[key] for key in keys}
+        return dataclasses.replace(response, moved=Shared(positions, response.offer.zooms if self.zoom else {}))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -99,6 +120,8 @@ class PaneState:
     """The view's variable as it is on screen."""
     chosen: frozenset[str]
     """The settings that the user made."""
+    shared: Shared
+    moved: Moved
     drawn_before: bool
     """Whether the view's variable has been drawn from this file already."""
     to_last_frame: bool
@@ -141,24 +164,31 @@ class PaneState:
 
     def _with_variable(self, response: Response, path: str, job: Job, preview: Preview | None) -> Response:
         assert response.snapshot
-        request = None
+        request, moved = None, self.moved
         try:
             request, unfit, unpositioned = self._request(response.snapshot, path, job)
-            response, fitted = dataclasses.replace(response, notes=response.notes + unfit), request
+            response = dataclasses.replace(response, notes=response.notes + unfit)
+            if self.to_last_frame and (axis := _growing_axis(request)) is not None:
+                request = request.stepped(axis, request.scene.shape[axis] - 1)
+                moved = Moved(moved.axes | {axis}, moved.zoom)
 
-            def show_part(drawn: Drawn) -> None:
-                if preview:
-                    preview(response.with_frame(Frame(fitted, drawn), partial=True))
+            def draw_frame(followed: Request) -> Frame:
+                def show_part(drawn: Drawn) -> None:
+                    if preview:
+                        preview(moved.shown_by(response.with_frame(Frame(followed, drawn), partial=True)))
 
-            draw_frame = draw_first if unpositioned else draw
-            return response.with_frame(draw_frame(dataclasses.replace(request, preview=show_part)))
+                may_search = unpositioned and not self.shared.positions
+                return (draw_first if may_search else draw)(dataclasses.replace(followed, preview=show_part))
+
+            shared = dataclasses.replace(self.shared, zooms={}) if moved.zoom else self.shared
+            return moved.shown_by(response.with_frame(draw_following(request, shared, draw_frame, moved.axes)))
         except FileChangedError:
             raise
         except ExplorerError as error:
             job.check()
             response = dataclasses.replace(response, problem=str(error))
             # The controls stay when a frame fails, so that another slice or kind can be tried.
-            return response.with_frame(Frame(request, Drawn())) if request else response
+            return moved.shown_by(response.with_frame(Frame(request, Drawn()))) if request else response
 
     def _request(self, snapshot: Snapshot, path: str, job: Job) -> tuple[Request, list[str], bool]:
         """Also gives notes on what did not fit, and whether the sliders have yet to be given a position."""
@@ -173,7 +203,7 @@ class PaneState:
         request, notes = request_for(scene, view, self.open_other)
         request = dataclasses.replace(request, size=self.size, density=self.density, job=job, curves=self.curves)
         unpositioned = not view.at and (not view.index or (another and not any(view.index)))
-        return _at_last_frame(request) if self.to_last_frame else request, notes, unpositioned
+        return request, notes, unpositioned
 
 
 def _resolve(
@@ -203,11 +233,9 @@ def _resolve(
     return node, main, notes + notes_on(snapshot, node)
 
 
-def _at_last_frame(request: Request) -> Request:
-    free, array = request.free_axes, request.scene.array
-    axis = next((each for each in free if array.dims[each].unlimited), free[0] if free else None)
-    index = tuple(array.shape[number] - 1 if number == axis else at for number, at in enumerate(request.view.index))
-    return dataclasses.replace(request, view=dataclasses.replace(request.view, index=index))
+def _growing_axis(request: Request) -> int | None:
+    free, dims = request.free_axes, request.scene.array.dims
+    return next((each for each in free if dims[each].unlimited), free[0] if free else None)
 
 
 def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job) -> None:

@@ -19,7 +19,9 @@ from explorer.ui.component import Component
 from explorer.ui.messages import Block, ChunkColouring, InspectorAction, InspectorState, Section, ViewFields
 from explorer.ui.reports import button, text
 from explorer.ui.worker import CANCELLED
+from explorer.views.layout import Layout
 from explorer.views.on_screen import key_read
+from explorer.views.view import View
 
 _COUNTED_AT_ONCE = 2**23
 """The hidden cells of a larger variable are counted on request."""
@@ -63,7 +65,7 @@ class EncodingInspector(Component[InspectorState]):
 
     Args:
         source: Anything that `explorer.explore` takes, or another component's `session`, to stay in step with it.
-        pane: Which of that session's panes it follows. By default, the first.
+        pane: Which of that session's panes it follows. By default, the active one.
         **params: Panel's parameters, such as `height` in pixels.
 
     Example:
@@ -134,7 +136,7 @@ class EncodingInspector(Component[InspectorState]):
         def work(snapshot: Snapshot, job: Job) -> list[Block]:
             other = session.open_other(name)
             found = diff(snapshot, other, device=session.device, job=job)
-            self.pane.worker.post(job, lambda: setattr(self, "_comparison", _Comparison(name, other, found)))
+            self.worker.post(job, lambda: setattr(self, "_comparison", _Comparison(name, other, found)))
             return reports.differences(snapshot, other, found, set())
 
         report.form, self._comparison = [form | {"values": values}], None
@@ -147,12 +149,13 @@ class EncodingInspector(Component[InspectorState]):
         def work(job: Job) -> list[Block]:
             return reports.differences(snapshot, self.session.open_other(compared.name), compared.found, toggled)
 
-        self.pane.worker.submit("Compare", work, lambda blocks: self._set(report, blocks), self.tell)
+        self.worker.submit("Compare", work, lambda blocks: self._set(report, blocks), self.tell)
 
     def on_show_difference(self, path: str) -> None:
         compared = self._compared()
         index = next((each.index for each in compared.found if each.path == path and each.index), ())
-        self.pane.replace_view({"path": path, "other": [compared.name, path], "both": True, "index": list(index)})
+        view = View(path=path, index=tuple(map(int, index)), other=(compared.name, path), both=True)
+        self.session.show(self.pane.opened.given, Layout.of(view))
 
     def _compared(self) -> _Comparison:
         if self._comparison is None:
@@ -165,7 +168,7 @@ class EncodingInspector(Component[InspectorState]):
 
     def _ask(self, title: str, work: _Work, label: str, retry: Block | None = None) -> None:
         """Starts work that the user asked for. It runs to its end, even if the file changes meanwhile."""
-        report, file = self._reports[title], self.session.file
+        report, file = self._reports[title], self.pane.file
         if file is None:
             raise ExplorerError("no file is open")
         report.renew, report.retry, report.warning = None, [retry] if retry else [], []
@@ -197,14 +200,14 @@ class EncodingInspector(Component[InspectorState]):
                 report.snapshot = None
             done([text(message), *report.retry])
 
-        self.pane.worker.submit(title, work, done, failed, label=label, delay_s=0.15)
+        self.worker.submit(title, work, done, failed, label=label, delay_s=0.15)
 
     def _notice_changes(self) -> None:
         """Renews or marks the finished reports in sight that describe an earlier version of the file."""
         now = self.pane.response.snapshot
         for title in _TABS[self._tab]:
             report = self._reports[title]
-            if not (now and report.snapshot) or report.snapshot is now or self.pane.worker.busy(title):
+            if not (now and report.snapshot) or report.snapshot is now or self.worker.busy(title):
                 continue
             if report.renew:
                 report.renew()
@@ -223,8 +226,8 @@ class EncodingInspector(Component[InspectorState]):
         def is_same(job: Job) -> bool:
             return compared.other.version.matches(compared.other.source.version())
 
-        if not self.pane.worker.busy("Compare", "compared file"):
-            self.pane.worker.submit("compared file", is_same, mark, lambda message: mark(False))
+        if not self.worker.busy("Compare", "compared file"):
+            self.worker.submit("compared file", is_same, mark, lambda message: mark(False))
 
     def _mark_outdated(self, title: str, name: str) -> None:
         report = self._reports[title]
@@ -251,10 +254,10 @@ class EncodingInspector(Component[InspectorState]):
 
     def _is_new(self, title: str, *subject: Any, clear: bool = True) -> bool:
         """Whether a section was made for another file or subject. If so, it starts afresh."""
-        old, subject = self._reports[title], (self.pane.response.snapshot and self.session.file, *subject)
+        old, subject = self._reports[title], (self.pane.response.snapshot and self.pane.file, *subject)
         if old.subject == subject:
             return False
-        self.pane.worker.cancel(title)
+        self.worker.cancel(title)
         self._reports[title] = _Report(subject, blocks=[] if clear else old.blocks)
         self._show_panels()
         return True
@@ -301,11 +304,11 @@ class EncodingInspector(Component[InspectorState]):
             show([("Problem", [text(message)])])
 
         if result:
-            self.pane.worker.submit("details", lambda job: reports.result_details(result, formula), show, failed)
+            self.worker.submit("details", lambda job: reports.result_details(result, formula), show, failed)
         elif node and snapshot:
-            self.pane.worker.submit("details", lambda job: reports.details(snapshot, node), show, failed)
+            self.worker.submit("details", lambda job: reports.details(snapshot, node), show, failed)
         else:
-            self.pane.worker.cancel("details")
+            self.worker.cancel("details")
             self.publish({"details": None})
 
     def _update_storage(self, variable: VariableInfo | None) -> None:
@@ -335,7 +338,7 @@ class EncodingInspector(Component[InspectorState]):
             self._keep_current("One cell", lambda snapshot, job: reports.cell(array(snapshot), cell))
 
     def _update_file(self) -> None:
-        snapshot, folder, name = self.pane.response.snapshot, self.session.folder, self.session.file_name
+        snapshot, folder, name = self.pane.response.snapshot, self.session.folder, self.pane.opened.name
         has_bytes = bool(snapshot and snapshot.version.size)
         if self._is_new("Sizes", has_bytes) and has_bytes:
             self._keep_current("Sizes", reports.treemap, "Measuring")
@@ -343,7 +346,7 @@ class EncodingInspector(Component[InspectorState]):
             self._set(self._reports["Check"], [_CHECK_BUTTON])
         if self._is_new("Compare", has_bytes) and has_bytes:
             self._comparison = None
-            self.pane.worker.submit(
+            self.worker.submit(
                 "Compare",
                 lambda job: reports.compare_form(folder.files_beside(name) if folder and name else []),
                 functools.partial(self._set_form, "Compare"),

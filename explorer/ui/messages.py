@@ -295,6 +295,48 @@ class MoveSlider(TypedDict):
     action: Literal["step"]
     axis: int
     position: int
+    gesture: NotRequired[float]
+    """The same for all the steps of one drag or play, which are undone together."""
+
+
+class Zoom(TypedDict):
+    action: Literal["zoom"]
+    pane: int
+    area: Rectangle | None
+    gesture: NotRequired[float]
+
+
+class AddPane(TypedDict):
+    """With no path, it starts as a copy of the active pane."""
+
+    action: Literal["add_pane"]
+    file: NotRequired[str]
+    path: NotRequired[str]
+
+
+class ChoosePane(TypedDict):
+    action: Literal["activate", "close_pane"]
+    pane: int
+
+
+LinkName: TypeAlias = Literal["time", "level", "zoom", "cursor", "colours"]
+
+
+class SetLink(TypedDict):
+    action: Literal["link"]
+    name: LinkName
+    on: bool
+
+
+class UndoOrRedo(TypedDict):
+    action: Literal["undo", "redo"]
+
+
+class GoToStep(TypedDict):
+    """The browser has gone back or forward."""
+
+    action: Literal["go_to_step"]
+    step: int
 
 
 class JumpTo(TypedDict):
@@ -310,6 +352,7 @@ class Resize(TypedDict):
     width: float
     height: float
     density: float
+    pane: NotRequired[int]
 
 
 class FollowFile(TypedDict):
@@ -339,8 +382,7 @@ class Hover(TypedDict):
     action: Literal["hover"]
     x: NotRequired[float]
     y: NotRequired[float]
-    picture: NotRequired[int]
-    """Which one of a comparison's pictures it is on."""
+    pane: NotRequired[int]
 
 
 class Pin(TypedDict):
@@ -408,6 +450,12 @@ ViewerAction: TypeAlias = (
     | SelectNode
     | TypePair
     | MoveSlider
+    | Zoom
+    | AddPane
+    | ChoosePane
+    | SetLink
+    | UndoOrRedo
+    | GoToStep
     | JumpTo
     | Resize
     | FollowFile
@@ -470,7 +518,23 @@ class FileButton(TypedDict):
     accept: str
 
 
-Control: TypeAlias = Choice | Switch | Pair | Button | FileButton
+class Commands(TypedDict):
+    """A list that sends the entry that is chosen, and stays on none of them."""
+
+    type: Literal["commands"]
+    label: str
+    options: list[tuple[str, ViewerAction]]
+
+
+class LinkSwitch(TypedDict):
+    type: Literal["link"]
+    label: str
+    name: LinkName
+    on: bool
+    about: str
+
+
+Control: TypeAlias = Choice | Switch | Pair | Button | FileButton | Commands | LinkSwitch
 DragMode: TypeAlias = Literal["pan", "zoom", "line", "box"]
 
 
@@ -609,20 +673,35 @@ class Link(TypedDict):
     """The address that launches this repository again, if the server is one of Binder's."""
 
 
-class Frame(TypedDict, total=False):
-    """All that changes with every step."""
+class PaneFrame(TypedDict, total=False):
+    """What one pane shows."""
 
     serial: int
+    """It changes whenever the pane has been drawn again."""
     problem: str
     hint: str
-    link: Link
     drawn: Drawn | None
-    others: list[Drawn | None]
-    """What is drawn beside it, in a comparison."""
-    titles: list[str]
+    title: str
+    caption: str
+    """Where its sliders are."""
+    lacking: str
+    """Says which time or level of the linked panes it lacks."""
+    notes: list[str]
     layout: str
     """A text that changes whenever the axes come to mean something else."""
+    plane: str
+    """The same text for panes whose positions mean the same."""
     zoom: Rectangle | None
+
+
+class Frame(TypedDict, total=False):
+    """All that changes with every step. From `index` on, it describes the active pane."""
+
+    serial: int
+    link: Link
+    panes: list[PaneFrame]
+    active: int
+    linked: list[LinkName]
     index: Sequence[int]
     positions: list[str]
     """The coordinate at each slider."""
@@ -640,7 +719,7 @@ class Notices(TypedDict):
 
 class Summary(TypedDict):
     serial: int
-    """That of the frame that it describes."""
+    """That of the pane's frame that it describes."""
     whole: bool
     facts: Facts
     counts: list[int]
@@ -658,6 +737,13 @@ class Detail(TypedDict):
     controls: NotRequired[list[Control]]
 
 
+class Steps(TypedDict):
+    step: int
+    """The number of the current step of the history. A later one has a greater number."""
+    can_undo: bool
+    can_redo: bool
+
+
 class ViewerState(TypedDict, total=False):
     host: Host
     template: str
@@ -666,7 +752,8 @@ class ViewerState(TypedDict, total=False):
     formula: str | None
     """What is on screen, as the formula bar writes it; None if no file is open."""
     frame: Frame | None
-    backdrop: Strokes | None
+    backdrops: list[Strokes]
+    history: Steps
     notices: Notices | None
     summary: Summary | None
     detail: Detail | None
@@ -682,8 +769,18 @@ class Readout(TypedDict):
     remark: NotRequired[str]
 
 
+class Cursor(TypedDict):
+    """Where the pointer's place is in a pane. It lacks a side that the two panes do not share."""
+
+    pane: int
+    x: float | None
+    y: float | None
+    value: str
+
+
 class HoverAnswer(TypedDict):
     readout: Readout | None
+    cursors: list[Cursor]
 
 
 class Code(TypedDict):
@@ -729,6 +826,8 @@ class PageState(TypedDict, total=False):
     host: Host
     panels: dict[str, bool]
     """Whether each side panel is visible, for those that the user has shown or hidden."""
+    pane: int | None
+    """The pane that the side panels act on, if there are several."""
     kept: str
     """What a reload should bring back besides the view."""
 

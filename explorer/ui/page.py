@@ -1,8 +1,8 @@
 """The three components on one page."""
 
+import itertools
 from typing import Any, ClassVar
 
-import numpy as np
 from panel.custom import Child
 
 from explorer import formats
@@ -13,6 +13,7 @@ from explorer.ui.browser import StoreBrowser
 from explorer.ui.component import Component
 from explorer.ui.inspector import EncodingInspector
 from explorer.ui.viewer import ArrayViewer
+from explorer.views.workspace import OwnCurve, stored_curves
 
 
 class Page(Component[messages.PageState]):
@@ -29,11 +30,12 @@ class Page(Component[messages.PageState]):
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
         for name, component in (("viewer", ArrayViewer), ("browser", StoreBrowser), ("inspector", EncodingInspector)):
-            setattr(self, name, component(self.session, pane=self.pane, sizing_mode="stretch_both"))
-        self._kept_curves = self.pane.curves
+            setattr(self, name, component(self.session, pane=self._own_pane, sizing_mode="stretch_both"))
+        self._kept_curves = self._curves()
         self.publish({"panels": {}})
         self.session.param.watch(lambda event: self._keep(), "follow")
-        self.watch_pane(self._keep_new_curves, "response")
+        self.session.watch_panes(self._panes_changed)
+        self._panes_changed()
 
     def set_host(self, host: messages.Host) -> None:
         self.viewer.host = host
@@ -47,21 +49,29 @@ class Page(Component[messages.PageState]):
         stored = formats.loads(kept)
         try:
             panels = {str(name): bool(visible) for name, visible in stored["panels"].items()}
-            curves = tuple((str(name), np.asarray(x, float), np.asarray(y, float)) for name, x, y in stored["curves"])
+            curves = stored_curves([stored["curves"], *stored.get("curves_of_panes", ())])
             follow = bool(stored["follow"])
         except (AttributeError, KeyError, TypeError, ValueError):
             raise ExplorerError("the page's settings from before the reload cannot be read") from None
         self.publish({"panels": panels})
         self.session.follow = follow
-        if curves:
-            self.pane.set_curves(curves)
+        for pane, own in zip(self.session.panes, curves, strict=False):
+            if own:
+                pane.curves = own
+                pane.redraw()
         self._keep()
 
-    def _keep_new_curves(self) -> None:
-        if self.pane.curves is not self._kept_curves:
+    def _curves(self) -> list[tuple[OwnCurve, ...]]:
+        return [pane.curves for pane in self.session.panes]
+
+    def _panes_changed(self) -> None:
+        panes = self.session.panes
+        self.publish({"pane": panes.index(self.pane) if len(panes) > 1 and self.pane in panes else None})
+        pairs = itertools.zip_longest(self._curves(), self._kept_curves, fillvalue=())
+        if any(now is not kept for now, kept in pairs):
             self._keep()
 
     def _keep(self) -> None:
-        self._kept_curves = self.pane.curves
-        kept = {"panels": self.state["panels"], "follow": self.session.follow, "curves": self.pane.curves}
-        self.publish({"kept": formats.dumps(kept)})
+        first, *others = self._kept_curves = self._curves()
+        kept = {"panels": self.state["panels"], "follow": self.session.follow, "curves": first}
+        self.publish({"kept": formats.dumps(kept | {"curves_of_panes": others})})

@@ -1,8 +1,9 @@
-"""What each pane has to itself: a view, a size and a frame, and the requests that keep it drawn."""
+"""What each pane has to itself: a file, a view, a size and a frame, and the requests that keep it drawn."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import param
@@ -11,18 +12,24 @@ from explorer.decode.device import Device
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
-from explorer.ui.drawing import PaneState, Response, draw_ahead
+from explorer.ui.drawing import Moved, PaneState, Response, draw_ahead
+from explorer.ui.open_file import OpenFile
 from explorer.ui.worker import CANCELLED, Worker
 from explorer.views.frame import Frame
+from explorer.views.linking import Shared
 from explorer.views.picture import Picture
 from explorer.views.request import Request
 from explorer.views.scene import Scene
 from explorer.views.view import COLOUR_FIELDS, View, fields_reset_by
 from explorer.views.workspace import OwnCurve
 
+_MOST_AXES = 64
+_LINKED_REST_S = 0.03
+"""Frames that are drawn ahead wait for those of the other panes to be drawn and sent."""
+
 
 class Pane(param.Parameterized):
-    """`Session.add_pane` makes one. Its methods return at once, and its parameters change when the worker answers."""
+    """A `Session` makes one. Its methods return at once, and its parameters change when the worker answers."""
 
     view = param.Parameter(View(), doc="What was last asked for. It is fitted to the variable once that is drawn.")
     response = param.Parameter(Response(), doc="What was last drawn, or why nothing was.")
@@ -30,13 +37,21 @@ class Pane(param.Parameterized):
     progress = param.Dict({}, doc="For each lane that is taking a while, its label and how far it is.")
     cell = param.Parameter(doc="The index of the cell that was last clicked.")
 
-    def __init__(self, parent: Worker, device: Device, open_other: Callable[[str], Snapshot]) -> None:
+    def __init__(
+        self, parent: Worker, device: Device, open_other: Callable[[str], Snapshot], before_edit: Callable[[], None]
+    ) -> None:
         super().__init__()
         self.worker = Worker(functools.partial(setattr, self, "progress"), parent)
         self.size, self.density = Request.size, Request.density
         self.curves: tuple[OwnCurve, ...] = ()
-        self._device, self._open_other = device, open_other
-        self._file: File | None = None
+        self.opened = OpenFile()
+        self.shared = Shared()
+        """What it has in common with the panes that it is linked to. Each frame is drawn there."""
+        self.is_following = False
+        """Whether the frame that was last asked for is one that follows another pane."""
+        self._device, self._open_other, self._before_edit = device, open_other, before_edit
+        self._followed = Shared()
+        self._moved = Moved()
         self._selected: str | None = None
         self._chosen: set[str] = set()
         self._previous: tuple[View, Scene] | None = None
@@ -44,24 +59,58 @@ class Pane(param.Parameterized):
         self._device_notice: str | None = None
 
     @property
+    def file(self) -> File | None:
+        return self.opened.file
+
+    @property
+    def is_drawing(self) -> bool:
+        return self.worker.busy("frame")
+
+    @property
+    def chosen(self) -> frozenset[str]:
+        """The settings that the user made."""
+        return frozenset(self._chosen)
+
+    @property
+    def first_slider(self) -> tuple[int | None, int]:
+        """The axis and the length of the first slider that can move, or None and 1."""
+        frame = self.response.frame
+        axes = frame.request.free_axes if frame else []
+        return (axes[0], frame.request.scene.shape[axes[0]]) if axes else (None, 1)
+
+    @property
     def stored_view(self) -> View:
         """The view for a link or a workspace, with the coordinates that its indices stand for."""
         response = self.response
         return dataclasses.replace(self.view, **response.anchors) if response.view == self.view else self.view
 
-    def show_file(self, file: File | None, view: View | None = None, notes: list[str] | None = None) -> None:
-        """With no view, it keeps as much of the one on screen as fits the new file."""
+    def show_file(
+        self,
+        opened: OpenFile,
+        view: View | None = None,
+        notes: list[str] | None = None,
+        chosen: frozenset[str] | None = None,
+    ) -> None:
+        """With no view, it keeps as much of the one on screen as fits the new file.
+
+        `chosen` names the view's settings that the user made. By default, its colours count as such.
+        """
         with self.worker.lock:
             self._previous = None if view else self._on_screen() or self._previous
-            self._file, self._selected = file, None
+            self.opened, self._selected, self._moved = opened, None, Moved()
             self.param.update(view=view or View(), notes=notes or [])
-            self._chosen |= {name for name in COLOUR_FIELDS if getattr(self.view, name)}
-            self._draw()
+            colours = {name for name in COLOUR_FIELDS if getattr(self.view, name)}
+            self._chosen = self._chosen | colours if chosen is None else set(chosen)
+            if opened.problem:
+                self.fail(opened.problem)
+            else:
+                self._draw()
 
     def select(self, path: str) -> None:
         """Moves to a node of the file or to a formula, and keeps as much of the view as fits it."""
         with self.worker.lock:
-            self._selected, self._previous, self.curves = path, self._on_screen(), ()
+            self._before_edit()
+            self._selected, self._previous, self.curves, self._moved = path, self._on_screen(), (), Moved()
             self.notes = []
             self._draw()
 
@@ -71,6 +120,8 @@ class Pane(param.Parameterized):
             # Limits, zoom and the rest belong to the variable that they were set for.
             before = self.view if fields.get("path", self.view.path) == self.view.path else View()
             asked = before.changed(**fields)
+            self._before_edit()
+            self._note_move(before, asked, fields)
             changed = {name for name in fields if getattr(asked, name) != getattr(before, name)}
             chosen = self._chosen - {"limits"} if before.fitted_limits else self._chosen | {"limits"}
             reset = fields_reset_by(changed, chosen)
@@ -86,12 +137,6 @@ class Pane(param.Parameterized):
             self.param.update(view=asked.without(reset), notes=[])
             self._draw(stepped_from=before.index if changed == {"index"} else None)
 
-    def replace_view(self, fields: Mapping[str, Any]) -> None:
-        """Like `change`, but every field that is not given returns to its default."""
-        with self.worker.lock:
-            self.view, self._chosen = View(), set()
-            self.change(fields)
-
     def step(self, axis: int, position: int) -> None:
         """The slider over a radar's sweeps comes after the last axis."""
         if (sweeps := self.response.sweeps) and axis == len(self.view.index):
@@ -100,10 +145,27 @@ class Pane(param.Parameterized):
                 self.change(sweeps.fields_at(self.view, position))
                 self._chosen = chosen
             return
-        self.change({"index": [position if number == axis else at for number, at in enumerate(self.view.index)]})
+        with self.worker.lock:
+            # It leads even if it is there already, as it is when it shows its nearest to a time that it lacks.
+            self._moved = Moved(self._moved.axes | {axis}, self._moved.zoom)
+            self.change({"index": [position if number == axis else at for number, at in enumerate(self.view.index)]})
+
+    def follow(self, shared: Shared) -> None:
+        """Draws again if that changes its frame. What the user has asked of it is drawn first."""
+        self.shared, frame, offer = shared, self.response.frame, self.response.offer
+        if not frame or (self.is_drawing and not self.is_following):
+            return
+        wanted = shared.concerning([offer])
+        if wanted == self._followed.concerning([offer]):
+            return
+        if wanted.is_shown_in(offer) and not (self.is_drawing or frame.lacking):
+            self._followed = shared
+        else:
+            self._draw(stepped_from=self.view.index, is_following=True)
 
     def set_curves(self, curves: tuple[OwnCurve, ...]) -> None:
         with self.worker.lock:
+            self._before_edit()
             self.curves = curves
             self._draw()
 
@@ -124,9 +186,9 @@ class Pane(param.Parameterized):
     def current_frame(self) -> Frame:
         """Draws what is on screen, or is about to be, on the calling thread."""
         with self.worker.lock:
-            if self._file is None:
+            if self.file is None:
                 raise ExplorerError(self.response.problem or "No file is open.")
-            state = self._state(self._file)
+            state = self._state(self.file)
         response = state.draw(Job())
         if not response.frame:
             raise ExplorerError(response.problem or "No variable is on screen.")
@@ -140,13 +202,23 @@ class Pane(param.Parameterized):
     def close(self) -> None:
         """Cancels its work, and lets go of the file."""
         self.worker.close()
-        self._file, self._previous, self._last_drawn = None, None, (None, None)
+        self.opened, self._previous, self._last_drawn = OpenFile(), None, (None, None)
         with param.discard_events(self):
             self.response = Response()
 
     def _on_screen(self) -> tuple[View, Scene] | None:
         frame = self.response.frame
         return (self.view, frame.request.scene) if frame and frame.request.view.path == self.view.path else None
+
+    def _note_move(self, before: View, after: View, fields: Collection[str]) -> None:
+        """Linked panes follow the sliders and the zoom that the user has moved."""
+        frame, names = self.response.frame, dict(after.at) if "at" in fields else {}
+        if frame and before.index:
+            axes = {n for n, (old, new) in enumerate(itertools.zip_longest(before.index, after.index)) if old != new}
+            axes |= {number for number, axis in enumerate(frame.request.scene.axes) if axis.name in names}
+        else:
+            axes = set(range(_MOST_AXES)) if names or "index" in fields else set()
+        self._moved = Moved(self._moved.axes | axes, self._moved.zoom or "zoom" in fields)
 
     def _leaves_its_level(self, before: View, after: View) -> bool:
         """Whether a slider other than time has moved."""
@@ -165,7 +237,9 @@ class Pane(param.Parameterized):
             selected=self._selected,
             previous=self._previous,
             shown=on_screen[1] if on_screen else None,
-            chosen=frozenset(self._chosen),
+            chosen=self.chosen,
+            shared=self.shared,
+            moved=self._moved,
             drawn_before=self._last_drawn == (file, self.view.path),
             to_last_frame=to_last_frame,
             size=self.size,
@@ -175,21 +249,26 @@ class Pane(param.Parameterized):
             open_other=self._open_other,
         )
 
-    def _draw(self, stepped_from: tuple[int, ...] | None = None, to_last_frame: bool = False) -> None:
-        if self._file is None:
+    def _draw(
+        self, stepped_from: tuple[int, ...] | None = None, to_last_frame: bool = False, is_following: bool = False
+    ) -> None:
+        if self.file is None:
             return
         if stepped_from is None:
             self.worker.cancel("ahead")
-        state = self._state(self._file, to_last_frame)
+        state = self._state(self.file, to_last_frame)
+        self._followed, self.is_following = self.shared, is_following
 
         def work(job: Job) -> Response:
             return state.draw(job, lambda partial: self.worker.post(job, functools.partial(self._publish, partial)))
 
         def done(response: Response) -> None:
+            self._moved = Moved()
             self._publish(response)
             if response.frame and not response.problem and isinstance(response.frame.drawn, Picture):
                 request = dataclasses.replace(response.frame.request, view=self.view, size=self.size, preview=None)
-                self.worker.submit("ahead", functools.partial(draw_ahead, request, stepped_from))
+                delay_s = _LINKED_REST_S if self.shared.positions else 0
+                self.worker.submit("ahead", functools.partial(draw_ahead, request, stepped_from), delay_s=delay_s)
 
         def failed(message: str) -> None:
             if message == CANCELLED:
@@ -202,7 +281,7 @@ class Pane(param.Parameterized):
     def _publish(self, response: Response) -> None:
         view = response.view or self.view
         if response.frame:
-            self._last_drawn = self._file, view.path
+            self._last_drawn = self.file, view.path
         self._previous = None
         notes = self.notes + response.notes
         if (notice := self._device.notice) and notice != self._device_notice:

@@ -15,32 +15,49 @@ from explorer.views.probes import Probe
 from explorer.views.settings import Aspect
 from explorer.views.summary import Summary
 from explorer.views.ticks import Ticks
-from explorer.views.view import View, fields_where
+from explorer.views.view import fields_where
 from explorer.wording import shape_text
 
 _AXIS_FIELDS = fields_where(lambda setting: Aspect.AXES in setting.changes)
 _MATH = re.compile(r"\$(?=\$)|\\(?=[(\[])")
 
 
-def frame(response: Response, view: View, file_name: str) -> messages.Frame:
-    """All that changes with every step."""
-    assert response.frame
-    drawn, panes, sweeps = response.frame.drawn, response.frame.panes, response.sweeps
-    axes = file_name, view.path, *(getattr(view, name) for name in _AXIS_FIELDS)
+def frame(response: Response) -> messages.Frame:
+    """What the controls show of the active pane's frame."""
+    if not (response.frame and (view := response.view)):
+        return {}
+    drawn, sweeps = response.frame.drawn, response.sweeps
     return {
-        "problem": response.problem,
-        "drawn": payload(drawn),
-        "others": [payload(each.drawn) for each in panes[1:]],
-        "titles": response.titles,
-        "layout": repr(axes),
-        "zoom": view.zoom,
         "index": (*view.index, sweeps.position) if sweeps else view.index,
         "positions": [*response.positions, sweeps.text] if sweeps else response.positions,
         "partial": response.partial,
         "legend": drawn.legend if isinstance(drawn, Picture) else [],
-        "notes": list(dict.fromkeys(note for each in panes for note in each.drawn.notes)),
+        "notes": list(dict.fromkeys(drawn.notes)),
         "source": _source_text(response.frame),
     }
+
+
+def pane(response: Response, file_name: str, serial: int) -> messages.PaneFrame:
+    sent: messages.PaneFrame = {"serial": serial, "problem": response.problem}
+    if response.model:
+        sent["drawn"] = model(response.model)
+    if not (response.frame and (view := response.view)):
+        return sent
+    drawn, axes = response.frame.drawn, (file_name, view.path, *(getattr(view, name) for name in _AXIS_FIELDS))
+    return sent | {
+        "drawn": payload(drawn),
+        "layout": repr(axes),
+        "plane": repr((*response.offer.zooms, drawn.home)) if isinstance(drawn, Picture) else "",
+        "zoom": view.zoom,
+        "caption": _caption(response),
+        "lacking": response.frame.lacking,
+        "notes": list(dict.fromkeys(response.notes + drawn.notes)),
+    }
+
+
+def _caption(response: Response) -> str:
+    """Dates speak for themselves, and a heading has little room."""
+    return re.sub(r"(^|(?<=, ))\S+ (?=\d{4}-\d\d-\d\d)", "", response.caption)
 
 
 def probe(found: Probe, controls: list[messages.Control]) -> messages.Detail:
@@ -120,15 +137,15 @@ def strokes(lines: Iterable[Stroke]) -> messages.Strokes:
     }
 
 
-def _source_text(pane: Frame) -> str:
+def _source_text(shown: Frame) -> str:
     """How the picture was made."""
-    factors = list(pane.drawn.factors.values()) if isinstance(pane.drawn, Picture) else []
-    view, can = pane.request.view, pane.request.can
+    factors = list(shown.drawn.factors.values()) if isinstance(shown.drawn, Picture) else []
+    view, can = shown.request.view, shown.request.can
     how = "range" if can.add_curves else "maximum" if view.pixels == "max" else "mean"
-    if view.pixels == "mean" and can.map_colours and shows_single_cells(pane.request):
+    if view.pixels == "mean" and can.map_colours and shows_single_cells(shown.request):
         how = "one"
     binned = f"{how} of {' × '.join(f'{each:,}' for each in factors)} cells" if max(factors, default=1) > 1 else ""
-    return " · ".join(filter(None, (binned, pane.drawn.served_by)))
+    return " · ".join(filter(None, (binned, shown.drawn.served_by)))
 
 
 def _picture(picture: Picture) -> messages.Picture:

@@ -1,10 +1,14 @@
-"""What the panes on one file share: the open file, its folder, the device and the worker. There is no Panel here."""
+"""What one person's panes share: the folder, the device, their links and their history. There is no Panel here."""
 
+import contextlib
+import dataclasses
 import functools
-import os
 import threading
 import time
 import weakref
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import param
 
@@ -12,162 +16,231 @@ from explorer.decode.device import Device
 from explorer.decode.gpu.auto import AUTO
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.series.source import SeriesSource
 from explorer.store.file import File, Snapshot
 from explorer.store.source import Version
 from explorer.ui.folder import Folder
+from explorer.ui.history import History
 from explorer.ui.named_files import NamedFiles
+from explorer.ui.open_file import OpenFile, required
 from explorer.ui.pane import Pane
+from explorer.ui.pane_links import PaneLinks
 from explorer.ui.worker import Worker
-from explorer.views.view import View
-from explorer.views.workspace import Workspace
+from explorer.views.layout import MOST_PANES, Layout, PaneView
+from explorer.views.other_files import other_files
+from explorer.views.view import Labels, View
+from explorer.views.workspace import OwnCurve, Workspace
 
 _POLL_S = 0.4
 
 
+@dataclass(frozen=True)
+class _PaneStep:
+    file: File | str
+    view: View
+    curve_ids: tuple[int, ...]
+    curves: tuple[OwnCurve, ...] = field(compare=False)
+    chosen: frozenset[str] | None = field(compare=False, default=None)
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What undo brings back. It holds the names of files, and so keeps none of them open."""
+
+    panes: tuple[_PaneStep, ...]
+    linked: frozenset[str]
+    active: int = field(compare=False)
+    positions: Labels = field(compare=False)
+
+
 class Session(param.Parameterized):
-    """One person's open file, which is shown in one pane or several and watched for changes."""
+    """One person's panes, whose files are watched for changes. The controls act on the active one."""
 
     follow = param.Boolean(doc="Whether the panes move to each new frame of a growing file.")
     folder = param.Parameter(doc="The `Folder` whose files can be opened, if there is one.")
     polled = param.Event(doc="Fires at each poll, for components that watch other files than those drawn.")
     jupyter_root = param.String(doc="In a notebook, the folder that links start from.")
+    progress = param.Dict({}, doc="Like a pane's, for the lanes of `worker`.")
 
     def __init__(self, folder: Folder | None, device: Device, folder_is_private: bool = False) -> None:
         """A private folder is one that the user did not name. `withhold_private_folder` keeps it from visitors."""
         super().__init__(folder=folder)
         self.device, self._folder_is_private = device, folder_is_private
-        self.file: File | None = None
-        self.file_name = ""
-        """What a link calls the file; empty if it is not in the folder."""
-        self.is_one_file = False
-        """Whether a file on disk was opened, and not a series or a name that is not there."""
-        self.worker = Worker()
+        self.worker = Worker(functools.partial(setattr, self, "progress"))
         """Each pane's worker is a child of this one, so that waiting on it waits for them all."""
-        self.panes: list[Pane] = []
+        self.links, self.history = PaneLinks(), History(self._step, self._show_step)
         self._other_files: dict[str, File] = {}
-        self._failed_version: Version | None = None
-        self.add_pane()
+        self._failed_versions: dict[File, Version] = {}
+        self._watchers: list[Callable[[], None]] = []
+        self._active_watchers: list[tuple[Collection[str], Callable[[], None]]] = []
+        self.pane = self._new_pane()
+        """The active pane."""
+        self.panes = [self.pane]
         if device is AUTO:
             AUTO.warm_up()
         _watched_sessions().add(self)
 
     @property
-    def pane(self) -> Pane:
-        """The first pane, which is the one that links and workspaces describe."""
-        return self.panes[0]
+    def file(self) -> File | None:
+        """The active pane's."""
+        return self.pane.file
 
-    def add_pane(self, view: View | None = None) -> Pane:
-        """Shows the open file in one more pane, by default on its main variable."""
+    def watch_panes(self, callback: Callable[[], None]) -> None:
+        """Calls it when any pane is drawn, comes, goes or becomes active, and when a link is turned on or off."""
+        self._watchers.append(callback)
+
+    def watch_active(self, callback: Callable[[], None], names: Collection[str]) -> None:
+        """Calls it when one of these parameters of the active pane changes, or another pane becomes active."""
+        self._active_watchers.append((names, callback))
+
+    def activate(self, pane: Pane) -> None:
         with self.worker.lock:
-            pane = Pane(self.worker, self.device, self.open_other)
-            pane.show_file(self.file, view)
-            self.panes.append(pane)
+            if pane is not self.pane:
+                self.pane = pane
+                self._rearranged()
+
+    def add_pane(self, view: View | None = None, file: str = "") -> Pane:
+        """Adds one, by default like the active pane, and makes it active. `file` names one of the folder."""
+        with self.worker.lock:
+            if len(self.panes) == MOST_PANES:
+                raise ExplorerError(f"There can be {MOST_PANES} panes. Close one first.")
+            self.history.begin_edit()
+            pane, like = self._new_pane(), self.pane
+            pane.size, pane.density, pane.shared = like.size, like.density, self.links.shared
+            opened = self._opened(file, self.panes) if file else like.opened
+            self.panes, self.pane = [*self.panes, pane], pane
+            pane.show_file(opened, view or like.stored_view, chosen=None if view else like.chosen)
+            self._rearranged()
             return pane
 
     def remove_pane(self, pane: Pane) -> None:
         with self.worker.lock:
             if self.panes == [pane]:
                 raise ExplorerError("The last pane cannot be removed.")
-            self.panes.remove(pane)
+            self.history.begin_edit()
+            at = self.panes.index(pane)
+            self.panes = [each for each in self.panes if each is not pane]
+            self.pane = self.panes[max(0, at - 1)] if pane is self.pane else self.pane
             pane.close()
+            self._rearranged()
 
-    def open(self, file: File | str, view: View | None = None, notes: list[str] | None = None) -> None:
-        """Moves every pane to this file, which a string names in the folder.
+    def set_linked(self, linked: Collection[str]) -> None:
+        with self.worker.lock:
+            self.history.begin_edit()
+            self.links.set_linked(frozenset(linked), self.pane)
+            self._rearranged()
 
-        `view` and `notes` are for the first pane. A pane with no view given keeps as much of its own as fits.
+    def open(self, file: File | str, pane: Pane | None = None) -> None:
+        """Moves a pane, by default the active one, to this file, which a string names in the folder.
+
+        It keeps as much of its view as fits.
         """
         with self.worker.lock:
             self.worker.cancel("frame")
-            self.file, self.file_name, problem = None, "", ""
-            try:
-                at_once = not (view and any(view.index))
-                self.file = self._folder().open(file, at_once) if isinstance(file, str) else file
-                if self.folder and (name := file if isinstance(file, str) else file.source.path):
-                    self.file_name = self.folder.name_of(name)
-                elif isinstance(source := self.file.source, SeriesSource) and len(source.given_paths()) == 1:
-                    self.file_name = source.name
-            except ExplorerError as error:
-                problem = str(error)
-            self.is_one_file = bool(self.file and self.file.source.path and os.path.isfile(self.file.source.path))
-            self.pane.show_file(self.file, view, notes)
-            for pane in self.panes[1:]:
-                pane.show_file(self.file)
-            if problem:
-                self._fail(problem)
+            self.history.begin_edit()
+            pane = pane or self.pane
+            pane.show_file(self._opened(file, [each for each in self.panes if each is not pane]))
+
+    def show(self, file: File | str, layout: Layout, notes: Sequence[str] = (), curves: Sequence[Any] = ()) -> None:
+        """Replaces all the panes. `file` is the first pane's, and `curves` has the user's own for each."""
+        own = [*curves, *[()] * MOST_PANES]
+        panes = tuple(
+            _PaneStep(each.file or file, each.view, (), tuple(own[number])) for number, each in enumerate(layout.panes)
+        )
+        with self.worker.lock:
+            self.worker.cancel("frame")
+            self.history.begin_edit()
+            self._show_step(_Step(panes, layout.linked, layout.active, layout.linked_at), notes)
 
     def open_first(self) -> None:
         """Opens the folder's first file, if it has one."""
-        folder = self._folder()
+        folder, pane = required(self.folder), self.pane
         self.worker.submit(
-            "frame",
-            lambda job: folder.first_file(),
-            lambda name: self.open(name) if name else self._fail(""),
-            self._fail,
+            "frame", lambda job: folder.first_file(), lambda name: self.open(name) if name else pane.fail(""), pane.fail
         )
 
     def open_other(self, name: str) -> Snapshot:
-        """Opens a file of the folder to compare with. It stays open while a pane compares with it."""
+        """Opens a file of the folder for a difference or a formula. It stays open while a pane uses it."""
         file = self._other_files.get(name)
         if file is None:
-            file = self._folder().open(name)
+            file = required(self.folder).open(name)
             with self.worker.lock:
-                in_use = {other[0] for pane in self.panes if (other := pane.view.other)}
-                paths = " ".join(pane.view.path or "" for pane in self.panes)  # A formula names its files.
-                kept = {each: opened for each, opened in self._other_files.items() if each in in_use or each in paths}
+                in_use = other_files(Layout(tuple(PaneView(pane.view) for pane in self.panes)))
+                kept = {each: opened for each, opened in self._other_files.items() if each in in_use}
                 self._other_files = kept | {name: file}
         return file.snapshot()
 
     def withhold_private_folder(self) -> None:
-        """Leaves only the open file and those that its views use, since others can now connect."""
+        """Leaves only the panes' files and those that their views use, since others can now connect."""
         with self.worker.lock:
             if not (self._folder_is_private and self.folder):
                 return
-            compared = [other[0] for pane in self.panes if (other := pane.view.other)]
-            names = tuple(dict.fromkeys(filter(None, (self.file_name, *compared, *self._other_files))))
+            subtracted = [other[0] for pane in self.panes if (other := pane.view.other)]
+            names = (*(pane.opened.name for pane in self.panes), *subtracted, *self._other_files)
             self._folder_is_private = False
-            self.folder = NamedFiles(self.folder.top, self.folder.confinement, names)
-            if self.file and self.pane.response.snapshot:
-                # The components have listed the files beside this one, which they do again for another file.
-                self.open(self.file.twin(), self.pane.view, self.pane.notes)
+            self.folder = NamedFiles(
+                self.folder.top, self.folder.confinement, tuple(dict.fromkeys(filter(None, names)))
+            )
+            self.history.clear()
+            # The components have listed the files beside these, which they do again for another file.
+            twins = {pane.file: pane.file.twin() for pane in self.panes if pane.file and pane.response.snapshot}
+            for pane in self.panes:
+                if pane.file in twins:
+                    twin = twins[pane.file]
+                    pane.show_file(dataclasses.replace(pane.opened, given=twin, file=twin), pane.view, pane.notes)
+
+    def layout(self, panes: Sequence[Pane] = ()) -> Layout:
+        """What a link holds of these panes, by default of all. It goes with the file of the first."""
+        first, *_ = panes = panes or self.panes
+
+        def name(opened: OpenFile) -> str:
+            if opened.file is first.file and opened.file:
+                return ""
+            return opened.name or (opened.file.name if opened.file else str(opened.given))
+
+        views = tuple(PaneView(pane.stored_view, "" if pane is first else name(pane.opened)) for pane in panes)
+        lacks_any = any(pane.response.frame and pane.response.frame.lacking for pane in panes)
+        active = panes.index(self.pane) if self.pane in panes else 0
+        return Layout(views, self.links.linked, active, self.links.positions if lacks_any else ())
 
     def workspace(self) -> Workspace:
-        return Workspace(self.file_name, self.pane.stored_view, self.pane.curves)
+        return Workspace(self.panes[0].opened.name, self.layout(), tuple(pane.curves for pane in self.panes))
 
     def restore(self, workspace: Workspace, notes: list[str]) -> None:
         """Shows a workspace on the file that it was saved from if that is in the folder, or else on the open one."""
         with self.worker.lock:
-            elsewhere = workspace.file and workspace.file != self.file_name
+            first = self.panes[0]
+            elsewhere = workspace.file and workspace.file != first.opened.name
             if elsewhere and not (self.folder and self.folder.has(workspace.file)):
                 elsewhere, notes = False, [*notes, f"{workspace.file} is not here, so its view is shown on this file."]
-            self.pane.curves = workspace.curves
-            self.open(workspace.file if elsewhere or not self.file else self.file, workspace.view, notes)
+            file = workspace.file if elsewhere or not first.file else first.file
+            self.show(file, workspace.layout, notes, workspace.curves)
 
     def poll(self) -> None:
         """Redraws the panes whose file has changed. One that is being drawn is left for the next poll."""
         with self.worker.lock:
             self.param.trigger("polled")
-            file = self.file
             # Asking a server costs a request, and a file object is its owner's to use.
-            if not file or (file.source.slow and not self.follow) or self.worker.busy("watch"):
-                return
-            idle = [pane for pane in self.panes if not pane.worker.busy("frame")]
-            failed = [pane for pane in idle if not pane.response.snapshot]
-            drawn = {pane: self._snapshots_shown(pane, file) for pane in idle if pane.response.snapshot}
+            files = {
+                pane: file
+                for pane in self.panes
+                if (file := pane.file) and (self.follow or not file.source.slow) and not pane.is_drawing
+            }
+            drawn = {pane: self._snapshots_shown(pane, file) for pane, file in files.items() if pane.response.snapshot}
 
             def find_outdated(job: Job) -> list[Pane]:
-                current = functools.cache(File.snapshot)
+                changed = self._with_new_bytes({file for pane, file in files.items() if pane not in drawn})
+                current = functools.cache(_snapshot_if_there)
                 outdated = [
                     pane for pane, shown in drawn.items() if any(current(each) is not seen for each, seen in shown)
                 ]
-                return outdated + failed if failed and self._has_new_bytes(file) else outdated
+                return outdated + [pane for pane, file in files.items() if pane not in drawn and file in changed]
 
             def redraw(panes: list[Pane]) -> None:
-                for pane in panes if file is self.file else ():
-                    pane.redraw(to_last_frame=self.follow)
+                for pane in panes:
+                    if pane.file is files[pane]:
+                        pane.redraw(to_last_frame=self.follow)
 
-            if idle:
-                # If the file has gone, drawing it again puts the reason on screen.
+            if files and not self.worker.busy("watch"):
                 self.worker.submit("watch", find_outdated, redraw, lambda message: redraw(list(drawn)))
 
     def close(self) -> None:
@@ -176,30 +249,93 @@ class Session(param.Parameterized):
             self.worker.close()
             for pane in self.panes:
                 pane.close()
-            self.file, self._other_files = None, {}
+            self._other_files, self._failed_versions = {}, {}
+            self.history.clear()
+
+    def _new_pane(self) -> Pane:
+        pane = Pane(self.worker, self.device, self.open_other, self.history.begin_edit)
+        pane.param.watch(functools.partial(self._pane_changed, pane), ["view", "response", "notes", "progress", "cell"])
+        return pane
+
+    def _pane_changed(self, pane: Pane, *events: Any) -> None:
+        changed = {event.name for event in events}
+        if "response" in changed:
+            self.links.lead(pane)
+            self._tell_watchers()
+        for names, callback in self._active_watchers if pane is self.pane else ():
+            if changed.intersection(names):
+                callback()
+
+    def _rearranged(self) -> None:
+        self._tell_watchers()
+        for _, callback in self._active_watchers:
+            callback()
+
+    def _tell_watchers(self) -> None:
+        self.links.update(self.panes, self.pane)
+        if not any(pane.is_drawing for pane in self.panes):
+            self.history.record()
+        for callback in self._watchers:
+            callback()
+
+    def _opened(self, given: File | str, panes: Sequence[Pane], at_once: bool = True) -> OpenFile:
+        """The file is opened only if none of these panes has it."""
+        shared = (pane.opened for pane in panes if pane.opened.is_named(given))
+        return next(shared, None) or OpenFile.of(given, self.folder, at_once)
+
+    def _step(self) -> _Step | None:
+        if not self.panes[0].opened.given:
+            return None
+        panes = tuple(
+            _PaneStep(pane.opened.given, pane.stored_view, tuple(map(id, pane.curves)), pane.curves, pane.chosen)
+            for pane in self.panes
+        )
+        return _Step(panes, self.links.linked, self.panes.index(self.pane), self.links.positions)
+
+    def _show_step(self, step: _Step, notes: Sequence[str] = ()) -> None:
+        files: dict[File | str, OpenFile] = {}
+        for each in step.panes:
+            if each.file not in files:
+                files[each.file] = self._opened(each.file, self.panes, at_once=not any(each.view.index))
+        count = len(step.panes)
+        for pane in self.panes[count:]:
+            pane.close()
+        self.panes = [*self.panes[:count], *(self._new_pane() for _ in range(count - len(self.panes)))]
+        self.pane = self.panes[step.active]
+        self.links.reset(step.linked, step.positions if count > 1 else ())
+        # One that has failed answers at once, which must not look as if all had been drawn.
+        for pane, each in sorted(
+            zip(self.panes, step.panes, strict=True), key=lambda pair: not files[pair[1].file].file
+        ):
+            pane.curves, pane.shared = each.curves, self.links.shared
+            pane.show_file(files[each.file], each.view, list(notes) if pane is self.pane else [], each.chosen)
+        self._rearranged()
 
     def _snapshots_shown(self, pane: Pane, file: File) -> list[tuple[File, Snapshot]]:
         """Each file that a pane shows, with the version of it that is on screen."""
         shown, frame = [(file, pane.response.snapshot)], pane.response.frame
-        if frame and frame.request.other and (other := self._other_files.get(frame.request.view.other[0])):
+        subtracted = frame and frame.request.view.other
+        if subtracted and frame.request.other and (other := self._other_files.get(subtracted[0])):
             shown.append((other, frame.request.other.array.snapshot))
         for snapshot in frame.request.scene.array.chunks.snapshots if frame else ():
             shown += [(each, snapshot) for each in list(self._other_files.values()) if each.source is snapshot.source]
         return shown
 
-    def _has_new_bytes(self, file: File) -> bool:
+    def _with_new_bytes(self, failed: Collection[File]) -> set[File]:
         """A file that failed to open could hang libhdf5 again, so it is tried again only once it has changed."""
-        before, self._failed_version = self._failed_version, file.source.version()
-        return before != self._failed_version
+        before, self._failed_versions = self._failed_versions, {}
+        for file in failed:
+            with contextlib.suppress(ExplorerError):
+                self._failed_versions[file] = file.source.version()
+        return {file for file, version in self._failed_versions.items() if before.get(file) != version}
 
-    def _folder(self) -> Folder:
-        if self.folder is None:
-            raise ExplorerError("This page has no folder to open files from.")
-        return self.folder
 
-    def _fail(self, message: str) -> None:
-        for pane in self.panes:
-            pane.fail(message)
+def _snapshot_if_there(file: File) -> Snapshot | None:
+    """If the file has gone, drawing it again puts the reason on screen."""
+    try:
+        return file.snapshot()
+    except ExplorerError:
+        return None
 
 
 @functools.cache

@@ -24,41 +24,43 @@ from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views import typed
 from explorer.views.arrows import component_of
+from explorer.views.layout import Layout
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.other_files import other_files, with_files_renamed
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 
-_REPLACEABLE = ("other", "kind", "x", "y", "index", "cmap", "part", "difference", "reduce", "cells", "along")
+_REPLACEABLE = ("kind", "x", "y", "index", "cmap", "part", "difference", "other", "reduce", "cells", "along")
 
 
 def session_for(
     source: Any,
-    view: View | None = None,
+    layout: Layout | None = None,
     *,
     device: str | None = None,
     storage_options: dict[str, Any] | None = None,
     saved: Workspace | None = None,
     notes: list[str] | None = None,
 ) -> Session:
-    """Raises at once for a file that is missing or foreign, and for a view that does not fit it.
+    """Raises at once for a file that is missing or foreign, and for a layout that does not fit it.
 
-    A view that came from `saved`, which is a link or a workspace, is fitted to the file with a note.
+    One that came from `saved`, which is a link or a workspace, is fitted to the file with a note.
     """
-    view, chosen = view or View(), resolve(device or "auto")
+    layout, chosen = layout or Layout(), resolve(device or "auto")
+    view = layout.first
     sources = source if isinstance(source, list | tuple) else [source]
     if storage_options and not any(isinstance(each, str) and is_url(each) for each in sources):
         raise ExplorerError("storage_options are only for a URL")
     if isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source)):
         folder = Folder(os.path.abspath(os.path.expanduser(source)))
         session = Session(folder, chosen)
-        if view == View() and not saved:
+        if layout == Layout() and not saved:
             session.open_first()
             return session
         name = (saved and saved.file) or folder.first_file()
         if not name:
             raise ExplorerError(f"{source} has no HDF5 or netCDF file of its own to show this view on")
-        _show(session, folder.open(name), name, view, saved, notes)
+        _show(session, folder.open(name), name, layout, saved, notes)
         return session
     if isinstance(source, Variable) and source.is_computed:
         # As a formula it has links and code, and follows its file.
@@ -82,44 +84,67 @@ def session_for(
         file = memory_file(source)
     else:
         file = File(source_for(source, storage_options), Confinement())
-    around, view = _folder_around(file, view, saved)
+    around, layout = _folder_around(file, layout.with_first(view), saved)
     session = Session(around, chosen, folder_is_private=True)
-    _show(session, file, file, view, saved, notes)
+    _show(session, file, file, layout, saved, notes)
     return session
 
 
-def _folder_around(file: File, view: View, saved: Workspace | None) -> tuple[Folder | None, View]:
-    """The deepest folder that holds the file and the others that the view names, which the view then names so."""
-    path, names = file.source.path, other_files(view)
+def _folder_around(file: File, layout: Layout, saved: Workspace | None) -> tuple[Folder | None, Layout]:
+    """The deepest folder that holds the file and the others that the layout names, which then names them so."""
+    path, names = file.source.path, other_files(layout)
     start = os.path.dirname(path) if path else os.getcwd()
-    if path and saved and other_files(saved.view) == names and path.endswith(own := os.path.normpath("/" + saved.file)):
+    if (
+        path
+        and saved
+        and other_files(saved.layout) == names
+        and path.endswith(own := os.path.normpath("/" + saved.file))
+    ):
         start = path.removesuffix(own)  # A saved view names its files from the folder that was served.
     others = {name: os.path.normpath(os.path.join(start, os.path.expanduser(name))) for name in names}
     if not (paths := [each for each in (path, *others.values()) if each]):
-        return None, view
+        return None, layout
     folder = Folder(os.path.commonpath(map(os.path.dirname, paths)))
-    return folder, with_files_renamed(view, lambda name: folder.name_of(others[name]))
+    return folder, with_files_renamed(layout, lambda name: folder.name_of(others[name]))
 
 
 def _show(
-    session: Session, file: File, name: File | str, view: View, saved: Workspace | None, notes: list[str] | None
+    session: Session, file: File, name: File | str, layout: Layout, saved: Workspace | None, notes: list[str] | None
 ) -> None:
     """`name` is the file itself, or what the session's folder calls it."""
+    view = layout.first
     wait_unless_preview_fits(file, view)
     snapshot = file.snapshot()
+    view = _with_full_path(session, snapshot, view, check_formula=not saved, must_exist=not notes)
+    layout = layout.with_first(view)
+    if not saved:
+        check_layout(session, snapshot, layout, view.without(["path"]).to_json())
+    session.show(name, layout, notes or (), saved.curves if saved else ())
+
+
+def _with_full_path(session: Session, snapshot: Snapshot, view: View, check_formula: bool, must_exist: bool) -> View:
     has_settings = view.without(["path"]) != View()
     if view.path and is_formula(snapshot, view.path):
-        if not saved:
+        if check_formula:
             array_at(snapshot, view.path, view.raw, session.device, session.open_other)
     elif view.path or has_settings:
-        view = view.changed(path=_variable_path(snapshot, view, has_settings, must_exist=not notes))
-    if has_settings and not saved:
-        check_fit(snapshot, view, session, view.to_json())
-    session.pane.curves = saved.curves if saved else ()
-    session.open(name, view, notes)
+        view = view.changed(path=_variable_path(snapshot, view, has_settings, must_exist))
+    return view
 
 
-def check_fit(snapshot: Snapshot, view: View, session: Session, given: Collection[str]) -> None:
+def check_layout(session: Session, snapshot: Snapshot, layout: Layout, given: Collection[str]) -> None:
+    """Raises unless the `given` settings fit the first pane, and each other pane's own settings fit it."""
+    if given:
+        _check_fit(snapshot, layout.first, session, given)
+    first = layout.first.to_json()
+    for pane in layout.panes[1:]:
+        theirs = session.open_other(pane.file) if pane.file else snapshot
+        view = _with_full_path(session, theirs, pane.view, check_formula=True, must_exist=True)
+        if own := [name for name, value in view.without(["path"]).to_json().items() if first.get(name) != value]:
+            _check_fit(theirs, view, session, own)
+
+
+def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collection[str]) -> None:
     """Raises if drawing would replace or ignore one of the `given` settings."""
     request, notes = request_for(
         scene_for(snapshot, view, session.device, session.open_other), view, session.open_other

@@ -4,7 +4,7 @@ import base64
 import dataclasses
 import functools
 import os
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from explorer.api.formulas import MOST_CHARACTERS, is_formula
 from explorer.api.lazy import name_in_formula
@@ -16,33 +16,44 @@ from explorer.store.model import join
 from explorer.ui import controls, downloads, messages, payloads, sharing
 from explorer.ui.assets import script, static
 from explorer.ui.completion import completions
-from explorer.ui.component import Component
 from explorer.ui.compute_menu import compute_menu
+from explorer.ui.drawing import Response
+from explorer.ui.pane import Pane
 from explorer.ui.plot_template import plot_template
+from explorer.ui.stage import Stage, under_pointer
+from explorer.ui.view_parameters import ViewParameters
 from explorer.views import links, typed
 from explorer.views.code import values_code
+from explorer.views.figure import FIGURE_FORMATS
 from explorer.views.frame import Frame
+from explorer.views.layout import Layout
+from explorer.views.linking import LinkedRequests
 from explorer.views.picture import Picture
 from explorer.views.probes import Probe, probe
-from explorer.views.readout import cell_at, readout
-from explorer.views.request import Request
+from explorer.views.readout import cell_at
 from explorer.views.summary import Summary, summarise
+from explorer.views.view import COLOUR_FIELDS
 from explorer.views.workspace import OwnCurve, Workspace, own_curve
 from explorer.wording import size_text
 
 _PROBE_HEIGHT_PX = 110
 _SETTLE_S = 0.25
 """Statistics wait for the sliders to rest."""
+_PATIENCE_S = 0.15
+"""A pane waits so long for those that follow it."""
 _MOST_PINS = 8
 
 
-class ArrayViewer(Component[messages.ViewerState]):
+class ArrayViewer(ViewParameters):
     """Draws a variable as a map, an image, a line or a table, with a slider for every other dimension.
+
+    Its parameters `path`, `position` (the first slider's index) and `zoom` drive the active pane and follow it.
+    `selection` follows the cells on screen, as an `xarray.DataArray`.
 
     Args:
         source: Anything that `explorer.explore` takes, or another component's `session`, to stay in step with it.
-        pane: Which of that session's panes it follows. By default, the first.
-        **params: Panel's parameters, such as `height` in pixels.
+        pane: One of that session's panes, to show alone. By default, it shows them all.
+        **params: Those parameters and Panel's, such as `height` in pixels.
 
     Example:
         >>> from explorer.ui.viewer import ArrayViewer
@@ -57,17 +68,21 @@ class ArrayViewer(Component[messages.ViewerState]):
         super().__init__(source, **params)
         self._neighbours = controls.Neighbours()
         self._neighbours_of: Any = None
-        self._backdrop: tuple[Any, ...] = ()
-        self._whole, self._serial = False, 0
+        self._stage = Stage()
+        self._described: Response | None = None
+        self._whole = False
         self._hover: tuple[float, float, int] | None = None
         self._probed: Any = None
         self.host = "notebook"
-        self.pane.worker.submit(
+        self.worker.submit(
             "template", lambda job: plot_template(), lambda template: self.publish({"template": template}), self.tell
         )
         self.session.param.watch(lambda event: self._show_tools(), "follow")
         self.session.param.watch(lambda event: self._show(), "jupyter_root")
-        self.watch_pane(self._show, "response")
+        self.session.param.watch(lambda event: self._show_notices(), "progress")
+        with self.worker.lock:
+            self.session.watch_panes(self._show_together)
+            self._show()
         self.watch_pane(self._show_notices, "notes", "progress")
 
     @property
@@ -78,6 +93,11 @@ class ArrayViewer(Component[messages.ViewerState]):
     @host.setter
     def host(self, host: messages.Host) -> None:
         self.publish({"host": host})
+
+    @property
+    def panes(self) -> list[Pane]:
+        """Those that it shows."""
+        return [self._own_pane] if self._own_pane else self.session.panes
 
     def on_change(self, fields: messages.ViewFields) -> None:
         self.pane.change(fields)
@@ -94,8 +114,45 @@ class ArrayViewer(Component[messages.ViewerState]):
             raise ExplorerError("the lower limit must be below the upper one")
         self.pane.change({field: values})
 
-    def on_step(self, axis: int, position: int) -> None:
-        self.pane.step(axis, position)
+    def on_step(self, axis: int, position: int, gesture: float | None = None) -> None:
+        with self.session.history.gesture(gesture and ("step", gesture)):
+            self.pane.step(axis, position)
+
+    def on_zoom(self, pane: int, area: messages.Rectangle | None, gesture: float | None = None) -> None:
+        self.on_activate(pane)
+        with self.session.history.gesture(gesture and ("zoom", gesture)):
+            self.pane.change({"zoom": area})
+
+    def on_add_pane(self, file: str = "", path: str = "") -> None:
+        session, leader = self.session, self.pane
+        if not path:
+            session.add_pane()
+            return
+        _, beside = Layout.of(self.pane.view.changed(other=[file, path], difference=False)).panes
+        with session.history.gesture(object()):
+            session.add_pane(beside.view.without(COLOUR_FIELDS), file)
+            session.activate(leader)
+            session.set_linked(session.links.linked | {"colours"})
+
+    def on_activate(self, pane: int) -> None:
+        if not self._own_pane:
+            self.session.activate(self.panes[pane])
+
+    def on_close_pane(self, pane: int) -> None:
+        self.session.remove_pane(self.panes[pane])
+
+    def on_link(self, name: messages.LinkName, on: bool) -> None:
+        linked = self.session.links.linked
+        self.session.set_linked(linked | {name} if on else linked - {name})
+
+    def on_undo(self) -> None:
+        self.session.history.undo()
+
+    def on_redo(self) -> None:
+        self.session.history.redo()
+
+    def on_go_to_step(self, step: int) -> None:
+        self.session.history.go_to(step)
 
     def on_jump(self, axis: int, text: str) -> None:
         axes, sweeps = self._shown_frame().request.scene.axes, self.pane.response.sweeps
@@ -103,18 +160,20 @@ class ArrayViewer(Component[messages.ViewerState]):
             self.pane.step(axis, sweeps.nearest(text))
             return
         along = axes[axis]
-        self.pane.worker.submit(
+        self.worker.submit(
             "jump", lambda job: typed.cell(along, text), functools.partial(self.pane.step, axis), self.tell
         )
 
-    def on_resize(self, width: float, height: float, density: float) -> None:
-        self.pane.resize(width, height, density)
+    def on_resize(self, width: float, height: float, density: float, pane: int = 0) -> None:
+        if 0 <= pane < len(self.panes):  # It may have been closed meanwhile.
+            self.panes[pane].resize(width, height, density)
 
     def on_follow(self, on: bool) -> None:
         self.session.follow = on
 
     def on_cancel(self, lane: str) -> None:
-        self.pane.worker.cancel(lane, tell=True)
+        for worker in (self.worker, self.pane.worker):
+            worker.cancel(lane, tell=True)
 
     def on_dismiss(self) -> None:
         self.pane.notes = []
@@ -123,44 +182,40 @@ class ArrayViewer(Component[messages.ViewerState]):
         self._whole = whole
         self._summarise(delay_s=0)
 
-    def on_hover(self, x: float | None = None, y: float = 0, picture: int = 0) -> None:
-        self._hover = None if x is None else (x, y, picture)
-        whole = self.pane.response.frame
-        frame = whole.panes[picture] if whole and 0 <= picture < len(whole.panes) else None
+    def on_hover(self, x: float | None = None, y: float = 0, pane: int = 0) -> None:
+        self._hover = None if x is None else (x, y, pane)
+        frames = [each.response.frame for each in self.panes]
+        is_linked = len(frames) > 1 and "cursor" in self.session.links.linked
 
-        def work(job: Job) -> messages.Readout | None:
-            if x is None or not (frame and isinstance(frame.drawn, Picture)):
-                return None
-            request = _with_job(frame, job)
-            cell = cell_at(request, frame.drawn, x, y)
-            return None if cell is None else payloads.readout(readout(request, cell))
+        def work(job: Job) -> messages.HoverAnswer:
+            return under_pointer(frames, None if x is None else (x, y), pane, is_linked, job)
 
-        def answer(found: messages.Readout | None) -> None:
-            self.send({"readout": found})
+        def failed(problem: str) -> None:
+            self.send({"readout": {"value": problem}, "cursors": []})
 
-        self.pane.worker.submit("hover", work, answer, lambda problem: answer({"value": problem}))
+        self.worker.submit("hover", work, self.send, failed)
 
     def on_pin(self, x: float, y: float) -> None:
-        frame = self._shown_frame()
+        frame, pane = self._shown_frame(), self.pane
 
         def pin(cell: tuple[int, ...] | None) -> None:
             if cell is None:
                 return
-            self.pane.cell = cell
-            shown, cells = frame.request.shown, self.pane.view.cells
+            pane.cell = cell
+            shown, cells = frame.request.shown, pane.view.cells
             others = [each for each in cells if any(each[axis] != cell[axis] for axis in shown)]
             if frame.request.can.probe:
                 # A click on a pin takes it away.
-                self.pane.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
+                pane.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
 
         if isinstance(drawn := frame.drawn, Picture):
-            self.pane.worker.submit("pin", lambda job: cell_at(_with_job(frame, job), drawn, x, y), pin, self.tell)
+            self.worker.submit("pin", lambda job: cell_at(frame.request.for_job(job), drawn, x, y), pin, self.tell)
 
     def on_more(self) -> None:
         """Looks for files to compare with only now, since it has to open each."""
-        session, path = self.session, self._shown_frame().request.scene.array.path
-        if session.folder and session.is_one_file:
-            where = path, session.folder, session.file_name
+        session, frame = self.session, self.pane.response.frame
+        if frame and session.folder and self.pane.opened.is_one_file:
+            where = frame.request.scene.array.path, session.folder, self.pane.opened.name
 
             def work(job: Job) -> dict[str, Any]:
                 return {
@@ -168,7 +223,7 @@ class ArrayViewer(Component[messages.ViewerState]):
                     "files": controls.files_with(*where, job),
                 }
 
-            self.pane.worker.submit("other files", work, lambda found: self._set_neighbours(**found), self.tell)
+            self.worker.submit("other files", work, lambda found: self._set_neighbours(**found), self.tell)
 
     def on_close_detail(self) -> None:
         """A box or a profile lies over the pins' series, which comes back when it is closed."""
@@ -176,18 +231,21 @@ class ArrayViewer(Component[messages.ViewerState]):
         self.pane.change({"line": None, "box": None} if view.line or view.box else {"cells": None})
 
     def on_save(self, format: str, along: int | None, rate: float) -> None:
-        frame = self._shown_frame()
-        frame = dataclasses.replace(frame, request=dataclasses.replace(frame.request, view=self.pane.response.view))
-        assert self.session.file
-        work = functools.partial(downloads.prepare, self.session.file, frame, self.pane.size, format, along, rate)
-        self.pane.worker.submit("save", work, lambda file: downloads.send(*file, self.send), self.tell, label="Saving")
+        """A figure has every pane that shows a picture. The values are the active pane's."""
+        frame, file = self._shown_frame(), self.pane.file
+        assert file
+        if format in FIGURE_FORMATS:
+            work = functools.partial(downloads.figure_file, self._figure_requests(), format, along, rate)
+        else:
+            work = functools.partial(downloads.values_file, file, frame, format)
+        self.worker.submit("save", work, lambda file: downloads.send(*file, self.send), self.tell, label="Saving")
 
     def on_select(self, path: str) -> None:
         self.pane.select(path)
 
     def on_formula(self, text: str) -> None:
         """Checks it first, so that a mistake leaves the picture as it is."""
-        session, file, formula = self.session, self.session.file, text.strip()
+        session, pane, file, formula = self.session, self.pane, self.pane.file, text.strip()
         if file is None:
             raise ExplorerError("no file is open")
 
@@ -207,27 +265,29 @@ class ArrayViewer(Component[messages.ViewerState]):
         def done(found: str | FormulaError) -> None:
             if isinstance(found, FormulaError):
                 refuse(str(found), None if found.column is None else text.index(formula) + found.column)
-            elif file is session.file:
-                self.pane.select(found)
+            elif file is pane.file:
+                pane.select(found)
 
-        self.pane.worker.submit("formula", lambda job: file.consistently(check), done, refuse)
+        self.worker.submit("formula", lambda job: file.consistently(check), done, refuse)
 
     def on_complete(self, text: str) -> None:
         if (snapshot := self.pane.response.snapshot) and len(text) <= MOST_CHARACTERS:
-            self.pane.worker.submit("complete", lambda job: completions(snapshot, text), self.send)
+            self.worker.submit("complete", lambda job: completions(snapshot, text), self.send)
 
     def on_compute_menu(self) -> None:
         response, frame = self.pane.response, self._shown_frame()
 
         def work(job: Job) -> messages.ComputeMenu:
-            current = dataclasses.replace(response, frame=dataclasses.replace(frame, request=_with_job(frame, job)))
+            current = dataclasses.replace(
+                response, frame=dataclasses.replace(frame, request=frame.request.for_job(job))
+            )
             return {"entries": compute_menu(current, self.session.open_other, job)}
 
         def failed(message: str) -> None:
             self.send({"entries": []})
             self.tell(message)
 
-        self.pane.worker.submit("compute menu", work, self.send, failed)
+        self.worker.submit("compute menu", work, self.send, failed)
 
     def on_curve(self, name: str, data: str) -> None:
         request = self._shown_frame().request
@@ -236,9 +296,7 @@ class ArrayViewer(Component[messages.ViewerState]):
             self.pane.set_curves((*self.pane.curves, curve)[-_MOST_PINS:])
 
         axis = request.scene.axes[request.shown[-1]]
-        self.pane.worker.submit(
-            "upload", lambda job: own_curve(name[:80], base64.b64decode(data), axis), add, self.tell
-        )
+        self.worker.submit("upload", lambda job: own_curve(name[:80], base64.b64decode(data), axis), add, self.tell)
 
     def on_forget_curves(self) -> None:
         self.pane.set_curves(())
@@ -253,43 +311,61 @@ class ArrayViewer(Component[messages.ViewerState]):
         self.tell(f"{name} is over the limit of {size_text(most)}.")
 
     def on_code(self, purpose: Literal["values", "notebook"]) -> None:
-        frame = self._shown_frame()
+        self._shown_frame()
+        frames = [pane.response.frame for pane in self.panes if pane.response.frame]
 
         def answer(code: str) -> None:
             self.send({"code": code, "purpose": purpose})
 
         def work(job: Job) -> str:
-            return values_code(dataclasses.replace(frame, request=_with_job(frame, job)))
+            return values_code(*(dataclasses.replace(frame, request=frame.request.for_job(job)) for frame in frames))
 
         if purpose == "values":
-            self.pane.worker.submit("code", work, answer, self.tell)
+            self.worker.submit("code", work, answer, self.tell)
         else:
-            answer(sharing.notebook_code(self.session, self.pane.stored_view))
+            answer(sharing.notebook_code(self.session, self.panes))
 
     def _shown_frame(self) -> Frame:
         if not self.pane.response.frame:
             raise ExplorerError("no variable is on screen")
         return self.pane.response.frame
 
+    def _figure_requests(self) -> LinkedRequests:
+        links = self.session.links
+        panes = [pane for pane in self.panes if pane.response.frame and isinstance(pane.response.frame.drawn, Picture)]
+        panes = panes if self.pane in panes else [self.pane]
+        requests = tuple(
+            dataclasses.replace(pane.response.frame.request, view=pane.response.view, size=pane.size) for pane in panes
+        )
+        return LinkedRequests(requests, links.linked, panes.index(self.pane), links.positions)
+
+    def _show_together(self) -> None:
+        """Linked panes change on screen at one moment, unless one of them is slow."""
+        if not any(pane.is_following and pane.is_drawing for pane in self.panes):
+            self._show()
+        elif not self.worker.busy("show"):
+            self.worker.submit("show", lambda job: None, lambda _: self._show(), delay_s=_PATIENCE_S)
+
     def _show(self) -> None:
-        self._serial += 1
-        response = self.pane.response
-        if response.frame:
-            self._show_frame()
-            return
-        for lane in ("summary", "probe", "hover"):
-            self.pane.worker.cancel(lane)
-        self._probed = None
-        tools: messages.Tools | None = None
-        frame: messages.Frame = {"serial": self._serial, "problem": response.problem}
-        if self.session.file_name:
+        self.worker.cancel("show")
+        session, pane, history = self.session, self.pane, self.session.history
+        response, changes = pane.response, self._stage.changes(self.panes, pane, self.session.worker.busy("frame"))
+        frame = changes["frame"]
+        assert frame
+        frame["linked"] = [name for name in get_args(messages.LinkName) if name in session.links.linked]
+        first = self.panes[0]
+        if first.opened.name or first.response.frame or first.response.model:
             frame["link"] = self._link()
-        if response.model:
-            tools = {"title": "Keras model", "about": f"{len(response.model.layers)} layers"}
-            frame |= {"drawn": payloads.model(response.model), "link": self._link()}
-        elif not (response.problem or self.session.file or self.session.worker.busy("frame")):
-            frame["hint"] = "Choose a file."
-        self.publish({"tools": tools, "frame": frame, "formula": self._formula(), "summary": None, "detail": None})
+        changes["history"] = {"step": history.step, "can_undo": history.can_undo, "can_redo": history.can_redo}
+        if response.frame:
+            self._find_neighbours()
+        self.publish(changes | {"tools": self._tools(), "formula": self._formula()})
+        if self._hover and not response.partial:
+            self.on_hover(*self._hover)
+        if response is not self._described and not response.partial:
+            self._described = response
+            self._summarise(_SETTLE_S)
+            self._probe()
 
     def _formula(self) -> str | None:
         response = self.pane.response
@@ -299,84 +375,74 @@ class ArrayViewer(Component[messages.ViewerState]):
 
     def _link(self) -> messages.Link:
         session, refusal = self.session, ""
-        name, view = session.file_name, self.pane.stored_view
+        name, layout = self.panes[0].opened.name, session.layout(self.panes)
         if self.host == "notebook":
             try:
-                name, view = sharing.as_jupyter_names(session, view)
+                name, layout = sharing.as_jupyter_names(session, self.panes)
             except ExplorerError as error:
                 refusal = str(error)
         return {
             "file": name,
-            "is_file": session.is_one_file,
+            "is_file": self.panes[0].opened.is_one_file,
             "refusal": refusal,
-            "view": links.to_text(view),
+            "view": links.to_text(layout),
             # On Binder a server's own address dies with it, so a shared link launches the repository.
             "binder": os.environ.get("BINDER_LAUNCH_HOST", "") + os.environ.get("BINDER_PERSISTENT_REQUEST", ""),
         }
 
-    def _show_frame(self) -> None:
-        session, response = self.session, self.pane.response
-        frame, view = response.frame, self.pane.view
-        scene, file = frame.request.scene, session.file
-        if self._neighbours_of != (key := (file, view.path)):
+    def _find_neighbours(self) -> None:
+        if self._neighbours_of != (key := (self.pane.file, self.pane.view.path)):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
-            self.pane.worker.cancel("other files")
-            work = functools.partial(controls.variables_beside, scene.array)
-            self.pane.worker.submit(
+            self.worker.cancel("other files")
+            work = functools.partial(controls.variables_beside, self._shown_frame().request.scene.array)
+            self.worker.submit(
                 "neighbours", work, lambda found: self._set_neighbours(variables=found), delay_s=_SETTLE_S
             )
-        sent = payloads.frame(response, view, session.file_name) | {"serial": self._serial, "link": self._link()}
-        changes: messages.ViewerState = {"tools": self._tools(), "frame": sent, "formula": self._formula()}
-        backdrop = frame.drawn.backdrop if isinstance(frame.drawn, Picture) else ()
-        if backdrop is not self._backdrop:
-            self._backdrop, changes["backdrop"] = backdrop, payloads.strokes(backdrop)
-        self.publish(changes)
-        if not response.partial:
-            if self._hover:
-                self.on_hover(*self._hover)
-            self._summarise(_SETTLE_S)
-            self._probe()
 
-    def _tools(self) -> messages.Tools:
-        return controls.tools(self.pane.response, self.pane.view, self._neighbours, self.session.follow)
+    def _tools(self) -> messages.Tools | None:
+        session, response = self.session, self.pane.response
+        if response.model:
+            return {"title": "Keras model", "about": f"{len(response.model.layers)} layers"}
+        if not response.frame:
+            return None
+        request, count = response.frame.request, len(session.panes)
+        panes = [] if self._own_pane else controls.pane_controls(request, self._neighbours, count, session.links.linked)
+        return controls.tools(response, response.view, self._neighbours, session.follow, panes)
 
     def _show_tools(self) -> None:
-        if self.pane.response.frame:
-            self.publish({"tools": self._tools()})
+        self.publish({"tools": self._tools()})
 
     def _set_neighbours(self, **found: Any) -> None:
         self._neighbours = dataclasses.replace(self._neighbours, **found)
         self._show_tools()
 
     def _show_notices(self) -> None:
-        progress = [(lane, label, fraction) for lane, (label, fraction) in self.pane.progress.items()]
+        running = self.pane.progress | ({} if self._own_pane else self.session.progress)
+        progress = [(lane, label, fraction) for lane, (label, fraction) in running.items()]
         self.publish({"notices": {"notes": list(self.pane.notes), "progress": progress}})
 
     def _summarise(self, delay_s: float) -> None:
-        frame, whole = self.pane.response.frame, self._whole
+        frame, whole, serial = self.pane.response.frame, self._whole, self._stage.serial_of(self.pane)
         if not frame or self.pane.response.problem:
-            self.pane.worker.cancel("summary")
+            self.worker.cancel("summary")
             self.publish({"summary": None})
             return
 
         def show(found: Summary | None) -> None:
-            self.publish({"summary": payloads.summary(found, self._serial, whole) if found else None})
+            self.publish({"summary": payloads.summary(found, serial, whole) if found else None})
 
         def failed(message: str) -> None:
             self._whole = False
             show(Summary([("", message)], [], ("", "")))
 
         def work(job: Job) -> Summary | None:
-            found = summarise(_with_job(frame, job), frame.drawn, whole)
-            if found and frame.beside:
-                return dataclasses.replace(found, facts=[*found.facts, ("of", "the left picture")])
-            return found
+            return summarise(frame.request.for_job(job), frame.drawn, whole)
 
-        self.pane.worker.submit("summary", work, show, failed, label="Statistics", delay_s=delay_s)
+        self.worker.submit("summary", work, show, failed, label="Statistics", delay_s=delay_s)
 
     def _probe(self) -> None:
-        frame, view, worker = self._shown_frame(), self.pane.view, self.pane.worker
-        if not (isinstance(drawn := frame.drawn, Picture) and (view.cells or view.line or view.box)):
+        frame, view, worker = self.pane.response.frame, self.pane.view, self.worker
+        if not (frame and isinstance(drawn := frame.drawn, Picture) and (view.cells or view.line or view.box)):
             worker.cancel("probe")
             self._probed = None
             self.publish({"detail": None})
@@ -387,7 +453,7 @@ class ArrayViewer(Component[messages.ViewerState]):
         key = frame.request.scene, self.pane.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
         if key == self._probed:
             return
-        self._probed, size = key, (self.pane.size[0], _PROBE_HEIGHT_PX)
+        self._probed, size = key, (self.pane.size[0] * min(2, len(self.panes)), _PROBE_HEIGHT_PX)
 
         def show(found: Probe | None) -> None:
             choices = controls.along_control(frame.request, view)
@@ -397,14 +463,7 @@ class ArrayViewer(Component[messages.ViewerState]):
             self.publish({"detail": {"title": message}})
 
         def work(job: Job) -> Probe | None:
-            found = probe(_with_job(frame, job), drawn, size)
-            if found and frame.beside:
-                return dataclasses.replace(found, title=f"{found.title}, in the left picture")
-            return found
+            return probe(frame.request.for_job(job), drawn, size)
 
         delay_s = _SETTLE_S if view.box and self.state.get("detail") else 0
         worker.submit("probe", work, show, failed, label="Reading the series", delay_s=delay_s)
-
-
-def _with_job(frame: Frame, job: Job) -> Request:
-    return dataclasses.replace(frame.request, job=job, preview=None)

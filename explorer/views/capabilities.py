@@ -12,7 +12,7 @@ class Capabilities:
     derive: bool = False
     """It can show a reduction, or the difference of two variables."""
     plot: bool = False
-    """It draws a `Picture`, which can be zoomed, saved as a figure and set beside another."""
+    """It draws a `Picture`, which can be zoomed and saved as a figure."""
     project: bool = False
     """It places cells by longitude and latitude, and not by the coordinates of their dimensions."""
     cut_sweeps: bool = False

@@ -14,10 +14,10 @@ from explorer.series.source import SeriesSource
 from explorer.store.model import parent
 from explorer.store.source import Source
 from explorer.views.comparing import comparison
-from explorer.views.frame import Frame
+from explorer.views.frame import Frame, titles_of
+from explorer.views.layout import Layout
 from explorer.views.on_screen import OnScreen, shows_derived
 from explorer.views.request import Request
-from explorer.views.view import View
 
 _MOST_WEIGHTS = 10_000
 """No more than these are written out as numbers."""
@@ -31,21 +31,22 @@ def local_target(source: Source) -> str | list[str] | None:
     return source.given_paths() or None  # A list, because `explore` would browse a folder and not join its files.
 
 
-def view_code(file: str | list[str], view: View) -> str:
-    settings = "".join(f"    {name}={value!r},\n" for name, value in view.to_json().items())
+def view_code(file: str | list[str], layout: Layout) -> str:
+    settings = "".join(f"    {name}={value!r},\n" for name, value in layout.to_json().items())
     return f"import explorer\n\napp = explorer.explore(\n    {file!r},\n{settings})\napp"
 
 
-def values_code(frame: Frame) -> str:
-    """It leaves them in `values`, and those of a picture beside them in `other`.
+def values_code(*frames: Frame) -> str:
+    """It leaves the first pane's in `values`, and the others' in `values_2` and so on.
 
     It needs only h5py or xarray, unless those cannot read the values or weigh the grid's cells. The decoding is
     spelled out, because their own differs from ours.
     """
     imports, lines = {"import numpy as np"}, []
-    for name, pane, title in zip(("values", "other"), frame.panes, [*frame.titles, ""], strict=False):
-        about = f"{name}: {title}" if title else pane.request.caption
-        lines += ["", *([f"# {_one_line(about)}"] if about else []), *_pane_lines(name, OnScreen.of(pane), imports)]
+    for number, (frame, title) in enumerate(zip(frames, titles_of(frames), strict=True), 1):
+        name = f"values_{number}" if number > 1 else "values"
+        about = ", ".join(filter(None, (title and f"{name}: {title}", frame.request.caption, frame.lacking)))
+        lines += ["", *([f"# {_one_line(about)}"] if about else []), *_pane_lines(name, OnScreen.of(frame), imports)]
     return "\n".join([*sorted(imports), *lines, ""])
 
 

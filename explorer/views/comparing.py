@@ -1,4 +1,4 @@
-"""Which cells of another variable go with those on screen, for a difference and for two pictures side by side."""
+"""Which cells of another variable go with those on screen, and the names that tell variables apart."""
 
 import dataclasses
 import os
@@ -33,22 +33,6 @@ def comparison(ours: Scene, theirs: Scene) -> Match:
     return dataclasses.replace(match, orders=match.orders | moved)
 
 
-def paired_axes(ours: Scene, theirs: Scene) -> dict[int, int]:
-    """Their axis for each of ours that has one: by name, then by what it measures, then counting from the last."""
-    pairs: dict[int, int] = {}
-    labels = (
-        lambda scene, axis: scene.array.dims[axis].named and scene.axes[axis].name,
-        lambda scene, axis: scene.axes[axis].role,
-        lambda scene, axis: axis - len(scene.shape),
-    )
-    for label in labels:
-        for axis in (each for each in range(len(ours.shape)) if each not in pairs and label(ours, each)):
-            free = (each for each in range(len(theirs.shape)) if each not in pairs.values())
-            if (found := next((each for each in free if label(theirs, each) == label(ours, axis)), None)) is not None:
-                pairs[axis] = found
-    return pairs
-
-
 def position_beside(ours: Scene, theirs: Scene, axes: tuple[int, int], at: int) -> int:
     """Their cell whose coordinate is nearest to that of our cell `at`, along a pair of axes."""
     first, second = ours.axes[axes[0]], theirs.axes[axes[1]]
@@ -66,15 +50,15 @@ def position_beside(ours: Scene, theirs: Scene, axes: tuple[int, int], at: int) 
         return by_index
 
 
-def names_of(ours: Scene, theirs: Scene) -> tuple[str, str]:
+def names_of(*scenes: Scene) -> list[str]:
     """Each one's file and path. Folders are named only as far as they tell the files apart."""
-    files = [each.array.snapshot.source.path or each.array.snapshot.name for each in (ours, theirs)]
+    files = [each.array.snapshot.source.path or each.array.snapshot.name for each in scenes]
     short = [os.path.basename(each.rstrip("/")) for each in files]
-    if short[0] == short[1] and files[0] != files[1]:
+    if len(set(short)) < len(set(files)):
         steps = [each.split("/") for each in files]
-        start = next((at for at, pair in enumerate(zip(*steps, strict=False)) if pair[0] != pair[1]), 0)
+        start = next((at for at, names in enumerate(zip(*steps, strict=False)) if len(set(names)) > 1), 0)
         short = ["/".join(each[start:]) for each in steps]
-    return f"{short[0]}: {ours.array.path}", f"{short[1]}: {theirs.array.path}"
+    return [f"{file}: {scene.array.path}" for file, scene in zip(short, scenes, strict=True)]
 
 
 def _time_axes(ours: Scene, theirs: Scene) -> list[int]:

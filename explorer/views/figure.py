@@ -1,16 +1,18 @@
-"""A frame as a PNG or SVG figure, and a run of frames as a GIF. No browser is involved."""
+"""The panes as one PNG or SVG figure, and a run of frames as a GIF. No browser is involved."""
 
 import dataclasses
 import io
 import textwrap
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer import locks
 from explorer.errors import ExplorerError
-from explorer.views.frame import Frame, draw
+from explorer.views.frame import Frame, titles_of
+from explorer.views.linking import LinkedRequests
 from explorer.views.picture import INK, Picture, Ruler
 from explorer.views.request import Request
 
@@ -23,17 +25,23 @@ _drawing = locks.Lock()
 """Matplotlib's settings are global."""
 
 
-def save(request: Request, format: str, along: int | None = None, rate: float = 8) -> bytes:
-    """A GIF runs along the axis `along`, by default the first with a slider, at `rate` frames a second."""
+def save(shown: Request | LinkedRequests, format: str, along: int | None = None, rate: float = 8) -> bytes:
+    """A GIF runs along the active pane's axis `along`, by default its first slider, at `rate` frames a second."""
     if format not in FIGURE_FORMATS:
         raise ExplorerError(f"unknown figure format {format!r}; the formats are {', '.join(FIGURE_FORMATS)}")
-    request = dataclasses.replace(request, preview=None, density=1 if format == "gif" else 2)
-    return _animation(request, along, rate) if format == "gif" else _render(draw(request), format, request.density)
+    panes, density = (
+        shown if isinstance(shown, LinkedRequests) else LinkedRequests((shown,)),
+        1 if format == "gif" else 2,
+    )
+    requests = tuple(dataclasses.replace(each, preview=None, density=density) for each in panes.requests)
+    panes = dataclasses.replace(panes, requests=requests)
+    return _animation(panes, along, rate) if format == "gif" else _render(panes.draw(), format, density)
 
 
-def _animation(request: Request, along: int | None, rate: float) -> bytes:
+def _animation(panes: LinkedRequests, along: int | None, rate: float) -> bytes:
     from PIL import Image
 
+    request = panes.requests[panes.active]
     view, job = request.view, request.job
     free = [axis for axis in request.free_axes if len(request.cells_along(axis)) > 1]
     if not free:
@@ -41,52 +49,63 @@ def _animation(request: Request, along: int | None, rate: float) -> bytes:
     axis = along if along in free else free[0]
     cells = request.cells_along(axis)
     positions = cells[:: -(-len(cells) // MOST_GIF_FRAMES)]
-    first = draw(request).drawn
-    if isinstance(first, Picture) and first.colour_bar:
-        view = first.lend_colours(view)
-    if view.fitted_limits and axis in request.level_axes:
-        view = view.without(["limits"])
-    images = []
+    held = tuple(_with_held_colours(frame, refit=axis in request.level_axes) for frame in panes.draw())
+    panes, images = dataclasses.replace(panes, requests=held), []
     for done, position in enumerate(positions):
         job.report(done, len(positions))
-        index = (*view.index[:axis], position, *view.index[axis + 1 :])
-        frame = draw(dataclasses.replace(request, view=dataclasses.replace(view, index=index), job=job.silent()))
-        images.append(
-            Image.open(io.BytesIO(_render(frame, "tiff", 1))).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
-        )
+        tiff = _render(panes.stepped(axis, position).draw(), "tiff", 1)
+        images.append(Image.open(io.BytesIO(tiff)).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE))
     output = io.BytesIO()
     images[0].save(output, "GIF", save_all=True, append_images=images[1:], duration=1000 / rate, loop=0)
     return output.getvalue()
 
 
-def _render(frame: Frame, format: str, density: float) -> bytes:
+def _with_held_colours(frame: Frame, refit: bool) -> Request:
+    """With `refit`, limits that the user did not set are fitted to each frame."""
+    view = frame.request.view
+    if isinstance(frame.drawn, Picture) and frame.drawn.colour_bar:
+        view = frame.drawn.lend_colours(view)
+    if view.fitted_limits and refit:
+        view = view.without(["limits"])
+    return dataclasses.replace(frame.request, view=view, job=frame.request.job.silent())
+
+
+def _plot_size(frame: Frame) -> tuple[float, float]:
+    if not isinstance(frame.drawn, Picture):
+        view = frame.request.view
+        raise ExplorerError(f"{view.path} shows as a {view.kind}, not as a picture; export it instead")
+    (width, height), aspect = frame.request.size, frame.drawn.aspect
+    return (min(width, height * aspect), min(height, width / aspect)) if aspect else (width, height)
+
+
+def _render(frames: Sequence[Frame], format: str, density: float) -> bytes:
+    """The panes stand in rows of two, in cells of one size."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    frames = frame.panes
-    if not isinstance(frame.drawn, Picture):
-        raise ExplorerError(
-            f"{frame.request.view.path} shows as a {frame.request.view.kind}, not as a picture; export it instead"
-        )
+    sizes, titles = list(map(_plot_size, frames)), titles_of(frames)
+    widest, tallest = map(max, zip(*sizes, strict=True))
     left, right, top, bottom = _MARGINS_PX
-    width, height = frame.request.size
-    if aspect := frame.drawn.aspect:
-        width, height = min(width, height * aspect), min(height, width / aspect)
-    legend = frame.drawn.legend
-    bottom += 18 * -(-len(legend) // 3) + 14 * len(frame.drawn.notes)
-    titles = frame.titles or [""] * len(frames)
+    pictures = [frame.drawn for frame in frames if isinstance(frame.drawn, Picture)]
+    bottom += max(18 * -(-len(each.legend) // 3) + 14 * len(each.notes) for each in pictures)
     top += 32 if any(titles) else 0
-    left += int(max(0, 300 - width) / 2)
-    right += int(max(0, 300 - width) / 2)
-    whole = (left + width + right) * len(frames), top + height + bottom
+    bottom += 14 if len(frames) > 1 else 0  # Any frame of an animation may lack its time, and all have one size.
+    left += int(max(0, 300 - widest) / 2)
+    right += int(max(0, 300 - widest) / 2)
+    columns, rows = min(2, len(frames)), -(-len(frames) // 2)
+    cell = left + widest + right, top + tallest + bottom
+    whole = cell[0] * columns, cell[1] * rows
     # A file's text is never TeX.
     settings: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "svg.fonttype": "none"}
     with _drawing, matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
         figure = Figure((whole[0] / _DPI, whole[1] / _DPI), _DPI)
-        for number, each in enumerate(frames):
-            start = left + number * (left + width + right)
-            plot = figure.add_axes((start / whole[0], bottom / whole[1], width / whole[0], height / whole[1]))
-            _draw_picture(plot, each, titles[number], width, height)
+        for number, (frame, (width, height)) in enumerate(zip(frames, sizes, strict=True)):
+            x, y = number % columns * cell[0], (rows - 1 - number // columns) * cell[1]
+            corner = (x + left + (widest - width) / 2) / whole[0], (y + bottom + tallest - height) / whole[1]
+            plot = figure.add_axes((*corner, width / whole[0], height / whole[1]))
+            _draw_picture(plot, frame, titles[number], width, height)
+            notes = "\n".join(note[:170] for note in (frame.lacking, *frame.drawn.notes) if note)
+            figure.text((x + 8) / whole[0], (y + 6) / whole[1], notes, fontsize=7, color="#8a4b00", va="bottom")
         output = io.BytesIO()
         figure.savefig(output, format=format, dpi=_DPI * density, facecolor="white")
     return output.getvalue()
@@ -119,7 +138,7 @@ def _draw_picture(plot: Any, frame: Frame, files: str, width: float, height: flo
         plot.grid(alpha=0.25)
     room, caption = int(max(width, 300) + 160) // 7, frame.request.caption
     # The names of the files are never cut short, since their ends often tell them apart.
-    named = textwrap.wrap(files.removesuffix(f", {caption}"), room, break_on_hyphens=False)
+    named = textwrap.wrap(files, room, break_on_hyphens=False)
     lines = textwrap.shorten(picture.title, room), *named, textwrap.shorten(caption, room)
     plot.set_title("\n".join(filter(None, lines)), fontsize=10)
     if bar := picture.colour_bar:
@@ -133,10 +152,6 @@ def _draw_picture(plot: Any, frame: Frame, files: str, width: float, height: flo
         patches = [Patch(color=colour, label=f" {text}") for colour, text in picture.legend]
         plot.legend(
             handles=patches, loc="upper center", bbox_to_anchor=(0.5, -48 / height), ncols=3, frameon=False, fontsize=8
-        )
-    if picture.notes:
-        plot.figure.text(
-            0.01, 0.01, "\n".join(note[:170] for note in picture.notes), fontsize=7, color="#8a4b00", va="bottom"
         )
 
 

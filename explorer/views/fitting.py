@@ -40,10 +40,11 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     reduce = tuple(sorted({axis for axis in view.reduce if 0 <= axis < len(shape) and axis not in shown and numeric}))
     if dropped := [scene.axes[axis].name for axis in view.reduce if axis in shown]:
         notes.append(f"{' and '.join(dropped)} cannot be both on screen and reduced over, so it is not reduced.")
-    if (view.difference or view.both) and other and (reason := grid_match(scene, other).reason):
+    if view.difference and other and (reason := grid_match(scene, other).reason):
         notes.append(f"There is no difference to show: {reason}.")
-    elif (view.difference or view.both) and other and other.units != scene.units:
+    elif view.difference and other and other.units != scene.units:
         notes.append(f"The units differ, {scene.units or 'none'} and {other.units or 'none'}, and are not converted.")
+    subtracts = bool(view.difference and other and numeric and not grid_match(scene, other).reason)
     changes |= {
         "kind": name,
         "x": x,
@@ -51,7 +52,8 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         "index": index,
         "part": view.part if view.part in scene.parts else _usual_part(scene),
         "reduce": reduce,
-        "difference": bool(view.difference and other and numeric and not grid_match(scene, other).reason),
+        "difference": subtracts,
+        "other": view.other if subtracts else None,
         "cells": tuple(
             c for c in view.cells if len(c) == len(shape) and all(0 <= i < n for i, n in zip(c, shape, strict=True))
         ),

@@ -2,46 +2,41 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from explorer.errors import ExplorerError
-from explorer.views.comparing import comparison, grid_match, names_of, paired_axes, position_beside
-from explorer.views.fitting import fit
+from explorer.views.comparing import comparison, names_of
 from explorer.views.kinds import kind_of
 from explorer.views.picture import Drawn, Picture
 from explorer.views.probes import mark_probes
 from explorer.views.request import Request
-from explorer.views.view import COLOUR_FIELDS, fields_where
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
     request: Request
     drawn: Drawn
-    beside: "Frame | None" = None
-    """The variable that it is compared with."""
-    under: "Frame | None" = None
-    """Their difference."""
+    lacking: str = ""
+    """Says which time or level of the linked panes this variable lacks, and which it shows instead."""
 
     @property
-    def panes(self) -> list["Frame"]:
-        return [each for each in (self, self.beside, self.under) if each]
-
-    @property
-    def titles(self) -> list[str]:
-        """In a comparison, what each pane shows. Where the two are not at the same position, each names its own."""
+    def difference_title(self) -> str:
+        """What is subtracted from what, or "". It names the other's position if that is not ours."""
         request = self.request
-        if not (request.other and (self.beside or request.view.difference)):
-            return []
-        first, second = names_of(request.scene, request.other)
-        difference = f"{first} minus {second}"
-        if self.beside and (theirs := self.beside.request) and _positions(theirs) != _positions(request):
-            first, second = (
-                f"{name}, {each.caption}".removesuffix(", ") for name, each in ((first, request), (second, theirs))
-            )
+        if not (request.other and request.view.difference):
+            return ""
+        title = " minus ".join(names_of(request.scene, request.other))
         if (subtracted := _subtracted(request)) and _positions(subtracted) != _positions(request):
-            difference += f" at {subtracted.caption}"
-        return [first, second, difference][: len(self.panes)] if self.beside else [difference]
+            title += f" at {subtracted.caption}"
+        return title
+
+
+def titles_of(frames: Sequence[Frame]) -> list[str]:
+    """What tells panes apart, or "" for one that is alone and is no difference."""
+    if len(frames) == 1:
+        return [frames[0].difference_title]
+    names = names_of(*(frame.request.scene for frame in frames))
+    return [frame.difference_title or name for frame, name in zip(frames, names, strict=True)]
 
 
 def _positions(request: Request) -> list[str]:
@@ -61,25 +56,8 @@ def _subtracted(request: Request) -> Request | None:
     return dataclasses.replace(request, scene=request.other, view=dataclasses.replace(request.view, index=index))
 
 
-def side_by_side(request: Request) -> bool:
-    return bool(request.other and not request.view.difference and request.can.plot)
-
-
 def draw(request: Request) -> Frame:
-    if not side_by_side(request):
-        return Frame(request, _draw_one(request))
-    both = bool(request.view.both and request.other and not grid_match(request.scene, request.other).reason)
-    height = max(60, request.size[1] / 2 - 45) if both else request.size[1]
-    request = dataclasses.replace(request, size=(max(80, request.size[0] / 2 - 80), height), preview=None)
-    drawn = _draw_one(request)
-    try:
-        view = dataclasses.replace(request.view.without(COLOUR_FIELDS), difference=True, overlays=())
-        less = dataclasses.replace(request, view=view)
-        return Frame(request, drawn, _draw_other(request, drawn), Frame(less, _draw_one(less)) if both else None)
-    except ExplorerError as error:
-        request.job.check()
-        drawn.notes.append(str(error))
-        return Frame(request, drawn)
+    return Frame(request, _draw_one(request))
 
 
 def draw_first(request: Request) -> Frame:
@@ -113,34 +91,3 @@ def _draw_one(request: Request) -> Drawn:
         drawn.title = request.scene.title if path.startswith("/") else path
         mark_probes(request, drawn)
     return drawn
-
-
-def _draw_other(request: Request, drawn: Drawn) -> Frame:
-    scene, view = request.other, request.view
-    assert scene and isinstance(drawn, Picture)
-    # The same colours mean the same values, where the units allow it.
-    alike = scene.units == request.scene.units and drawn.colour_bar
-    view = view.without(COLOUR_FIELDS)
-    view = drawn.lend_colours(view) if alike else view
-    axes, index = paired_axes(request.scene, scene), [0] * len(scene.shape)
-    for ours in axes.keys() & request.slider_axes:
-        index[axes[ours]] = position_beside(request.scene, scene, (ours, axes[ours]), view.index[ours])
-    x, y = (None if axis is None else axes.get(axis) for axis in (view.x, view.y))
-    view = dataclasses.replace(
-        view.without(["at", "cells_at", *fields_where(lambda setting: setting.names_variables)]),
-        path=scene.array.path,
-        cells=view.cells if grid_match(request.scene, scene).identical else (),
-        index=tuple(index),
-        x=x,
-        y=y,
-        reduce=tuple(axes[axis] for axis in view.reduce if axis in axes),
-    )
-    if projection := drawn.projection:
-        view = dataclasses.replace(view, projection=projection.name, centre=(projection.lon, projection.lat))
-    fitted, _ = fit(view, scene)
-    if fitted.kind != view.kind:
-        raise ExplorerError(f"{scene.array.path} cannot be shown as a {view.kind}.")
-    if request.window and not comparison(request.scene, scene).identical:
-        raise ExplorerError(f"{scene.array.path} has other cells, so the selection does not apply to it.")
-    theirs = dataclasses.replace(request, scene=scene, view=fitted, other=None, curves=())
-    return Frame(theirs, _draw_one(theirs))

@@ -1,4 +1,4 @@
-"""The files that a view names besides its own: the one that it is compared with, and those in its formulas.
+"""The files that a layout names besides its first: the other panes', those subtracted, and those in formulas.
 
 They are named from the folder that is served, so they need other names wherever the view goes to another host.
 """
@@ -9,17 +9,25 @@ from collections.abc import Callable
 from explorer.api import formulas
 from explorer.errors import FormulaError
 from explorer.store.urls import is_url
+from explorer.views.layout import Layout, PaneView
 from explorer.views.view import View
 
 
-def other_files(view: View) -> list[str]:
-    compared, their_path = view.other or ("", "")
-    return [name for name in (compared, *_files_in(view.path), *_files_in(their_path)) if name and not is_url(name)]
+def other_files(layout: Layout) -> list[str]:
+    names = []
+    for pane in layout.panes:
+        subtracted, their_path = pane.view.other or ("", "")
+        names += [pane.file, subtracted, *_files_in(pane.view.path), *_files_in(their_path)]
+    return [name for name in names if name and not is_url(name)]
 
 
-def with_files_renamed(view: View, rename: Callable[[str], str]) -> View:
-    names = {name: rename(name) for name in other_files(view)}
+def with_files_renamed(layout: Layout, rename: Callable[[str], str]) -> Layout:
+    names = {name: rename(name) for name in other_files(layout)}
+    panes = (PaneView(_renamed_in(pane.view, names), names.get(pane.file, pane.file)) for pane in layout.panes)
+    return dataclasses.replace(layout, panes=tuple(panes))
 
+
+def _renamed_in(view: View, names: dict[str, str]) -> View:
     def renamed(path: str) -> str:
         return formulas.with_files_renamed(path, names) if _files_in(path) else path
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from explorer.conventions.axis import Axis
 from explorer.decode.selection import Pick
 from explorer.views.projection import Projection
 from explorer.views.scales import Scale
@@ -28,6 +29,8 @@ class Ruler:
     start: float
     end: float
     ticks: Ticks
+    axis: Axis | None = field(default=None, compare=False)
+    """The dimension that runs along it, if one does. Linked panes share their zoom and cursor along it."""
 
 
 @dataclass(frozen=True, eq=False)

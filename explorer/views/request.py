@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -106,6 +106,14 @@ class Request:
     def series_axes(self) -> list[int]:
         """The axes that a cell's series can run along, the likeliest first."""
         return sorted(self.scene.long_axes, key=lambda axis: (axis in self.shown, not self.scene.is_time(axis)))
+
+    def for_job(self, job: Job) -> "Request":
+        """For further work on a frame that has been drawn."""
+        return replace(self, job=job, preview=None)
+
+    def stepped(self, axis: int, position: int) -> "Request":
+        index = tuple(position if number == axis else at for number, at in enumerate(self.view.index))
+        return replace(self, view=replace(self.view, index=index))
 
     def cells_along(self, axis: int) -> range:
         cells = (self.window or {}).get(axis, range(self.scene.shape[axis]))

@@ -43,4 +43,4 @@ def ruler_of(axis: Axis, low: float, high: float, most_ticks: float, reverse: bo
         ]
         if axis.coordinate and axis.coordinate.encoding:
             marks = [(at, axis.text(int(at))[:16]) for at, _ in marks if 0 <= at < axis.length]
-    return Ruler(axis.label, *((high, low) if reverse else (low, high)), marks)
+    return Ruler(axis.label, *((high, low) if reverse else (low, high)), marks, axis)

@@ -1,4 +1,4 @@
-"""Everything that decides what is on screen. Links, workspaces and the page's controls all use these fields."""
+"""Everything that decides what a pane shows. Links, workspaces and the page's controls all use these fields."""
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
@@ -114,11 +114,11 @@ class View:
     other: Annotated[
         tuple[str, str] | None, Setting(tuple_of(text, text), changes=Aspect.VALUES, names_variables=True)
     ] = None
-    """A file ("" for this one) and a path to compare with."""
+    """A file ("" for this one) and a path to subtract. Without `difference`, it opens in a second pane."""
     difference: Annotated[bool, Setting(flag, changes=Aspect.VALUES)] = False
-    """Whether this variable minus `other` is shown, in place of the two side by side."""
+    """Whether this variable minus `other` is shown."""
     both: Annotated[bool, Setting(flag)] = False
-    """Whether the difference is shown under the two that are side by side."""
+    """Whether the difference opens in a third pane, after this variable and `other`."""
 
     cells: Annotated[
         tuple[tuple[int, ...], ...], Setting(list_of(list_of(integer), most=12), changes=Aspect.PROBE, carried=True)

@@ -1,6 +1,7 @@
-"""A view, with its regions, pinned cells and the user's own curves, as a file of typed JSON."""
+"""The panes' views, with their regions, pinned cells and the user's own curves, as a file of typed JSON."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from explorer import formats
 from explorer.conventions.axis import Axis
 from explorer.errors import ExplorerError
 from explorer.views import links, typed
-from explorer.views.view import View
+from explorer.views.layout import Layout
 
 OwnCurve = tuple[str, np.ndarray, np.ndarray]
 """A name, x and y."""
@@ -17,23 +18,36 @@ OwnCurve = tuple[str, np.ndarray, np.ndarray]
 @dataclass(frozen=True, eq=False)
 class Workspace:
     file: str
-    """The file's name in its folder; empty if it has none."""
-    view: View
-    curves: tuple[OwnCurve, ...] = ()
+    """The name of the first pane's file in its folder; empty if it has none."""
+    layout: Layout
+    curves: tuple[tuple[OwnCurve, ...], ...] = ()
+    """Those of each pane."""
 
     def dumps(self) -> str:
-        return formats.dumps({"file": self.file, "view": links.to_json(self.view), "curves": self.curves}, indent=1)
+        first, *others = self.curves or ((),)
+        stored = {"file": self.file, "view": links.to_json(self.layout), "curves": first}
+        return formats.dumps(stored | ({"curves_of_panes": others} if any(others) else {}), indent=1)
 
     @classmethod
     def loads(cls, text: str | bytes) -> tuple["Workspace", list[str]]:
         """Also gives notes on what could not be restored."""
         stored = formats.loads(text)
         try:
-            curves = tuple((str(name), *np.array([x, y], np.float64).reshape(2, -1)) for name, x, y in stored["curves"])
-            view, notes = links.from_json(stored["view"])
-            return cls(str(stored["file"]), view, curves), notes  # type: ignore[arg-type]
+            curves = stored_curves([stored["curves"], *stored.get("curves_of_panes", ())])
+            layout, notes = links.from_json(stored["view"])
+            return cls(str(stored["file"]), layout, curves), notes
         except (KeyError, IndexError, TypeError, ValueError):
             raise ExplorerError("this is not a saved workspace: it must have a file, a view and curves") from None
+
+
+def stored_curves(panes: Any) -> tuple[tuple[OwnCurve, ...], ...]:
+    """Raises TypeError or ValueError unless each pane has a list of curves."""
+
+    def curve(name: object, x: Any, y: Any) -> OwnCurve:
+        across, up = np.array([x, y], np.float64).reshape(2, -1)
+        return str(name), across, up
+
+    return tuple(tuple(curve(*each) for each in curves) for curves in panes)
 
 
 def own_curve(name: str, data: bytes, axis: Axis) -> OwnCurve:

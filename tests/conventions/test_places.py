@@ -174,7 +174,7 @@ def test_wrf_images_are_not_upside_down(shared):
 @pytest.mark.parametrize("kind", ["rectilinear", "projected", "curvilinear"])
 def test_a_part_of_a_map_is_a_map_of_that_part(tmp_path, h5nc, monkeypatch, kind):
     requests = []
-    monkeypatch.setattr("explorer.views.figure.save", lambda request, *args: requests.append(request) or b"")
+    monkeypatch.setattr("explorer.views.figure.save", lambda panes, *args: requests.extend(panes.requests) or b"")
     sample = write_grid(tmp_path / "f.nc", kind)
     assert h5nc("plot", sample.file, "v", "--select", "1,2:5,:", "-o", tmp_path / "a.png")[0] == 0
     frame = draw(requests[0])

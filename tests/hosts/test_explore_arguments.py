@@ -67,12 +67,12 @@ def test_a_formula_finds_its_files_in_a_notebook_and_in_a_link_from_there(top):
     with h5py.File(top / "runs/d.h5") as first, h5py.File(top / "b.h5") as second:
         expected = first["scan/cube"][0] - second["scan/cube"][0]
     served = explorer.explore(top, link="?" + link("runs/c.h5", path=formula))
-    exec(sharing.notebook_code(served.session, served.view), names := {})
+    exec(sharing.notebook_code(served.session, served.session.panes), names := {})
     cell = names["app"]
     np.testing.assert_array_equal(cell.selection, expected)
     cell.session.jupyter_root = str(top.parent)
-    name, view = sharing.as_jupyter_names(cell.session, cell.view)
-    address = "?" + link(name, path=view.path)
+    name, layout = sharing.as_jupyter_names(cell.session, cell.session.panes)
+    address = "?" + link(name, path=layout.first.path)
     for source in (top.parent, top / "runs/c.h5"):
         np.testing.assert_array_equal(explorer.explore(source, link=address).selection, expected)
 
@@ -82,7 +82,7 @@ def test_a_glob_has_a_link_from_a_notebook_and_comes_back_from_a_workspace(tmp_p
         series_files.write(tmp_path / f"t_{day}.nc", [day])
     cell = explorer.explore(str(tmp_path / "t_*.nc"), "t", index=[2, 0, 0])
     cell.session.jupyter_root = str(tmp_path)
-    saved = Workspace(*sharing.as_jupyter_names(cell.session, cell.view))
+    saved = Workspace(*sharing.as_jupyter_names(cell.session, cell.session.panes))
     page = explorer.explore(tmp_path)
     page.session.worker.wait("frame")
     page.session.restore(saved, [])

@@ -136,6 +136,9 @@ def frame_of(app):
 
 def assert_opened_whole(app, name, values):
     saved, view = LINKS[name]["view"], app.view
+    if saved["other"] and not saved["difference"]:  # These two fields have become further panes.
+        assert [pane.view.path for pane in app.session.panes] == [saved["path"], saved["other"][1], saved["path"]]
+        saved = saved | {"other": None, "both": False}
     assert json.loads(json.dumps({field: getattr(view, field) for field in saved})) == saved
     assert app.session.pane.notes + frame_of(app).drawn.notes == []
     shown, expected = app.selection.values, CELLS[name](values)
@@ -160,9 +163,11 @@ def test_a_link_paints_the_right_cell(follow, values, name):
 
 
 def test_a_link_shows_the_other_variable_and_the_difference(follow, values):
-    frame = frame_of(follow("side by side"))
+    (session := follow("side by side").session).worker.wait("frame")
+    frames = [pane.response.frame for pane in session.panes]
+    assert frames[0].drawn.limits == frames[1].drawn.limits == tuple(LINKS["side by side"]["view"]["limits"])
     ours, theirs = values["t"][2, 26, 40], values["skin"][2, 26, 40]
-    for pane, value in zip(frame.panes, (ours, theirs, ours - theirs), strict=True):
+    for pane, value in zip(frames, (ours, theirs, ours - theirs), strict=True):
         low, high = pane.drawn.limits
         assert painted(pane, 22.5, 42.5) == pytest.approx(np.clip(value, low, high), abs=(high - low) / 248)
 

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from explorer.ui.folder import Folder
+from explorer.views.layout import Layout
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 from tests.helpers import series_files
@@ -63,7 +64,7 @@ def test_the_list_follows_the_folder_and_uses_the_height(page, archive):
 
 
 def test_a_workspace_opens_before_anything_is_drawn(page, archive, tmp_path):
-    (tmp_path / "saved.json").write_text(Workspace("other/day2.nc", View(path="/height")).dumps())
+    (tmp_path / "saved.json").write_text(Workspace("other/day2.nc", Layout.of(View(path="/height"))).dumps())
     page.goto(archive[1])
     app = Explorer(page)
     app.menu("Share")

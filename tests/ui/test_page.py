@@ -156,13 +156,13 @@ def test_series_profile_box_and_reduction(visit):
     expect(detail).to_contain_text("lat 12.5°S, lon 17.5°E")
     app.settle().click(302, -62)
     expect(detail.locator(".key")).to_have_count(2)
-    expect(app.holder(3).locator("canvas").first).to_be_visible()
-    assert app.plot(3)["x"] == [-3, 33]
+    expect(app.holder(4).locator("canvas").first).to_be_visible()
+    assert app.plot(4)["x"] == [-3, 33]
     app.settle().drag("Draw a box for its statistics", (101, -19), (119, -1))
     expect(detail).to_contain_text("min218.2max221.23")
     app.drag("Draw a line for its profile", (10, 0), (100, 0))
     expect(detail).to_contain_text("Profile")
-    assert abs(app.plot(3)["x"][1] - 10_007) < 200  # A quarter of the equator.
+    assert abs(app.plot(4)["x"][1] - 10_007) < 200  # A quarter of the equator.
     app.press("Close the series")
     app.compute("Time mean")
     expect(app.get_by_role("slider")).to_have_count(0)
@@ -172,7 +172,7 @@ def test_series_profile_box_and_reduction(visit):
 def test_two_files_side_by_side_zoom_together(visit):
     app = visit(link("air.nc")).wait_for_picture()
     app.menu("More")
-    app.pick("With", "t in é #1.nc")
+    app.pick("Compare with", "t in é #1.nc")
     app.page.keyboard.press("Escape")
     expect(app.holder(1).locator("canvas").first).to_be_visible()
     app.drag("Drag to zoom", (100, -40), (200, 20))
@@ -180,21 +180,18 @@ def test_two_files_side_by_side_zoom_together(visit):
     expect(app.hover(152, -12, 0).locator("b")).to_have_text("220.3 K")
     expect(app.hover(152, -12, 1).locator("b")).to_have_text("221.3 K")
     app.menu("More")
-    app.press("Difference")
+    app.pick("Subtract", "t in é #1.nc")
     app.page.keyboard.press("Escape")
     expect(app.hover(152, -12).locator("b")).to_have_text("-1.0 K")
 
 
-def test_a_comparison_says_which_picture_is_measured_and_a_note_leaves_its_titles(visit):
+def test_a_note_leaves_the_headings_of_panes_in_sight(visit):
     app = visit(link("air.nc", other=["é #1.nc", "/t"])).wait_for_picture()
-    app.click(152, -12)
-    expect(app.locator(".detailHead")).to_contain_text("Series along time, in the left picture")
-    expect(app.locator(".summary")).to_contain_text("the left picture")
     app.get_by_label("Go to time").fill("1900")
     app.page.keyboard.press("Enter")
     expect(app.locator(".notes")).to_contain_text("is outside time")
-    title = app.locator(".canvas .title").first.bounding_box()
-    assert 0 < title["height"] <= app.locator(".notes").bounding_box()["y"] - title["y"]
+    heading = app.locator(".paneHead").first.bounding_box()
+    assert 0 < heading["height"] <= app.locator(".notes").bounding_box()["y"] - heading["y"]
 
 
 def test_saving_a_figure_and_the_values(visit, page):

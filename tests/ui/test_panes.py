@@ -1,4 +1,4 @@
-"""Several panes on one session: each has its own view, and all share the file."""
+"""Several panes on one session: each has its own file and view."""
 
 import threading
 
@@ -10,6 +10,7 @@ from explorer.errors import ExplorerError
 from explorer.ui.inspector import EncodingInspector
 from explorer.ui.starting import session_for
 from explorer.ui.viewer import ArrayViewer
+from explorer.views.layout import Layout
 from explorer.views.readout import readout
 from explorer.views.view import View
 from tests.helpers.samples import weather
@@ -23,7 +24,8 @@ def session(tmp_path):
     weather(tmp_path / "b.nc", shift=1)
     weather(tmp_path / "a.nc")
     threading.Event().wait(0.05)  # A file this new is not trusted to be finished, and gets a new snapshot each time.
-    opened = session_for(tmp_path / "a.nc", View(path="/t", index=(1, 0, 0)))
+    opened = session_for(tmp_path / "a.nc", Layout.of(View(path="/t", index=(1, 0, 0))))
+    opened.set_linked([])
     opened.add_pane(View(path="/skin", index=(4, 0, 0)))
     opened.worker.wait()
     yield opened
@@ -31,10 +33,10 @@ def session(tmp_path):
 
 
 def assert_panes_show(session, path, *expected):
-    """Each of `expected` is a variable's name and a time step."""
+    """Each of `expected` is a variable's name and a time step, or None for a pane on another file."""
     session.worker.wait("frame")
     with netCDF4.Dataset(path) as file:
-        for pane, (name, step) in zip(session.panes, expected, strict=True):
+        for pane, (name, step) in (pair for pair in zip(session.panes, expected, strict=True) if pair[1]):
             request = pane.response.frame.request
             assert (request.view.path, request.view.index[0]) == (f"/{name}", step)
             shown = float(readout(request, (step, *CELL))["value"].split()[0])
@@ -61,14 +63,17 @@ def test_each_pane_has_its_own_variable_position_and_size(session, tmp_path):
     assert first.response.snapshot is second.response.snapshot
 
 
-def test_every_pane_follows_to_another_file_and_keeps_its_view(session, tmp_path):
+def test_the_active_pane_alone_moves_to_another_file_and_keeps_its_view(session, tmp_path):
+    first, second = session.panes
     session.open("b.nc")
-    assert_panes_show(session, tmp_path / "b.nc", ("t", 1), ("skin", 4))
+    assert_panes_show(session, tmp_path / "b.nc", None, ("skin", 4))
+    assert_panes_show(session, tmp_path / "a.nc", ("t", 1), None)
     session.open("absent.nc")
     session.worker.wait("frame")
-    assert all("absent.nc" in pane.response.problem and not pane.response.frame for pane in session.panes)
+    assert "absent.nc" in second.response.problem and not second.response.frame and first.response.frame
     session.open("a.nc")
     assert_panes_show(session, tmp_path / "a.nc", ("t", 1), ("skin", 4))
+    assert first.file is second.file
 
 
 def test_every_pane_follows_a_change_on_disk(session, tmp_path):

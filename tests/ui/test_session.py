@@ -153,7 +153,7 @@ def test_each_component_works_alone(sample):
         "height",
     ]
     assert inspector.state["panels"]["sections"][0][1][0]["rows"][0][1] == str(temperature().mask.sum())
-    assert viewer.state["frame"]["drawn"]["type"] == "picture"
+    assert viewer.state["frame"]["panes"][0]["drawn"]["type"] == "picture"
 
 
 def test_pages_share_one_cache_and_a_closed_one_is_freed(sample):

@@ -74,7 +74,7 @@ def test_a_series_of_many_files_finds_the_date_and_pins_along_time_once_it_is_wh
     link = json.dumps({"v": 2, "path": "/t", "index": [0, 0, 0], "at": [["time", "2020-01-05 00:00"]]})
     assert explorer.explore(str(tmp_path / "*.nc"), link=link).selection[0, 0] == 254
     app = explorer.explore(tmp_path)
-    app.session.open("*.nc", *links.from_text(link))  # As a page does, which shows the first file meanwhile.
+    app.session.show("*.nc", *links.from_text(link))  # As a page does, which shows the first file meanwhile.
     while app.session.worker.wait("frame") and app.session.pane.response.snapshot.provisional:
         app.session.poll()
         app.session.worker.wait()

@@ -41,11 +41,11 @@ def test_every_node_can_be_selected(shared, caplog, name):
                 for cause in ("cannot be decoded", "needs the filter", "is missing")
             ), session.pane.response.problem
         elif node.kind == "variable":
-            assert page.viewer.state["frame"]["drawn"]["type"] in ("picture", "table", "text")
+            assert page.viewer.state["frame"]["panes"][0]["drawn"]["type"] in ("picture", "table", "text")
             if "table" in session.pane.response.kinds and math.prod(node.shape) < 1e7:
                 session.pane.change({"kind": "table"})
                 session.worker.wait("frame")
-                assert page.viewer.state["frame"]["drawn"]["rows"], session.pane.response.problem
+                assert page.viewer.state["frame"]["panes"][0]["drawn"]["rows"], session.pane.response.problem
     session.close()
     assert not [record for record in caplog.records if record.name == "explorer"]
 

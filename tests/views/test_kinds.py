@@ -39,7 +39,7 @@ def offered(path, variable, kind, settings):
         return {
             "view": dataclasses.replace(app.view, kind=None),
             "tools": tools | {"main": [each for each in tools["main"] if each["label"] != "View"]},
-            "panes": [payloads.payload(each.drawn) for each in frame.panes],
+            "drawn": payloads.payload(frame.drawn),
             "source": app.viewer.state["frame"]["source"],
             "summary": (app.viewer.state["summary"] or {}).get("facts"),
             "detail": app.viewer.state["detail"],
@@ -53,10 +53,10 @@ def offered(path, variable, kind, settings):
 @pytest.mark.parametrize(
     ("name", "file", "variable", "settings"),
     [
-        ("image", "weather.nc", "/t", {"cmap": "magma", "cells": [[0, 5, 5]], "other": ["", "/t"]}),
+        ("image", "weather.nc", "/t", {"cmap": "magma", "cells": [[0, 5, 5]], "other": ["", "/t"], "difference": True}),
         ("map", "weather.nc", "/t", {"box": [41, 69, 41, 59]}),
         ("line", "weather.nc", "/t", {"reduce": [1, 2]}),
-        ("table", "weather.nc", "/t", {"other": ["", "/t"]}),
+        ("table", "weather.nc", "/t", {"other": ["", "/t"], "difference": True}),
         ("colour", "plain.h5", "/photo", {}),
         ("value", "plain.h5", "/one", {}),
     ],

@@ -185,7 +185,7 @@ class Session(RuleBasedStateMachine):
 
     def check_saved_values(self, frame, selection, shown):
         def saved(format):
-            return downloads.prepare(self.app.session.file, frame, (99, 99), format, None, 1, explorer.Job())[2]
+            return downloads.values_file(self.app.session.file, frame, format, explorer.Job())[2]
 
         np.testing.assert_array_equal(np.load(io.BytesIO(saved("npy"))), selection.values)
         np.testing.assert_array_equal(np.array(json.loads(saved("json")), float), selection.values)

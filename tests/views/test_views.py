@@ -19,13 +19,14 @@ from explorer.conventions import axis
 from explorer.ui import downloads
 from explorer.views import colours, figure, links, ticks
 from explorer.views.code import values_code
+from explorer.views.layout import Layout
 from explorer.views.on_screen import as_xarray
 from explorer.views.probes import probe
 from explorer.views.summary import summarise
 from explorer.views.typed import cell as typed_cell
 from explorer.views.view import View
 from explorer.views.workspace import own_curve
-from tests.helpers.drawing import cell, code_at, curve, frame_of, painted, under_cursor
+from tests.helpers.drawing import cell, code_at, curve, frame_of, under_cursor
 from tests.helpers.samples import LAT, LON, holes, put, temperature, weather
 from tests.helpers.strategies import noise
 
@@ -296,10 +297,7 @@ def test_reductions_equal_xarray(sample, monkeypatch, how):
     assert ("area-weighted" in series.request.caption) == (how in ("mean", "std"))
 
 
-def test_side_by_side_shares_its_colours_and_a_difference_subtracts(sample, tmp_path):
-    both = frame_of(sample, other=["", "/skin"], index=[1, 0, 0])
-    assert both.beside.drawn.limits == both.drawn.limits
-    assert painted(both.beside, 100, 0.1) - painted(both, 100, 0.1) == pytest.approx(2, abs=0.2)
+def test_a_difference_subtracts(sample, tmp_path):
     change = frame_of(sample, other=[str(weather(tmp_path / "later.nc", shift=0.5)), "/t"], difference=True)
     assert float(under_cursor(change, 100, 0)["value"].split()[0]) == pytest.approx(-0.5)
     with netCDF4.Dataset(tmp_path / "later.nc", "a") as file:
@@ -441,14 +439,15 @@ json_values = st.recursive(
     )
 )
 def test_any_link_opens_some_view(sample, stored):
-    view, _ = links.from_text(json.dumps(stored))
-    assert links.from_text(links.to_text(view)) == (view, [])
+    layout, _ = links.from_text(json.dumps(stored))
+    assert links.from_text(links.to_text(layout)) == (layout, [])
+    view = layout.first
     assert frame_of(sample, "/t", (100, 80), **view.to_json()).request.view.kind in ("map", "image", "line", "table")
 
 
 def test_a_version_1_link_keeps_its_meaning(sample):
     link = "http://h/?file=w.nc&view=%7B%22v%22%3A1%2C%22kind%22%3A%22image%22%2C%22index%22%3A%5B4%2C0%2C0%5D%2C%22cmap%22%3A%22magma%22%7D"
-    assert links.view_in(link) == (View(kind="image", index=(4, 0, 0), cmap="magma"), [])
+    assert links.read(link)[1:] == (Layout.of(View(kind="image", index=(4, 0, 0), cmap="magma")), [])
 
 
 def test_a_sparse_variable_of_any_size_is_drawn_and_summarised(tmp_path):

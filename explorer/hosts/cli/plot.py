@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import posixpath
 import re
 from typing import Any
 
@@ -23,6 +24,8 @@ from explorer.views.colours import COLOUR_MAPS
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
 from explorer.views.kinds import image, kind_of, kinds, line
+from explorer.views.layout import Layout
+from explorer.views.linking import LinkedRequests
 from explorer.views.opening import request_for, scene_for
 from explorer.views.samples import own_coordinate
 from explorer.views.scene import Scene
@@ -38,14 +41,14 @@ _PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJ
 @options.select
 @options.raw
 @click.option("-o", "--output", required=True, metavar="OUT", help="A .png or .svg figure, or a .gif animation.")
-@click.option("--view", "link", metavar="LINK", help="A link copied from the app, whose view is drawn.")
+@click.option("--view", "link", metavar="LINK", help="A link copied from the app, whose panes are drawn.")
 @click.option("--kind", type=click.Choice([name for name, kind in kinds().items() if kind.can.plot]))
 @click.option("--projection", type=click.Choice(list(_PROJECTIONS)))
 @click.option("--cmap", type=click.Choice(list(COLOUR_MAPS)), metavar="NAME", help="A colour map of the app's.")
 @click.option("--scale", type=click.Choice(SCALES))
 @click.option("--limits", type=float, nargs=2, metavar="LOW HIGH")
 @click.option("--arrows", nargs=2, metavar="U V", help="Two paths or formulas, such as \"file('v.nc')['v']\".")
-@click.option("--size", default="760x480", metavar="WxH", help="The plot inside its axes, in pixels.")
+@click.option("--size", default="760x480", metavar="WxH", help="Each pane inside its axes, in pixels.")
 @options.force
 def command(
     store: Store, path: str | None, select: str, output: str, link: str | None, size: str, force: bool, **settings: Any
@@ -54,24 +57,22 @@ def command(
     sides = re.fullmatch(r"\s*(\d{2,4})\s*[x×X,]\s*(\d{2,4})\s*", size)
     if not sides or not all(80 <= int(side) <= 4000 for side in sides.groups()):
         raise ExplorerError(f"the size must be like 760x480, with sides from 80 to 4000, not {size!r}")
-    view, notes = links.view_in(link) if link else (View(), [])
+    linked_file, layout, notes = links.read(link) if link else ("", Layout(), [])
     settings["projection"] = _PROJECTIONS.get(settings["projection"])
-    view = view.changed(**{name: value for name, value in settings.items() if value})
+    view = layout.first.changed(**{name: value for name, value in settings.items() if value})
     snapshot = store.file.snapshot()
     beside = options.beside(store)
 
     def named_in_link(name: str) -> Snapshot:
-        # A link may come from anybody, so it reaches only this folder.
-        if os.path.basename(name) == os.pardir:
+        # A link may come from anybody, so it reaches only this folder and those inside it.
+        folder = posixpath.dirname(linked_file if linked_file and not posixpath.isabs(name) else name)
+        within = posixpath.relpath(name, folder or ".")
+        if posixpath.pardir in (within.split("/")[0], posixpath.basename(name)):
             raise ExplorerError(f"the link names {name!r:.60}, which is outside the folder of {store.name}")
-        return beside(os.path.basename(name))
+        return beside(within)
 
     open_other, path = beside if path else named_in_link, path or view.path or "/"
-    if not is_formula(snapshot, path):
-        path = join("/", path)
-        node = snapshot.find(path)
-        if node.kind == "group" and not has_values(snapshot, node) and not (path := main_variable(snapshot, path)):
-            raise ExplorerError(f"{store.name}: there is no variable to draw")
+    path = _variable_to_draw(snapshot, path)
     path, select = options.with_selection(store, path, select, open_other)
     view = dataclasses.replace(view, path=path)
     scene = scene_for(snapshot, view, store.device, open_other)
@@ -86,14 +87,37 @@ def command(
         request = dataclasses.replace(request, open_other=beside)
         for component in settings["arrows"]:
             component_of(request, component)  # It raises for a variable that is absent, or on another grid.
+    requests = [dataclasses.replace(request, window=window)]
+    for pane in layout.panes[1:]:
+        theirs = named_in_link(pane.file) if pane.file else snapshot
+        other = dataclasses.replace(pane.view, path=_variable_to_draw(theirs, pane.view.path or "/"))
+        request, more = request_for(scene_for(theirs, other, store.device, named_in_link), other, named_in_link)
+        requests.append(request)
+        unfit += more
     for note in notes + unfit:
         click.echo(terminal.printable(note), err=True)
-    read = scene.array.chunks.snapshots
+    scenes = [each for request in requests for each in (request.scene, request.other) if each]
+    read = [snapshot for each in scenes for snapshot in each.array.chunks.snapshots]
     with terminal.progress(scene.array.path) as job, written_whole(output, force, read=read) as partial:
-        request = dataclasses.replace(request, size=(int(sides[1]), int(sides[2])), job=job, window=window)
+        requests = [dataclasses.replace(each, size=(int(sides[1]), int(sides[2])), job=job) for each in requests]
         if not (view.index or view.at):
-            request = dataclasses.replace(request, view=draw_first(request).request.view)
-        partial.write_bytes(figure.save(request, os.path.splitext(output)[1][1:].lower()))
+            requests[0] = dataclasses.replace(requests[0], view=draw_first(requests[0]).request.view)
+        # The options are the first pane's, so with any of them that one leads.
+        active = 0 if select or any(settings.values()) else layout.active
+        panes = LinkedRequests(tuple(requests), layout.linked, active, () if select else layout.linked_at)
+        partial.write_bytes(figure.save(panes, os.path.splitext(output)[1][1:].lower()))
+
+
+def _variable_to_draw(snapshot: Snapshot, path: str) -> str:
+    """A group stands for its main variable."""
+    if is_formula(snapshot, path):
+        return path
+    node = snapshot.find(path := join("/", path))
+    if node.kind != "group" or has_values(snapshot, node):
+        return path
+    if not (main := main_variable(snapshot, path)):
+        raise ExplorerError(f"{snapshot.name}: there is no variable to draw")
+    return main
 
 
 def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[View, dict[int, range] | None]:

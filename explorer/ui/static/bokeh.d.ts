@@ -72,7 +72,7 @@ export interface Figure extends Settable {
 export interface FigureView {
   readonly model: Figure;
   readonly canvas_view: { el: HTMLElement; events_el: HTMLElement };
-  readonly frame: Record<"x_scale" | "y_scale", { invert(pixel: number): number }> & {
+  readonly frame: Record<"x_scale" | "y_scale", { invert(pixel: number): number; compute(at: number): number }> & {
     bbox: Record<"left" | "right" | "top" | "bottom", number> & { contains(x: number, y: number): boolean };
   };
 }

@@ -1,6 +1,6 @@
 // A place for a picture. It embeds a plot when one is needed, and keeps the user's zoom and Python's in step.
-import { h } from "./dom.js";
-import { innerSize, Plot } from "./plot.js";
+import { h, svg } from "./dom.js";
+import { BORDERS_PX, Plot } from "./plot.js";
 import { followPointer } from "./pointer.js";
 
 /** @import { DragMode, Picture, Rectangle, Strokes } from "./messages.js" */
@@ -8,8 +8,8 @@ import { followPointer } from "./pointer.js";
 
 /**
  * @typedef {object} Gestures
- * @property {(rectangle: Rectangle | null) => void} [zoom] Null stands for the whole picture.
- * @property {(canvas: Canvas) => void} [moved]
+ * @property {(rectangle: Rectangle | null, gesture: number) => void} [zoom] Null stands for the whole picture.
+ * @property {() => void} [moved]
  * @property {(point: Point | null) => void} [hover]
  * @property {(point: Point) => void} [click]
  * @property {(mode: "line" | "box", rectangle: Rectangle) => void} [drag]
@@ -23,12 +23,13 @@ import { followPointer } from "./pointer.js";
  */
 
 const ZOOM_REST_MS = 90;
+const WHEEL_REST_MS = 600; // Turns of the wheel that are closer together are one step of undo.
 
 export class Canvas {
   holder = h(".holder");
-  title = h(".title");
-  room = h(".room", {}, this.holder);
-  element = h(".canvas", {}, this.title, this.room);
+  cursor = svg("svg", { class: "cursor", "aria-hidden": "true" });
+  room = h(".room", {}, this.holder, this.cursor);
+  element = h(".canvas", {}, this.room);
   /** @type {DragMode} */
   mode = "pan";
   /** @type {Plot | undefined} */
@@ -44,11 +45,25 @@ export class Canvas {
   /** It runs while the user is panning or zooming. */
   restTimer = 0;
   embedding = false;
+  isCompact = false;
+  /** It changes with each press, and when the wheel starts to turn. */
+  gesture = Math.random();
+  lastWheelTime = 0;
 
   /** @param {Gestures} on */
   constructor(on = {}) {
     this.on = on;
     new ResizeObserver(() => this.keepAspect()).observe(this.room);
+    const beginGesture = () => {
+      this.gesture = Math.random();
+    };
+    /** @param {WheelEvent} event */
+    const wheelTurned = ({ timeStamp }) => {
+      if (timeStamp - this.lastWheelTime > WHEEL_REST_MS) beginGesture();
+      this.lastWheelTime = timeStamp;
+    };
+    this.room.addEventListener("pointerdown", beginGesture, true);
+    this.room.addEventListener("wheel", wheelTurned, { capture: true, passive: true });
     followPointer(this.room, {
       mode: () => this.mode,
       locate: (event) => this.picture && this.plot?.locate(event),
@@ -78,6 +93,7 @@ export class Canvas {
     // Measuring the room makes the browser lay the page out, which most frames can do without.
     if (picture.aspect !== before?.aspect || Boolean(picture.bar) !== Boolean(before.bar)) this.keepAspect();
     if (!this.plot) return;
+    this.plot.isCompact = this.isCompact;
     this.plot.draw(picture, context.backdrop);
     // While the user is ahead of Python, their ranges stand.
     const isBehind = this.awaitedZoom !== undefined && this.awaitedZoom !== JSON.stringify(context.zoom ?? null);
@@ -87,10 +103,45 @@ export class Canvas {
     this.plot.showRanges(picture);
   }
 
+  /** @param {boolean} isCompact */
+  setCompact(isCompact) {
+    if (isCompact === this.isCompact) return;
+    this.isCompact = isCompact;
+    this.keepAspect();
+    if (this.picture) this.show(this.picture, this.context);
+  }
+
+  /**
+   * The width and height inside the axes of a plot that fills this element.
+   * @param {HTMLElement} element
+   * @param {boolean} hasColourBar
+   * @returns {[number, number]}
+   */
+  innerSize(element, hasColourBar) {
+    const { left, right, bar, top, bottom } = BORDERS_PX[this.isCompact ? "compact" : "usual"];
+    return [element.clientWidth - left - (hasColourBar ? bar : right), element.clientHeight - top - bottom];
+  }
+
+  /**
+   * Marks the place that the pointer is at in another pane, with a line for each side that is known.
+   * @param {number | null} x
+   * @param {number | null} y
+   */
+  showCursor(x, y) {
+    const { plot, holder } = this;
+    if (!plot || (x === null && y === null)) return this.cursor.replaceChildren();
+    const { left, right, top, bottom } = plot.view.frame.bbox;
+    const [across, down] = [x === null ? null : plot.pixelOf("x", x), y === null ? null : plot.pixelOf("y", y)];
+    const d = [across !== null && `M${across} ${top}V${bottom}`, down !== null && `M${left} ${down}H${right}`];
+    const line = { d: d.filter(Boolean).join(""), transform: `translate(${holder.offsetLeft} ${holder.offsetTop})` };
+    // A dark line on a pale one shows on any colour.
+    this.cursor.replaceChildren(svg("path", line), svg("path", line));
+  }
+
   /** Leaves margins where the picture must keep its shape. */
   keepAspect() {
     const aspect = this.picture?.aspect;
-    const [width, height] = innerSize(this.room, Boolean(this.picture?.bar));
+    const [width, height] = this.innerSize(this.room, Boolean(this.picture?.bar));
     const spareWidth = aspect ? Math.max(0, width - height * aspect) : 0;
     const spareHeight = aspect ? Math.max(0, height - width / aspect) : 0;
     this.holder.style.inset = `${Math.round(spareHeight / 2)}px ${Math.round(spareWidth / 2)}px`;
@@ -115,7 +166,7 @@ export class Canvas {
   moved() {
     const { plot } = this;
     if (!plot || !this.picture) return;
-    this.on.moved?.(this);
+    this.on.moved?.();
     clearTimeout(this.restTimer);
     this.restTimer = setTimeout(() => {
       this.restTimer = 0;
@@ -127,7 +178,7 @@ export class Canvas {
   zoomTo(rectangle) {
     const zoom = rectangle && this.picture && !isHome(rectangle, this.picture) ? rectangle : null;
     this.awaitedZoom = JSON.stringify(zoom);
-    this.on.zoom?.(zoom);
+    this.on.zoom?.(zoom, zoom ? this.gesture : Math.random());
   }
 
   /**

@@ -24,6 +24,14 @@ export function control(spec, send) {
     }
     case "switch":
       return checkbox(spec, (on) => change({ [spec.field]: on }));
+    case "link":
+      return checkbox(spec, (on) => send({ action: "link", name: spec.name, on }));
+    case "commands": {
+      /** @type {Array<[string, ViewerAction | null]>} */
+      const options = [["choose…", null], ...spec.options];
+      const select = dropDown(spec.label, options, 0, (action) => action && send(action));
+      return h("label", {}, h("span", {}, spec.label), select);
+    }
     case "pair":
       return numberPair(spec, send);
     case "file":

@@ -47,7 +47,7 @@ export class FormulaBar {
     channel.watch(["tools", "frame"], ({ tools, frame }) => {
       this.menu.hidden = !tools?.computes;
       if (!this.menu.open) return;
-      const subject = JSON.stringify([tools, frame?.zoom]);
+      const subject = JSON.stringify([tools, frame?.panes?.[frame.active ?? 0]?.zoom]);
       if (subject !== this.subject) this.askForEntries();
       this.subject = subject;
     });

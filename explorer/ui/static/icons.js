@@ -19,6 +19,8 @@ const ICONS = {
   play: "M5 3l8 5-8 5z",
   pause: "M5.5 3v10M10.5 3v10",
   close: "M4 4l8 8M12 4l-8 8",
+  undo: "M5.5 3L2.5 6l3 3M2.5 6H10a3.5 3.5 0 0 1 0 7H7",
+  redo: "M10.5 3l3 3-3 3M13.5 6H6a3.5 3.5 0 0 0 0 7h3",
   left: "M2 3h12v10H2zM6 3v10",
   right: "M2 3h12v10H2zM10 3v10",
 };

@@ -1,8 +1,6 @@
-// Links to a view, and the page's own address.
+// Links to a view.
 
 /** @import { Host, Link } from "./messages.js" */
-
-const ADDRESS_DELAY_MS = 200; // Browsers limit how often a page may change its address.
 
 /** @returns {string | undefined} */
 function jupyterBase() {
@@ -24,7 +22,7 @@ export function canLink(host, isLocal) {
  * @param {Host} host
  * @param {Link} link
  */
-function addressOf(host, { file, view }) {
+export function addressOf(host, { file, view }) {
   const url = new URL(host === "standalone" ? location.pathname : `${jupyterBase()}h5nc/`, location.origin);
   if (file) url.searchParams.set("file", file);
   url.searchParams.set("view", view);
@@ -40,24 +38,4 @@ export function linkTo(host, link) {
   const url = addressOf(host, link);
   if (!link.binder || !url.pathname.endsWith("/h5nc/")) return url.href;
   return `${link.binder}?${new URLSearchParams({ urlpath: `h5nc/${url.search}` })}`;
-}
-
-let addressTimer = 0;
-let lastAddress = "";
-
-/**
- * Keeps the view in the address of a standalone page, and the file in its title unless the author has set one.
- * @param {Link} link
- */
-export function keepInAddress(link) {
-  // A growing file sends the same link with each frame, which must not put the change off for ever.
-  const { href } = addressOf("standalone", link);
-  if (href === lastAddress) return;
-  lastAddress = href;
-  clearTimeout(addressTimer);
-  addressTimer = setTimeout(() => {
-    history.replaceState(null, "", href);
-    if (!/(^| · )h5nc$/.test(document.title)) return;
-    document.title = `${link.file.split("/").pop() || "Data"} · h5nc`;
-  }, ADDRESS_DELAY_MS);
 }

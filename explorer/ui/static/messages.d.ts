@@ -266,6 +266,45 @@ export interface MoveSlider {
   action: "step";
   axis: number;
   position: number;
+  /** The same for all the steps of one drag or play, which are undone together. */
+  gesture?: number;
+}
+
+export interface Zoom {
+  action: "zoom";
+  pane: number;
+  area: Rectangle | null;
+  gesture?: number;
+}
+
+/** With no path, it starts as a copy of the active pane. */
+export interface AddPane {
+  action: "add_pane";
+  file?: string;
+  path?: string;
+}
+
+export interface ChoosePane {
+  action: "activate" | "close_pane";
+  pane: number;
+}
+
+export type LinkName = "time" | "level" | "zoom" | "cursor" | "colours";
+
+export interface SetLink {
+  action: "link";
+  name: LinkName;
+  on: boolean;
+}
+
+export interface UndoOrRedo {
+  action: "undo" | "redo";
+}
+
+/** The browser has gone back or forward. */
+export interface GoToStep {
+  action: "go_to_step";
+  step: number;
 }
 
 /** A date, a coordinate or an index was typed beside a slider. */
@@ -280,6 +319,7 @@ export interface Resize {
   width: number;
   height: number;
   density: number;
+  pane?: number;
 }
 
 export interface FollowFile {
@@ -307,8 +347,7 @@ export interface Hover {
   action: "hover";
   x?: number;
   y?: number;
-  /** Which one of a comparison's pictures it is on. */
-  picture?: number;
+  pane?: number;
 }
 
 export interface Pin {
@@ -369,7 +408,7 @@ export interface OpenComputeMenu {
   action: "compute_menu";
 }
 
-export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | TypeFormula | OpenComputeMenu;
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | TypeFormula | OpenComputeMenu;
 
 export interface Choice {
   type: "select" | "buttons";
@@ -409,7 +448,22 @@ export interface FileButton {
   accept: string;
 }
 
-export type Control = Choice | Switch | Pair | Button | FileButton;
+/** A list that sends the entry that is chosen, and stays on none of them. */
+export interface Commands {
+  type: "commands";
+  label: string;
+  options: Array<[string, ViewerAction]>;
+}
+
+export interface LinkSwitch {
+  type: "link";
+  label: string;
+  name: LinkName;
+  on: boolean;
+  about: string;
+}
+
+export type Control = Choice | Switch | Pair | Button | FileButton | Commands | LinkSwitch;
 
 export type DragMode = "pan" | "zoom" | "line" | "box";
 
@@ -542,19 +596,33 @@ export interface Link {
   binder: string;
 }
 
-/** All that changes with every step. */
-export interface Frame {
+/** What one pane shows. */
+export interface PaneFrame {
+  /** It changes whenever the pane has been drawn again. */
   serial?: number;
   problem?: string;
   hint?: string;
-  link?: Link;
   drawn?: Drawn | null;
-  /** What is drawn beside it, in a comparison. */
-  others?: Array<Drawn | null>;
-  titles?: Array<string>;
+  title?: string;
+  /** Where its sliders are. */
+  caption?: string;
+  /** Says which time or level of the linked panes it lacks. */
+  lacking?: string;
+  notes?: Array<string>;
   /** A text that changes whenever the axes come to mean something else. */
   layout?: string;
+  /** The same text for panes whose positions mean the same. */
+  plane?: string;
   zoom?: Rectangle | null;
+}
+
+/** All that changes with every step. From `index` on, it describes the active pane. */
+export interface Frame {
+  serial?: number;
+  link?: Link;
+  panes?: Array<PaneFrame>;
+  active?: number;
+  linked?: Array<LinkName>;
   index?: Array<number>;
   /** The coordinate at each slider. */
   positions?: Array<string>;
@@ -571,7 +639,7 @@ export interface Notices {
 }
 
 export interface Summary {
-  /** That of the frame that it describes. */
+  /** That of the pane's frame that it describes. */
   serial: number;
   whole: boolean;
   facts: Facts;
@@ -589,6 +657,13 @@ export interface Detail {
   controls?: Array<Control>;
 }
 
+export interface Steps {
+  /** The number of the current step of the history. A later one has a greater number. */
+  step: number;
+  can_undo: boolean;
+  can_redo: boolean;
+}
+
 export interface ViewerState {
   host?: Host;
   /** The plot that the script embeds, as Bokeh's JSON. */
@@ -597,7 +672,8 @@ export interface ViewerState {
   /** What is on screen, as the formula bar writes it; None if no file is open. */
   formula?: string | null;
   frame?: Frame | null;
-  backdrop?: Strokes | null;
+  backdrops?: Array<Strokes>;
+  history?: Steps;
   notices?: Notices | null;
   summary?: Summary | null;
   detail?: Detail | null;
@@ -610,8 +686,17 @@ export interface Readout {
   remark?: string;
 }
 
+/** Where the pointer's place is in a pane. It lacks a side that the two panes do not share. */
+export interface Cursor {
+  pane: number;
+  x: number | null;
+  y: number | null;
+  value: string;
+}
+
 export interface HoverAnswer {
   readout: Readout | null;
+  cursors: Array<Cursor>;
 }
 
 export interface Code {
@@ -654,6 +739,8 @@ export interface PageState {
   host?: Host;
   /** Whether each side panel is visible, for those that the user has shown or hidden. */
   panels?: Record<string, boolean>;
+  /** The pane that the side panels act on, if there are several. */
+  pane?: number | null;
   /** What a reload should bring back besides the view. */
   kept?: string;
 }

@@ -2,6 +2,7 @@
 import { Channel } from "./channel.js";
 import { h, root } from "./dom.js";
 import { iconButton } from "./icons.js";
+import { holdersOf, isKeyFor, listenForKeys } from "./keys.js";
 import { followTheme } from "./theme.js";
 
 /** @import { Model } from "./channel.js" */
@@ -14,7 +15,12 @@ import { followTheme } from "./theme.js";
  * @param {{ name: ShowPanel["name"], label: string, side: "left" | "right", leastPagePx: number }} options
  */
 function sidePanel(model, channel, { name, label, side, leastPagePx }) {
-  const element = h(`section.${name}`, { "aria-label": label }, model.get_child(name));
+  const paneMark = h("p.paneMark", { hidden: true });
+  const element = h(`section.${name}`, { "aria-label": label }, model.get_child(name), paneMark);
+  channel.watch(["pane"], ({ pane = null }) => {
+    paneMark.hidden = pane === null;
+    paneMark.textContent = pane === null ? "" : `For pane ${pane + 1}`;
+  });
   let chosen = false;
   const button = iconButton(side, `Show or hide the ${name}`, () => {
     chosen = true;
@@ -77,22 +83,6 @@ function findDeep(top, selector) {
   }
 }
 
-/**
- * Whether a key is meant for this page: the focus is inside it but not in a field, or on something that holds it.
- * @param {KeyboardEvent} event
- * @param {HTMLElement} page
- */
-function isKeyFor(event, page) {
-  const path = event.composedPath();
-  const [target] = path;
-  if (event.defaultPrevented || event.ctrlKey || event.metaKey || !(target instanceof HTMLElement)) return false;
-  if (path.includes(page)) return !target.matches("textarea, select, input:not([type=range], [type=checkbox])");
-  /** @type {Node | null} */
-  let holder = page;
-  while (holder && holder !== target) holder = holder instanceof ShadowRoot ? holder.host : holder.parentNode;
-  return holder === target;
-}
-
 /** @param {{ model: Model }} context */
 export function render({ model }) {
   /** @type {Channel<PageState, PageAction>} */
@@ -108,17 +98,13 @@ export function render({ model }) {
   const toggles = h(".toggles", {}, left.button, right.button);
   const middle = h("section.viewer", { "aria-label": "Array viewer" }, model.get_child("viewer"), toggles);
   const element = root("page", left.element, middle, right.element);
-  /** @param {KeyboardEvent} event */
-  const searchOnSlash = (event) => {
-    if (event.key !== "/" || !isKeyFor(event, element)) return;
+  listenForKeys(element, (event) => {
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || !isKeyFor(event, element, holdersOf(element))) return;
     event.preventDefault();
     left.open();
     findDeep(left.element, "input[type=search]")?.focus();
-  };
+  });
   new ResizeObserver(() => {
-    // A page that is hidden or has been removed does not listen.
-    if (element.clientWidth) document.addEventListener("keydown", searchOnSlash, true);
-    else document.removeEventListener("keydown", searchOnSlash, true);
     left.fit(element.clientWidth);
     right.fit(element.clientWidth);
   }).observe(element);

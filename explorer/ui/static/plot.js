@@ -4,18 +4,11 @@
 /** @import { Dots, Picture, Pixels, Rectangle, Ruler, Strokes } from "./messages.js" */
 /** @typedef {{ x: number, y: number }} Point In the units of the plot's axes. */
 
-const BORDER_PX = { left: 66, right: 14, bar: 92, top: 8, bottom: 48 };
-
-/**
- * The width and height inside the axes of a plot that fills this element.
- * @param {HTMLElement} element
- * @param {boolean} hasColourBar
- * @returns {[number, number]}
- */
-export function innerSize(element, hasColourBar) {
-  const right = hasColourBar ? BORDER_PX.bar : BORDER_PX.right;
-  return [element.clientWidth - BORDER_PX.left - right, element.clientHeight - BORDER_PX.top - BORDER_PX.bottom];
-}
+/** The room around the axes. Compact ones have no titles. */
+export const BORDERS_PX = {
+  usual: { left: 66, right: 14, bar: 92, top: 8, bottom: 48 },
+  compact: { left: 44, right: 14, bar: 62, top: 6, bottom: 22 },
+};
 
 export class Plot {
   /** @type {Map<string, string>} The JSON of what `ifChanged` last applied. */
@@ -28,6 +21,7 @@ export class Plot {
   backdrop;
   /** Whether it is this class that is setting the ranges, and not the user. */
   settingRanges = false;
+  isCompact = false;
 
   /**
    * @param {string} template
@@ -48,8 +42,6 @@ export class Plot {
   constructor(view, onMoved) {
     this.view = view;
     this.figure = view.model;
-    const { left, top, bottom } = BORDER_PX;
-    this.figure.setv({ min_border_left: left, min_border_top: top, min_border_bottom: bottom });
     for (const { properties } of [this.figure.x_range, this.figure.y_range]) {
       for (const end of [properties.start, properties.end]) {
         end.change.connect(() => {
@@ -98,6 +90,14 @@ export class Plot {
    */
   draw(picture, backdrop) {
     this.settingRanges = true;
+    const { left, top, bottom, right, bar } = BORDERS_PX[this.isCompact ? "compact" : "usual"];
+    const borders = {
+      min_border_left: left,
+      min_border_top: top,
+      min_border_bottom: bottom,
+      min_border_right: picture.bar ? bar : right,
+    };
+    this.ifChanged("borders", borders, () => this.figure.setv(borders));
     this.showRaster(picture);
     if (backdrop !== this.backdrop) this.showStrokes("backdrop", backdrop);
     this.backdrop = backdrop;
@@ -135,10 +135,9 @@ export class Plot {
     } else {
       this.setData("image", null);
     }
-    this.ifChanged("bar", bar, () => {
+    this.ifChanged("bar", [bar, this.isCompact], () => {
       const colourBar = this.named("bar");
-      this.figure.min_border_right = bar ? BORDER_PX.bar : BORDER_PX.right;
-      const labels = bar && { title: bar.label, major_label_overrides: new Map(bar.ticks) };
+      const labels = bar && { title: this.isCompact ? "" : bar.label, major_label_overrides: new Map(bar.ticks) };
       colourBar.setv({ visible: Boolean(bar), ...labels });
       if (bar) colourBar.ticker.ticks = bar.ticks.map(([at]) => at);
     });
@@ -182,9 +181,13 @@ export class Plot {
    * @param {Ruler} ruler
    */
   showAxis(name, axis, { label, ticks }) {
-    this.ifChanged(name, [label, ticks], () => {
+    this.ifChanged(name, [label, ticks, this.isCompact], () => {
       axis.ticker.ticks = ticks.map(([at]) => at);
-      axis.setv({ axis_label: label, major_label_overrides: new Map(ticks), visible: Boolean(label || ticks.length) });
+      axis.setv({
+        axis_label: this.isCompact ? "" : label,
+        major_label_overrides: new Map(ticks),
+        visible: Boolean(label || ticks.length),
+      });
     });
   }
 
@@ -233,6 +236,16 @@ export class Plot {
     for (const grid of this.grids) grid.setv({ grid_line_color: line, grid_line_alpha: 0.7 });
     this.named("bar").setv({ title_text_color: ink, major_label_text_color: ink, major_tick_line_color: null });
     this.showStrokes("backdrop", this.backdrop);
+  }
+
+  /**
+   * Where a position along one side is, in pixels from the plot's corner; null if that is outside the axes.
+   * @param {"x" | "y"} side
+   * @param {number} position
+   */
+  pixelOf(side, position) {
+    const { min, max } = this.figure[`${side}_range`];
+    return position >= min && position <= max ? this.view.frame[`${side}_scale`].compute(position) : null;
   }
 
   /**

@@ -3,7 +3,7 @@ import { fill, h } from "./dom.js";
 
 /** @import { Send } from "./controls.js" */
 /** @import { Readout } from "./messages.js" */
-/** @typedef {{ x: number, y: number, picture: number }} Position */
+/** @typedef {{ x: number, y: number, pane: number }} Position */
 
 const HOVER_PATIENCE_MS = 300; // A slower answer is overtaken by the next position.
 

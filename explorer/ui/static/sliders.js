@@ -99,10 +99,17 @@ export class Sliders {
   /** Whether the last whole frame was for another position than the awaited one. */
   wasOvertaken = false;
   timer = 0;
+  /** It changes with each press, so a drag, a held key or a play is one step of undo. */
+  gesture = Math.random();
 
   /** @param {Send} send */
   constructor(send) {
     this.send = send;
+    const beginGesture = () => {
+      this.gesture = Math.random();
+    };
+    this.element.addEventListener("pointerdown", beginGesture, true);
+    this.element.addEventListener("keydown", (event) => event.repeat || beginGesture(), true);
   }
 
   /**
@@ -160,7 +167,7 @@ export class Sliders {
    * @param {number} position
    */
   go(axis, position) {
-    this.next = { action: "step", axis, position };
+    this.next = { action: "step", axis, position, gesture: this.gesture };
     if (!this.sent) this.sendNext();
   }
 

@@ -1,23 +1,22 @@
 // The array viewer. It lays out its parts, and gives each the state that it shows.
+import { Address } from "./address.js";
 import { Canvas } from "./canvas.js";
 import { Channel } from "./channel.js";
 import { checkbox, control, dropDown, menu } from "./controls.js";
 import { facts, fill, fillIfChanged, h, legend, root } from "./dom.js";
 import { FormulaBar } from "./formula.js";
 import { iconButton } from "./icons.js";
-import { keepInAddress } from "./links.js";
-import { innerSize } from "./plot.js";
+import { holdersOf, isKeyFor, keySheet, listenForKeys } from "./keys.js";
+import { Panes } from "./panes.js";
 import { ReadoutLine } from "./readout.js";
 import { ShareMenu } from "./share.js";
-import { drawSheet, histogram } from "./sheets.js";
+import { histogram } from "./sheets.js";
 import { Sliders } from "./sliders.js";
 import { followTheme } from "./theme.js";
 
-/** @import { Gestures } from "./canvas.js" */
 /** @import { Model } from "./channel.js" */
-/** @import { Answer, DragMode, Frame, ViewerAction, ViewerState, ViewFields } from "./messages.js" */
+/** @import { Answer, DragMode, ViewerAction, ViewerState } from "./messages.js" */
 
-const RESIZE_REST_MS = 120;
 /** @type {Record<DragMode, string>} */
 const DRAG_LABELS = {
   pan: "Drag to pan",
@@ -37,7 +36,9 @@ class Viewer {
   mainControls = h(".main");
   moreControls = h(".more");
   moreMenu = menu("More", this.moreControls);
-  sheet = h(".sheet");
+  keySheet = keySheet();
+  historyButtons = h(".drag");
+  paneNumber = h("b.number", { hidden: true });
   notes = h(".notes");
   progress = h(".progress");
   keys = h(".keys");
@@ -46,11 +47,12 @@ class Viewer {
   detailCanvas = new Canvas();
   detail = h(".detail", {}, this.detailHead, this.detailCanvas.element);
   summary = h(".summary");
-  main = new Canvas(this.gestures(0));
-  /** A comparison shows two pictures, and may show their difference too. */
-  pictures = [this.main, new Canvas(this.gestures(1)), new Canvas(this.gestures(2))];
-  canvases = [...this.pictures, this.detailCanvas];
-  resizeTimer = 0;
+  /** @type {DragMode} */
+  mode = "pan";
+  /** The pane that the sliders are of. */
+  shownActive = 0;
+  /** @type {Address | undefined} Only a standalone page has the address to itself. */
+  address;
 
   /** @param {Channel<ViewerState, ViewerAction>} channel */
   constructor(channel) {
@@ -60,75 +62,95 @@ class Viewer {
     this.readout = new ReadoutLine(this.send);
     this.share = new ShareMenu(channel, this.sliders);
     this.formula = new FormulaBar(channel);
-    const pictures = this.pictures.map((canvas) => canvas.element);
-    this.stage = h(".stage", {}, pictures, this.sheet, h(".messages", {}, this.notes, this.progress));
+    this.panes = new Panes(this.send, (position) => {
+      this.readout.hover(position);
+      if (!position) this.panes.showCursors([]);
+    });
+    const stage = h(".stage", {}, this.panes.element, h(".messages", {}, this.notes, this.progress));
     this.element = root(
       "viewer",
-      h(".top", {}, this.heading, this.formula.element, this.moreMenu, this.share.element),
+      h(".top", {}, this.paneNumber, this.heading, this.formula.element, this.moreMenu, this.share.element),
       h(".toolbar", { role: "toolbar" }, this.mainControls),
-      this.stage,
-      h(".status", {}, this.readout.element, this.keys, this.dragButtons),
+      stage,
+      h(".status", {}, this.readout.element, this.keys, this.historyButtons, this.dragButtons),
       this.sliders.element,
       this.detail,
       this.summary,
+      this.keySheet,
     );
+    this.element.tabIndex = -1;
 
     channel.onAnswer = (answer) => this.receive(answer);
     channel.watch(["tools", "formula"], (state) => this.showTools(state));
-    channel.watch(["frame", "backdrop"], (state) => this.showFrame(state));
+    channel.watch(["frame", "backdrops"], (state) => this.showFrame(state));
+    channel.watch(["history"], (state) => this.showHistory(state));
     channel.watch(["frame", "notices"], (state) => this.showNotices(state));
     channel.watch(["summary"], (state) => this.showSummary(state));
     channel.watch(["frame", "summary"], ({ frame, summary }) => {
-      this.summary.classList.toggle("stale", summary?.serial !== frame?.serial);
+      this.summary.classList.toggle("stale", summary?.serial !== frame?.panes?.[frame.active ?? 0]?.serial);
     });
     channel.watch(["detail"], (state) => this.showDetail(state));
     channel.watch(["template", "frame", "detail"], () => this.embed());
     followTheme(this.element, () => {
-      for (const canvas of this.canvases) canvas.applyTheme();
+      for (const canvas of [...this.panes.canvases, this.detailCanvas]) canvas.applyTheme();
     });
     this.moreMenu.addEventListener("toggle", () => {
       if (this.moreMenu.open) this.send({ action: "more" });
     });
-    new ResizeObserver(() => this.resized()).observe(this.stage);
+    new ResizeObserver(() => this.embed()).observe(this.detail);
+    listenForKeys(this.element, (event) => this.press(event));
   }
 
-  /** @param {ViewFields} fields */
-  change(fields) {
-    this.send({ action: "change", fields });
-  }
-
-  /** The main plot is embedded at once, so that it is ready for the first picture. The others wait for theirs. */
   embed() {
     const { template } = this.channel.state;
-    if (!template || !this.element.isConnected) return;
-    for (const canvas of this.canvases) {
-      if (canvas.picture || canvas === this.main) canvas.embed(template);
-    }
+    this.panes.template = template;
+    this.panes.embed();
+    if (template && this.detailCanvas.picture && this.element.isConnected) this.detailCanvas.embed(template);
   }
 
-  resized() {
-    if (!this.stage.clientWidth) return;
-    const [width, height] = innerSize(this.stage, true);
-    this.embed();
-    clearTimeout(this.resizeTimer);
-    const report = () => this.send({ action: "resize", width, height, density: window.devicePixelRatio });
-    this.resizeTimer = setTimeout(report, this.resizeTimer ? RESIZE_REST_MS : 0);
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const { host } = this.channel.state;
+    const holders = holdersOf(this.element);
+    const page = holders.find((each) => each instanceof Element && each.matches(".root.page")) ?? this.element;
+    // Outside the explorer, a notebook's keys are its own, and JupyterLab may have several tabs in sight.
+    const around = holders.filter((each) => host === "standalone" || (host === "lab" && each !== document.body));
+    if (event.altKey || !isKeyFor(event, page, around)) return;
+    const key = `${event.ctrlKey || event.metaKey ? "ctrl+" : ""}${event.key.toLowerCase()}`;
+    if (key === "ctrl+z") this.send({ action: event.shiftKey ? "redo" : "undo" });
+    else if (key === "ctrl+y") this.send({ action: "redo" });
+    else if (key === "?") this.toggleKeys();
+    else if (/^[1-4]$/.test(key) && this.panes.count > 1) this.panes.activate(Number(key) - 1);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  toggleKeys() {
+    if (this.keySheet.open) this.keySheet.close();
+    else this.keySheet.showModal();
   }
 
   /**
-   * @param {number} picture Its number in a comparison.
-   * @returns {Gestures}
+   * The buttons come with the first change, so the first screen does without them.
+   * @param {ViewerState} state
    */
-  gestures(picture) {
-    return {
-      zoom: (zoom) => this.change({ zoom }),
-      moved: (canvas) => {
-        for (const each of this.pictures) each.mirror(canvas);
-      },
-      hover: (point) => this.readout.hover(point && { ...point, picture }),
-      click: (point) => this.send({ action: "pin", ...point }),
-      drag: (mode, rectangle) => this.change({ [mode]: rectangle }),
-    };
+  showHistory({ history, host }) {
+    const { can_undo: canUndo, can_redo: canRedo } = history ?? {};
+    fill(
+      this.historyButtons,
+      (canUndo || canRedo) && [
+        iconButton("undo", "Undo", () => this.send({ action: "undo" }), { "aria-disabled": String(!canUndo) }),
+        iconButton("redo", "Redo", () => this.send({ action: "redo" }), { "aria-disabled": String(!canRedo) }),
+      ],
+    );
+    this.addressIn(host)?.showStep(history?.step);
+  }
+
+  /** @param {ViewerState["host"]} host */
+  addressIn(host) {
+    if (host === "standalone") this.address ??= new Address((step) => this.send({ action: "go_to_step", step }));
+    return this.address;
   }
 
   /**
@@ -136,8 +158,10 @@ class Viewer {
    * @param {Answer} answer
    */
   receive(answer) {
-    if ("readout" in answer) this.readout.show(answer.readout);
-    else if ("download" in answer) this.share.receivePart(answer);
+    if ("readout" in answer) {
+      this.panes.showCursors(this.readout.position ? answer.cursors : []);
+      this.readout.show(answer.readout);
+    } else if ("download" in answer) this.share.receivePart(answer);
     else if (!("purpose" in answer)) this.formula.receive(answer);
     else if (answer.purpose === "values") this.share.offer(answer.code, "The code");
   }
@@ -154,9 +178,10 @@ class Viewer {
     const groups = more.map(([name, specs]) =>
       h("fieldset", {}, h("legend", {}, name), ...specs.map((spec) => control(spec, this.send))),
     );
-    fill(this.moreControls, groups);
+    const showKeys = h("button", { "aria-label": "Show the keys", onclick: () => this.toggleKeys() }, "Keys…");
+    fill(this.moreControls, groups, h("fieldset", {}, h("legend", {}, "Help"), showKeys));
     this.moreMenu.hidden = !more.length;
-    this.showDragModes(drag, drag.includes(this.main.mode) ? this.main.mode : "pan");
+    this.showDragModes(drag, drag.includes(this.mode) ? this.mode : "pan");
     // The slider over a radar's sweeps steps from one variable to the next, and must not be rebuilt for each.
     const overSweeps = sliders.some((slider) => slider.over_sweeps);
     this.sliders.arrange(sliders, overSweeps ? title : `${formula} ${about}`);
@@ -169,42 +194,32 @@ class Viewer {
    * @param {DragMode} chosen
    */
   showDragModes(modes, chosen) {
-    for (const canvas of this.pictures) canvas.mode = chosen;
+    this.mode = chosen;
+    this.panes.setMode(chosen);
     const buttons = modes.map((mode) => {
       const props = { "aria-pressed": String(mode === chosen) };
       return iconButton(mode, DRAG_LABELS[mode], () => this.showDragModes(modes, mode), props);
     });
-    fill(this.dragButtons, buttons, modes.length > 0 && iconButton("home", "Show all", () => this.main.zoomTo(null)));
+    const showAll = () => this.panes.canvases[this.panes.active]?.zoomTo(null);
+    fill(this.dragButtons, buttons, modes.length > 0 && iconButton("home", "Show all", showAll));
   }
 
   /** @param {ViewerState} state */
   showFrame(state) {
     const frame = state.frame ?? {};
-    const { drawn, others = [], titles = [], zoom, layout, source } = frame;
-    const hasPicture = drawn?.type === "picture" && !frame.problem;
-    this.sheet.hidden = hasPicture;
-    for (const [at, canvas] of this.pictures.entries()) {
-      const shown = hasPicture ? [drawn, ...others][at] : null;
-      canvas.element.hidden = !shown;
-      canvas.title.textContent = canvas.title.title = titles[at] ?? "";
-      if (shown?.type === "picture") canvas.show(shown, { backdrop: state.backdrop, zoom, layout });
-    }
-    fill(this.sheet, this.sheetFor(frame));
+    const { source, active = 0 } = frame;
+    if (active !== this.shownActive) this.sliders.stop();
+    this.shownActive = active;
+    this.panes.show(frame, state.backdrops ?? []);
+    this.element.classList.toggle("several", this.panes.count > 1);
+    this.paneNumber.hidden = this.panes.count < 2;
+    this.paneNumber.title = `These controls act on pane ${active + 1}`;
+    fillIfChanged(this.paneNumber, active, () => String(active + 1));
     this.sliders.show(frame);
     const entries = frame.legend ?? [];
     fillIfChanged(this.keys, [entries, source], () => [legend(entries), source && h("span.source", {}, source)]);
     this.element.dataset.frame = frame.partial ? "partial" : String(frame.serial ?? 0);
-    if (state.host === "standalone" && frame.link) keepInAddress(frame.link);
-  }
-
-  /**
-   * What stands in the picture's place.
-   * @param {Frame} frame
-   */
-  sheetFor({ drawn, problem, hint }) {
-    if (problem) return h("p.problem", { role: "alert" }, problem);
-    if (!drawn) return h("p.hint", {}, hint || "Opening…");
-    return drawn.type !== "picture" && drawSheet(drawn, this.send);
+    if (frame.link) this.addressIn(state.host)?.showLink(frame.link);
   }
 
   /** @param {ViewerState} state */

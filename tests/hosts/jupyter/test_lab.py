@@ -16,6 +16,7 @@ import xarray as xr
 from playwright.sync_api import expect
 
 from explorer.store.readers import SUFFIXES
+from explorer.views.layout import Layout
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 from tests.helpers.browsing import Explorer, watched_page
@@ -268,7 +269,7 @@ def test_a_comparison_in_a_subfolder_goes_to_a_notebook_and_back_into_a_link(lab
     ramps(server.root / "pair", "a.h5", "b.h5")
     app = lab.visit("pair/a.h5").only_explorer().wait_for_picture()
     view = View(path="/ramp", other=("pair/b.h5", "/ramp"), difference=True)
-    workspace = Workspace("pair/a.h5", view).dumps().encode()
+    workspace = Workspace("pair/a.h5", Layout.of(view)).dumps().encode()
     app.menu("Share")
     with app.new_frame():
         upload = {"name": "pair.json", "mimeType": "application/json", "buffer": workspace}

@@ -53,7 +53,7 @@ def test_a_workspace_restores_the_view_on_the_file_that_is_named(app, demo, tmp_
     for source in (demo[0].parent, shutil.copy(demo[0], demo[0].with_name("copy.nc"))):
         again = explorer.explore(source, workspace=saved)
         assert (again.view.path, again.view.index[0], again.view.cells) == ("/u10", 5, ((5, 40, 60),))
-        assert again.session.file_name == ("climate.nc" if source.is_dir() else "copy.nc")
+        assert again.session.pane.opened.name == ("climate.nc" if source.is_dir() else "copy.nc")
         again.close()
     source.unlink()
     with pytest.raises(explorer.ExplorerError, match="never overwritten"):

@@ -1,0 +1,93 @@
+"""The panes as the viewer sends them, and what lies under the pointer in each."""
+
+import itertools
+from collections.abc import Sequence
+
+from explorer.conventions.units import with_units
+from explorer.job import Job
+from explorer.ui import messages, payloads
+from explorer.ui.drawing import Response
+from explorer.ui.pane import Pane
+from explorer.views.comparing import names_of
+from explorer.views.frame import Frame
+from explorer.views.measures import Plane, point_in
+from explorer.views.picture import Picture, Stroke
+from explorer.views.readout import cell_at, readout
+
+
+class Stage:
+    """It remembers what it has sent, so that the script draws only the panes that have changed."""
+
+    def __init__(self) -> None:
+        self._serials = itertools.count(1)
+        self._sent: dict[Pane, tuple[Response, messages.PaneFrame]] = {}
+        self._backdrops: list[tuple[Stroke, ...]] = []
+
+    def serial_of(self, pane: Pane) -> int:
+        return self._sent[pane][1]["serial"] if pane in self._sent else 0
+
+    def changes(self, panes: Sequence[Pane], active: Pane, is_opening: bool) -> messages.ViewerState:
+        self._sent = {pane: self._payload(pane) for pane in panes}
+        shown = [sent | {"title": title} for (_, sent), title in zip(self._sent.values(), _titles(panes), strict=True)]
+        if not (active.file or is_opening):
+            shown[0]["hint"] = "Choose a file."
+        frame = payloads.frame(active.response)
+        frame |= {"serial": next(self._serials), "panes": shown, "active": panes.index(active)}
+        backdrops = [picture.backdrop if (picture := _picture(pane.response.frame)) else () for pane in panes]
+        if list(map(id, backdrops)) == list(map(id, self._backdrops)):
+            return {"frame": frame}
+        self._backdrops = backdrops
+        return {"frame": frame, "backdrops": list(map(payloads.strokes, backdrops))}
+
+    def _payload(self, pane: Pane) -> tuple[Response, messages.PaneFrame]:
+        if pane in self._sent and self._sent[pane][0] is pane.response:
+            return self._sent[pane]
+        return pane.response, payloads.pane(pane.response, pane.opened.name, next(self._serials))
+
+
+def _titles(panes: Sequence[Pane]) -> list[str]:
+    """A pane that is alone has a title only for a difference. Files are named where they differ."""
+    if len(panes) == 1:
+        return [panes[0].response.difference_title]
+    frames = {pane: pane.response.frame for pane in panes if pane.response.frame}
+    names = dict(zip(frames, names_of(*(frame.request.scene for frame in frames.values())), strict=True))
+    has_several_files = len({pane.file for pane in panes}) > 1
+
+    def title(pane: Pane) -> str:
+        request = frames[pane].request
+        file = names[pane].removesuffix(request.scene.array.path) if has_several_files else ""
+        short = with_units(request.scene.array.info.name, request.units)
+        name = pane.response.formula or (request.label if request.is_derived else short)
+        return pane.response.difference_title or file + name
+
+    return [title(pane) if pane in frames else pane.opened.name for pane in panes]
+
+
+def under_pointer(
+    frames: Sequence[Frame | None], point: tuple[float, float] | None, pane: int, is_linked: bool, job: Job
+) -> messages.HoverAnswer:
+    """The readout at a point of one pane and, if the cursor is linked, that place and its value in every pane."""
+    frame = frames[pane] if 0 <= pane < len(frames) else None
+    if not (point and frame and (picture := _picture(frame))):
+        return {"readout": None, "cursors": []}
+    own, cursors = _readout(frame, *point, job), list[messages.Cursor]()
+    for number, other in enumerate(frames if is_linked else ()):
+        if number == pane:
+            cursors.append({"pane": number, "x": None, "y": None, "value": own["value"] if own else ""})
+        elif other and (theirs := _picture(other)):
+            x, y = point_in(theirs, Plane.of(picture), *point)
+            is_whole = all(at is not None for at, side in zip((x, y), Plane.of(theirs).sides, strict=True) if side)
+            found = _readout(other, x or 0, y or 0, job) if is_whole and (x, y) != (None, None) else None
+            cursors.append({"pane": number, "x": x, "y": y, "value": found["value"] if found else ""})
+    return {"readout": own, "cursors": cursors}
+
+
+def _picture(frame: Frame | None) -> Picture | None:
+    return frame.drawn if frame and isinstance(frame.drawn, Picture) else None
+
+
+def _readout(frame: Frame, x: float, y: float, job: Job) -> messages.Readout | None:
+    assert isinstance(frame.drawn, Picture)
+    request = frame.request.for_job(job)
+    cell = cell_at(request, frame.drawn, x, y)
+    return None if cell is None else payloads.readout(readout(request, cell))

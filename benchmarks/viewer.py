@@ -1,11 +1,12 @@
 """Times the app in Chromium, beside hvPlot under `panel serve`.
 
-    python -m benchmarks.viewer [FOLDER] [--jobs step play first maps tree]
+    python -m benchmarks.viewer [FOLDER] [--jobs step play panes first maps tree]
 
 "play" includes "step". Both need the `bench` extra.
 """
 
 import json
+import shutil
 import socket
 import statistics
 import subprocess
@@ -22,7 +23,7 @@ import numpy as np
 import psutil
 
 from benchmarks.files import parser_for, path_of
-from tests.helpers.browsing import Explorer, chromium, served
+from tests.helpers.browsing import Explorer, chromium, link, served
 
 FILES = ("reanalysis.nc", "model.nc", "mosaic.nc", "detector.h5", "trace.h5", "wide.h5", "many.nc")
 STEPS = 21
@@ -46,12 +47,16 @@ window.middle = (canvas) =>
     canvas.getContext("2d")?.getImageData(canvas.width * 0.3, canvas.height * 0.45, canvas.width * 0.4, 1).data ?? [];
 window.watchPixels = () => {
     const watched = canvases().filter((each) => each.width > 300 && each.height > 100);
-    const look = () => watched.map((each) => middle(each).reduce((hash, value) => (hash * 31 + value) | 0, 0)).join();
+    const look = () => watched.map((each) => middle(each).reduce((hash, value) => (hash * 31 + value) | 0, 0));
     let last = look();
     window.changes = [];
+    window.changedAt = new Map();
+    window.allChanged = (count) => changedAt.size >= count && [...changedAt.values()][count - 1] - pressed;
     const tick = () => {
         const now = look();
-        if (now !== last) changes.push(performance.now());
+        const changed = watched.filter((each, at) => now[at] !== last[at]);
+        if (changed.length) changes.push(performance.now());
+        for (const each of changed) if (!changedAt.has(each)) changedAt.set(each, performance.now());
         last = now;
         setTimeout(tick, 3);
     };
@@ -98,17 +103,17 @@ def open_picture(page, url):
     page.evaluate("watchPixels()")
 
 
-def step_ms(browser, url):
-    """From an arrow key on the slider to changed pixels: the median, with a rest between presses."""
+def step_ms(browser, url, panes=1):
+    """From an arrow key on the slider to changed pixels in every pane: the median, with a rest between presses."""
     with new_page(browser) as page:
         open_picture(page, url)
         page.get_by_role("slider").first.focus()
         times = []
         for _ in range(STEPS):
-            page.evaluate("changes.length = 0")
+            page.evaluate("changes.length = 0; changedAt.clear()")
             page.keyboard.press("ArrowRight")
             page.wait_for_timeout(450)
-            times.append(page.wait_for_function("changes.length && changes[0] - pressed").json_value())
+            times.append(page.wait_for_function(f"allChanged({panes})").json_value())
         return statistics.median(times)
 
 
@@ -197,6 +202,18 @@ def maps(browser):
         print(f"maps  {name:14} {projection or 'plate carrée':13} {each:4.0f} ms   {each / times[0]:.2f} of plain")
 
 
+def panes(browser):
+    """A step with one pane and with four, each on its own file, until the last of them has changed."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_grid(first := Path(scratch, "0.nc"), 721, 1440, curvilinear=False)
+        others = [{"file": shutil.copy(first, Path(scratch, f"{number}.nc")).name} for number in (1, 2, 3)]
+        times = []
+        for further in ([], others):
+            with served(scratch) as (url, _):
+                times.append(step_ms(browser, f"{url}&{link(first.name, panes=further)}", 1 + len(further)))
+    print(f"panes one {times[0]:4.0f} ms   four {times[1]:4.0f} ms   {times[1] / times[0]:.2f} times")
+
+
 def tree(browser):
     """From a click on a group to its first rows."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -222,13 +239,15 @@ def tree(browser):
 
 
 if __name__ == "__main__":
-    parser, jobs = parser_for(__doc__), ("step", "play", "first", "maps", "tree")
+    parser, jobs = parser_for(__doc__), ("step", "play", "panes", "first", "maps", "tree")
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     options = parser.parse_args()
     folder, parts = options.folder, options.jobs
     with chromium() as browser:
         if {"step", "play"} & set(parts):
             steps(browser, folder, "play" in parts)
+        if "panes" in parts:
+            panes(browser)
         if "first" in parts:
             first_pictures(browser, folder)
         if "maps" in parts:

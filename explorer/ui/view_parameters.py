@@ -46,9 +46,19 @@ class ViewParameters(Component[messages.ViewerState]):
         self.watch_pane(self._pane_changed, "view", "response")
         self._driver = self.param.watch(self._drive, list(_SETTABLE), precedence=0)
 
+    @property
+    def _synced_params(self) -> list[str]:
+        """Panel reads each of these for every page, and reading `selection` draws a frame."""
+        return [name for name in super()._synced_params if name not in self._rename]
+
+    def __repr__(self, depth: int = 0) -> str:
+        """Panel's own would read `selection` too."""
+        return f"{type(self).__name__}(path={self.path!r}, position={self.position})"
+
     def _cells_on_screen(self) -> Any:
         pane = self.pane
-        return as_xarray(pane.current_frame(), pane.file) if pane.file else None
+        shows_none = not (pane.is_drawing or pane.response.frame)
+        return None if shows_none or not pane.file else as_xarray(pane.current_frame(), pane.file)
 
     def _drive(self, *events: Any) -> None:
         followed = getattr(self._following, "values", {}).items()

@@ -167,7 +167,7 @@ def test_a_script_gets_the_whole_state_when_it_is_ready_and_then_only_changes(ap
     assert title in carried[-1]["data"]
     bridge.receive({"name": "viewer", "message": {"action": "step", "axis": 0, "position": 2}})
     app.session.worker.wait()
-    assert {name for message in sent for name in message["changes"]} == {"frame", "summary"}
+    assert {name for message in sent for name in message["changes"]} == {"frame", "summary", "history"}
 
 
 def test_panel_is_given_no_state_as_parameters(app):

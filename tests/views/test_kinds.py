@@ -70,7 +70,7 @@ def test_a_copy_of_a_kind_under_another_name_keeps_its_colours_and_tools(
     if name == "image":
         assert {"X", "Y", "Colour map", "Scale"} <= {each["label"] for each in copy["tools"]["main"]}
         assert copy["tools"]["drag"] == ["pan", "zoom", "line", "box"]
-        assert len(copy["panes"]) == 2
+        assert copy["view"].difference
         assert copy["panes"][0]["palette"].startswith("#000003")  # The first colour of Matplotlib's magma.
         assert copy["detail"]["title"] == "Series along time, in the left picture"
 

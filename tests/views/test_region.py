@@ -30,7 +30,7 @@ def selection(path, frame):
 
 
 def saved(path, frame, format):
-    return io.BytesIO(downloads.prepare(explorer.open(path).file, frame, (99, 99), format, None, 1, explorer.Job())[2])
+    return io.BytesIO(downloads.values_file(explorer.open(path).file, frame, format, explorer.Job())[2])
 
 
 def copied(frame):

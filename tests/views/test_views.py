@@ -379,10 +379,7 @@ def test_saved_values_are_those_on_screen(sample, settings):
     frame = frame_of(sample, zoom=[41, 69, 41, 59], **settings)
     source = explorer.open(sample).file
     expected = as_xarray(frame, source).values
-    saved = {
-        name: downloads.prepare(source, frame, (100, 100), name, None, 1, explorer.Job())[2]
-        for name in ("netcdf", "csv")
-    }
+    saved = {name: downloads.values_file(source, frame, name, explorer.Job())[2] for name in ("netcdf", "csv")}
     with netCDF4.Dataset("saved", memory=saved["netcdf"]) as file:
         np.testing.assert_allclose(file["t"][...].filled(np.nan), expected)
         assert list(file["lat"][:]) == list(LAT[6:10])

@@ -1,0 +1,213 @@
+"""Panes follow each other by coordinate, whatever their calendars, units and grids."""
+
+import json
+
+import netCDF4
+import numpy as np
+import pyproj
+import pytest
+from click.testing import CliRunner
+
+import explorer
+from explorer.hosts.cli import plot
+from explorer.job import Job
+from explorer.ui import sharing
+from explorer.ui.stage import under_pointer
+from explorer.views import links
+from explorer.views.code import values_code
+from tests.helpers.drawing import under_cursor
+from tests.helpers.samples import put
+
+MODEL = {"days": np.arange(56, 64), "levels": [1000, 850, 500], "lon": np.arange(5, 360, 10)}
+OTHER = {"days": np.arange(57, 63), "levels": [500, 700, 850], "lon": np.arange(-177.5, 180, 5)}
+"""Its year has 360 days, so its day 59 is 30 February, and its day 60 is the model's 1 March."""
+
+
+def value(day, level, lat, lon):
+    return day * 1e4 + level + lat / 100 + lon % 360 / 1e3
+
+
+def write(path, days, levels, lon, calendar, hours, pascals):
+    lat = np.arange(-85, 90, 10)
+    with netCDF4.Dataset(path, "w") as file:
+        time, level = ("t", "plev") if pascals > 1 else ("time", "level")
+        put(file, time, (time,), days * hours, units=f"{'hours' if hours > 1 else 'days'} since 2020-01-01")
+        file[time].calendar = calendar
+        put(file, level, (level,), np.multiply(levels, pascals), units="Pa" if pascals > 1 else "hPa")
+        put(file, "lat", ("lat",), lat, units="degrees_north")
+        put(file, "lon", ("lon",), lon, units="degrees_east")
+        put(file, "v", (time, level, "lat", "lon"), value(*np.ix_(days, levels, lat, lon)), units="K")
+
+
+@pytest.fixture(scope="module")
+def top(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("linked")
+    write(folder / "model.nc", **MODEL, calendar="standard", hours=1, pascals=1)
+    write(folder / "other.nc", **OTHER, calendar="360_day", hours=24, pascals=100)
+    return folder
+
+
+@pytest.fixture
+def start(top):
+    apps = []
+
+    def explore(*panes, **settings):
+        settings |= {"panes": list(panes)} if panes else {}
+        apps.append(explorer.explore(top / "model.nc", **settings))
+        return apps[-1]
+
+    yield explore
+    for app in apps:
+        app.close()
+
+
+def frames(app):
+    app.session.worker.wait("frame")
+    return [pane.response.frame for pane in app.session.panes]
+
+
+def shown(app):
+    """Each pane's day of the year and level, from its values."""
+    values = [float(under_cursor(frame, 15, 5)["value"].split()[0]) for frame in frames(app)]
+    return [divmod(int(each), 10_000) for each in values]
+
+
+def act(app, action, **fields):
+    frames(app)
+    app.viewer.receive({"action": action, **fields})
+    frames(app)
+
+
+def test_time_and_level_are_matched_across_calendars_and_units(start):
+    app = start({"file": "other.nc"}, at={"time": "2020-03-02", "level": "850 hPa"})
+    assert shown(app) == [(61, 850), (61, 850)] and not frames(app)[1].lacking
+    act(app, "activate", pane=1)
+    act(app, "step", axis=1, position=0)
+    assert shown(app) == [(61, 500), (61, 500)]
+    act(app, "link", name="level", on=False)
+    act(app, "step", axis=1, position=2)
+    act(app, "step", axis=0, position=0)
+    assert shown(app) == [(58, 500), (57, 850)]  # Both are 28 February.
+    act(app, "link", name="level", on=True)
+    assert shown(app) == [(58, 850), (57, 850)]
+
+
+def test_a_pane_that_lacks_the_time_says_so_in_the_app_its_link_its_code_and_its_figure(start, top, tmp_path):
+    app = start({"file": "other.nc"}, index=[0, 1, 0, 0])
+    assert frames(app)[1].lacking == "No t 2020-02-26 00:00 here; this is the nearest, 2020-02-28 00:00."
+    act(app, "activate", pane=1)
+    assert shown(app) == [(56, 850), (57, 850)]
+    act(app, "step", axis=0, position=2)
+    link = links.to_text(app.session.layout())
+    exec(sharing.notebook_code(app.session, app.session.panes), copied := {})
+    app.save_workspace(tmp_path / "saved.json")
+    for each in (app, start(link=link), start(workspace=tmp_path / "saved.json"), copied["app"]):
+        first, second = frames(each)
+        assert first.lacking.startswith("No time 2020-02-30 00:00 here") and not second.lacking
+        assert shown(each)[1] == (59, 850) and each.session.pane is each.session.panes[1]
+    copied["app"].close()
+    exec(values_code(*frames(app)), names := {})
+    np.testing.assert_allclose(names["values_2"], value(59, 850, *np.ix_(np.arange(-85, 90, 10), OTHER["lon"])))
+    result = CliRunner().invoke(plot.command, [str(top / "model.nc"), "--view", link, "-o", str(tmp_path / "f.svg")])
+    assert result.exit_code == 0, result.exception
+    drawn = (tmp_path / "f.svg").read_text()
+    assert all(text in drawn for text in ("model.nc: /v", "other.nc: /v", "No time 2020-02-30 00:00 here"))
+
+
+def test_a_new_variable_or_file_comes_to_the_shared_time(start):
+    app = start(at={"time": "2020-03-02", "level": "500 hPa"})
+    act(app, "add_pane")
+    app.session.open("other.nc")
+    assert shown(app) == [(61, 500), (61, 500)]
+    act(app, "select", path="v.isel(t=slice(3, 6)) + 1")
+    assert shown(app) == [(61, 500), (61, 501)]
+
+
+def test_a_zoom_and_the_cursor_go_to_other_longitudes_projections_and_times(start):
+    robinson, section = {"projection": "robinson", "centre": [0, 0]}, {"kind": "image", "x": 3, "y": 0}
+    app = start({"file": "other.nc"}, robinson, {"file": "other.nc", **section}, index=[5, 1, 0, 0])
+    act(app, "zoom", pane=0, area=[200, 260, 10, 50])
+    _, flat, curved, along = (frame.request.view.zoom for frame in frames(app))
+    assert flat == (-160, -100, 10, 50) and along[:2] == (-160, -100)
+    x, y = pyproj.Proj("+proj=robin +R=1")([-160, -100, -160, -100], [10, 10, 50, 50])
+    np.testing.assert_allclose(curved, (min(x), max(x), min(y), max(y)))
+    cursors = under_pointer(frames(app), (226, 24), 0, True, Job())["cursors"]
+    found = [float(each["value"].split()[0]) for each in cursors[:3]]
+    np.testing.assert_allclose(found, [value(61, 850, 25, lon) for lon in (225, 227.5, 225)], rtol=1e-12)
+    assert (cursors[3]["x"], cursors[3]["y"], cursors[3]["value"]) == (-134, None, "")
+    act(app, "zoom", pane=2, area=None)
+    assert [frame.request.view.zoom for frame in frames(app)] == [None] * 4
+
+    series = {"kind": "line", "x": 0}
+    app = start({"file": "other.nc", **series}, **series)
+    act(app, "zoom", pane=0, area=[58, 61, 0, 1])  # From 28 February to 2 March.
+    assert frames(app)[1].request.view.zoom[:2] == (57 * 24, 61 * 24)
+
+
+def test_an_old_comparison_opens_as_panes_that_share_their_colours(start):
+    app = start(other=["other.nc", "/v"], index=[5, 1, 0, 0])
+    assert shown(app) == [(61, 850), (61, 850)]
+    act(app, "activate", pane=1)
+    act(app, "change", fields={"limits": [0, 7e5], "cmap": "magma"})
+    assert [(frame.drawn.limits, frame.drawn.cmap) for frame in frames(app)] == [((0, 7e5), "magma")] * 2
+
+
+def test_undo_takes_back_a_whole_drag_a_file_and_a_pane(start):
+    app = start({"file": "other.nc"}, index=[1, 1, 0, 0])
+    for position in (4, 5, 6):
+        act(app, "step", axis=0, position=position, gesture=0.5)
+    app.session.open("other.nc")
+    act(app, "close_pane", pane=1)
+    for count, name, day in ((2, "other.nc", 62), (2, "model.nc", 62), (2, "model.nc", 57), (2, "model.nc", 57)):
+        act(app, "undo")
+        assert (len(app.session.panes), app.session.panes[0].opened.name, shown(app)[0][0]) == (count, name, day)
+    act(app, "redo")
+    assert shown(app) == [(62, 850), (62, 850)]
+    act(app, "step", axis=0, position=4)
+    assert not app.session.history.can_redo
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"panes": [{}] * 4}, "4 panes"),
+        ({"panes": [{"path": "absent"}]}, "absent"),
+        ({"panes": [{"file": "absent.nc"}]}, "no such file"),
+        ({"panes": [{"cmap": "none such"}]}, "does not fit"),
+        ({"panes": "v"}, "must be a list"),
+        ({"linked": ["space"]}, "not a valid linked"),
+        ({"active": 1}, "no pane 1"),
+    ],
+)
+def test_panes_that_cannot_be_shown_raise(start, settings, cause):
+    with pytest.raises(explorer.ExplorerError, match=cause):
+        start(**settings)
+
+
+def test_a_link_reaches_no_pane_outside_the_folder(top, tmp_path):
+    (inner := top / "inner").mkdir()
+    write(inner / "own.nc", **MODEL, calendar="standard", hours=1, pascals=1)
+    view = json.dumps({"v": 2, "panes": [{"file": "../other.nc"}]})
+    app = explorer.explore(inner)
+    frames(app)
+    app.session.show("own.nc", *links.from_text(view))
+    assert frames(app)[1] is None and "outside the served folder" in app.session.panes[1].response.problem
+    app.close()
+    words = [str(inner / "own.nc"), "--view", f"?file=own.nc&view={view}", "-o", str(tmp_path / "f.png")]
+    assert "outside the folder" in str(CliRunner().invoke(plot.command, words).exception)
+
+
+def test_the_parameters_drive_the_viewer_and_follow_it(start):
+    app, seen = start(), []
+    viewer = app.viewer
+    viewer.param.update(path="v * 2", position=3, zoom=(11, 29, 1, 19))
+    expected = 2 * value(59, 1000, *np.ix_([5, 15], [15, 25]))
+    np.testing.assert_allclose(viewer.selection, expected)
+    viewer.param.watch(lambda event: seen.append(event.new), "selection")
+    act(app, "step", axis=0, position=4)
+    app.session.worker.wait()
+    assert (viewer.position, viewer.param.position.bounds) == (4, (0, 7))
+    np.testing.assert_allclose(seen[-1], expected + 2e4)
+    with pytest.raises(explorer.ExplorerError, match="absent"):
+        viewer.path = "absent"
+    assert viewer.path == "v * 2"

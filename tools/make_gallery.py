@@ -13,7 +13,7 @@ from PIL import Image
 from scipy import sparse
 
 from explorer.hosts.demo import write_demo
-from tests.helpers import laboratory_files, model_files, radar_files, table_files
+from tests.helpers import grids, laboratory_files, model_files, radar_files, table_files
 from tests.helpers.browsing import Explorer, chromium, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -29,6 +29,7 @@ FIGURES = {
     "wrf": ("wrfout.nc", {"path": "/T", "arrows": ["/U", "/V"]}),
     "roms": ("roms.nc", {"path": "/temp", "arrows": ["/u", "/v"], "cmap": "thermal"}),
     "channels": ("recording.nwb", {}),
+    "triangles": ("mesh.nc", {"path": "/t", "projection": "orthographic", "cmap": "thermal"}),
     "cells": ("cells.h5ad", {}),
 }
 
@@ -64,11 +65,24 @@ def write_cells(folder):
     table_files.anndata(Path(folder, "cells.h5ad"), sparse.csr_array(counts))
 
 
+def write_mesh(folder):
+    """Made-up temperatures on a globe of triangles."""
+    *nodes, table, centres = grids.sphere_of_triangles(500)
+    lon, lat = np.radians(centres)
+    values = 255 + np.cos(lat) * (42 + 8 * np.sin(4 * lon + 5 * lat))
+    variables = {"t": ("ncells", values, {"long_name": "temperature", "units": "K", "coordinates": "clon clat"})}
+    for name, middles, corners, units in zip(("clon", "clat"), centres, nodes, (grids.EAST, grids.NORTH), strict=True):
+        variables[name] = "ncells", middles, units | {"bounds": f"{name}_vertices"}
+        variables[f"{name}_vertices"] = "ncells nv", corners[table], {}
+    grids.write_variables(Path(folder, "mesh.nc"), variables)
+
+
 with tempfile.TemporaryDirectory() as folder:
     write_demo(folder)
     write_storms(folder)
     write_recording(folder)
     write_cells(folder)
+    write_mesh(folder)
     model_files.wrfout(Path(folder, "wrfout.nc"))
     model_files.roms_history(Path(folder, "roms.nc"))
     for name, (file, view) in FIGURES.items():
@@ -79,6 +93,7 @@ with tempfile.TemporaryDirectory() as folder:
         shrink(output)
     for name in (
         "cells.h5ad",
+        "mesh.nc",
         "recording.nwb",
         "radar.h5",
         "radar.nc",

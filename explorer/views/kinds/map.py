@@ -36,7 +36,11 @@ def draw(request: Request) -> Picture:
     placement = on_earth(request)
     assert placement.projection
     backdrop = outlines(placement.projection, placement.extent, request.view.coastlines)
-    return paint(request, placement, with_tracks(request, placement, backdrop))
+    picture = paint(request, placement, with_tracks(request, placement, backdrop))
+    is_trimmed = not request.view.zoom and placement.projection.name != "robinson"
+    if is_trimmed and request.geometry and request.geometry.has_strays:
+        picture.notes.append("A few positions lie far from all the others. The Robinson projection takes them in.")
+    return picture
 
 
 _CAN = Capabilities(

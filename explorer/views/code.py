@@ -88,12 +88,13 @@ def _pane_lines(name: str, shown: OnScreen, imports: set[str]) -> list[str]:
     if shown.is_transposed:
         lines.append(f"{name} = {name}.transpose{tuple(map(kept.index, shown.cells))}  # as on screen")
     if shown.region.runs is not None:
-        rows, ends = np.nonzero(np.diff(shown.region.mask_in_order(), axis=1, prepend=False, append=False))
+        mask = shown.region.mask_in_order()
+        rows, ends = np.nonzero(np.diff(mask.reshape(-1, mask.shape[-1]), axis=1, prepend=False, append=False))
         runs = list(zip(rows[::2].tolist(), ends[::2].tolist(), ends[1::2].tolist(), strict=True))
         lines += [
             f"in_view = np.zeros({name}.shape, bool)",
             f"for row, start, stop in {runs}:",
-            "    in_view[row, start:stop] = True",
+            f"    in_view{'' if mask.ndim == 2 else f'.reshape(-1, {mask.shape[-1]})'}[row, start:stop] = True",
             f"{name} = np.where(in_view, np.ma.filled({name}.astype(float), np.nan), np.nan)",
         ]
     return lines

@@ -66,7 +66,9 @@ class Request:
 
     @property
     def shown(self) -> tuple[int, ...]:
-        """The axes on screen: up, then across."""
+        """The axes on screen: up, then across. A map of a cubed sphere has that of its tiles before them."""
+        if self.can.project and (geometry := self.scene.geometry) and len(geometry.axes) == 3:
+            return geometry.axes
         return tuple(axis for axis in (self.view.y, self.view.x) if axis is not None)
 
     @property

@@ -10,6 +10,8 @@ from explorer.errors import ExplorerError
 from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.source import LocalSource
+from explorer.views.on_screen import OnScreen
+from explorer.views.region import in_box
 from tests.helpers.drawing import cell, frame_of
 from tests.helpers.grids import (
     EAST,
@@ -155,6 +157,36 @@ def test_cmip_areas_beside_the_file(tmp_path, model, flip, is_used):
     write_variables(tmp_path / "areacella_fx_A_piControl_r1i1p1f1_gn.nc", theirs, source_id=model)
     for each in (store["tas"], store["tas"] * 1, exported(store["tas"], tmp_path / "copy.nc")):
         assert each.area_mean()[()] == pytest.approx(np.average(values, weights=areas if is_used else None))
+
+
+def test_a_cubed_sphere_is_one_map(tmp_path):
+    a, b = np.meshgrid(*[np.tan(np.linspace(-1, 1, 5) * np.pi / 4)] * 2)
+    corners = np.array([np.roll(np.stack([0 * a + s, a, b], -1), k, -1) for s in (1, -1) for k in range(3)])
+    around = np.stack([corners[:, :-1, :-1], corners[:, :-1, 1:], corners[:, 1:, 1:], corners[:, 1:, :-1]], -2)
+    (lon, lat), values = lonlat_of(around.sum(axis=-2)), np.arange(96.0).reshape(6, 4, 4) ** 2
+    variables = {
+        "Xdim": ("Xdim", np.arange(4.0), EAST),
+        "Ydim": ("Ydim", np.arange(4.0), NORTH),
+        "lons": ("nf Ydim Xdim", lon, EAST),
+        "lats": ("nf Ydim Xdim", lat, NORTH),
+        "corner_lons": ("nf YCdim XCdim", lonlat_of(corners)[0], EAST),
+        "corner_lats": ("nf YCdim XCdim", lonlat_of(corners)[1], NORTH),
+        "cubed_sphere": ("", 0, {"grid_mapping_name": "gnomonic cubed-sphere"}),
+        "v": ("time nf Ydim Xdim", values[None], {"coordinates": "lons lats", "grid_mapping": "cubed_sphere"}),
+    }
+    path, areas = write_variables(tmp_path / "f.nc", variables), areas_by_pyproj(*lonlat_of(around))
+    v, box = explorer.open(path)["v"], (np.abs(lon) <= 60) & (np.abs(lat - 20) <= 40)
+    assert v.area_mean()[0] == pytest.approx(np.average(values, weights=areas))
+    part = exported(v.sel(lon=slice(-60, 60), lat=slice(-20, 60)), tmp_path / "part.nc")
+    assert part.area_mean()[0] == pytest.approx(np.average(values[box], weights=areas[box]))
+    frame = frame_of(path, "/v", box=[-60, 60, -20, 60], contours="/v")
+    assert not frame.request.slider_axes and not frame.drawn.notes
+    for at in ((0, 0, 0), (2, 1, 3), (5, 3, 2)):
+        assert cell(frame, lon[at], lat[at]) == (0, *at) and v.sel(lon=lon[at], lat=lat[at])[0] == values[at]
+    region = in_box(frame.request, frame.drawn)
+    np.testing.assert_array_equal(values[np.ix_(*region.picks.values())][region.mask()], values[box])
+    seen = OnScreen.of(frame_of(path, "/v", zoom=[-60, 60, -20, 60])).as_xarray(explorer.open(path).file).values
+    assert set(values[box]) < set(seen[~np.isnan(seen)]) < set(values.ravel())
 
 
 def write_points(path, lon, lat, dim="n", **attrs):

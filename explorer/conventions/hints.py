@@ -80,6 +80,8 @@ class Hints:
     """The axes whose coordinate grows downwards, as the rows of a micrograph do."""
     along_grid: bool = False
     """Whether components that do not say otherwise run along the grid."""
+    surface_last: int | None = None
+    """An axis of levels that ends at the sea's surface, where its slider then starts."""
     angle: str | None = None
     """The angle from east to the grid's x, anticlockwise, where the file states it."""
     water: str | None = None

@@ -26,9 +26,8 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     y, x = _axes(view, scene, kind, notes)
     shown = {y, x}
 
-    index = tuple(
-        min(max(0, at), max(0, length - 1)) for at, length in zip((*view.index, *[0] * len(shape)), shape, strict=False)
-    )
+    asked = (*view.index, *_first_index(scene)[len(view.index) :])
+    index = tuple(min(max(0, at), max(0, length - 1)) for at, length in zip(asked, shape, strict=False))
     if view.index and index != view.index and not view.at:
         notes.append(f"The position {list(view.index)} does not fit the shape {list(shape)}, so this is the nearest.")
     if view.cmap and view.cmap not in COLOUR_MAPS:
@@ -74,6 +73,10 @@ def _in_own_longitudes(view: View, scene: Scene) -> View:
                 zoom[start : start + 2] = low + shift, high + shift
                 view = dataclasses.replace(view, zoom=tuple(zoom))  # type: ignore[arg-type]
     return view
+
+
+def _first_index(scene: Scene) -> tuple[int, ...]:
+    return tuple(length - 1 if axis == scene.hints.surface_last else 0 for axis, length in enumerate(scene.shape))
 
 
 def _usual_part(scene: Scene) -> str | None:
@@ -141,7 +144,8 @@ def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen
             for a, dim, at in zip(before.axes, before.array.dims, previous.index, strict=False)
             if dim.named
         }
-        return dataclasses.replace(view, index=tuple(positions.get((a.name, a.length), 0) for a in scene.axes))
+        starts = zip(scene.axes, _first_index(scene), strict=True)
+        return dataclasses.replace(view, index=tuple(positions.get((a.name, a.length), at) for a, at in starts))
     names = fields_where(lambda setting: setting.carried)
     names += [name for name in fields_where(lambda setting: setting.sticky) if name in chosen]
     comparable = (previous.limits and not previous.fitted_limits) or scene.units not in ("", "1", "-")

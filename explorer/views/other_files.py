@@ -17,7 +17,8 @@ def other_files(layout: Layout) -> list[str]:
     names = []
     for pane in layout.panes:
         subtracted, their_path = pane.view.other or ("", "")
-        names += [pane.file, subtracted, *_files_in(pane.view.path), *_files_in(their_path)]
+        paths = pane.view.path, their_path, *(pane.view.arrows or ())
+        names += [pane.file, subtracted, *(name for path in paths for name in _files_in(path))]
     return [name for name in names if name and not is_url(name)]
 
 
@@ -32,7 +33,8 @@ def _renamed_in(view: View, names: dict[str, str]) -> View:
         return formulas.with_files_renamed(path, names) if _files_in(path) else path
 
     other = view.other and (names.get(view.other[0], view.other[0]), renamed(view.other[1]))
-    return dataclasses.replace(view, path=view.path and renamed(view.path), other=other)
+    arrows = view.arrows and (renamed(view.arrows[0]), renamed(view.arrows[1]))
+    return dataclasses.replace(view, path=view.path and renamed(view.path), other=other, arrows=arrows)
 
 
 def _files_in(path: str | None) -> list[str]:

@@ -137,6 +137,10 @@ def test_roms_places_areas_and_land(tmp_path):
     assert frame_of(path, "/temp").drawn.limits[0] >= 10 > frame_of(path, "/temp", raw=True).drawn.limits[0]
 
 
+def test_roms_opens_on_its_top_level(tmp_path):
+    assert frame_of(made.roms_history(tmp_path / "f.nc"), "/temp").request.view.index == (0, 2, 0, 0)
+
+
 def test_the_readout_tells_the_height_and_the_land(tmp_path):
     frame = frame_of(made.roms_history(tmp_path / "f.nc"), "/temp", index=[1, 0, 0, 0])
     lon, lat = made.turned_places()

@@ -8,6 +8,9 @@ import pytest
 
 import explorer
 from explorer.conventions.vectors import files_of_components, vector_pairs
+from explorer.views.layout import Layout
+from explorer.views.other_files import other_files, with_files_renamed
+from explorer.views.view import View
 from tests.helpers import model_files as made
 from tests.helpers.drawing import frame_of
 from tests.helpers.samples import grid, put
@@ -98,6 +101,8 @@ def test_components_with_no_dimension_in_common_are_merged(tmp_path):
 def test_the_command_and_a_link_name_the_other_files(tmp_path, h5nc):
     path = made.nemo_files(tmp_path)
     arrows = ["file('run_grid_U.nc')['vozocrtx']", "file('run_grid_V.nc')['vomecrty']"]
+    moved = with_files_renamed(Layout.of(View().changed(arrows=arrows)), lambda name: f"runs/{name}")
+    assert other_files(moved) == ["runs/run_grid_U.nc", "runs/run_grid_V.nc"]
     for number, option in enumerate((["--arrows", *arrows], ["--view", json.dumps({"v": 1, "arrows": arrows})])):
         assert h5nc("plot", path, "-o", tmp_path / f"{number}.svg", *option)[0] == 0
         assert "arrows: their spacing" in (tmp_path / f"{number}.svg").read_text()

@@ -36,6 +36,7 @@ def refine(array: Array, hints: Hints) -> None:
         ]
         _places(array, points, hints)
         _areas(array, points, hints)
+        hints.surface_last = next((axis for axis, name in enumerate(names) if name in _LEVELS), None)
         hints.angle = angle.path if (angle := find_variable(array, "angle")) else None
     for axis, name in enumerate(names):
         if name in _LEVELS and array.is_stored and len(names) > 1:

@@ -21,7 +21,6 @@ from explorer.ui.worker import CANCELLED, Worker
 
 _MOST_ROWS = 200
 _MOST_MATCHES = 5000
-_MOST_RESULTS = 50
 _LIST_EVERY_S, _LISTING_SHARE = 1.0, 0.02
 """The files are listed again this often, or so much less often that it takes only this share of the time."""
 
@@ -138,7 +137,6 @@ class StoreBrowser(Component[BrowserState]):
             "files": _Tree(worker, "files", lambda window: self.publish({"files": window})),
             "contents": _Tree(worker, "contents", lambda window: self.publish({"contents": window})),
         }
-        self._results: dict[str, Row] = {}
         self._results_shown: tuple[list[Row], str | None] = [], None
         self._file: File | None = None
         self._snapshot, self._search = None, _Search()
@@ -289,15 +287,15 @@ class StoreBrowser(Component[BrowserState]):
             self.worker.submit("found", work, lambda window: self.publish({"found": window}))
 
     def _show_results(self) -> None:
-        response = self.pane.response
-        if response.formula and response.frame:
-            row = node_row(response.frame.request.scene.array.info)
-            self._results[response.formula] = row | {"key": response.formula, "name": response.formula, "about": ""}
-            self._results = dict(list(self._results.items())[-_MOST_RESULTS:])
-        rows, selected = list(self._results.values()), response.formula if response.inspects_result else None
+        response, results = self.pane.response, self.session.results_of(self.pane)
+        rows: list[Row] = [
+            {"key": text, "name": text, "kind": "variable", "detail": node_row(info)["detail"] if info else ""}
+            for text, info in results.items()
+        ]
+        selected = response.formula if response.inspects_result else None
         if (rows, selected) != self._results_shown:
             self._results_shown = rows, selected
-            reveal = list(self._results).index(selected) if selected in self._results else None
+            reveal = list(results).index(selected) if selected in results else None
             self.publish(
                 {"results": {"total": len(rows), "start": 0, "rows": rows, "selected": selected, "reveal": reveal}}
             )
@@ -314,8 +312,6 @@ class StoreBrowser(Component[BrowserState]):
         snapshot, node = self.pane.response.snapshot, self.pane.response.node
         path, changed = node and node.path, snapshot is not self._snapshot
         another = changed and opened.file is not self._file
-        if another:
-            self._results = {}
         self._show_results()
         path = None if self.pane.response.inspects_result else path
         if changed:

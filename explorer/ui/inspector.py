@@ -27,7 +27,7 @@ _COUNTED_AT_ONCE = 2**23
 """The hidden cells of a larger variable are counted on request."""
 _TABS = {
     "Details": ("Hidden cells",),
-    "Storage": ("Chunk map", "Read cost", "One cell", "What if"),
+    "Storage": ("Made from", "Chunk map", "Read cost", "One cell", "What if"),
     "File": ("Sizes", "Check", "Compare"),
 }
 _COUNT_BUTTON = button("Count them", {"action": "count"})
@@ -312,9 +312,11 @@ class EncodingInspector(Component[InspectorState]):
             self.publish({"details": None})
 
     def _update_storage(self, variable: VariableInfo | None) -> None:
-        pane = self.pane
+        pane, result = self.pane, self._result()
+        if self._is_new("Made from", result and pane.response.formula) and result:
+            self._keep_current("Made from", lambda snapshot, job: reports.made_from(self._result() or result, snapshot))
         if not variable or variable.storage.layout == "memory":
-            for title in _TABS["Storage"]:
+            for title in _TABS["Storage"][1:]:
                 self._is_new(title, None)
             return
         frame = pane.response.frame if pane.view.path == variable.path else None

@@ -89,7 +89,7 @@ def made_from(result: Array, snapshot: Snapshot) -> list[Block]:
     blocks = [text("A result is not stored. It is computed from these variables whenever it is read.")]
     for each in stored_in(variable_of(result).expression):
         array = with_array(each, lambda array: array)
-        chunks, is_ours = array.stored.info.storage.chunks, array.snapshot is snapshot
+        chunks, is_ours = array.info.storage.chunks, array.snapshot is snapshot
         rows = [("Variable", each.path if is_ours else f"{each.path} in {os.path.basename(each.file.name)}")]
         rows += [("Shape", _sides(array.shape)), ("Chunks", _sides(chunks) if chunks else "None")]
         blocks.append(facts(rows))

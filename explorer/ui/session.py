@@ -12,11 +12,13 @@ from typing import Any
 
 import param
 
+from explorer.api.formulas import MOST_CHARACTERS
 from explorer.decode.device import Device
 from explorer.decode.gpu.auto import AUTO
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
+from explorer.store.model import VariableInfo
 from explorer.store.source import Version
 from explorer.ui.folder import Folder
 from explorer.ui.history import History
@@ -30,6 +32,7 @@ from explorer.views.other_files import other_files
 from explorer.views.view import Labels, View
 from explorer.views.workspace import OwnCurve, Workspace
 
+_MOST_RESULTS = 50
 _POLL_S = 0.4
 
 
@@ -70,6 +73,7 @@ class Session(param.Parameterized):
         self.links, self.history = PaneLinks(), History(self._step, self._show_step)
         self._other_files: dict[str, File] = {}
         self._failed_versions: dict[File, Version] = {}
+        self._results: weakref.WeakKeyDictionary[File, dict[str, VariableInfo | None]] = weakref.WeakKeyDictionary()
         self._watchers: list[Callable[[], None]] = []
         self._active_watchers: list[tuple[Collection[str], Callable[[], None]]] = []
         self.pane = self._new_pane()
@@ -83,6 +87,16 @@ class Session(param.Parameterized):
     def file(self) -> File | None:
         """The active pane's."""
         return self.pane.file
+
+    def results_of(self, pane: Pane) -> dict[str, VariableInfo | None]:
+        """The last formulas that were drawn from a pane's file. Those of a workspace have no description until then."""
+        return self._results.get(pane.file, {}) if pane.file else {}
+
+    def add_results(self, formulas: Sequence[Sequence[str]]) -> None:
+        """Lists a workspace's formulas for each pane. They are worked out only when they are chosen."""
+        with self.worker.lock:
+            for pane, texts in zip(self.panes, formulas, strict=False):
+                self._list(pane, {text[:MOST_CHARACTERS]: None for text in texts if text} | self.results_of(pane))
 
     def watch_panes(self, callback: Callable[[], None]) -> None:
         """Calls it when any pane is drawn, comes, goes or becomes active, and when a link is turned on or off."""
@@ -203,7 +217,8 @@ class Session(param.Parameterized):
         return Layout(views, self.links.linked, active, self.links.positions if lacks_any else ())
 
     def workspace(self) -> Workspace:
-        return Workspace(self.panes[0].opened.name, self.layout(), tuple(pane.curves for pane in self.panes))
+        results = tuple(tuple(self.results_of(pane)) for pane in self.panes)
+        return Workspace(self.panes[0].opened.name, self.layout(), tuple(pane.curves for pane in self.panes), results)
 
     def restore(self, workspace: Workspace, notes: list[str]) -> None:
         """Shows a workspace on the file that it was saved from if that is in the folder, or else on the open one."""
@@ -214,6 +229,7 @@ class Session(param.Parameterized):
                 elsewhere, notes = False, [*notes, f"{workspace.file} is not here, so its view is shown on this file."]
             file = workspace.file if elsewhere or not first.file else first.file
             self.show(file, workspace.layout, notes, workspace.curves)
+            self.add_results(workspace.results)
 
     def poll(self) -> None:
         """Redraws the panes whose file has changed. One that is being drawn is left for the next poll."""
@@ -260,11 +276,17 @@ class Session(param.Parameterized):
     def _pane_changed(self, pane: Pane, *events: Any) -> None:
         changed = {event.name for event in events}
         if "response" in changed:
+            if (formula := pane.response.formula) and (frame := pane.response.frame):
+                self._list(pane, self.results_of(pane) | {formula: frame.request.scene.array.info})
             self.links.lead(pane)
             self._tell_watchers()
         for names, callback in self._active_watchers if pane is self.pane else ():
             if changed.intersection(names):
                 callback()
+
+    def _list(self, pane: Pane, results: dict[str, VariableInfo | None]) -> None:
+        if pane.file:
+            self._results[pane.file] = dict(list(results.items())[-_MOST_RESULTS:])
 
     def _rearranged(self) -> None:
         self._tell_watchers()

@@ -5,9 +5,11 @@ import os
 from collections.abc import Collection
 from typing import Any
 
+from explorer.api.as_file import as_file
 from explorer.api.formulas import is_formula
 from explorer.api.nodes import Group, Node
 from explorer.api.resolving import array_at, formula_for_view
+from explorer.api.store import Store
 from explorer.api.variable import Variable
 from explorer.conventions.assembled import has_values
 from explorer.conventions.main_variable import main_variable
@@ -66,7 +68,7 @@ def session_for(
         # As a formula it has links and code, and follows its file.
         formula = formula_for_view(source)
         view = view.changed(path=view.path or formula or source.path)
-        source = source.store if formula else source.to_xarray()
+        source = source.store if formula else Store(as_file(source.expression), device=source.store.device)
     if isinstance(source, Node):
         # A file of its own, so that the app outlives the `with` block that closes the store.
         file = source.store.file.twin()
@@ -120,6 +122,7 @@ def _show(
     if not saved:
         check_layout(session, snapshot, layout, view.without(["path"]).to_json())
     session.show(name, layout, notes or (), saved.curves if saved else ())
+    session.add_results(saved.results if saved else ())
 
 
 def _with_full_path(session: Session, snapshot: Snapshot, view: View, check_formula: bool, must_exist: bool) -> View:

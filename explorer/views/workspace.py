@@ -22,10 +22,13 @@ class Workspace:
     layout: Layout
     curves: tuple[tuple[OwnCurve, ...], ...] = ()
     """Those of each pane."""
+    results: tuple[tuple[str, ...], ...] = ()
+    """The formulas that are listed for the file of each pane."""
 
     def dumps(self) -> str:
         first, *others = self.curves or ((),)
         stored = {"file": self.file, "view": links.to_json(self.layout), "curves": first}
+        stored |= {"results": list(map(list, self.results))} if any(self.results) else {}
         return formats.dumps(stored | ({"curves_of_panes": others} if any(others) else {}), indent=1)
 
     @classmethod
@@ -35,7 +38,8 @@ class Workspace:
         try:
             curves = stored_curves([stored["curves"], *stored.get("curves_of_panes", ())])
             layout, notes = links.from_json(stored["view"])
-            return cls(str(stored["file"]), layout, curves), notes
+            results = tuple(tuple(map(str.strip, each)) for each in stored.get("results", ()))
+            return cls(str(stored["file"]), layout, curves, results), notes
         except (KeyError, IndexError, TypeError, ValueError):
             raise ExplorerError("this is not a saved workspace: it must have a file, a view and curves") from None
 

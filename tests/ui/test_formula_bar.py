@@ -37,6 +37,8 @@ def test_a_nino_anomaly_with_the_mouse_alone(visit, folder):
     expect(bar_of(app)).to_have_value(formula)
     expect(app.get_by_role("tree", name="Results").get_by_role("treeitem")).to_have_count(3)
     expect(app.locator(".root.inspector")).to_contain_text(formula)
+    app.get_by_role("tab", name="Storage").click()
+    expect(app.locator(".root.inspector").get_by_role("button", name="Show sst")).to_be_visible()
     app.menu("Share")
     with app.page.expect_download() as download:
         app.get_by_role("button", name="netCDF").click()

@@ -31,6 +31,16 @@ def test_a_lazy_variable_is_shown_as_its_formula(projected):
     app.session.close()
 
 
+def test_a_variable_of_two_files_keeps_its_grid_mapping(projected):
+    with explorer.open(projected.file) as store, explorer.open(projected.file.with_name("other.nc")) as other:
+        app = explorer.explore(store["v"] + other["v"])
+    assert app.view.kind == "map"
+    np.testing.assert_array_equal(np.sort(app.selection, None), projected.values[0].ravel() * 2)
+    shown = explorer.Store(app.session.file)[app.view.path]
+    np.testing.assert_allclose(shown.lonlat(), (projected.lon, projected.lat), atol=0.02)
+    app.session.close()
+
+
 def test_a_formula_is_a_path_and_has_code(projected):
     app = explorer.explore(projected.file, "v + 1", kind="image")
     app.show_view(path="file('other.nc').v.isel(time=1) * v", index=[0, 0, 2])
@@ -53,8 +63,9 @@ def test_a_formula_takes_stored_contours_and_comes_back_from_a_workspace(project
     again.session.close()
 
 
-def test_a_result_keeps_its_contours_but_not_its_limits_and_is_in_a_workspace(projected):
+def test_a_result_keeps_its_contours_but_not_its_limits_and_is_in_a_workspace(projected, tmp_path):
     app = explorer.explore(projected.file, "v + 1", contours="v + 1", limits=[0, 1], index=[1, 0, 0])
+    app.session.worker.wait("frame")
     app.show_view(path="v * 2")
     app.session.worker.wait("frame")
     assert (app.view.contours, app.session.pane.response.frame.drawn.notes) == ("v * 2", [])
@@ -62,6 +73,10 @@ def test_a_result_keeps_its_contours_but_not_its_limits_and_is_in_a_workspace(pr
     saved = app.session.workspace().dumps().encode()
     app.show_view(path="v")
     app.session.restore(*Workspace.loads(saved))
+    (tmp_path / "saved.json").write_bytes(saved)
+    again = explorer.explore(projected.file, workspace=tmp_path / "saved.json").session
+    assert list(again.results_of(again.pane)) == ["v + 1", "v * 2"]
+    again.close()
     np.testing.assert_array_equal(np.sort(app.selection, None), projected.values[1].ravel() * 2)
     app.session.close()
 

@@ -185,6 +185,16 @@ def test_fvcom_s_faces_and_levels(shared):
     np.testing.assert_allclose(u.isel(nele=slice(200, 205)).vertical((0, 1)), expected, rtol=1e-5)
 
 
+def test_nothing_is_drawn_beyond_an_edge_of_narrow_cells(tmp_path):
+    j, i = np.mgrid[:20, :8]
+    with netCDF4.Dataset(tmp_path / "f.nc", "w") as file:
+        put(file, "lon", ("y", "x"), i, **made.EAST)
+        put(file, "lat", ("y", "x"), j / 10, **made.NORTH)
+        put(file, "v", ("y", "x"), i + j)
+    rows, _ = frame_of(tmp_path / "f.nc", "/v").request.geometry.locate(np.full(4, 3.0), np.array([-0.4, 0, 1.9, 2.3]))
+    assert rows.tolist() == [-1, 0, 19, -1]
+
+
 def test_a_thinned_grid_is_drawn_without_holes(tmp_path):
     with netCDF4.Dataset(tmp_path / "f.nc", "w") as file:
         for name, units in (("lat", "degrees_north"), ("lon", "degrees_east")):

@@ -89,6 +89,8 @@ class Curvilinear(Geometry):
         found = []
         for side, index, shift, step, length in zip(ranges, cell, shifts, (down, across), self.lengths, strict=True):
             cells = np.rint(side.start + (index + np.where(regular, shift, 0)) * side.step).astype(np.int64)
+            # Beside a long and narrow cell at the edge, a place can be near and yet several cells outside.
+            inside &= regular | ~(((index == 0) & (shift < -1.5)) | ((index == len(side) - 1) & (shift > 1.5)))
             off = np.flatnonzero((cells < 0) | (cells >= length))
             # Where the grid goes on from its other end, a place just past this end is on the seam, and not outside.
             own = grid[cell[0][off], cell[1][off]]

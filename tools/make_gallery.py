@@ -15,6 +15,8 @@ from scipy import sparse
 from explorer.hosts.demo import write_demo
 from tests.helpers import grids, laboratory_files, model_files, radar_files, table_files
 from tests.helpers.browsing import Explorer, chromium, served, watched_page
+from tests.helpers import laboratory_files, model_files, radar_files, table_files
+from tests.helpers.browsing import Explorer, chromium, link, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FIGURES = {
@@ -32,6 +34,11 @@ FIGURES = {
     "triangles": ("mesh.nc", {"path": "/t", "projection": "orthographic", "cmap": "thermal"}),
     "cells": ("cells.h5ad", {}),
 }
+PANES = [
+    {"path": "hypot(u10, v10)", "projection": "orthographic", "centre": [120, -5], "cmap": "magma"},
+    {"path": "t2m.anomaly('time.month')"},
+    {"path": "/t2m", "kind": "image", "x": 2, "y": 0, "index": [0, 60, 0]},
+]
 
 
 def shrink(path):
@@ -108,3 +115,8 @@ with tempfile.TemporaryDirectory() as folder:
         app.hover(-40, 35)
         page.wait_for_timeout(2000)
         page.screenshot(path=IMAGES / "app.png")
+        page.goto(f"{url}&{link('climate.nc', index=[5, 0, 0], zoom=[60, 179, -45, 30], panes=PANES)}")
+        app.wait_for_picture().hover(135, -10)
+        page.wait_for_timeout(2000)
+        page.screenshot(path=IMAGES / "panes.png")
+        shrink(IMAGES / "panes.png")

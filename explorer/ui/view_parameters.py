@@ -19,16 +19,17 @@ _SETTABLE = ("path", "position", "zoom")
 
 
 class ViewParameters(Component[messages.ViewerState]):
-    """They describe the component's pane, which is the active one unless it was given another."""
+    """They describe the component's pane. `ArrayViewer` says what each holds."""
 
     __abstract = True
     _rename: ClassVar = dict.fromkeys((*_SETTABLE, "selection"))
     """Panel then keeps them out of the page's model."""
 
-    path = param.String(doc="The variable or the formula on screen.", allow_refs=False)
-    position = param.Integer(0, bounds=(0, None), doc="The index at the first slider.", allow_refs=False)
-    zoom = param.Parameter(doc="As `View.zoom` has it; None shows everything.", allow_refs=False)
-    selection = param.Dynamic(constant=True, doc="The cells on screen, as an `xarray.DataArray`.", allow_refs=False)
+    # They have no `doc`, which a widget would render as Markdown. That fails with linkify-it-py 3.
+    path = param.String(allow_refs=False)
+    position = param.Integer(0, bounds=(0, None), allow_refs=False)
+    zoom = param.Parameter(allow_refs=False)
+    selection = param.Dynamic(constant=True, allow_refs=False)
 
     def __init__(self, source: Any, **params: Any) -> None:
         given = {name: params.pop(name) for name in _SETTABLE if name in params}
@@ -43,8 +44,8 @@ class ViewParameters(Component[messages.ViewerState]):
             self._loop = None
         for name, value in given.items():
             self._set_on_pane(name, value)
+        self._driver = self.param.watch(self._drive, list(_SETTABLE))
         self.watch_pane(self._pane_changed, "view", "response")
-        self._driver = self.param.watch(self._drive, list(_SETTABLE), precedence=0)
 
     @property
     def _synced_params(self) -> list[str]:
@@ -86,8 +87,7 @@ class ViewParameters(Component[messages.ViewerState]):
 
     def _is_watched(self, *names: str) -> bool:
         watchers = (each for name in names for each in self.param.watchers.get(name, {}).get("value", ()))
-        own = getattr(self, "_driver", None), *self._internal_callbacks
-        return any(all(each is not ours for ours in own) for each in watchers)
+        return any(each is not self._driver for each in watchers)
 
     def _pane_changed(self) -> None:
         """The user's callbacks belong on the thread that made the viewer, not on the one that delivers frames."""

@@ -391,7 +391,7 @@ class ArrayViewer(ViewParameters):
         }
 
     def _find_neighbours(self) -> None:
-        if self._neighbours_of != (key := (self.pane.file, self.pane.view.path)):
+        if self._neighbours_of != (key := (self.pane.file, self._shown_frame().request.view.path)):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
             self.worker.cancel("other files")
             work = functools.partial(controls.variables_beside, self._shown_frame().request.scene.array)

@@ -4,6 +4,7 @@ import json
 
 import netCDF4
 import numpy as np
+import panel as pn
 import pyproj
 import pytest
 from click.testing import CliRunner
@@ -211,3 +212,10 @@ def test_the_parameters_drive_the_viewer_and_follow_it(start):
     with pytest.raises(explorer.ExplorerError, match="absent"):
         viewer.path = "absent"
     assert viewer.path == "v * 2"
+
+
+def test_panel_does_not_read_the_selection_for_a_page_or_a_widget(start, monkeypatch):
+    viewer, reads = start().viewer, []
+    monkeypatch.setattr("explorer.ui.view_parameters.as_xarray", lambda *arguments: reads.append(arguments))
+    pn.Column(viewer, pn.widgets.TextInput.from_param(viewer.param.path)).get_root()
+    assert "ArrayViewer" in repr(viewer) and not reads

@@ -285,3 +285,24 @@ def test_a_comparison_in_a_subfolder_goes_to_a_notebook_and_back_into_a_link(lab
     page = lab.page.context.new_page()
     page.goto(cell.get_by_label("The link").input_value())
     assert shown_value(Explorer(page).wait_for_picture(), 7, 3) == -1000
+
+
+@pytest.mark.slow
+def test_panes_and_undo_work_in_a_tab_and_in_the_notebook_that_it_opens(lab, server):
+    app = lab.visit("climate.nc").only_explorer().wait_for_picture()
+    app.menu("More")
+    app.pick("Compare with", "u10")
+    lab.page.keyboard.press("Escape")
+    step(app, 2)
+    with app.new_frame():
+        lab.page.keyboard.press("Control+z")
+    app.menu("Share")
+    app.get_by_label("Open in notebook").click()
+    expect(lab.current_tab).to_contain_text(".ipynb")
+    cell = Explorer(lab.page, lab.output(0)).wait_for_picture()
+    step(cell, 2)
+    with cell.new_frame():
+        lab.page.keyboard.press("Control+z")
+    assert shown_value(cell, 30, 40) == true_value(server, "t2m", 2, 30, 40)
+    theirs = cell.locator(".paneHead b").nth(1).inner_text()
+    assert float(theirs.split()[0]) == true_value(server, "u10", 2, 30, 40)

@@ -55,7 +55,7 @@ def test_fitted_limits_hold_along_time_and_are_fitted_again_on_another_level(vis
 def test_typed_limits_outlast_the_maximum_a_log_scale_and_another_level(visit):
     app = visit(link("levels.nc")).wait_for_picture()
     app.menu("More")
-    expect(app.get_by_label("With", exact=True)).to_contain_text("t in air.nc")
+    expect(app.get_by_label("Compare with", exact=True)).to_contain_text("t in air.nc")
     with app.new_frame():
         type_in(app, "Limits, first", "0")
     with app.new_frame():
@@ -87,12 +87,12 @@ def test_pins_outlast_a_box_and_the_line_goes_through_them(visit):
 def test_compare_offers_only_the_files_that_have_the_variable(visit):
     app = visit(link("air.nc", index=[2, 0, 0])).wait_for_picture()
     app.menu("More")
-    options = app.get_by_label("With", exact=True).locator("option").filter(has_text="t in ")
+    options = app.get_by_label("Compare with", exact=True).locator("option").filter(has_text="t in ")
     expect(options).to_have_text(["t in levels.nc"])
-    app.pick("With", "t in levels.nc")
+    app.pick("Compare with", "t in levels.nc")
     app.page.keyboard.press("Escape")
     expect(app.hover(2, 87, 1).locator("b")).to_have_text("220.0 K")
-    expect(app.viewer).to_contain_text("levels.nc: /t, time 2020-02-28 12:00, plev 85000")
+    expect(app.locator(".paneHead").nth(1)).to_contain_text("levels.nc: t (K)2020-02-28 12:00, plev 85000")
 
 
 def test_the_statistics_and_the_csv_are_of_a_zoom_across_the_seam(visit, page):

@@ -14,8 +14,6 @@ from scipy import sparse
 
 from explorer.hosts.demo import write_demo
 from tests.helpers import grids, laboratory_files, model_files, radar_files, table_files
-from tests.helpers.browsing import Explorer, chromium, served, watched_page
-from tests.helpers import laboratory_files, model_files, radar_files, table_files
 from tests.helpers.browsing import Explorer, chromium, link, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"

@@ -1,7 +1,10 @@
 """The panes as the viewer sends them, and what lies under the pointer in each."""
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
+
+import numpy as np
 
 from explorer.conventions.units import with_units
 from explorer.job import Job
@@ -14,6 +17,8 @@ from explorer.views.measures import Plane, point_in
 from explorer.views.picture import Picture, Stroke
 from explorer.views.readout import cell_at, readout
 
+_FINEST_PX = 2
+
 
 class Stage:
     """It remembers what it has sent, so that the script draws only the panes that have changed."""
@@ -21,7 +26,7 @@ class Stage:
     def __init__(self) -> None:
         self._serials = itertools.count(1)
         self._sent: dict[Pane, tuple[Response, messages.PaneFrame]] = {}
-        self._backdrops: list[tuple[Stroke, ...]] = []
+        self._backdrops: list[tuple[tuple[Stroke, ...], tuple[float, float]]] = []
 
     def serial_of(self, pane: Pane) -> int:
         return self._sent[pane][1]["serial"] if pane in self._sent else 0
@@ -33,16 +38,32 @@ class Stage:
             shown[0]["hint"] = "Choose a file."
         frame = payloads.frame(active.response)
         frame |= {"serial": next(self._serials), "panes": shown, "active": panes.index(active)}
-        backdrops = [picture.backdrop if (picture := _picture(pane.response.frame)) else () for pane in panes]
-        if list(map(id, backdrops)) == list(map(id, self._backdrops)):
+        pictures = [_picture(pane.response.frame) for pane in panes]
+        backdrops = [(each.backdrop if each else (), pane.size) for each, pane in zip(pictures, panes, strict=True)]
+        if backdrops == self._backdrops:
             return {"frame": frame}
         self._backdrops = backdrops
-        return {"frame": frame, "backdrops": list(map(payloads.strokes, backdrops))}
+        if len(panes) == 1:
+            return {"frame": frame, "backdrops": [payloads.strokes(backdrops[0][0])]}
+        thinned = (_thinned(each, pane.size) if each else [] for each, pane in zip(pictures, panes, strict=True))
+        return {"frame": frame, "backdrops": list(map(payloads.strokes, thinned))}
 
     def _payload(self, pane: Pane) -> tuple[Response, messages.PaneFrame]:
         if pane in self._sent and self._sent[pane][0] is pane.response:
             return self._sent[pane]
         return pane.response, payloads.pane(pane.response, pane.opened.name, next(self._serials))
+
+
+def _thinned(picture: Picture, size: tuple[float, float]) -> list[Stroke]:
+    """The backdrop without the points that are too close to tell apart. Painting coastlines is most of a step."""
+    rulers, strokes = (picture.x, picture.y), []
+    step = _FINEST_PX * max(abs(ruler.end - ruler.start) / px for ruler, px in zip(rulers, size, strict=True))
+    for stroke in picture.backdrop:
+        cells = np.floor(np.stack([stroke.x, stroke.y]) / step)
+        # NaN differs from everything, so each line keeps its break and both its ends.
+        kept = np.diff(cells, prepend=np.nan).any(axis=0) | np.isnan(np.append(stroke.x[1:], np.nan))
+        strokes.append(dataclasses.replace(stroke, x=stroke.x[kept], y=stroke.y[kept]))
+    return strokes
 
 
 def _titles(panes: Sequence[Pane]) -> list[str]:

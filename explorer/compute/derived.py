@@ -37,7 +37,8 @@ def parts_of(array: Array) -> list[str]:
     dtype = array.info.dtype
     if dtype.kind == "c" or dtype.names == ("real", "imag"):
         return list(_COMPLEX_PARTS)
-    return list(columns_of(dtype))
+    names, table = list(columns_of(dtype)), table_of(array)
+    return sorted(names, key=lambda name: table.columns[name].is_index) if table else names  # The first is shown first.
 
 
 def columns_of(dtype: np.dtype) -> dict[str, tuple[str, tuple[int, ...]]]:

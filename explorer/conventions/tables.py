@@ -120,7 +120,9 @@ class Column:
     def texts(self, rows: Rows, longest: int) -> list[str]:
         if self.preview:
             return self.preview(rows)
-        return ["missing" if is_nan(each) else value_text(each, longest) for each in self.cells(rows)]
+        cells = self.cells(rows)
+        texts = ("missing" if is_nan(each) else value_text(each, longest) for each in cells)
+        return [f"[{text}]" if isinstance(cell, np.ndarray) else text for cell, text in zip(cells, texts, strict=True)]
 
 
 def is_nan(value: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from explorer.api.resolving import variable_of
 from explorer.compute.derived import columns_of
 from explorer.decode.array import Array
+from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Pick, as_array
 from explorer.errors import ExplorerError
 from explorer.series.source import SeriesSource
@@ -134,10 +135,13 @@ def _reading(
     if array.is_corrected:
         imports.add("import explorer")
         return [f'with explorer.open({path!r}, errors="mask") as store:', f"    {name} = store[{info.path!r}][{key}]"]
+    # The raw values of an assembled array can have another type or shape, so no recipe leads from them to its own.
+    is_assembled = not (array.is_stored or variable_of(array).is_computed)
     if not array.is_stored:
         imports.add("import explorer")
         opening, variable = _opening(array)
-        lines = [opening, f"    {name} = {variable}{'' if is_joined_text else '.raw'}[{key}]"]
+        as_it_is = is_joined_text or (is_assembled and not array.time)
+        lines = [opening, f"    {name} = {variable}{'' if as_it_is else '.raw'}[{key}]"]
     elif isinstance(array.snapshot.source, SeriesSource) or is_joined_text or info.null or "\\x" in info.path:
         imports.add("import explorer")
         lines = [
@@ -163,7 +167,7 @@ def _reading(
             ]
         else:
             lines.append(f"    {name} = file[{info.path!r}][{key}]")
-    recipe = array.recipe
+    recipe = Recipe.unchanged(info.dtype) if is_assembled and not array.time else array.recipe
     if array.numeric and recipe.stored.kind != info.dtype.kind:
         lines.append(f"{name} = {name}.astype(np.{recipe.stored.name})  # stored as signed")
     tests = [

@@ -9,6 +9,8 @@ from explorer.conventions.axis import Axis
 from explorer.views import ticks
 from explorer.views.picture import Ruler
 
+_SHORT_LABEL = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Span:
@@ -43,4 +45,6 @@ def ruler_of(axis: Axis, low: float, high: float, most_ticks: float, reverse: bo
         ]
         if axis.coordinate and axis.coordinate.encoding:
             marks = [(at, axis.text(int(at))[:16]) for at, _ in marks if 0 <= at < axis.length]
+            if any(len(text) > _SHORT_LABEL for _, text in marks):  # Long ones would run into each other.
+                marks = marks[::2]
     return Ruler(axis.label, *((high, low) if reverse else (low, high)), marks, axis)

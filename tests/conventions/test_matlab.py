@@ -10,6 +10,7 @@ from scipy import sparse
 import explorer
 from explorer.errors import ExplorerError
 from explorer.ui.tree import Contents
+from explorer.views.code import values_code
 from tests.helpers.drawing import frame_of
 from tests.helpers.table_files import Matlab
 
@@ -80,3 +81,21 @@ def test_cells_and_structs_show_their_contents(path, h5nc):
         {"name": "h😀é", "age": 2.5},
         {"name": ["ab", "cd"], "age": [True, False]},
     ]
+
+
+def test_each_of_many_cells_has_its_own_contents(tmp_path):
+    with h5py.File(tmp_path / "a.mat", "w") as file:
+        mat = Matlab(file)
+        nodes = [mat.text(mat.hidden(), f"item {number}") for number in range(12)]
+        file["again"] = nodes[9]
+        cell = mat.add("cell", mat.row_of(*nodes), "cell")
+        paths = [file[each].name for each in cell[:, 0]]
+    with explorer.open(tmp_path / "a.mat") as store:
+        assert store["cell"][:, 0].tolist() == [f"item {number}" for number in range(12)]
+        assert store["cell"].raw[:, 0].tolist() == paths
+
+
+def test_copied_code_gives_the_decoded_values(path):
+    found = {}
+    exec(values_code(frame_of(path, "/lines")), found)
+    assert found["values"].tolist() == ["ab", "cd"]

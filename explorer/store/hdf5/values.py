@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 from cachetools import LRUCache, cached
-from h5py import h5a, h5r, h5t
+from h5py import h5a, h5g, h5l, h5o, h5r, h5t
 
 from explorer import limits
 from explorer.store.hdf5.links import shown
@@ -23,6 +23,7 @@ BOOKKEEPING = {
     b"_Netcdf4Coordinates",
     b"_nc3_strict",
 }
+_FEW_REFERENCES = 4
 _CLASS_NAMES = {
     h5t.TIME: "time",
     h5t.BITFIELD: "bit field",
@@ -128,7 +129,7 @@ class Converter:
     """Turns what h5py read from one object into plain values. A reference becomes its target's path."""
 
     def __init__(self, object_id: Any) -> None:
-        self._id = object_id
+        self._id, self._references = object_id, 0
 
     def array(self, values: np.ndarray) -> np.ndarray:
         dtype = plain_dtype(values.dtype)
@@ -148,10 +149,33 @@ class Converter:
             return self.array(value)
         if isinstance(value, h5r.Reference):
             try:
-                return shown(h5r.get_name(value, self._id) or b"") if value else ""
+                return shown(self._target(value)) if value else ""
             except (KeyError, OSError, RuntimeError, ValueError):
                 return "<dangling reference>"
         return value
+
+    def _target(self, reference: Any) -> bytes:
+        """libhdf5 searches the file anew for each name, so for many references it is walked once."""
+        self._references += 1
+        if self._references > _FEW_REFERENCES:
+            target = h5o.get_info(h5r.dereference(reference, self._id))
+            if path := _paths_by_address(target.fileno, self._id).get(target.addr):
+                return path
+        return h5r.get_name(reference, self._id) or b""
+
+
+@cached(LRUCache(1), key=lambda file_number, object_id: file_number)
+def _paths_by_address(file_number: int, object_id: Any) -> dict[int, bytes]:
+    """The first path to each object, in the order in which libhdf5's own search goes."""
+    paths: dict[int, bytes] = {}
+
+    def note(name: bytes, link: Any) -> None:
+        if link.type == h5l.TYPE_HARD:
+            paths.setdefault(link.u, b"/" + name)
+
+    root = h5g.open(object_id, b"/")  # Its links do not keep it open.
+    root.links.visit(note, info=True, order=h5py.h5.ITER_NATIVE)
+    return paths
 
 
 def read_attribute(object_id: Any, name: bytes) -> np.ndarray | None:

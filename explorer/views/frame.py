@@ -32,10 +32,15 @@ class Frame:
 
 
 def titles_of(frames: Sequence[Frame]) -> list[str]:
-    """What tells panes apart, or "" for one that is alone and is no difference."""
-    if len(frames) == 1:
-        return [frames[0].difference_title]
-    names = names_of(*(frame.request.scene for frame in frames))
+    """What each pane subtracts, or else its file and variable if the panes' files differ, or else nothing."""
+    scenes = [frame.request.scene for frame in frames]
+    if len({(scene.array.snapshot.source.path, scene.array.snapshot.name) for scene in scenes}) == 1:
+        return [frame.difference_title for frame in frames]
+    # A result's own path is made up, and its formula is its title already.
+    names = (
+        name if scene.array.is_stored else name.removesuffix(f": {scene.array.path}")
+        for name, scene in zip(names_of(*scenes), scenes, strict=True)
+    )
     return [frame.difference_title or name for frame, name in zip(frames, names, strict=True)]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.errors import ExplorerError
-from explorer.formats import csv_reader, csv_writer, netcdf, npy, plain_json, recordio
+from explorer.formats import csv_reader, csv_writer, geotiff, netcdf, npy, plain_json, recordio
 from explorer.formats.slabs import Slabs
 
 
@@ -21,6 +21,7 @@ class Format:
     """Takes `Slabs`, a binary stream and any of `options`."""
     read: Callable[[bytes], np.ndarray] | None = None
     options: tuple[str, ...] = ()
+    only_maps: bool = False
 
     def given(self, **options: Any) -> dict[str, Any]:
         """The options that are set, which must be this format's own."""
@@ -36,6 +37,7 @@ FORMATS = (
     Format("csv", (".csv",), "text/csv", csv_writer.write, csv_reader.read, ("tidy",)),
     Format("json", (".json",), "application/json", plain_json.write, plain_json.read),
     Format("netcdf", (".nc", ".nc4"), "application/x-netcdf", netcdf.write),
+    Format("geotiff", (".tif", ".tiff"), "image/tiff", geotiff.write, only_maps=True),
     Format(
         "recordio", (".pbr", ".recordio"), "application/x-recordio-protobuf", recordio.write, None, ("labels", "dtype")
     ),
@@ -58,7 +60,8 @@ def encode(values: Any, content_type: str, *, tidy: bool = False, labels: Any = 
 
     Args:
         values: An array, a SciPy sparse matrix, a `DataArray` or a variable.
-        content_type: A content type, or the name or extension of a format: "npy", "csv", "json", "netcdf", "recordio".
+        content_type: A content type, or the name or extension of a format: "npy", "csv", "json", "netcdf", "geotiff",
+            "recordio".
         tidy: For CSV: writes a header, a row for each cell and a column for each coordinate.
         labels: For recordio: a label, or a vector of them, for each record.
         dtype: For recordio: "float32", "float64" or "int32", for features and labels. By default nothing is rounded.

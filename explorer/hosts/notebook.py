@@ -1,6 +1,7 @@
 """`explorer.explore`: the app as a Python object."""
 
 import os
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,14 @@ import panel as pn
 
 from explorer.errors import ExplorerError
 from explorer.hosts.page import open_link
+from explorer.job import Job
+from explorer.ui.figure_sheet import figure_requests
 from explorer.ui.page import Page
 from explorer.ui.plot_template import plot_template
 from explorer.ui.session import Session
 from explorer.ui.set_view import set_view
 from explorer.ui.starting import session_for
-from explorer.views import links
+from explorer.views import figure, links
 from explorer.views.layout import Layout
 from explorer.views.on_screen import as_xarray
 from explorer.views.view import View
@@ -84,6 +87,38 @@ class App(pn.viewable.Viewer):
         self.session.worker.wait("frame")
         with written_whole(path, force, [pane.file.source.path for pane in self.session.panes if pane.file]) as partial:
             partial.write_text(self.session.workspace().dumps(), encoding="utf-8")
+
+    def save_figure(
+        self, path: str | os.PathLike[str], size: tuple[int, int] | None = None, force: bool = False
+    ) -> None:
+        """Saves the panes as [a figure](figures.md), as Share does.
+
+        Args:
+            path: A .pdf, .png or .svg file, or a .gif along the first slider.
+            size: Each plot's width and height in pixels, for a view with no `figure_size`. By default, as on screen.
+            force: Whether to overwrite the file.
+
+        Example:
+            >>> app = explorer.explore("climate.nc", title="Surface air", levels=12, figure_size="89mm")
+            >>> app.save_figure("air.pdf")
+        """
+        session = self.session
+        session.worker.wait("frame")
+        if not session.pane.response.frame:
+            raise ExplorerError(session.pane.response.problem or "no variable is on screen")
+        panes = figure_requests(session, session.panes, session.pane)
+        if size is not None:
+            if panes.requests[0].view.figure_size:
+                raise ExplorerError("size is for a view with no figure_size, and this one has one")
+            if not (
+                isinstance(size, tuple | list)
+                and len(size) == 2
+                and all(isinstance(side, Integral) and 60 <= int(side) <= 4000 for side in size)
+            ):
+                raise ExplorerError(f"size must be a width and a height from 60 to 4000 pixels, not {size!r}")
+            panes = replace(panes, requests=tuple(replace(each, size=(size[0], size[1])) for each in panes.requests))
+        with written_whole(path, force, [pane.file.source.path for pane in session.panes if pane.file]) as partial:
+            partial.write_bytes(figure.save(panes.for_job(Job()), Path(path).suffix[1:].lower()))
 
     def widget(self) -> Any:
         """The app as an ipywidget, whose `path`, `index` and `position` are traits."""

@@ -28,14 +28,16 @@ from explorer.ui.messages import (
 )
 from explorer.views.code import local_target
 from explorer.views.colours import COLOUR_MAPS, has_categories
+from explorer.views.figure import FIGURE_FORMATS
 from explorer.views.kinds import kind_of
 from explorer.views.layout import MOST_PANES
 from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
-from explorer.views.projection import Projection
+from explorer.views.projection import Projection, projections_for
 from explorer.views.request import Request
 from explorer.views.sweeps import SweepSlider
-from explorer.views.view import MOST_OVERLAYS, PROJECTIONS, SCALES, View, json_value
+from explorer.views.unit_text import typeset, with_typeset_units
+from explorer.views.view import MOST_OVERLAYS, SCALES, View, json_value
 
 _MOST_SIBLINGS = 200
 _LINKS: dict[LinkName, str] = {
@@ -137,11 +139,14 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
     figures = []
     if picture:
         drag = ["pan", "zoom", "line", "box"] if request.can.probe else ["pan", "zoom"]
-        figures = ["png", "svg", "gif"] if request.free_axes else ["png", "svg"]
+        figures = [name for name in FIGURE_FORMATS if name != "gif" or request.free_axes]
     may_grow = scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
-    about = "" if response.formula else view.path, request.label if shows_derived(frame) else scene.units
+    about = (
+        "" if response.formula else view.path,
+        with_typeset_units(request.label) if shows_derived(frame) else typeset(scene.units),
+    )
     return {
-        "title": scene.title,
+        "title": view.title or scene.title,
         "about": " · ".join(filter(None, about)),
         "main": _main_controls(request, picture, view, response.kinds),
         "more": [*([("Panes", panes)] if panes else []), *_more_controls(request, picture, view, neighbours)],
@@ -149,7 +154,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
         "sliders": _sliders(request, response.sweeps),
         "drag": drag,
         "figures": figures,
-        "formats": [each.name for each in FORMATS],
+        "formats": [each.name for each in FORMATS if request.can.project or not each.only_maps],
         "local": bool(local_target(scene.array.snapshot.source)),
         "follow": following if may_grow else None,
     }
@@ -175,9 +180,9 @@ def _main_controls(request: Request, picture: Picture | None, view: View, kinds:
                 controls.append(_axis_choice(label, name, view, [axis.name for axis in scene.axes]))
     if scene.parts and can.slice:
         controls.append(choice("Show" if can.plot else "Statistics of", view.part, _named(scene.parts), "part"))
-    if can.project:
+    if can.project and scene.geometry:
         projection = picture.projection.name if picture and picture.projection else None
-        controls.append(_bare_choice("Projection", "projection", projection, _named(PROJECTIONS)))
+        controls.append(_bare_choice("Projection", "projection", projection, _named(projections_for(scene.geometry))))
     if can.map_colours:
         options = _named(COLOUR_MAPS)
         if scene.flags or scene.hints.palette:
@@ -215,7 +220,7 @@ def _more_controls(
         ("Values" if can.add_curves else "Colours", _limits(request, picture, view) if picture else []),
         ("Map", _map(request, picture.projection, view) if picture and picture.projection else []),
         ("Draw over it", _curves(request, view, on_grid) if can.add_curves else []),
-        ("Draw over it", _layers(request, view, on_grid, neighbours) if can.add_layers else []),
+        ("Draw over it", layer_controls(request, view, neighbours) if can.add_layers else []),
         ("Difference", _difference(request, view, neighbours)),
         ("Coordinates", [] if can.project else _coordinates(request, view, neighbours)),
     ]
@@ -312,8 +317,8 @@ def _arrow_pairs(request: Request, view: View, neighbours: Neighbours) -> list[t
     return pairs
 
 
-def _layers(request: Request, view: View, on_grid: list[VariableInfo], neighbours: Neighbours) -> list[Control]:
-    paths = {node.name: node.path for node in on_grid} | {
+def layer_controls(request: Request, view: View, neighbours: Neighbours) -> list[Control]:
+    paths = {node.name: node.path for node in _on_same_grid(request, neighbours)} | {
         request.scene.array.info.name: view.path or request.scene.array.path
     }
     pairs = _arrow_pairs(request, view, neighbours)

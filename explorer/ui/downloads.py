@@ -21,7 +21,7 @@ from explorer.ui.messages import DownloadPart
 from explorer.views import figure
 from explorer.views.frame import Frame
 from explorer.views.linking import LinkedRequests
-from explorer.views.on_screen import OnScreen
+from explorer.views.on_screen import OnScreen, shows_derived
 from explorer.views.request import Request
 from explorer.wording import size_text
 
@@ -44,9 +44,8 @@ class _Capped(io.BytesIO):
 
 def figure_file(panes: LinkedRequests, format: str, along: int | None, rate: float, job: Job) -> tuple[str, str, bytes]:
     """The file's name, its content type and its bytes."""
-    panes = dataclasses.replace(panes, requests=tuple(dataclasses.replace(each, job=job) for each in panes.requests))
-    data = figure.save(panes, format, along, min(max(rate, 0.5), 50))
-    return f"{_stem(panes.requests[0])}.{format}", figure.FIGURE_FORMATS[format], data
+    data = figure.save(panes.for_job(job), format, along, min(max(rate, 0.5), 50))
+    return f"{stem(panes.requests[0])}.{format}", figure.FIGURE_FORMATS[format], data
 
 
 def values_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, str, bytes]:
@@ -59,16 +58,24 @@ def values_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, s
         raise ExplorerError("No cell is in view, so there is nothing to save.")
     if not shown.is_plain:
         _check_size(selection.size * array.dtype.itemsize)
-    if chosen.name == "csv":
+    if chosen.only_maps:
+        # Its rectangle is that of the grid, in whichever order the file has its axes.
+        chosen.write(
+            Slabs.of_selection(array, selection, "raise", job)
+            if not shows_derived(frame)
+            else Slabs.of_values(_self_contained(shown, file)),
+            stream,
+        )
+    elif chosen.name == "csv":
         _write_csv(shown, file, stream)
     elif shown.is_plain:
         chosen.write(Slabs.of_selection(array, selection, "raise", job), stream)
     else:
         chosen.write(Slabs.of_values(_self_contained(shown, file)), stream)
-    return _stem(request) + chosen.suffixes[0], chosen.content_type, stream.getvalue()
+    return stem(request) + chosen.suffixes[0], chosen.content_type, stream.getvalue()
 
 
-def _stem(request: Request) -> str:
+def stem(request: Request) -> str:
     return re.sub(r"[^\w.-]+", "_", request.scene.array.info.name).strip("._") or "values"
 
 

@@ -428,9 +428,28 @@ class CloseDetail(TypedDict):
     action: Literal["close_detail"]
 
 
+CodePurpose: TypeAlias = Literal["values", "notebook", "figure_command", "figure_code"]
+
+
 class AskForCode(TypedDict):
     action: Literal["code"]
-    purpose: Literal["values", "notebook"]
+    purpose: CodePurpose
+
+
+class ShowFigureSheet(TypedDict):
+    action: Literal["figure_sheet"]
+    open: bool
+
+
+TypedField: TypeAlias = Literal[
+    "title", "x_label", "y_label", "bar_label", "figure_size", "levels", "contour_levels", "reference_arrow"
+]
+
+
+class TypeText(TypedDict):
+    action: Literal["text"]
+    field: TypedField
+    text: str
 
 
 class TypeFormula(TypedDict):
@@ -472,6 +491,8 @@ ViewerAction: TypeAlias = (
     | OpenMore
     | CloseDetail
     | AskForCode
+    | ShowFigureSheet
+    | TypeText
     | TypeFormula
     | OpenComputeMenu
 )
@@ -505,6 +526,14 @@ class Pair(TypedDict):
     values: list[str]
 
 
+class TextField(TypedDict):
+    type: Literal["text"]
+    label: str
+    field: TypedField
+    value: str
+    placeholder: str
+
+
 class Button(TypedDict):
     type: Literal["button"]
     label: str
@@ -534,7 +563,7 @@ class LinkSwitch(TypedDict):
     about: str
 
 
-Control: TypeAlias = Choice | Switch | Pair | Button | FileButton | Commands | LinkSwitch
+Control: TypeAlias = Choice | Switch | Pair | TextField | Button | FileButton | Commands | LinkSwitch
 DragMode: TypeAlias = Literal["pan", "zoom", "line", "box"]
 
 
@@ -585,6 +614,17 @@ class ColourBar(TypedDict):
     label: str
     levels: int
     ticks: Ticks
+    ends: tuple[str | None, str | None]
+    """The colours of the arrows at its low end and its high end, where it has them."""
+    below: bool
+
+
+class Label(TypedDict):
+    x: float
+    y: float
+    text: str
+    side: Literal["on", "left", "below"]
+    angle: float
 
 
 class Strokes(TypedDict):
@@ -617,6 +657,9 @@ class Picture(TypedDict):
     bar: ColourBar | None
     strokes: Strokes
     dots: list[Dots]
+    labels: list[Label]
+    reference: tuple[float, str] | None
+    """The reference arrow's length, as a share of the plot's width, and its speed."""
 
 
 class TablePage(TypedDict):
@@ -744,6 +787,14 @@ class Steps(TypedDict):
     can_redo: bool
 
 
+class Preview(TypedDict):
+    png: bytes | None
+    about: str
+    """The figure's size, or why there is none."""
+    stale: bool
+    """Whether a newer one is being drawn. The last then stays on screen."""
+
+
 class ViewerState(TypedDict, total=False):
     host: Host
     template: str
@@ -757,6 +808,9 @@ class ViewerState(TypedDict, total=False):
     notices: Notices | None
     summary: Summary | None
     detail: Detail | None
+    figure: list[tuple[str, list[Control]]] | None
+    """The controls of the figure's sheet, while that is open."""
+    preview: Preview | None
 
 
 # The viewer's one-off answers
@@ -785,7 +839,7 @@ class HoverAnswer(TypedDict):
 
 class Code(TypedDict):
     code: str
-    purpose: Literal["values", "notebook"]
+    purpose: CodePurpose
 
 
 class DownloadPart(TypedDict):

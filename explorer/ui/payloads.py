@@ -160,6 +160,11 @@ def _picture(picture: Picture) -> messages.Picture:
         "palette": " ".join(picture.palette),
         "bar": _colour_bar(picture.colour_bar) if picture.colour_bar else None,
         "strokes": strokes(picture.strokes),
+        "reference": (float(picture.reference.length), picture.reference.text) if picture.reference else None,
+        "labels": [
+            {"x": float(each.x), "y": float(each.y), "text": each.text, "side": each.side, "angle": each.angle}
+            for each in picture.labels
+        ],
         "dots": [
             {"x": _numbers(each.x), "y": _numbers(each.y), "colour": each.colour, "size": each.size}
             for each in picture.dots
@@ -172,7 +177,13 @@ def _raster(raster: Raster) -> messages.Raster:
 
 
 def _colour_bar(bar: ColourBar) -> messages.ColourBar:
-    return {"label": _plain(bar.label), "levels": len(bar.colours), "ticks": _ticks(bar.ticks)}
+    return {
+        "label": bar.label,
+        "levels": len(bar.colours),
+        "ticks": _ticks(bar.ticks),
+        "ends": bar.ends,
+        "below": bool(bar.below),
+    }
 
 
 def _ruler(ruler: Ruler) -> messages.Ruler:

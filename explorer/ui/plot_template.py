@@ -89,9 +89,8 @@ def _compose() -> str:
 
 
 def _style_figure(plot: Any, _: Any) -> None:
-    """Ticks and colours come with each frame, so that any calendar and scale can be shown."""
-    from bokeh.models import FixedTicker, LinearColorMapper
-    from bokeh.models.annotations import ColorBar
+    """Ticks come with each frame, so that any calendar and scale can be shown."""
+    from bokeh.models import FixedTicker
 
     figure = plot.state
     font: dict[str, Any] = {"major_label_text_font_size": "11px"}
@@ -112,18 +111,3 @@ def _style_figure(plot: Any, _: Any) -> None:
             major_tick_in=0,
             **font,
         )
-    bar = ColorBar(
-        name="bar",
-        color_mapper=LinearColorMapper(palette=["#000000"], low=0, high=1),
-        ticker=FixedTicker(ticks=[]),
-        width=14,
-        padding=0,
-        margin=10,
-        title_standoff=4,
-        background_fill_alpha=0,
-        bar_line_color=None,
-        title_text_font_style="normal",
-        title_text_font_size="12px",
-        **font,
-    )
-    figure.add_layout(bar, "right")

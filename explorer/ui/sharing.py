@@ -14,10 +14,15 @@ from explorer.views.other_files import other_files, with_files_renamed
 
 def notebook_code(session: Session, panes: Sequence[Pane]) -> str:
     """It names the files by their full paths, so it runs from any folder."""
+    return view_code(*by_full_paths(session, panes))
+
+
+def by_full_paths(session: Session, panes: Sequence[Pane]) -> tuple[str | list[str], Layout]:
+    """The first pane's file and the layout."""
     target = panes[0].file and local_target(panes[0].file.source)
     if not target:
         raise ExplorerError("code can be written only for a local file")
-    return view_code(target, _with_full_paths(session, panes))
+    return target, _with_full_paths(session, panes)
 
 
 def as_jupyter_names(session: Session, panes: Sequence[Pane]) -> tuple[str, Layout]:

@@ -16,6 +16,7 @@ from explorer.views.frame import Frame
 from explorer.views.measures import Plane, point_in
 from explorer.views.picture import Picture, Stroke
 from explorer.views.readout import cell_at, readout
+from explorer.views.unit_text import with_typeset_units
 
 _FINEST_PX = 2
 
@@ -79,7 +80,7 @@ def _titles(panes: Sequence[Pane]) -> list[str]:
         file = names[pane].removesuffix(request.scene.array.path) if has_several_files else ""
         short = with_units(request.scene.array.info.name, request.units)
         name = pane.response.formula or (request.label if request.is_derived else short)
-        return pane.response.difference_title or file + name
+        return request.view.title or pane.response.difference_title or file + with_typeset_units(name)
 
     return [title(pane) if pane in frames else pane.opened.name for pane in panes]
 

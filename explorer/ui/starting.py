@@ -32,7 +32,20 @@ from explorer.views.other_files import other_files, with_files_renamed
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 
-_REPLACEABLE = ("kind", "x", "y", "index", "cmap", "part", "difference", "other", "reduce", "cells", "along")
+_REPLACEABLE = (
+    "kind",
+    "projection",
+    "x",
+    "y",
+    "index",
+    "cmap",
+    "part",
+    "difference",
+    "other",
+    "reduce",
+    "cells",
+    "along",
+)
 
 
 def session_for(
@@ -163,9 +176,12 @@ def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collecti
         if name in given and name in asked and asked[name] != fitted.get(name):
             reason = f" ({notes[0].partition(', so ')[0].rstrip('.')})" if notes else ""
             raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}{reason}")
-    for name in ("projection", "centre"):
+    for name in ("projection", "centre", "borders", "graticule"):
         if name in given and name in asked and not request.scene.geometry:
             raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}, which has no map")
+    for name in ("levels", "filled", "bar_label"):
+        if name in given and name in asked and not request.can.map_colours:
+            raise ExplorerError(f"{name}={asked[name]!r} does not fit a {request.view.kind}, which has no colour map")
     companions = {"contours": [view.contours], "overlays": view.overlays}
     for path in (path for name, paths in companions.items() if name in given for path in paths or ()):
         if path and path != view.path:

@@ -4,7 +4,7 @@ import base64
 import dataclasses
 import functools
 import os
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, get_args
 
 from explorer.api.formulas import MOST_CHARACTERS, is_formula
 from explorer.api.lazy import name_in_formula
@@ -18,13 +18,15 @@ from explorer.ui.assets import script, static
 from explorer.ui.completion import completions
 from explorer.ui.compute_menu import compute_menu
 from explorer.ui.drawing import Response
+from explorer.ui.figure_sheet import figure_controls, figure_requests, pictured, typed_change
 from explorer.ui.pane import Pane
 from explorer.ui.plot_template import plot_template
 from explorer.ui.stage import Stage, under_pointer
 from explorer.ui.view_parameters import ViewParameters
 from explorer.views import links, typed
 from explorer.views.code import values_code
-from explorer.views.figure import FIGURE_FORMATS
+from explorer.views.figure import FIGURE_FORMATS, preview
+from explorer.views.figure_command import figure_code, figure_command
 from explorer.views.frame import Frame
 from explorer.views.layout import Layout
 from explorer.views.linking import LinkedRequests
@@ -32,7 +34,7 @@ from explorer.views.picture import Picture
 from explorer.views.probes import Probe, probe
 from explorer.views.readout import cell_at
 from explorer.views.summary import Summary, summarise
-from explorer.views.view import COLOUR_FIELDS
+from explorer.views.view import COLOUR_FIELDS, PAGE_FIELDS
 from explorer.views.workspace import OwnCurve, Workspace, own_curve
 from explorer.wording import size_text
 
@@ -73,6 +75,8 @@ class ArrayViewer(ViewParameters):
         self._whole = False
         self._hover: tuple[float, float, int] | None = None
         self._probed: Any = None
+        self._is_making_figure = False
+        self._previewed: list[Response] = []
         self.host = "notebook"
         self.worker.submit(
             "template", lambda job: plot_template(), lambda template: self.publish({"template": template}), self.tell
@@ -100,7 +104,19 @@ class ArrayViewer(ViewParameters):
         return [self._own_pane] if self._own_pane else self.session.panes
 
     def on_change(self, fields: messages.ViewFields) -> None:
-        self.pane.change(fields)
+        if page := {name: value for name, value in fields.items() if name in PAGE_FIELDS}:
+            self.panes[0].change(page)
+        if len(page) < len(fields) or not page:
+            self.pane.change({name: value for name, value in fields.items() if name not in page})
+
+    def on_text(self, field: messages.TypedField, text: str) -> None:
+        self.on_change(typed_change(field, text))
+
+    def on_figure_sheet(self, open: bool) -> None:
+        self._is_making_figure, self._previewed = open, []
+        self._show_figure()
+        if open:
+            self.on_more()
 
     def on_pair(self, field: str, texts: list[str]) -> None:
         frame = self._shown_frame()
@@ -310,7 +326,7 @@ class ArrayViewer(ViewParameters):
     def on_too_large(self, name: str, most: int) -> None:
         self.tell(f"{name} is over the limit of {size_text(most)}.")
 
-    def on_code(self, purpose: Literal["values", "notebook"]) -> None:
+    def on_code(self, purpose: messages.CodePurpose) -> None:
         self._shown_frame()
         frames = [pane.response.frame for pane in self.panes if pane.response.frame]
 
@@ -322,8 +338,15 @@ class ArrayViewer(ViewParameters):
 
         if purpose == "values":
             self.worker.submit("code", work, answer, self.tell)
-        else:
+        elif purpose == "notebook":
             answer(sharing.notebook_code(self.session, self.panes))
+        else:
+            request, write = (
+                self._figure_requests().requests[0],
+                figure_code if purpose == "figure_code" else figure_command,
+            )
+            panes = pictured(self.panes, self.pane)
+            answer(write(*sharing.by_full_paths(self.session, panes), f"{downloads.stem(request)}.pdf", request.size))
 
     def _shown_frame(self) -> Frame:
         if not self.pane.response.frame:
@@ -331,13 +354,7 @@ class ArrayViewer(ViewParameters):
         return self.pane.response.frame
 
     def _figure_requests(self) -> LinkedRequests:
-        links = self.session.links
-        panes = [pane for pane in self.panes if pane.response.frame and isinstance(pane.response.frame.drawn, Picture)]
-        panes = panes if self.pane in panes else [self.pane]
-        requests = tuple(
-            dataclasses.replace(pane.response.frame.request, view=pane.response.view, size=pane.size) for pane in panes
-        )
-        return LinkedRequests(requests, links.linked, panes.index(self.pane), links.positions)
+        return figure_requests(self.session, self.panes, self.pane)
 
     def _show_together(self) -> None:
         """Linked panes change on screen at one moment, unless one of them is slow."""
@@ -360,6 +377,8 @@ class ArrayViewer(ViewParameters):
         if response.frame:
             self._find_neighbours()
         self.publish(changes | {"tools": self._tools(), "formula": self._formula()})
+        if self._is_making_figure:
+            self._show_figure()
         if self._hover and not response.partial:
             self.on_hover(*self._hover)
         if response is not self._described and not response.partial:
@@ -415,6 +434,30 @@ class ArrayViewer(ViewParameters):
     def _set_neighbours(self, **found: Any) -> None:
         self._neighbours = dataclasses.replace(self._neighbours, **found)
         self._show_tools()
+        self._show_figure()
+
+    def _show_figure(self) -> None:
+        """The sheet's controls, and a new preview once the panes have been drawn."""
+        frame, responses = self.pane.response.frame, [pane.response for pane in self.panes]
+        if not (self._is_making_figure and frame and isinstance(frame.drawn, Picture)):
+            self.worker.cancel("preview")
+            self.publish({"figure": None, "preview": None})
+            return
+        self.publish({"figure": figure_controls(frame, self.pane.view, self.panes[0].view, self._neighbours)})
+        if any(each.partial for each in responses) or list(map(id, responses)) == list(map(id, self._previewed)):
+            return
+        self._previewed, panes = responses, self._figure_requests()
+
+        def show(png: bytes | None, about: str, stale: bool = False) -> None:
+            self.publish({"preview": {"png": png, "about": about, "stale": stale}})
+
+        show(None, "", stale=True)
+        self.worker.submit(
+            "preview",
+            lambda job: preview(panes.for_job(job)),
+            lambda found: show(*found),
+            lambda why: show(None, why[:1].upper() + why[1:]),
+        )
 
     def _show_notices(self) -> None:
         running = self.pane.progress | ({} if self._own_pane else self.session.progress)

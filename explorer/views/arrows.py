@@ -18,14 +18,22 @@ from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.views.comparing import position_beside
 from explorer.views.land import water_at
-from explorer.views.picture import Picture, Stroke
+from explorer.views.levels import round_up
+from explorer.views.picture import Picture, ReferenceArrow, Stroke
 from explorer.views.placement import Placement
 from explorer.views.request import Request
 from explorer.views.scene import Scene
+from explorer.views.unit_text import typeset
 from explorer.views.view import View
 from explorer.wording import short_number
 
-_ARROW_PX = 30
+_ARROW_PX = (17, 30)
+"""The least and the most between arrows. On a small plot they stand closer."""
+_LONGEST = 8
+"""An arrow is as long as its speed says, up to so many times the reference arrow."""
+_COLOUR = "#111111"
+ARROWS_OF = "arrows of "
+"""How their entry in the legend begins."""
 _same_in_each_frame = weakref.WeakKeyDictionary[Placement, dict[Hashable, Any]]()
 T = TypeVar("T")
 
@@ -196,12 +204,11 @@ def add_arrows(request: Request, placement: Placement, picture: Picture) -> None
     assert picture.raster
     across, up = (component_of(request, path) for path in request.view.arrows or ())
     shape = picture.raster.pixels.shape[:2]
-    width, height = request.size
-    if placement.aspect:
-        width, height = min(width, height * placement.aspect), min(height, width / placement.aspect)
+    width, height = placement.size(request)
+    spacing = min(max(max(width, height) / 20, _ARROW_PX[0]), _ARROW_PX[1])
     rows, columns = (
-        np.unique(((np.arange(int(px / _ARROW_PX)) + 0.5) * n / int(px / _ARROW_PX)).astype(int))
-        for px, n in zip((max(height, _ARROW_PX), max(width, _ARROW_PX)), shape, strict=True)
+        np.unique(((np.arange(int(px / spacing)) + 0.5) * n / int(px / spacing)).astype(int))
+        for px, n in zip((max(height, spacing), max(width, spacing)), shape, strict=True)
     )
     centres = placement.pixel_centres(shape)
     x, y = np.meshgrid(centres[0][columns], centres[1][rows])
@@ -216,14 +223,20 @@ def add_arrows(request: Request, placement: Placement, picture: Picture) -> None
         if on_grid and (headings := _own_headings(request, placement, across, x, y)):
             vectors, on_grid = u * headings[0] + v * headings[1], False
         direction = _directions(request, placement, x, y, vectors, on_grid)
-    shaft = np.exp(1j * np.angle(direction)) * np.minimum(speed / typical, 1.5) * _ARROW_PX * 0.9
-    barbs = [shaft / 2 - 0.3 * shaft * np.exp(turn) for turn in (0.45j, -0.45j)]
-    offsets = np.stack([-shaft / 2, shaft / 2, barbs[0], shaft / 2, barbs[1], shaft * np.nan], axis=-1)
+    reference = request.view.reference_arrow or round_up(0.9 * typical)
+    if too_long := int((speed > _LONGEST * reference).sum()):
+        picture.notes.append(f"{too_long:,} arrows over {_LONGEST} times as long as the reference arrow are left out.")
+    shares = np.where(speed > _LONGEST * reference, np.nan, speed / reference)
+    offsets = outline(np.exp(1j * np.angle(direction)) * shares * 0.9 * spacing, 0.27 * spacing)
     xs, ys = x[..., None] + offsets.real * per_pixel[0], y[..., None] + offsets.imag * per_pixel[1]
-    picture.strokes.append(Stroke(xs.ravel(), ys.ravel(), "#111111", 1.0, 0.85))
-    picture.legend.append(
-        (
-            "#111111",
-            f"arrows: their spacing is {short_number(float(f'{typical / 0.9:.2g}'))} {across.scene.units}",
-        )
-    )
+    picture.strokes.append(Stroke(xs.ravel(), ys.ravel(), _COLOUR, 1.0, 0.85))
+    text = f"{short_number(reference)} {typeset(across.scene.units)}".strip()
+    picture.reference = ReferenceArrow(0.9 * spacing / width, text)
+    picture.legend.append((_COLOUR, f"{ARROWS_OF}{across.scene.array.info.name} and {up.scene.array.info.name}"))
+
+
+def outline(shaft: np.ndarray, longest_head: float) -> np.ndarray:
+    """The points of arrows about their middles, in pixels, as across + 1j * up."""
+    head = np.exp(1j * np.angle(shaft)) * np.minimum(0.3 * np.abs(shaft), longest_head)
+    barbs = [shaft / 2 - head * np.exp(turn) for turn in (0.45j, -0.45j)]
+    return np.stack([-shaft / 2, shaft / 2, barbs[0], shaft / 2, barbs[1], shaft * np.nan], axis=-1)

@@ -2,15 +2,17 @@
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from explorer.conventions.alignment import floats
 from explorer.store.model import Cell
+from explorer.views.levels import band_edges, edge_ticks, with_round_edges
 from explorer.views.picture import ColourBar
 from explorer.views.request import Request
 from explorer.views.scales import Scale, finite_sample, fitting_scale
+from explorer.views.ticks import Ticks
 
 LEVELS = 248
 OUTSIDE, MISSING, UNWRITTEN, DAMAGED = range(LEVELS, LEVELS + 4)
@@ -32,6 +34,7 @@ COLOUR_MAPS = {
 }
 _ANOMALY = re.compile(r"anom|differen|bias\b|residual|tendency|wind|velocity", re.IGNORECASE)
 _MOST_CATEGORIES = 40
+_FILLED_LEVELS = 10
 _ARBITRARY_ZERO = ("degc", "celsius", "°c", "c", "degrees_c", "degree_celsius", "degrees_celsius", "deg_c", "dbz", "db")
 """Their zero is not a middle, unless the variable is an anomaly."""
 
@@ -66,7 +69,8 @@ def palette_of(colours: tuple[str, ...]) -> tuple[str, ...]:
 def has_categories(request: Request) -> bool:
     flags = request.scene.flags
     named = 0 < len(flags.categories) <= _MOST_CATEGORIES or bool(flags.masks)
-    return not request.is_derived and not request.view.cmap and (named or bool(request.scene.hints.palette))
+    is_scaled = request.view.cmap or request.view.levels or request.view.filled
+    return not request.is_derived and not is_scaled and (named or bool(request.scene.hints.palette))
 
 
 def colour(request: Request, values: np.ndarray, notes: list[str], every: str) -> Colouring:
@@ -91,6 +95,9 @@ def state_legend(codes: np.ndarray) -> list[tuple[str, str]]:
 
 def _by_scale(request: Request, values: np.ndarray, notes: list[str], every: str) -> Colouring:
     view, scene = request.view, request.scene
+    levels = view.levels or (_FILLED_LEVELS if view.filled else None)
+    if isinstance(levels, tuple):
+        view = replace(view, limits=(levels[0], levels[-1]))
     decided = view.limits and view.scale
     usable = values if decided else _without_sentinels(request, values)
     name = view.scale or scene.hints.scale or ("log" if _spans_decades(request, usable) else "linear")
@@ -111,15 +118,69 @@ def _by_scale(request: Request, values: np.ndarray, notes: list[str], every: str
     elif (view.cmap is None and (balanced or view.difference)) or (" to " in cmap and scale.low < 0 < scale.high):
         cmap, reach = view.cmap or "blue to red", max(abs(scale.low), abs(scale.high))
         scale = scale if view.limits or scale.name == "log" else Scale(scale.name, -reach, reach)
+    if isinstance(levels, int) and not view.limits and view.part != "phase":
+        scale = with_round_edges(scale, levels)
 
+    source = COLOUR_MAPS.get(cmap, COLOUR_MAPS["viridis"])
+    edges = tuple(band_edges(scale, levels).tolist()) if levels else ()
+    if isinstance(levels, tuple):
+        # What lies beyond edges that the user listed has colours of its own, whose codes follow the bands'.
+        under, *bands, over = _about_zero(source, edges) if " to " in cmap else ramp(source, len(edges) + 1)
+        colours, beyond = tuple(bands), (under, over)
+    else:
+        colours = ramp(source, levels or LEVELS)
+        beyond = colours[0], colours[-1]
+    label = "" if scene.array.time and not request.is_derived else request.label
+    bar = ColourBar(label, colours, bar_ticks(request, scale, edges, request.size[1] / 55), beyond, edges)
+    palette = palette_of((*colours, *beyond) if levels else colours)
+    return Colouring(codes_of(values, scale, edges), palette, clipped(bar, scale, values), (), scale, cmap, settled)
+
+
+def _about_zero(source: str, edges: tuple[float, ...]) -> tuple[str, ...]:
+    """The colours of a diverging map for the bands and what lies beyond them. Its middle stays at zero."""
+    below, above = sum(each <= 0 for each in edges), sum(each >= 0 for each in edges)
+    if not (below and above):
+        return ramp(source, len(edges) + 1)
+    side, middle = max(below, above), len(edges) + 1 - below - above
+    return ramp(source, 2 * side + middle)[side - below : side + middle + above]
+
+
+def codes_of(values: np.ndarray, scale: Scale, edges: tuple[float, ...]) -> np.ndarray:
+    """A value on an edge belongs to the band above it, and one on the last edge to the last band."""
+    if edges:
+        count, bounds = len(edges) - 1, _as_precise_as(values, edges)
+        codes = np.searchsorted(bounds[1:-1], values, "right").astype(np.uint8)
+        codes[values < bounds[0]], codes[values > bounds[-1]] = count, count + 1
+        return codes
     steps = scale.fractions(values)
     steps *= LEVELS
     with np.errstate(invalid="ignore"):
-        codes = steps.clip(0, LEVELS - 1, out=steps).astype(np.uint8)
-    colours = ramp(COLOUR_MAPS.get(cmap, COLOUR_MAPS["viridis"]))
-    time = None if request.is_derived else scene.array.time
-    bar = ColourBar("" if time else request.label, colours, scale.ticks(max(4, request.size[1] / 55), time))
-    return Colouring(codes, palette_of(colours), bar, (), scale, cmap, settled)
+        return steps.clip(0, LEVELS - 1, out=steps).astype(np.uint8)
+
+
+def _as_precise_as(values: np.ndarray, edges: tuple[float, ...]) -> np.ndarray:
+    """0.1 in single precision is on the edge at 0.1, though it is a little more."""
+    with np.errstate(over="ignore"):
+        return np.array(edges, values.dtype if values.dtype.kind == "f" else float)
+
+
+def clipped(bar: ColourBar, scale: Scale, values: np.ndarray) -> ColourBar:
+    """The bar with an arrow only at each end beyond which one of these values lies."""
+    low, high = _as_precise_as(values, bar.edges or (scale.low, scale.high))[[0, -1]]
+    under, over = bar.ends
+    return replace(bar, ends=(under if (values < low).any() else None, over if (values > high).any() else None))
+
+
+def bar_ticks(request: Request, scale: Scale, edges: tuple[float, ...], most: float) -> Ticks:
+    """About `most` round values, or up to three times as many edges."""
+    time = None if request.is_derived else request.scene.array.time
+    if edges and time:
+        dates = scale.ticks(max(4, most), time)
+        return [
+            (float(np.interp(scale.values(np.array(at)), edges, np.linspace(0, 1, len(edges)))), text)
+            for at, text in dates
+        ]
+    return edge_ticks(np.array(edges), max(2, 3 * most)) if edges else scale.ticks(max(4, most), time)
 
 
 def _without_sentinels(request: Request, values: np.ndarray) -> np.ndarray:

@@ -1,26 +1,35 @@
-"""The panes as one PNG or SVG figure, and a run of frames as a GIF. No browser is involved."""
+"""The panes as one PDF, PNG or SVG figure, and a run of frames as a GIF. No browser is involved."""
 
+import base64
+import contextlib
 import dataclasses
 import io
-import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from explorer import locks
 from explorer.errors import ExplorerError
-from explorer.views.frame import Frame, titles_of
+from explorer.views import figure_drawing
+from explorer.views.figure_layout import Arrangement, Page, arrange
+from explorer.views.frame import Frame
 from explorer.views.linking import LinkedRequests
-from explorer.views.picture import INK, Picture, Ruler
+from explorer.views.picture import Picture
 from explorer.views.request import Request
 
-FIGURE_FORMATS = {"png": "image/png", "svg": "image/svg+xml", "gif": "image/gif"}
+FIGURE_FORMATS = {"pdf": "application/pdf", "png": "image/png", "svg": "image/svg+xml", "gif": "image/gif"}
 MOST_GIF_FRAMES = 240
-_DPI = 96
-_MARGINS_PX = (90, 130, 60, 62)
-"""Left, right, top and bottom."""
+_MOST_PIXELS = 100_000_000
+_PREVIEW_PX = 1400
+_STYLE = {
+    "text.parse_math": False,  # No text is ever TeX.
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "h5nc",
+    "text.hinting": "no_hinting",  # Text is then as wide in a PNG as in a PDF.
+}
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+"""The same view then gives the same bytes."""
 _drawing = locks.Lock()
 """Matplotlib's settings are global."""
 
@@ -29,16 +38,48 @@ def save(shown: Request | LinkedRequests, format: str, along: int | None = None,
     """A GIF runs along the active pane's axis `along`, by default its first slider, at `rate` frames a second."""
     if format not in FIGURE_FORMATS:
         raise ExplorerError(f"unknown figure format {format!r}; the formats are {', '.join(FIGURE_FORMATS)}")
-    panes, density = (
-        shown if isinstance(shown, LinkedRequests) else LinkedRequests((shown,)),
-        1 if format == "gif" else 2,
+    panes = shown if isinstance(shown, LinkedRequests) else LinkedRequests((shown,))
+    page = Page.of(panes.requests[0].view, is_animated=format == "gif")
+    if format == "gif":
+        return _animation(panes, page, along, rate)
+    return _render(_laid_out(panes, page)[1], format, page.dpi)
+
+
+def preview(panes: LinkedRequests) -> tuple[bytes, str]:
+    """The figure as a PNG that suits a screen, and its real size in words."""
+    page = Page.of(panes.requests[0].view)
+    arrangement = _laid_out(panes, page)[1]
+    width, height = arrangement.inches
+    _check_size(arrangement, page.dpi)
+    size = f"{width * 25.4:.0f} × {height * 25.4:.0f} mm, {width:.2f} × {height:.2f} in"
+    pixels = f"{round(width * page.dpi):,} × {round(height * page.dpi):,} pixels"
+    return _render(arrangement, "png", min(page.dpi, _PREVIEW_PX / max(width, height))), f"{size}, {pixels}"
+
+
+def _laid_out(panes: LinkedRequests, page: Page) -> tuple[LinkedRequests, Arrangement]:
+    """On a page of a set size, the plots get the room that their text leaves, which is known once they are drawn."""
+    count = len(panes.requests)
+    panes = _at_size(panes, page, page.first_guess(count) if page.width else None)
+    arrangement = _arranged(panes.draw(), page)
+    if page.width and not arrangement.fits_its_pictures:
+        panes = _at_size(panes, page, arrangement.room)
+        arrangement = _arranged(panes.draw(), page)
+    return panes, arrangement
+
+
+def _at_size(panes: LinkedRequests, page: Page, size: tuple[float, float] | None) -> LinkedRequests:
+    requests = (
+        dataclasses.replace(each, preview=None, density=page.density, size=size or each.size) for each in panes.requests
     )
-    requests = tuple(dataclasses.replace(each, preview=None, density=density) for each in panes.requests)
-    panes = dataclasses.replace(panes, requests=requests)
-    return _animation(panes, along, rate) if format == "gif" else _render(panes.draw(), format, density)
+    return dataclasses.replace(panes, requests=tuple(requests))
 
 
-def _animation(panes: LinkedRequests, along: int | None, rate: float) -> bytes:
+def _arranged(frames: list[Frame], page: Page, like: Arrangement | None = None) -> Arrangement:
+    with _own_style():
+        return arrange(frames, page, like)
+
+
+def _animation(panes: LinkedRequests, page: Page, along: int | None, rate: float) -> bytes:
     from PIL import Image
 
     request = panes.requests[panes.active]
@@ -49,11 +90,12 @@ def _animation(panes: LinkedRequests, along: int | None, rate: float) -> bytes:
     axis = along if along in free else free[0]
     cells = request.cells_along(axis)
     positions = cells[:: -(-len(cells) // MOST_GIF_FRAMES)]
-    held = tuple(_with_held_colours(frame, refit=axis in request.level_axes) for frame in panes.draw())
+    panes, first = _laid_out(panes, page)
+    held = tuple(_with_held_colours(each.frame, refit=axis in request.level_axes) for each in first.panels)
     panes, images = dataclasses.replace(panes, requests=held), []
     for done, position in enumerate(positions):
         job.report(done, len(positions))
-        tiff = _render(panes.stepped(axis, position).draw(), "tiff", 1)
+        tiff = _render(_arranged(panes.stepped(axis, position).draw(), page, first), "tiff", page.dpi)
         images.append(Image.open(io.BytesIO(tiff)).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE))
     output = io.BytesIO()
     images[0].save(output, "GIF", save_all=True, append_images=images[1:], duration=1000 / rate, loop=0)
@@ -70,91 +112,51 @@ def _with_held_colours(frame: Frame, refit: bool) -> Request:
     return dataclasses.replace(frame.request, view=view, job=frame.request.job.silent())
 
 
-def _plot_size(frame: Frame) -> tuple[float, float]:
-    if not isinstance(frame.drawn, Picture):
-        view = frame.request.view
-        raise ExplorerError(f"{view.path} shows as a {view.kind}, not as a picture; export it instead")
-    (width, height), aspect = frame.request.size, frame.drawn.aspect
-    return (min(width, height * aspect), min(height, width / aspect)) if aspect else (width, height)
+@contextlib.contextmanager
+def _own_style() -> Iterator[None]:
+    """The user's own settings for Matplotlib must not make the command's figure differ from the app's."""
+    import matplotlib.style
+
+    with _drawing, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
+        yield
 
 
-def _render(frames: Sequence[Frame], format: str, density: float) -> bytes:
-    """The panes stand in rows of two, in cells of one size."""
-    import matplotlib
+def _check_size(arrangement: Arrangement, dpi: float) -> None:
+    width, height = (round(side * dpi) for side in arrangement.inches)
+    if width * height > _MOST_PIXELS:
+        raise ExplorerError(
+            f"the figure would have {width:,} × {height:,} pixels; choose a lower dpi or a smaller size"
+        )
+
+
+def _render(arrangement: Arrangement, format: str, dpi: float) -> bytes:
     from matplotlib.figure import Figure
 
-    sizes, titles = list(map(_plot_size, frames)), titles_of(frames)
-    widest, tallest = map(max, zip(*sizes, strict=True))
-    left, right, top, bottom = _MARGINS_PX
-    pictures = [frame.drawn for frame in frames if isinstance(frame.drawn, Picture)]
-    bottom += max(18 * -(-len(each.legend) // 3) + 14 * len(each.notes) for each in pictures)
-    top += 32 if any(titles) else 0
-    bottom += 14 if len(frames) > 1 else 0  # Any frame of an animation may lack its time, and all have one size.
-    left += int(max(0, 300 - widest) / 2)
-    right += int(max(0, 300 - widest) / 2)
-    columns, rows = min(2, len(frames)), -(-len(frames) // 2)
-    cell = left + widest + right, top + tallest + bottom
-    whole = cell[0] * columns, cell[1] * rows
-    # A file's text is never TeX.
-    settings: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "svg.fonttype": "none"}
-    with _drawing, matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
-        figure = Figure((whole[0] / _DPI, whole[1] / _DPI), _DPI)
-        for number, (frame, (width, height)) in enumerate(zip(frames, sizes, strict=True)):
-            x, y = number % columns * cell[0], (rows - 1 - number // columns) * cell[1]
-            corner = (x + left + (widest - width) / 2) / whole[0], (y + bottom + tallest - height) / whole[1]
-            plot = figure.add_axes((*corner, width / whole[0], height / whole[1]))
-            _draw_picture(plot, frame, titles[number], width, height)
-            notes = "\n".join(note[:170] for note in (frame.lacking, *frame.drawn.notes) if note)
-            figure.text((x + 8) / whole[0], (y + 6) / whole[1], notes, fontsize=7, color="#8a4b00", va="bottom")
-        output = io.BytesIO()
-        figure.savefig(output, format=format, dpi=_DPI * density, facecolor="white")
-    return output.getvalue()
+    _check_size(arrangement, dpi)
+    inches = arrangement.inches
+    if format in ("png", "tiff"):  # Matplotlib would round the pixels down.
+        inches = (round(inches[0] * dpi) + 1e-6) / dpi, (round(inches[1] * dpi) + 1e-6) / dpi
+    output = io.BytesIO()
+    with _own_style():
+        figure = Figure(inches, dpi)
+        figure_drawing.draw(figure, arrangement)
+        figure.savefig(output, format=format, dpi=dpi, facecolor="white", metadata=_UNDATED.get(format))
+        return _with_font(output.getvalue(), figure) if format == "svg" else output.getvalue()
 
 
-def _draw_picture(plot: Any, frame: Frame, files: str, width: float, height: float) -> None:
-    from matplotlib.colors import to_rgba_array
-    from matplotlib.patches import Patch
+def _with_font(svg: bytes, figure: Any) -> bytes:
+    """Embeds the letters that it uses, so that its text is the same where the font is not installed."""
+    from fontTools import subset
+    from matplotlib.font_manager import FontProperties, findfont
+    from matplotlib.text import Text
 
-    picture = frame.drawn
-    assert isinstance(picture, Picture)
-    if raster := picture.raster:
-        pixels = raster.pixels
-        rgba = (
-            to_rgba_array(picture.palette)[pixels]
-            if pixels.dtype == np.uint8
-            else pixels.view(np.uint8).reshape(*pixels.shape, 4)
-        )
-        plot.imshow(rgba, extent=raster.extent, origin="lower", aspect="auto", interpolation="nearest")
-    for stroke in (*picture.backdrop, *picture.strokes):
-        colour = "black" if stroke.colour == INK else stroke.colour
-        plot.plot(stroke.x, stroke.y, color=colour, linewidth=stroke.width * 0.75, alpha=stroke.alpha)
-    for dots in picture.dots:
-        plot.plot(dots.x, dots.y, "o", color=dots.colour, markersize=dots.size * 0.65)
-    for axis, ruler, limit in ((plot.xaxis, picture.x, plot.set_xlim), (plot.yaxis, picture.y, plot.set_ylim)):
-        _rule(axis, ruler)
-        limit(ruler.start, ruler.end)
-    plot.set_frame_on(bool(picture.x.label or picture.x.ticks))
-    if picture.value_scale:
-        plot.grid(alpha=0.25)
-    room, caption = int(max(width, 300) + 160) // 7, frame.request.caption
-    # The names of the files are never cut short, since their ends often tell them apart.
-    named = textwrap.wrap(files, room, break_on_hyphens=False)
-    lines = textwrap.shorten(picture.title, room), *named, textwrap.shorten(caption, room)
-    plot.set_title("\n".join(filter(None, lines)), fontsize=10)
-    if bar := picture.colour_bar:
-        key = plot.inset_axes((1 + 14 / width, 0, 14 / width, 1))
-        key.imshow(to_rgba_array(bar.colours)[:, None], extent=(0, 1, 0, 1), origin="lower", aspect="auto")
-        key.set_xticks([])
-        key.yaxis.tick_right()
-        key.yaxis.set_label_position("right")
-        _rule(key.yaxis, Ruler(bar.label, 0, 1, bar.ticks))
-    if picture.legend:
-        patches = [Patch(color=colour, label=f" {text}") for colour, text in picture.legend]
-        plot.legend(
-            handles=patches, loc="upper center", bbox_to_anchor=(0.5, -48 / height), ncols=3, frameon=False, fontsize=8
-        )
-
-
-def _rule(axis: Any, ruler: Ruler) -> None:
-    axis.set_ticks([at for at, _ in ruler.ticks], [text for _, text in ruler.ticks])
-    axis.set_label_text(ruler.label)
+    options = subset.Options(layout_features=["kern"], hinting=False, drop_tables=["FFTM", "MATH", "GSUB"])
+    with subset.load_font(str(findfont(FontProperties())), options) as font:
+        cutter, stream = subset.Subsetter(options), io.BytesIO()
+        cutter.populate(text="".join(each.get_text() for each in figure.findobj(Text)))
+        cutter.subset(font)
+        font.save(stream)
+    face = b"@font-face{font-family:'DejaVu Sans';src:url(data:font/ttf;base64,%s)}" % base64.b64encode(
+        stream.getvalue()
+    )
+    return svg.replace(b"</style>", face + b"</style>", 1)

@@ -7,6 +7,7 @@ from explorer.views.anchors import resolved
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.comparing import grid_match
 from explorer.views.kinds import Kind, kinds
+from explorer.views.projection import projections_for
 from explorer.views.scene import Scene
 from explorer.views.view import COLOUR_FIELDS, View, fields_where
 
@@ -33,6 +34,9 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     if view.cmap and view.cmap not in COLOUR_MAPS:
         notes.append(f"There is no colour map {view.cmap!r}.")
         changes["cmap"] = None
+    if view.projection and scene.geometry and view.projection not in projections_for(scene.geometry):
+        notes.append(f"{scene.array.info.name} has no projection of its own, so this is the usual one.")
+        changes |= {"projection": None, "zoom": None}
     if view.part and view.part not in scene.parts:
         notes.append(f"{scene.array.info.name} has no part {view.part!r}.")
     numeric = scene.plottable and kind.can.derive

@@ -10,6 +10,8 @@ from explorer.views.kinds import kind_of
 from explorer.views.picture import Drawn, Picture
 from explorer.views.probes import mark_probes
 from explorer.views.request import Request
+from explorer.views.unit_text import with_typeset_units
+from explorer.views.view import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,5 +96,19 @@ def _draw_one(request: Request) -> Drawn:
         # A result keeps its variable's long name, which does not tell a standard deviation from a mean.
         path = request.view.path or "/"
         drawn.title = request.scene.title if path.startswith("/") else path
+        _set_labels(request.view, drawn)
+        drawn.levels = request.view.levels
         mark_probes(request, drawn)
     return drawn
+
+
+def _set_labels(view: View, picture: Picture) -> None:
+    """The user's own stay exactly as they were typed."""
+
+    def chosen(own: str | None, usual: str) -> str:
+        return with_typeset_units(usual) if own is None else own
+
+    picture.x = dataclasses.replace(picture.x, label=chosen(view.x_label, picture.x.label))
+    picture.y = dataclasses.replace(picture.y, label=chosen(view.y_label, picture.y.label))
+    if bar := picture.colour_bar:
+        picture.colour_bar = dataclasses.replace(bar, label=chosen(view.bar_label, bar.label))

@@ -8,11 +8,13 @@ from explorer.errors import ExplorerError
 from explorer.views import ticks
 from explorer.views.arrows import add_arrows
 from explorer.views.chunk_layer import add_chunks
-from explorer.views.contours import contours, trace
-from explorer.views.picture import Picture, Stroke
+from explorer.views.contours import contours, joined, labelled, trace
+from explorer.views.levels import level_texts, round_up
+from explorer.views.picture import Label, Picture, Stroke
 from explorer.views.placement import Placement
 from explorer.views.request import Request
 from explorer.views.scales import finite_sample
+from explorer.views.unit_text import typeset
 from explorer.wording import short_number
 
 _SUN_COLOUR = "#ff8c1a"
@@ -52,15 +54,30 @@ def _contours(request: Request, placement: Placement, picture: Picture) -> None:
     bins, theirs = _bins_of(request, placement, request.view.contours or "")
     sample = finite_sample(_laid(request, placement, bins))
     low, high = np.percentile(sample, [1, 99]) if sample.size else (0, 0)
+    if not low < high and sample.size:
+        low, high = sample.min(), sample.max()
     if min(bins.shape[-2:]) < 2 or not low < high:
         raise ExplorerError(f"{theirs.scene.array.path} has no contours here")
-    step = ticks.round_step((high - low) / 12)
-    picture.strokes.append(
-        Stroke(*contours(request, placement, bins, ticks.multiples(low, high, step)), "#111111", 0.8, 0.8)
-    )
-    picture.legend.append(
-        ("#111111", f"contours of {theirs.scene.array.info.name} every {short_number(step)} {theirs.scene.units}")
-    )
+    view, bar = request.view, picture.colour_bar
+    if isinstance(view.contour_levels, tuple):
+        levels = np.array(view.contour_levels)
+    elif not view.contour_levels and theirs is request and bar and bar.edges:
+        levels = np.array(bar.edges)
+    else:
+        count = view.contour_levels
+        step = round_up(1.002 * (high - low) / count) if count else ticks.round_step((high - low) / 12)
+        levels = np.array(ticks.multiples(low, high, step))
+    lines, texts = contours(request, placement, bins, levels.tolist()), level_texts(levels)
+    line, labels = joined(lines), list[Label]()
+    if view.contour_labels:
+        line, labels = labelled(lines, texts, placement.x, placement.y, placement.size(request))
+    picture.strokes.append(Stroke(*line, "#111111", 0.8, 0.8))
+    picture.labels += labels
+    steps = np.diff(levels)
+    is_even = len(steps) > 1 and np.allclose(steps, steps[0], atol=0)
+    where = f"every {short_number(steps[0])}" if is_even else f"at {', '.join(texts)}"
+    about = f"contours of {theirs.scene.array.info.name} {where} {typeset(theirs.scene.units)}"
+    picture.legend.append(("#111111", about.strip()))
 
 
 def _sunlight(request: Request, placement: Placement, picture: Picture) -> None:
@@ -73,5 +90,5 @@ def _sunlight(request: Request, placement: Placement, picture: Picture) -> None:
     lon, lat = np.broadcast_arrays(*placement.projection.inverse(x[None, :], y[:, None]))
     values = insolation(times.read(times.select([request.view.index[number]])), lat, lon)[0]
     for levels, width in (([0.25, 0.5, 0.75, 1], 1), ([0.02], 2.5)):
-        picture.strokes.append(Stroke(*trace(x, y, values, levels), _SUN_COLOUR, width, 0.8))
+        picture.strokes.append(Stroke(*joined(trace(x, y, values, levels)), _SUN_COLOUR, width, 0.8))
     picture.legend.append((_SUN_COLOUR, "sunlight: dusk, then each quarter of the solar constant"))

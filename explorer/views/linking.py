@@ -11,6 +11,7 @@ import numpy as np
 from explorer.conventions.axis import Axis
 from explorer.conventions.references import bounds_of
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.job import Job
 from explorer.views import typed
 from explorer.views.colours import has_categories
 from explorer.views.frame import Frame, draw
@@ -132,6 +133,9 @@ class LinkedRequests:
     active: int = 0
     positions: Labels = ()
     """The shared ones. Any other comes from the first pane that has it."""
+
+    def for_job(self, job: Job) -> "LinkedRequests":
+        return dataclasses.replace(self, requests=tuple(each.for_job(job) for each in self.requests))
 
     def stepped(self, axis: int, position: int) -> "LinkedRequests":
         """With a slider of the active pane moved, which the others follow."""

@@ -46,6 +46,32 @@ class ColourBar:
     colours: tuple[str, ...]
     ticks: Ticks
     """At fractions of the bar's length."""
+    ends: tuple[str | None, str | None] = (None, None)
+    """The colours of the arrows at its low end and its high end. An end has one if values lie beyond it."""
+    edges: tuple[float, ...] = ()
+    """The values between which each colour lies, if they are discrete."""
+    below: bool = False
+    """Whether it lies under the plot, because that is too flat to have it at its side."""
+
+
+@dataclass(frozen=True)
+class ReferenceArrow:
+    length: float
+    """As a share of the plot's width."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Label:
+    """A text at a position on the plot."""
+
+    x: float
+    y: float
+    text: str
+    side: Literal["on", "left", "below"] = "on"
+    """Text on its position lies over colours, and is dark with a pale edge. Text beside it is in the theme's ink."""
+    angle: float = 0
+    """Anticlockwise on screen, in radians."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +121,15 @@ class Picture(Drawn):
     """Lines that stay the same from frame to frame, and so are sent once."""
     strokes: list[Stroke] = field(default_factory=list)
     dots: list[Dots] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    reference: ReferenceArrow | None = None
     legend: list[tuple[str, str]] = field(default_factory=list)
     """Colours and what they mean."""
     limits: tuple[float, float] | None = None
     settled: bool = False
     """Whether the limits come from enough data to be worth holding."""
     cmap: str | None = None
+    levels: int | tuple[float, ...] | None = None
     scale: str | None = None
     factors: dict[int, int] = field(default_factory=dict)
     """How many cells make one bin, along each axis on screen."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from explorer.views.rulers import Span, ruler_of, span_of
 from explorer.views.view import Rectangle, View
 
 _MOST_PIXELS = 3_000_000
+_MOST_PRINTED_PIXELS = 10_000_000
 _MOST_BINS = 6_000_000
 _TICK_PX = (90, 55)
 _HIGHEST_SECTION_KM = 20
@@ -58,6 +60,16 @@ class Placement:
             return np.ascontiguousarray(plane.reshape(plane.shape[:2])[:: self.steps[0], :: self.steps[1]])
         return np.append(plane, bins.dtype.type(outside)).take(self.lookup)
 
+    def size(self, request: Request) -> tuple[float, float]:
+        """The plot's width and height, in CSS pixels."""
+        return _room(request, self.aspect)[:2]
+
+    @cached_property
+    def bins_in_sight(self) -> np.ndarray:
+        """The numbers of the bins that some pixel shows. A map reads whole rows and columns, and so more than these."""
+        assert self.lookup is not None
+        return np.flatnonzero(np.bincount(self.lookup.ravel() + 1)[1:])
+
     def pixel_centres(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         return _centres(*self.extent[:2], shape[1]), _centres(*self.extent[2:], shape[0])
 
@@ -76,7 +88,8 @@ def _room(request: Request, aspect: float | None) -> tuple[float, float, int, in
     width, height = request.size
     if aspect:
         width, height = min(width, height * aspect), min(height, width / aspect)
-    density = min(request.density, math.sqrt(_MOST_PIXELS / (width * height)))
+    most = _MOST_PIXELS if request.density <= 2 else _MOST_PRINTED_PIXELS  # No screen asks for more than 2.
+    density = min(request.density, math.sqrt(most / (width * height)))
     return width, height, max(1, round(width * density)), max(1, round(height * density))
 
 

@@ -1,11 +1,13 @@
 """How a field of `View` is declared: its parser, and when it is reset or kept."""
 
 import enum
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+MOST_LEVELS = 100
 Parser = Callable[[Any], Any]
 """Takes a value as JSON has it. Raises TypeError, ValueError or OverflowError if it is not valid."""
 
@@ -99,3 +101,20 @@ def area(value: Any) -> tuple[float, float, float, float]:
 def interval(value: Any) -> tuple[float, float]:
     low, high = tuple_of(number, number)(value)
     return _require((low, high), low < high)
+
+
+def between(low: float, high: float) -> Parser:
+    return lambda value: _require(number(value), low <= value <= high)
+
+
+def count_or_list(value: Any) -> int | tuple[float, ...]:
+    """How many levels there are, or their rising values."""
+    if not isinstance(value, list | tuple):
+        return _require(integer(value), 2 <= value <= MOST_LEVELS)
+    values = list_of(number, MOST_LEVELS + 1)(value)
+    return _require(values, bool(values) and all(low < high for low, high in itertools.pairwise(values)))
+
+
+def count_or_edges(value: Any) -> int | tuple[float, ...]:
+    """A band has two edges."""
+    return _require(levels := count_or_list(value), isinstance(levels, int) or len(levels) > 1)

@@ -62,7 +62,9 @@ def with_tracks(request: Request, placement: Placement, backdrop: tuple[Stroke, 
         return _Backdrop((*backdrop, Stroke(x[kept], y[kept], INK, 2 * alpha, alpha)))
 
     key = "tracks", scene.places.key, tuple(cells.items()), index, projection, placement.extent, request.size
-    return cache.get_or_load((key, request.view.coastlines), build).strokes
+    return cache.get_or_load(
+        (key, request.view.coastlines, request.view.borders, request.view.graticule), build
+    ).strokes
 
 
 def _positions(

@@ -48,6 +48,13 @@ def number(text: str, units: str = "", role: str | None = None) -> float:
     return size * (-1 if sign == "-" else side or 1)
 
 
+def levels(text: str) -> int | list[float]:
+    """A count, or numbers with commas or spaces between them. One number with a comma after it is a list too."""
+    if re.fullmatch(r"\s*\d{1,9}\s*", text):
+        return int(text)
+    return [number(each) for each in re.split(r"[,;\s]+", text) if each]
+
+
 def _plain(digits: str | None) -> float:
     return float((digits or "0").replace(",", "."))
 

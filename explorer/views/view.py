@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from typing import Annotated, Any, get_type_hints
 
 from explorer.errors import ExplorerError
+from explorer.views.figure_size import paper_size
 from explorer.views.settings import (
     Aspect,
     Setting,
     area,
+    between,
+    count_or_edges,
+    count_or_list,
     flag,
     integer,
     interval,
@@ -29,7 +33,17 @@ Labels = tuple[tuple[str, str], ...]
 
 SCALES = ("linear", "log", "symlog")
 REDUCTIONS = ("mean", "sum", "min", "max", "std", "missing")
-PROJECTIONS = ("plate carrée", "robinson", "orthographic", "north polar", "south polar")
+PROJECTIONS = (
+    "plate carrée",
+    "robinson",
+    "mollweide",
+    "mercator",
+    "lambert",
+    "orthographic",
+    "north polar",
+    "south polar",
+    "native",
+)
 MOST_OVERLAYS = 12
 
 
@@ -81,6 +95,12 @@ class View:
         tuple[float, float] | None, Setting(interval, reset_by=Aspect.VALUES | Aspect.RANGE | Aspect.HOLD)
     ] = None
     """The values at the ends of the colour bar or the value axis, in the variable's units."""
+    levels: Annotated[
+        int | tuple[float, ...] | None, Setting(count_or_edges, changes=Aspect.RANGE, reset_by=Aspect.VALUES)
+    ] = None
+    """Discrete colours: how many lie between the limits, or a rising list of their edges in place of the limits."""
+    filled: Annotated[bool, Setting(flag, changes=Aspect.RANGE, carried=True)] = False
+    """Whether the levels are drawn as filled contours, and not cell by cell. There are 10 unless `levels` is set."""
     fitted_limits: Annotated[bool, Setting(flag)] = False
     """Whether `limits` were fitted to a frame, and not set by the user. Another level then fits its own."""
     hold: Annotated[bool, Setting(flag, changes=Aspect.HOLD, carried=True)] = True
@@ -89,17 +109,28 @@ class View:
     """How the cells under one pixel are reduced: "mean" or "max"."""
 
     projection: Annotated[str | None, Setting(one_of(*PROJECTIONS), changes=Aspect.AXES, carried=True)] = None
-    """"plate carrée", "robinson", "orthographic", "north polar" or "south polar"."""
+    """"plate carrée", "robinson", "mollweide", "mercator", "lambert" (the conformal cone), "orthographic",
+    "north polar", "south polar", or "native" for the file's own."""
     centre: Annotated[
         tuple[float, float] | None, Setting(tuple_of(number, number), changes=Aspect.AXES, carried=True)
     ] = None
     """The map's central longitude and latitude, in degrees."""
     coastlines: Annotated[bool, Setting(flag, carried=True)] = True
     """Whether a map has coastlines."""
+    borders: Annotated[bool, Setting(flag, carried=True)] = False
+    """Whether a map has the borders of countries."""
+    graticule: Annotated[bool | None, Setting(flag, carried=True)] = None
+    """Whether a map has labelled meridians and parallels. By default, all but a plate carrée have them."""
     contours: Annotated[str | None, Setting(text, carried=True, names_variables=True)] = None
     """A variable to draw as contours."""
+    contour_levels: Annotated[int | tuple[float, ...] | None, Setting(count_or_list, carried=True)] = None
+    """The most contours to draw, or a rising list of their values."""
+    contour_labels: Annotated[bool, Setting(flag, carried=True)] = False
+    """Whether contours are labelled with their values."""
     arrows: Annotated[tuple[str, str] | None, Setting(tuple_of(text, text), carried=True, names_variables=True)] = None
     """Two variables to draw as the components of arrows."""
+    reference_arrow: Annotated[float | None, Setting(between(1e-300, 1e300), carried=True)] = None
+    """The speed that the reference arrow stands for, in the components' units. It sets the length of every arrow."""
     layer: Annotated[str | None, Setting(one_of("chunks", "sunlight"), carried=True)] = None
     """Draws the "chunks", or the "sunlight" at the top of the atmosphere, over the picture."""
 
@@ -138,6 +169,22 @@ class View:
     """(x0, x1, y0, y1) of a region whose statistics are shown, in the units of `zoom`."""
     time_units: Annotated[str | None, Setting(text)] = None
     """In a link, the units in which `zoom`, `line` and `box` give times."""
+
+    title: Annotated[str | None, Setting(text)] = None
+    """A title in place of the variable's name and the sliders' positions; "" for none."""
+    x_label: Annotated[str | None, Setting(text, reset_by=Aspect.KIND)] = None
+    """The label of the axis that runs across; "" for none."""
+    y_label: Annotated[str | None, Setting(text, reset_by=Aspect.KIND)] = None
+    """The label of the axis that runs up or down; "" for none."""
+    bar_label: Annotated[str | None, Setting(text)] = None
+    """The label of the colour bar; "" for none."""
+    figure_size: Annotated[str | None, Setting(paper_size, carried=True)] = None
+    """The saved figure's width and perhaps its height, such as "89mm", "7x4.5in", or "single" or "double" column.
+    By default, each plot is as large as on screen. Like `dpi` and `font_size`, it is the first pane's that counts."""
+    dpi: Annotated[float | None, Setting(between(30, 2400), carried=True)] = None
+    """The saved figure's dots per inch: 300 if it has a `figure_size`, and otherwise 192."""
+    font_size: Annotated[float | None, Setting(between(4, 36), carried=True)] = None
+    """The size of the saved figure's text, in points: 7 if it has a `figure_size`, and otherwise 9."""
 
     def to_json(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
@@ -212,6 +259,10 @@ def fields_reset_by(changed: Collection[str], chosen: Collection[str]) -> set[st
 
 COLOUR_FIELDS = fields_where(lambda setting: Aspect.VALUES in setting.reset_by)
 """The fields that turn values into colours, and so belong to one quantity."""
+
+
+PAGE_FIELDS = ("figure_size", "dpi", "font_size")
+"""The fields that belong to a whole figure, and which its first pane holds."""
 
 
 def json_value(value: Any) -> Any:

@@ -32,7 +32,8 @@ from tests.helpers import series_files, strategies
 from tests.helpers.record_schema import read_records, tensor
 from tests.helpers.strategies import NUMBER_TYPES, assert_same, noise, outer
 
-NAMES = [each.name for each in FORMATS]
+ARRAY_FORMATS = [each for each in FORMATS if not each.only_maps]
+NAMES = [each.name for each in ARRAY_FORMATS]
 TEXTS = ["plain", "a,b", 'say "x"', "two\nlines", "Ünï°", "", "-5"]
 
 
@@ -365,7 +366,7 @@ def test_a_refusal_names_a_way_and_leaves_nothing(h5nc, climate, tmp_path, argum
     assert words in errors
 
 
-@pytest.mark.parametrize("format", FORMATS, ids=NAMES)
+@pytest.mark.parametrize("format", ARRAY_FORMATS, ids=NAMES)
 def test_nothing_is_overwritten_without_force(h5nc, climate, tmp_path, format):
     assert (
         table.find(format.name) is table.find(format.suffixes[0].upper()) is table.find(format.content_type + "; q=1")

@@ -52,6 +52,9 @@ def test_projections_agree_with_proj(tmp_path, projection):
     lon, lat = 32.5, -42.5 if projection == "south polar" else 42.5
     name = {
         "robinson": "robin",
+        "mollweide": "moll",
+        "mercator": "merc",
+        "lambert": "lcc +lat_0=1 +lat_1=-14 +lat_2=16",
         "orthographic": "ortho",
         "north polar": "stere +lat_0=90",
         "south polar": "stere +lat_0=-90",

@@ -85,10 +85,10 @@ def test_a_colour_image_steps_through_its_frames_and_not_its_channels(sample):
     ("changed", "chosen", "reset"),
     [
         ("index", [], ""),
-        ("raw", [], "cmap scale limits"),
-        ("reduce", ["cmap", "limits"], "scale limits"),
+        ("raw", [], "cmap scale limits levels"),
+        ("reduce", ["cmap", "limits"], "scale limits levels"),
         ("projection", ["zoom"], "zoom page line box"),
-        ("kind", ["scale"], "x y zoom page line box cmap limits"),
+        ("kind", ["scale"], "x y zoom page line box cmap limits levels x_label y_label"),
         ("pixels", [], "limits"),
         ("cells", [], "line box"),
     ],

@@ -3,6 +3,7 @@
 import abc
 import math
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,11 +16,31 @@ from explorer.conventions.earth.sphere import LonLat, heading, on_sphere
 Centres = Callable[[Indices], LonLat]
 
 
+@dataclass(frozen=True)
+class PlaneAxes:
+    """The two axes of a grid that lies square in some projection."""
+
+    y: Axis
+    x: Axis
+    mapping: GridMapping | None = None
+    """None for latitude and longitude."""
+    cells: tuple[range, ...] | None = None
+    """The rows and columns of a grid that is cut down."""
+
+    @property
+    def extent(self) -> list[tuple[float, float]]:
+        """The two ends along x, and those along y."""
+        rows, columns = self.cells or (range(self.y.length), range(self.x.length))
+        sides = (self.x, columns), (self.y, rows)
+        return [tuple(axis.edges(np.array([cells.start, cells.stop])).tolist()) for axis, cells in sides]
+
+
 class Geometry(abc.ABC):
     """The horizontal grid of a variable at one step. Angles are in degrees."""
 
     scattered = False
     """Whether the cells are points with no area, such as stations."""
+    plane_axes: PlaneAxes | None = None
 
     def __init__(self, axes: tuple[int, ...], lengths: tuple[int, ...], key: Hashable, centres: Centres) -> None:
         self.axes, self.lengths = axes, lengths
@@ -128,7 +149,7 @@ class Rectilinear(Geometry):
             return east, north
 
         super().__init__(axes, (lat.length, lon.length), (lat.key, lon.key), centres)
-        self._lat, self._lon = lat, lon
+        self._lat, self._lon, self.plane_axes = lat, lon, PlaneAxes(lat, lon)
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
         return self._lat.cells_at(lat), self._lon.cells_at(_wrapped(lon, self._lon, 360))
@@ -163,7 +184,7 @@ class Projected(Geometry):
             return mapping.inverse(x.centres(indices[1])[None, :], y.centres(indices[0])[:, None])
 
         super().__init__(axes, (y.length, x.length), (y.key, x.key, key), centres)
-        self._y, self._x, self._mapping = y, x, mapping
+        self._y, self._x, self._mapping, self.plane_axes = y, x, mapping, PlaneAxes(y, x, mapping)
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
         x, y = self._mapping.forward(lon, lat)
@@ -199,6 +220,7 @@ class Window(Geometry):
 
         super().__init__(whole.axes, whole.lengths, (whole.key, self._ranges), centres)
         self._whole, self.scattered = whole, whole.scattered
+        self.plane_axes = whole.plane_axes and replace(whole.plane_axes, cells=self._ranges)
 
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
         found = self._whole.locate(lon, lat)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.conventions.earth.sphere import LonLat
+from explorer.conventions.earth.sphere import EARTH_RADIUS_M, LonLat
 from explorer.conventions.units import measure, units_of
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
@@ -233,6 +233,10 @@ class GridMapping:
         except (ExplorerError, pyproj.exceptions.ProjError) as error:
             why = error if isinstance(error, ExplorerError) else "PROJ refuses its parameters"
             raise ExplorerError(f"the grid mapping {name or mapping.info.name!r} cannot be used: {why}") from None
+        self._crs, self._key = crs, (crs.srs, self._origin, self._scales, self._meridian)
+        per_unit = crs.axis_info[0].unit_conversion_factor / (1 if crs.is_geographic else EARTH_RADIUS_M)
+        self.radii_per_unit = self._scales[0] * per_unit, self._scales[1] * per_unit
+        """What turns x and y into Earth radii, or into radians on a rotated sphere."""
         self._leaves_earth = definition.get("proj") == "sinu"
         self.period: float | None = None
         """How far along x the same longitude comes again, on a cylinder or a rotated sphere."""
@@ -241,6 +245,25 @@ class GridMapping:
         elif definition.get("proj") in _CYLINDERS:
             ends = self.forward(definition.get("lon_0", 0) + self._meridian + np.array([0.0, 90]), np.zeros(2))[0]
             self.period = 4 * abs(float(ends[1] - ends[0]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GridMapping) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def in_crs(self, x: np.ndarray, y: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+        """A `pyproj.CRS` that says all that the mapping does, and the grid's x and y in its units."""
+        import pyproj
+
+        crs, x, y = self._crs, x * self._scales[0], y * self._scales[1]
+        east, north = self._origin[0] * self._scales[0], self._origin[1] * self._scales[1]
+        if east or north or self._meridian != _meridian_degrees(crs.prime_meridian):
+            if crs.is_geographic:
+                x, y, east, north = x - east, y - north, 0, 0
+            with warnings.catch_warnings(action="ignore"):
+                crs = pyproj.CRS(crs.to_dict() | {"x_0": east, "y_0": north, "pm": self._meridian})
+        return crs, x, y
 
     def forward(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lon, lat = np.broadcast_arrays((lon - self._meridian) / self._degrees, lat / self._degrees)

@@ -18,21 +18,35 @@ from explorer.errors import ExplorerError, SelectionError
 from explorer.hosts.cli import options, terminal
 from explorer.store.file import Snapshot
 from explorer.store.model import join
-from explorer.views import figure, links
+from explorer.views import figure, links, typed
 from explorer.views.arrows import component_of
 from explorer.views.colours import COLOUR_MAPS
+from explorer.views.figure_size import SIZE_FORMS, paper_size
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
 from explorer.views.kinds import image, kind_of, kinds, line
 from explorer.views.layout import Layout
 from explorer.views.linking import LinkedRequests
 from explorer.views.opening import request_for, scene_for
+from explorer.views.request import Request
 from explorer.views.samples import own_coordinate
 from explorer.views.scene import Scene
+from explorer.views.settings import MOST_LEVELS
 from explorer.views.view import PROJECTIONS, SCALES, View
 from explorer.write.output import written_whole
 
 _PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJECTIONS}
+_USUAL_PIXELS = 760, 480
+
+
+def _levels(context: click.Context, parameter: click.Parameter, text: str | None) -> int | list[float] | None:
+    if text is None:
+        return None
+    try:
+        View().changed(**{str(parameter.name): (levels := typed.levels(text))})
+    except ExplorerError:
+        raise click.BadParameter(f"give a count from 2 to {MOST_LEVELS}, or rising numbers such as 0,1,2,5") from None
+    return levels
 
 
 @click.command("plot")
@@ -40,7 +54,7 @@ _PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJ
 @click.argument("path", required=False)
 @options.select
 @options.raw
-@click.option("-o", "--output", required=True, metavar="OUT", help="A .png or .svg figure, or a .gif animation.")
+@click.option("-o", "--output", required=True, metavar="OUT", help="A .pdf, .png or .svg figure, or a .gif animation.")
 @click.option("--view", "link", metavar="LINK", help="A link copied from the app, whose panes are drawn.")
 @click.option("--kind", type=click.Choice([name for name, kind in kinds().items() if kind.can.plot]))
 @click.option("--projection", type=click.Choice(list(_PROJECTIONS)))
@@ -48,18 +62,48 @@ _PROJECTIONS = {name.replace(" ", "-").replace("é", "e"): name for name in PROJ
 @click.option("--scale", type=click.Choice(SCALES))
 @click.option("--limits", type=float, nargs=2, metavar="LOW HIGH")
 @click.option("--arrows", nargs=2, metavar="U V", help="Two paths or formulas, such as \"file('v.nc')['v']\".")
-@click.option("--size", default="760x480", metavar="WxH", help="Each pane inside its axes, in pixels.")
+@click.option("--reference-arrow", type=float, metavar="SPEED", help="What the key's arrow stands for.")
+@click.option("--levels", callback=_levels, metavar="N|A,B,C", help="Discrete colours: how many, or their edges.")
+@click.option("--filled", is_flag=True, default=None, help="Draw the levels as filled contours.")
+@click.option("--contours", metavar="PATH", help="A variable to draw as contours.")
+@click.option("--contour-levels", callback=_levels, metavar="N|A,B,C", help="The most contours, or their values.")
+@click.option("--contour-labels", is_flag=True, default=None, help="Label the contours with their values.")
+@click.option("--coastlines/--no-coastlines", default=None)
+@click.option("--borders/--no-borders", default=None, help="The borders of countries.")
+@click.option("--graticule/--no-graticule", default=None, help="Labelled meridians and parallels.")
+@click.option("--title", metavar="TEXT", help="In place of the variable's name and position; '' for none.")
+@click.option("--x-label", metavar="TEXT")
+@click.option("--y-label", metavar="TEXT")
+@click.option("--bar-label", metavar="TEXT", help="The label of the colour bar.")
+@click.option(
+    "--size",
+    metavar="SIZE",
+    help="The whole figure, as 89mm, 120x80mm, 7x4.5in, single or double (a journal's columns); or each plot inside its"
+    " axes in pixels, by default 760x480.",
+)
+@click.option("--dpi", type=click.FloatRange(30, 2400), help="Default: 300 with a size on paper, or else 192.")
+@click.option("--font-size", type=click.FloatRange(4, 36), metavar="POINTS", help="Default: 7 on paper, or else 9.")
 @options.force
 def command(
-    store: Store, path: str | None, select: str, output: str, link: str | None, size: str, force: bool, **settings: Any
+    store: Store,
+    path: str | None,
+    select: str,
+    output: str,
+    link: str | None,
+    size: str | None,
+    force: bool,
+    **settings: Any,
 ) -> None:
     """Draw the view that the app would open with."""
-    sides = re.fullmatch(r"\s*(\d{2,4})\s*[x×X,]\s*(\d{2,4})\s*", size)
-    if not sides or not all(80 <= int(side) <= 4000 for side in sides.groups()):
-        raise ExplorerError(f"the size must be like 760x480, with sides from 80 to 4000, not {size!r}")
     linked_file, layout, notes = links.read(link) if link else ("", Layout(), [])
     settings["projection"] = _PROJECTIONS.get(settings["projection"])
-    view = layout.first.changed(**{name: value for name, value in settings.items() if value})
+    given = {name: value for name, value in (settings | {"raw": settings["raw"] or None}).items() if value is not None}
+    if "contours" in given and given["contours"] != path:
+        given["contours"] = join("/", given["contours"])
+    pixels, paper = _size(size) if size else (_USUAL_PIXELS, None)
+    view = layout.first.changed(**given, **{"figure_size": paper} if size else {})
+    if view.fitted_limits and given.keys() & {"levels", "filled"}:
+        view = view.without(["limits"])
     snapshot = store.file.snapshot()
     beside = options.beside(store)
 
@@ -72,18 +116,17 @@ def command(
         return beside(within)
 
     open_other, path = beside if path else named_in_link, path or view.path or "/"
-    path = _variable_to_draw(snapshot, path)
+    own_names = {path, path := _variable_to_draw(snapshot, path)}
     path, select = options.with_selection(store, path, select, open_other)
-    view = dataclasses.replace(view, path=path)
+    view = dataclasses.replace(view, path=path, contours=path if view.contours in own_names else view.contours)
     scene = scene_for(snapshot, view, store.device, open_other)
     view, window = _selecting(view, scene, select, output.lower().endswith(".gif")) if select else (view, None)
     usual = kind_of(fit(view, scene)[0])
     if not view.kind and scene.parts and usual.can.slice and not usual.can.plot:
         view = dataclasses.replace(view, kind=line.KIND.name)  # A table has no figure, but its columns do.
     request, unfit = request_for(scene, view, named_in_link)
+    _check_options(request, given)
     if settings["arrows"]:
-        if not request.can.add_layers:
-            raise ExplorerError(f"arrows need a map or an image, and this is a {request.view.kind}")
         request = dataclasses.replace(request, open_other=beside)
         for component in settings["arrows"]:
             component_of(request, component)  # It raises for a variable that is absent, or on another grid.
@@ -99,13 +142,45 @@ def command(
     scenes = [each for request in requests for each in (request.scene, request.other) if each]
     read = [snapshot for each in scenes for snapshot in each.array.chunks.snapshots]
     with terminal.progress(scene.array.path) as job, written_whole(output, force, read=read) as partial:
-        requests = [dataclasses.replace(each, size=(int(sides[1]), int(sides[2])), job=job) for each in requests]
+        requests = [dataclasses.replace(each, size=pixels, job=job) for each in requests]
         if not (view.index or view.at):
             requests[0] = dataclasses.replace(requests[0], view=draw_first(requests[0]).request.view)
         # The options are the first pane's, so with any of them that one leads.
-        active = 0 if select or any(settings.values()) else layout.active
+        active = 0 if select or given else layout.active
         panes = LinkedRequests(tuple(requests), layout.linked, active, () if select else layout.linked_at)
         partial.write_bytes(figure.save(panes, os.path.splitext(output)[1][1:].lower()))
+
+
+def _size(text: str) -> tuple[tuple[int, int], str | None]:
+    """That of each plot in pixels, and that of the figure on paper."""
+    sides = re.fullmatch(r"\s*(\d{2,4})\s*[x×X,]\s*(\d{2,4})\s*", text)
+    if sides and all(60 <= int(side) <= 4000 for side in sides.groups()):
+        return (int(sides[1]), int(sides[2])), None
+    try:
+        return _USUAL_PIXELS, paper_size(text)
+    except ValueError:
+        raise ExplorerError(
+            f"the size must be like 760x480, with sides from 60 to 4000 pixels, or {SIZE_FORMS}; not {text!r}"
+        ) from None
+
+
+def _check_options(request: Request, given: dict[str, Any]) -> None:
+    """Raises for an option that would have no effect."""
+    view, can = request.view, request.can
+    needs = {
+        f"a map or an image, and this is a {view.kind}": (can.add_layers, "arrows", "contours", "filled"),
+        f"a view with a colour map, and this is a {view.kind}": (can.map_colours, "levels", "bar_label"),
+        f"a map, and this is a {view.kind}": (can.project, "projection", "coastlines", "borders", "graticule"),
+        "--contours": (view.contours, "contour_levels", "contour_labels"),
+        "--arrows": (view.arrows, "reference_arrow"),
+        "a grid that has a projection of its own": (view.projection, "projection"),
+        "a count for --levels, since a list sets the limits itself": (not isinstance(view.levels, tuple), "limits"),
+    }
+    for needed, (is_met, *names) in needs.items():
+        if not is_met and (name := next((each for each in names if each in given), None)):
+            raise ExplorerError(f"--{name.replace('_', '-')} needs {needed}")
+    if "contours" in given and view.contours != view.path:
+        request.for_companion(given["contours"])  # It raises for a variable that is absent, or on another grid.
 
 
 def _variable_to_draw(snapshot: Snapshot, path: str) -> str:

@@ -31,12 +31,6 @@ export interface Axis extends Ticked {
   axis_line_color: string;
 }
 
-interface ColorBar extends Ticked {
-  title: string;
-  title_text_color: string;
-  color_mapper: { palette: string[] };
-}
-
 interface Grid extends Settable {
   readonly type: string;
   visible: boolean;
@@ -49,7 +43,7 @@ export type LayerName = "image" | "backdrop" | "strokes" | "dots";
 
 /** The models to which plot_template.py gives names. */
 export type NamedModels = Record<LayerName, { visible: boolean; data_source: { data: Columns } }> &
-  Record<"pan" | "wheel", { dimensions: "both" | "width" | "height" }> & { bar: ColorBar };
+  Record<"pan" | "wheel", { dimensions: "both" | "width" | "height" }>;
 
 interface BokehDocument {
   get_model_by_name<Name extends keyof NamedModels>(name: Name): NamedModels[Name];
@@ -63,6 +57,7 @@ export interface Figure extends Settable {
   readonly below: [Axis];
   readonly left: [Axis];
   readonly center: Grid[];
+  readonly properties: Record<"inner_width" | "inner_height", { change: { connect(callback: () => void): void } }>;
   min_border_left: number;
   min_border_right: number;
   min_border_top: number;

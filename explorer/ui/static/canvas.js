@@ -1,4 +1,5 @@
 // A place for a picture. It embeds a plot when one is needed, and keeps the user's zoom and Python's in step.
+import { BAR_BELOW_PX } from "./annotations.js";
 import { h, svg } from "./dom.js";
 import { BORDERS_PX, Plot } from "./plot.js";
 import { followPointer } from "./pointer.js";
@@ -91,7 +92,7 @@ export class Canvas {
     this.picture = picture;
     this.context = context;
     // Measuring the room makes the browser lay the page out, which most frames can do without.
-    if (picture.aspect !== before?.aspect || Boolean(picture.bar) !== Boolean(before.bar)) this.keepAspect();
+    if (!before || picture.aspect !== before.aspect || picture.bar?.below !== before.bar?.below) this.keepAspect();
     if (!this.plot) return;
     this.plot.isCompact = this.isCompact;
     this.plot.draw(picture, context.backdrop);
@@ -142,8 +143,9 @@ export class Canvas {
   keepAspect() {
     const aspect = this.picture?.aspect;
     const [width, height] = this.innerSize(this.room, Boolean(this.picture?.bar));
+    const under = this.picture?.bar?.below ? BAR_BELOW_PX : 0;
     const spareWidth = aspect ? Math.max(0, width - height * aspect) : 0;
-    const spareHeight = aspect ? Math.max(0, height - width / aspect) : 0;
+    const spareHeight = aspect ? Math.max(0, height - width / aspect - under) : 0;
     this.holder.style.inset = `${Math.round(spareHeight / 2)}px ${Math.round(spareWidth / 2)}px`;
   }
 

@@ -2,7 +2,7 @@
 import { h, isEdited, listening, takeText } from "./dom.js";
 
 /** @import { Props } from "./dom.js" */
-/** @import { Choice, Control, FileButton, Pair, ViewerAction, ViewFields } from "./messages.js" */
+/** @import { Choice, Control, FileButton, Pair, TextField, ViewerAction, ViewFields } from "./messages.js" */
 /** @typedef {(action: ViewerAction) => void} Send */
 
 const MOST_UPLOAD_BYTES = 6e6; // Jupyter's proxy drops a message over 10 MiB, and this one is base64.
@@ -34,6 +34,8 @@ export function control(spec, send) {
     }
     case "pair":
       return numberPair(spec, send);
+    case "text":
+      return textField(spec, send);
     case "file":
       return fileButton(spec, send);
     case "button":
@@ -105,6 +107,17 @@ function numberPair({ label, field, values }, send) {
     },
   };
   return h("label", props, h("span", {}, label), inputs);
+}
+
+/**
+ * @param {TextField} spec
+ * @param {Send} send
+ */
+function textField({ label, field, value, placeholder }, send) {
+  /** @param {Event} event */
+  const onchange = (event) => send({ action: "text", field, text: takeText(listening(event, HTMLInputElement)) });
+  const input = h("input", { type: "text", value, placeholder, "aria-label": label, onchange });
+  return h("label", {}, h("span", {}, label), input);
 }
 
 /**

@@ -393,9 +393,24 @@ export interface CloseDetail {
   action: "close_detail";
 }
 
+export type CodePurpose = "values" | "notebook" | "figure_command" | "figure_code";
+
 export interface AskForCode {
   action: "code";
-  purpose: "values" | "notebook";
+  purpose: CodePurpose;
+}
+
+export interface ShowFigureSheet {
+  action: "figure_sheet";
+  open: boolean;
+}
+
+export type TypedField = "title" | "x_label" | "y_label" | "bar_label" | "figure_size" | "levels" | "contour_levels" | "reference_arrow";
+
+export interface TypeText {
+  action: "text";
+  field: TypedField;
+  text: string;
 }
 
 /** Asks to draw a formula, or for the names that can continue it. */
@@ -408,7 +423,7 @@ export interface OpenComputeMenu {
   action: "compute_menu";
 }
 
-export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | TypeFormula | OpenComputeMenu;
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | ShowFigureSheet | TypeText | TypeFormula | OpenComputeMenu;
 
 export interface Choice {
   type: "select" | "buttons";
@@ -433,6 +448,14 @@ export interface Pair {
   label: string;
   field: string;
   values: Array<string>;
+}
+
+export interface TextField {
+  type: "text";
+  label: string;
+  field: TypedField;
+  value: string;
+  placeholder: string;
 }
 
 export interface Button {
@@ -463,7 +486,7 @@ export interface LinkSwitch {
   about: string;
 }
 
-export type Control = Choice | Switch | Pair | Button | FileButton | Commands | LinkSwitch;
+export type Control = Choice | Switch | Pair | TextField | Button | FileButton | Commands | LinkSwitch;
 
 export type DragMode = "pan" | "zoom" | "line" | "box";
 
@@ -510,6 +533,17 @@ export interface ColourBar {
   label: string;
   levels: number;
   ticks: Ticks;
+  /** The colours of the arrows at its low end and its high end, where it has them. */
+  ends: [string | null, string | null];
+  below: boolean;
+}
+
+export interface Label {
+  x: number;
+  y: number;
+  text: string;
+  side: "on" | "left" | "below";
+  angle: number;
 }
 
 /** Lines as columns, each with one entry for a line. */
@@ -541,6 +575,9 @@ export interface Picture {
   bar: ColourBar | null;
   strokes: Strokes;
   dots: Array<Dots>;
+  labels: Array<Label>;
+  /** The reference arrow's length, as a share of the plot's width, and its speed. */
+  reference: [number, string] | null;
 }
 
 export interface TablePage {
@@ -664,6 +701,14 @@ export interface Steps {
   can_redo: boolean;
 }
 
+export interface Preview {
+  png: ArrayBuffer | null;
+  /** The figure's size, or why there is none. */
+  about: string;
+  /** Whether a newer one is being drawn. The last then stays on screen. */
+  stale: boolean;
+}
+
 export interface ViewerState {
   host?: Host;
   /** The plot that the script embeds, as Bokeh's JSON. */
@@ -677,6 +722,9 @@ export interface ViewerState {
   notices?: Notices | null;
   summary?: Summary | null;
   detail?: Detail | null;
+  /** The controls of the figure's sheet, while that is open. */
+  figure?: Array<[string, Array<Control>]> | null;
+  preview?: Preview | null;
 }
 
 export interface Readout {
@@ -701,7 +749,7 @@ export interface HoverAnswer {
 
 export interface Code {
   code: string;
-  purpose: "values" | "notebook";
+  purpose: CodePurpose;
 }
 
 export interface DownloadPart {

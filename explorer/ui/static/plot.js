@@ -1,4 +1,6 @@
 // One embedded copy of the plot that HoloViews composed. Pictures go straight into its data sources.
+import { BAR_BELOW_PX, barWidth, colourBar, labelTexts, referenceArrow } from "./annotations.js";
+import { svg } from "./dom.js";
 
 /** @import { Axis, Columns, FigureView, Holder, LayerName, NamedModels } from "./bokeh.js" */
 /** @import { Dots, Picture, Pixels, Rectangle, Ruler, Strokes } from "./messages.js" */
@@ -22,6 +24,11 @@ export class Plot {
   /** Whether it is this class that is setting the ranges, and not the user. */
   settingRanges = false;
   isCompact = false;
+  /** @type {Picture | undefined} */
+  picture;
+  bar = svg("g", { class: "bar" });
+  reference = svg("g", { class: "reference" });
+  labels = svg("g", { class: "labels" });
 
   /**
    * @param {string} template
@@ -32,7 +39,9 @@ export class Plot {
     const [view] = await Bokeh.embed.embed_item(JSON.parse(template), holder);
     if (!view) throw new Error("The plot's template holds no plot.");
     holder.view = view;
-    return new Plot(view, onMoved);
+    const plot = new Plot(view, onMoved);
+    holder.append(svg("svg", { class: "annotations" }, plot.bar, plot.labels, plot.reference));
+    return plot;
   }
 
   /**
@@ -45,10 +54,13 @@ export class Plot {
     for (const { properties } of [this.figure.x_range, this.figure.y_range]) {
       for (const end of [properties.start, properties.end]) {
         end.change.connect(() => {
+          this.annotate();
           if (!this.settingRanges) onMoved();
         });
       }
     }
+    const { inner_width: width, inner_height: height } = this.figure.properties;
+    for (const side of [width, height]) side.change.connect(() => this.annotate());
     view.canvas_view.events_el.style.outline = "none";
   }
 
@@ -94,8 +106,10 @@ export class Plot {
     const borders = {
       min_border_left: left,
       min_border_top: top,
-      min_border_bottom: bottom,
-      min_border_right: picture.bar ? bar : right,
+      min_border_bottom: bottom + (picture.bar?.below ? BAR_BELOW_PX : 0),
+      min_border_right: picture.bar
+        ? Math.max(bar, picture.bar.below ? 0 : barWidth(picture.bar, this.isCompact))
+        : right,
     };
     this.ifChanged("borders", borders, () => this.figure.setv(borders));
     this.showRaster(picture);
@@ -109,7 +123,28 @@ export class Plot {
       this.named("pan").dimensions = this.named("wheel").dimensions = picture.free;
       for (const grid of this.grids) grid.visible = picture.free !== "both";
     });
+    this.picture = picture;
+    this.annotate();
     this.settingRanges = false;
+  }
+
+  /** Draws the labels and the colour bar where the plot now is. */
+  annotate() {
+    if (!this.picture) return;
+    const { bar, palette, labels, reference } = this.picture;
+    const { left, right, top, bottom } = this.view.frame.bbox;
+    const { x_range: x, y_range: y } = this.figure;
+    const [box, ranges] = [{ left, right, top, bottom }, [x.start, x.end, y.start, y.end]];
+    const under = BORDERS_PX[this.isCompact ? "compact" : "usual"].bottom;
+    this.ifChanged("bar", [bar, palette, box, under], () =>
+      this.bar.replaceChildren(...(bar ? colourBar(bar, palette, box, under, this.isCompact) : [])),
+    );
+    this.ifChanged("reference", [reference, box], () =>
+      this.reference.replaceChildren(...(reference ? referenceArrow(reference, box, this.isCompact) : [])),
+    );
+    this.ifChanged("labels", labels.length && [labels, box, ranges], () =>
+      this.labels.replaceChildren(...labelTexts(labels, box, ranges)),
+    );
   }
 
   /**
@@ -123,11 +158,10 @@ export class Plot {
   }
 
   /** @param {Picture} picture */
-  showRaster({ raster, palette, bar }) {
-    this.ifChanged("palette", [palette, bar?.levels], () => {
+  showRaster({ raster, palette }) {
+    this.ifChanged("palette", palette, () => {
       const colours = palette ? palette.split(" ") : [];
       this.rgba = new Uint32Array(Uint8Array.from(colours.flatMap(colourBytes)).buffer);
-      if (bar) this.named("bar").color_mapper.palette = colours.slice(0, bar.levels);
     });
     if (raster) {
       const [x0, x1, y0, y1] = raster.extent;
@@ -135,12 +169,6 @@ export class Plot {
     } else {
       this.setData("image", null);
     }
-    this.ifChanged("bar", [bar, this.isCompact], () => {
-      const colourBar = this.named("bar");
-      const labels = bar && { title: this.isCompact ? "" : bar.label, major_label_overrides: new Map(bar.ticks) };
-      colourBar.setv({ visible: Boolean(bar), ...labels });
-      if (bar) colourBar.ticker.ticks = bar.ticks.map(([at]) => at);
-    });
   }
 
   /**
@@ -234,7 +262,6 @@ export class Plot {
       });
     }
     for (const grid of this.grids) grid.setv({ grid_line_color: line, grid_line_alpha: 0.7 });
-    this.named("bar").setv({ title_text_color: ink, major_label_text_color: ink, major_tick_line_color: null });
     this.showStrokes("backdrop", this.backdrop);
   }
 

@@ -1,6 +1,7 @@
 // The Share menu: links, code, downloads and workspaces.
 import { control, menu } from "./controls.js";
 import { fill, focusWithin, h } from "./dom.js";
+import { FigureSheet } from "./figure.js";
 import { canLink, linkTo } from "./links.js";
 
 /** @import { Channel } from "./channel.js" */
@@ -25,6 +26,7 @@ export class ShareMenu {
   constructor(channel, sliders) {
     this.channel = channel;
     this.sliders = sliders;
+    this.sheet = new FigureSheet(channel, (format) => this.save(format));
     channel.watch(["tools", "host"], (state) => this.show(state));
   }
 
@@ -45,7 +47,10 @@ export class ShareMenu {
           host === "lab" && shareButton("Open in notebook", () => send({ action: "code", purpose: "notebook" })),
         ]),
       this.offered,
-      buttonSet("Save the figure", figures.map(saveButton)),
+      buttonSet("Save the figure", [
+        figures.length > 0 && shareButton("Make a figure", () => this.sheet.open(), "Make a figure…"),
+        ...figures.map(saveButton),
+      ]),
       buttonSet("Save the values on screen", formats.map(saveButton)),
       buttonSet("Workspace", [
         isDrawn && shareButton("Save the workspace", () => this.download({ action: "save_workspace" }), "Save"),
@@ -86,7 +91,8 @@ export class ShareMenu {
     } catch {
       status = "Copy it from here:";
     }
-    this.offered.replaceChildren(h("p", { role: "status" }, status), area);
+    const offered = this.sheet.element.open ? this.sheet.offered : this.offered;
+    offered.replaceChildren(h("p", { role: "status" }, status), area);
     area.select();
   }
 

@@ -77,6 +77,7 @@ class Viewer {
       this.detail,
       this.summary,
       this.keySheet,
+      this.share.sheet.element,
     );
     this.element.tabIndex = -1;
 
@@ -163,7 +164,8 @@ class Viewer {
       this.readout.show(answer.readout);
     } else if ("download" in answer) this.share.receivePart(answer);
     else if (!("purpose" in answer)) this.formula.receive(answer);
-    else if (answer.purpose === "values") this.share.offer(answer.code, "The code");
+    else if (answer.purpose === "figure_command") this.share.offer(answer.code, "The command");
+    else if (answer.purpose !== "notebook") this.share.offer(answer.code, "The code");
   }
 
   /** @param {ViewerState} state */

@@ -98,8 +98,10 @@ def under_pointer(
             cursors.append({"pane": number, "x": None, "y": None, "value": own["value"] if own else ""})
         elif other and (theirs := _picture(other)):
             x, y = point_in(theirs, Plane.of(picture), *point)
-            is_whole = all(at is not None for at, side in zip((x, y), Plane.of(theirs).sides, strict=True) if side)
-            found = _readout(other, x or 0, y or 0, job) if is_whole and (x, y) != (None, None) else None
+            is_whole = all(each is not None for each, side in zip((x, y), Plane.of(theirs).sides, strict=True) if side)
+            # Along a curve's values, the pointer's own height chooses between the extremes of a pixel.
+            at = point[0] if x is None else x, point[1] if y is None else y
+            found = _readout(other, *at, job) if is_whole and (x, y) != (None, None) else None
             cursors.append({"pane": number, "x": x, "y": y, "value": found["value"] if found else ""})
     return {"readout": own, "cursors": cursors}
 

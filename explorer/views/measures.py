@@ -9,7 +9,7 @@ import numpy as np
 from explorer.conventions.axis import Axis
 from explorer.conventions.units import measure
 from explorer.decode.times import TimeCoding
-from explorer.views.picture import Picture
+from explorer.views.picture import Picture, Ruler
 from explorer.views.projection import Projection
 from explorer.views.view import Rectangle
 
@@ -68,8 +68,8 @@ class Plane:
     def of(cls, picture: Picture) -> "Plane":
         if projection := picture.projection:
             return cls(_DEGREES, None if projection.flat else projection)
-        x, y = (Measure.of(ruler.axis) if ruler.axis else None for ruler in (picture.x, picture.y))
-        return cls((x, y))
+        x = None if picture.free == "height" else _along(picture.x)
+        return cls((x, None if picture.free == "width" else _along(picture.y)))
 
     def sources(self, other: "Plane") -> dict[int, int]:
         """For each of our sides that the other plane has too, which of its sides that is."""
@@ -80,6 +80,13 @@ class Plane:
                 if ours and theirs and ours.name == theirs.name and side not in found and at not in found.values():
                     found[side] = at
         return {} if self.projection and len(found) < 2 else found
+
+
+def _along(ruler: Ruler) -> Measure | None:
+    """A side that is no dimension, such as a radar's range over the ground, goes with those that have its label."""
+    if ruler.axis:
+        return Measure.of(ruler.axis)
+    return Measure(f"label {ruler.label}") if ruler.label else None
 
 
 def point_in(picture: Picture, source: Plane, x: float, y: float) -> tuple[float | None, float | None]:

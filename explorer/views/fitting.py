@@ -25,7 +25,7 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
         changes["zoom"] = None
     kind = kinds()[name or ""]
     y, x = _axes(view, scene, kind, notes)
-    shown = {y, x}
+    shown = {y, x, *(scene.geometry.axes if kind.can.project and scene.geometry else ())}
 
     asked = (*view.index, *_first_index(scene)[len(view.index) :])
     index = tuple(min(max(0, at), max(0, length - 1)) for at, length in zip(asked, shape, strict=False))

@@ -183,6 +183,7 @@ def test_a_cubed_sphere_is_one_map(tmp_path):
     assert not frame.request.slider_axes and not frame.drawn.notes
     for at in ((0, 0, 0), (2, 1, 3), (5, 3, 2)):
         assert cell(frame, lon[at], lat[at]) == (0, *at) and v.sel(lon=lon[at], lat=lat[at])[0] == values[at]
+    assert not frame_of(path, "/v", reduce=[1]).request.view.reduce
     region = in_box(frame.request, frame.drawn)
     np.testing.assert_array_equal(values[np.ix_(*region.picks.values())][region.mask()], values[box])
     seen = OnScreen.of(frame_of(path, "/v", zoom=[-60, 60, -20, 60])).as_xarray(explorer.open(path).file).values

@@ -84,8 +84,6 @@ class Hints:
     """An axis of levels that ends at the sea's surface, where its slider then starts."""
     angle: str | None = None
     """The angle from east to the grid's x, anticlockwise, where the file states it."""
-    water: str | None = None
-    """What is zero on land, where a model has written numbers that mean nothing. Pictures leave those cells out."""
     series_axis: int | None = None
     """Set where a curve along this axis is the view to open on."""
     scale: str | None = None

@@ -17,7 +17,6 @@ from explorer.conventions.vectors import along_grid
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.views.comparing import position_beside
-from explorer.views.land import water_at
 from explorer.views.levels import round_up
 from explorer.views.picture import Picture, ReferenceArrow, Stroke
 from explorer.views.placement import Placement
@@ -87,9 +86,7 @@ class Component:
             def read(wanted: Indices) -> np.ndarray:
                 return aligned.laid_out(floats(aligned.array, aligned.key(wanted), request.job), len(wanted))
 
-            block = averaged(read, self.around, indices)
-            block = block if self.by_place else np.where(water_at(request, indices), block, np.nan)
-            block = np.broadcast_to(block, tuple(map(len, indices)))
+            block = np.broadcast_to(averaged(read, self.around, indices), tuple(map(len, indices)))
             values[inside] = block[tuple(picked[n][1] if n in picked else 0 for n in range(len(starts)))]
         return values.reshape(x.shape)
 

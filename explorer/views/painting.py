@@ -8,7 +8,6 @@ import numpy as np
 from explorer.compute.binning import Binned
 from explorer.views import colours
 from explorer.views.filling import interpolated
-from explorer.views.land import without_land
 from explorer.views.layers import add_layers
 from explorer.views.picture import ColourBar, Picture, Raster, Stroke
 from explorer.views.placement import Placement
@@ -27,7 +26,7 @@ def shows_single_cells(request: Request) -> bool:
 
 
 def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
-    array, picks, factors, how = without_land(request), placement.picks, placement.factors, request.view.pixels
+    array, picks, factors, how = request.values(), placement.picks, placement.factors, request.view.pixels
     if how == "mean" and shows_single_cells(request):
         picks, factors = {axis: pick[:: factors[axis]] for axis, pick in picks.items()}, {}
 

@@ -7,7 +7,6 @@ from explorer.conventions.alignment import floats
 from explorer.conventions.axis import cell_texts
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import Cell
-from explorer.views.land import water_at
 from explorer.views.picture import Picture
 from explorer.views.request import Request
 from explorer.views.samples import flag_texts, sample_texts
@@ -99,6 +98,4 @@ def readout(request: Request, cell: tuple[int, ...]) -> dict[str, str]:
     place = ", ".join(
         filter(None, (place_text(request, cell), _height_text(request, cell), *sample_texts(request, cell)))
     )
-    if not water_at(request, tuple(range(at, at + 1) for at in cell)).all():
-        value, remark = "land", f"stored {stored}" if stored else ""
     return {"value": value, "place": place, "index": f"[{index}]", "remark": remark}

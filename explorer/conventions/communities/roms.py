@@ -10,13 +10,12 @@ from explorer.conventions.references import find_variable, terms, words
 from explorer.conventions.roles import earth_role
 from explorer.conventions.staggering import implied_places, reader_by_names
 from explorer.decode.array import Array
+from explorer.decode.communities.roms import points_of
 from explorer.store.model import Attributes, join, parent, text_attribute
 
 _HORIZONTAL = re.compile(r"(eta|xi)_(rho|u|v|psi)")
 _LEVELS = {"s_rho": (("s_rho", "sc_r"), ("Cs_r", "Cs_rho")), "s_w": (("s_w", "sc_w"), ("Cs_w",))}
 """For each vertical dimension, the names of its s and of its stretching."""
-_GRID = re.compile(r"(wetdry_)?mask_\w+|(lon|lat|x|y)_(rho|u|v|psi)|h|hraw|bath|f|pm|pn|angle|dndx|dmde")
-_WATER_AREA = "water_area"
 
 
 def applies(array: Array) -> bool:
@@ -31,9 +30,7 @@ def refine(array: Array, hints: Hints) -> None:
     hints.along_grid = True
     horizontal = [axis for axis, name in enumerate(names) if _HORIZONTAL.fullmatch(name)]
     if len(horizontal) == 2:
-        points = (("rho", "u"), ("v", "psi"))[bool({"eta_v", "eta_psi"} & set(names))][
-            bool({"xi_u", "xi_psi"} & set(names))
-        ]
+        points = points_of(names)
         _places(array, points, hints)
         _areas(array, points, hints)
         hints.surface_last = next((axis for axis, name in enumerate(names) if name in _LEVELS), None)
@@ -41,7 +38,7 @@ def refine(array: Array, hints: Hints) -> None:
     for axis, name in enumerate(names):
         if name in _LEVELS and array.is_stored and len(names) > 1:
             _levels(array, axis, hints)
-    used = ["lon_rho", "lat_rho", "pm", "pn", "mask_rho", "mask_u", "mask_v", "mask_psi"] if hints.implied else []
+    used = ["lon_rho", "lat_rho", "pm", "pn"] if hints.implied else []
     used += ["Vtransform"] if set(names) & _LEVELS.keys() else []
     hints.stated_in += tuple(each.path for name in used if (each := find_variable(array, name)))
 
@@ -63,34 +60,17 @@ def _places(array: Array, points: str, hints: Hints) -> None:
 
 
 def _areas(array: Array, points: str, hints: Hints) -> None:
-    """Cell areas from the metrics, and the land of a field that the model did not fill with missing values."""
-    if stated := terms(array, "cell_measures").get("area"):
-        hints.water = join(parent(array.path), stated) if stated.startswith(_WATER_AREA) else None
-        return
-    fill = np.ravel(array.attrs.get("_FillValue", np.nan))
-    is_filled = fill.dtype.kind in "iuf" and bool(np.isfinite(fill).all())
-    masks = (reader_by_names(array, find_variable(array, name)) for name in (f"mask_{points}", "mask_rho"))
-    mask = None if is_filled or _GRID.fullmatch(array.info.name) else next(filter(None, masks), None)
     across, up = (reader_by_names(array, find_variable(array, name)) for name in ("pm", "pn"))
-    if across and up and across[0] == up[0] and (not mask or mask[0] == up[0]):
+    if "area" in terms(array, "cell_measures") or not (across and up and across[0] == up[0]):
+        return
 
-        def area(*cells: np.ndarray) -> np.ndarray:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                whole = 1 / (across[1](*cells) * up[1](*cells))
-            # A velocity point is on land unless both cells beside it are water.
-            return np.where(mask[1](*cells) == 1, whole, 0) if mask else whole
+    def area(*cells: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(1 / (across[1](*cells) * up[1](*cells)))
 
-        name = f"{_WATER_AREA if mask else 'cell_area'}_{points}"
-        attrs = {"standard_name": "cell_area", "units": "m2"}
-        hints.implied.append(Implied(name, up[0], area, attrs, is_coordinate=False, key="ROMS"))
-        hints.describe(array.path, cell_measures=f"area: {name}")
-    elif mask:
-        name = f"water_{points}"
-        hints.implied.append(
-            Implied(name, mask[0], lambda *cells: mask[1](*cells) == 1, dtype=np.int8, is_coordinate=False, key="ROMS")
-        )
-    if mask:
-        hints.water = join(parent(array.path), name)
+    name, attrs = f"cell_area_{points}", {"standard_name": "cell_area", "units": "m2"}
+    hints.implied.append(Implied(name, up[0], area, attrs, is_coordinate=False, key="ROMS"))
+    hints.describe(array.path, cell_measures=f"area: {name}")
 
 
 def _levels(array: Array, axis: int, hints: Hints) -> None:

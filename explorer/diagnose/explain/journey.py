@@ -49,7 +49,7 @@ def journey(array: Array, selection: Selection) -> tuple[Step, ...]:
     steps.append(Step("Raw value", stored.info.type_name, value_text(raw[()], 200)))
     if array.info.translation and (correction := array.info.translation.correction):
         raw = array.undecoded().read(whole)
-        action = "× its channel's factor, and unpacked" if isinstance(correction, ChannelFactors) else "missing if set"
+        action = "× its channel's factor, and unpacked" if isinstance(correction, ChannelFactors) else "as a mask"
         steps.append(Step(correction.source, action, value_text(raw[()])))
     if raw.dtype.kind in "iuf":
         steps += _rules(array, raw)

@@ -273,6 +273,27 @@ class Variable(Selecting, Arithmetic, Reducing):
 
         return self._with_array(lambda array: with_implied(plain(self, array), Meaning.of(array), implied))
 
+    def to_holoviews(
+        self, kind: str | None = None, *, x: str | None = None, y: str | None = None, pixels: str = "mean"
+    ) -> Any:
+        """A HoloViews `DynamicMap` of images or curves, which reads at the screen's resolution on each zoom.
+
+        Its key dimensions are those that are not on screen. See [your own plots](app.md#your-own-plots).
+
+        Args:
+            kind: "map", "image" or "line". By default, the one that suits the variable, or `x` and `y`.
+            x: The dimension that runs across an image or a line.
+            y: The dimension that runs up an image.
+            pixels: "mean" or "max", of the cells under one pixel of an image or a map.
+
+        Example:
+            >>> [dimension.name for dimension in t2m.to_holoviews().kdims]
+            ['time']
+        """
+        from explorer.ui.dynamic_map import dynamic_map
+
+        return dynamic_map(self.expression, self.store.errors == "raise", kind, x, y, pixels)
+
     def to_cupy(self, key: Any = ..., *, dtype: Any = None, job: Job | None = None) -> Any:
         """Reads a selection into a new `cupy.ndarray`. It needs the `gpu` extra and a card.
 

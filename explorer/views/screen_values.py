@@ -1,0 +1,64 @@
+"""A view's bins as numbers, not colours, for plots that another library draws."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from explorer.conventions.alignment import floats
+from explorer.conventions.earth.geometry import Rectilinear
+from explorer.errors import ExplorerError
+from explorer.store.model import Cell
+from explorer.views.curves import Curve
+from explorer.views.land import without_land
+from explorer.views.painting import shows_single_cells
+from explorer.views.placement import Placement, on_axes, on_earth
+from explorer.views.request import Request
+from explorer.views.rulers import span_of
+from explorer.views.samples import own_coordinate, positions_of
+
+_TRIAL_SIZE = (16, 16)
+
+
+def is_resampled(request: Request) -> bool:
+    """Whether it is a map whose dimensions are not themselves the longitude and the latitude."""
+    axes = [request.scene.axes[axis] for axis in request.shown]
+    is_plain = isinstance(request.geometry, Rectilinear) and all(axis.placed and axis.in_degrees for axis in axes)
+    return request.can.project and not is_plain
+
+
+def image_values(request: Request, strict: bool) -> tuple[Placement, np.ndarray]:
+    """Rows and columns both run towards larger coordinates. With `strict`, a damaged chunk raises."""
+    place, (width, height) = on_earth if is_resampled(request) else on_axes, request.size
+    # The app would leave margins to keep the picture's shape. Here it may be stretched over the whole plot.
+    if aspect := place(replace(request, size=_TRIAL_SIZE)).aspect:
+        request = replace(request, size=(max(width, height * aspect), max(height, width / aspect)))
+    placement, array, how = place(request), without_land(request), request.view.pixels
+    picks, factors = placement.picks, placement.factors
+    if how == "mean" and shows_single_cells(request):
+        picks, factors = {axis: pick[:: factors[axis]] for axis, pick in picks.items()}, {}
+    binned = request.bins(array, array.select(request.key(picks)), factors, (how,))
+    if strict and binned.damage:
+        raise ExplorerError(str(binned.damage[0]))
+    values = binned.layers[how].astype(np.result_type(binned.layers[how], np.float32))
+    if binned.cells is not None:
+        values[binned.cells == Cell.UNWRITTEN] = np.nan
+    return placement, placement.lay(values, np.nan)
+
+
+def curve_values(request: Request, strict: bool) -> Curve:
+    """Each pixel's minimum and maximum. A curve that fits the screen is given whole, whatever the zoom."""
+    view, array, pixels = request.view, request.values(), request.size[0] * request.density
+    assert view.x is not None
+    axis = request.scene.axes[view.x]
+    if coordinate := own_coordinate(request.scene, view):
+        values = floats(array, request.key({view.x: range(axis.length)}), request.job)
+        return Curve(request.label, positions_of(request, coordinate), values.ravel())
+    low, high = view.zoom[:2] if view.zoom and axis.length > pixels else axis.extent
+    span = span_of(axis, low, high, pixels, every_cell=True)
+    if span.factor == 1:  # One more cell on each side, so that the line runs to the edges.
+        span = replace(span, cells=range(max(0, span.cells.start - 1), min(axis.length, span.cells.stop + 1)))
+    selection = array.select(request.key({view.x: span.cells}))
+    binned = request.bins(array, selection, {view.x: span.factor}, ("min", "max"))
+    if strict and binned.damage:
+        raise ExplorerError(str(binned.damage[0]))
+    return Curve.of_bins(request.label, axis, span, binned)

@@ -20,6 +20,7 @@ from explorer.ui.starting import session_for
 from explorer.views import figure, links
 from explorer.views.layout import Layout
 from explorer.views.on_screen import as_xarray
+from explorer.views.probe_results import probe_values
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 from explorer.write.output import written_whole
@@ -47,6 +48,13 @@ class App(pn.viewable.Viewer):
         frame = self.session.pane.current_frame()
         assert self.session.file
         return as_xarray(frame, self.session.file)
+
+    @property
+    def curves(self) -> Any:
+        """The active pane's pinned series, its profile, or its box's series or image, as an `xarray.DataArray`."""
+        frame = self.session.pane.current_frame()
+        assert self.session.file
+        return probe_values(frame, self.session.file)
 
     @property
     def view(self) -> View:

@@ -139,6 +139,8 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
     figures = []
     if picture:
         drag = ["pan", "zoom", "line", "box"] if request.can.probe else ["pan", "zoom"]
+        if request.can.select_range and request.free_axes:
+            drag.append("box")
         figures = [name for name in FIGURE_FORMATS if name != "gif" or request.free_axes]
     may_grow = scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
     about = (
@@ -392,9 +394,3 @@ def _coordinates(request: Request, view: View, neighbours: Neighbours) -> list[C
                 )
             )
     return controls
-
-
-def along_control(request: Request, view: View) -> list[Control]:
-    axes = [axis for axis in request.series_axes if not (view.box and axis in request.shown)]
-    options = [(request.scene.axes[axis].name, axis) for axis in axes]
-    return [choice("Along", request.along, options, "along")] if len(options) > 1 and not view.line else []

@@ -8,10 +8,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from explorer.conventions.axis import Axis
 from explorer.conventions.earth.geometry import Rectilinear
 from explorer.conventions.references import named
-from explorer.decode.selection import Pick, as_array, as_index
+from explorer.decode.selection import as_array
 from explorer.errors import ExplorerError
 from explorer.formats import csv_writer, table
 from explorer.formats.slabs import Slabs
@@ -22,6 +21,7 @@ from explorer.views import figure
 from explorer.views.frame import Frame
 from explorer.views.linking import LinkedRequests
 from explorer.views.on_screen import OnScreen, shows_derived
+from explorer.views.probe_results import labels_of, probe_values, write_probe
 from explorer.views.request import Request
 from explorer.wording import size_text
 
@@ -75,6 +75,16 @@ def values_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, s
     return stem(request) + chosen.suffixes[0], chosen.content_type, stream.getvalue()
 
 
+def probe_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, str, bytes]:
+    """Like `figure_file`, for the curves or the image below the picture."""
+    request, chosen, stream = frame.request.for_job(job), table.find(format), _Capped()
+    if not (request.view.box or request.view.line) and request.along is not None:
+        _check_size(8 * len(request.view.cells) * request.scene.shape[request.along])
+    write_probe(probe_values(dataclasses.replace(frame, request=request), file), chosen, stream)
+    what = "profile" if request.view.line else "box" if request.view.box else "series"
+    return f"{stem(request)}_{what}{chosen.suffixes[0]}", chosen.content_type, stream.getvalue()
+
+
 def stem(request: Request) -> str:
     return re.sub(r"[^\w.-]+", "_", request.scene.array.info.name).strip("._") or "values"
 
@@ -88,7 +98,7 @@ def _write_csv(shown: OnScreen, file: File, stream: IO[bytes]) -> None:
     if is_grid and shown.region.runs is None:
         plain = Slabs.of_selection(array, selection, "raise", request.job) if shown.is_plain else None
         axes = [request.scene.axes[axis] for axis in shown.cells]
-        labels = (_labels(axis, cells) for axis, cells in zip(axes, shown.cells.values(), strict=True))
+        labels = (labels_of(axis, cells) for axis, cells in zip(axes, shown.cells.values(), strict=True))
         corner = " \\ ".join(axis.name for axis in axes)
         csv_writer.write_labelled(plain or Slabs.of_values(shown.as_xarray(file).values), stream, corner, *labels)
     elif shown.is_plain:
@@ -101,15 +111,6 @@ def _write_csv(shown: OnScreen, file: File, stream: IO[bytes]) -> None:
             cells = np.nonzero(shown.region.mask_in_order())
             found = found.isel({dim: type(found)(at, dims="cell") for dim, at in zip(found.dims, cells, strict=True)})
         csv_writer.write(Slabs.of_values(found), stream, tidy=True)
-
-
-def _labels(axis: Axis, cells: Pick) -> np.ndarray:
-    coordinate = axis.coordinate
-    if coordinate is None:
-        return as_array(cells)
-    if coordinate.shape[0] > axis.length or axis.shown_per_position != 1:
-        return axis.centres(as_array(cells)) * axis.shown_per_position
-    return coordinate.read(coordinate.select(as_index(cells)), "mask")
 
 
 def _self_contained(shown: OnScreen, file: File) -> Any:

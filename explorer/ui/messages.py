@@ -385,6 +385,14 @@ class Hover(TypedDict):
     pane: NotRequired[int]
 
 
+class HoverDetail(TypedDict):
+    """The pointer is on the curves or the image below the picture."""
+
+    action: Literal["hover_detail"]
+    x: float
+    y: float
+
+
 class Pin(TypedDict):
     action: Literal["pin"]
     x: float
@@ -397,6 +405,11 @@ class Save(TypedDict):
     along: int | None
     """The axis that is playing, which an animation follows."""
     rate: float
+
+
+class SaveDetail(TypedDict):
+    action: Literal["save_detail"]
+    format: str
 
 
 class SaveWorkspace(TypedDict):
@@ -482,8 +495,10 @@ ViewerAction: TypeAlias = (
     | DismissNotes
     | ChooseScope
     | Hover
+    | HoverDetail
     | Pin
     | Save
+    | SaveDetail
     | SaveWorkspace
     | Upload
     | UploadTooLarge
@@ -778,6 +793,8 @@ class Detail(TypedDict):
     legend: NotRequired[Legend]
     notes: NotRequired[list[str]]
     controls: NotRequired[list[Control]]
+    formats: NotRequired[list[str]]
+    """The formats in which its values can be saved."""
 
 
 class Steps(TypedDict):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from explorer.diagnose.keras_files import ModelSummary, Weight
+from explorer.formats.table import FORMATS
 from explorer.ui import messages
 from explorer.ui.drawing import Response
 from explorer.views.frame import Frame
@@ -69,6 +70,7 @@ def probe(found: Probe, controls: list[messages.Control]) -> messages.Detail:
         "legend": picture.legend if picture else [],
         "notes": picture.notes if picture else [],
         "controls": controls,
+        "formats": [each.name for each in FORMATS if picture and not each.only_maps],
     }
 
 

@@ -21,16 +21,19 @@ from explorer.ui.drawing import Response
 from explorer.ui.figure_sheet import figure_controls, figure_requests, pictured, typed_change
 from explorer.ui.pane import Pane
 from explorer.ui.plot_template import plot_template
+from explorer.ui.probe_controls import BOX_SIDES, box_controls, probe_controls, typed_box
 from explorer.ui.stage import Stage, under_pointer
 from explorer.ui.view_parameters import ViewParameters
 from explorer.views import links, typed
-from explorer.views.code import values_code
+from explorer.views.box_image import image_view
+from explorer.views.code import probe_code, values_code
 from explorer.views.figure import FIGURE_FORMATS, preview
 from explorer.views.figure_command import figure_code, figure_command
 from explorer.views.frame import Frame
 from explorer.views.layout import Layout
 from explorer.views.linking import LinkedRequests
 from explorer.views.picture import Picture
+from explorer.views.probe_results import probe_readout
 from explorer.views.probes import Probe, probe
 from explorer.views.readout import cell_at
 from explorer.views.summary import Summary, summarise
@@ -38,7 +41,7 @@ from explorer.views.view import COLOUR_FIELDS, PAGE_FIELDS
 from explorer.views.workspace import OwnCurve, Workspace, own_curve
 from explorer.wording import size_text
 
-_PROBE_HEIGHT_PX = 110
+_PROBE_HEIGHT_PX, _BOX_IMAGE_HEIGHT_PX = 110, 190
 _SETTLE_S = 0.25
 """Statistics wait for the sliders to rest."""
 _PATIENCE_S = 0.15
@@ -75,6 +78,7 @@ class ArrayViewer(ViewParameters):
         self._whole = False
         self._hover: tuple[float, float, int] | None = None
         self._probed: Any = None
+        self._detail: tuple[Frame, Probe] | None = None
         self._is_making_figure = False
         self._previewed: list[Response] = []
         self.host = "notebook"
@@ -120,6 +124,10 @@ class ArrayViewer(ViewParameters):
 
     def on_pair(self, field: str, texts: list[str]) -> None:
         frame = self._shown_frame()
+        if field in BOX_SIDES and isinstance(frame.drawn, Picture):
+            work = functools.partial(typed_box, frame.drawn, self.pane.view.box, field, texts)
+            self.worker.submit("box", lambda job: work(), lambda box: self.pane.change({"box": box}), self.tell)
+            return
         usual = frame.drawn.limits if field == "limits" and isinstance(frame.drawn, Picture) else None
         kinds = [(frame.request.units, None)] * 2 if field == "limits" else [("°", "lon"), ("°", "lat")]
         values = None
@@ -211,6 +219,15 @@ class ArrayViewer(ViewParameters):
 
         self.worker.submit("hover", work, self.send, failed)
 
+    def on_hover_detail(self, x: float, y: float) -> None:
+        self._hover, detail = None, self._detail
+
+        def work(job: Job) -> messages.HoverAnswer:
+            texts = detail and probe_readout(detail[0].request.for_job(job), detail[1], x, y)
+            return {"readout": payloads.readout(texts) if texts else None, "cursors": []}
+
+        self.worker.submit("hover", work, self.send, lambda why: self.send({"readout": {"value": why}, "cursors": []}))
+
     def on_pin(self, x: float, y: float) -> None:
         frame, pane = self._shown_frame(), self.pane
 
@@ -254,6 +271,12 @@ class ArrayViewer(ViewParameters):
             work = functools.partial(downloads.figure_file, self._figure_requests(), format, along, rate)
         else:
             work = functools.partial(downloads.values_file, file, frame, format)
+        self.worker.submit("save", work, lambda file: downloads.send(*file, self.send), self.tell, label="Saving")
+
+    def on_save_detail(self, format: str) -> None:
+        frame, file = self._shown_frame(), self.pane.file
+        assert file
+        work = functools.partial(downloads.probe_file, file, frame, format)
         self.worker.submit("save", work, lambda file: downloads.send(*file, self.send), self.tell, label="Saving")
 
     def on_select(self, path: str) -> None:
@@ -330,11 +353,15 @@ class ArrayViewer(ViewParameters):
         self._shown_frame()
         frames = [pane.response.frame for pane in self.panes if pane.response.frame]
 
+        has_curves = purpose == "values" and self._detail and self._detail[1].picture
+        probed = sharing.by_full_paths(self.session, [self.pane]) if has_curves else None
+
         def answer(code: str) -> None:
             self.send({"code": code, "purpose": purpose})
 
         def work(job: Job) -> str:
-            return values_code(*(dataclasses.replace(frame, request=frame.request.for_job(job)) for frame in frames))
+            code = values_code(*(dataclasses.replace(frame, request=frame.request.for_job(job)) for frame in frames))
+            return code + (probe_code(*probed) if probed else "")
 
         if purpose == "values":
             self.worker.submit("code", work, answer, self.tell)
@@ -426,7 +453,11 @@ class ArrayViewer(ViewParameters):
             return None
         request, count = response.frame.request, len(session.panes)
         panes = [] if self._own_pane else controls.pane_controls(request, self._neighbours, count, session.links.linked)
-        return controls.tools(response, response.view, self._neighbours, session.follow, panes)
+        tools = controls.tools(response, response.view, self._neighbours, session.follow, panes)
+        drawn = response.frame.drawn
+        if box := isinstance(drawn, Picture) and box_controls(request, drawn, response.view):
+            tools["more"].append(("Box", box))
+        return tools
 
     def _show_tools(self) -> None:
         self.publish({"tools": self._tools()})
@@ -487,7 +518,7 @@ class ArrayViewer(ViewParameters):
         frame, view, worker = self.pane.response.frame, self.pane.view, self.worker
         if not (frame and isinstance(drawn := frame.drawn, Picture) and (view.cells or view.line or view.box)):
             worker.cancel("probe")
-            self._probed = None
+            self._probed = self._detail = None
             self.publish({"detail": None})
             return
         # A series along the slider that is moving does not change, and must not start again with each step.
@@ -496,17 +527,28 @@ class ArrayViewer(ViewParameters):
         key = frame.request.scene, self.pane.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
         if key == self._probed:
             return
-        self._probed, size = key, (self.pane.size[0] * min(2, len(self.panes)), _PROBE_HEIGHT_PX)
+        is_image = bool(view.box and view.along is None and image_view(frame.request))
+        size = self.pane.size[0] * min(2, len(self.panes)), _BOX_IMAGE_HEIGHT_PX if is_image else _PROBE_HEIGHT_PX
+        self._probed = key
 
         def show(found: Probe | None) -> None:
-            choices = controls.along_control(frame.request, view)
-            self.publish({"detail": payloads.probe(found, choices) if found else None})
+            self._detail = (frame, found) if found else None
+            self.publish({"detail": payloads.probe(found, probe_controls(frame.request, view)) if found else None})
 
         def failed(message: str) -> None:
+            self._detail = None
             self.publish({"detail": {"title": message}})
 
         def work(job: Job) -> Probe | None:
-            return probe(frame.request.for_job(job), drawn, size)
+            request = frame.request.for_job(job)
+            return probe(request, drawn, size, lambda draft: worker.post(job, functools.partial(show, draft)))
 
         delay_s = _SETTLE_S if view.box and self.state.get("detail") else 0
-        worker.submit("probe", work, show, failed, label="Reading the series", delay_s=delay_s)
+        worker.submit(
+            "probe",
+            work,
+            show,
+            failed,
+            label="Reading the image" if is_image else "Reading the series",
+            delay_s=delay_s,
+        )

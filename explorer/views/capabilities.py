@@ -25,6 +25,8 @@ class Capabilities:
     """Each pixel takes its colour from the channels along one dimension, which is read whole."""
     probe: bool = False
     """It takes pinned cells, a line for a profile, and a box for statistics."""
+    select_range: bool = False
+    """It takes a box as a range along its one axis."""
     add_layers: bool = False
     """Contours and arrows can be drawn over it."""
     add_curves: bool = False

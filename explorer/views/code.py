@@ -37,6 +37,12 @@ def view_code(file: str | list[str], layout: Layout) -> str:
     return f"import explorer\n\napp = explorer.explore(\n    {file!r},\n{settings})\napp"
 
 
+def probe_code(file: str | list[str], layout: Layout) -> str:
+    """It leaves them in `curves`. The app's own code works them out, since a box can take any cells of any grid."""
+    opening = view_code(file, layout).removesuffix("app")
+    return f"\n# What is below the picture, with its coordinates\n{opening}curves = app.curves\n"
+
+
 def values_code(*frames: Frame) -> str:
     """It leaves the first pane's in `values`, and the others' in `values_2` and so on.
 

@@ -15,6 +15,7 @@ from explorer.views.figure_layout import Arrangement, Page, arrange
 from explorer.views.frame import Frame
 from explorer.views.linking import LinkedRequests
 from explorer.views.picture import Picture
+from explorer.views.probe_results import with_probes
 from explorer.views.request import Request
 
 FIGURE_FORMATS = {"pdf": "application/pdf", "png": "image/png", "svg": "image/svg+xml", "gif": "image/gif"}
@@ -56,14 +57,14 @@ def preview(panes: LinkedRequests) -> tuple[bytes, str]:
     return _render(arrangement, "png", min(page.dpi, _PREVIEW_PX / max(width, height))), f"{size}, {pixels}"
 
 
-def _laid_out(panes: LinkedRequests, page: Page) -> tuple[LinkedRequests, Arrangement]:
+def _laid_out(panes: LinkedRequests, page: Page, has_probes: bool = True) -> tuple[LinkedRequests, Arrangement]:
     """On a page of a set size, the plots get the room that their text leaves, which is known once they are drawn."""
-    count = len(panes.requests)
+    count, complete = len(panes.requests), with_probes if has_probes else list
     panes = _at_size(panes, page, page.first_guess(count) if page.width else None)
-    arrangement = _arranged(panes.draw(), page)
+    arrangement = _arranged(complete(panes.draw()), page)
     if page.width and not arrangement.fits_its_pictures:
         panes = _at_size(panes, page, arrangement.room)
-        arrangement = _arranged(panes.draw(), page)
+        arrangement = _arranged(complete(panes.draw()), page)
     return panes, arrangement
 
 
@@ -90,7 +91,7 @@ def _animation(panes: LinkedRequests, page: Page, along: int | None, rate: float
     axis = along if along in free else free[0]
     cells = request.cells_along(axis)
     positions = cells[:: -(-len(cells) // MOST_GIF_FRAMES)]
-    panes, first = _laid_out(panes, page)
+    panes, first = _laid_out(panes, page, has_probes=False)
     held = tuple(_with_held_colours(each.frame, refit=axis in request.level_axes) for each in first.panels)
     panes, images = dataclasses.replace(panes, requests=held), []
     for done, position in enumerate(positions):

@@ -91,7 +91,10 @@ class Panel:
         picture, view = _picture(frame), frame.request.view
         bar, below = picture.colour_bar, size[0] > 2.2 * size[1]
         if view.title is None:
-            title, caption = f"{letter}{picture.title}", [name, frame.request.caption]
+            title, caption = (
+                f"{letter}{picture.title}",
+                [name, frame.request.caption if frame.own_caption is None else frame.own_caption],
+            )
         else:
             title, caption = view.title, []
         upright = max(size[1] + 16, 60)
@@ -205,12 +208,14 @@ class Arrangement:
 
 def arrange(frames: Sequence[Frame], page: Page, like: Arrangement | None = None) -> Arrangement:
     """The frames of an animation are laid out `like` its first, so that they have one size and do not jitter."""
-    aspects, names = [_picture(frame).aspect for frame in frames], titles_of(frames)
+    aspects = [_picture(frame).aspect for frame in frames]
+    titles = iter(titles_of([frame for frame in frames if frame.own_caption is None]))
+    names = [next(titles) if frame.own_caption is None else "" for frame in frames]
     columns, rows = _grid(len(frames), page)
     width, height = like.cell if like else (page.width and page.width / columns, page.height and page.height / rows)
     sizes = like.sizes if like else [_fitted(frame.request.size, a) for frame, a in zip(frames, aspects, strict=True)]
     margins, room = like.margins if like else Margins(0, 0, 0, 0), sizes[0]
-    letters = [f"({letter}) " if len(frames) > 1 else "" for letter in "abcd"]
+    letters = [f"({letter}) " if len(frames) > 1 else "" for letter in "abcdefgh"]
     # How text breaks depends on the size of the plots, and that on the room which the text takes.
     for _ in range(4):
         text_width = (width or max(_LEAST_TEXT_WIDTH, max(each for each, _ in sizes) + 100)) - 2 * _EDGE

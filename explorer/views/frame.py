@@ -20,6 +20,8 @@ class Frame:
     drawn: Drawn
     lacking: str = ""
     """Says which time or level of the linked panes this variable lacks, and which it shows instead."""
+    own_caption: str | None = None
+    """Only a probe's picture has one, in a figure. It stands in place of the request's."""
 
     @property
     def difference_title(self) -> str:

@@ -1,6 +1,7 @@
 """A closer look at part of a picture: the series at pinned cells, a profile along a line, or a box."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,11 +12,13 @@ from explorer.conventions.earth.sphere import EARTH_RADIUS_M
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.views import ticks
+from explorer.views.box_image import box_image
 from explorer.views.curves import Curve, chart
-from explorer.views.picture import SERIES_COLOURS, Cells, Dots, Picture, Ruler, Stroke
+from explorer.views.kinds import kind_of
+from explorer.views.picture import INK, SERIES_COLOURS, Cells, Dots, Drawn, Picture, Ruler, Stroke
 from explorer.views.readout import place_text
 from explorer.views.region import in_box
-from explorer.views.request import Request, damage_notes
+from explorer.views.request import REDUCTION_WORDS, Request, damage_notes
 from explorer.views.rulers import ruler_of, span_of
 
 _PROFILE_SAMPLES = 1000
@@ -23,6 +26,8 @@ _PROFILE_SAMPLES = 1000
 _PROFILE_HALVINGS = 20
 _MOST_PROFILE_SAMPLES = 2**22
 _MOST_MASK_CELLS = 2**24
+_ROOM_FOR_A_NAME_PX = 150
+"""A lower chart has only the units beside its value axis."""
 
 
 @dataclass(eq=False)
@@ -31,11 +36,27 @@ class Probe:
     picture: Picture | None
     facts: list[tuple[str, str]] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)
+    along: int | None = None
+    """The axis that the curves run along. A profile has none."""
+    pins: list[Request] = field(default_factory=list)
+    """For each pinned cell, the line through it."""
+    cells: Cells = field(default_factory=dict)
+    """The cell of each of a profile's points."""
+    points: tuple[np.ndarray, np.ndarray] | None = None
+    """Where those points are on the plot."""
+    distance_units: str = ""
+    image: Request | None = None
+    """What the picture is of, if it is the box's image over other axes."""
 
 
 def mark_probes(request: Request, picture: Picture) -> None:
     """Draws the pins, the line and the box on the picture that they belong to."""
     view = request.view
+    if request.can.select_range and view.box:
+        ends = np.repeat(view.box[:2] if picture.free == "width" else view.box[2:], 3)
+        across = np.tile([-1, 2, np.nan], 2)
+        x, y = (ends, across) if picture.free == "width" else (across, ends)
+        picture.strokes.append(Stroke(x, y, INK, 1.5))
     if not request.can.probe:
         return
     for number, cell in enumerate(view.cells):
@@ -53,14 +74,17 @@ def mark_probes(request: Request, picture: Picture) -> None:
         picture.dots.append(Dots(np.array(view.line[:1]), np.array(view.line[2:3]), "#111111", 7))
 
 
-def probe(request: Request, picture: Picture, size: tuple[float, float]) -> Probe | None:
+def probe(
+    request: Request, picture: Picture, size: tuple[float, float], draft: Callable[[Probe], None] | None = None
+) -> Probe | None:
+    """`draft` gets what there is so far of an image that takes long."""
     view = request.view
+    if view.box and (request.can.select_range or (request.can.probe and not view.line)):
+        return _box(request, picture, size, draft)
     if not request.can.probe:
         return None
     if view.line:
         return _profile(request, picture, size)
-    if view.box:
-        return _box(request, picture, size)
     return _series(request, size) if view.cells and request.along is not None else None
 
 
@@ -78,20 +102,35 @@ def _series(request: Request, size: tuple[float, float]) -> Probe:
     assert number is not None
     axis = request.scene.axes[number]
     span, curves, notes = span_of(axis, *axis.extent, size[0], every_cell=True), [], []
-    array = request.values((number,), reduce=number not in view.reduce)
-    for cell in view.cells:
-        picks = {shown: range(cell[shown], cell[shown] + 1) for shown in request.shown} | {number: span.cells}
-        binned = request.bins(array, array.select(request.key(picks)), {number: span.factor}, ("min", "max"))
+    pins = [_line_through(request, cell, number) for cell in view.cells]
+    for cell, pin in zip(view.cells, pins, strict=True):
+        array, key = pin.values(), pin.key({number: span.cells})
+        binned = pin.bins(array, array.select(key), {number: span.factor}, ("min", "max"))
         curves.append(Curve.of_bins(place_text(request, cell, number), axis, span, binned))
         notes += damage_notes(binned)
-    picture = _small_chart(request, curves, ruler_of(axis, *axis.extent, size[0] / 110), size)
+    picture = _small_chart(pins[0], curves, ruler_of(axis, *axis.extent, size[0] / 110), size)
     picture.notes += list(dict.fromkeys(notes))
     picture.legend = [(SERIES_COLOURS[n % len(SERIES_COLOURS)], curve.label) for n, curve in enumerate(curves)]
-    return Probe(f"Series along {axis.name}", picture, curves=curves)
+    picture.factors, picture.locate = {number: span.factor}, lambda x, y: {number: axis.cells_at(x)}
+    return Probe(f"Series along {axis.name}", picture, curves=curves, along=number, pins=pins)
+
+
+def unreduced(request: Request, axis: int) -> Request:
+    """A series along an axis that the picture reduces over shows the values that went into it."""
+    view = request.view
+    return replace(request, view=replace(view, reduce=tuple(each for each in view.reduce if each != axis)))
+
+
+def _line_through(request: Request, cell: tuple[int, ...], axis: int) -> Request:
+    index = tuple(cell[number] if number in request.shown else at for number, at in enumerate(request.view.index))
+    view = replace(unreduced(request, axis).view, kind="line", x=axis, y=None, index=index)
+    return replace(request, view=view, can=kind_of(view).can)
 
 
 def _small_chart(request: Request, curves: list[Curve], along: Ruler, size: tuple[float, float]) -> Picture:
-    return chart(curves, along, request.units, size, scale_name=request.view.scale or "linear")
+    label, scale = request.label if size[1] > _ROOM_FOR_A_NAME_PX else request.units, request.view.scale or "linear"
+    # A low chart still gets enough ticks to read its values by.
+    return chart(curves, along, label, (size[0], max(size[1], 170)), scale_name=scale)
 
 
 def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:
@@ -128,9 +167,8 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
         f"along the line ({units})" if units else "along the line", 0, length, ticks.linear(0, length, size[0] / 90)
     )
     curves = [Curve(request.label, distance, values)]
-    return Probe(
-        "Profile, from the dot", _small_chart(request, [curves[0].thinned(size[0])], along, size), curves=curves
-    )
+    small = _small_chart(request, [curves[0].thinned(size[0])], along, size)
+    return Probe("Profile, from the dot", small, curves=curves, cells=found, points=(x, y), distance_units=units)
 
 
 def _samples_of_each_cell(request: Request, picture: Picture) -> tuple[np.ndarray, Cells]:
@@ -164,19 +202,31 @@ def _samples_of_each_cell(request: Request, picture: Picture) -> tuple[np.ndarra
     return shares, dict(zip(axes, cells, strict=True))
 
 
-def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:
-    view, scene, along = request.view, request.scene, request.along
+def _box(request: Request, picture: Picture, size: tuple[float, float], draft: Callable[[Probe], None] | None) -> Probe:
+    view, scene, along, how = request.view, request.scene, request.along, request.view.statistic
+    noun = "range" if request.can.select_range else "box"
     names = ("mean", "std", "min", "max", "sum", "count")
     found, weighted = _over_box(request, picture, names, {})
     if not found:
-        raise ExplorerError("No cell has its centre in the box.")
+        raise ExplorerError(f"No cell has its centre in the {noun}.")
     facts = [
         (name, f"{found.values[name].item():.7g}" if name != "count" else f"{found.values[name].item():,.0f}")
         for name in names
     ]
     if found.damage:
         facts.append(("left out", str(found.damage[0])))
-    result = Probe("Box, weighted by area" if weighted else "Box", None, facts)
+    result = Probe(noun.capitalize() + (", weighted by area" if weighted else ""), None, facts)
+    word = REDUCTION_WORDS.get(how, how)
+    if view.along is None and (image := box_image(request, picture)):
+        result.title += f", and its {word} over {' and '.join(scene.axes[axis].name for axis in image.shown)}"
+        result.image = replace(image, size=size)
+
+        def with_picture(drawn: Drawn) -> Probe:
+            assert isinstance(drawn, Picture)
+            return replace(result, picture=drawn)
+
+        preview = (lambda drawn: draft(with_picture(drawn))) if draft else None
+        return with_picture(kind_of(image.view).draw(replace(result.image, preview=preview)))
     if along is None or along in request.shown:
         return result
     axis = scene.axes[along]
@@ -184,12 +234,13 @@ def _box(request: Request, picture: Picture, size: tuple[float, float]) -> Probe
         # The box stays where it is on Earth, so it holds other cells at each step.
         indices = ((*view.index[:along], at, *view.index[along + 1 :]) for at in range(axis.length))
         steps = (replace(request, view=replace(view, index=index)) for index in indices)
-        parts = [_over_box(step, picture, ("mean",), {along: range(at, at + 1)})[0] for at, step in enumerate(steps)]
+        parts = [_over_box(step, picture, (how,), {along: range(at, at + 1)})[0] for at, step in enumerate(steps)]
     else:
-        parts = [_over_box(request, picture, ("mean",), {along: range(axis.length)})[0]]
-    means = np.concatenate([part.values["mean"].ravel() if part else [np.nan] for part in parts])
-    result.curves = [Curve("mean", axis.centres(np.arange(axis.length)), means)]
-    result.title += f", and its mean along {axis.name}"
+        parts = [_over_box(request, picture, (how,), {along: range(axis.length)})[0]]
+    values = np.concatenate([part.values[how].ravel() if part else [np.nan] for part in parts])
+    result.curves = [Curve(word, axis.centres(np.arange(axis.length)), values)]
+    result.along = along
+    result.title += f", and its {word} along {axis.name}"
     result.picture = _small_chart(
         request, [result.curves[0].thinned(size[0])], ruler_of(axis, *axis.extent, size[0] / 110), size
     )
@@ -211,6 +262,8 @@ def _over_box(
     here = {axis: range(at, at + 1) for axis, at in enumerate(view.index)}
     weights = request.area_weights(tuple(picks), here | picks | along)
     masks = [] if region.runs is None else [spread(region.mask(), list(picks), len(view.index))]
-    array = request.values((*picks, *along), reduce=not along.keys() & set(view.reduce))
+    for axis in along:
+        request = unreduced(request, axis)
+    array = request.values((*picks, *along))
     selection = array.select(request.key(picks | along))
     return reduce_over(array, selection, tuple(picks), [*weights, *masks], names, request.job), bool(weights)

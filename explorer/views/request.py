@@ -26,7 +26,7 @@ from explorer.views.picture import Drawn
 from explorer.views.scene import Scene
 from explorer.views.view import View
 
-_REDUCTION_WORDS = {"min": "minimum", "max": "maximum", "std": "standard deviation", "missing": "missing share"}
+REDUCTION_WORDS = {"min": "minimum", "max": "maximum", "std": "standard deviation", "missing": "missing share"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +198,7 @@ class Request:
             return scene.label
         name = f"{scene.array.info.name} {view.part or ''}".strip()
         name = f"{name} difference" if view.difference else name
-        name = f"{_REDUCTION_WORDS.get(view.reduction, view.reduction)} of {name}" if view.reduce else name
+        name = f"{REDUCTION_WORDS.get(view.reduction, view.reduction)} of {name}" if view.reduce else name
         return with_units(name, self.units)
 
     @property
@@ -219,14 +219,17 @@ class Request:
     @property
     def caption(self) -> str:
         """Where the sliders are."""
+        return self.caption_without(None)
+
+    def caption_without(self, left_out: int | None) -> str:
         view, axes = self.view, self.scene.axes
-        parts = [f"{axes[axis].name} {self.positions[axis]}" for axis in self.slider_axes]
+        parts = [f"{axes[axis].name} {self.positions[axis]}" for axis in self.slider_axes if axis != left_out]
         if sweep := self.sweep:
             parts.append(f"{'elevation' if sweep.mode == 'ppi' else 'azimuth'} {sweep.angle:z.1f}°")
         if view.reduce:
             weighted = "area-weighted " if view.reduction in ("mean", "std") and self.area_weights(view.reduce) else ""
             over = " and ".join(map(self._reduced_text, view.reduce))
-            parts.append(f"{weighted}{_REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
+            parts.append(f"{weighted}{REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
         return ", ".join(parts)
 
     def _reduced_text(self, number: int) -> str:

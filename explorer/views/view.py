@@ -33,6 +33,7 @@ Labels = tuple[tuple[str, str], ...]
 
 SCALES = ("linear", "log", "symlog")
 REDUCTIONS = ("mean", "sum", "min", "max", "std", "missing")
+BOX_STATISTICS = ("mean", "sum", "min", "max")
 PROJECTIONS = (
     "plate carrée",
     "robinson",
@@ -158,7 +159,7 @@ class View:
     cells_at: Annotated[tuple[Labels, ...], Setting(list_of(labels, most=12))] = ()
     """In a link, the date of each pinned cell, where time is on screen."""
     along: Annotated[int | None, Setting(integer, carried=True)] = None
-    """The axis that those series, and a box's mean, run along."""
+    """The axis that those series, and a box's, run along. Without it, a box gives an image where it can."""
     line: Annotated[
         Rectangle | None, Setting(segment, changes=Aspect.PROBE, reset_by=Aspect.AXES | Aspect.PROBE, carried=True)
     ] = None
@@ -167,6 +168,8 @@ class View:
         Rectangle | None, Setting(area, changes=Aspect.PROBE, reset_by=Aspect.AXES | Aspect.PROBE, carried=True)
     ] = None
     """(x0, x1, y0, y1) of a region whose statistics are shown, in the units of `zoom`."""
+    statistic: Annotated[str, Setting(one_of(*BOX_STATISTICS), carried=True)] = "mean"
+    """What the box's series or image shows of its cells: "mean", "sum", "min" or "max"."""
     time_units: Annotated[str | None, Setting(text)] = None
     """In a link, the units in which `zoom`, `line` and `box` give times."""
 

@@ -15,6 +15,7 @@ from explorer.conventions.assembled import has_values
 from explorer.conventions.main_variable import main_variable
 from explorer.decode.selection import parse_selection
 from explorer.errors import ExplorerError, SelectionError
+from explorer.formats import table
 from explorer.hosts.cli import options, terminal
 from explorer.store.file import Snapshot
 from explorer.store.model import join
@@ -28,6 +29,7 @@ from explorer.views.kinds import image, kind_of, kinds, line
 from explorer.views.layout import Layout
 from explorer.views.linking import LinkedRequests
 from explorer.views.opening import request_for, scene_for
+from explorer.views.probe_results import probe_values, write_probe
 from explorer.views.request import Request
 from explorer.views.samples import own_coordinate
 from explorer.views.scene import Scene
@@ -83,6 +85,7 @@ def _levels(context: click.Context, parameter: click.Parameter, text: str | None
 )
 @click.option("--dpi", type=click.FloatRange(30, 2400), help="Default: 300 with a size on paper, or else 192.")
 @click.option("--font-size", type=click.FloatRange(4, 36), metavar="POINTS", help="Default: 7 on paper, or else 9.")
+@click.option("--curves", metavar="OUT", help="Also saves the values of the link's pins, profile or box, as in export.")
 @options.force
 def command(
     store: Store,
@@ -91,6 +94,7 @@ def command(
     output: str,
     link: str | None,
     size: str | None,
+    curves: str | None,
     force: bool,
     **settings: Any,
 ) -> None:
@@ -148,6 +152,11 @@ def command(
         # The options are the first pane's, so with any of them that one leads.
         active = 0 if select or given else layout.active
         panes = LinkedRequests(tuple(requests), layout.linked, active, () if select else layout.linked_at)
+        if curves:
+            chosen, frame = table.find(os.path.splitext(curves)[1]), panes.draw()[panes.active]
+            values = probe_values(frame, frame.request.scene.array.snapshot.origin or store.file)
+            with written_whole(curves, force, read=read) as saved, saved.open("wb") as stream:
+                write_probe(values, chosen, stream)
         partial.write_bytes(figure.save(panes, os.path.splitext(output)[1][1:].lower()))
 
 

@@ -350,6 +350,13 @@ export interface Hover {
   pane?: number;
 }
 
+/** The pointer is on the curves or the image below the picture. */
+export interface HoverDetail {
+  action: "hover_detail";
+  x: number;
+  y: number;
+}
+
 export interface Pin {
   action: "pin";
   x: number;
@@ -362,6 +369,11 @@ export interface Save {
   /** The axis that is playing, which an animation follows. */
   along: number | null;
   rate: number;
+}
+
+export interface SaveDetail {
+  action: "save_detail";
+  format: string;
 }
 
 export interface SaveWorkspace {
@@ -423,7 +435,7 @@ export interface OpenComputeMenu {
   action: "compute_menu";
 }
 
-export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | Pin | Save | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | ShowFigureSheet | TypeText | TypeFormula | OpenComputeMenu;
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | HoverDetail | Pin | Save | SaveDetail | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | ShowFigureSheet | TypeText | TypeFormula | OpenComputeMenu;
 
 export interface Choice {
   type: "select" | "buttons";
@@ -692,6 +704,8 @@ export interface Detail {
   legend?: Legend;
   notes?: Array<string>;
   controls?: Array<Control>;
+  /** The formats in which its values can be saved. */
+  formats?: Array<string>;
 }
 
 export interface Steps {

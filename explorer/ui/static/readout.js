@@ -3,7 +3,7 @@ import { fill, h } from "./dom.js";
 
 /** @import { Send } from "./controls.js" */
 /** @import { Readout } from "./messages.js" */
-/** @typedef {{ x: number, y: number, pane: number }} Position */
+/** @typedef {{ x: number, y: number, pane?: number }} Position Without a pane, it is below the picture. */
 
 const HOVER_PATIENCE_MS = 300; // A slower answer is overtaken by the next position.
 
@@ -29,7 +29,8 @@ export class ReadoutLine {
     this.position = position;
     if (position && this.asked && performance.now() - this.asked.time < HOVER_PATIENCE_MS) return;
     this.asked = position && { position, time: performance.now() };
-    this.send({ action: "hover", ...position });
+    const isBelow = position && position.pane === undefined;
+    this.send(isBelow ? { action: "hover_detail", x: position.x, y: position.y } : { action: "hover", ...position });
   }
 
   /** @param {Readout | null} readout */

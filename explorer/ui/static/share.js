@@ -27,11 +27,11 @@ export class ShareMenu {
     this.channel = channel;
     this.sliders = sliders;
     this.sheet = new FigureSheet(channel, (format) => this.save(format));
-    channel.watch(["tools", "host"], (state) => this.show(state));
+    channel.watch(["tools", "host", "detail"], (state) => this.show(state));
   }
 
   /** @param {ViewerState} state */
-  show({ tools, host = "notebook" }) {
+  show({ tools, detail, host = "notebook" }) {
     const { send } = this.channel;
     const { figures = [], formats = [], local = false } = tools ?? {};
     /** @param {string} format */
@@ -52,6 +52,13 @@ export class ShareMenu {
         ...figures.map(saveButton),
       ]),
       buttonSet("Save the values on screen", formats.map(saveButton)),
+      buttonSet(
+        detail?.drawn?.free === "both" ? "Save the box's image" : "Save the curves",
+        (detail?.formats ?? []).map((format) => {
+          const label = `Save the ${detail?.drawn?.free === "both" ? "box's image" : "curves"} as ${format}`;
+          return shareButton(label, () => this.download({ action: "save_detail", format }), format.toUpperCase());
+        }),
+      ),
       buttonSet("Workspace", [
         isDrawn && shareButton("Save the workspace", () => this.download({ action: "save_workspace" }), "Save"),
         control({ type: "file", label: "Open…", action: "workspace", accept: ".json" }, send),

@@ -1,8 +1,8 @@
 // The array viewer. It lays out its parts, and gives each the state that it shows.
 import { Address } from "./address.js";
-import { Canvas } from "./canvas.js";
 import { Channel } from "./channel.js";
 import { checkbox, control, dropDown, menu } from "./controls.js";
+import { DetailPanel } from "./detail.js";
 import { facts, fill, fillIfChanged, h, legend, root } from "./dom.js";
 import { FormulaBar } from "./formula.js";
 import { iconButton } from "./icons.js";
@@ -43,9 +43,6 @@ class Viewer {
   progress = h(".progress");
   keys = h(".keys");
   dragButtons = h(".drag");
-  detailHead = h(".detailHead");
-  detailCanvas = new Canvas();
-  detail = h(".detail", {}, this.detailHead, this.detailCanvas.element);
   summary = h(".summary");
   /** @type {DragMode} */
   mode = "pan";
@@ -60,6 +57,7 @@ class Viewer {
     this.send = channel.send;
     this.sliders = new Sliders(this.send);
     this.readout = new ReadoutLine(this.send);
+    this.detail = new DetailPanel(this.send, (point) => this.readout.hover(point));
     this.share = new ShareMenu(channel, this.sliders);
     this.formula = new FormulaBar(channel);
     this.panes = new Panes(this.send, (position) => {
@@ -74,7 +72,7 @@ class Viewer {
       stage,
       h(".status", {}, this.readout.element, this.keys, this.historyButtons, this.dragButtons),
       this.sliders.element,
-      this.detail,
+      this.detail.element,
       this.summary,
       this.keySheet,
       this.share.sheet.element,
@@ -90,15 +88,15 @@ class Viewer {
     channel.watch(["frame", "summary"], ({ frame, summary }) => {
       this.summary.classList.toggle("stale", summary?.serial !== frame?.panes?.[frame.active ?? 0]?.serial);
     });
-    channel.watch(["detail"], (state) => this.showDetail(state));
+    channel.watch(["detail"], (state) => this.detail.show(state.detail));
     channel.watch(["template", "frame", "detail"], () => this.embed());
     followTheme(this.element, () => {
-      for (const canvas of [...this.panes.canvases, this.detailCanvas]) canvas.applyTheme();
+      for (const canvas of [...this.panes.canvases, this.detail.canvas]) canvas.applyTheme();
     });
     this.moreMenu.addEventListener("toggle", () => {
       if (this.moreMenu.open) this.send({ action: "more" });
     });
-    new ResizeObserver(() => this.embed()).observe(this.detail);
+    new ResizeObserver(() => this.embed()).observe(this.detail.element);
     listenForKeys(this.element, (event) => this.press(event));
   }
 
@@ -106,7 +104,7 @@ class Viewer {
     const { template } = this.channel.state;
     this.panes.template = template;
     this.panes.embed();
-    if (template && this.detailCanvas.picture && this.element.isConnected) this.detailCanvas.embed(template);
+    if (template && this.detail.canvas.picture && this.element.isConnected) this.detail.canvas.embed(template);
   }
 
   /** @param {KeyboardEvent} event */
@@ -257,18 +255,6 @@ class Viewer {
         facts(summary.facts),
       ],
     );
-  }
-
-  /** @param {ViewerState} state */
-  showDetail({ detail }) {
-    const { title, drawn, legend: entries = [], facts: rows = [], notes = [], controls = [] } = detail ?? {};
-    this.detail.hidden = !title;
-    this.detailCanvas.element.hidden = !drawn;
-    const choices = controls.map((spec) => control(spec, this.send));
-    const head = h("div", {}, h("b", {}, title), choices, legend(entries), notes.join(" "));
-    const close = iconButton("close", "Close the series", () => this.send({ action: "close_detail" }));
-    fill(this.detailHead, h("div", {}, head, rows.length > 0 && facts(rows)), close);
-    if (drawn) this.detailCanvas.show(drawn);
   }
 }
 

@@ -137,5 +137,5 @@ def _mark_gaps(
     picture.legend += colours.state_legend(codes)
 
 
-_CAN = Capabilities(choose_axes=True, derive=True, plot=True, scale_values=True, add_curves=True)
+_CAN = Capabilities(choose_axes=True, derive=True, plot=True, scale_values=True, select_range=True, add_curves=True)
 KIND = Kind("line", rank, axes, draw, _CAN, order=3)

@@ -66,7 +66,7 @@ class ArrayViewer(ViewParameters):
     """
 
     _esm = script("viewer.js")
-    _stylesheets: ClassVar = [static("base.css"), static("viewer.css")]
+    _stylesheets: ClassVar = [static("base.css"), static("viewer.css"), static("detail.css")]
     _actions = messages.ViewerAction
 
     def __init__(self, source: Any, **params: Any) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import Axis
 from explorer.decode.selection import Pick, as_array, as_index
-from explorer.errors import ExplorerError
+from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.formats import csv_writer
 from explorer.formats.slabs import Slabs
 from explorer.formats.table import Format
@@ -34,9 +34,16 @@ def with_probes(frames: Sequence[Frame]) -> list[Frame]:
     every = []
     for frame in frames:
         every.append(frame)
-        if (found := probe_of(frame)) and (picture := found.picture):
+        try:
+            found = probe_of(frame)
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:  # The page too keeps its picture, and says this below it.
+            frame.drawn.notes.append(str(error))
+            continue
+        if found and (picture := found.picture):
             request = found.image or frame.request
-            picture.title = found.title
+            picture.title = found.subject.capitalize() or found.title
             picture.x, picture.y = (
                 replace(each, label=with_typeset_units(each.label)) for each in (picture.x, picture.y)
             )
@@ -94,7 +101,7 @@ def probe_values(frame: Frame, file: File) -> Any:
     scene, names = request.scene, dimension_names(request.scene)
     fixed = {axis: np.array([view.index[axis]]) for axis in request.slider_axes if axis != found.along}
     coords = {name: ((), labels[0], attrs) for name, (_, labels, attrs) in _coordinates(request, fixed, "").items()}
-    label = request.label
+    label = request.label.removesuffix(f" ({request.units})")
     if found.along is None:
         dims, values = [_unused("distance", names)], _profile(frame, found, _unused("distance", names), coords)
     else:
@@ -104,13 +111,15 @@ def probe_values(frame: Frame, file: File) -> Any:
         if found.pins:
             dims.append(_unused("pin", names))
             values = np.stack([floats(p.values(), p.key({found.along: cells}), p.job).ravel() for p in found.pins], 1)
-            label = found.pins[0].label
+            label = found.pins[0].label.removesuffix(f" ({request.units})")
             coords |= _pins(request, found.along, dims[1])
         else:
-            values, label = found.curves[0].values, f"{label}: {found.title[0].lower()}{found.title[1:]}"
+            values, label = found.curves[0].values, f"{label}, {found.subject}"
     attrs = {"long_name": label} | ({"units": request.units} if request.units else {})
     if (coding := scene.array.time) and not request.is_derived and not (view.box and view.statistic == "sum"):
         values, attrs = coding.decode(values), {"long_name": label}
+    elif scene.array.dtype == np.float32 and not (view.box or request.is_derived):
+        values = values.astype(np.float32)  # They are then written with the digits that the file has.
     return xr.DataArray(values, coords, dims, _unused(scene.array.info.name, [*coords, *dims]), attrs)
 
 

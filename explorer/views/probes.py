@@ -36,6 +36,8 @@ class Probe:
     picture: Picture | None
     facts: list[tuple[str, str]] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)
+    subject: str = ""
+    """What a box's series or image is of, such as "area-weighted mean in the box"."""
     along: int | None = None
     """The axis that the curves run along. A profile has none."""
     pins: list[Request] = field(default_factory=list)
@@ -217,13 +219,14 @@ def _box(request: Request, picture: Picture, size: tuple[float, float], draft: C
         facts.append(("left out", str(found.damage[0])))
     result = Probe(noun.capitalize() + (", weighted by area" if weighted else ""), None, facts)
     word = REDUCTION_WORDS.get(how, how)
+    result.subject = f"{'area-weighted ' if weighted and how == 'mean' else ''}{word} in the {noun}"
     if view.along is None and (image := box_image(request, picture)):
         result.title += f", and its {word} over {' and '.join(scene.axes[axis].name for axis in image.shown)}"
         result.image = replace(image, size=size)
 
         def with_picture(drawn: Drawn) -> Probe:
             assert isinstance(drawn, Picture)
-            return replace(result, picture=drawn)
+            return replace(result, picture=replace(drawn, backdrop=(), strokes=[*drawn.backdrop, *drawn.strokes]))
 
         preview = (lambda drawn: draft(with_picture(drawn))) if draft else None
         return with_picture(kind_of(image.view).draw(replace(result.image, preview=preview)))

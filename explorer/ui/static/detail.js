@@ -18,6 +18,8 @@ const MOVES = {
   End: [1, 0],
 };
 
+const COMPACT_PX = 300; // A narrower plot has no room for the titles of its axes.
+
 export class DetailPanel {
   head = h(".detailHead");
   /** Where the keyboard's cursor is, as shares of the plot's sides. */
@@ -36,6 +38,7 @@ export class DetailPanel {
     this.cover = h(".cover", props);
     this.canvas.element.append(this.cover);
     this.element = h(".detail", {}, this.head, this.canvas.element);
+    new ResizeObserver(() => this.canvas.setCompact(this.element.clientWidth < COMPACT_PX)).observe(this.element);
     this.cover.addEventListener("pointermove", (event) => {
       const found = this.canvas.plot?.locate(event);
       this.point(found?.isInside ? found.point : null);

@@ -2,6 +2,7 @@
 
 import dataclasses
 import weakref
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,10 +26,15 @@ def shows_single_cells(request: Request) -> bool:
     return colours.has_categories(request) or request.view.part == "phase"
 
 
-def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
+def bins_on(request: Request, placement: Placement, preview: Callable[[Binned], None] | None = None) -> Binned:
     array, picks, factors, how = request.values(), placement.picks, placement.factors, request.view.pixels
     if how == "mean" and shows_single_cells(request):
         picks, factors = {axis: pick[:: factors[axis]] for axis, pick in picks.items()}, {}
+    return request.bins(array, array.select(request.key(picks)), factors, (how,), preview)
+
+
+def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
+    how = request.view.pixels
 
     def picture_of(binned: Binned) -> Picture:
         values, notes = binned.layers[how], damage_notes(binned)
@@ -59,7 +65,7 @@ def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] =
         if request.preview:
             request.preview(picture_of(binned))
 
-    picture = picture_of(request.bins(array, array.select(request.key(picks)), factors, (how,), preview))
+    picture = picture_of(bins_on(request, placement, preview))
     add_layers(request, placement, picture)
     return picture
 

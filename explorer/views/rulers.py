@@ -33,6 +33,14 @@ def span_of(axis: Axis, low: float, high: float, pixels: float, every_cell: bool
     return Span(cells, factor, axis.edges(np.append(np.arange(cells.start, cells.stop, factor), cells.stop)))
 
 
+def span_of_curve(axis: Axis, low: float, high: float, pixels: float) -> Span:
+    span = span_of(axis, low, high, pixels, every_cell=True)
+    if span.factor == 1:  # One more cell on each side, so that the line runs to the edges.
+        cells = range(max(0, span.cells.start - 1), min(axis.length, span.cells.stop + 1))
+        span = Span(cells, 1, axis.edges(np.arange(cells.start, cells.stop + 1)))
+    return span
+
+
 def ruler_of(axis: Axis, low: float, high: float, most_ticks: float, reverse: bool = False) -> Ruler:
     if axis.time:
         marks = ticks.dates(low, high, most_ticks, axis.time)

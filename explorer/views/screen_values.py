@@ -9,11 +9,10 @@ from explorer.conventions.earth.geometry import Rectilinear
 from explorer.errors import ExplorerError
 from explorer.store.model import Cell
 from explorer.views.curves import Curve
-from explorer.views.land import without_land
-from explorer.views.painting import shows_single_cells
+from explorer.views.painting import bins_on
 from explorer.views.placement import Placement, on_axes, on_earth
 from explorer.views.request import Request
-from explorer.views.rulers import span_of
+from explorer.views.rulers import span_of_curve
 from explorer.views.samples import own_coordinate, positions_of
 
 _TRIAL_SIZE = (16, 16)
@@ -32,11 +31,8 @@ def image_values(request: Request, strict: bool) -> tuple[Placement, np.ndarray]
     # The app would leave margins to keep the picture's shape. Here it may be stretched over the whole plot.
     if aspect := place(replace(request, size=_TRIAL_SIZE)).aspect:
         request = replace(request, size=(max(width, height * aspect), max(height, width / aspect)))
-    placement, array, how = place(request), without_land(request), request.view.pixels
-    picks, factors = placement.picks, placement.factors
-    if how == "mean" and shows_single_cells(request):
-        picks, factors = {axis: pick[:: factors[axis]] for axis, pick in picks.items()}, {}
-    binned = request.bins(array, array.select(request.key(picks)), factors, (how,))
+    placement, how = place(request), request.view.pixels
+    binned = bins_on(request, placement)
     if strict and binned.damage:
         raise ExplorerError(str(binned.damage[0]))
     values = binned.layers[how].astype(np.result_type(binned.layers[how], np.float32))
@@ -54,9 +50,7 @@ def curve_values(request: Request, strict: bool) -> Curve:
         values = floats(array, request.key({view.x: range(axis.length)}), request.job)
         return Curve(request.label, positions_of(request, coordinate), values.ravel())
     low, high = view.zoom[:2] if view.zoom and axis.length > pixels else axis.extent
-    span = span_of(axis, low, high, pixels, every_cell=True)
-    if span.factor == 1:  # One more cell on each side, so that the line runs to the edges.
-        span = replace(span, cells=range(max(0, span.cells.start - 1), min(axis.length, span.cells.stop + 1)))
+    span = span_of_curve(axis, low, high, pixels)
     selection = array.select(request.key({view.x: span.cells}))
     binned = request.bins(array, selection, {view.x: span.factor}, ("min", "max"))
     if strict and binned.damage:

@@ -12,7 +12,10 @@ import xarray as xr
 from playwright.sync_api import expect
 
 import explorer
+from explorer.compute import binning
+from explorer.errors import CancelledError
 from explorer.views.probe_results import probe_of, probe_readout
+from explorer.views.probes import probe
 from tests.helpers.browsing import link
 from tests.helpers.drawing import frame_of
 
@@ -105,6 +108,27 @@ def test_the_command_draws_and_saves_them(h5nc, folder, tmp_path, view, suffix):
         assert set(rows.units) == {"K"}
 
 
+def test_a_figure_outlives_an_empty_box(h5nc, folder, tmp_path):
+    view = json.dumps({"v": 2, "box": [0, 1, 0, 1]})
+    assert h5nc("plot", folder / "sst.nc", "--view", view, "-o", tmp_path / "figure.svg")[0] == 0
+    assert "No cell has its centre in the box." in (tmp_path / "figure.svg").read_text()
+
+
+def test_a_long_image_gives_drafts_and_can_be_cancelled(tmp_path, monkeypatch):
+    monkeypatch.setattr(binning, "_PREVIEW_S", 0)
+    with h5py.File(tmp_path / "long.h5", "w") as file:
+        file.create_dataset("scan", data=np.ones((48, 48, 64, 64), "u1"), chunks=(1, 48, 64, 64), compression="gzip")
+    frame, job, drafts = frame_of(tmp_path / "long.h5", box=[3, 60, 3, 60]), explorer.Job(), []
+
+    def cancel(draft):
+        drafts.append(draft)
+        job.cancel()
+
+    with pytest.raises(CancelledError):
+        probe(frame.request.for_job(job), frame.drawn, (200, 200), cancel)
+    assert drafts[0].picture.raster.pixels.shape == (48, 48) and dict(drafts[0].facts)["count"] == "3,364"
+
+
 def download(app, label):
     with app.page.expect_download() as saving:
         app.get_by_label(label, exact=True).click()
@@ -145,7 +169,7 @@ def test_a_range_on_a_spectrum_gives_its_image(visit, tmp_path):
     expect(app.locator(".detail.image canvas").first).to_be_visible()
     app.settle()
     app.page.mouse.move(*app.screen(4, 1, -1))
-    expect(app.locator(".readout b")).to_have_text(f"{expected[1, 4]:.1f}", timeout=5000)
+    expect(app.locator(".readout b")).to_have_text(f"{expected[1, 4]:.1f}")
     app.page.screenshot(path=tmp_path / "image.png")
     app.menu("Share")
     np.testing.assert_array_equal(np.load(download(app, "Save the box's image as npy")), expected)

@@ -13,7 +13,7 @@ from explorer.views.kinds import Kind
 from explorer.views.kinds.image import plane
 from explorer.views.picture import Picture, Raster
 from explorer.views.request import Request, damage_notes
-from explorer.views.rulers import Span, ruler_of, span_of
+from explorer.views.rulers import Span, ruler_of, span_of_curve
 from explorer.views.samples import draw_samples, feature_legend, own_coordinate
 from explorer.views.scene import Scene
 from explorer.views.view import View
@@ -54,10 +54,7 @@ def draw(request: Request) -> Picture:
     if view.zoom:
         low, high = view.zoom[2:] if upright else view.zoom[:2]
     length_px = request.size[1] if upright else request.size[0]
-    span = span_of(axis, low, high, length_px * request.density, every_cell=True)
-    if span.factor == 1:  # One more cell on each side, so that the line runs to the edges.
-        cells = range(max(0, span.cells.start - 1), min(axis.length, span.cells.stop + 1))
-        span = Span(cells, 1, axis.edges(np.arange(cells.start, cells.stop + 1)))
+    span = span_of_curve(axis, low, high, length_px * request.density)
     along = ruler_of(axis, low, high, length_px / (55 if upright else 110), reverse=upright and axis.down)
     notes: list[str] = []
     about = feature_legend(request) if scene.samples else []

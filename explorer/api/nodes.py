@@ -162,7 +162,10 @@ class Group(Node):
         """
         from explorer.api.to_xarray import dataset
 
-        return dataset(self.store.file, self.path, self.store.device, self.store.errors)
+        def alone(path: str) -> Any:
+            return self[path].to_xarray()
+
+        return dataset(self.store.file, self.path, self.store.device, self.store.errors, alone)
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.children[:5000]

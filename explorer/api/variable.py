@@ -18,7 +18,7 @@ from explorer.compute.expression import detached
 from explorer.compute.labels import implied_coordinate
 from explorer.compute.overview import overview
 from explorer.compute.reduction import reduce
-from explorer.conventions.meaning import Meaning
+from explorer.conventions.meaning import Meaning, dims_of
 from explorer.conventions.supplement import differs_from_file
 from explorer.decode.array import Array, Errors
 from explorer.diagnose.encoding import encoding_of
@@ -50,8 +50,8 @@ class Variable(Selecting, Arithmetic, Reducing):
 
     @property
     def dims(self) -> tuple[str, ...]:
-        """The name of each axis."""
-        return self._with_array(lambda array: tuple(dim.name for dim in array.dims))
+        """The name of each axis, as the file or its convention gives it."""
+        return self._with_array(dims_of)
 
     @property
     def dtype(self) -> np.dtype:
@@ -81,8 +81,8 @@ class Variable(Selecting, Arithmetic, Reducing):
         """
 
         def by_name(array: Array) -> dict[str, Array]:
-            meaning = Meaning.of(array)
-            found = {array.dims[axis].name: each for axis, each in meaning.coords.on_axes.items()}
+            meaning, dims = Meaning.of(array), dims_of(array)
+            found = {dims[axis]: each for axis, each in meaning.coords.on_axes.items()}
             for each in (aligned.array for aligned in meaning.coords.every):
                 found[each.info.name if found.get(each.info.name, each).path == each.path else each.path] = each
             return found

@@ -186,7 +186,7 @@ def axis_of(array: Array, dim: str | int) -> int:
     others = meaning.hints.names | {axis: each.info.name for axis, each in meaning.coords.on_axes.items()}
     if found := [axis for axis, name in others.items() if name == dim]:
         return found[0]
-    raise SelectionError(f"{array.label} has no dimension {dim!r:.60}; {nearest_name(dim, names)}")
+    raise SelectionError(f"{array.label} has no dimension {dim!r:.60}; {nearest_name(dim, list(meaning.dims))}")
 
 
 def held(values: Any, attrs: Attributes | None = None) -> Array:
@@ -210,7 +210,9 @@ def _flattened(array: Array, selection: Selection) -> tuple[Array, Labels]:
     physical = array.sibling(array.path)
     meaning, members = Meaning.of(physical), flat_subset(physical, _of_physical(array, physical, selection))
     main, kept = members[0], selection.kept_axes
-    own = [array.dims[axis].name for axis in kept]
+    # Those that only a convention names, and no coordinate, would be nameless once the result has left its file.
+    by_convention = {n: name for n, name in enumerate(meaning.dims) if n not in meaning.hints.coordinates}
+    own = [by_convention.get(axis, array.dims[axis].name) for axis in kept]
     # The variable keeps the names of its dimensions, even where an export would find better ones.
     renamed = dict(zip(main.dims, own, strict=False)) if len(set(own)) == len(own) else {}
     parts = {

@@ -41,7 +41,7 @@ class _Standing(IntEnum):
 
 _STRUCTURE_WORDS = re.compile(
     r"\b(bnds|bounds|vertices|conn|connectivity|coords?|d?time|timestamps?|date|palette|metadata|lookup|indptr"
-    r"|on (cell|edge|vertex))\b|^([xyz]( (cell|edge|vertex|rho|psi|[cuv]))?|boundary.*|axis\d|dim\d)$"
+    r"|on (cell|edge|vertex))\b|^([xyz]( (cell|edge|vert|vertex|rho|psi|[cuv]))?|boundary.*|axis\d|dim\d)$"
 )
 _NUMBERING_WORDS = re.compile(
     r"\b(index|indices|ids?|count|number|connectivity|surrounding|neighbou?r(s|ing)?|adjacent|elements?)\b"
@@ -181,7 +181,9 @@ def _is_drawable(node: VariableInfo) -> bool:
 
 
 def _long_axes(node: VariableInfo) -> list[int]:
-    return [length for length in node.shape if length > _SHORT]
+    """A field in time may have been cut down to a few cells."""
+    least = 1 if len(node.shape) > 2 and _is_in_time(node) else _SHORT
+    return [length for length in node.shape if length > least]
 
 
 def _is_in_time(node: VariableInfo) -> bool:
@@ -193,6 +195,7 @@ def _merit(node: VariableInfo, standing: _Standing) -> tuple[float, ...]:
     return (
         not node.problem and size > 0,
         _is_drawable(node),
+        node.dtype.kind not in "SO",
         # A map of classes is what its file is about, if all else is a few numbers.
         bool(long) and standing > _Standing.STRUCTURE,
         standing,

@@ -59,6 +59,16 @@ class Meaning:
         return units_of(self.array.info)
 
     @cached_property
+    def dims(self) -> tuple[str, ...]:
+        """An axis that the file leaves unnamed takes the name of its coordinate, or else its convention's."""
+        names = [dim.name for dim in self.array.dims]
+        for axis in (axis for axis, dim in enumerate(self.array.dims) if not dim.named):
+            own = self.coords.on_axes.get(axis) if axis in self.hints.coordinates else None
+            better = own and own.info.name, self.hints.names.get(axis)
+            names[axis] = next((each for each in better if each and each not in names), names[axis])
+        return tuple(names)
+
+    @cached_property
     def flags(self) -> Flags:
         return Flags.of(self.array)
 
@@ -192,6 +202,15 @@ class Meaning:
             self.notes.append(f"{name} is shown by index: {path} is not a variable of its length, {length}")
         key = ("axis", name, length, coordinate and coordinate.path)
         return self.array.namespace.remember(key, lambda: Axis(name, length, coordinate))
+
+
+def dims_of(array: Array) -> tuple[str, ...]:
+    """`Meaning.dims`, with no search for coordinates where nothing could change a name."""
+    if not all(dim.named for dim in array.dims):
+        hints = hints_for(array)
+        if hints.names or hints.coordinates or hints.implied:
+            return Meaning.of(array).dims
+    return tuple(dim.name for dim in array.dims)
 
 
 def coords_of_each(arrays: Iterable[Array]) -> Iterator[Coords]:

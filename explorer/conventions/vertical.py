@@ -12,6 +12,7 @@ import numpy as np
 from explorer.conventions.alignment import Aligned, Indices, floats
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.topology import Connectivity
+from explorer.conventions.features import FEATURE_DIMENSION
 from explorer.conventions.references import find_variable, named, terms, variable_at
 from explorer.conventions.roles import points_down, role_of
 from explorer.conventions.staggering import Around, averaged, lay_on
@@ -133,6 +134,9 @@ class Vertical:
 def find_vertical(array: Array, coords: Sequence[Aligned], places_of: PlacesOf) -> Vertical | None:
     """Raises if the file gives a formula that cannot be worked out."""
     levels = [each for each in coords if each.array.numeric and role_of(each.array) == "z"]
+    # A station's altitude is not that of its profiles' samples, though it is repeated for each.
+    of_samples = [each for each in levels if FEATURE_DIMENSION not in each.array.attrs]
+    levels = of_samples if any(each.long_axes for each in of_samples) else levels
     for level in levels:
         if "formula_terms" in level.array.attrs:
             return _by_formula(array, level.array, places_of)

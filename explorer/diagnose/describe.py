@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from explorer.conventions.assembled import array_of, assembly_of, notes_on
+from explorer.conventions.meaning import dims_of
 from explorer.decode import text
 from explorer.decode.array import Array
 from explorer.decode.recipe import Rule
@@ -126,13 +127,19 @@ def _attribute_type(value: Any, declared: tuple[str, tuple[int, ...] | None] | N
     return name if shape == () else f"{name}, empty" if shape is None else f"{name} [{shape_text(shape)}]"
 
 
+def given_names(array: Array) -> list[str]:
+    """The name that the file or its convention gives each axis, or "" for none."""
+    return [name if dim.named or name != dim.name else "" for dim, name in zip(array.dims, dims_of(array), strict=True)]
+
+
 def _dimensions(array: Array, declared: Declaration) -> list[tuple[str, str]]:
     if array.info.null:
         return [("Shape", "empty (null dataspace)")]
     maxima = dict(enumerate(declared.maximum_shape))
+    names = dict(enumerate(given_names(array)))
     return [
         (
-            dim.name if dim.named else f"dim_{axis}",
+            names.get(axis) or (dim.name if dim.named else f"dim_{axis}"),
             f"{length:,}"
             + (", unlimited" if dim.unlimited else "")
             + (f", at most {most:,}" if (most := maxima.get(axis)) and most > length else "")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from explorer.views.comparing import comparison, names_of
@@ -70,18 +70,28 @@ def draw(request: Request) -> Frame:
 
 
 def draw_first(request: Request) -> Frame:
-    """For a variable that has just been chosen: if its first level is empty or flat, look for one that is not."""
-    first, scene, view = draw(request), request.scene, request.view
-    levels = [axis for axis in scene.long_axes if axis not in request.shown and scene.axes[axis].role != "t"]
-    flat = isinstance(first.drawn, Picture) and first.drawn.colour_bar and not first.drawn.settled
-    for share in (
-        (0.5, 0.75, 0.9, 0.25) if flat and levels and not any(view.index) and math.prod(scene.shape) < 5e7 else ()
-    ):
-        index = tuple(int(length * share) * (axis in levels) for axis, length in enumerate(scene.shape))
-        frame = draw(dataclasses.replace(request, view=dataclasses.replace(view, index=index), preview=None))
+    """For a variable that has just been chosen: if its first frame is empty or flat, look for one that is not."""
+    first = draw(request)
+    if not (isinstance(first.drawn, Picture) and first.drawn.colour_bar and not first.drawn.settled):
+        return first
+    for index in _other_positions(request):
+        view = dataclasses.replace(request.view, index=index)
+        frame = draw(dataclasses.replace(request, view=view, preview=None))
         if isinstance(frame.drawn, Picture) and frame.drawn.settled:
             return frame
     return first
+
+
+def _other_positions(request: Request) -> Iterator[tuple[int, ...]]:
+    """Other levels, and then later times, since a model often starts from rest."""
+    scene, index = request.scene, request.view.index
+    levels = [axis for axis in scene.long_axes if axis not in request.shown and scene.axes[axis].role != "t"]
+    if levels and not any(index) and math.prod(scene.shape) < 5e7:
+        for share in (0.5, 0.75, 0.9, 0.25):
+            yield tuple(int(length * share) if axis in levels else 0 for axis, length in enumerate(scene.shape))
+    if (time := scene.with_role("t")) is not None and time in request.free_axes:
+        for step in sorted({1, scene.shape[time] - 1}):
+            yield (*index[:time], step, *index[time + 1 :])
 
 
 def _draw_one(request: Request) -> Drawn:

@@ -76,3 +76,10 @@ def test_info_gives_variables_with_their_dimensions_before_the_attributes(tmp_pa
         file.history = "made today"
     text = h5nc("info", tmp_path / "a.nc")[1].decode()
     assert text.index("rain(n10, n12)") < text.index("made today")
+
+
+def test_one_sample_wins_over_text_and_a_small_field_over_a_list_of_settings(tmp_path):
+    instrument = ("instrument", np.array(list("CTD 37"), "S1"), {})
+    assert opens_on(write(tmp_path / "a.nc", [instrument, ("temp", [13.0], {})])) == "/temp"
+    zeta = ("zeta", np.arange(24.0).reshape(2, 3, 4), {})
+    assert opens_on(write(tmp_path / "b.nc", [("user", np.arange(25.0), {}), zeta])) == "/zeta"

@@ -9,6 +9,7 @@ from explorer import formats
 from explorer.conventions.alignment import floats
 from explorer.conventions.meaning import Meaning
 from explorer.decode.array import Array
+from explorer.views.frame import draw_first
 from tests.helpers import model_files as made
 from tests.helpers.drawing import frame_of, under_cursor
 from tests.helpers.samples import put
@@ -207,3 +208,28 @@ def test_a_thinned_grid_is_drawn_without_holes(tmp_path):
             put(file, f"{name}_bnds", (name, "two"), np.arange(20.0)[:, None] + [-0.1, 0.1])
         put(file, "v", ("lat", "lon"), np.arange(400).reshape(20, 20))
     assert under_cursor(frame_of(tmp_path / "f.nc", "/v"), 3.4, 1.6)["index"] == "[2, 3]"
+
+
+def test_a_model_that_starts_from_rest_opens_on_a_later_time(tmp_path):
+    with netCDF4.Dataset(path := made.roms_history(tmp_path / "f.nc"), "a") as file:
+        file["temp"][0] = 0
+    assert draw_first(frame_of(path, "/temp").request).request.view.index == (1, 2, 0, 0)
+
+
+def test_a_dataset_has_what_wrf_implies(tmp_path):
+    dataset = explorer.open(made.wrfout(tmp_path / "f.nc")).to_xarray()
+    assert dataset["time"].values[1] == np.datetime64("2020-02-01T00:00")
+    assert float(dataset["T"]["height"][1, 0, 0, 2]) == pytest.approx(made.wrf_height(1, 0.5, 2))
+    assert dataset[dataset["U"].attrs["grid_mapping"]].attrs["grid_mapping_name"] == "lambert_conformal_conic"
+
+
+def test_the_heights_of_met_em_and_the_depths_of_the_soil(tmp_path):
+    with netCDF4.Dataset(path := made.wrfout(tmp_path / "f.nc", places=("_M",)), "a") as file:
+        heights = np.broadcast_to(made.wrf_height(0, *np.ogrid[:3, :1, : made.COLUMNS][::2]), (2, 3, 10, 12))
+        put(file, "GHT", ("Time", "num_metgrid_levels", "south_north", "west_east"), heights)
+        put(file, "UU", ("Time", "num_metgrid_levels", "south_north", "west_east_stag"), np.ones((2, 3, 10, 13)))
+        put(file, "ZS", ("Time", "soil_layers_stag"), [[0.05, 0.25]] * 2, units="m")
+        put(file, "TSLB", ("Time", "soil_layers_stag", "south_north", "west_east"), np.ones((2, 2, 10, 12)))
+    store = explorer.open(path)
+    assert store["UU"].vertical((0, 2, 0, 3)) == made.wrf_height(0, 2, 2.5)
+    assert store["TSLB"].vertical((1, 1, 0, 3)) == 0.25

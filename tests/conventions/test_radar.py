@@ -1,6 +1,7 @@
 """Radar files. Places come from pyproj's geodesics, and heights from the formulas of CfRadial 1.4, section 7.1."""
 
 import h5py
+import netCDF4
 import numpy as np
 import pyproj
 import pytest
@@ -139,3 +140,32 @@ def test_a_rewrite_of_one_field_keeps_what_places_it(tmp_path, h5nc, kind):
     path, cell, angles = ("dataset1/data1/data", (9, 50), (95, 4)) if kind == "odim" else ("DBZ", (36, 50), (95, 5))
     assert h5nc("rewrite", file, tmp_path / "b", "--variables", path)[0] == 0
     assert apart(explorer.open(tmp_path / "b")[path].lonlat(cell), place(angles[0], 50500, angles[1])) < 15
+
+
+def test_axes_have_the_same_names_and_coordinates_everywhere(tmp_path, h5nc):
+    with explorer.open(file := radar_files.odim(tmp_path / "a.h5")) as store:
+        sweep, dataset = store["dataset1/data1/data"], store["dataset1/data1"].to_xarray()
+        assert sweep.dims == (sweep + 1).dims == sweep.to_xarray().dims == dataset["data"].dims == ("azimuth", "range")
+        assert sweep.mean("azimuth").dims == ("range",)
+        assert not any(name.startswith("phony") for name in sweep.coords)
+        lon = sweep.lonlat((0, 1))[0]
+    assert dataset.sel(azimuth=5, range=RANGES[1])["gate_longitude"] == lon
+    assert b"data(azimuth, range)" in h5nc("info", file)[1]
+
+
+def test_an_odim_rhi(tmp_path):
+    file = radar_files.odim(tmp_path / "a.h5", [(0, 36)], az_angle=40.0, angles=np.arange(36) + 0.5)
+    frame = frame_of(file)
+    assert frame.request.view.kind == "section"
+    assert cell(frame, 10.5 * np.cos(np.radians(20.5)), 0.12 + 10.5 * np.sin(np.radians(20.5))) == (20, 10)
+
+
+def test_the_rays_of_a_moving_radar_start_where_it_is(tmp_path):
+    with netCDF4.Dataset(file := radar_files.cfradial2(tmp_path / "a.nc"), "a") as opened:
+        track = opened["sweep_0"].createGroup("georeference")
+        for name, values in (("longitude", 10 + np.arange(36) / 500), ("latitude", 50), ("altitude", 9000)):
+            track.createVariable(name, "f8", ("time",))[:] = values
+    # At 3° of elevation and from 9 km up, the gate is 50.4 km away along the ground.
+    lon, lat, _ = pyproj.Geod(ellps="WGS84").fwd(10 + 30 / 500, 50, 305, 50410)
+    np.testing.assert_allclose(explorer.open(file)["sweep_0/DBZH"].lonlat((30, 50)), (lon, lat), atol=1e-3)
+    assert cell(frame_of(file, "/sweep_0/DBZH"), lon, lat) == (30, 50)

@@ -195,3 +195,13 @@ def test_one_level_of_every_profile_is_a_map_with_a_line_for_each_float(tmp_path
     frame = frame_of(files.write_argo(tmp_path / "a.nc", "RRR"), "TEMP.isel(N_LEVELS=0)")
     assert frame.request.view.kind == "map"
     assert pieces(frame.drawn.backdrop[-1]) == [[[-20, 10], [-21, 11]], [[60, -30]]]
+
+
+def test_a_sample_has_its_own_depth_and_not_its_stations_altitude(tmp_path):
+    files.write_casts(path := tmp_path / "casts.nc")
+    with netCDF4.Dataset(path, "a") as file:
+        files.put(file, "alt", ["station"], [70.0, 80, 90], units="m", standard_name="height", positive="up")
+        file["temp"].coordinates = "time lat lon alt depth"
+    temp = explorer.open(path)["temp"]
+    assert_array_equal(temp.vertical(), files.DEPTH)
+    assert_array_equal(temp.sel(profile=107).vertical(), files.DEPTH[:3])

@@ -126,3 +126,11 @@ def test_an_image_of_the_nowcasting_saf_lies_where_its_scaling_factors_say(share
     angles = (301 - attrs["COFF"]) * 2**16 / attrs["CFAC"], (attrs["LOFF"] - 101) * 2**16 / attrs["LFAC"]
     expected = pyproj.Proj(attrs["PROJECTION"].decode())(*np.radians(angles) * 35785831, inverse=True)
     assert explorer.open(path)["CT"].lonlat((100, 300)) == pytest.approx(expected, abs=0.08)
+
+
+def test_the_corners_of_an_ease_grid_are_in_degrees(tmp_path):
+    corners = {"UpperLeftPointMtrs": "(-180000000,86043000)", "LowerRightMtrs": "(180000000,-86043000)"}
+    more = {"ProjParams": "(6371228,6371228,0,0,0,30000000,0,0)", "SphereCode": -1}
+    variable = explorer.open(grid(tmp_path / "a.he5", Projection="HE5_GCTP_BCEA", **corners, **more))[FIELD]
+    lat = np.degrees(np.arcsin(np.sin(np.radians(86 + 43 / 60)) * 2 / 3))
+    assert variable.lonlat((0, 1)) == pytest.approx((-45, lat), abs=1e-4)

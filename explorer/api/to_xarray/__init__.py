@@ -3,7 +3,7 @@
 We mask, unpack and join text. xarray finds the coordinates, durations and booleans, as it does for any engine.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import xarray as xr
@@ -11,6 +11,7 @@ import xarray as xr
 from explorer.api.to_xarray.datasets import Builder, Handles
 from explorer.api.to_xarray.decoding import Decoding
 from explorer.conventions.alignment import Aligned
+from explorer.conventions.communities import hints_for
 from explorer.conventions.meaning import Meaning, coords_of_each
 from explorer.conventions.references import named
 from explorer.conventions.supplement import Supplemented, differs_from_file
@@ -20,9 +21,47 @@ from explorer.errors import DamagedDataError
 from explorer.store.file import File
 
 
-def dataset(file: File, group: str, device: Device, errors: Errors) -> xr.Dataset:
+def dataset(file: File, group: str, device: Device, errors: Errors, alone: Callable[[str], xr.DataArray]) -> xr.Dataset:
+    """`alone` gives one variable by its path, as `with_implied` has it."""
     builder = Builder(file, device, errors, Decoding(as_indexed=True))
-    return _with_coordinates(builder, builder.members(group)[0], builder.snapshot.find(group).attrs)
+    arrays = builder.members(group)[0]
+    plain = _with_coordinates(builder, arrays, builder.snapshot.find(group).attrs)
+    on_each_grid: dict[Hashable, list[Array]] = {}
+    for array in (each for each in arrays if each.shape and each.info.name in plain.data_vars):
+        on_each_grid.setdefault((array.dims, array.shape), []).append(array)
+    described = {}
+    for sharing in on_each_grid.values():
+        hints = hints_for(sharing[0])
+        if (hints.implied or hints.names) and (found := alone(sharing[0].path)).shape == sharing[0].shape:
+            described[tuple(each.info.name for each in sharing)] = found
+    return _with_shared_implied(plain, described) if described else plain
+
+
+def _with_shared_implied(plain: xr.Dataset, described: dict[tuple[str, ...], xr.DataArray]) -> xr.Dataset:
+    """`described` has one example for the names of the variables on each grid.
+
+    A dataset has one name for a dimension and one coordinate of a name, so what the grids dispute is left out.
+    """
+    wanted: dict[Hashable, set[Hashable]] = {}
+    for names, example in described.items():
+        for old, new in zip(plain[names[0]].dims, example.dims, strict=True):
+            wanted.setdefault(old, set()).update(() if str(new).startswith("phony_dim_") else [new])
+    renamed: dict[Hashable, Hashable] = {}
+    for old, (new, *disputed) in ((old, list(names)) for old, names in wanted.items() if names):
+        is_free = new not in plain.variables or plain[new].dims == (old,)
+        if is_free and not disputed and new not in (*plain.dims, *renamed.values()):
+            renamed[old] = new
+    found, added = plain.swap_dims(renamed), dict[Hashable, list[xr.Variable]]()
+    for names, example in described.items():
+        dims = dict(zip(example.dims, found[names[0]].dims, strict=True))
+        for name in (each for each in example.coords if each not in plain.variables):
+            variable = example[name].variable.to_base_variable().copy(deep=False)
+            variable.dims = [dims[dim] for dim in variable.dims]
+            added.setdefault(name, []).append(variable)
+        if (mapping := example.attrs.get("grid_mapping")) in added:
+            for name in names:
+                found[name].attrs.setdefault("grid_mapping", mapping)
+    return found.assign_coords({name: each[0] for name, each in added.items() if len({v.dims for v in each}) == 1})
 
 
 def data_array(file: File, array: Array, errors: Errors, handles: Handles) -> xr.DataArray:
@@ -33,15 +72,14 @@ def data_array(file: File, array: Array, errors: Errors, handles: Handles) -> xr
 def with_implied(plain: xr.DataArray, meaning: Meaning, lazy: Callable[[str], xr.Variable]) -> xr.DataArray:
     """Adds the attributes, coordinates and grid mapping that a community implies. `lazy` gives one by its path."""
     array = meaning.array
-    if not isinstance(array, Supplemented) or plain.ndim != len(array.shape):
+    if plain.ndim != len(array.shape):
         return plain
-    found = plain
-    for axis in (axis for axis, dim in enumerate(array.dims) if not dim.named):
-        # Under the name of its coordinate, an axis can be selected by it.
-        own = meaning.coords.on_axes.get(axis)
-        names = (own.info.name if own else None, meaning.hints.names.get(axis))
-        if name := next((each for each in names if each and each not in (*found.dims, *found.coords)), None):
-            found = found.rename({found.dims[axis]: name})
+    names = zip(plain.dims, meaning.dims, array.dims, strict=True)
+    renamed = {old: new for old, new, dim in names if new != dim.name and new not in plain.dims}
+    renamed = {old: new for old, new in renamed.items() if new not in plain.coords or plain[new].dims == (old,)}
+    found = plain.swap_dims(renamed) if renamed else plain
+    if not isinstance(array, Supplemented):
+        return found
     added = {}
     for each in (*meaning.coords.every, *(Aligned(mapping, ()) for mapping in named(array, "grid_mapping"))):
         if differs_from_file(each.array) and None not in each.axes and len(each.axes) == len(each.array.shape):

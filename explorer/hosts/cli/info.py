@@ -8,7 +8,8 @@ import click
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
 from explorer.conventions.communities.odim import quantity_of
-from explorer.diagnose.describe import Section, sections, shown_shape, summary_line
+from explorer.decode.array import Array
+from explorer.diagnose.describe import Section, given_names, sections, shown_shape, summary_line
 from explorer.hosts.cli import options, terminal
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, VariableInfo
@@ -58,16 +59,19 @@ def _show_contents(snapshot: Snapshot, group: str) -> None:
     terminal.show("Contents")
     for info in walk(snapshot, group):
         if depth := info.path[len(group.rstrip("/")) :].rstrip("/").count("/"):
-            name = "  " * depth + info.name + ("/" if info.kind == "group" else _dimension_names(info))
+            name = "  " * depth + info.name + ("/" if info.kind == "group" else _dimension_names(snapshot, info))
             terminal.show(f"{name:38}  {summary_line(info)}  {quantity_of(snapshot, info.path)}".rstrip())
 
 
-def _dimension_names(info: NodeInfo) -> str:
-    """As ncdump writes them after a variable's name. It is empty if the file names none."""
-    dims = info.dims[: len(shown_shape(info) or ())] if isinstance(info, VariableInfo) else ()
-    if not any(dim.named for dim in dims):
+def _dimension_names(snapshot: Snapshot, info: NodeInfo) -> str:
+    """As ncdump writes them after a variable's name. It is empty if neither the file nor its convention names any."""
+    if not isinstance(info, VariableInfo):
         return ""
-    return f"({', '.join(dim.name if dim.named else f'dim_{axis}' for axis, dim in enumerate(dims))})"
+    dims = info.dims[: len(shown_shape(info) or ())]
+    names = [dim.name if dim.named else "" for dim in dims]
+    if not (all(names) or info.problem):
+        names = given_names(Array.translated(snapshot, info))
+    return f"({', '.join(name or f'dim_{axis}' for axis, name in enumerate(names))})" if any(names) else ""
 
 
 def _fields(node: Node) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from explorer.views.settings import MOST_LEVELS
 from explorer.views.view import PAGE_FIELDS, View
 
 _COUNTS = (5, 6, 8, 10, 12, 14, 16, 20)
-_LABELS = {"title": "Title", "x_label": "Label across", "y_label": "Label up", "bar_label": "Colour bar's label"}
+_LABELS = {"title": "Title", "x_label": "Label across", "y_label": "Label up", "bar_label": "Bar label"}
 _LEVELS = f"a count from 2 to {MOST_LEVELS}, or rising numbers with commas between them"
 _FORMS = {
     "figure_size": f"A size must be {SIZE_FORMS}.",
@@ -87,8 +87,8 @@ def _choice(label: str, name: str, current: Any, options: list[tuple[str, Any]])
 
 
 def _page(view: View) -> list[Control]:
-    names = {"single": "One column", "one-and-a-half": "1½ columns", "double": "Two columns"}
-    widths = [(f"{names[name]}, {mm} mm", name) for name, mm in COLUMN_WIDTHS_MM.items()]
+    names = {"single": "1 column", "one-and-a-half": "1½ columns", "double": "2 columns"}
+    widths = [(f"{mm} mm, {names[name]}", name) for name, mm in COLUMN_WIDTHS_MM.items()]
     dpi, points = (300, 7) if view.figure_size else (192, 9)
     own = "" if view.figure_size in COLUMN_WIDTHS_MM else view.figure_size or ""
     return [

@@ -28,6 +28,7 @@ from explorer.wording import short_number
 
 _ARROW_PX = (17, 30)
 """The least and the most between arrows. On a small plot they stand closer."""
+_REFERENCE_POINTS = (16, 24)
 _LONGEST = 8
 """An arrow is as long as its speed says, up to so many times the reference arrow."""
 _COLOUR = "#111111"
@@ -209,9 +210,13 @@ def add_arrows(request: Request, placement: Placement, picture: Picture) -> None
     )
     centres = placement.pixel_centres(shape)
     x, y = np.meshgrid(centres[0][columns], centres[1][rows])
-    u, v = (each.at(request, placement, x, y) for each in (across, up))
-    speed = np.hypot(u, v)
-    typical = float(np.nanpercentile(speed, 95)) if np.isfinite(speed).any() else 0
+    # The reference speed comes from points that are the same at any size, so the page and its figure share it.
+    fixed = np.meshgrid(*placement.pixel_centres(_REFERENCE_POINTS))
+    u, v = (each.at(request, placement, np.append(x, fixed[0]), np.append(y, fixed[1])) for each in (across, up))
+    speeds = np.hypot(u, v)
+    u, v, speed = (each[: x.size].reshape(x.shape) for each in (u, v, speeds))
+    samples = (each[np.isfinite(each)] for each in (speeds[x.size :], speed))
+    typical = next(filter(None, (float(np.percentile(each, 95)) for each in samples if each.size)), 0)
     if not typical:
         raise ExplorerError("the two components are zero or missing everywhere here")
     per_pixel = abs(placement.x.end - placement.x.start) / width, abs(placement.y.end - placement.y.start) / height

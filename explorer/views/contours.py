@@ -143,7 +143,8 @@ def labelled(
             along = np.append(0, np.cumsum(np.abs(np.diff(piece))))[: len(piece)]
             for at in _straight_stretches(piece, along, half, size):
                 start, middle, end = np.interp([at - half, at, at + half], along, piece)
-                if (np.abs(taken - middle) < 2 * half + 4).any() or (np.abs(own - middle) < _REPEAT_PX).any():
+                is_crowded = (np.abs(taken - middle) < 2 * half + 4).any() or (np.abs(own - middle) < _REPEAT_PX).any()
+                if is_crowded or np.isnan([start, middle, end]).any():  # Another label has cut it there.
                     continue
                 taken, own = np.append(taken, middle), np.append(own, middle)
                 angle = (np.angle(end - start) + np.pi / 2) % np.pi - np.pi / 2  # It is never upside down.

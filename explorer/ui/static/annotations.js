@@ -76,7 +76,7 @@ export function colourBar(bar, palette, box, under, isCompact) {
     return [svg("text", { x, y, class: bar.below ? "below" : "right" }, text.replace("\n", " "))];
   });
   const [x, y] = at(length / 2, bar.below ? BAR_PX + 27 : barWidth(bar, false) - 20);
-  const place = { class: "name", transform: `translate(${x} ${y}) rotate(${bar.below ? 0 : -90})` };
+  const place = { class: "quantity", transform: `translate(${x} ${y}) rotate(${bar.below ? 0 : -90})` };
   const arrows = [
     low && shape(low, [start + 0.5, 0], [0, BAR_PX / 2], [start + 0.5, BAR_PX]),
     high && shape(high, [end - 0.5, 0], [length, BAR_PX / 2], [end - 0.5, BAR_PX]),

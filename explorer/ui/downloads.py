@@ -20,7 +20,7 @@ from explorer.ui.messages import DownloadPart
 from explorer.views import figure
 from explorer.views.frame import Frame
 from explorer.views.linking import LinkedRequests
-from explorer.views.on_screen import OnScreen, shows_derived
+from explorer.views.on_screen import OnScreen
 from explorer.views.probe_results import labels_of, probe_values, write_probe
 from explorer.views.request import Request
 from explorer.wording import size_text
@@ -58,15 +58,7 @@ def values_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, s
         raise ExplorerError("No cell is in view, so there is nothing to save.")
     if not shown.is_plain:
         _check_size(selection.size * array.dtype.itemsize)
-    if chosen.only_maps:
-        # Its rectangle is that of the grid, in whichever order the file has its axes.
-        chosen.write(
-            Slabs.of_selection(array, selection, "raise", job)
-            if not shows_derived(frame)
-            else Slabs.of_values(_self_contained(shown, file)),
-            stream,
-        )
-    elif chosen.name == "csv":
+    if chosen.name == "csv":
         _write_csv(shown, file, stream)
     elif shown.is_plain:
         chosen.write(Slabs.of_selection(array, selection, "raise", job), stream)

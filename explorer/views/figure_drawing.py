@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,7 @@ def draw(figure: Any, arrangement: Arrangement) -> None:
     sheet = _Sheet(figure, arrangement.whole, 72 / arrangement.page.per_inch)
     for number, (panel, (width, height)) in enumerate(zip(arrangement.panels, arrangement.sizes, strict=True)):
         x, y = arrangement.corner(number)
-        _plot(sheet.axes(x, y, width, height), panel, sheet.points)
+        _plot(sheet.axes(x, y, width, height), panel, sheet.points, width)
         start = number % arrangement.grid[0] * arrangement.cell[0]
         _text_around(sheet, panel, (x, y, width, height), (start, start + arrangement.cell[0]))
         if (bar := panel.picture.colour_bar) and panel.bar_below:
@@ -91,7 +91,7 @@ def draw(figure: Any, arrangement: Arrangement) -> None:
             _colour_bar(sheet, bar, x + width + 2 * GAP, y, height, False)
 
 
-def _plot(plot: Any, panel: Panel, points: float) -> None:
+def _plot(plot: Any, panel: Panel, points: float, width: float) -> None:
     from matplotlib.colors import to_rgba_array
 
     picture = panel.picture
@@ -102,7 +102,9 @@ def _plot(plot: Any, panel: Panel, points: float) -> None:
         else:
             rgba = pixels.view(np.uint8).reshape(*pixels.shape, 4)
         plot.imshow(rgba, extent=raster.extent, origin="lower", aspect="auto", interpolation="nearest")
-    for stroke in (*picture.backdrop, *picture.strokes):
+    # On a small map, coasts at their full width would run together.
+    thinned = [replace(each, width=each.width * min(1, max(0.6, width / 700))) for each in picture.backdrop]
+    for stroke in (*thinned, *picture.strokes):
         colour = "black" if stroke.colour == INK else stroke.colour
         style = {"linewidth": stroke.width * points, "alpha": stroke.alpha, "solid_capstyle": "butt"}
         plot.plot(stroke.x, stroke.y, color=colour, **style)

@@ -320,7 +320,7 @@ def _keys(picture: Picture) -> list[tuple[str, str]]:
     """The legend, in which the reference arrow stands for the arrows."""
     reference = picture.reference
     return [
-        (REFERENCE, f"{reference.text}, {text.removeprefix(ARROWS_OF)}")
+        (REFERENCE, f"{reference.text} ({text.removeprefix(ARROWS_OF)})")
         if reference and text.startswith(ARROWS_OF)
         else (colour, text)
         for colour, text in picture.legend

@@ -153,7 +153,8 @@ def apart(labels: list[Label], area: Rectangle, size: tuple[float, float], other
     for label in labels:
         inset = (across / 2, up / 2) if label.side == "on" else (-across / 4, -up / 2)
         within = area[0] + inset[0], area[1] - inset[0], area[2] + inset[1], area[3] - inset[1]
-        is_clear = all(abs(label.x - each.x) > across or abs(label.y - each.y) > up for each in kept + others)
+        near = kept + others if label.side == "on" else kept
+        is_clear = all(abs(label.x - each.x) > across or abs(label.y - each.y) > up for each in near)
         if is_clear and _inside(within, np.array(label.x), np.array(label.y)):
             kept.append(label)
     return kept

@@ -83,6 +83,11 @@ def _needs_every_cell(view: View) -> bool:
     return view.pixels == "max" or view.difference
 
 
+def _needs_neighbours(view: View) -> bool:
+    """Contours run between the centres of cells, so they reach the plot's edge only if the cells beyond it are read."""
+    return bool(view.filled or view.contours)
+
+
 def _room(request: Request, aspect: float | None) -> tuple[float, float, int, int]:
     """The plot's width and height in CSS pixels, and in the device's."""
     width, height = request.size
@@ -203,6 +208,7 @@ def on_earth(request: Request) -> Placement:
         view.centre,
         view.zoom,
         _needs_every_cell(view),
+        _needs_neighbours(view),
         request.size,
         request.density,
     )
@@ -296,7 +302,7 @@ def _bins_of(
     factors = _factors(found, tuple(map(len, spans)), _needs_every_cell(request.view))
     picks, lookup = dict[int, Pick](), np.zeros((1, 1), np.int64)
     for axis, cells, factor, span in zip(axes, found, factors, spans, strict=True):
-        pick, bins = covering(cells, factor, len(span))
+        pick, bins = covering(cells, factor, len(span), padded=len(axes) == 2 and _needs_neighbours(request.view))
         picks[axis] = span[pick.start : pick.stop] if isinstance(pick, range) else pick + span.start
         lookup = np.where((lookup < 0) | (cells < 0), -1, lookup * -(-len(pick) // factor) + bins)
     return picks, dict(zip(axes, factors, strict=True)), lookup
@@ -333,13 +339,15 @@ def _factors(found: Indices, lengths: tuple[int, ...], every_cell: bool, most_bi
     return factors
 
 
-def covering(cells: np.ndarray, factor: int, length: int) -> tuple[Pick, np.ndarray]:
-    """Whole bins that hold all these cells, and each cell's number among them.
+def covering(cells: np.ndarray, factor: int, length: int, padded: bool = False) -> tuple[Pick, np.ndarray]:
+    """Whole bins that hold all these cells, and each cell's number among them. `padded` adds their neighbours.
 
     A view across a grid's seam needs both its ends, and nothing in between.
     """
     bins = cells // factor
     used = np.flatnonzero(np.bincount(bins[cells >= 0])) if (cells >= 0).any() else np.zeros(1, np.int64)
+    if padded:
+        used = np.unique(np.add.outer(used, [-1, 0, 1]).clip(0, (length - 1) // factor))
     first, stop = int(used[0]), int(used[-1]) + 1
     gaps = np.diff(used, append=stop) - 1
     widest = int(gaps.argmax())

@@ -33,7 +33,8 @@ def typeset(units: str) -> str:
         each and all(_SYMBOL.fullmatch(base) for base, _ in each) and (len(each) == 1 or part.startswith("("))
         for part, each in zip(below, divisors, strict=True)
     )
-    if below and is_clear and (above == "1" or _factors(above)):
+    is_word = len(above) > 1 or _SYMBOL.fullmatch(above)  # "n/a" is no quotient.
+    if below and is_clear and (above == "1" or (is_word and _factors(above))):
         factors = [*(_factors(above) or []), *((base, -power) for each in divisors for base, power in each or [])]
         return _written(factors)
     if not below and (whole := _factors(above)) and all(_SYMBOL.fullmatch(base) for base, _ in whole):

@@ -1,6 +1,7 @@
 """Writes the pictures in docs/images from the demo files: python -m tools.make_gallery"""
 
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,12 @@ FIGURES = {
     "channels": ("recording.nwb", {}),
     "triangles": ("mesh.nc", {"path": "/t", "projection": "orthographic", "cmap": "thermal"}),
     "cells": ("cells.h5ad", {}),
+}
+PAPER = {
+    "lambert": "--select lat=25:70,lon=-15:45 --projection lambert --levels 12 --filled --cmap thermal --borders"
+    " --contours t2m --contour-labels --title 'Surface air in January'",
+    "mollweide": "--projection mollweide --levels 250,260,270,280,290,295 --filled --cmap thermal --arrows u10 v10"
+    " --title 'Surface air and wind'",
 }
 PANES = [
     {"path": "hypot(u10, v10)", "projection": "orthographic", "centre": [120, -5], "cmap": "magma"},
@@ -96,6 +103,13 @@ with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "explorer", "plot", Path(folder, file), *options], check=True)
         Image.open(output).reduce(2).save(output)
         shrink(output)
+    for name, options in PAPER.items():
+        output = IMAGES / f"{name}.png"
+        words = [*shlex.split(options), "--size", "89x62mm", "--dpi", "200", "-o", output, "--force"]
+        subprocess.run(
+            [sys.executable, "-m", "explorer", "plot", Path(folder, "climate.nc"), "t2m", *words], check=True
+        )
+        shrink(output)
     for name in (
         "cells.h5ad",
         "mesh.nc",
@@ -118,3 +132,10 @@ with tempfile.TemporaryDirectory() as folder:
         page.wait_for_timeout(2000)
         page.screenshot(path=IMAGES / "panes.png")
         shrink(IMAGES / "panes.png")
+        settings = {"projection": "robinson", "levels": 12, "filled": True, "cmap": "thermal", "figure_size": "double"}
+        page.goto(f"{url}&{link('climate.nc', **settings)}")
+        app.wait_for_picture().menu("Share")
+        app.get_by_label("Make a figure").click()
+        app.get_by_alt_text("Preview of the figure").wait_for()
+        app.get_by_role("dialog", name="Figure").screenshot(path=IMAGES / "figure-sheet.png")
+        shrink(IMAGES / "figure-sheet.png")

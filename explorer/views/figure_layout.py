@@ -145,7 +145,7 @@ class Panel:
         lines = max(([line for _, each in column for line in each] for column in self.legend), key=len, default=[])
         return self.past_bar + height_of(lines, SMALL, GAP)
 
-    @property
+    @functools.cached_property
     def margins(self) -> Margins:
         overhang = max([0, *(width_of(text, TEXT) / 2 for _, text in self.x_ticks[:1] + self.x_ticks[-1:])])
         has_side_bar = self.picture.colour_bar and not self.bar_below
@@ -162,7 +162,7 @@ class Panel:
 
 @dataclass(frozen=True, eq=False)
 class Arrangement:
-    """The panels stand in rows, in cells of one size."""
+    """The panels stand in rows, with their plots in line."""
 
     page: Page
     panels: list[Panel]
@@ -172,6 +172,8 @@ class Arrangement:
     """The most that a plot may take."""
     margins: Margins
     cell: tuple[float, float]
+    is_tight: bool
+    """Whether each row is only as high as its own panels need, and not as high as `cell`."""
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -179,7 +181,7 @@ class Arrangement:
 
     @property
     def whole(self) -> tuple[float, float]:
-        return self.cell[0] * self.grid[0], self.cell[1] * self.grid[1]
+        return self.cell[0] * self.grid[0], sum(self._row(row)[0] for row in range(self.grid[1]))
 
     @property
     def inches(self) -> tuple[float, float]:
@@ -198,12 +200,19 @@ class Arrangement:
 
     def corner(self, number: int) -> tuple[float, float]:
         """The lower left one of a panel's plot, from that of the page."""
-        (columns, rows), (left, right, top, bottom), (width, height) = self.grid, self.margins, self.sizes[number]
-        spare = self.cell[1] - top - bottom - max(each for _, each in self.sizes)
-        return (
-            number % columns * self.cell[0] + left + (self.cell[0] - left - right - width) / 2,
-            (rows - number // columns) * self.cell[1] - top - spare / 2 - height,
-        )
+        (columns, rows), (left, right, _, _), (width, height) = self.grid, self.margins, self.sizes[number]
+        row, column = divmod(number, columns)
+        top = sum(self._row(each)[0] for each in range(row, rows)) - self._row(row)[1]
+        return column * self.cell[0] + left + (self.cell[0] - left - right - width) / 2, top - height
+
+    def _row(self, row: int) -> tuple[float, float]:
+        """Its height, and how far below its top the plots begin."""
+        _, _, top, bottom = self.margins
+        if not self.is_tight:
+            return self.cell[1], top + (self.cell[1] - top - bottom - max(each for _, each in self.sizes)) / 2
+        members = range(row * self.grid[0], min(len(self.panels), (row + 1) * self.grid[0]))
+        top = max(self.panels[each].margins.top for each in members) + (2 * GAP if row else 0)
+        return top + max(self.sizes[each][1] + self.panels[each].margins.bottom for each in members), top
 
 
 def arrange(frames: Sequence[Frame], page: Page, like: Arrangement | None = None) -> Arrangement:
@@ -239,7 +248,7 @@ def arrange(frames: Sequence[Frame], page: Page, like: Arrangement | None = None
         width or max(text_width + 2 * _EDGE, margins.left + widest + margins.right),
         height or margins.top + tallest + margins.bottom,
     )
-    return Arrangement(page, panels, sizes, room, margins, cell)
+    return Arrangement(page, panels, sizes, room, margins, cell, is_tight=not height)
 
 
 def _grid(count: int, page: Page) -> tuple[int, int]:

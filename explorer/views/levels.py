@@ -19,6 +19,12 @@ def round_up(least: float) -> float:
 
 def with_round_edges(scale: Scale, count: int) -> Scale:
     """Widens fitted limits until `count` equal bands have round edges. Limits even about zero stay even."""
+    if scale.name == "log":
+        first, last = math.floor(math.log10(scale.low)), math.ceil(math.log10(scale.high))
+        if (last - first) % count == 0:
+            return Scale(scale.name, 10.0**first, 10.0**last)
+        low, high = 10.0**first, 10.0 ** (last - 2)
+        return Scale(scale.name, _tidy(low * math.floor(scale.low / low)), _tidy(high * math.ceil(scale.high / high)))
     if scale.name != "linear" or not (least := (scale.high - scale.low) / count) > 1e-13 * abs(scale.high):
         return scale
     power = 10.0 ** math.floor(math.log10(least))

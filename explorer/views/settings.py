@@ -27,6 +27,10 @@ class Aspect(enum.Flag):
     """Whether limits are kept at all."""
     PROBE = enum.auto()
     """Which part of the picture is examined below it."""
+    CONTOURS = enum.auto()
+    """Which quantity the contours show."""
+    ARROWS = enum.auto()
+    """Which quantity the arrows show."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,7 @@ def between(low: float, high: float) -> Parser:
 
 def count_or_list(value: Any) -> int | tuple[float, ...]:
     """How many levels there are, or their rising values."""
+    value = list(value[: MOST_LEVELS + 2]) if isinstance(value, range) or getattr(value, "ndim", 0) == 1 else value
     if not isinstance(value, list | tuple):
         return _require(integer(value), 2 <= value <= MOST_LEVELS)
     values = list_of(number, MOST_LEVELS + 1)(value)

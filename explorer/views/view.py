@@ -122,15 +122,21 @@ class View:
     """Whether a map has the borders of countries."""
     graticule: Annotated[bool | None, Setting(flag, carried=True)] = None
     """Whether a map has labelled meridians and parallels. By default, all but a plate carrée have them."""
-    contours: Annotated[str | None, Setting(text, carried=True, names_variables=True)] = None
+    contours: Annotated[str | None, Setting(text, changes=Aspect.CONTOURS, carried=True, names_variables=True)] = None
     """A variable to draw as contours."""
-    contour_levels: Annotated[int | tuple[float, ...] | None, Setting(count_or_list, carried=True)] = None
+    contour_levels: Annotated[
+        int | tuple[float, ...] | None, Setting(count_or_list, reset_by=Aspect.CONTOURS, carried=True)
+    ] = None
     """The most contours to draw, or a rising list of their values."""
     contour_labels: Annotated[bool, Setting(flag, carried=True)] = False
     """Whether contours are labelled with their values."""
-    arrows: Annotated[tuple[str, str] | None, Setting(tuple_of(text, text), carried=True, names_variables=True)] = None
+    arrows: Annotated[
+        tuple[str, str] | None, Setting(tuple_of(text, text), changes=Aspect.ARROWS, carried=True, names_variables=True)
+    ] = None
     """Two variables to draw as the components of arrows."""
-    reference_arrow: Annotated[float | None, Setting(between(1e-300, 1e300), carried=True)] = None
+    reference_arrow: Annotated[float | None, Setting(between(1e-300, 1e300), reset_by=Aspect.ARROWS, carried=True)] = (
+        None
+    )
     """The speed that the reference arrow stands for, in the components' units. It sets the length of every arrow."""
     layer: Annotated[str | None, Setting(one_of("chunks", "sunlight"), carried=True)] = None
     """Draws the "chunks", or the "sunlight" at the top of the atmosphere, over the picture."""

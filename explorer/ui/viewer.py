@@ -368,12 +368,11 @@ class ArrayViewer(ViewParameters):
         elif purpose == "notebook":
             answer(sharing.notebook_code(self.session, self.panes))
         else:
-            request, write = (
-                self._figure_requests().requests[0],
-                figure_code if purpose == "figure_code" else figure_command,
-            )
-            panes = pictured(self.panes, self.pane)
-            answer(write(*sharing.by_full_paths(self.session, panes), f"{downloads.stem(request)}.pdf", request.size))
+            request = self._figure_requests().requests[0]
+            file, layout = sharing.by_full_paths(self.session, pictured(self.panes, self.pane))
+            page = {name: getattr(request.view, name) for name in PAGE_FIELDS}
+            write = figure_code if purpose == "figure_code" else figure_command
+            answer(write(file, layout.changed(**page), f"{downloads.stem(request)}.pdf", request.size))
 
     def _shown_frame(self) -> Frame:
         if not self.pane.response.frame:

@@ -155,6 +155,6 @@ def apart(labels: list[Label], area: Rectangle, size: tuple[float, float], other
         within = area[0] + inset[0], area[1] - inset[0], area[2] + inset[1], area[3] - inset[1]
         near = kept + others if label.side == "on" else kept
         is_clear = all(abs(label.x - each.x) > across or abs(label.y - each.y) > up for each in near)
-        if is_clear and _inside(within, np.array(label.x), np.array(label.y)):
+        if is_clear and within[0] <= label.x <= within[1] and within[2] <= label.y <= within[3]:
             kept.append(label)
     return kept

@@ -38,6 +38,11 @@ def test_a_value_on_an_edge_is_in_the_band_above_and_those_beyond_have_their_own
     assert shown == [[under, low, high, high], [high, over, "#bdbdbd", low]] and len({under, low, high, over}) == 4
 
 
+def test_levels_may_be_an_array_and_are_whole_decades_where_those_fit():
+    assert frame_of(RAMP, levels=np.arange(0, 101, 50)).drawn.colour_bar.edges == (0, 50, 100)
+    assert frame_of(RAMP * 9 + 2, levels=3, scale="log").drawn.colour_bar.edges == (1, 10, 100, 1000)
+
+
 def test_a_diverging_map_keeps_its_middle_at_zero():
     colours = frame_of(RAMP - 20, levels=[-5, 0, 1, 2, 50], cmap="blue to red").drawn.colour_bar.colours
     assert [each[1:3] > each[5:] for each in colours] == [False, True, True, True]  # Whether it is more red than blue.

@@ -1,11 +1,9 @@
 """The Compute menu: the common formulas, each written for what is on screen."""
 
-import ast
 from collections.abc import Iterator
 
 import numpy as np
 
-from explorer.api.formulas import parse
 from explorer.api.lazy import call_text, name_in_formula
 from explorer.api.resolving import OpenOther, array_at
 from explorer.conventions import unit_algebra
@@ -17,14 +15,13 @@ from explorer.decode.selection import Pick, as_array
 from explorer.errors import ExplorerError, FileChangedError, FormulaError
 from explorer.job import Job
 from explorer.store.model import VariableInfo
-from explorer.ui.controls import button, variables_beside
+from explorer.ui.controls import button, formula_button, operand_text, variables_beside
 from explorer.ui.drawing import Response
 from explorer.ui.messages import Button
 from explorer.views.picture import Picture
 from explorer.views.region import Region, in_box, in_view
 from explorer.views.request import Request
 from explorer.views.scene import Scene
-from explorer.views.tracks import track_axis
 from explorer.views.view import Rectangle
 
 _Entry = tuple[str, str]
@@ -44,9 +41,7 @@ def compute_menu(response: Response, open_other: OpenOther, job: Job) -> list[tu
     snapshot, request, drawn = response.snapshot, response.frame.request, response.frame.drawn
     if request.is_derived or request.view.raw:
         return _reductions_of_the_view(request)
-    scene, text = request.scene, response.formula or name_in_formula(request.scene.array.path)
-    # A method binds more tightly than an operator.
-    ours = f"({text})" if isinstance(parse(text), ast.BinOp | ast.UnaryOp | ast.Compare) else text
+    scene, ours = request.scene, operand_text(response)
     beside = variables_beside(scene.array, job)
 
     def shape_of(formula: str) -> tuple[int, ...] | None:
@@ -57,8 +52,6 @@ def compute_menu(response: Response, open_other: OpenOther, job: Job) -> list[tu
             return None
 
     def selections() -> Iterator[_Entry]:
-        for name in _features(scene):
-            yield f"One {name} at a time", f"{ours}.{call_text('by_feature', name)}"
         if not isinstance(drawn, Picture):
             return
         regions = [("The box", in_box(request, drawn), request.view.box)] if request.view.box else []
@@ -81,14 +74,10 @@ def compute_menu(response: Response, open_other: OpenOther, job: Job) -> list[tu
         "Convert to": _conversions(scene, ours),
     }
     offered = [
-        (title, [_entry(label, formula) for label, formula in entries if shape_of(formula) is not None])
+        (title, [formula_button(label, formula) for label, formula in entries if shape_of(formula) is not None])
         for title, entries in groups.items()
     ]
     return [(title, buttons) for title, buttons in offered if buttons]
-
-
-def _entry(label: str, formula: str) -> Button:
-    return {"type": "button", "label": label, "message": {"action": "formula", "text": formula}}
 
 
 def _reductions_of_the_view(request: Request) -> list[tuple[str, list[Button]]]:
@@ -152,14 +141,6 @@ def _covers(scene: Scene, box: dict[str, slice]) -> bool:
     assert scene.geometry
     lon, lat = np.meshgrid(*([box[name].start + 0.01, box[name].stop - 0.01] for name in ("lon", "lat")))
     return bool((np.concatenate(scene.geometry.locate(lon.ravel(), lat.ravel())) >= 0).all())
-
-
-def _features(scene: Scene) -> list[str]:
-    """The profiles, stations or tracks that are drawn together, and could have a slider."""
-    names, track = [each.name for each in scene.features if len(scene.long_axes) == 1], track_axis(scene)
-    if scene.places and len(scene.places.axes) == 2 and track is not None and track not in scene.places.horizontal:
-        names += [scene.array.dims[axis].name for axis in scene.places.horizontal]
-    return names
 
 
 def _means(scene: Scene, ours: str) -> Iterator[_Entry]:

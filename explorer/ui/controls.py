@@ -1,10 +1,13 @@
 """The viewer's controls, as data. Each option carries the change of view that choosing it makes."""
 
+import ast
 import contextlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from explorer.api.formulas import parse
+from explorer.api.lazy import call_text, name_in_formula
 from explorer.conventions.vectors import files_of_components, vector_pairs
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
@@ -36,6 +39,7 @@ from explorer.views.picture import Picture
 from explorer.views.projection import Projection, projections_for
 from explorer.views.request import Request
 from explorer.views.sweeps import SweepSlider
+from explorer.views.tracks import track_axis
 from explorer.views.unit_text import typeset, with_typeset_units
 from explorer.views.view import MOST_OVERLAYS, SCALES, View, json_value
 
@@ -120,6 +124,36 @@ def button(label: str, change: ViewFields) -> Button:
     return {"type": "button", "label": label, "message": {"action": "change", "fields": change}}
 
 
+def formula_button(label: str, formula: str) -> Button:
+    return {"type": "button", "label": label, "message": {"action": "formula", "text": formula}}
+
+
+def operand_text(response: Response) -> str:
+    """What is on screen, as a formula that a method can follow."""
+    assert response.frame
+    text = response.formula or name_in_formula(response.frame.request.scene.array.path)
+    return f"({text})" if isinstance(parse(text), ast.BinOp | ast.UnaryOp | ast.Compare) else text
+
+
+def _feature_buttons(response: Response) -> list[Button]:
+    """They lead to one profile, station or track at a time, with a slider, and back to all of them."""
+    assert response.frame
+    request, scene = response.frame.request, response.frame.request.scene
+    if request.is_derived or request.view.raw or not scene.hints.feature_type:
+        return []
+    call = parse(response.formula) if response.formula else None
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "by_feature":
+        return [formula_button("All together", ast.unparse(call.func.value))]
+    names = [each.name for each in scene.features if len(scene.long_axes) == 1 and each.count > 1]
+    places, track = scene.places, track_axis(scene)
+    if places and len(places.axes) == 2 and track is not None and track not in places.horizontal:
+        names += [scene.array.dims[axis].name for axis in places.horizontal]
+    return [
+        formula_button(f"One {name} at a time", f"{operand_text(response)}.{call_text('by_feature', name)}")
+        for name in names
+    ]
+
+
 def _bare_choice(label: str, name: str, current: str | None, options: list[tuple[str, Any]]) -> Control:
     """A choice whose options speak for themselves, so that the toolbar need not show its label."""
     return choice(label, current, options, name) | {"bare": True}
@@ -150,7 +184,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
     return {
         "title": view.title or scene.title,
         "about": " · ".join(filter(None, about)),
-        "main": _main_controls(request, picture, view, response.kinds),
+        "main": [*_main_controls(request, picture, view, response.kinds), *_feature_buttons(response)],
         "more": [*([("Panes", panes)] if panes else []), *_more_controls(request, picture, view, neighbours)],
         "computes": scene.plottable and bool(scene.shape),
         "sliders": _sliders(request, response.sweeps),

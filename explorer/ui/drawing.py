@@ -23,12 +23,14 @@ from explorer.views.frame import Frame, draw, draw_first
 from explorer.views.linking import Shared, draw_following, slider_keys
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.picture import Drawn, Picture
+from explorer.views.placement import in_section, on_earth
 from explorer.views.request import Request
 from explorer.views.scene import Scene
 from explorer.views.sweeps import SweepSlider
 from explorer.views.view import View
 from explorer.views.workspace import OwnCurve
 
+_SWEEPS_AHEAD = 24
 _FRAMES_AHEAD = 2
 
 
@@ -256,11 +258,17 @@ def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job)
 
 
 def _draw_next_sweeps(request: Request, sweeps: SweepSlider, job: Job) -> None:
-    """Each sweep lies differently on the screen, so it is its placement that is worth having ready."""
-    ours = request.scene.array
-    for step in (1, 2, -1) if not request.other else ():
-        view = request.view.changed(**sweeps.fields_at(request.view, (sweeps.position + step) % len(sweeps.angles)))
+    """Each sweep lies differently on the screen, so the placements of all are worth having ready for a jump."""
+    ours, count = request.scene.array, len(sweeps.angles)
+    near = (1, 2, -1)
+    for step in (*near, *range(3, min(count - 1, _SWEEPS_AHEAD))) if not request.other else ():
+        job.check()
+        view = request.view.changed(**sweeps.fields_at(request.view, (sweeps.position + step) % count))
         scene = request.scene
         if view.path and view.path != request.view.path:
             scene = Scene.of(Array.at(ours.snapshot, view.path, ours.raw, ours.device))
-        Response().with_frame(draw(dataclasses.replace(request, scene=scene, view=fit(view, scene)[0], job=job)))
+        ahead = dataclasses.replace(request, scene=scene, view=fit(view, scene)[0], job=job)
+        if step in near:
+            Response().with_frame(draw(ahead))
+        elif ahead.sweep and ahead.view.kind == request.view.kind:
+            (on_earth if ahead.can.project else in_section)(ahead)

@@ -10,6 +10,7 @@ import explorer
 from explorer.views import colours, region
 from explorer.views.on_screen import as_xarray
 from explorer.views.sweeps import SweepSlider
+from explorer.views.view import View
 from tests.helpers import radar_files
 from tests.helpers.drawing import cell, code_at, frame_of, under_cursor
 from tests.helpers.radar_files import RANGES, SITE, numbered
@@ -169,3 +170,12 @@ def test_the_rays_of_a_moving_radar_start_where_it_is(tmp_path):
     lon, lat, _ = pyproj.Geod(ellps="WGS84").fwd(10 + 30 / 500, 50, 305, 50410)
     np.testing.assert_allclose(explorer.open(file)["sweep_0/DBZH"].lonlat((30, 50)), (lon, lat), atol=1e-3)
     assert cell(frame_of(file, "/sweep_0/DBZH"), lon, lat) == (30, 50)
+
+
+def test_contours_and_a_difference_follow_the_slider_to_the_next_sweeps_fields(tmp_path):
+    velocity = "/dataset2/data2/data"
+    file = radar_files.odim(tmp_path / "a.h5")
+    request = frame_of(file, contours=velocity, other=["", velocity], difference=True, cmap="magma").request
+    view = View().changed(**SweepSlider.of(request).fields_at(request.view, 1))
+    assert (view.path, view.cmap, view.difference) == ("/dataset1/data2/data", "magma", True)
+    assert view.contours == view.other[1] == "/dataset1/data1/data"

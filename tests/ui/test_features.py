@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
 
 def test_a_profile_is_chosen_by_its_identifier_and_kept_in_the_link(visit):
     app = visit(link("casts.nc")).wait_for_picture()
-    app.compute("One profile at a time")
+    app.get_by_role("button", name="One profile at a time").click()
     position = app.get_by_label("Go to profile")
     expect(position).to_have_value("107")
     with app.new_frame():
@@ -30,3 +30,5 @@ def test_a_profile_is_chosen_by_its_identifier_and_kept_in_the_link(visit):
     expect(position).to_have_value("105")
     app.hover(0.65, 6)
     expect(app.locator(".readout")).to_contain_text("5.5 degC")
+    app.get_by_role("button", name="All together").click()
+    expect(position).to_have_count(0)

@@ -84,15 +84,17 @@ def dynamic_map(
             area = (*across, *(up[0] if up else (0, 1)))
             zoom = area if area[0] < area[1] and area[2] < area[3] else None
         view = first.view.changed(index=index, zoom=zoom)
-        size = screen["width"] or _SIZE_PX[0], screen["height"] or _SIZE_PX[1]
+        size = screen["plot_width"] or _SIZE_PX[0], screen["plot_height"] or _SIZE_PX[1]
 
         def read(array: Array) -> Any:
-            request = replace(first, scene=Scene.of(array), view=view, size=size, density=screen["scale"] or 1)
+            request = replace(first, scene=Scene.of(array), view=view, size=size, density=screen["plot_scale"] or 1)
             return (_image if len(sides) == 2 else _curve)(request, sides, value, strict)
 
         return with_array(expression, read)
 
-    streams = [hv.streams.RangeXY(), hv.streams.PlotSize()]
+    # A stream's parameter would take the place of a dimension with its name, such as "height".
+    renamed = {name: f"plot_{name}" for name in ("width", "height", "scale")}
+    streams = [hv.streams.RangeXY(), hv.streams.PlotSize(rename=renamed)]
     return hv.DynamicMap(element, kdims=[dimension for dimension, _ in sliders.values()], streams=streams)
 
 

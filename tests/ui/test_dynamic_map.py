@@ -5,6 +5,7 @@ import holoviews as hv
 import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 
 import explorer
 from explorer.store.memory import memory_file
@@ -48,6 +49,14 @@ def test_an_image_is_binned_to_the_screen_and_a_zoom_reaches_the_cells(echo):
     np.testing.assert_array_equal(image.dimension_values(2, flat=False), 2 * VALUES[1, 10:15, 10:20])
     figure = hv.render(plot.opts(width=333) * hv.Points([(112, 22)]))
     assert figure.width == 333 and figure.y_range.start > figure.y_range.end
+
+
+def test_a_dimension_may_be_called_height():
+    values = xr.DataArray(VALUES[:, :4, :5], {"height": [2, 10, 50]}, ("height", "y", "x"), "wind")
+    plot = explorer.Store(memory_file(values))["wind"].to_holoviews()
+    plot.streams[1].event(width=300, height=200)
+    np.testing.assert_array_equal(plot[10].dimension_values(2, flat=False), VALUES[1, :4, :5])
+    assert hv.render(plot).title.text == "height: 2"
 
 
 def test_time_on_an_axis(echo, tmp_path):

@@ -135,7 +135,8 @@ def _fingerprint(snapshot: Snapshot, path: str, length: int) -> bytes | None:
         ends = slice(min(length, _END_CELLS)), slice(max(_END_CELLS, length - _END_CELLS), length)
         try:
             array = Array.at(snapshot, path)
-            values = [array.numbers(array.select(end)) for end in ends]
+            cells = array.sibling(path, raw=True) if array.encoding else array  # Characters have a further axis.
+            values = [cells.numbers(cells.select(end)) for end in ends]
         except FileChangedError:
             raise
         except ExplorerError:

@@ -205,3 +205,11 @@ def test_a_sample_has_its_own_depth_and_not_its_stations_altitude(tmp_path):
     temp = explorer.open(path)["temp"]
     assert_array_equal(temp.vertical(), files.DEPTH)
     assert_array_equal(temp.sel(profile=107).vertical(), files.DEPTH[:3])
+
+
+def test_stations_with_names_in_characters_and_a_growing_axis_go_to_xarray(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("time", None)
+        files.put(file, "name", ["station", "letter"], np.array([list("ab"), list("cd")], "S1"))
+        files.put(file, "temp", ["time", "station"], [[1.0, 2.0]], coordinates="name")
+    assert explorer.open(tmp_path / "a.nc")["temp"].to_xarray()["name"].values.tolist() == ["ab", "cd"]

@@ -51,7 +51,7 @@ def _with_shared_implied(plain: xr.Dataset, described: dict[tuple[str, ...], xr.
         is_free = new not in plain.variables or plain[new].dims == (old,)
         if is_free and not disputed and new not in (*plain.dims, *renamed.values()):
             renamed[old] = new
-    found, added = plain.swap_dims(renamed), dict[Hashable, list[xr.Variable]]()
+    found, added = plain.swap_dims(renamed) if renamed else plain, dict[Hashable, list[xr.Variable]]()
     for names, example in described.items():
         dims = dict(zip(example.dims, found[names[0]].dims, strict=True))
         for name in (each for each in example.coords if each not in plain.variables):

@@ -14,6 +14,7 @@ from explorer.api.arithmetic import MOST_DIFFERENCES, DateFields
 from explorer.api.assembled import ArrayGroup
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
+from explorer.conventions.assembled import assembly_of
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, FormulaError, NodeNotFoundError
 from explorer.store.file import Snapshot
 from explorer.store.model import join
@@ -89,7 +90,16 @@ def is_formula(snapshot: Snapshot, text: str) -> bool:
         return False
     first = text.partition("/")[0]
     kind = kind_at(first) if first != text and "\0" not in first else ""
+    if kind == "group" and _is_matrix(snapshot, first):
+        # Its members have plain names, so `X/2` and `X/X.sum("var")` divide it.
+        rest = text.partition("/")[2]
+        return not _PLAIN_PATH.fullmatch(rest) or rest[0].isdigit() or bool(kind_at(rest))
     return kind != "group" and not (_PLAIN_PATH.fullmatch(text) and kind != "variable" and not first.isdigit())
+
+
+def _is_matrix(snapshot: Snapshot, name: str) -> bool:
+    found = assembly_of(snapshot, snapshot.node(join("/", name)))
+    return bool(found and not found.chunks.info.dtype.names)
 
 
 def parse(text: str) -> ast.expr:

@@ -73,8 +73,13 @@ class Accumulator:
         warn_if_unsent(array, self._selection)
         if (matrix := sparse_source(array)) and not self._weights and self._coordinate is None:
             started = time.monotonic()
-            for entries in matrix.entries(self._selection.picks, job):
-                self._sums.add(sums := sum_entries(bins, self._needed, entries), bins)
+            for entries in matrix.entries(self._selection.picks, errors, job):
+                if entries.damage:
+                    sums = sum_piece(self._recipe, bins, self._needed, self._weights, None, entries.dense())[0]
+                    self.damage = (*self.damage, *entries.damage)[:MOST_DAMAGE]
+                else:
+                    sums = sum_entries(self._recipe, bins, self._needed, entries)
+                self._sums.add(sums, bins)
                 yield sums.box
             matrix.verify(started)
             return

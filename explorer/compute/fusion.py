@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.compute.operations import Cells, apply, is_portable
+from explorer.compute.sparse_sums import sparse_source
 from explorer.decode import tasks, tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded
@@ -18,9 +19,10 @@ from explorer.decode.gpu.exactness import is_exact_on_card
 from explorer.decode.masks import any_set, filled
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Pick, Selection
+from explorer.decode.sparse import SparseChunks
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.model import Attributes, Box, Dimension
+from explorer.store.model import Attributes, Box, Dimension, VariableInfo
 
 _PIECE_CELLS, _PIECE_CELLS_ON_CARD = 2**18, 2**23
 _MOST_CHUNK_CELLS = 2**23
@@ -167,6 +169,8 @@ class Program:
         steps = (step if step.operation != "input" else step.operands[1] for step in self._steps)
         arrays = [each.array for each in self._inputs.values()]
         key: Hashable = (self.dims, position, *steps, *(each.raw for each in arrays))
+        if matrix := self._as_sparse(info, key):
+            return Array(matrix, False, arrays[0].device)
         self._sides = sides
         # An array whose store was given a cluster or the GPU brings it along, wherever in the formula it stands.
         device = max((each.device for each in arrays), key=lambda each: each.name in ("dask", "gpu"))
@@ -185,6 +189,20 @@ class Program:
             inputs.append(raw_task(each.array, selection, keep or is_shared, job))
         block = functools.partial(self._compiled.block, tuple(map(len, picks)), self._dtype, self._marker)
         return tasks.Step(block, tuple(inputs), self._is_portable and bool(picks))
+
+    def _as_sparse(self, info: VariableInfo, key: Hashable) -> SparseChunks | None:
+        """A formula of one sparse matrix that leaves zeros as they are need visit only the stored values."""
+        first, *others = self._inputs.values()
+        if others or first.dims != self.dims or not (matrix := sparse_source(first.array)):
+            return None
+
+        def of_values(values: np.ndarray) -> np.ndarray:
+            line = Decoded(values.reshape(shape := (*[1] * (len(self.dims) - 1), len(values))))
+            return self._compiled.block(shape, self._dtype, self._marker, line).values.reshape(-1)
+
+        # The bytes tell 0 from -0, whose reciprocals differ.
+        keeps_zeros = not any(of_values(np.zeros(1, matrix.info.dtype)).tobytes())
+        return matrix.mapped(of_values, info, key) if keeps_zeros else None
 
     def _add(self, step: Step, given: Any = None) -> int:
         position = self._steps.setdefault(step, len(self._steps))

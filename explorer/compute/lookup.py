@@ -47,23 +47,27 @@ class Lookup:
         if isinstance(label, list | tuple | range) or np.ndim(label):
             if len(label) and all(isinstance(each, bool | np.bool_) for each in label):
                 return np.asarray(label)
-            return [self._one(each) for each in label]
+            return [cell for each in label for cell in self._matches(each)]
         label = label[()] if isinstance(label, np.ndarray) else label
-        return self._date(label) if self._time and isinstance(label, str) else self._one(label)
+        if self._time and isinstance(label, str):
+            return self._date(label)
+        found = self._matches(label)
+        return found[0] if len(found) == 1 else found
+
+    def _matches(self, label: Any) -> list[int]:
+        """As in xarray, a text that several cells have picks them all."""
+        if not (self._axis.length and self._coordinate and not self._coordinate.numeric):
+            return [self._one(label)]
+        if (text := str(label).strip()) not in self._cells_by_text:
+            nearest = nearest_name(text, list(self._cells_by_text)[:5000])
+            raise SelectionError(f"{self._axis.name} has no {label!r:.60}; {nearest}")
+        return self._cells_by_text[text]
 
     def _one(self, label: Any) -> int:
         axis = self._axis
         if not axis.length:
             raise self._outside(label)
-        if not (self._coordinate and self._coordinate.numeric):
-            texts = self._texts
-            if (text := str(label).strip()) not in texts:
-                raise SelectionError(f"{axis.name} has no {label!r:.60}; {nearest_name(text, texts[:5000])}")
-            if (count := texts.count(text)) > 1:
-                raise SelectionError(
-                    f"{axis.name} has {label!r:.60} {count} times, first at {texts.index(text)}; use isel"
-                )
-            return texts.index(text)
+        assert self._coordinate
         value = self._value(label)
         if len(exact := self._between(value, value)):
             return int(exact[0])
@@ -140,10 +144,9 @@ class Lookup:
 
     def _slice(self, start: Any, stop: Any) -> range | np.ndarray:
         if not (self._coordinate and self._coordinate.numeric):
-            first, last = (
-                end if each is None else self._one(each) for each, end in ((start, 0), (stop, self._axis.length - 1))
-            )
-            return range(min(first, last), max(first, last) + 1)
+            first = [0] if start is None else self._matches(start)
+            last = [self._axis.length - 1] if stop is None else self._matches(stop)
+            return range(min(first + last), max(first + last) + 1)
         if start is None or stop is None:
             # An open end is that of the axis, as in xarray.
             given = None if start is None and stop is None else self._span(stop if start is None else start)
@@ -231,9 +234,12 @@ class Lookup:
         return ~(np.ma.getmaskarray(numbers) | (self._time.is_no_time(np.ma.getdata(numbers)) if self._time else False))
 
     @cached_property
-    def _texts(self) -> list[str]:
+    def _cells_by_text(self) -> dict[str, list[int]]:
         assert self._coordinate
-        return [text.strip() for text in cell_texts(self._coordinate, slice(None))]
+        found: dict[str, list[int]] = {}
+        for cell, text in enumerate(cell_texts(self._coordinate, slice(None))):
+            found.setdefault(text.strip(), []).append(cell)
+        return found
 
     def _outside(self, label: Any) -> SelectionError:
         axis = self._axis

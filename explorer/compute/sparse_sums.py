@@ -17,19 +17,27 @@ from explorer.decode.sparse import Entries, SparseChunks
 def sparse_source(array: Array) -> SparseChunks | None:
     """Its provider, if the array is a sparse matrix whose unstored cells still mean zero."""
     source = undescribed(array.chunks)
-    return source if isinstance(source, SparseChunks) and not (array.recipe.rules or array.recipe.packed) else None
+    if not isinstance(source, SparseChunks) or array.recipe.packed:
+        return None
+    missing = _missing(array.recipe, np.zeros(1, array.info.dtype))
+    return source if missing is None or not missing[0] else None
 
 
-def sum_entries(bins: Bins, needed: frozenset[str], entries: Entries) -> Sums:
+def _missing(recipe: Recipe, values: np.ndarray) -> np.ndarray | None:
+    """The result of a comparison has a marker for the cells that were NaN."""
+    return recipe.screen(values)[0] if recipe.rules and len(values) else None
+
+
+def sum_entries(recipe: Recipe, bins: Bins, needed: frozenset[str], entries: Entries) -> Sums:
     """What `sum_piece` gives for the same cells, without weights or a coordinate."""
     values = entries.values.view(np.uint8) if entries.values.dtype == bool else entries.values
-    box = bins.holding(entries.where)
+    box, missing = bins.holding(entries.where), _missing(recipe, values)
     with np.errstate(all="ignore"):
         if bins.is_single and needed == {"min", "max", "moments"}:
-            return Sums(box, _of_one_bin(values, math.prod(entries.shape)))
+            return Sums(box, _of_one_bin(values, missing, math.prod(entries.shape)))
         shape = shape_of(box)
         sizes = np.broadcast_to(bins.sizes(entries.where), shape).reshape(-1)
-        arrays = _of_any_bins(needed, _bin_numbers(bins, shape, entries), values, sizes)
+        arrays = _of_any_bins(needed, _bin_numbers(bins, shape, entries), values, missing, sizes)
     shaped = {
         name: Moments(*(part.reshape(shape) for part in each)) if name == "moments" else each.reshape(shape)
         for name, each in arrays.items()
@@ -37,8 +45,9 @@ def sum_entries(bins: Bins, needed: frozenset[str], entries: Entries) -> Sums:
     return Sums.of(bins, box, shaped)
 
 
-def _of_one_bin(values: np.ndarray, size: int) -> dict[str, Any]:
-    found = summarise(Recipe.unchanged(values.dtype), values) if len(values) else None
+def _of_one_bin(values: np.ndarray, missing: np.ndarray | None, size: int) -> dict[str, Any]:
+    present = values if missing is None else values[~missing]
+    found = summarise(Recipe.unchanged(values.dtype), present) if len(present) else None
     absent, zeros = len(values) - int(found.moments.weight if found else 0), size - len(values)
     extremes = [*(found[:2] if found else ()), *([values.dtype.type(0).item()] if zeros else [])]
     if not extremes:
@@ -60,10 +69,14 @@ def _bin_numbers(bins: Bins, shape: tuple[int, ...], entries: Entries) -> np.nda
     return np.zeros(len(entries.values), np.int64) if numbers is None else numbers
 
 
-def _of_any_bins(needed: frozenset[str], numbers: np.ndarray, values: np.ndarray, sizes: np.ndarray) -> dict[str, Any]:
+def _of_any_bins(
+    needed: frozenset[str], numbers: np.ndarray, values: np.ndarray, missing: np.ndarray | None, sizes: np.ndarray
+) -> dict[str, Any]:
     count, present = len(sizes), sizes
     arrays: dict[str, Any] = {"seen": sizes} if "seen" in needed else {}
-    if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
+    if values.dtype.kind == "f":
+        missing = np.isnan(values) if missing is None else missing | np.isnan(values)
+    if missing is not None and missing.any():
         arrays["absent"] = np.bincount(numbers[missing], minlength=count)
         numbers, values, present = numbers[~missing], values[~missing], sizes - arrays["absent"]
     zeros = present - np.bincount(numbers, minlength=count) if needed & {"min", "max"} else 0

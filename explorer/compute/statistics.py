@@ -84,8 +84,8 @@ def histogram(
         plan, counts = array.chunks.plan(selection.picks, skip_unwritten=True), np.zeros(bins, np.int64)
         if matrix := sparse_source(array):
             zeros = selection.size
-            for entries in matrix.entries(selection.picks, job):
-                zeros -= len(entries.values)
+            for entries in matrix.entries(selection.picks, errors, job):
+                zeros -= len(entries.values) + (int(np.count_nonzero(entries.dense().cells)) if entries.damage else 0)
                 counts += work(Piece(entries.values, None, ()))[0] if len(entries.values) else 0
             return counts + work(unwritten_piece(array))[0] * zeros
         for part, _ in array.scan(plan, work, errors, job):

@@ -2,14 +2,14 @@
 
 import copy
 import math
-from collections.abc import Generator, Hashable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.decode.array import Array
-from explorer.decode.blocks import Piece
+from explorer.decode.array import Array, Errors
+from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
 from explorer.decode.computed import FromInputs, computed_info
 from explorer.decode.device import Device, Served, Work
@@ -17,7 +17,7 @@ from explorer.decode.plan import Plan
 from explorer.decode.selection import Pick, Selection, within
 from explorer.errors import DamagedDataError, ExplorerError
 from explorer.job import Job
-from explorer.store.model import Attributes, Box, Dimension, Storage
+from explorer.store.model import Attributes, Box, Cell, Dimension, Storage, VariableInfo
 
 _BATCH_ENTRIES, _BATCH_LINES, _DENSE_CELLS = 2**20, 2**18, 2**21
 _Picks = tuple[Pick, Pick]
@@ -35,6 +35,9 @@ class Entries:
     """How many values each of those lines has."""
     positions: np.ndarray
     """Where each value lies along the other axis."""
+    lost: np.ndarray | None = None
+    """Marks the lines that damage has spoilt, which have no values here. Such a box is small enough to be made dense."""
+    damage: tuple[Damage, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -44,10 +47,26 @@ class Entries:
         """For each value, the item of `per_cell` at its position along one axis of the box."""
         return np.repeat(per_cell, self.counts) if axis == self.line_axis else per_cell.take(self.positions)
 
-    def dense(self) -> np.ndarray:
-        cells = np.zeros(self.shape, self.values.dtype)
-        cells[tuple(self.look_up(axis, np.arange(length)) for axis, length in enumerate(self.shape))] = self.values
-        return cells
+    def dense(self) -> Piece:
+        values, cells = np.zeros(self.shape, self.values.dtype), None
+        values[tuple(self.look_up(axis, np.arange(length)) for axis, length in enumerate(self.shape))] = self.values
+        if self.lost is not None:
+            cells = np.zeros(self.shape, np.uint8)
+            lines = cells[np.newaxis] if self.line_axis is None else np.moveaxis(cells, self.line_axis, 0)
+            lines[self.lost] = Cell.DAMAGED
+        return Piece(values, cells, self.where, self.damage)
+
+
+class _Spans(NamedTuple):
+    """Where some lines begin and end among the stored values. A line whose offsets are lost is empty."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+    lost: np.ndarray
+    reason: str
+
+    def part(self, first: int, last: int) -> "_Spans":
+        return _Spans(self.starts[first:last], self.stops[first:last], self.lost[first:last], self.reason)
 
 
 class SparseChunks(FromInputs):
@@ -86,6 +105,8 @@ class SparseChunks(FromInputs):
         self._line_axis, self._width = line_axis, shape[1 - line_axis]
         self._window: _Picks = range(shape[0]), range(shape[1])
         self._kept: tuple[int, ...] = (0, 1)
+        self._stored_type = dtype
+        self._functions: tuple[Callable[[np.ndarray], np.ndarray], ...] = ()
         self.identity: Hashable = ("sparse", shape, line_axis, dtype.str, *(each.identity for each in stored if each))
 
     def selected(self, selection: Selection) -> "SparseChunks | None":
@@ -101,39 +122,59 @@ class SparseChunks(FromInputs):
         part.identity = (self.identity, selection.key)
         return part
 
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray], info: VariableInfo, key: Hashable) -> "SparseChunks":
+        """The matrix of `info`, which has a function of each value. That must give zero for zero, and `key` names it."""
+        result = copy.copy(self)
+        result._functions = (*self._functions, function)
+        result.info = replace(info, storage=self.info.storage)
+        result.nbytes = math.prod(self.shape) * info.dtype.itemsize
+        result.identity = (self.identity, key)
+        return result
+
     def plan(self, picks: tuple[Pick, ...], skip_unwritten: bool = False) -> Plan:
         return Plan(picks, self.shape, self.info.dtype.itemsize)
 
     def map(self, plan: Plan, work: Work, keep: bool, device: Device, job: Job | None) -> Generator[Served, None, None]:
         """The pieces are dense, and take no notice of the plan's blocks."""
         work, done, reported = getattr(work, "on_host", None) or work, 0, 0
-        for entries in self.entries(plan.all_picks, job and job.silent(), _DENSE_CELLS):
+        for entries in self.entries(plan.all_picks, "mask", job and job.silent(), _DENSE_CELLS):
             done += math.prod(entries.shape)
             share = done * plan.chunk_count // plan.cell_count - reported
             reported += share
-            yield Served(work(Piece(entries.dense(), None, entries.where)), share, "CPU")
+            yield Served(work(entries.dense()), share, "CPU")
 
-    def entries(self, picks: tuple[Pick, ...], job: Job | None, most_cells: int | None = None) -> Iterator[Entries]:
+    def entries(
+        self, picks: tuple[Pick, ...], errors: Errors, job: Job | None, most_cells: int | None = None
+    ) -> Iterator[Entries]:
         """Covers the picked cells with boxes of whole lines. Time follows the values that are stored in those lines."""
         window, line_axis = self._in_matrix(picks), self._line_axis
         lines, across = window[line_axis], window[1 - line_axis]
         if not (len(lines) and len(across)):
             return
         most_lines = max(1, most_cells // len(across)) if most_cells else _BATCH_LINES
+        dense_lines = max(1, _DENSE_CELLS // len(across))
+        own_axis = self._kept.index(line_axis) if line_axis in self._kept else None
         # A pass over a large matrix would only push out what is worth keeping.
         keep = 16 * self.stored_count * len(lines) / (self._starts.shape[0] - 1) <= cache.budget / 2
         for top in range(0, len(lines), _BATCH_LINES):
-            starts, stops = self._spans(lines[top : top + _BATCH_LINES], job)
-            totals, first = np.concatenate([[0], np.cumsum(stops - starts)]), 0
-            while first < len(starts):
+            spans = self._spans(lines[top : top + _BATCH_LINES], job)
+            totals, first, damaged_until = np.concatenate([[0], np.cumsum(spans.stops - spans.starts)]), 0, 0
+            while first < len(spans.starts):
                 fitting = int(np.searchsorted(totals, totals[first] + _BATCH_ENTRIES, "right")) - 1
-                last = min(max(fitting, first + 1), first + most_lines)
-                counts, indices, values = self._read(starts[first:last], stops[first:last], job, keep)
-                if len(across) < self._width:
-                    counts, indices, values = _at_indices(across, counts, indices, values)
+                last = min(max(fitting, first + 1), first + (dense_lines if first < damaged_until else most_lines))
+                found, counts, indices, values = self._read(spans.part(first, last), across, job, keep)
                 sides = {line_axis: slice(top + first, top + last), 1 - line_axis: slice(0, len(across))}
-                own_axis = self._kept.index(line_axis) if line_axis in self._kept else None
-                yield Entries(tuple(sides[axis] for axis in self._kept), values, own_axis, counts, indices)
+                entries = Entries(tuple(sides[axis] for axis in self._kept), values, own_axis, counts, indices)
+                if found.lost.any():
+                    line = int(lines[top + first + found.lost.argmax()])
+                    damage = Damage((0, line) if line_axis else (line, 0), found.reason)
+                    if errors == "raise":
+                        raise DamagedDataError(f"{self.label}: {damage}", damage.chunk)
+                    if last - first > dense_lines:
+                        damaged_until = last
+                        continue
+                    entries = replace(entries, lost=found.lost, damage=(damage,))
+                yield entries
                 first = last
                 if job:
                     job.report(top + last, len(lines))
@@ -144,43 +185,74 @@ class SparseChunks(FromInputs):
             window[axis] = within(window[axis], pick)
         return window[0], window[1]
 
-    def _spans(self, lines: Pick, job: Job | None) -> tuple[np.ndarray, np.ndarray]:
+    def _spans(self, lines: Pick, job: Job | None) -> _Spans:
         following = range(lines.start + 1, lines.stop + 1, lines.step) if isinstance(lines, range) else lines + 1
-        starts, stops = (_read(self._starts, each, job, True).astype(np.int64) for each in (lines, following))
+        found = [_read(self._starts, each, job, True) for each in (lines, following)]
+        starts, stops = (each.values.astype(np.int64) for each in found)
+        lost, reason = _lost_among(found)
+        if reason:
+            ends = np.maximum.accumulate(np.where(lost, 0, stops))
+            starts, stops = np.where(lost, ends, starts), np.where(lost, ends, stops)
         if starts[0] < 0 or stops[-1] > self.stored_count or (stops < starts).any() or (starts[1:] < stops[:-1]).any():
             raise ExplorerError(f"{self.label}: the offsets in {self._starts.path} do not rise within its values")
-        return starts, stops
+        return _Spans(starts, stops, lost, reason)
 
     def _read(
-        self, starts: np.ndarray, stops: np.ndarray, job: Job | None, keep: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        counts = stops - starts
+        self, spans: _Spans, across: Pick, job: Job | None, keep: bool
+    ) -> tuple[_Spans, np.ndarray, np.ndarray, np.ndarray]:
+        """The spans with any further damage, the count of each line's values, their positions in `across`, and those."""
+        counts = spans.stops - spans.starts
         ends = np.cumsum(counts)
         if not (ends[-1] and self._indices and self._values):
-            return counts, np.empty(0, np.int64), np.empty(0, self.info.dtype)
-        pick: Pick = range(starts[0], stops[-1])
+            return spans, counts, np.empty(0, np.int64), np.empty(0, self.info.dtype)
+        pick: Pick = range(spans.starts[0], spans.stops[-1])
         if len(pick) != ends[-1]:
-            pick = np.arange(ends[-1]) + np.repeat(stops - ends, counts)
-        indices = _read(self._indices, pick, job, keep)
-        values = _read(self._values, pick, job, keep).astype(self.info.dtype, copy=False)
-        if indices.min() < 0 or indices.max() >= self._width:
+            pick = np.arange(ends[-1]) + np.repeat(spans.stops - ends, counts)
+        found = [_read(each, pick, job, keep) for each in (self._indices, self._values)]
+        indices, values = (each.values for each in found)
+        damaged, reason = _lost_among(found)
+        if reason:
+            lost = spans.lost | (np.diff(np.searchsorted(np.flatnonzero(damaged), ends), prepend=0) > 0)
+            sound, spans = np.repeat(~lost, counts), spans._replace(lost=lost, reason=reason)
+            counts, indices, values = np.where(lost, 0, counts), indices[sound], values[sound]
+        if len(indices) and (indices.min() < 0 or indices.max() >= self._width):
             raise ExplorerError(f"{self.label}: {self._indices.path} has an index outside the matrix")
         indices = indices if indices.dtype == np.int32 else indices.astype(np.int64, copy=False)
-        if _are_sorted(indices, ends):
-            return counts, indices, values
-        from scipy.sparse import csr_array
-
-        # Values that share a cell add up.
-        matrix = csr_array((values, indices, np.concatenate([[0], ends])), (len(counts), self._width))
-        matrix.sum_duplicates()
-        return np.diff(matrix.indptr), matrix.indices, matrix.data
+        if len(across) < self._width:
+            counts, indices, values = _at_indices(across, counts, indices, values)
+        counts, indices, values = _added_up(counts, indices, values.astype(self._stored_type, copy=False), len(across))
+        for function in self._functions:
+            values = function(values) if len(values) else np.empty(0, self.info.dtype)
+        return spans, counts, indices, values
 
 
-def _read(array: Array, pick: Pick, job: Job | None, keep: bool) -> np.ndarray:
+def _read(array: Array, pick: Pick, job: Job | None, keep: bool) -> Decoded:
     found = array.with_damage(Selection.in_storage_order((pick,)), job and job.silent(), keep)
-    if found.damage:  # Without its indices, there is no telling which cells are lost.
-        raise DamagedDataError(f"{array.label}: {found.damage[0]}", found.damage[0].chunk)
-    return np.ma.getdata(found.values)
+    damage = tuple(Damage(each.chunk, f"{each.reason} (in {array.path})") for each in found.damage)
+    return Decoded(np.ma.getdata(found.values), found.cells, damage)
+
+
+def _lost_among(reads: list[Decoded]) -> tuple[np.ndarray, str]:
+    """Marks the items that are damaged in any of several lists of one length. The reason is empty if none is."""
+    lost, reason = np.zeros(len(reads[0].values), bool), ""
+    for each in reads:
+        if each.damage:
+            lost, reason = lost | (each.cells > 0), each.damage[0].reason
+    return lost, reason
+
+
+def _added_up(
+    counts: np.ndarray, indices: np.ndarray, values: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values that share a cell add up."""
+    ends = np.cumsum(counts)
+    if _are_sorted(indices, ends):
+        return counts, indices, values
+    from scipy.sparse import csr_array
+
+    matrix = csr_array((values, indices, np.concatenate([[0], ends])), (len(counts), width))
+    matrix.sum_duplicates()
+    return np.diff(matrix.indptr), matrix.indices, matrix.data
 
 
 def _are_sorted(indices: np.ndarray, ends: np.ndarray) -> bool:
@@ -198,7 +270,8 @@ def _at_indices(
     across: Pick, counts: np.ndarray, indices: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The values at the picked indices, with their positions in that pick."""
-    kept = np.flatnonzero((indices >= across[0]) & (indices <= across[-1]))
+    low, high = int(across[0]), int(across[-1])
+    kept = np.flatnonzero(indices == low if low == high else (indices >= low) & (indices <= high))
     if isinstance(across, range):
         positions, rest = np.divmod(indices[kept] - across.start, across.step)
         hit = rest == 0

@@ -15,7 +15,7 @@ import explorer
 from explorer.compute.statistics import histogram
 from explorer.conventions.assembled import array_of
 from explorer.decode import sparse as provider
-from explorer.errors import ExplorerError, SelectionError
+from explorer.errors import DamagedDataError, ExplorerError
 from tests.helpers.table_files import anndata, sparse_group, texts
 
 RANDOM = np.random.default_rng(0)
@@ -100,6 +100,7 @@ def test_a_trillion_cells_cost_only_their_stored_values(tmp_path, monkeypatch):
     monkeypatch.delattr(provider.Entries, "dense")
     stats = found.stats()
     assert (stats.min, stats.max, stats.count, stats.mean) == (-1, 5, side**2, pytest.approx(6e-12, rel=1e-12, abs=0))
+    assert (np.log1p(abs(found)).stats().max, (found > 0).sum("row")[3]) == (pytest.approx(np.log(6)), 1)
     assert found.overview((2, 2), how="max").tolist() == [[2, 0], [0, 5]]
     assert found.isel(row=slice(1, None)).sum("row")[:5].tolist() == [0, 0, 0, -1, 0]
 
@@ -113,8 +114,8 @@ def test_cell_ranger_has_features_down_and_values_that_share_a_cell_add_up(tmp_p
     matrix = explorer.open(tmp_path / "a.h5")["matrix"]
     assert matrix[...].tolist() == sparse.csc_array((data, indices, starts)).toarray().tolist()
     assert (matrix.stats().max, matrix.sel(feature="B", barcode="CC")[...], matrix.sel(id="E3")[0]) == (12, 12, 1)
-    with pytest.raises(SelectionError, match="'A' 2 times"):
-        matrix.sel(feature="A")
+    assert matrix.sel(feature="A")[...].tolist() == [[2, 0], [1, 0]]
+    assert matrix.sel(feature=["B", "A"], barcode="AA")[...].tolist() == [0, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -134,3 +135,42 @@ def test_a_broken_matrix_says_what_is_wrong(tmp_path, member, values, message):
         assert store["X"][member][:].tolist() == values
         with pytest.raises(ExplorerError, match=message):
             store.compute("X").stats()
+
+
+@pytest.mark.parametrize("formula", ["X/2", "X > 1", "X + 1", "X * X", "1 / -(X * 1.0)", "X/X.sum()", "abs(X) ** 0.5"])
+def test_arithmetic_gives_what_it_does_on_the_dense_matrix(store, small_batches, formula):
+    with np.errstate(all="ignore"):
+        wanted = eval(formula, {"X": COUNTS})
+    found = store.compute(formula)
+    np.testing.assert_allclose(found[...], wanted)
+    np.testing.assert_allclose(found.isel(var=4)[...], wanted[:, 4])
+    np.testing.assert_allclose(found.max("obs")[...], wanted.max(0))
+
+
+@pytest.mark.parametrize(("member", "rows"), [("data", [2, 3]), ("indices", [2, 3]), ("indptr", [5, 6, 7])])
+def test_damage_costs_only_the_lines_that_it_touches(tmp_path, monkeypatch, member, rows):
+    monkeypatch.setattr(provider, "_DENSE_CELLS", 8)
+    dense = np.tile([1.0, 0, 2, 3], (7 + (member == "indptr"), 1))
+    with h5py.File(anndata(tmp_path / "a.h5ad", sparse.csr_array(dense)), "a") as file:
+        values = file["X"].pop(member)[:]
+        damaged = file["X"].create_dataset(member, data=values, chunks=(6,), compression="gzip")
+        damaged.id.write_direct_chunk((6,), b"not deflated")
+    dense[rows] = np.nan
+    with pytest.raises(DamagedDataError, match=f"/X/{member}"):
+        explorer.open(tmp_path / "a.h5ad")["X"].stats()
+    matrix = explorer.open(tmp_path / "a.h5ad", errors="mask")["X"]
+    np.testing.assert_array_equal(matrix[...], dense)
+    np.testing.assert_array_equal(matrix.isel(obs=rows[0])[...], dense[rows[0]])
+    np.testing.assert_array_equal(matrix.sum("var")[...], dense.sum(1))
+    assert (matrix.stats().missing, matrix.stats().mean) == (4 * len(rows), 1.5)
+    array = array_of(matrix.store.file.snapshot(), "/X")
+    assert histogram(array, array.select(), 0, 4, 4, "mask").tolist() == [len(dense) - len(rows)] * 4
+
+
+def test_a_comparison_leaves_nan_missing(store, small_batches):
+    found, wanted = store["layers/csc"] > 0, np.where(np.isnan(FLOATS), np.nan, FLOATS > 0)
+    assert (found.stats().missing, found.stats().mean) == (np.isnan(FLOATS).sum(), pytest.approx(np.nanmean(wanted)))
+    assert found.stats().missing
+    np.testing.assert_array_equal(found[...].astype(float).filled(np.nan), wanted)
+    np.testing.assert_allclose(found.mean("obs")[...], np.nanmean(wanted, 0), 1e-6)
+    np.testing.assert_array_equal((found * 2).sum("var")[...], 2 * np.nansum(wanted, 1))

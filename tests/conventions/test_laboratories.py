@@ -43,6 +43,7 @@ def test_nwb_times_follow_from_the_rate_or_the_timestamps(tmp_path, h5nc):
     assert along(explorer.open(tmp_path / "part.nwb")[SERIES], 0)[0] == 3.5
     stamped = nwb(tmp_path / "b.nwb", values, attrs, timestamps=np.arange(6.0) ** 2)
     np.testing.assert_array_equal(along(explorer.open(stamped)[SERIES], 0), np.arange(6) ** 2)
+    assert (explorer.open(stamped)[SERIES] * 2).sel(time=slice(4, 9))[:, 0].tolist() == [16, 24]
 
 
 @pytest.mark.parametrize("broken", [{"rate": 0.0}, {"rate": np.nan}, {"rate": "fast"}, {"timestamps": np.arange(7.0)}])
@@ -121,6 +122,16 @@ def test_berkeley_emd_extends_two_values_and_keeps_a_whole_axis(tmp_path, kind, 
     for axis, expected in enumerate([2 + np.arange(8) / 2, np.arange(6) ** 2, np.arange(5) * 3]):
         np.testing.assert_array_equal(along(cube, axis), expected)
         assert cube.coords[cube.dims[axis]].attrs["units"] == "nm"
+
+
+def test_an_emd_stack_has_its_labels_first_though_their_dim_is_last(tmp_path):
+    with h5py.File(tmp_path / "a.emd", "w") as file:
+        group = file.create_group("root/stack")
+        group.attrs["emd_group_type"], group["data"] = "array", np.arange(24).reshape(2, 3, 4)
+        for number, (name, values) in enumerate({"x": [0, 5], "y": [1, 3], "_labels_": [b"a", b"b"]}.items()):
+            group.create_dataset(f"dim{number}", data=values).attrs["name"] = name
+    stack = explorer.open(tmp_path / "a.emd")["root/stack/data"]
+    assert (stack.sel(labels="b", x=10, y=3)[...], along(stack, 2).tolist()) == (21, [1, 3, 5, 7])
 
 
 def velox(path, metadata):

@@ -54,27 +54,39 @@ def _holds_an_array(group: NodeInfo) -> bool:
 def _refine_berkeley(array: Array, hints: Hints) -> None:
     home = parent(array.path)
     first = 0 if variable_at(array, join(home, "dim0")) else 1  # EMD 1.0 counts from 0.
-    for axis, length in enumerate(array.shape):
-        if not (dim := variable_at(array, join(home, f"dim{axis + first}"))):
+    dims = [variable_at(array, join(home, f"dim{axis + first}")) for axis in range(len(array.shape))]
+    if _is_stacked_first(array, dims[-1]):
+        dims = [dims[-1], *dims[:-1]]
+    for axis, (length, dim) in enumerate(zip(array.shape, dims, strict=True)):
+        if not dim:
             continue
-        title = text_attribute(dim.attrs, "name")
+        title = text_attribute(dim.attrs, "name").strip("_")
         attrs = {"long_name": title or dim.info.name, "units": _plain_units(text_attribute(dim.attrs, "units"))}
         name = re.sub(r"\W+", "_", title).strip("_")
         if not name or name in hints.names.values() or variable_at(array, join(home, name)):
             name = f"axis_{axis + first}"
         hints.names[axis] = name
-        if dim.shape == (length,):
-            hints.coordinates[axis] = dim.path
-            hints.describe(dim.path, **attrs)
-        elif dim.numeric and (found := _coordinate(dim, name, axis, length, attrs)):
+        if found := _coordinate(dim, name, axis, length, attrs):
             hints.implied.append(found)
             hints.stated_in += (dim.path,)
         else:
             hints.notes.append(f"{name} is shown by index: {dim.path} has neither two coordinates nor {length:,}")
 
 
+def _is_stacked_first(array: Array, last: Array | None) -> bool:
+    """The last dim of a stack has its labels. EMD 1.0 stacks along the first axis, and its drafts along the last."""
+    if not (last and text_attribute(last.attrs, "name") == "_labels_" and last.shape == array.shape[:1]):
+        return False
+    is_draft = text_attribute(array.snapshot.node(parent(array.path)).attrs, "emd_group_type") != "array"
+    return not (is_draft and last.shape == array.shape[-1:])
+
+
 def _coordinate(dim: Array, name: str, axis: int, length: int, attrs: dict[str, Any]) -> Implied | None:
     """Some writers store a column. Two values are the first two of an evenly spaced axis."""
+    if dim.shape == (length,):
+        return Implied(name, (axis,), dim, attrs)
+    if not dim.numeric:
+        return None
     if dim.shape == (length, 1):
         return Implied(name, (axis,), lambda index: floats(dim, (index, 0)), attrs)
     if math.prod(dim.shape) != 2:

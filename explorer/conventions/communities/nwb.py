@@ -4,6 +4,8 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from explorer.conventions.communities import nwb_tables
 from explorer.conventions.hints import Hints, Implied, MetadataError
 from explorer.conventions.references import variable_at
@@ -28,8 +30,8 @@ def refine(array: Array, hints: Hints) -> None:
     if stamps := variable_at(array, join(home, "timestamps")):
         if stamps.shape != array.shape[:1] or not stamps.numeric:
             raise MetadataError(f"No time axis: {stamps.path} is not one number for each of {array.shape[0]:,} samples")
-        hints.coordinates[0], hints.names[0] = stamps.path, "time"
-        hints.describe(stamps.path, **_TIME)
+        hints.implied.append(Implied("time", (0,), stamps, _TIME))
+        hints.stated_in += (stamps.path,)
     elif start := variable_at(array, join(home, "starting_time")):
         _imply_times(start, hints)
     else:
@@ -38,7 +40,7 @@ def refine(array: Array, hints: Hints) -> None:
     if array.info.name == "data" and home != "/":
         hints.describe(array.path, long_name=text_attribute(array.attrs, "long_name") or home.rpartition("/")[2])
     if len(array.shape) > 1 and variable_at(array, join(home, "electrodes")):
-        hints.names[1] = "channel"
+        hints.implied.append(Implied("channel", (1,), lambda index: index, dtype=np.int64))
     if len(array.shape) == 4 and kind.endswith("PhotonSeries"):  # A volume is (time, x, y, z).
         hints.plane = 1, 2
 

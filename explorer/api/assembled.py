@@ -30,15 +30,15 @@ class Assembled(Variable):
 class ArrayGroup(Assembled, Group):
     """A group that is also one array: a sparse matrix, a table, or a detector's blocks.
 
-    A name gives a stored member or else a table's column, and any other index gives values. `in`, `for` and
-    `to_xarray` are the group's.
+    A name gives a stored member or else a table's column, and any other index gives values. `in` and `for`
+    are the group's.
     """
 
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return self.read(key)
         if self.has_column(key) and key not in self:
-            return self._derive(f"{self.formula}[{key!r}]", column_of, key)
+            return self._column(key)
         return Group.__getitem__(self, key)
 
     def has_column(self, name: str) -> bool:
@@ -48,4 +48,23 @@ class ArrayGroup(Assembled, Group):
         return Group.__iter__(self)
 
     def to_xarray(self) -> Any:
-        return Group.to_xarray(self)
+        """A lazy `xarray.Dataset` of the stored members, with a table's columns or the array under the group's name."""
+        members = Group.to_xarray(self)
+        columns = self._with_array(lambda array: list(table.columns) if (table := table_of(array)) else None)
+        if columns is None:
+            whole = _with_categories(self)
+            return members.assign({f"{self.name}_values" if self.name in members else self.name: whole})
+        found = {name: _with_categories(self._column(name)) for name in columns}
+        # A ragged column keeps the form in which it is stored.
+        found = {name: each for name, each in found.items() if name not in members or members[name].shape == each.shape}
+        members = members.drop_vars(found.keys() & members.variables.keys())
+        return members.assign({name: each for name, each in found.items() if name not in each.coords})
+
+    def _column(self, name: str) -> Variable:
+        return self._derive(f"{self.formula}[{name!r}]", column_of, name)
+
+
+def _with_categories(variable: Variable) -> Any:
+    """The values of a categorical are positions in its attribute `categories`."""
+    found, names = Variable.to_xarray(variable), variable._with_array(lambda array: array.info.enum)
+    return found.assign_attrs(categories=list(names)) if names else found

@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+from explorer import limits
 from explorer.errors import ExplorerError
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
@@ -35,6 +36,10 @@ _LITERALS = frozenset(
 _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _LONGEST_LABEL = 32
 """So many levels of a MultiIndex, whose labels are tuples."""
+_LEAST_ROOM, _ROOM_PER_BYTE = 2**24, 256
+"""How many characters its texts may add up to, if each repetition of one is counted."""
+_MEMORY_PER_BYTE = 16
+"""What a pickle of short texts takes once it is read."""
 
 
 @dataclass(eq=False, repr=False)
@@ -52,7 +57,9 @@ def read_pickle(data: bytes) -> Any:
 
     Containers may be nested without limit, or hold themselves, so a caller must look only as deep as it needs to.
     """
-    machine = _Machine()
+    if len(data) > 2**20 and len(data) * _MEMORY_PER_BYTE > limits.read_bytes():
+        raise ExplorerError("a pickle cannot be read in parts, and this one is over the limit (H5NC_READ_LIMIT_MB)")
+    machine = _Machine(_LEAST_ROOM + _ROOM_PER_BYTE * len(data))
     try:
         with warnings.catch_warnings(action="ignore"):  # Of unknown escapes in its strings.
             for opcode, argument, _ in pickletools.genops(io.BytesIO(data)):
@@ -77,7 +84,8 @@ def _is_short_integer(value: Any) -> bool:
 
 
 class _Machine:
-    def __init__(self) -> None:
+    def __init__(self, room: int) -> None:
+        self._room = room
         self.stack: list[Any] = []
         self._marks: list[int] = []
         self._memo: dict[int, Any] = {}
@@ -89,7 +97,7 @@ class _Machine:
         elif name in ("MEMOIZE", "PUT", "BINPUT", "LONG_BINPUT"):
             self._memo[len(self._memo) if argument is None else self._slot(argument)] = stack[-1]
         elif name in ("GET", "BINGET", "LONG_BINGET"):
-            stack.append(self._memo[self._slot(argument)])
+            stack.append(self._repeated(self._memo[self._slot(argument)]))
         elif name in _CONSTANTS:
             stack.append(_CONSTANTS[name])
         elif name == "MARK":
@@ -126,6 +134,14 @@ class _Machine:
             self.stack[-1].state = state
         else:
             raise ValueError(f"it has the instruction {name}")
+
+    def _repeated(self, value: Any) -> Any:
+        """Two bytes repeat a text of any length, which is copied for each cell once it is shown or written."""
+        parts = value[:_LONGEST_LABEL] if isinstance(value, tuple) else (value,)
+        self._room -= sum(len(each) for each in parts if isinstance(each, str | bytes))
+        if self._room < 0:
+            raise ValueError("it repeats its texts too often")
+        return value
 
     def _slot(self, number: int) -> int:
         if not 0 <= number < 2**32:  # Larger ones could be chosen to collide.

@@ -11,18 +11,18 @@ import numpy as np
 
 from explorer.conventions.assembly import Assembly
 from explorer.decode.array import Array, Errors
-from explorer.decode.blocks import Decoded
+from explorer.decode.blocks import Damage, Decoded
 from explorer.decode.blockwise import undescribed
 from explorer.decode.computed import ComputedChunks, computed_info
 from explorer.decode.device import Device, Served, Work
 from explorer.decode.namespace import Namespace
 from explorer.decode.plan import Plan
 from explorer.decode.provider import Provider
-from explorer.decode.selection import Pick, Selection, within
+from explorer.decode.selection import Pick, Selection, as_array, within
 from explorer.decode.value_text import value_text
-from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.errors import CancelledError, DamagedDataError, ExplorerError, FileChangedError
 from explorer.job import Job
-from explorer.store.model import Attributes, Dimension, VariableInfo, join
+from explorer.store.model import Attributes, Cell, Dimension, VariableInfo, join
 
 _BATCH_BYTES = 2**23
 _MOST_NAMED_CATEGORIES = 4096
@@ -39,6 +39,8 @@ class Rows:
     pick: Pick
     errors: Errors = "raise"
     job: Job | None = None
+    damaged: list[np.ndarray] = field(default_factory=list)
+    """A read that raises for damage leaves a mask of its rows here."""
     _read: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -48,13 +50,18 @@ class Rows:
         """These cells along the first axis of a variable."""
         if array.path not in self._read:
             selection = Selection.in_storage_order((self.pick, *map(range, array.shape[1:])))
-            self._read[array.path] = array.read(selection, self.errors, self.job and self.job.silent())
+            try:
+                self._read[array.path] = array.read(selection, self.errors, self.job and self.job.silent())
+            except DamagedDataError:
+                if array.shape == array.info.shape and (cells := array.with_damage(selection).cells) is not None:
+                    self.damaged.append(cells.reshape(len(self), -1).any(axis=1))
+                raise
         return cast(np.ndarray, self._read[array.path])
 
     def among(self, kept: Pick) -> "Rows":
         """The rows of a whole table that these are, if only the `kept` ones were counted."""
         if id(kept) not in self._read:
-            self._read[id(kept)] = self.others(within(kept, self.pick))
+            self._read[id(kept)] = Rows(within(kept, self.pick), self.errors, self.job, self.damaged)
         return cast(Rows, self._read[id(kept)])
 
     def others(self, pick: Pick) -> "Rows":
@@ -193,18 +200,50 @@ class CellChunks(ComputedChunks):
     """
 
     def __init__(self, info: VariableInfo, read: ReadCells, source: Provider, preview: ReadCells | None = None) -> None:
-        super().__init__(info, lambda picks, job: Decoded(read(picks, job)), ("cells", info.path), [source])
+        super().__init__(info, self._cells, ("cells", info.path), [source])
         self._read, self.preview = read, preview
+
+    def _cells(self, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
+        return Decoded(self._read(picks, job))
 
     def map(self, plan: Plan, work: Work, keep: bool, device: Device, job: Job | None) -> Generator[Served, None, None]:
         return super().map(plan, work, False, device, job)
 
     def read_small(self, picks: tuple[Pick, ...]) -> Any:
-        is_small = math.prod(map(len, picks)) * self.info.dtype.itemsize <= _BATCH_BYTES
-        return self._read(picks, None) if is_small else None
+        is_small = 0 < math.prod(map(len, picks)) * self.info.dtype.itemsize <= _BATCH_BYTES
+        found = self._cells(picks, None) if is_small else None
+        return None if found is None or found.damage else found.values
 
 
-class TableChunks(CellChunks):
+class RowChunks(CellChunks):
+    """Cells along the rows of a table. Damage costs only the rows that it touches, where those can be told."""
+
+    def __init__(self, info: VariableInfo, read: Callable[[Rows], np.ndarray], source: Provider) -> None:
+        super().__init__(info, lambda picks, job: read(Rows(picks[0], job=job)), source)
+        self._read_rows = read
+
+    def _cells(self, picks: tuple[Pick, ...], job: Job | None) -> Decoded:
+        rows, sound, damage = Rows(picks[0], job=job), np.arange(len(picks[0])), list[Damage]()
+        while True:
+            try:
+                found = self._read_rows(rows)
+                break
+            except DamagedDataError as error:
+                if not len(rows):
+                    raise
+                lost = rows.damaged[-1] if rows.damaged and rows.damaged[-1].any() else np.ones(len(rows), bool)
+                damage.append(Damage((int(rows.pick[lost.argmax()]),), str(error)))
+                sound = sound[~lost]
+                rows = Rows(as_array(picks[0])[sound], job=job)
+        if not damage:
+            return Decoded(found)
+        values = np.full(len(picks[0]), b"" if self.info.text_encoding else 0, self.info.dtype)
+        cells = np.full(len(values), Cell.DAMAGED, np.uint8)
+        values[sound], cells[sound] = found, 0
+        return Decoded(values, cells, tuple(damage))
+
+
+class TableChunks(RowChunks):
     """Records whose type has "table" in its metadata. Whoever needs only some columns reads those from `columns`."""
 
     def __init__(self, path: str, dim: Dimension, columns: Sequence[Column], source: Provider, kind: str) -> None:
@@ -236,8 +275,7 @@ class TableChunks(CellChunks):
         step = max(self.shape[0], 1024)
         return (Rows(pick[first : first + step], errors) for first in range(0, max(1, len(pick)), step))
 
-    def _records(self, picks: tuple[Pick, ...], job: Job | None) -> np.ndarray:
-        rows = Rows(picks[0], job=job)
+    def _records(self, rows: Rows) -> np.ndarray:
         records = np.empty(len(rows), self.info.dtype)
         for name, column in self.columns.items():
             records[name] = column.cells(rows)
@@ -289,7 +327,7 @@ def column_of(array: Array, name: str) -> Array:
 def column_chunks(path: str, dim: Dimension, column: Column, source: Provider) -> Provider:
     """A column in CF's terms: categories are an enum, dates are numbers with units, and a mask is a fill value."""
     info, read = _in_cf_terms(computed_info(path, (column.length,), (dim,), column.dtype, (2**16,)), column)
-    return CellChunks(info, lambda picks, job: np.array(read(Rows(picks[0], job=job)), info.dtype), source)
+    return RowChunks(info, lambda rows: np.array(read(rows), info.dtype), source)
 
 
 def _in_cf_terms(info: VariableInfo, column: Column) -> tuple[VariableInfo, Callable[[Rows], np.ndarray]]:

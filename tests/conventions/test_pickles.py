@@ -56,3 +56,10 @@ def test_nesting_that_would_take_for_ever_is_never_walked():
     for data in (doubled + b".", b"(lp0\ng0\na.", b")" + b"\x85" * 50_000 + b"."):
         with pytest.raises(ExplorerError, match="neither text nor a number"):
             as_label(read_pickle(data))
+
+
+def test_a_long_text_cannot_be_repeated_without_end():
+    assert read_pickle(pickle.dumps(["a label" * 10] * 50_000)) == ["a label" * 10] * 50_000
+    for repeated in ("a" * 10**5, ("a" * 10**5, 1)):
+        with pytest.raises(ExplorerError, match="too often"):
+            read_pickle(pickle.dumps([repeated] * 10_000))

@@ -120,14 +120,14 @@ def test_a_fixed_frame_with_two_levels_of_rows(tmp_path, h5nc):
         array(group, "block0_values", np.arange(6).reshape(3, 2))
         pickled_block(group, "block1_values", np.array([["a"], [np.nan], ["漢"]], object))
         array(group, "block2_values", [[0], [-(2**63)], [60]], value_type="datetime64[s]")
-        pickled_block(group, "block3_values", np.array([[datetime.date.min], [1], [None]], object))
+        pickled_block(group, "block3_values", np.array([[range(2)], [1], [datetime.date(2020, 3, 4)]], object))
     wanted = pd.DataFrame(
         {
             "y": [1, 3, 5],
             "é": ["a", None, "漢"],
             "t": np.array([0, "NaT", 60], "M8[s]"),
             "x": [0, 2, 4],
-            "odd": ["<pickled date, not decoded>", 1, None],
+            "odd": ["<pickled range, not decoded>", 1, "2020-03-04"],
         },
         pd.MultiIndex.from_arrays([["q", "q", "p"], TIMES[[0, 2, 1]]], names=["key", None]),
     )
@@ -186,3 +186,37 @@ def test_ragged_columns_and_references_of_nwb(tmp_path, h5nc):
     assert frame_of(tmp_path / "a.nwb").drawn.rows[2][1].endswith("9.0, … (10 values)]")
     written = pd.read_csv(io.BytesIO(h5nc("export", tmp_path / "a.nwb", "units", "--format", "csv")[1]))
     assert json.loads(written["waves"][0]) == [[1], [2, 3]]
+
+
+def test_a_table_with_an_index_of_dates(tmp_path):
+    days = [datetime.date(2020, 2, 29), datetime.date(1960, 1, 1)]
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        group = file.create_group("t")
+        group.attrs["pandas_type"] = "frame_table"
+        records = np.array([(day.toordinal(), 1.5) for day in days], [("index", "i4"), ("x", "f8")])
+        pytables_table(group, records, dates=["index"]).attrs.update(index_kind="date", x_kind=pickled(["x"]))
+    frame = explorer.open(tmp_path / "a.h5").to_pandas("t")
+    assert (frame.index.date.tolist(), frame["x"].tolist()) == (days, [1.5, 1.5])
+
+
+def test_a_table_in_xarray_has_its_categories_beside_its_plain_columns(cells):
+    store = explorer.open(cells)
+    frame, dataset = store.to_pandas("obs"), store["obs"].to_xarray()
+    assert {dataset[name].dims for name in frame.columns} == {("index",)}
+    for name in frame.select_dtypes("category"):
+        assert dataset[name].attrs["categories"] == list(map(str, frame[name].cat.categories))
+        np.testing.assert_array_equal(dataset[name].fillna(-1), frame[name].cat.codes)
+
+
+def test_damage_in_a_table_costs_only_its_rows(tmp_path, h5nc):
+    with h5py.File(anndata(tmp_path / "a.h5ad", sparse.csr_array(np.eye(6))), "a") as file:
+        file["obs"].attrs["column-order"] = texts("depth", "name")
+        file["obs/name"] = texts(*"abcdef")
+        depth = file.create_dataset("obs/depth", data=np.arange(6.0), chunks=(2,), compression="gzip")
+        depth.id.write_direct_chunk((2,), b"not deflated")
+    with pytest.raises(explorer.DamagedDataError):
+        explorer.open(tmp_path / "a.h5ad")["obs"][:]
+    store, wanted = explorer.open(tmp_path / "a.h5ad", errors="mask"), [0, 1, np.nan, np.nan, 4, 5]
+    np.testing.assert_array_equal(store.to_pandas("obs")["depth"], wanted)
+    np.testing.assert_array_equal(store["obs"][:]["depth"].filled(np.nan), wanted)
+    np.testing.assert_array_equal(store["obs"].isel(index=slice(1, None))[:]["depth"].filled(np.nan), wanted[1:])

@@ -45,12 +45,12 @@ def pickled_block(group, name, cells):
     block.attrs.update(PSEUDOATOM="object", transposed=1)
 
 
-def pytables_table(group, records, truths=()):
-    """PyTables stores the `truths`, which are fields of bytes here, as big-endian bit fields."""
+def pytables_table(group, records, truths=(), dates=()):
+    """PyTables stores the `truths`, which are fields of bytes here, as big-endian bit fields, and `dates` as times."""
     kind = h5t.create(h5t.COMPOUND, records.itemsize)
     for name, (dtype, offset) in records.dtype.fields.items():
         member = h5t.array_create(h5t.STD_B8BE, dtype.shape) if name in truths else h5t.py_create(dtype)
-        kind.insert(name.encode(), offset, member)
+        kind.insert(name.encode(), offset, h5t.UNIX_D32LE if name in dates else member)
     h5d.create(group.id, b"table", kind, h5s.create_simple(records.shape)).write(h5s.ALL, h5s.ALL, records, kind)
     return group["table"]
 

@@ -158,10 +158,17 @@ def _zone(stated: Any) -> datetime.tzinfo | None:
             case Named("FixedOffset", (int(minutes),)):
                 return datetime.timezone(datetime.timedelta(minutes=minutes))
             case Named("_p" | "ZoneInfo", (str(name), *_)) | str(name):
-                return zoneinfo.ZoneInfo(name.removeprefix("dateutil/").rpartition("zoneinfo/")[2])
+                key = name.removeprefix("dateutil/").rpartition("zoneinfo/")[2]
+                return zoneinfo.ZoneInfo(key) if key in _zone_names() else None
     except (ValueError, OverflowError, OSError, zoneinfo.ZoneInfoNotFoundError):
         pass
     return None
+
+
+@functools.cache
+def _zone_names() -> set[str]:
+    """zoneinfo would try to import a package for any other name."""
+    return zoneinfo.available_timezones()
 
 
 def _label(value: Any) -> Hashable:
@@ -296,6 +303,10 @@ def _plain_cell(item: Any) -> Any:
     match item:
         case Named("NA" | "_nat_unpickle" | "__nat_unpickle"):
             return None
+        case Named("date" | "datetime", (bytes(packed),)) if len(packed) in (4, 10):
+            return _date_text(packed)
+        case Named("Decimal", (str(digits),)) if len(digits) <= 100:
+            return digits
         case Named(name):
             return f"<pickled {name:.40}, not decoded>"
         case str() | bytes() | None:
@@ -304,6 +315,15 @@ def _plain_cell(item: Any) -> Any:
         return None if is_nan(item) else as_label(item)
     except ExplorerError:
         return f"<pickled {type(item).__name__}, not decoded>"
+
+
+def _date_text(packed: bytes) -> str:
+    """The fields are big-endian. The month's highest bit tells the second of two equal hours, and is left out."""
+    text = f"{int.from_bytes(packed[:2]):04}-{packed[2] & 127:02}-{packed[3]:02}"
+    if len(packed) == 4:
+        return text
+    clock = "{:02}:{:02}:{:02}".format(*packed[4:7])
+    return f"{text}T{clock}.{int.from_bytes(packed[7:]):06}".removesuffix(".000000")
 
 
 def _pickled_column(array: Array, length: int, position: int, width: int) -> Column:

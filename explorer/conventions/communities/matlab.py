@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.conventions.assembly import Assembly
 from explorer.conventions.hints import Hints
-from explorer.conventions.tables import OBJECTS, CellChunks, Column, ReadCells, Rows, attempted, objects, table
+from explorer.conventions.tables import OBJECTS, CellChunks, Column, ReadCells, Rows, objects, table
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
 from explorer.decode.blockwise import BlockwiseChunks, offsets_of, raw_task
@@ -234,9 +234,10 @@ def _struct(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
             name, length, OBJECTS, lambda rows: each(_contents, rows), preview=lambda rows: list(each(_preview, rows))
         )
 
-    columns = [attempted(name, length, column, name) for name in names]
-    source = next((each for each in walk(snapshot, node.path) if isinstance(each, VariableInfo)), None)
-    return table(node.path, columns, Array.of(snapshot, source).chunks, "struct") if source else None
+    first = snapshot.node(join(node.path, names[0]))
+    nodes = itertools.chain([first], walk(snapshot, node.path))  # The walk describes a whole page of fields.
+    source = next((each for each in nodes if isinstance(each, VariableInfo)), None)
+    return table(node.path, list(map(column, names)), Array.of(snapshot, source).chunks, "struct") if source else None
 
 
 def _array(snapshot: Snapshot, node: NodeInfo) -> Array | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from h5py import h5d, h5f, h5p, h5s, h5z
 
+from explorer.store.hdf5.values import stored_type
 from explorer.store.model import Box
 
 _SIZE_CHECK = 511
@@ -49,9 +50,9 @@ class SizeCheckedChunks:
     def __init__(self, dataset: Any) -> None:
         self._dataset, self._copy = dataset, None
         creation = dataset.get_create_plist()
-        filters = _pipeline(creation)
+        filters, dtype = _pipeline(creation), stored_type(dataset.get_type()).dtype
         # libhdf5's own filters carry checksums or fixed lengths; what refers to the file's heap cannot be copied.
-        if all(code < h5z.FILTER_RESERVED for code, _ in filters) or dataset.dtype.hasobject:
+        if all(code < h5z.FILTER_RESERVED for code, _ in filters) or dtype is None or dtype.hasobject:
             return
         self._chunks = creation.get_chunk()
         self._bytes = math.prod(self._chunks) * dataset.get_type().get_size()

@@ -54,11 +54,32 @@ class StoredType:
 @cached(LRUCache(1024), key=lambda type_id: type_id.encode())
 def stored_type(type_id: Any) -> StoredType:
     try:
+        if (dated := _with_dates_as_integers(type_id)) is not None:
+            # libhdf5 converts no times, so the records are read as they are stored.
+            return StoredType("compound", dated, type_id.copy())
         dtype = type_id.dtype
         is_text = bool(h5py.check_string_dtype(dtype.base))
         return StoredType(type_name(type_id, dtype), dtype, memory_type(type_id), is_direct(type_id, dtype), is_text)
     except (TypeError, ValueError, RuntimeError):
         return StoredType(type_name(type_id, None), None)
+
+
+def _with_dates_as_integers(type_id: Any) -> np.dtype | None:
+    """pandas stores an index of dates as a field of HDF5's 32-bit time type, which h5py does not know."""
+    if type_id.get_class() != h5t.COMPOUND:
+        return None
+    numbers = range(type_id.get_nmembers())
+    if all(type_id.get_member_class(number) != h5t.TIME for number in numbers):
+        return None
+    members = [type_id.get_member_type(number) for number in numbers]
+    fields: Any = {
+        "names": [type_id.get_member_name(number).decode() for number in numbers],
+        "formats": ["<i4" if each.equal(h5t.UNIX_D32LE) else each.dtype for each in members],
+        "offsets": [type_id.get_member_offset(number) for number in numbers],
+        "itemsize": type_id.get_size(),
+    }
+    dtype: np.dtype = np.dtype(fields)
+    return None if dtype.hasobject else dtype
 
 
 def type_name(type_id: Any, dtype: np.dtype | None) -> str:

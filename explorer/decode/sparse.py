@@ -123,7 +123,7 @@ class SparseChunks(FromInputs):
         return part
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray], info: VariableInfo, key: Hashable) -> "SparseChunks":
-        """The matrix of `info`, which has a function of each value. That must give zero for zero, and `key` names it."""
+        """A function of each value, as `info` describes it. It must give zero for zero, and `key` names it."""
         result = copy.copy(self)
         result._functions = (*self._functions, function)
         result.info = replace(info, storage=self.info.storage)
@@ -200,7 +200,7 @@ class SparseChunks(FromInputs):
     def _read(
         self, spans: _Spans, across: Pick, job: Job | None, keep: bool
     ) -> tuple[_Spans, np.ndarray, np.ndarray, np.ndarray]:
-        """The spans with any further damage, the count of each line's values, their positions in `across`, and those."""
+        """Gives the spans with any further damage, each line's count, the positions in `across`, and the values."""
         counts = spans.stops - spans.starts
         ends = np.cumsum(counts)
         if not (ends[-1] and self._indices and self._values):

@@ -36,7 +36,7 @@ class Entries:
     positions: np.ndarray
     """Where each value lies along the other axis."""
     lost: np.ndarray | None = None
-    """Marks the lines that damage has spoilt, which have no values here. Such a box is small enough to be made dense."""
+    """Marks the lines that damage has spoilt, which have no values here. Such a box can be made dense."""
     damage: tuple[Damage, ...] = ()
 
     @property

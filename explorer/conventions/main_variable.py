@@ -41,7 +41,8 @@ class _Standing(IntEnum):
 
 _STRUCTURE_WORDS = re.compile(
     r"\b(bnds|bounds|vertices|conn|connectivity|coords?|d?time|timestamps?|date|palette|metadata|lookup|indptr"
-    r"|on (cell|edge|vertex))\b|^([xyz]( (cell|edge|vert|vertex|rho|psi|[cuv]))?|boundary.*|axis\d|dim\d)$"
+    r"|on (cell|edge|vertex))\b"
+    r"|^(([xyz]|lon|lat)( (cell|edge|vert|vertex|rho|psi|[cuv]))?|boundary.*|axis\d|dim\d)$"
 )
 _NUMBERING_WORDS = re.compile(
     r"\b(index|indices|ids?|count|number|connectivity|surrounding|neighbou?r(s|ing)?|adjacent|elements?)\b"

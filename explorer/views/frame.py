@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from explorer.views.comparing import comparison, names_of
 from explorer.views.kinds import kind_of
 from explorer.views.picture import Drawn, Picture
@@ -72,14 +74,24 @@ def draw(request: Request) -> Frame:
 def draw_first(request: Request) -> Frame:
     """For a variable that has just been chosen: if its first frame is empty or flat, look for one that is not."""
     first = draw(request)
-    if not (isinstance(first.drawn, Picture) and first.drawn.colour_bar and not first.drawn.settled):
+    if not _is_flat(first):
         return first
     for index in _other_positions(request):
         view = dataclasses.replace(request.view, index=index)
         frame = draw(dataclasses.replace(request, view=view, preview=None))
-        if isinstance(frame.drawn, Picture) and frame.drawn.settled:
+        if not _is_flat(frame):
             return frame
     return first
+
+
+def _is_flat(frame: Frame) -> bool:
+    """Whether it is a picture of one colour, or a profile or a series with no values."""
+    if not isinstance(picture := frame.drawn, Picture):
+        return False
+    if picture.colour_bar:
+        return not picture.settled
+    is_curve = frame.request.scene.samples and frame.request.view.y is None and not picture.raster
+    return bool(is_curve) and not any(np.isfinite(each.x + each.y).any() for each in picture.strokes)
 
 
 def _other_positions(request: Request) -> Iterator[tuple[int, ...]]:

@@ -216,6 +216,12 @@ def test_a_model_that_starts_from_rest_opens_on_a_later_time(tmp_path):
     assert draw_first(frame_of(path, "/temp").request).request.view.index == (1, 2, 0, 0)
 
 
+def test_the_levels_on_land_follow_from_its_zeros(tmp_path):
+    with netCDF4.Dataset(path := made.roms_history(tmp_path / "f.nc"), "a") as file:
+        file["zeta"][:] = 0
+    assert explorer.open(path)["w"].vertical((0, 0, 0, -1)) == pytest.approx(-made.DEPTH[0, -1])
+
+
 def test_a_dataset_has_what_wrf_implies(tmp_path):
     dataset = explorer.open(made.wrfout(tmp_path / "f.nc")).to_xarray()
     assert dataset["time"].values[1] == np.datetime64("2020-02-01T00:00")

@@ -179,3 +179,11 @@ def test_contours_and_a_difference_follow_the_slider_to_the_next_sweeps_fields(t
     view = View().changed(**SweepSlider.of(request).fields_at(request.view, 1))
     assert (view.path, view.cmap, view.difference) == ("/dataset1/data2/data", "magma", True)
     assert view.contours == view.other[1] == "/dataset1/data1/data"
+
+
+def test_an_odim_sector_and_attributes_that_are_arrays_of_one(tmp_path):
+    with h5py.File(file := radar_files.odim(tmp_path / "a.h5", startaz=342.0, stopaz=54.0), "a") as opened:
+        for name in ("dataset1/data2/what", "dataset2/data1/what"):
+            opened[name].attrs["quantity"] = np.array([b"DBZH"])
+    assert frame_of(file).request.scene.units == "dBZ"
+    assert explorer.open(file)["dataset2/data1/data"].coords["azimuth"][[0, 71]].tolist() == [342.5, 53.5]

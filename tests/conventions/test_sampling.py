@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 import explorer
 from explorer.errors import SelectionError
+from explorer.views.frame import draw_first
 from explorer.views.region import in_view
 from tests.helpers import sampling_files as files
 from tests.helpers.drawing import curve, frame_of, under_cursor
@@ -213,3 +214,23 @@ def test_stations_with_names_in_characters_and_a_growing_axis_go_to_xarray(tmp_p
         files.put(file, "name", ["station", "letter"], np.array([list("ab"), list("cd")], "S1"))
         files.put(file, "temp", ["time", "station"], [[1.0, 2.0]], coordinates="name")
     assert explorer.open(tmp_path / "a.nc")["temp"].to_xarray()["name"].values.tolist() == ["ab", "cd"]
+
+
+def test_depths_on_an_axis_of_their_own_as_in_the_world_ocean_database(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.featureType = "Profile"
+        files.put(file, "cast", ["casts"], [5, 6, 7], cf_role="profile_id")
+        files.put(file, "z", ["z_obs"], [0.0, 10, 1, 11, 21, 2, 12], units="m", positive="down")
+        files.put(file, "z_row_size", ["casts"], [2, 3, 2], sample_dimension="z_obs")
+        files.put(file, "Oxygen", ["Oxygen_obs"], np.arange(4.0), coordinates="z")
+        files.put(file, "Oxygen_row_size", ["casts"], [2, 0, 2], sample_dimension="Oxygen_obs")
+    oxygen = explorer.open(tmp_path / "a.nc")["Oxygen"]
+    assert oxygen.vertical().tolist() == [0, 10, 2, 12]
+    assert oxygen.sel(cast=7).vertical().tolist() == [2, 12]
+
+
+def test_argo_opens_on_a_later_profile_if_the_first_is_empty(tmp_path):
+    files.write_argo(path := tmp_path / "a.nc")
+    with netCDF4.Dataset(path, "a") as file:
+        file["TEMP"][0] = np.ma.masked
+    assert draw_first(frame_of(path, "/TEMP").request).request.view.index[0] == 1

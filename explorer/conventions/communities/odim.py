@@ -10,13 +10,14 @@ import numpy as np
 from explorer.conventions.earth.sweeps import add_gates
 from explorer.conventions.hints import Hints, Implied, MetadataError
 from explorer.decode.array import Array
-from explorer.decode.communities.odim import is_odim, levels
+from explorer.decode.communities.odim import is_odim, levels, stated_text
 from explorer.decode.packing import Metadata
 from explorer.decode.recipe import numbers_in
 from explorer.store.file import Snapshot
 from explorer.store.model import Attributes, VariableInfo, join, text_attribute
 
 _MOST_GROUPS, _LONGEST_AXIS = 200, 2**20
+_SECTOR_DEGREES = (5, 345)
 _FIRST_CHOICES = ("DBZH", "DBZ", "RATE", "ACRR", "TH", "DBZV", "TV")
 
 
@@ -101,6 +102,15 @@ def _fixed_azimuth(where: Attributes) -> str | None:
     return next((name for name in ("az_angle", "azangle") if name in where), None)
 
 
+def _sector(where: Attributes) -> tuple[float, float] | None:
+    """Where it starts and how wide it is. A whole turn may state its first and last ray in the same attributes."""
+    start, stop = (_numbers(where, name) for name in ("startaz", "stopaz"))
+    if start is None or stop is None:
+        return None
+    width = float(stop[0] - start[0]) % 360
+    return (float(start[0]), width) if _SECTOR_DEGREES[0] < width < _SECTOR_DEGREES[1] else None
+
+
 def _add_sweep(array: Array, hints: Hints, where: Attributes, how: Attributes, version: tuple[int, ...]) -> None:
     rays, gates = array.shape
     stated = _number(where, "nrays", rays), _number(where, "nbins", gates)
@@ -115,7 +125,8 @@ def _add_sweep(array: Array, hints: Hints, where: Attributes, how: Attributes, v
         if (elevation := _numbers(where, "angles", rays) if elevation is None else elevation) is None:
             raise MetadataError("No section: ODIM gives no elevation for each ray")
     if azimuth is None:
-        azimuth = _number(how, "astart", 0) + (np.arange(rays) + 0.5) * 360 / rays
+        start, width = _sector(where) or (_number(how, "astart", 0), 360)
+        azimuth = start + (np.arange(rays) + 0.5) * width / rays
     if elevation is None:
         elevation = np.full(rays, _number(where, "elangle"))
     azimuth = azimuth % 360
@@ -197,8 +208,7 @@ def _arrays(snapshot: Snapshot, dataset: str) -> Iterator[str]:
 
 
 def _quantity(metadata: Metadata, path: str) -> str:
-    stated = metadata.attribute("quantity", *(join(level, "what") for level in levels(path)))
-    return str(stated.value).strip() if stated else ""
+    return stated_text(metadata.attribute("quantity", *(join(level, "what") for level in levels(path))))
 
 
 def _volume(snapshot: Snapshot, path: str) -> dict[str, float]:

@@ -41,6 +41,8 @@ class _Level:
     owners: Owners
     stated_in: str
     """The path of the counts or of the index."""
+    ends: np.ndarray | None = None
+    """Where each feature's samples end, if they are contiguous."""
 
 
 def applies(array: Array) -> bool:
@@ -59,6 +61,9 @@ def refine(array: Array, hints: Hints) -> None:
         if level := _level_of(each, levels):
             hints.implied.append(_repeated(each, axis, level, array))
             hints.stated_in += (each.path,)
+        elif levels and (theirs := _parallel_level(each, levels[0], array, beside)):
+            hints.implied.append(_in_step(each, theirs, axis, levels[0], array))
+            hints.stated_in += (each.path, theirs.stated_in)
     hints.stated_in += tuple(level.stated_in for level in levels)
     hints.implied += [_numbers(axis, level, array) for level in levels if f"{level.name}_index" != array.info.name]
     # The first name, time or height that lies along an axis labels it.
@@ -148,7 +153,7 @@ def _level_above(dim: str, length: int, beside: list[Array]) -> _Level | None:
     for each in beside:
         if text_attribute(each.attrs, "sample_dimension") == dim:
             ends = each.snapshot.remember(("row ends", each.path, length), functools.partial(_row_ends, each, length))
-            return _Level(each.dims[0].name, len(ends), functools.partial(_by_counts, ends), each.path)
+            return _Level(each.dims[0].name, len(ends), functools.partial(_by_counts, ends), each.path, ends)
         if (name := text_attribute(each.attrs, "instance_dimension")) and [own.name for own in each.dims] == [dim]:
             lengths = (
                 n for other in beside for own, n in zip(other.dims, other.shape, strict=True) if own.name == name
@@ -216,6 +221,30 @@ def _repeated(source: Array, axis: int, level: _Level, owner: Array) -> Implied:
         replaces=True,
         key=(source.path, owner.dims[axis].name),
     )
+
+
+def _parallel_level(other: Array, ours: _Level, array: Array, beside: list[Array]) -> _Level | None:
+    """The World Ocean Database gives the depths and each quantity an axis of their own, for the same profiles."""
+    if len(other.shape) != 1 or not other.numeric or Aligned.of(array, other) or ours.ends is None:
+        return None
+    theirs = _level_above(other.dims[0].name, other.shape[0], beside)
+    if not theirs or theirs.name != ours.name or theirs.ends is None:
+        return None
+    counts, their_counts = (np.diff(ends, prepend=0) for ends in (ours.ends, theirs.ends))
+    return theirs if ((counts == their_counts) | (counts == 0)).all() else None
+
+
+def _in_step(source: Array, theirs: _Level, axis: int, ours: _Level, owner: Array) -> Implied:
+    """A coordinate from a parallel axis of samples."""
+
+    def values(cells: np.ndarray) -> np.ndarray:
+        assert ours.ends is not None and theirs.ends is not None
+        owners = ours.owners(cells)
+        return gather(source, 0, np.where(owners < 0, -1, cells + theirs.ends[owners] - ours.ends[owners])).values
+
+    repeated = _repeated(source, axis, ours, owner)
+    attrs = {name: value for name, value in repeated.attrs.items() if name != FEATURE_DIMENSION}
+    return replace(repeated, values=values, attrs=attrs)
 
 
 def _numbers(axis: int, level: _Level, owner: Array) -> Implied:

@@ -33,6 +33,11 @@ def levels(path: str) -> list[str]:
     return lineage(path)[1:-1]
 
 
+def stated_text(stated: Stated | None) -> str:
+    """Some producers write every attribute as an array of one element."""
+    return text_attribute({"text": stated.value}, "text").strip() if stated else ""
+
+
 def packing(info: VariableInfo, metadata: Metadata) -> Packing | None:
     if not is_odim(info.path, metadata):
         return None
@@ -43,7 +48,7 @@ def packing(info: VariableInfo, metadata: Metadata) -> Packing | None:
         for name in ("gain", "offset", "nodata", "undetect", "quantity")
     )
     name = quantity or metadata.attribute("task", join(groups[0], "how"))
-    name = Stated(name.value.strip(), name.source) if name and isinstance(name.value, str) else None
+    name = Stated(text, name.source) if name and (text := stated_text(name)) else None
     units = next((units for form, units in _UNITS.items() if name and re.fullmatch(form, name.value)), None)
     return Packing(
         "ODIM",

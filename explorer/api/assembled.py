@@ -8,7 +8,7 @@ from explorer.api.handle import ComputedHandle, Handle
 from explorer.api.nodes import Group
 from explorer.api.variable import Variable
 from explorer.compute.expression import detached
-from explorer.conventions.tables import column_of, table_of
+from explorer.conventions.tables import table_of
 from explorer.decode.array import Array
 
 
@@ -35,14 +35,8 @@ class ArrayGroup(Assembled, Group):
     """
 
     def __getitem__(self, key: Any) -> Any:
-        if not isinstance(key, str):
-            return self.read(key)
-        if self.has_column(key) and key not in self:
-            return self._column(key)
-        return Group.__getitem__(self, key)
-
-    def has_column(self, name: str) -> bool:
-        return self._with_array(lambda array: bool((table := table_of(array)) and name in table.columns))
+        is_member = isinstance(key, str) and (key in self or not self._has_column(key))
+        return Group.__getitem__(self, key) if is_member else Variable.__getitem__(self, key)
 
     def __iter__(self) -> Iterator[str]:
         return Group.__iter__(self)
@@ -59,9 +53,6 @@ class ArrayGroup(Assembled, Group):
         found = {name: each for name, each in found.items() if name not in members or members[name].shape == each.shape}
         members = members.drop_vars(found.keys() & members.variables.keys())
         return members.assign({name: each for name, each in found.items() if name not in each.coords})
-
-    def _column(self, name: str) -> Variable:
-        return self._derive(f"{self.formula}[{name!r}]", column_of, name)
 
 
 def _with_categories(variable: Variable) -> Any:

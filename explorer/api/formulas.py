@@ -266,6 +266,8 @@ class _Evaluator:
             return getattr(owner, name)
         if isinstance(owner, Variable) and name in (coords := owner.coords):
             return coords[name]
+        if isinstance(owner, Variable) and owner._has_column(name):
+            return owner[name]
         if name in METHODS:
             raise ExplorerError(f"{name} is a method; write {name}(...)")
         known = (*ATTRIBUTES, *owner.coords) if isinstance(owner, Variable) else ()
@@ -275,7 +277,7 @@ class _Evaluator:
         if isinstance(owner, Group | _Coords) and isinstance(key, str):
             return self._member(owner, key) if isinstance(owner, Group) else owner.named(key)
         if isinstance(owner, Variable):
-            return owner._indexed(key)
+            return owner[key] if isinstance(key, str) and owner._has_column(key) else owner._indexed(key)
         raise ExplorerError("a variable takes an index, and a file or a group takes a name")
 
     def _call(self, node: ast.Call) -> Any:
@@ -343,7 +345,7 @@ def _method(owner: Any, name: str) -> Callable[..., Any]:
 
 
 def _holds(group: Group, name: str) -> bool:
-    return name in group or (isinstance(group, ArrayGroup) and group.has_column(name))
+    return name in group or (isinstance(group, ArrayGroup) and group._has_column(name))
 
 
 def _is_grouped(value: Any) -> bool:

@@ -20,6 +20,7 @@ from explorer.compute.overview import overview
 from explorer.compute.reduction import reduce
 from explorer.conventions.meaning import Meaning, dims_of
 from explorer.conventions.supplement import differs_from_file
+from explorer.conventions.tables import column_of, table_of
 from explorer.decode.array import Array, Errors
 from explorer.diagnose.encoding import encoding_of
 from explorer.job import Job
@@ -147,7 +148,13 @@ class Variable(Selecting, Arithmetic, Reducing):
         return copy.deepcopy(self._with_array(encoding_of))
 
     def __getitem__(self, key: Any) -> Any:
-        return self.read(key)
+        return self._column(key) if isinstance(key, str) and self._has_column(key) else self.read(key)
+
+    def _has_column(self, name: str) -> bool:
+        return self._with_array(lambda array: bool((table := table_of(array)) and name in table.columns))
+
+    def _column(self, name: str) -> "Variable":
+        return self._derive(f"{self.formula}[{name!r}]", column_of, name)
 
     def read(self, key: Any = ..., *, errors: Errors | None = None, job: Job | None = None) -> Any:
         """Reads values as indexing does, with options.

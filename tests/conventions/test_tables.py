@@ -161,6 +161,9 @@ def test_a_table_with_pickled_names_a_time_zone_and_categories(appended):
         pd.testing.assert_frame_equal(store.to_pandas("t"), pd.DataFrame(columns, TIMES), check_freq=False)
         assert store.to_arrow("t")["when"].to_pylist() == list(TIMES)
         assert store["t"]["°C"].sel(when="2020-03-28T23:00")[...] == 3
+        later = store["t"].isel(when=slice(1, None))["°C"]
+        assert (later[:].tolist(), later.sel(when="2020-03-28T23:00")[...]) == ([3, 5], 3)
+        assert store.compute("t.isel(when=slice(1, None)).ok")[:].tolist() == [False, True]
 
 
 def test_names_that_are_not_plain_give_numbered_columns(appended):

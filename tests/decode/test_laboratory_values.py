@@ -96,3 +96,15 @@ def test_the_largest_integer_is_a_value_in_other_detectors_frames(tmp_path):
     with h5py.File(path, "a") as file:
         file.create_group("entry/instrument/detector").attrs["NX_class"] = "NXdetector"
     assert explorer.open(path)["entry/data/data"].stats().count == 18
+
+
+@pytest.mark.parametrize(("description", "missing"), [("Dectris EIGER2 XE 16M", 4), ("A camera", 0)])
+def test_a_beamlines_virtual_stack_of_eiger_blocks(tmp_path, description, missing):
+    with h5py.File(tmp_path / "a.nxs", "w") as file:
+        file["block"] = np.uint32([[[1, 2**32 - 1], [3, 4]]] * 2)
+        layout = h5py.VirtualLayout((2, 2, 2), "i4")
+        layout[:] = h5py.VirtualSource(file["block"])
+        file.create_group("entry/data").attrs["NX_class"] = "NXdata"
+        file["entry/data"].create_virtual_dataset("data", layout)
+        file.create_group("entry/instrument/detector").update(description=description, pixel_mask=[[0, 0], [8, 0]])
+    assert explorer.open(tmp_path / "a.nxs")["entry/data/data"].stats().missing == missing

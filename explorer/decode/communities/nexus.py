@@ -12,6 +12,7 @@ from explorer.store.model import PixelMask, VariableInfo, join, parent, text_att
 
 BLOCK_NAME = re.compile(r"data_(\d{6})")
 """The links of a master file, each to a block of frames."""
+_MODELS = re.compile("eiger|arina", re.IGNORECASE)
 _MOST_DEVICES = 64
 
 
@@ -56,7 +57,7 @@ def _gaps(info: VariableInfo, metadata: Metadata, kind: str) -> Packing | None:
     if info.dtype.kind not in "iu" or len(info.shape) < 2 or not (is_block or info.name == "data"):
         return None
     detector = parent(info.path) if kind == "NXdetector" else _detector_of(parent(parent(info.path)), metadata)
-    if not (is_block or (detector and metadata.node(join(detector, "detectorSpecific")))):
+    if not (is_block or (detector and _is_from_dectris(detector, parent(info.path), metadata))):
         return None
     ends = np.iinfo(info.dtype)
     # Signed frames come from other writers, in whose files small negative counts can be real.
@@ -64,6 +65,8 @@ def _gaps(info: VariableInfo, metadata: Metadata, kind: str) -> Packing | None:
     missing = [Stated(marker, "the detector's gap value")]
     if info.dtype.itemsize == 8:  # No detector counts in 64 bits: a virtual dataset has widened its blocks.
         missing.append(Stated(2**32 - 1, "the detector's gap value"))
+    elif info.dtype.kind == "i" and info.storage.layout == "virtual":  # HDF5 clips the blocks' unsigned gap value.
+        missing.append(Stated(ends.max, "the detector's gap value"))
     if not detector:
         return Packing("DECTRIS", missing=tuple(missing))
     depth = metadata.dataset(join(detector, "bit_depth_image"))
@@ -82,6 +85,14 @@ def _gaps(info: VariableInfo, metadata: Metadata, kind: str) -> Packing | None:
         return cache.get_or_load(key, lambda: metadata.read(mask).astype(np.uint16) != 0)
 
     return replace(found, correction=PixelMask(mask.path, excluded, marker))
+
+
+def _is_from_dectris(detector: str, home: str, metadata: Metadata) -> bool:
+    """A beamline's own NXmx file has no `detectorSpecific`, but names the model or lists the blocks."""
+    if metadata.node(join(detector, "detectorSpecific")) or metadata.node(join(home, "data_000001")):
+        return True
+    about = metadata.variable(join(detector, "description"))
+    return bool(about and math.prod(about.shape) == 1 and _MODELS.search(str(metadata.read(about))))
 
 
 def _detector_of(entry: str, metadata: Metadata) -> str | None:

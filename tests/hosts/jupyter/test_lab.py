@@ -306,3 +306,17 @@ def test_panes_and_undo_work_in_a_tab_and_in_the_notebook_that_it_opens(lab, ser
     assert shown_value(cell, 30, 40) == true_value(server, "t2m", 2, 30, 40)
     theirs = cell.locator(".paneHead b").nth(1).inner_text()
     assert float(theirs.split()[0]) == true_value(server, "u10", 2, 30, 40)
+
+
+def test_a_pinned_series_is_read_out_and_saved(lab, server):
+    app = lab.visit().double_click("climate.nc").wait_for_picture()
+    with app.new_frame():
+        app.click(30, 40)
+    with xr.open_dataset(server.root / "climate.nc") as file:
+        expected = file.t2m.sel(lon=30, lat=40).values
+    app.viewer.locator(".detail .cover").press("End")
+    expect(app.viewer.locator(".readout")).to_contain_text(f"[{len(expected) - 1}, ")
+    app.menu("Share")
+    with lab.page.expect_download() as saving:
+        app.get_by_label("Save the curves as npy").click()
+    np.testing.assert_allclose(np.load(saving.value.path())[:, 0], expected, rtol=1e-6)

@@ -230,7 +230,7 @@ def test_depths_on_an_axis_of_their_own_as_in_the_world_ocean_database(tmp_path)
 
 
 def test_argo_opens_on_a_later_profile_if_the_first_is_empty(tmp_path):
-    files.write_argo(path := tmp_path / "a.nc")
+    files.write_argo(path := tmp_path / "a.nc", "RRR")
     with netCDF4.Dataset(path, "a") as file:
         file["TEMP"][0] = np.ma.masked
     assert draw_first(frame_of(path, "/TEMP").request).request.view.index[0] == 1

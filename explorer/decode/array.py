@@ -58,7 +58,9 @@ class Array:
         coding = self.coding = info.attrs if info.coding is None else info.coding
         self.identity = (self.chunks.identity, raw)
         self.recipe = (
-            Recipe.unchanged(info.dtype) if raw else recipe.resolve(info.dtype, coding, info.netcdf and not info.enum)
+            Recipe.unchanged(info.dtype)
+            if raw
+            else recipe.resolve(info.dtype, coding, info.has_default_fill and not info.enum)
         )
         if info.translation and not raw:
             self.recipe = self.recipe.with_sources(info.translation)

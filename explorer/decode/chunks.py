@@ -22,15 +22,16 @@ from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid
 from explorer.store.file import Snapshot
-from explorer.store.model import VariableInfo
+from explorer.store.model import KeyedChunks, VariableInfo
 from explorer.wording import size_text
 
 _ROW_BYTES = 2**14
 """Synthetic chunks are small so that a time series reads little; neighbours merge into one read."""
 _GAP_BYTES = 2**12
-_BAD_ENTRY = "its entry in the chunk index is damaged"
+_MANY_KEYED = 2**15
 _FEW_CHUNKS, _SMALL_INDEX = 16, 512
 """Up to 16 chunks are looked up singly, unless the whole index has under 512 and is as quick to list."""
+Index = ChunkIndex | KeyedChunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,8 @@ class Chunks:
     def __init__(self, snapshot: Snapshot, info: VariableInfo) -> None:
         self.snapshot, self.info, self.storage = snapshot, info, info.storage
         self.source, self.version = snapshot.bytes_of(info)
+        self.keyed = snapshot.keyed_chunks(info.path) if snapshot.keyed_chunks else None
+        """Set where the chunks lie in objects of their own, which are looked up as they are read."""
         self.identity = snapshot.identity(info)
         self.snapshots: tuple[Snapshot, ...] = (snapshot,)
         self.label, self.dtype = f"{snapshot.name}: {info.path}", info.dtype
@@ -76,7 +79,7 @@ class Chunks:
                 f"{self.label}: one chunk decodes to {size_text(self.nbytes)}, over the limit of {limit}"
             )
         plan = Plan(picks, self.shape, self.dtype.itemsize)
-        if skip_unwritten and len(plan) > 64 and self._unwritten_cells_are_alike():
+        if skip_unwritten and len(plan) > 64 and self._unwritten_cells_are_alike() and self._is_worth_listing(plan):
             if self.storage.chunks and 8 * len(self.index()) < plan.chunk_count:
                 plan.restrict_to(self.index().coords())
             elif self.storage.layout == "contiguous" and self.storage.offset is None:
@@ -90,12 +93,14 @@ class Chunks:
         return cache.get_or_load(("index", self.identity), lambda: self.snapshot.chunk_index(self.info, None))
 
     def cached_index(self) -> ChunkIndex | None:
-        return cache.get(("index", self.identity))
+        return None if self.keyed else cache.get(("index", self.identity))
 
-    def index_for(self, plan: Plan) -> ChunkIndex | None:
+    def index_for(self, plan: Plan) -> Index | None:
         """The index, or the part of it that the plan needs. Data that is not chunked has none."""
         if not self.storage.chunks:
             return None
+        if self.keyed:
+            return self.keyed
         total = math.prod(chunk_grid(self.storage.shape, self.shape))
         if plan.chunk_count > _FEW_CHUNKS or total < _SMALL_INDEX or self.cached_index() is not None:
             return self.index()
@@ -105,7 +110,7 @@ class Chunks:
         # Only the whole index tells a chunk that was never written from one whose entry is damaged.
         return some if all(map(some.find, coords.tolist())) else self.index()
 
-    def locate(self, coords: np.ndarray, index: ChunkIndex | None) -> Locations:
+    def locate(self, coords: np.ndarray, index: Index | None) -> Locations:
         if index is not None:
             return index.locate(coords)
         origins, nothing = self.origins(coords), np.zeros(len(coords), np.int64)
@@ -131,7 +136,7 @@ class Chunks:
         """Whether index entries have a possible size and lie within the file. It takes numbers or arrays."""
         return self._possible(sizes) & (offsets + sizes <= self.version.size)
 
-    def sound_entry(self, index: ChunkIndex | None, coord: Sequence[int]) -> tuple[int, int] | None:
+    def sound_entry(self, index: Index | None, coord: Sequence[int]) -> tuple[int, int] | None:
         """The offset and size of one chunk, if it is written, its entry is sound, and no filter was skipped."""
         offset, size, skipped = (index and index.find(coord)) or (0, 0, 0)
         return (offset, size) if self.sound(offset, size) and not skipped else None
@@ -140,7 +145,7 @@ class Chunks:
         """Reads filtered chunks. Those that lie close together come in one read."""
         absurd = ~self._possible(where.sizes)
         written = where.offsets != UNWRITTEN
-        damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), _BAD_ENTRY)
+        damage = dict.fromkeys(np.flatnonzero(written & absurd).tolist(), self._bad_entry)
         data: list[Any] = [None] * len(written)
         rows = np.flatnonzero(written & ~absurd)
         rows = rows[np.argsort(where.offsets[rows], kind="stable")]
@@ -163,7 +168,7 @@ class Chunks:
         """Reads unfiltered chunks straight into their rows. Returns the reason for each that is damaged."""
         written = where.offsets != UNWRITTEN
         wrong = written & ~self._possible(where.sizes)
-        damage = dict.fromkeys(np.flatnonzero(wrong).tolist(), _BAD_ENTRY)
+        damage = dict.fromkeys(np.flatnonzero(wrong).tolist(), self._bad_entry)
         rows = np.flatnonzero(written & ~wrong)
         starts, sizes = where.offsets[rows], where.sizes[rows]
         apart = (np.diff(rows) != 1) | (np.diff(starts) != self.nbytes) | (sizes[:-1] != self.nbytes)
@@ -195,7 +200,22 @@ class Chunks:
         fill, padding = (blank(self.dtype, each).tobytes() for each in (self.storage.fill, self.storage.padding))
         return not self.grid.padded or fill == padding
 
+    def _is_worth_listing(self, plan: Plan) -> bool:
+        """Listing objects takes about as long as looking each one up, which a read does anyway."""
+        if not self.keyed:
+            return True
+        total = math.prod(chunk_grid(self.storage.shape, self.shape))
+        return not self.keyed.concurrency and plan.chunk_count > max(_MANY_KEYED, min(total // 8, 2**20))
+
+    @property
+    def _bad_entry(self) -> str:
+        if self.keyed:
+            return "its size is impossible, or its shard's index is damaged"
+        return "its entry in the chunk index is damaged"
+
     def _truncation(self, needed: int) -> str:
+        if self.keyed:
+            return "its stored bytes are cut short or corrupt"
         return f"the file is truncated: it has {self.version.size:,} bytes, and these values end at byte {needed:,}"
 
     def _chunk_shape(self) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""The HDF5 filters that we undo ourselves, keyed by filter id. Each releases the GIL."""
+"""The filters of HDF5 and Zarr that we undo ourselves, keyed by filter id. Each releases the GIL."""
 
 import struct
 from collections.abc import Callable
@@ -10,12 +10,23 @@ import numpy as np
 
 from explorer.decode.kernels import calls
 from explorer.decode.threads import in_order, spare_threads
+from explorer.store.filter_ids import (
+    BITSHUFFLE,
+    BLOSC,
+    CRC32C,
+    DEFLATE,
+    FLETCHER32,
+    GZIP,
+    LZF,
+    SHUFFLE,
+    SIZED_LZ4,
+    ZSTD,
+)
 
-DEFLATE, SHUFFLE, FLETCHER32, LZF, BLOSC, BITSHUFFLE, ZSTD = 1, 2, 3, 32000, 32001, 32008, 32015
 _SHARE_BYTES = 2**21
 """A chunk is split among threads only if each gets this much of it."""
 _BITSHUFFLE_LZ4 = 2
-CPU_ONLY = (LZF, BLOSC)
+CPU_ONLY = (LZF, BLOSC, GZIP, CRC32C, SIZED_LZ4)
 BYTE_SHUFFLE, _BIT_SHUFFLE, _UNSPLIT_LZ4 = 0x01, 0x04, 0x30
 """Flags in a Blosc frame's header."""
 MOST_FRAME_BYTES = 2**29
@@ -62,6 +73,14 @@ def _inflate(data: Any, options: Options, out: np.ndarray) -> Any:
     return imagecodecs.deflate_decode(data, out=out)
 
 
+def _gunzip(data: Any, options: Options, out: np.ndarray) -> Any:
+    return imagecodecs.gzip_decode(data, out=out)
+
+
+def _unlz4(data: Any, options: Options, out: np.ndarray) -> Any:
+    return imagecodecs.lz4_decode(memoryview(data)[4:], out=out)
+
+
 def _unzstd(data: Any, options: Options, out: np.ndarray) -> Any:
     return imagecodecs.zstd_decode(data, out=out)
 
@@ -100,6 +119,23 @@ def _check_fletcher32(data: Any, options: Options, out: np.ndarray | None) -> An
         int.from_bytes(view[-4:], "little"), imagecodecs.h5checksum_fletcher32(view[:-4])
     ):
         raise CodecError("its Fletcher-32 checksum does not match")
+    return _without_checksum(view, out)
+
+
+def crc32c(data: Any) -> bytes:
+    import google_crc32c  # It comes with zarr.
+
+    return int(google_crc32c.value(bytes(data))).to_bytes(4, "little")
+
+
+def _check_crc32c(data: Any, options: Options, out: np.ndarray | None) -> Any:
+    view = memoryview(data)
+    if crc32c(view[:-4]) != bytes(view[-4:]):
+        raise CodecError("its CRC-32C checksum does not match")
+    return _without_checksum(view, out)
+
+
+def _without_checksum(view: memoryview, out: np.ndarray | None) -> Any:
     if out is None or out.size != len(view) - 4:
         return view[:-4]
     out[:] = view[:-4]
@@ -178,6 +214,9 @@ CODECS = {
     SHUFFLE: Codec(unshuffle, growth=0, accepts=lambda options, size: bool(options and options[0])),
     FLETCHER32: Codec(_check_fletcher32, growth=4),
     ZSTD: Codec(_unzstd),
+    GZIP: Codec(_gunzip),
+    SIZED_LZ4: Codec(_unlz4),
+    CRC32C: Codec(_check_crc32c, growth=4),
     LZF: Codec(_unlzf),
     BLOSC: Codec(_unblosc),
     BITSHUFFLE: Codec(unbitshuffle, accepts=_is_bitshuffle_lz4),

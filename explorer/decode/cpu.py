@@ -43,7 +43,7 @@ class CpuDevice:
                 library.note_work(time.thread_time() - started)
             return Served(found, block.chunk_count, "CPU")
 
-        if cached and plan.has_small_pieces:
+        if cached and plan.has_small_pieces and not (chunks.keyed and chunks.keyed.concurrency):
             return in_order(step, plan, threads=1)  # Waking a thread would take longer than the work.
         if writes_result and not chunks.source.concurrency and plan.cell_count * chunks.dtype.itemsize > _RUN_BYTES[0]:
             return _in_runs(step, plan)

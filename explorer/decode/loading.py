@@ -4,13 +4,13 @@ import numpy as np
 
 from explorer.decode import pipeline
 from explorer.decode.blocks import Decoded, assemble
-from explorer.decode.chunks import Chunks
+from explorer.decode.chunks import Chunks, Index
 from explorer.decode.plan import Block
 from explorer.decode.tiles import box_at
-from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations
+from explorer.store.chunk_index import UNWRITTEN, Locations
 
 
-def decode_block(chunks: Chunks, index: ChunkIndex | None, block: Block, rows: np.ndarray | None = None) -> Decoded:
+def decode_block(chunks: Chunks, index: Index | None, block: Block, rows: np.ndarray | None = None) -> Decoded:
     where = chunks.locate(coords := block.coords, index)
     stack, damage, cells = decode_stack(chunks, coords, where, rows)
     decoded = assemble(chunks.grid, block, stack, where.offsets == UNWRITTEN, damage, cells)
@@ -45,7 +45,7 @@ def decode_stack(
 def maybe_unfiltered(chunks: Chunks, coords: np.ndarray, where: Locations) -> np.ndarray:
     """Edge chunks that a layout flag may have left unfiltered. h5py does not show the flag, so libhdf5 reads them."""
     full_size = where.sizes == chunks.nbytes
-    if not chunks.storage.filters or not full_size.any():
+    if chunks.keyed or not chunks.storage.filters or not full_size.any():
         return np.empty(0, int)
     return np.flatnonzero(full_size & ((coords + 1) * chunks.shape > chunks.storage.shape).any(axis=1))
 

@@ -71,6 +71,8 @@ def _cached_cell(chunks: Chunks, picks: Sequence[Pick]) -> np.ndarray | None:
     found = cache.get((chunks.identity, lone_chunk_key(coord)))
     if not found or found.damage:
         return None
+    if chunks.keyed:
+        chunks.keyed.confirm(np.array([coord], np.int64))
     return found.values[(*[slice(at, at + 1) for at in inside], ...)].copy()
 
 
@@ -125,6 +127,8 @@ def _unfiltered_layers(reader: BlockReader, block: Block) -> Piece | None:
 
 def _cached_block(reader: BlockReader, block: Block) -> Piece | None:
     found = cache.get((reader.chunks.identity, block.key))
+    if found is not None and reader.chunks.keyed:
+        reader.chunks.keyed.confirm(block.coords)
     return None if found is None else found.piece(block)
 
 

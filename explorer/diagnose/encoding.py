@@ -5,11 +5,12 @@ from typing import Any
 
 from explorer.decode import codecs
 from explorer.decode.array import Array
+from explorer.store import filter_ids
 from explorer.store.chunk_index import chunk_grid
 from explorer.store.model import Filter
 
 _SZIP, _NBIT, _SCALE_OFFSET, _BZIP2, _BLOSC, _BLOSC2 = 4, 5, 6, 307, 32001, 32026
-_NOT_COMPRESSORS = (codecs.SHUFFLE, codecs.FLETCHER32, _NBIT, _SCALE_OFFSET)
+_NOT_COMPRESSORS = (codecs.SHUFFLE, codecs.FLETCHER32, codecs.CRC32C, filter_ids.OTHER, _NBIT, _SCALE_OFFSET)
 _BLOSC_CODECS = dict(enumerate(("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd")))
 _BLOSC_FILTERS = dict(enumerate(("no shuffle", "byte shuffle", "bit shuffle", "delta", "truncated precision")))
 _SZIP_NEAREST_NEIGHBOUR = 32
@@ -24,6 +25,7 @@ def encoding_of(array: Array) -> dict[str, Any]:
     info, storage, snapshot = array.stored.info, array.info.storage, array.snapshot
     filters = {each.id: each for each in storage.filters}
     compressor = next((each for each in storage.filters if each.id not in _NOT_COMPRESSORS), None)
+    library = "zarr-python" if snapshot.keyed_chunks else "libhdf5"
     encoding: dict[str, Any] = {
         "dtype": info.dtype,
         "source": snapshot.source.path or snapshot.name,
@@ -55,7 +57,7 @@ def encoding_of(array: Array) -> dict[str, Any]:
         "storage_fill": storage.fill,
         "enum": info.enum and dict(info.enum),
         "sources": list(storage.sources),
-        "decoder": "explorer" if array.stored.decodable or storage.layout in ("memory", "series") else "libhdf5",
+        "decoder": "explorer" if array.stored.decodable or storage.layout in ("memory", "series") else library,
         "notes": list(array.notes),
     }
 
@@ -70,7 +72,7 @@ def byte_order(array: Array) -> str | None:
 def filter_text(each: Filter) -> str:
     """Its name, and the parameters that the writer chose."""
     name, options = each.name, each.options
-    if each.id in (codecs.DEFLATE, codecs.ZSTD, _BZIP2) and options:
+    if each.id in (codecs.DEFLATE, codecs.GZIP, codecs.ZSTD, _BZIP2) and options:
         return f"{name} {_level(each)}"
     if each.id == codecs.BITSHUFFLE and len(options) > 4:
         return name + {2: "-LZ4", 3: "-zstd"}.get(options[4], "")
@@ -89,7 +91,9 @@ def filter_text(each: Filter) -> str:
 
 def _level(compressor: Filter | None) -> int:
     place = (
-        {codecs.DEFLATE: 0, codecs.ZSTD: 0, _BZIP2: 0, _BLOSC: 4, _BLOSC2: 4}.get(compressor.id) if compressor else None
+        {codecs.DEFLATE: 0, codecs.GZIP: 0, codecs.ZSTD: 0, _BZIP2: 0, _BLOSC: 4, _BLOSC2: 4}.get(compressor.id)
+        if compressor
+        else None
     )
     if compressor is None or place is None or place >= len(compressor.options):
         return 0

@@ -57,7 +57,7 @@ class SeriesReader(PieceReader):
         first = self._first.reader.stored_bytes(path)
         if path not in self._outline.along:
             return first
-        sizes = [each.file.version.size for each in self._stretches if each.file.version]
+        sizes = [each.file.version.size or 1 for each in self._stretches if each.file.version]
         return first * sum(sizes) // sizes[0]
 
     def _read(self, whole: Array, picks: list[np.ndarray]) -> Cells:

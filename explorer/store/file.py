@@ -21,7 +21,7 @@ from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import chunk_tree, headers
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.hdf5.superblock import has_swmr_writer
-from explorer.store.model import NodeInfo, Reader, VariableInfo, parent
+from explorer.store.model import KeyedChunks, NodeInfo, Reader, VariableInfo, parent
 from explorer.store.prefetch import MemberPrefetcher
 from explorer.store.readers import open_reader
 from explorer.store.source import LocalSource, Source, Version
@@ -52,6 +52,8 @@ class Snapshot:
         """For an HDF5 file, the reader that answers what only libhdf5 knows."""
         self.plain_hdf5 = False
         """Whether it is HDF5 whose addresses we can follow without libhdf5."""
+        self.keyed_chunks: Callable[[str], KeyedChunks] | None = None
+        """Gives the chunks of a variable by its path, if they lie in objects of their own, as in Zarr."""
         self._guard: WriteGuard | None = None
         self._guarded: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
@@ -101,6 +103,8 @@ class Snapshot:
 
     def bytes_of(self, info: VariableInfo) -> tuple[Source, Version]:
         """The source that a variable's offsets refer to."""
+        if self.keyed_chunks:
+            return (chunks := self.keyed_chunks(info.path)), chunks.version()
         if info.storage.file is None:
             return self._guard.source if self._guard else self.source, self.version
         source = LocalSource(info.storage.file)
@@ -129,6 +133,8 @@ class Snapshot:
 
     def verify(self, info: VariableInfo, since: float) -> None:
         """Raises if a read that began at `since` (monotonic) may be stale, or mix two versions of the file."""
+        if self.keyed_chunks:
+            self.keyed_chunks(info.path).verify(since)
         now = self.source.version(since)
         if now is self.version and not info.files:
             return
@@ -253,7 +259,10 @@ class File:
         """A file that is half written looks damaged, so an error counts only if the file has not changed since."""
         if isinstance(error, CancelledError | NodeNotFoundError | SelectionError):
             return False
-        return isinstance(error, FileChangedError) or not version.matches(self.source.version(time.monotonic()))
+        if isinstance(error, FileChangedError):
+            return True
+        now = self.source.version(time.monotonic())
+        return not version.matches(now) or (now.is_folder and now != version)
 
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
         if self._reader:
@@ -261,6 +270,7 @@ class File:
         opened = open_reader(self.source, version, self.confinement)
         snapshot = Snapshot(self.source, version, opened.reader, growing=opened.growing)
         snapshot.hdf5, snapshot.plain_hdf5 = opened.hdf5, opened.plain_hdf5
+        snapshot.keyed_chunks = opened.keyed_chunks
         try:
             snapshot.remember("format", snapshot.reader.format)  # A file that libhdf5 refuses fails here, not later.
         except ExplorerError as error:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from explorer.errors import ExplorerError
 from explorer.store import readers
 from explorer.store.confinement import Confinement
+from explorer.store.objects import is_plain_folder, is_store
 from explorer.store.source import LocalSource, Source, StreamSource
 from explorer.store.urls import is_url, without_secrets
 
@@ -48,7 +49,7 @@ def is_folder_or_glob(target: object) -> bool:
     if not isinstance(target, str | os.PathLike):
         return False
     path = os.path.expanduser(os.fsdecode(target))
-    return not is_url(path) and (os.path.isdir(path) or bool(_WILDCARD.search(path) and not os.path.lexists(path)))
+    return not is_url(path) and (is_plain_folder(path) or bool(_WILDCARD.search(path) and not os.path.lexists(path)))
 
 
 def expand(patterns: Iterable[str], confinement: Confinement | None = None, nearest: bool = False) -> list[str]:
@@ -63,7 +64,7 @@ def expand(patterns: Iterable[str], confinement: Confinement | None = None, near
         if is_url(pattern) or pattern.startswith("file://"):
             found[pattern] = pattern
             continue
-        if os.path.isfile(path):
+        if os.path.isfile(path) or is_store(path):
             matches = [path]
         elif os.path.exists(path) or _WILDCARD.search(path):
             tops = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True), key=natural)
@@ -86,12 +87,14 @@ def natural(name: str) -> list[object]:
 
 
 def _files_under(top: str, confinement: Confinement, nearest: bool) -> Iterator[str]:
-    if not os.path.isdir(top):
+    if not is_plain_folder(top):
         if _has_reader(top, confinement):
             yield top
     elif confinement.allows(top):
         for folder, folders, names in os.walk(top):
-            paths = (os.path.join(folder, name) for name in sorted(names, key=natural) if not name.startswith("."))
+            stores = {name for name in folders if is_store(os.path.join(folder, name))}
+            names, folders[:] = sorted([*names, *stores], key=natural), set(folders) - stores
+            paths = (os.path.join(folder, name) for name in names if not name.startswith("."))
             files = [path for path in paths if _has_reader(path, confinement)]
             folders[:] = [] if nearest and files else sorted((f for f in folders if not f.startswith(".")), key=natural)
             yield from files
@@ -100,7 +103,7 @@ def _files_under(top: str, confinement: Confinement, nearest: bool) -> Iterator[
 def _has_reader(path: str, confinement: Confinement) -> bool:
     """A usual name is enough, so that a broken download is reported. Other files are judged by their content."""
     if path.lower().endswith(readers.SUFFIXES):
-        return os.path.isfile(path)
+        return os.path.isfile(path) or is_store(path)
     try:
         confinement.check(path, path)
         source = LocalSource(path)

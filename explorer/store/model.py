@@ -1,13 +1,14 @@
 """Frozen descriptions of what a file holds, and the contract of the readers that give them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from explorer.store.chunk_index import ChunkIndex
+from explorer.store.chunk_index import ChunkIndex, Locations
+from explorer.store.source import Source
 
 Attributes = dict[str, Any]
 Box = tuple[slice, ...]
@@ -144,6 +145,8 @@ class VariableInfo(NodeInfo):
     type_name: str
     storage: Storage
     netcdf: bool = False
+    default_fill: bool = True
+    """False where netCDF's conventions hold, but its default fill value is an ordinary number, as in Zarr."""
     null: bool = False
     """A null dataspace, which has a type but no cells. Its shape is given as (0,)."""
     text_encoding: str | None = None
@@ -153,6 +156,11 @@ class VariableInfo(NodeInfo):
     """The attributes to decode by, where they are not `attrs`."""
     translation: Translation | None = None
     """Set where `attrs` are not the stored ones, but what a community's convention makes of them."""
+
+    @property
+    def has_default_fill(self) -> bool:
+        """Whether netCDF's default fill value means missing, should there be no `_FillValue`."""
+        return self.netcdf and self.default_fill
 
 
 @dataclass(frozen=True)
@@ -211,6 +219,29 @@ class Reader(Protocol):
         """The written chunks among `coords` (in units of chunks), or all of them."""
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]: ...
+
+
+class KeyedChunks(Source, Protocol):
+    """The chunks of a variable that lie in many objects. It is their source, and an index that looks each one up."""
+
+    object_count: int
+
+    @property
+    def is_quick_to_list(self) -> bool:
+        """Whether the whole index can be had without many requests to a server."""
+
+    def locate(self, coords: np.ndarray) -> Locations: ...
+
+    def find(self, coord: Sequence[int]) -> tuple[int, int, int] | None: ...
+
+    def place_of(self, offset: int) -> tuple[str, int]:
+        """The key of the object that an offset lies in, and the offset there."""
+
+    def confirm(self, coords: np.ndarray) -> None:
+        """Raises FileChangedError unless these chunks are as they were when they were cached."""
+
+    def verify(self, since: float) -> None:
+        """Raises FileChangedError if a read that began at `since` (monotonic) may be stale."""
 
 
 def is_scanned(attribute: str, depth: ScanDepth) -> bool:

@@ -4,14 +4,17 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, cast
 
 from explorer.errors import ExplorerError, FileChangedError
-from explorer.store import netcdf3
+from explorer.store import extras, netcdf3
 from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import superblock
 from explorer.store.hdf5.isolated import IsolatedReader
-from explorer.store.model import Reader
+from explorer.store.model import KeyedChunks, Reader
+from explorer.store.objects import Objects
 from explorer.store.source import Source, Version, read_bytes
+from explorer.store.zarr.local import FolderObjects, ZipObjects
 
 
 class Content:
@@ -26,6 +29,10 @@ class Content:
         if offset + size <= len(self.head):
             return self.head[offset : offset + size]
         return read_bytes(self.source, self.version, offset, size)
+
+    @functools.cached_property
+    def zip(self) -> ZipObjects | None:
+        return ZipObjects(self.source, self.version) if self.head.startswith(b"PK\x03\x04") else None
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class Opened:
     """The same reader, if the file is HDF5."""
     plain_hdf5: bool = False
     """Whether it is HDF5 whose addresses we can follow without libhdf5."""
+    keyed_chunks: Callable[[str], KeyedChunks] | None = None
+    """Gives the chunks of a variable by its path, if they lie in objects of their own."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,31 @@ def _open_hdf5(content: Content, confinement: Confinement) -> Opened:
     )
 
 
+def _is_zarr(content: Content) -> bool:
+    if content.version.is_folder:
+        return True
+    try:
+        return bool(content.zip and content.zip.holds_a_store)
+    except ExplorerError:
+        if ".zarr" in content.source.name.lower():
+            raise
+        return False
+
+
+def _open_zarr(content: Content, confinement: Confinement) -> Opened:
+    source = content.source
+    extras.require("zarr", "zarr", f"{source.name}: reading Zarr")
+    from explorer.store.zarr.reader import ZarrReader
+
+    objects: Objects = content.zip or (
+        FolderObjects(source.name, source.path, confinement) if source.path else cast(Any, source).objects
+    )
+    reader = ZarrReader(source.name, objects, is_remote=bool(source.concurrency))
+    return Opened(reader, keyed_chunks=reader.keyed_chunks)
+
+
 FORMATS = [
+    Format("Zarr", recognises=_is_zarr, open=_open_zarr, suffixes=(".zarr", ".zarr.zip")),
     Format(
         "netCDF-3",
         recognises=lambda content: content.head.startswith(netcdf3.SIGNATURES),

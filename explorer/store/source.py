@@ -9,11 +9,12 @@ import time
 import uuid
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any, Protocol
 
 from explorer import limits, locks
 from explorer.errors import ExplorerError
+from explorer.store.objects import file_stamp, folder_generation, is_store
 from explorer.store.urls import without_secrets
 
 _serial = itertools.count()
@@ -27,13 +28,18 @@ class Version:
     stamp: Hashable
     """For a local file: its device, inode, modification time and change time. No program can set the last."""
     doubt: int | None = None
-    """Unique while the file is so new that another write could leave its stamp unchanged."""
+    """Unique while the file is so new that another write could leave its stamp unchanged.
+
+    A store of many objects always has one, which is the generation of its `Watch`.
+    """
     inode: Hashable = field(default=None, compare=False)
     written_s: float = field(default=0.0, compare=False)
     """When a local file last changed, by the wall clock."""
     portable_stamp: Hashable = field(default=None, compare=False)
     """The part of the stamp that another machine sees too, if it does not see all of it."""
     machine: str = field(default=platform.node(), compare=False)
+    is_folder: bool = field(default=False, compare=False)
+    """Whether it is a store of many objects. It then has no bytes of its own, and its size is 0."""
 
     @property
     def key(self) -> Hashable:
@@ -91,9 +97,11 @@ class LocalSource:
         try:
             status = os.stat(self.path)
         except (OSError, ValueError) as error:
-            raise _failure(self.name, error) from None
-        if (known := self._settled) and known.stamp == _stamp(status) and known.size == status.st_size:
+            raise failure(self.name, error) from None
+        if (known := self._settled) and known.stamp == file_stamp(status):
             return known
+        if stat.S_ISDIR(status.st_mode) and is_store(self.path):
+            return replace(_version_from(status), size=0, doubt=folder_generation(self.path), is_folder=True)
         if stat.S_ISDIR(status.st_mode):
             raise ExplorerError(f"{self.name}: this is a folder, not a file")
         if not stat.S_ISREG(status.st_mode):
@@ -107,14 +115,14 @@ class LocalSource:
         try:
             descriptor = os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
             try:
-                return [_fill(descriptor, buffer, offset) for offset, buffer in zip(offsets, buffers, strict=True)]
+                return [fill(descriptor, buffer, offset) for offset, buffer in zip(offsets, buffers, strict=True)]
             finally:
                 os.close(descriptor)
         except OSError as error:
-            raise _failure(self.name, error) from None
+            raise failure(self.name, error) from None
 
 
-def _fill(descriptor: int, buffer: Any, offset: int) -> int:
+def fill(descriptor: int, buffer: Any, offset: int) -> int:
     """A read may stop short of the end of the file, and a damaged offset may be too far for the system."""
     count = 0
     while count < len(buffer) and 0 <= offset < limits.CELLS:
@@ -173,7 +181,7 @@ class StreamSource:
                     counts.append(0)
                     continue
                 if _is_on_disk(stream):  # Forked processes share its position, so the read must not depend on that.
-                    counts.append(_fill(stream.fileno(), buffer, offset))
+                    counts.append(fill(stream.fileno(), buffer, offset))
                     continue
                 stream.seek(offset)
                 view, count = memoryview(buffer), 0
@@ -193,27 +201,28 @@ class StreamSource:
                 finally:
                     self._stream.seek(position)
         except Exception as error:  # A file object can raise anything.
-            raise _failure(self.name, error) from None
+            raise failure(self.name, error) from None
 
 
 def _is_on_disk(stream: IO[bytes]) -> bool:
     return isinstance(getattr(stream, "raw", stream), io.FileIO)
 
 
-def _version_from(status: os.stat_result) -> Version:
+def is_recent(status: os.stat_result) -> bool:
+    """Whether another write could leave the file's times as they are."""
     # File times advance in ticks: up to 16 ms, or 2 s on file systems that keep whole seconds.
     tick_ns = 20_000_000 if status.st_mtime_ns % 10**9 else 2 * 10**9
+    now_ns = time.time_ns()
+    return abs(now_ns - status.st_mtime_ns) < tick_ns or abs(now_ns - status.st_ctime_ns) < tick_ns
+
+
+def _version_from(status: os.stat_result) -> Version:
     written_ns = max(status.st_mtime_ns, status.st_ctime_ns)
-    recent = any(abs(time.time_ns() - each) < tick_ns for each in (status.st_mtime_ns, status.st_ctime_ns))
-    stamp, doubt = _stamp(status), next(_serial) if recent else None
+    stamp, doubt = file_stamp(status), next(_serial) if is_recent(status) else None
     return Version(status.st_size, stamp, doubt, stamp[:2], written_ns / 1e9, status.st_mtime_ns)
 
 
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _failure(name: str, error: Exception) -> ExplorerError:
+def failure(name: str, error: Exception) -> ExplorerError:
     if isinstance(error, ExplorerError):
         return error
     if isinstance(error, FileNotFoundError):

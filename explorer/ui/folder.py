@@ -12,6 +12,7 @@ from explorer.series.file import series_file
 from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, natural
+from explorer.store.objects import is_store
 from explorer.store.readers import SHARED_SUFFIXES, SUFFIXES
 from explorer.store.source import LocalSource
 from explorer.store.urls import is_url
@@ -70,7 +71,7 @@ class Folder:
         return File(source, self.confinement)
 
     def entries(self, name: str = "") -> list[Entry]:
-        """Folders, then the files that are named like HDF5 or netCDF or have no extension to tell by."""
+        """Folders, then the files that are named like a format that is read, or have no extension to tell by."""
         path = os.path.join(self.top, self.name_of(name))
         self.confinement.check(path, name)
         found = []
@@ -78,7 +79,9 @@ class Folder:
             with os.scandir(path) as listing:
                 for each in listing:
                     suffix = os.path.splitext(each.name)[1].lower()
-                    wanted = suffix in SUFFIXES + SHARED_SUFFIXES or not re.fullmatch(r"\.[a-z]\w*", suffix)
+                    wanted = each.name.lower().endswith(SUFFIXES + SHARED_SUFFIXES) or not re.fullmatch(
+                        r"\.[a-z]\w*", suffix
+                    )
                     if (
                         not each.name.startswith(".")
                         and each.name != "__pycache__"
@@ -122,6 +125,8 @@ class Folder:
         try:
             if each.is_symlink() and not self.confinement.allows(each.path):
                 return Entry(name, False) if wanted else None  # Opening it says why it cannot be opened.
-            return Entry(name, True) if each.is_dir() else Entry(name, False, each.stat().st_size) if wanted else None
+            if each.is_dir():
+                return Entry(name, not is_store(each.path))
+            return Entry(name, False, each.stat().st_size) if wanted else None
         except OSError:
             return Entry(name, False) if wanted else None

@@ -341,7 +341,7 @@ class EncodingInspector(Component[InspectorState]):
 
     def _update_file(self) -> None:
         snapshot, folder, name = self.pane.response.snapshot, self.session.folder, self.pane.opened.name
-        has_bytes = bool(snapshot and snapshot.version.size)
+        has_bytes = bool(snapshot and (snapshot.version.size or snapshot.version.is_folder))
         if self._is_new("Sizes", has_bytes) and has_bytes:
             self._keep_current("Sizes", reports.treemap, "Measuring")
         if self._is_new("Check", has_bytes) and has_bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from explorer.errors import ExplorerError
 from explorer.store.file import File
+from explorer.store.objects import is_store
 from explorer.store.source import LocalSource
 from explorer.ui.folder import Entry, Folder
 
@@ -32,4 +33,5 @@ class NamedFiles(Folder):
 
     def entries(self, name: str = "") -> list[Entry]:
         paths = {each: os.path.join(self.top, each) for each in self.names if not name}
-        return [Entry(each, False, os.path.getsize(path)) for each, path in paths.items() if os.path.isfile(path)]
+        files = [Entry(each, False, os.path.getsize(path)) for each, path in paths.items() if os.path.isfile(path)]
+        return files + [Entry(each, False) for each, path in paths.items() if is_store(path)]

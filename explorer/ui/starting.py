@@ -21,6 +21,7 @@ from explorer.store.file import File, Snapshot
 from explorer.store.finding import is_folder_or_glob, source_for
 from explorer.store.memory import is_array, memory_file
 from explorer.store.model import join, parent
+from explorer.store.objects import is_plain_folder
 from explorer.store.urls import is_url
 from explorer.ui.folder import Folder
 from explorer.ui.session import Session
@@ -66,7 +67,7 @@ def session_for(
     sources = source if isinstance(source, list | tuple) else [source]
     if storage_options and not any(isinstance(each, str) and is_url(each) for each in sources):
         raise ExplorerError("storage_options are only for a URL")
-    if isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source)):
+    if isinstance(source, str | os.PathLike) and is_plain_folder(os.path.expanduser(source)):
         folder = Folder(os.path.abspath(os.path.expanduser(source)))
         session = Session(folder, chosen)
         if layout == Layout() and not saved:

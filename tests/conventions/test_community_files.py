@@ -11,7 +11,8 @@ from tests.helpers.public_files import SHARED
 
 EXPECTED = SHARED / "communities" / "expected.json"
 KINDS = ("main", "stats", "lonlat", "vertical", "area_mean", "table", "coordinate")
-CHECKS = [each for each in json.loads(EXPECTED.read_text()) if not each.get("format")] if EXPECTED.exists() else []
+ALL_CHECKS = json.loads(EXPECTED.read_text()) if EXPECTED.exists() else []
+CHECKS = [each for each in ALL_CHECKS if not each.get("format") or ".zarr" in each["file"]]
 
 
 def of_kind(kind):

@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer import background, limits
 from explorer.decode.blocks import Decoded, Piece
-from explorer.decode.chunks import Chunks
+from explorer.decode.chunks import Chunks, Index
 from explorer.decode.cpu import CPU, block_tasks, run_tasks
 from explorer.decode.device import Portable, Served, Work, reading
 from explorer.decode.gpu import staging
@@ -22,7 +22,7 @@ from explorer.decode.plan import Block, Plan
 from explorer.decode.recipe import Recipe
 from explorer.decode.tasks import Read, Step, Task, Tasks, run
 from explorer.decode.threads import queued_on
-from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid
+from explorer.store.chunk_index import UNWRITTEN, Locations, chunk_grid
 from explorer.store.model import Filter
 from explorer.workers.gpu import Fault
 
@@ -145,7 +145,7 @@ class Card:
                 self.worker.free_when_idle()
 
     def _serve(
-        self, chunks: Chunks, index: ChunkIndex | None, block: Block, work: Portable, route: Route, stay: bool
+        self, chunks: Chunks, index: Index | None, block: Block, work: Portable, route: Route, stay: bool
     ) -> Served:
         with self._loaded(chunks, index, block, route, stay) as (source, served):
             if (result := self.worker.run("run", source, work)) is None:
@@ -191,7 +191,7 @@ class Card:
 
     @contextlib.contextmanager
     def _loaded(
-        self, chunks: Chunks, index: ChunkIndex | None, block: Block, route: Route, stay: bool
+        self, chunks: Chunks, index: Index | None, block: Block, route: Route, stay: bool
     ) -> Iterator[tuple[OnCard, str]]:
         """Holds a block's chunks on the card, and tells what decoded them."""
         positions, variable = _positions(chunks, block), _resident_key(chunks, route)

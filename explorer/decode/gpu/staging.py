@@ -15,10 +15,14 @@ _TASK_BYTES = 2**22
 
 
 def card_can_undo(chunks: Chunks) -> bool:
-    """It undoes all our filters, but for LZF, Blosc and a shuffle of what is already compressed."""
-    return chunks.decodable and not any(
-        stage.filter.id in codecs.CPU_ONLY or (stage.filter.id == codecs.SHUFFLE and stage.size is None)
-        for stage in pipeline.stages(chunks.storage.filters, chunks.nbytes)
+    """It undoes HDF5's filters, but for LZF, Blosc and a shuffle of what is already compressed."""
+    return (
+        chunks.decodable
+        and not chunks.keyed
+        and not any(
+            stage.filter.id in codecs.CPU_ONLY or (stage.filter.id == codecs.SHUFFLE and stage.size is None)
+            for stage in pipeline.stages(chunks.storage.filters, chunks.nbytes)
+        )
     )
 
 

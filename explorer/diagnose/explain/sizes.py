@@ -93,6 +93,8 @@ def _space(snapshot: Snapshot, job: Job | None) -> _Space:
         stored = {info.path: count for info in infos if (count := reader.stored_bytes(info.path))}
         metadata = min([size, *(info.storage.offset or size for info in infos)])
         user_block, uses_heap, unreadable = 0, False, ()
+        if snapshot.keyed_chunks:
+            return stored, {("metadata", "metadata"): size - sum(stored.values())} if size else {}
     rest = ("variable-length data and unused", "heap") if uses_heap else ("unused", "unused")
     if unreadable:
         names = ", ".join(unreadable[:3]) + (f" and {len(unreadable) - 3:,} more" if len(unreadable) > 3 else "")

@@ -63,7 +63,7 @@ def _of_series(array: Array, settings: Settings, job: Job) -> Estimate:
     files = array.info.files
     tried = dict.fromkeys((files[0], files[len(files) // 2], files[-1]))
     parts = [_of_one_file(Array.at(other_file(array.snapshot, each), array.path), settings, job) for each in tried]
-    scale = sum(map(os.path.getsize, files)) / sum(map(os.path.getsize, tried))
+    scale = sum(map(_weight, files)) / sum(map(_weight, tried))
     return replace(
         parts[0],
         stored_bytes=round(scale * sum(each.stored_bytes for each in parts)),
@@ -71,6 +71,11 @@ def _of_series(array: Array, settings: Settings, job: Job) -> Estimate:
         largest_error=max(each.largest_error for each in parts),
         sampled_share=sum(each.sampled_share for each in parts) / len(files),
     )
+
+
+def _weight(path: str) -> int:
+    """A store that is a folder has no size to go by."""
+    return 1 if os.path.isdir(path) else os.path.getsize(path)
 
 
 def _of_one_file(array: Array, settings: Settings, job: Job) -> Estimate:

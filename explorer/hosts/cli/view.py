@@ -21,6 +21,7 @@ from explorer.hosts.server import Site, serve
 from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, source_for
+from explorer.store.objects import is_plain_folder
 from explorer.ui.folder import Folder
 from explorer.ui.named_files import NamedFiles
 
@@ -85,7 +86,7 @@ def command(
 def _served(target: str, root: str | None, storage_options: dict[str, Any]) -> tuple[Folder | None, File | None]:
     if root and not os.path.isdir(os.path.expanduser(root)):
         raise ExplorerError(f"{root}: no such folder")
-    if os.path.isdir(path := os.path.abspath(os.path.expanduser(target))):
+    if is_plain_folder(path := os.path.abspath(os.path.expanduser(target))):
         confinement = Confinement(os.path.abspath(os.path.expanduser(root or path)))
         confinement.check(path, target)
         return Folder(path, confinement), None

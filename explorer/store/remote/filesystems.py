@@ -17,18 +17,17 @@ class FilesystemTransport:
         self._name, self._identity = name, identity
 
     def probe(self, head_bytes: int) -> tuple[Version, bytes | None]:
-        with self._reporting():
+        with reporting(self._name):
             self._filesystem.invalidate_cache(self._path)
             info = self._filesystem.info(self._path)
         if info["type"] == "directory":
             raise ExplorerError(f"{self._name}: this is a folder, not a file")
-        keys = ("ETag", "etag", "generation", "VersionId", "LastModified", "mtime", "modify", "created", "CRC")
-        if marks := [str(info[key]) for key in keys if key in info]:
+        if marks := marks_of(info):
             return Version(info["size"], (self._identity, *marks)), None
         return unconfirmed_version(info["size"], (self._identity,)), None
 
     def fetch(self, version: Version, ranges: list[ByteRange]) -> tuple[list[bytes], list[Version]]:
-        with self._reporting():
+        with reporting(self._name):
             starts, stops = map(list, zip(*ranges, strict=True))
             parts = self._filesystem.cat_ranges([self._path] * len(ranges), starts, stops)
             for part in parts:
@@ -36,14 +35,21 @@ class FilesystemTransport:
                     raise part
             return parts, []
 
-    @contextlib.contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except FileNotFoundError:
-            raise ExplorerError(f"{self._name}: no such file (404)") from None
-        except PermissionError:
-            raise ExplorerError(f"{self._name}: access is denied (403); check the credentials") from None
-        except Exception as error:
-            hint = "; give credentials, or anon=true for public data" if "Credentials" in type(error).__name__ else ""
-            raise ExplorerError(f"{self._name}: cannot be read ({type(error).__name__}){hint}") from None
+
+def marks_of(info: dict[str, Any]) -> tuple[str, ...]:
+    """Those of a file's details that change with it."""
+    keys = ("ETag", "etag", "generation", "VersionId", "LastModified", "mtime", "modify", "created", "CRC")
+    return tuple(str(info[key]) for key in keys if key in info)
+
+
+@contextlib.contextmanager
+def reporting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise ExplorerError(f"{name}: no such file (404)") from None
+    except PermissionError:
+        raise ExplorerError(f"{name}: access is denied (403); check the credentials") from None
+    except Exception as error:
+        hint = "; give credentials, or anon=true for public data" if "Credentials" in type(error).__name__ else ""
+        raise ExplorerError(f"{name}: cannot be read ({type(error).__name__}){hint}") from None

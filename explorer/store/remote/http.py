@@ -24,11 +24,11 @@ from explorer.wording import size_text
 T = TypeVar("T")
 _MIRROR_SAMPLES = 12
 _LONGEST_CHECK_INTERVAL_S = 60.0
-_UNENCODED = {"Accept-Encoding": "identity"}
+UNENCODED = {"Accept-Encoding": "identity"}
 
 
 @dataclass(frozen=True)
-class _Validators:
+class Validators:
     """What a response's headers say about the version of the file."""
 
     etag: str | None
@@ -37,7 +37,7 @@ class _Validators:
     """Whether `modified` is the time of the request. The file may change again under that date, or be generated."""
 
     @classmethod
-    def of(cls, response: aiohttp.ClientResponse, asked_at: float) -> "_Validators":
+    def of(cls, response: aiohttp.ClientResponse, asked_at: float) -> "Validators":
         modified_s = header_time(response, "Last-Modified")
         # Dates count whole seconds, and a server may take its date before it starts on a slow answer.
         margin_s = 1 + time.monotonic() - asked_at
@@ -65,7 +65,7 @@ class _Validators:
 class _Part:
     """The answer to a request for a range."""
 
-    validators: _Validators
+    validators: Validators
     file_bytes: int | None
     """The size of the whole file, if the server states it."""
     data: bytes
@@ -74,7 +74,7 @@ class _Part:
 class _Download:
     """A whole file, from a server that does not send ranges. It lies in a temporary file that has no name."""
 
-    def __init__(self, stream: IO[bytes], version: Version, validators: _Validators, started_at: float) -> None:
+    def __init__(self, stream: IO[bytes], version: Version, validators: Validators, started_at: float) -> None:
         self._stream, self.version, self.validators, self.started_at = stream, version, validators, started_at
         self.next_check_at, self.check_interval_s = 0.0, 1.0
         weakref.finalize(self, stream.close)
@@ -84,7 +84,7 @@ class _Download:
         return self._stream.read(stop - start)
 
     def has_size_of(self, response: aiohttp.ClientResponse) -> bool:
-        return _is_encoded(response) or response.content_length in (None, self.version.size)
+        return is_encoded(response) or response.content_length in (None, self.version.size)
 
 
 class HttpTransport:
@@ -147,18 +147,18 @@ class HttpTransport:
 
         async def read(response: aiohttp.ClientResponse) -> _Part | _Download | None:
             if response.status == 416 and start:
-                return _Part(_Validators.of(response, asked_at), None, b"")  # The file ends before `start`.
-            if response.status == 416 or (response.status == 206 and _is_encoded(response)):
+                return _Part(Validators.of(response, asked_at), None, b"")  # The file ends before `start`.
+            if response.status == 416 or (response.status == 206 and is_encoded(response)):
                 return None  # It refuses every range, as ERDDAP does, or counts them in compressed bytes.
             if response.status != 206:
                 return await self._keep_whole(asked_at, response)
             file_bytes = self._content_range(response, start)[1]
-            return _Part(_Validators.of(response, asked_at), file_bytes, await response.read())
+            return _Part(Validators.of(response, asked_at), file_bytes, await response.read())
 
         unless_same = self._download.validators.conditions() if self._download else {}
         answer = await self._client.request("GET", _range_headers(start, stop) | unless_same, read)
         keep_whole = functools.partial(self._keep_whole, asked_at)
-        return answer or await self._client.request("GET", _UNENCODED | unless_same, keep_whole)
+        return answer or await self._client.request("GET", UNENCODED | unless_same, keep_whole)
 
     def _content_range(self, response: aiohttp.ClientResponse, start: int) -> tuple[int, int | None]:
         """Where the answer stops, and the file's size unless the server leaves it out."""
@@ -197,7 +197,7 @@ class HttpTransport:
             raise ExplorerError(f"{self._name}: the server does not say how large the file is; download it first")
         return size
 
-    async def _rule_out_false_change(self, before: _Validators, now: _Validators) -> None:
+    async def _rule_out_false_change(self, before: Validators, now: Validators) -> None:
         """The size is the same and the validator is not. Some servers give one file several validators."""
         if not (self._uses_etags and now.etag) and before.just_modified and now.just_modified:
             self._uses_dates = False  # It dates every answer anew.
@@ -220,11 +220,11 @@ class HttpTransport:
         if asked_at < download.next_check_at:
             return True
 
-        async def read(response: aiohttp.ClientResponse) -> tuple[_Validators, bool]:
-            return _Validators.of(response, asked_at), download.has_size_of(response)
+        async def read(response: aiohttp.ClientResponse) -> tuple[Validators, bool]:
+            return Validators.of(response, asked_at), download.has_size_of(response)
 
         try:
-            validators, same_size = await self._client.request("HEAD", _UNENCODED, read)
+            validators, same_size = await self._client.request("HEAD", UNENCODED, read)
         except ExplorerError:
             validators, same_size = None, True  # Many servers answer only GET.
         if not same_size or (validators and validators.reliable):
@@ -236,7 +236,7 @@ class HttpTransport:
 
     async def _keep_whole(self, asked_at: float, response: aiohttp.ClientResponse) -> _Download:
         """Downloads the response's body, unless the last download is of the same file."""
-        validators = _Validators.of(response, asked_at)
+        validators = Validators.of(response, asked_at)
         async with self._downloading:
             known = self._download
             if known and response.status == 304:
@@ -279,10 +279,10 @@ class HttpTransport:
 
 
 def _range_headers(start: int, stop: int) -> dict[str, str]:
-    return {"Range": f"bytes={start}-{stop - 1}", **_UNENCODED}
+    return {"Range": f"bytes={start}-{stop - 1}", **UNENCODED}
 
 
-def _is_encoded(response: aiohttp.ClientResponse) -> bool:
+def is_encoded(response: aiohttp.ClientResponse) -> bool:
     return response.headers.get("Content-Encoding", "").lower() in ("gzip", "deflate", "br", "zstd")
 
 

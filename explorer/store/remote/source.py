@@ -1,7 +1,7 @@
 """A file behind a URL. It fetches only the ranges asked for, merged and in parallel."""
 
-import hashlib
 import os
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,8 +14,9 @@ from explorer.errors import ExplorerError, FileChangedError
 from explorer.store.remote.filesystems import FilesystemTransport
 from explorer.store.remote.http import HttpTransport
 from explorer.store.remote.http_client import CONNECTIONS
-from explorer.store.remote.transport import ByteRange, Transport
-from explorer.store.source import Version
+from explorer.store.remote.objects import RemoteObjects
+from explorer.store.remote.transport import TRUST_S, ByteRange, Transport, identity_of
+from explorer.store.source import Version, read_bytes
 from explorer.store.urls import redacted
 
 _PAGE_BYTES = 2**17
@@ -23,8 +24,6 @@ _PAGE_BYTES = 2**17
 _PAGE_CACHE_BYTES = 2**25
 _GAP_BYTES = 2**16
 _REQUEST_BYTES = 2**23
-_TRUST_S = 2.0
-"""How long metadata is served without asking the server again. Values are always confirmed."""
 
 
 class RemoteSource:
@@ -38,6 +37,9 @@ class RemoteSource:
         self._connection = os.getpid(), _transport_for(url, self.name, storage_options)
         self._pages: LRUCache[tuple[Version, int], bytes] = LRUCache(_PAGE_CACHE_BYTES // _PAGE_BYTES)
         self._known: tuple[Version, float] | None = None
+        self.objects: RemoteObjects | None = None
+        """Set once the URL has turned out to be a store of many objects."""
+        self._is_file = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteSource, self._arguments
@@ -49,8 +51,41 @@ class RemoteSource:
         return self._connection[1]
 
     def version(self, since: float | None = None) -> Version:
+        if not (self._is_file or self.objects):
+            return self._first_version(since)
+        if not self.objects:
+            return self._file_version(since)
+        self.objects = self.objects.latest()
+        return self.objects.version
+
+    def _first_version(self, since: float | None) -> Version:
+        """Looks for a store where the name says so, or where a name with no extension gives no file."""
+        is_named = bool(re.search(r"(?i)\.(nc)?zarr(/|$)|/$", self.name))
+        if is_named and (found := self._store_version()):
+            return found
+        may_be_store = not is_named and not re.search(r"\.[A-Za-z]\w*$", self.name)
+        try:
+            version = self._file_version(since)
+        except ExplorerError as error:
+            if may_be_store and re.search(r"\b40[34]\b|a folder", str(error)) and (found := self._store_version()):
+                return found
+            raise
+        is_page = may_be_store and read_bytes(self, version, 0, 64).lstrip().startswith(b"<")
+        if is_page and (found := self._store_version()):
+            return found
+        self._is_file = True
+        return version
+
+    def _store_version(self) -> Version | None:
+        objects = RemoteObjects(self._arguments[0], self.name, self._arguments[1])
+        if not objects.exists():
+            return None
+        self.objects = objects
+        return objects.version
+
+    def _file_version(self, since: float | None) -> Version:
         now, known = time.monotonic(), self._known
-        if known and known[1] >= (now - _TRUST_S if since is None else since):
+        if known and known[1] >= (now - TRUST_S if since is None else since):
             version = known[0]
         else:
             # The first page is needed again if this is the first version, or one that cannot be confirmed.
@@ -108,8 +143,7 @@ class RemoteSource:
 
 def _transport_for(url: str, name: str, storage_options: dict[str, Any]) -> Transport:
     protocol = name.partition(":")[0]
-    # The query and the options can choose the file, so they tell cached files apart, though never in plain text.
-    identity = hashlib.sha256(repr((url, storage_options)).encode()).hexdigest()
+    identity = identity_of(url, storage_options)
     try:
         if protocol.lower() in ("http", "https"):  # fsspec would split an IPv6 address, or a query, at "::".
             return HttpTransport(url, name, storage_options, identity)

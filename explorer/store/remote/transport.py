@@ -1,13 +1,16 @@
 """The contract of the protocols that fetch a remote file."""
 
+import hashlib
 import time
 from collections.abc import Hashable
-from typing import Protocol
+from typing import Any, Protocol
 
 from explorer.store.source import Version
 
 ByteRange = tuple[int, int]
 """A start and a stop, as in a slice."""
+TRUST_S = 2.0
+"""How long metadata is served without asking the server again. Values are always confirmed."""
 
 
 class Transport(Protocol):
@@ -19,6 +22,11 @@ class Transport(Protocol):
 
         Bytes that are known not to be of `version` may be left out.
         """
+
+
+def identity_of(url: str, storage_options: dict[str, Any]) -> str:
+    """The query and the options can choose the file, so they tell cached files apart, though never in plain text."""
+    return hashlib.sha256(repr((url, storage_options)).encode()).hexdigest()
 
 
 def unconfirmed_version(size: int, stamp: Hashable) -> Version:

@@ -19,7 +19,7 @@ LONG_AGO = "Tue, 03 Mar 2020 10:00:00 GMT"
 @pytest.fixture
 def every_call_asks_again(monkeypatch):
     """As after a pause between calls."""
-    monkeypatch.setattr(source, "_TRUST_S", 0.0)
+    monkeypatch.setattr(source, "TRUST_S", 0.0)
 
 
 def read_some(url):

@@ -1,0 +1,134 @@
+"""Stores that are many objects under keys, as a Zarr folder is, and how their changes are noticed.
+
+No one stamp covers such a store, and listing all of it for each read would take too long. So a `Watch` keeps the stamp
+of each object that has been looked at. All that is cached was made from those, and is dropped when one of them changes.
+"""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Protocol
+
+from cachetools import LRUCache
+
+from explorer import locks
+from explorer.errors import FileChangedError
+
+MARKERS = ("zarr.json", ".zgroup", ".zarray", ".zmetadata")
+"""A folder with one of these is a store."""
+_LEAST_CHECKS, _CHECKS_PER_S, _MOST_CHECKS = 64, 50_000, 100_000
+Stamps = Callable[[Sequence[str]], Sequence[Hashable]]
+"""Gives the present stamp of each key, which is None where there is no object."""
+Read = tuple[str, int, Any]
+"""A key, an offset in its object, and a byte buffer to fill."""
+
+
+def is_store(path: str) -> bool:
+    return any(os.path.isfile(os.path.join(path, name)) for name in MARKERS)
+
+
+def is_plain_folder(path: str) -> bool:
+    """A store is a folder too, but counts as one file."""
+    return os.path.isdir(path) and not is_store(path)
+
+
+class Objects(Protocol):
+    """Keys have forward slashes, and a folder's key ends in one unless it is the top, which is ""."""
+
+    slow: bool
+    concurrency: int
+
+    def sizes(self, keys: Sequence[str], prefetch_bytes: int = 0) -> list[int | None]:
+        """None where there is no object. Those of up to `prefetch_bytes` are about to be read."""
+
+    def read(self, reads: Sequence[Read]) -> list[int]:
+        """Returns the counts, which are short where an object ends or is corrupt."""
+
+    def members(self, folder: str) -> dict[str, bool] | None:
+        """Whether each name in a folder is itself a folder; None if the store cannot be listed."""
+
+    def confirm(self, keys: Sequence[str]) -> None:
+        """Raises FileChangedError if one of these objects is no longer as it was when it was looked at."""
+
+    def address(self, folder: str) -> int | None:
+        """Equal for two folders that are one, where links make that possible."""
+
+
+class Watch:
+    """The objects of one store that have been looked at, with their stamps. It ends when one of them has changed."""
+
+    def __init__(self, generation: int) -> None:
+        self.generation, self.has_ended, self.checked_at = generation, False, time.monotonic()
+        self._stamps: dict[str, int] = {}
+        self._keys: list[str] = []
+        self._turn = 0
+
+    def note(self, name: str, key: str, stamp: Hashable, sure: bool = True) -> None:
+        """Without `sure`, the object could change and keep its stamp, so only the reads in progress may use it."""
+        with locks.bookkeeping:
+            if key not in self._stamps:
+                self._stamps[key] = hash(stamp)
+                self._keys.append(key)
+        if self._stamps[key] != hash(stamp):
+            self.has_ended = True
+            raise changed(name)
+        if not sure:
+            self.has_ended = True
+
+    def confirm(self, name: str, keys: Sequence[str], stamps: Stamps) -> None:
+        if self._has_changed([key for key in keys if key in self._stamps], stamps):
+            raise changed(name)
+
+    def check_next(self, count: int, stamps: Stamps) -> None:
+        """Each call goes on where the last one stopped, so that all objects get their turn."""
+        with locks.bookkeeping:
+            count, start = min(count, len(self._keys)), self._turn
+            keys = self._keys[start : start + count]
+            keys += self._keys[: count - len(keys)]
+            self._turn = (start + count) % max(1, len(self._keys))
+        self._has_changed(keys, stamps)
+        self.checked_at = time.monotonic()
+
+    def _has_changed(self, keys: Sequence[str], stamps: Stamps) -> bool:
+        if all(self._stamps[key] == hash(stamp) for key, stamp in zip(keys, stamps(keys), strict=True)):
+            return False
+        self.has_ended = True
+        return True
+
+
+_watches: LRUCache[Hashable, Watch] = LRUCache(2**16)
+
+
+def watch_of(store: Hashable) -> Watch:
+    """All who open one store share its watch, as they share the cache. A later one has a higher generation."""
+    with locks.bookkeeping:
+        if (watch := _watches.get(store)) is None or watch.has_ended:
+            watch = _watches[store] = Watch(max(time.time_ns(), watch.generation + 1 if watch else 0))
+        return watch
+
+
+def folder_generation(top: str) -> int:
+    """Checks a few objects each time, and after a pause many, so that checking takes a small share of the time."""
+    watch = watch_of(top)
+    earned = int((time.monotonic() - watch.checked_at) * _CHECKS_PER_S)
+    watch.check_next(min(max(_LEAST_CHECKS, earned), _MOST_CHECKS), functools.partial(file_stamps, top))
+    return watch_of(top).generation
+
+
+def changed(name: str) -> FileChangedError:
+    return FileChangedError(f"{name}: the store changed while it was being read")
+
+
+def file_stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+
+def file_stamps(top: str, keys: Sequence[str]) -> list[Hashable]:
+    found: list[Hashable] = []
+    for key in keys:
+        try:
+            found.append(file_stamp(os.stat(f"{top}/{key}")))
+        except OSError:
+            found.append(None)
+    return found

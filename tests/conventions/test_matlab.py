@@ -99,3 +99,21 @@ def test_copied_code_gives_the_decoded_values(path):
     found = {}
     exec(values_code(frame_of(path, "/lines")), found)
     assert found["values"].tolist() == ["ab", "cd"]
+
+
+@pytest.mark.parametrize(("version", "wanted"), [(4, [["a", "bé"], ["", "😀 five"]]), (9, None)])
+def test_the_text_of_a_string_object(tmp_path, version, wanted):
+    text = np.frombuffer("abé😀 five".encode("utf-16-le").ljust(24, b"\0"), "<u8")
+    words = np.concatenate([np.uint64([1, 2, 2, 2, 1, 2, 2**64 - 1, 7]), text])
+    # The header, an empty block and one of a single property, and then an empty object and the one that has it.
+    table = np.array([version, 0, 40, 40, 64, 112, 0, 0, 0, 0, 0, 0, 1, 1, 1, 0, *[0] * 6, 1, 0, 0, 1, 0, 1], "<u4")
+    with h5py.File(tmp_path / "a.mat", "w") as file:
+        mat = Matlab(file)
+        cells = (mat.add(mat.hidden(), each[None], each.dtype.name) for each in (table.view("u1"), words[:2], words))
+        file["#subsystem#/MCOS"] = mat.row_of(*cells)
+        mat.add("names", np.uint32([[0xDD000000, 2, 1, 1, 1, 1]]), "string", object_decode=3)
+    names = explorer.open(tmp_path / "a.mat")["names"]
+    if wanted:
+        assert (names[...].tolist(), names[1, 1]) == (wanted, wanted[1][1])
+    else:
+        assert names[...] == "<MATLAB string object, not decoded>"

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from explorer.conventions.assembly import Assembly
+from explorer.conventions.communities.matlab_strings import Strings
 from explorer.conventions.hints import Hints
 from explorer.conventions.tables import OBJECTS, CellChunks, Column, ReadCells, Rows, objects, table
+from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
 from explorer.decode.blockwise import BlockwiseChunks, offsets_of, raw_task
@@ -31,6 +33,7 @@ _TYPES = {"double": "f8", "single": "f4", "logical": "?", "cell": "O", "struct":
 _ENCODINGS = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}
 _DEEPEST, _MOST_NESTED = 32, 2**20
 """Cells can hold themselves, or one another many times over."""
+_STRINGS_AT_ONCE = 2**16
 _SHOWN_ITEMS, _SHOWN_DEPTH, _SHOWN_CHARACTERS = 6, 2, 2000
 
 
@@ -58,6 +61,8 @@ def assemble(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
     if _is_set(node, "MATLAB_empty"):
         return _empty(array, kind)
     if "MATLAB_object_decode" in node.attrs:
+        if kind == "string" and (strings := _strings(array)):
+            return Assembly(strings)
         note = f"{node.name} is a MATLAB {kind:.60} object. Its stored numbers are a handle, which is not decoded."
         return Assembly(_one_text(array, _object_text(kind), f"{kind:.60} object"), notes=(note,))
     if kind == "char" and node.dtype.kind == "u" and node.dtype.itemsize in _ENCODINGS and len(node.shape) >= 2:
@@ -120,6 +125,24 @@ def _text(array: Array) -> Provider:
     tile = (*[1] * len(pages), max(1, min(rows, 2**20 // max(1, length)))) if shape else ()
     info = _like(array, shape, object, tile, text_encoding="utf-8", type_name="text")
     return CellChunks(info, read, array.chunks)
+
+
+def _strings(handle: Array) -> Provider | None:
+    """None if they cannot be found, so that the variable is named as any other object is."""
+    try:
+        found = Strings.of(handle)
+    except (CancelledError, FileChangedError):
+        raise
+    except (ExplorerError, ValueError, TypeError, LookupError):
+        return None
+    shape = () if math.prod(found.shape) == 1 else found.shape
+
+    def read(picks: tuple[Pick, ...], job: Job | None) -> np.ndarray:
+        numbers = np.ravel_multi_index(np.ix_(*map(as_array, picks)), shape) if picks else np.array(0)
+        return found.read(np.ravel(numbers), job).reshape(np.shape(numbers))
+
+    tile = tiles.grown_tile(shape, (1,) * len(shape), _STRINGS_AT_ONCE)
+    return CellChunks(_like(handle, shape, object, tile, text_encoding="utf-8", type_name="text"), read, handle.chunks)
 
 
 def _numbers(array: Array, kind: str) -> Array:
@@ -319,10 +342,11 @@ def _short_text(snapshot: Snapshot, node: NodeInfo, depth: int) -> str:
         return f"<{node.problem}>"
     is_long = isinstance(node, VariableInfo) and math.prod(node.shape) > _SHOWN_CHARACTERS
     if is_long or math.prod(array.shape) > 2 * _SHOWN_ITEMS or len(array.shape) > 2:
-        return f"{_size_text(getattr(node, 'shape', array.shape))} {kind} at {node.path}"
+        shape = array.shape if kind == "string" else getattr(node, "shape", array.shape)
+        return f"{_size_text(shape)} {kind} at {node.path}"
     values = array.read(array.select())
     if values.size == 1:
-        return f"'{values.item()}'" if kind == "char" else value_text(values.reshape(-1)[0])
+        return f"'{values.item()}'" if array.info.type_name == "text" else value_text(values.reshape(-1)[0])
     rows = values.T if values.ndim == 2 else values[:, None]
     return f"[{'; '.join(' '.join(map(value_text, row)) for row in rows) if values.size else ''}]"
 

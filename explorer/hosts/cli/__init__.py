@@ -1,5 +1,6 @@
 """The `h5nc` command. Each subcommand is a module, imported only when it is called."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -28,11 +29,18 @@ class _Commands(click.Group):
             return None
         pool.warm_up(*(_NETCDF_WRITER if cmd_name in ("export", "rewrite") else ()))
         name = f"explorer.hosts.cli.{cmd_name}"
-        return (sys.modules.get(name) or _imported_for_good(name)).command
+        return (sys.modules.get(name) or _imported_for_good(name, ctx)).command
 
 
-def _imported_for_good(name: str) -> ModuleType:
-    """Modules are never garbage, and searching them for it would take a fifth of a short command's time."""
+def _imported_for_good(name: str, ctx: click.Context) -> ModuleType:
+    """Modules are never garbage, and searching them for it would take a fifth of a short command's time.
+
+    A program that runs a command gets its collector back as it was.
+    """
+    if not gc.isenabled() or gc.get_freeze_count():
+        return importlib.import_module(name)
+    ctx.call_on_close(gc.unfreeze)
+    atexit.register(gc.freeze)
     gc.disable()
     try:
         return importlib.import_module(name)

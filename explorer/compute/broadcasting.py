@@ -48,7 +48,8 @@ def on_one_grid(arrays: Sequence[Array]) -> tuple[list[Array], dict[str, int], L
 def cut_to_fit(array: Array, other: Array) -> Array:
     """The cells of an array that a selection `other` has, along each shared axis on which it has more.
 
-    It takes the nearest labels. Whether they are the same is for `on_one_grid` to tell.
+    It takes the nearest labels, unless those repeat, as the depths of ragged profiles do.
+    Whether they are the same is for `on_one_grid` to tell.
     """
     if not (array.shape and other.shape):
         return array
@@ -68,6 +69,8 @@ def _nearest_cells(many: Axis, few: Axis) -> slice | np.ndarray:
         return slice(None)
     if not first.numeric:
         places = {text: at for at, text in enumerate(cell_texts(first, slice(None)))}
+        if len(places) < many.length:
+            return slice(None)
         return as_slice(np.array([places.get(text, 0) for text in cell_texts(second, slice(None))]))
     known, wanted = (
         microseconds(each.time, each.numbers(each.select())) * 1.0 if each.time else floats(each)
@@ -75,7 +78,10 @@ def _nearest_cells(many: Axis, few: Axis) -> slice | np.ndarray:
     )
     known, wanted = (known % 360, wanted % 360) if many.role == "lon" else (known, wanted)
     order = np.argsort(known)
-    return as_slice(order[np.searchsorted((known[order][1:] + known[order][:-1]) / 2, wanted)])
+    cells = order[np.searchsorted((known[order][1:] + known[order][:-1]) / 2, wanted)]
+    repeated = known[order][1:][np.diff(known[order]) == 0]
+    # A meridian may be stored at both ends, and is the same place at each.
+    return slice(None) if many.role != "lon" and np.isin(known[cells], repeated).any() else as_slice(cells)
 
 
 def _with_distinct_dims(array: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What a file of computed variables needs besides their companions, so that both CDO and xarray open it cleanly."""
+"""What a file of computed variables needs besides their companions, to say in CF's terms what they are."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,6 @@ import numpy as np
 
 from explorer.compute.statistics import statistics
 from explorer.conventions.references import bounds_of, words
-from explorer.conventions.roles import role_of
 from explorer.conventions.subset import Member, computed_member, unused_name
 from explorer.decode.array import Array
 from explorer.decode.namespace import Namespace
@@ -15,31 +14,20 @@ from explorer.decode.namespace import Namespace
 _OF_A_TIME = ("units", "calendar", "standard_name", "long_name", "axis")
 
 
-def as_results(
-    members: Sequence[Member], arrays: Sequence[Array], names: Sequence[str]
-) -> tuple[list[Member], list[str]]:
-    """Also gives the scalar coordinates that the file is to list for all the variables, whose `names` these are.
+def as_results(members: Sequence[Member], arrays: Sequence[Array], names: Sequence[str]) -> list[Member]:
+    """`names` are those of the arrays in the file. Each lists its period and its axes of text (CF 5.7 and 6.1).
 
-    CDO warns of any scalar but a place or a level that a variable lists itself, and of a coordinate of characters.
+    Such an axis stays characters, since CDO cannot open a file that has one of strings.
     """
-    own = [words(each.attrs, "coordinates") for each in members if each.name in names]
-    scalars = [each.name for each in members if _is_unplaced(each) and all(each.name in listed for listed in own)]
-    period = _period(arrays, members)
-    found = []
+    period, found = _period(arrays, members), []
+    labels = {each.name for each in members if each.array.info.dtype == "S1" and each.dims[:1] == (each.name,)}
     for each in members:
-        attrs = dict(each.attrs)
-        if each.name in names and "coordinates" in attrs:
-            attrs["coordinates"] = " ".join(name for name in words(attrs, "coordinates") if name not in scalars)
-            attrs = {name: value for name, value in attrs.items() if name != "coordinates" or value}
-        elif each.array.info.dtype == "S1" and (each.dims[:1] == (each.name,) or each.name in scalars):
-            attrs["cdi"] = "ignore"
-        found.append(replace(each, attrs=attrs))
-    return found + period, scalars + [each.name for each in period[:1]]
-
-
-def _is_unplaced(member: Member) -> bool:
-    array = member.array.sibling(member.array.path)
-    return len(member.dims) == len(member.array.shape) - len(array.shape) and role_of(array) in ("t", None)
+        added = [*(dim for dim in each.dims if dim in labels), *(time.name for time in period[:1])]
+        listed = " ".join(dict.fromkeys([*words(each.attrs, "coordinates"), *added]))
+        found.append(
+            replace(each, attrs=each.attrs | {"coordinates": listed}) if each.name in names and added else each
+        )
+    return found + period
 
 
 def _period(arrays: Sequence[Array], members: Sequence[Member]) -> list[Member]:

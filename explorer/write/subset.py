@@ -53,9 +53,9 @@ def write_subset(
     job = job or Job()
     arrays = [array, *(each for each, _ in more)]
     subsets = [flat_subset(*each) for each in ((array, selection), *more)]
-    members, scalars = side_by_side(subsets), list[str]()
+    members = side_by_side(subsets)
     if not any(each.is_stored for each in arrays):
-        members, scalars = as_results(members, arrays, [each[0].name for each in subsets])
+        members = as_results(members, arrays, [each[0].name for each in subsets])
     lengths = {name: n for each in members for name, n in zip(each.dims, each.selection.shape, strict=True)}
     dimensions = [NewDimension("/", name, length, unlimited=not length) for name, length in lengths.items()]
     transfers = [_transfer(each, settings or Settings(level=4), errors, job) for each in members]
@@ -66,8 +66,6 @@ def write_subset(
     if more and histories:
         lines = [each.partition("\n")[0] for each in histories] + text_attribute(attrs, "history").splitlines()
         attrs["history"] = "\n".join(dict.fromkeys(lines))
-    if scalars:
-        attrs["coordinates"] = " ".join(scalars)
     layout = NewNetcdf({"/": _netcdf_attributes(attrs)}, dimensions, variables)
     read = list(dict.fromkeys(each for source in arrays for each in source.chunks.snapshots))
     with written_whole(target, force, read=read) as partial:
@@ -152,8 +150,8 @@ def _may_hold_default_fill(member: Member, job: Job) -> bool:
     if len(as_netcdf) == len(as_plain):
         return False
     fill = default_fill(info.dtype)
-    if info.dtype.kind == "f" and member.dims != (member.name,):
-        return True  # Declaring NaN as the marker costs less than a search. CF wants none on a coordinate.
+    if info.dtype.kind == "f" and member.dims not in ((), (member.name,)) and not member.name.endswith("_bnds"):
+        return True  # NaN as the marker costs less than a search. CF wants none on a coordinate or its bounds.
     return any(_of_each_piece(member, lambda values: (values == fill).any(), job))
 
 

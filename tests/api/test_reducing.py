@@ -532,12 +532,23 @@ def test_a_mask_may_cover_more_than_the_selection(tmp_path):
         ("v.groupby('time.season').mean().sel(season='MAM')", "season", "MAM"),
     ],
 )
-def test_an_export_opens_cleanly_in_cdo_and_xarray(tmp_path, h5nc, formula, name, expected):
+def test_an_export_lists_its_coordinates_as_cf_asks(tmp_path, h5nc, formula, name, expected):
     path, out = write(tmp_path / "v.nc", np.ones((5, 3, 4)), np.arange(5) * 720), tmp_path / "out.nc"
     assert h5nc("export", path, formula, "-o", out)[0] == 0
-    assert not subprocess.run(["cdo", "-s", "infon", out], capture_output=True, check=True).stderr
+    subprocess.run(["cdo", "-s", "infon", out], capture_output=True, check=True)
+    with netCDF4.Dataset(out) as file:
+        assert name in file["v"].coordinates.split()
+        assert "coordinates" not in file.ncattrs()
     written = xr.load_dataset(out)
     np.testing.assert_array_equal(written["v"][name], expected)
     assert name in explorer.open(out)["v"].coords
     if "mean('time')" in formula:
         np.testing.assert_array_equal(written["time_bnds"], xr.load_dataset(path)["time"][[0, -1]])
+
+
+def test_a_mask_is_not_cut_by_labels_that_repeat():
+    labels = {"depth": [0.0, 10, 0, 10]}
+    both = xr.Dataset({"v": ("depth", [1.0, 2, 3, 4]), "qc": ("depth", [0, 0, 1, 1])}, labels)
+    store = explorer.open(bytes(both.to_netcdf(engine="h5netcdf")))
+    with pytest.raises(ExplorerError, match="not on one grid"):
+        store["v"].isel(depth=slice(2, 4)).where(store["qc"] == 1)

@@ -4,9 +4,9 @@ import fnmatch
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from explorer.conventions.earth.topology import Connectivity
+from explorer.conventions.earth.topology import Connectivity, earth_nodes, element_table, plane_nodes
 from explorer.conventions.hints import Hints, Implied
 from explorer.conventions.references import bounds_of, named, referring_attributes
 from explorer.conventions.roles import earth_role
@@ -91,19 +91,20 @@ _Grid = tuple[list[str], tuple[int, ...], list[Array], Attributes]
 """The dimensions and the shape of its cells, the variables that describe it, and the attributes that name those."""
 
 
-def _meshes(array: Array, variables: Iterable[Array]) -> Iterator[_Grid]:
+def _meshes(array: Array, variables: Sequence[Array]) -> Iterator[_Grid]:
     meshes = [each for each in variables if text_attribute(each.attrs, "cf_role") == "mesh_topology"]
     stated = text_attribute(array.attrs, "location")
     for location in [stated] if stated else ["face", "node", "edge"]:
         for mesh in sorted(meshes, key=lambda each: each.info.name != text_attribute(array.attrs, "mesh")):
-            if table := Connectivity.of_ugrid(mesh, "face" if location == "node" else location):
-                cells, axis = (table.lon, 0) if location == "node" else (table.table, table.axis)
-                yield (
-                    [cells.dims[axis].name],
-                    (cells.shape[axis],),
-                    [mesh],
-                    {"mesh": mesh.info.name, "location": location},
-                )
+            table = element_table(mesh, "face" if location == "node" else location)
+            if not (table and (nodes := earth_nodes(mesh) or plane_nodes(mesh))):
+                continue
+            cells, axis = (nodes[0], 0) if location == "node" else table
+            users = (each for each in variables if text_attribute(each.attrs, "mesh") == mesh.info.name)
+            mappings = [] if earth_nodes(mesh) else [found for each in users for found in named(each, "grid_mapping")]
+            attrs = {"mesh": mesh.info.name, "location": location}
+            attrs |= {"grid_mapping": mappings[0].info.name} if mappings else {}
+            yield [cells.dims[axis].name], (cells.shape[axis],), [mesh, *mappings[:1]], attrs
 
 
 def _positions(variables: Sequence[Array]) -> Iterator[_Grid]:

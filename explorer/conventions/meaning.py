@@ -1,6 +1,7 @@
 """The one place to ask what a variable means. Maps, readouts, weights, series and exports all come here."""
 
 import functools
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self
@@ -13,12 +14,13 @@ from explorer.conventions.axis import Axis
 from explorer.conventions.communities import hints_for
 from explorer.conventions.coords import Coords
 from explorer.conventions.earth.finding import find_places
+from explorer.conventions.earth.flat_meshes import FlatMesh
 from explorer.conventions.earth.geometry import Geometry, lattice
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.sphere import LonLat
 from explorer.conventions.features import Features, Samples, features_of, samples_of
 from explorer.conventions.flags import Flags
-from explorer.conventions.references import absent
+from explorer.conventions.references import absent, named
 from explorer.conventions.roles import earth_role
 from explorer.conventions.supplement import as_in_file, supplemented
 from explorer.conventions.units import units_of
@@ -31,6 +33,7 @@ from explorer.store.model import parent
 
 Chosen = tuple[tuple[int, str], ...]
 """Axes, each with the path of the variable that a user chose as its coordinate, or "" for its index."""
+_MESH_DIMENSIONS = re.compile(r"n(cells(_\d)?|edges|vertices|ele|col)|n_face|\w*mesh\w*_n?(face|node)s?", re.IGNORECASE)
 
 
 class Meaning:
@@ -90,6 +93,17 @@ class Meaning:
         return None if isinstance(self._places, ExplorerError) else self._places
 
     @cached_property
+    def flat_mesh(self) -> FlatMesh | None:
+        """Its mesh in a plane of x and y, if that is not placed on Earth."""
+        try:
+            return None if "mesh" not in self.array.attrs or self._first_geometry else FlatMesh.of(self.array)
+        except (CancelledError, FileChangedError):
+            raise
+        except ExplorerError as error:
+            self.notes.append(f"No picture of the mesh: {error}")
+            return None
+
+    @cached_property
     def heights(self) -> Vertical | None:
         return find_vertical(self.array, self.coords.every, lambda each: Meaning.of(each).places)
 
@@ -101,6 +115,13 @@ class Meaning:
     @cached_property
     def samples(self) -> Samples | None:
         return samples_of(self.hints.feature_type, self.coords.every)
+
+    @property
+    def may_lack_grid_file(self) -> bool:
+        """Whether it has no places, though it names a mesh or has a dimension that meshes have."""
+        if self._places or named(self.array, "mesh"):
+            return False
+        return "mesh" in self.array.attrs or any(_MESH_DIMENSIONS.fullmatch(dim.name) for dim in self.array.dims)
 
     def lonlat(self, selection: Selection) -> LonLat:
         """In degrees east and north, in the selection's shape, with NaN where unknown."""
@@ -120,11 +141,12 @@ class Meaning:
 
     def area_weights(self, axes: Sequence[int], picks: Mapping[int, Pick] | None = None) -> list[np.ndarray]:
         """The weights of a mean over `axes`, for these cells or all; see `areas.area_weights`."""
-        others = self.places.other_axes if self.places else ()
+        places = self.flat_mesh.places if self.flat_mesh else self.places
+        others = places.other_axes if places else ()
         # Telling whether the grid moves reads many steps, so it is asked only where several are wanted.
         several = any(len((picks or {}).get(axis, range(self.shape[axis]))) > 1 for axis in others)
         fixed = others if several and not self.moves else ()
-        needed = {*axes, *(self.places.axes if self.places else ())}
+        needed = {*axes, *(places.axes if places else ())}
         if stated := areas.stated_areas(self.array):
             needed |= set(stated.long_axes)
         indices = tuple(
@@ -133,7 +155,7 @@ class Meaning:
             else np.zeros(1, np.int64)
             for axis, length in enumerate(self.shape)
         )
-        return areas.area_weights(self.array, self.coords.every, self.places, axes, indices)
+        return areas.area_weights(self.array, self.coords.every, places, axes, indices)
 
     def weights_of_cells(self, selection: Selection) -> np.ndarray:
         """The product of `area_weights`, in the selection's shape."""
@@ -185,6 +207,9 @@ class Meaning:
             for attribute in () if self._places else ("mesh", "coordinates"):
                 if names := absent(self.array, attribute):
                     self.notes.append(f"Its {attribute} attribute names {names[0]!r:.60}, which is not in the file")
+            if self.may_lack_grid_file and not self.hints.notes:
+                formula = f"{self.array.info.name}.with_grid(file('grid.nc'))"
+                self.notes.append(f"If its grid is in another file, choose that under Compute → Grid from: {formula}")
             geometry = self._places.geometry((0,) * len(self.shape)) if self._places and self._places.axes else None
             if geometry and not (len(geometry.outline[0]) or self.moves):
                 raise ExplorerError("its longitudes and latitudes are all missing")

@@ -14,7 +14,7 @@ from explorer.decode.plan import Plan
 from explorer.decode.selection import Pick, as_index, outer_index
 from explorer.decode.stored import StoredChunks
 from explorer.job import Job
-from explorer.store.model import PACKING_ATTRIBUTES, ChannelFactors, PixelMask, VariableInfo
+from explorer.store.model import PACKING_ATTRIBUTES, ChannelFactors, PixelMask, Recoding, VariableInfo
 
 
 class CorrectedChunks:
@@ -94,8 +94,21 @@ class _Masked(CorrectedChunks):
         return out
 
 
+class _Recoded(CorrectedChunks):
+    def __init__(self, stored: StoredChunks, recoding: Recoding) -> None:
+        attrs = {name: value for name, value in stored.info.attrs.items() if name not in PACKING_ATTRIBUTES}
+        info = replace(stored.info, attrs=attrs | recoding.attrs, dtype=np.dtype(np.float64), type_name="float64")
+        super().__init__(stored, info)
+        self._convert = recoding.convert
+
+    def corrected(self, values: np.ndarray, picks: tuple[Pick, ...]) -> np.ndarray:
+        return self._convert(values)
+
+
 def with_correction(stored: StoredChunks) -> StoredChunks | CorrectedChunks:
     correction = stored.info.translation and stored.info.translation.correction
     if isinstance(correction, ChannelFactors):
         return _Scaled(stored, correction)
+    if isinstance(correction, Recoding):
+        return _Recoded(stored, correction)
     return _Masked(stored, correction) if correction else stored

@@ -9,7 +9,7 @@ import numpy as np
 from explorer.decode.recipe import as_stored, numbers_in
 from explorer.errors import NodeNotFoundError
 from explorer.store.file import Snapshot
-from explorer.store.model import Attributes, ChannelFactors, NodeInfo, PixelMask, Translation, VariableInfo
+from explorer.store.model import Attributes, ChannelFactors, Correction, NodeInfo, Translation, VariableInfo
 
 
 class Stated(NamedTuple):
@@ -34,7 +34,7 @@ class Packing:
     replaces: tuple[str, ...] = ()
     """The variable's attributes that are translated here. An export must lose them, or they would apply twice."""
     notes: tuple[str, ...] = ()
-    correction: ChannelFactors | PixelMask | None = None
+    correction: Correction | None = None
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from explorer.diagnose.encoding import encoding_of, filter_text
 from explorer.errors import ExplorerError
 from explorer.store.file import Snapshot
 from explorer.store.hdf5.contract import Declaration
-from explorer.store.model import ChannelFactors, NodeInfo, VariableInfo, text_attribute
+from explorer.store.model import ChannelFactors, NodeInfo, PixelMask, VariableInfo, text_attribute
 from explorer.wording import dtype_text, shape_text, size_text
 
 MOST_ROWS = 2000
@@ -175,7 +175,7 @@ def _rules(array: Array, as_text: Callable[[Any], str]) -> list[tuple[str, str]]
         rows += [(name, f"{as_text(info.attrs.get(name))} ({source})") for name, source in translation.sources.items()]
         if isinstance(correction := translation.correction, ChannelFactors):
             rows.append(("Channel factors", f"along axis {correction.axis}, before the offset ({correction.source})"))
-        elif correction:
+        elif isinstance(correction, PixelMask):
             reason = "it is zero, and masked" if correction.only_zeros else "its pixel is masked"
             rows.append(("Missing if", f"{reason} ({correction.source})"))
     if recipe.packed:

@@ -192,7 +192,8 @@ def same_values(ours: Array, theirs: Array, orders: Orders, key: Sequence[Any] |
 
 def scan(array: Array, depth: ScanDepth) -> QuickScan:
     """What a quick scan of its file gives for a variable."""
-    info, raw = array.info, array.sibling(array.path, raw=True)
+    array = array.sibling(array.path)
+    info, raw = array.info, array.undecoded()
     attrs = {name: value for name, value in info.attrs.items() if is_scanned(name, depth)}
     return QuickScan(
         info.shape, info.dtype, attrs, info.netcdf, raw.numbers(raw.select()) if depth == "values" else None

@@ -99,6 +99,20 @@ class PixelMask:
     """Whether such a cell keeps any other value than zero."""
 
 
+@dataclass(frozen=True, eq=False)
+class Recoding:
+    """Stored numbers that no scale and offset turn into physical ones."""
+
+    source: str
+    convert: Callable[[np.ndarray], np.ndarray]
+    """Gives doubles, with NaN for the missing ones."""
+    attrs: Attributes
+    """CF's, for what it gives."""
+
+
+Correction = ChannelFactors | PixelMask | Recoding
+
+
 @dataclass(frozen=True)
 class Translation:
     """Where the CF attributes are from that stand for a community's convention."""
@@ -111,7 +125,7 @@ class Translation:
     notes: tuple[str, ...]
     nodes: tuple[str, ...]
     """The paths of the groups and datasets that state all this."""
-    correction: ChannelFactors | PixelMask | None
+    correction: Correction | None
     """What differs from cell to cell, and so has no attribute."""
 
 

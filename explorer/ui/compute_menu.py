@@ -1,6 +1,7 @@
 """The Compute menu: the common formulas, each written for what is on screen."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -26,7 +27,8 @@ from explorer.views.view import Rectangle
 
 _Entry = tuple[str, str]
 """A label and its formula."""
-_MOST_FLAGS = 12
+_MOST_FLAGS = _MOST_GRID_FILES = 12
+_GRID_FILE = re.compile(r"grid|mesh|init|static|invariant|restart|out2d|_net\b|scrip", re.IGNORECASE)
 _NINO_34 = {"lat": slice(-5, 5), "lon": slice(-170, -120)}
 _COMMON_UNITS = (
     *("K", "degC", "degF", "Pa", "hPa", "m s-1", "km h-1", "knot", "mm day-1", "m", "km", "mm"),
@@ -35,7 +37,9 @@ _COMMON_UNITS = (
 _STATISTICS = {"sum": "Sum", "min": "Minimum", "max": "Maximum", "std": "Standard deviation"}
 
 
-def compute_menu(response: Response, open_other: OpenOther, job: Job) -> list[tuple[str, list[Button]]]:
+def compute_menu(
+    response: Response, open_other: OpenOther, job: Job, files_beside: Callable[[], list[str]] = list
+) -> list[tuple[str, list[Button]]]:
     """Groups of buttons. It reads coordinates at most, and offers only the formulas that can be worked out."""
     assert response.snapshot and response.frame
     snapshot, request, drawn = response.snapshot, response.frame.request, response.frame.drawn
@@ -65,6 +69,7 @@ def compute_menu(response: Response, open_other: OpenOther, job: Job) -> list[tu
             yield "Niño-3.4 region", f"{ours}.{call_text('sel', **_NINO_34)}"
 
     groups = {
+        "Grid from": _grid_files(ours, files_beside()) if scene.may_lack_grid_file else (),
         "Select": selections(),
         "Average": _means(scene, ours),
         "In time": _in_time(scene, ours),
@@ -141,6 +146,13 @@ def _covers(scene: Scene, box: dict[str, slice]) -> bool:
     assert scene.geometry
     lon, lat = np.meshgrid(*([box[name].start + 0.01, box[name].stop - 0.01] for name in ("lon", "lat")))
     return bool((np.concatenate(scene.geometry.locate(lon.ravel(), lat.ravel())) >= 0).all())
+
+
+def _grid_files(ours: str, names: list[str]) -> Iterator[_Entry]:
+    """Each must be opened to tell whether it fits, so only the likeliest are tried."""
+    labels = {name: name.rpartition("/")[2] for name in names}
+    for name in sorted(names, key=lambda each: not _GRID_FILE.search(labels[each]))[:_MOST_GRID_FILES]:
+        yield labels[name], f"{ours}.with_grid(file({name!r}))"
 
 
 def _means(scene: Scene, ours: str) -> Iterator[_Entry]:

@@ -316,11 +316,16 @@ class ArrayViewer(ViewParameters):
     def on_compute_menu(self) -> None:
         response, frame = self.pane.response, self._shown_frame()
 
+        folder, name = self.session.folder, self.pane.opened.name
+
+        def files_beside() -> list[str]:
+            return folder.files_beside(name) if folder else []
+
         def work(job: Job) -> messages.ComputeMenu:
             current = dataclasses.replace(
                 response, frame=dataclasses.replace(frame, request=frame.request.for_job(job))
             )
-            return {"entries": compute_menu(current, self.session.open_other, job)}
+            return {"entries": compute_menu(current, self.session.open_other, job, files_beside)}
 
         def failed(message: str) -> None:
             self.send({"entries": []})

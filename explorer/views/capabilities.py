@@ -17,6 +17,8 @@ class Capabilities:
     """It places cells by longitude and latitude, and not by the coordinates of their dimensions."""
     cut_sweeps: bool = False
     """It places a radar's gates in the vertical plane that its antenna scans."""
+    lay_flat: bool = False
+    """It places the cells of a mesh by the x and y of their nodes."""
     scale_values: bool = False
     """Its values can go on a linear, log or symlog scale."""
     map_colours: bool = False

@@ -33,11 +33,19 @@ def bins_on(request: Request, placement: Placement, preview: Callable[[Binned], 
     return request.bins(array, array.select(request.key(picks)), factors, (how,), preview)
 
 
-def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
+def placement_of(request: Request, placement: Placement, binned: Binned) -> Placement:
+    """A pixel with several cells of a mesh shows their maximum, or else their largest difference."""
+    if not placement.crowd:
+        return placement
+    values = binned.layers[request.view.pixels]
+    return placement.showing_greatest(values if request.view.pixels == "max" else np.abs(values))
+
+
+def paint(request: Request, whole: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
     how = request.view.pixels
 
     def picture_of(binned: Binned) -> Picture:
-        values, notes = binned.layers[how], damage_notes(binned)
+        placement, values, notes = placement_of(request, whole, binned), binned.layers[how], damage_notes(binned)
         colouring = _colouring(request, placement, binned, notes)
         codes = colours.mark_states(colouring.codes, values, binned.cells, binned.pending)
         pixels = placement.lay(codes, colours.OUTSIDE)
@@ -65,8 +73,8 @@ def paint(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] =
         if request.preview:
             request.preview(picture_of(binned))
 
-    picture = picture_of(bins_on(request, placement, preview))
-    add_layers(request, placement, picture)
+    picture = picture_of(bins_on(request, whole, preview))
+    add_layers(request, whole, picture)
     return picture
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,10 +13,12 @@ from explorer.conventions.axis import Axis
 from explorer.conventions.earth.curvilinear import Curvilinear
 from explorer.conventions.earth.geometry import Geometry
 from explorer.conventions.earth.sphere import Neighbours
+from explorer.conventions.units import units_of, with_units
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.views import ticks
+from explorer.views.crowding import Crowd, every_cell_in, pixels_at
 from explorer.views.picture import Cells, Ruler
 from explorer.views.projection import Projection
 from explorer.views.request import Request
@@ -48,10 +50,25 @@ class Placement:
     projection: Projection | None = None
     is_sample: bool = False
     """Whether only the cells under the pixels' centres are read."""
+    crowd: Crowd | None = None
+    """The cells of a mesh that `lookup` leaves out, if the picture needs every cell."""
 
     @property
     def nbytes(self) -> int:
-        return 0 if self.lookup is None else self.lookup.nbytes
+        return sum(each.nbytes for each in (self.lookup, self.crowd) if each is not None)
+
+    def showing_greatest(self, values: np.ndarray) -> "Placement":
+        """Each pixel of a mesh then shows, and locates, that of its cells with the greatest of these values."""
+        assert self.crowd and self.lookup is not None
+        lookup, ((axis, pick),) = self.crowd.greatest(self.lookup, values.ravel()), self.picks.items()
+
+        def locate(across: np.ndarray, up: np.ndarray) -> Cells:
+            pixels = pixels_at(self.extent, lookup.shape, across, up)
+            bins, cells = lookup.take(pixels), self.locate(across, up)[axis]
+            is_other = (pixels >= 0) & (bins != np.take(self.lookup, pixels))  # type: ignore[arg-type]
+            return {axis: np.where(is_other, pick.start + bins if isinstance(pick, range) else pick[bins], cells)}
+
+        return replace(self, lookup=lookup, locate=locate, crowd=None)
 
     def lay(self, bins: np.ndarray, outside: Any) -> np.ndarray:
         """Bins, with every axis of their variable, as a raster."""
@@ -234,26 +251,67 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
     find = _dot_finder(geometry, projection, area, width, height) if geometry.scattered else on_grid
     found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
     request.job.check()
-    picks, factors, lookup = _bins_of(request, geometry.axes, found)
-    is_sample = len(found) == 1 and len(picks[geometry.axes[0]]) > lookup.size and not _needs_every_cell(view)
-    if is_sample:  # The other cells of a large mesh would be coloured at every step, and never seen.
-        cells, bins = np.unique(found[0], return_inverse=True)
-        if (used := cells[cells >= 0]).size:
-            picks, lookup = {geometry.axes[0]: used}, bins - (len(cells) - len(used))
+    bins: dict[str, Any]
+    if len(found) == 1:
+        bins = _bins_along(request, area, geometry, found[0], projection.forward)
+    else:
+        bins = dict(zip(("picks", "factors", "lookup"), _bins_of(request, geometry.axes, found), strict=True))
     marks = [ticks.degrees(*area[:2], width / _TICK_PX[0], "WE"), ticks.degrees(*area[2:], height / _TICK_PX[1], "SN")]
     return Placement(
-        picks,
-        factors,
-        area,
-        home,
-        Ruler("longitude", *area[:2], marks[0]) if projection.flat else Ruler("", *area[:2], []),
-        Ruler("latitude", *area[2:], marks[1]) if projection.flat else Ruler("", *area[2:], []),
-        aspect,
-        lambda across, up: dict(zip(geometry.axes, find(across, up), strict=True)),
-        lookup,
+        extent=area,
+        home=home,
+        x=Ruler("longitude", *area[:2], marks[0]) if projection.flat else Ruler("", *area[:2], []),
+        y=Ruler("latitude", *area[2:], marks[1]) if projection.flat else Ruler("", *area[2:], []),
+        aspect=aspect,
+        locate=lambda across, up: dict(zip(geometry.axes, find(across, up), strict=True)),
         projection=projection,
-        is_sample=is_sample,
+        **bins,
     )
+
+
+def in_plane(request: Request) -> Placement:
+    """A mesh that is not placed on Earth, by its own x and y."""
+    mesh, view = request.scene.flat_mesh, request.view
+    assert mesh
+
+    def build() -> Placement:
+        home = (*mesh.plane.x_ends, *mesh.plane.y_ends)
+        area = view.zoom or home
+        aspect = min(max((area[1] - area[0]) / (area[3] - area[2]), 1 / 8), 8)
+        width, height, columns, rows = _room(request, aspect)
+        under = mesh.locate(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
+        x, y = (with_units(name, units_of(each.info)) for name, each in (("x", mesh.x), ("y", mesh.y)))
+        return Placement(
+            extent=area,
+            home=home,
+            x=Ruler(x, *area[:2], ticks.linear(*area[:2], width / _TICK_PX[0])),
+            y=Ruler(y, *area[2:], ticks.linear(*area[2:], height / _TICK_PX[1])),
+            aspect=aspect,
+            locate=lambda across, up: {mesh.axis: mesh.locate(across, up)},
+            **_bins_along(request, area, mesh.geometry, under, mesh.plane.forward),
+        )
+
+    key = "mesh", mesh.geometry.key, mesh.axis, view.zoom, _needs_every_cell(view), request.size, request.density
+    return cache.get_or_load(key, build)
+
+
+def _bins_along(
+    request: Request, area: Rectangle, geometry: Geometry, under: np.ndarray, project: Callable[..., Any]
+) -> dict[str, Any]:
+    """The fields of a placement that tell its bins, for cells along one axis, from the one `under` each pixel."""
+    (axis,), (count,) = geometry.axes, geometry.lengths
+    if _needs_every_cell(request.view):
+        pick, lookup, crowd = every_cell_in(
+            area, under, count, lambda cells: project(*geometry.centres((cells,))), request.job
+        )
+        return {"picks": {axis: pick}, "factors": {axis: 1}, "lookup": lookup, "crowd": crowd}
+    picks, factors, lookup = _bins_of(request, (axis,), (under,))
+    is_sample = len(picks[axis]) > lookup.size
+    if is_sample:  # The other cells of a large mesh would be coloured at every step, and never seen.
+        cells, bins = np.unique(under, return_inverse=True)
+        if (used := cells[cells >= 0]).size:
+            picks, lookup = {axis: used}, bins - (len(cells) - len(used))
+    return {"picks": picks, "factors": factors, "lookup": lookup, "is_sample": is_sample}
 
 
 def in_section(request: Request) -> Placement:

@@ -9,6 +9,7 @@ import numpy as np
 from explorer.compute.reduction import Reduced, reduce_over
 from explorer.conventions.alignment import floats, spread
 from explorer.conventions.earth.sphere import EARTH_RADIUS_M
+from explorer.conventions.units import units_of
 from explorer.decode.selection import Pick
 from explorer.errors import ExplorerError
 from explorer.views import ticks
@@ -95,6 +96,8 @@ def _position(request: Request, picture: Picture, cell: tuple[int, ...]) -> tupl
     if geometry and projection:
         x, y = projection.forward(*geometry.centres(tuple(np.array([cell[axis]]) for axis in geometry.axes)))
         return x.ravel(), y.ravel()
+    if request.can.lay_flat and (mesh := request.scene.flat_mesh):
+        return mesh.centres(np.array([cell[mesh.axis]]))
     y, x = (request.scene.axes[axis].centres(np.array([cell[axis]])) for axis in request.shown)
     return x, y
 
@@ -160,6 +163,8 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
             np.diff(lat), ((np.diff(lon) + np.pi) % (2 * np.pi) - np.pi) * np.cos((lat[1:] + lat[:-1]) / 2)
         )
         distance, units = np.append(0, np.nancumsum(steps)) * (EARTH_RADIUS_M / 1000), "km"
+    elif request.can.lay_flat and (mesh := request.scene.flat_mesh):
+        distance, units = np.hypot(x - x0, y - y0), units_of(mesh.x.info)
     elif up.placed == across.placed and (not up.placed or (up.units == across.units and not up.time)):
         distance, units = np.hypot(x - x0, y - y0), up.units if up.placed else "cells"
     else:

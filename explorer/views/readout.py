@@ -41,6 +41,9 @@ def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = 
     scene, places = request.scene, request.scene.places
     axes = [axis for axis in request.shown if axis != leave_out]
     parts = [f"{scene.axes[axis].name} {scene.axes[axis].text_with_units(cell[axis])}" for axis in axes]
+    if request.can.lay_flat and (mesh := scene.flat_mesh) and mesh.axis in axes:
+        x, y = mesh.centres(np.array([cell[mesh.axis]]))
+        return ", ".join([f"x {x[0]:.7g}", f"y {y[0]:.7g}", *parts])
     horizontal = set(places.horizontal if places else ())
     unsaid = {
         axis for axis in axes if not (abs(scene.axes[axis].degrees_per_position) == 1 and scene.axes[axis].placed)

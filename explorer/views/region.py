@@ -13,6 +13,7 @@ import numpy as np
 from explorer.conventions.alignment import Indices
 from explorer.conventions.axis import Axis
 from explorer.conventions.earth.geometry import Geometry, Rectilinear
+from explorer.conventions.earth.sphere import TangentPlane
 from explorer.conventions.earth.sweeps import SweepPlaces
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, as_array
@@ -101,6 +102,9 @@ def _needs_a_search(geometry: Geometry, projection: Projection) -> bool:
 def _within(request: Request, picture: Picture, area: Rectangle, partly: bool) -> Region:
     if request.can.cut_sweeps:
         return _in_section(request, area)
+    if request.can.lay_flat and (mesh := request.scene.flat_mesh):
+        key: Hashable = "region", mesh.geometry.key, mesh.axis, area, partly
+        return cache.get_or_load(key, lambda: _Search(mesh.geometry, mesh.plane, area, request.job).region(partly, key))
     geometry, projection = request.geometry, picture.projection
     if not (geometry and projection):
         sides = {"both": (area[2:], area[:2]), "width": (area[:2],), "height": (area[2:],)}[picture.free]
@@ -173,7 +177,7 @@ class _Search:
     """Looks for the cells of any grid in an area of any map."""
 
     geometry: Geometry
-    projection: Projection
+    projection: Projection | TangentPlane
     area: Rectangle
     job: Job
     tile: int | None = None
@@ -219,7 +223,9 @@ class _Search:
             np.meshgrid(np.linspace(*sides[0], across), np.linspace(*sides[1], up))
             for across, up in ((_BORDER_POINTS, 2), (2, _BORDER_POINTS), (_INNER_POINTS, _INNER_POINTS))
         ]
-        horizon = self.projection.horizon(_BORDER_POINTS)
+        horizon: Any = (
+            self.projection.horizon(_BORDER_POINTS) if isinstance(self.projection, Projection) else np.empty((2, 0))
+        )
         x, y = (np.concatenate([each[side].ravel() for each in (*lattices, horizon)]) for side in (0, 1))
         inside = (x >= sides[0][0]) & (x <= sides[0][1]) & (y >= sides[1][0]) & (y <= sides[1][1])
         found = np.array(self.geometry.locate(*self.projection.inverse(x[inside], y[inside])))

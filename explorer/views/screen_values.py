@@ -9,7 +9,7 @@ from explorer.conventions.earth.geometry import Rectilinear
 from explorer.errors import ExplorerError
 from explorer.store.model import Cell
 from explorer.views.curves import Curve
-from explorer.views.painting import bins_on
+from explorer.views.painting import bins_on, placement_of
 from explorer.views.placement import Placement, on_axes, on_earth
 from explorer.views.request import Request
 from explorer.views.rulers import span_of_curve
@@ -33,6 +33,7 @@ def image_values(request: Request, strict: bool) -> tuple[Placement, np.ndarray]
         request = replace(request, size=(max(width, height * aspect), max(height, width / aspect)))
     placement, how = place(request), request.view.pixels
     binned = bins_on(request, placement)
+    placement = placement_of(request, placement, binned)
     if strict and binned.damage:
         raise ExplorerError(str(binned.damage[0]))
     values = binned.layers[how].astype(np.result_type(binned.layers[how], np.float32))

@@ -225,9 +225,49 @@ def test_a_stray_position_does_not_stretch_the_map(tmp_path):
     assert frame.drawn.home[3] > 0
 
 
+@pytest.mark.parametrize(
+    ("units", "stored", "dates"),
+    [
+        ("day as %Y%m%d.%f", [20000228.75, 20000229.5, 20000301], ["2000-02-28T18", "2000-02-29T12", "2000-03-01"]),
+        ("month as %Y%m.%f", [200011.5, 200012.5, 200101.5], ["2000-11", "2000-12", "2001-01"]),
+        ("year as %Y.%f", [1999, 2000, 2001], ["1999", "2000", "2001"]),
+    ],
+)
+def test_a_series_is_joined_by_absolute_times(tmp_path, units, stored, dates):
+    """The dates are those that `cdo showtimestamp` gives."""
+    for step, name in enumerate("ba"):
+        time = ("time", stored[step : step + 1], {"units": units, "bounds": "time_bnds"})
+        bounds = ("time bnds", [stored[step : step + 2]], {})
+        write_variables(tmp_path / f"{name}.nc", {"time": time, "time_bnds": bounds, "v": ("time", [1.0 + step], {})})
+    series, expected = explorer.open(tmp_path / "*.nc"), np.array(dates, "M8[s]")
+    assert series["v"][:].tolist() == [1, 2]
+    np.testing.assert_array_equal(series["time"][:], expected[:2])
+    np.testing.assert_array_equal(series["time_bnds"][:], [expected[:2], expected[1:]])
+    assert explorer.open(tmp_path / "b.nc")["time"].raw[:].tolist() == stored[:1]
+
+
+def test_absolute_times_that_are_no_dates_stay_numbers(tmp_path):
+    path = write_variables(tmp_path / "f.nc", {"time": ("time", [0.0, 20010101], {"units": "day as %Y%m%d.%f"})})
+    assert explorer.open(path)["time"][:].tolist() == [0, 20010101]
+
+
 def test_the_absolute_times_of_icon_are_dates(tmp_path):
     time = {"time": ("time", [20981118.5, 20990301.25], {"units": "day as %Y%m%d.%f"})}
     v = explorer.open(write_variables(tmp_path / "f.nc", time | {"v": ("time", [1.0, 2.0], {})}))["v"]
     for each in (v, exported(v, tmp_path / "copy.nc")):
         np.testing.assert_array_equal(each.coords["time"][:], np.array(["2098-11-18T12", "2099-03-01T06"], "M8[s]"))
         assert each.sel(time="2099")[:].tolist() == [2]
+
+
+@pytest.mark.parametrize("zoom", [None, (-60, 80, -40, 40)])
+def test_the_maximum_of_a_pixel_loses_no_cell_of_a_mesh(tmp_path, zoom):
+    lon, lat = even_points(20_000)
+    peaks = np.flatnonzero((np.abs((lon + 180) % 360 - 180) < 50) & (np.abs(lat) < 30))[[3, 900, 2000]]
+    values = np.random.default_rng(0).random(len(lon))
+    values[peaks] = 9
+    places = {"lon": ("cell", lon, EAST), "lat": ("cell", lat, NORTH)}
+    path = write_variables(tmp_path / "f.nc", places | {"v": ("cell", values, {"coordinates": "lon lat"})})
+    frame = frame_of(path, "/v", (40, 20), pixels="max", zoom=zoom, limits=(0, 9))
+    pixels = frame.drawn.raster.pixels
+    assert (pixels > 100).sum() == 3
+    assert [cell(frame, (lon[at] + 180) % 360 - 180, lat[at]) for at in peaks] == [(at,) for at in peaks]

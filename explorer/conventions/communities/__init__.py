@@ -4,7 +4,6 @@ import copy
 
 from explorer.conventions.communities import (
     argo,
-    cdo,
     cfradial,
     cmip,
     emd,
@@ -26,6 +25,7 @@ from explorer.conventions.communities import (
     single_cell,
     swaths,
     triangles,
+    ugrid,
     wrf,
 )
 from explorer.conventions.hints import Hints, MetadataError
@@ -33,10 +33,9 @@ from explorer.decode.array import Array
 from explorer.decode.namespace import Namespace
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 
-_GRIDS = (cmip, geos, icon, numbered_grids, regridding, triangles)
+_GRIDS = (cmip, geos, icon, numbered_grids, regridding, triangles, ugrid)
 _COMMUNITIES = (
     *_GRIDS,
-    cdo,
     argo,
     cfradial,
     emd,

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from explorer.conventions.alignment import Aligned, matching_axes
 from explorer.conventions.coords import earth_pair
 from explorer.conventions.earth.clouds import are_observations
-from explorer.conventions.earth.grid_mapping import leaves_places_alone
+from explorer.conventions.earth.grid_mapping import GridMapping, leaves_places_alone
 from explorer.conventions.earth.healpix import healpix_grid
 from explorer.conventions.earth.listed import ListedPlaces
-from explorer.conventions.earth.mesh_places import MeshPlaces
+from explorer.conventions.earth.mesh_places import MeshPlaces, NodePlaces
 from explorer.conventions.earth.numbered import NumberedGrid, NumberedPlaces
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.projected import ProjectedPlaces
 from explorer.conventions.earth.rows import GatheredGrid, ReducedGrid
 from explorer.conventions.earth.sweeps import SweepPlaces
-from explorer.conventions.earth.topology import Connectivity
+from explorer.conventions.earth.topology import Connectivity, Plane, earth_nodes, plane_nodes
 from explorer.conventions.references import find_variable, named, words
 from explorer.conventions.roles import MPAS_LOCATIONS, earth_role, role_of
 from explorer.decode.array import Array
@@ -34,7 +34,7 @@ def find_places(array: Array, coords: Sequence[Aligned]) -> Places | None:
         return sweeps
     itself = [Aligned(array, tuple(range(len(array.shape))))] if coords and earth_role(array.info) else []
     pair = earth_pair([*coords, *itself])
-    if places := _on_mesh(array, pair):
+    if places := on_mesh(array, pair, _mapping_of_nodes(array, pair)):
         return places
     listed = pair and _listed(array, *pair, coords)
     try:
@@ -68,17 +68,39 @@ def _numbered(array: Array, coords: Sequence[Aligned]) -> Places | None:
     return None
 
 
-def _on_mesh(array: Array, pair: tuple[Aligned, Aligned] | None) -> Places | None:
+def _mapping_of_nodes(array: Array, pair: tuple[Aligned, Aligned] | None) -> GridMapping | None:
+    """It is needed where a mesh's nodes have no longitudes. The variable, the mesh or its x may name it."""
+    mesh = next(iter(named(array, "mesh")), None)
+    if not mesh or earth_nodes(mesh) or not (nodes := plane_nodes(mesh)):
+        return None
+    mappings = (_mapping_for(each, nodes[0]) for each in (array, mesh, *nodes) if words(each.attrs, "grid_mapping"))
+    if not (mapping := next(filter(None, mappings), None)):
+        return None
+    try:
+        key = "grid mapping", mapping.path, *(each.path for each in nodes)
+        return array.namespace.remember(key, lambda: GridMapping(mapping, *nodes))
+    except (CancelledError, FileChangedError):
+        raise
+    except ExplorerError:
+        if pair:
+            return None
+        raise
+
+
+def on_mesh(array: Array, pair: tuple[Aligned, Aligned] | None, plane: Plane | None) -> Places | None:
+    """`pair` are the variable's own longitudes and latitudes, and `plane` is that of its nodes' x and y."""
     location, mesh = text_attribute(array.attrs, "location"), next(iter(named(array, "mesh")), None)
     if not (mesh and location):
         return None
-    faces = Connectivity.of_ugrid(mesh, "face")
-    elements = faces if location == "face" else Connectivity.of_ugrid(mesh, location)
+    faces = Connectivity.of_ugrid(mesh, "face", plane)
+    elements = faces if location == "face" else Connectivity.of_ugrid(mesh, location, plane)
     if pair and len(pair[0].long_axes) == 1:
         length = array.shape[pair[0].long_axes[0]]
         # Other programs cut the values and the coordinates, and leave the table as it was.
         fits = {"face": faces and faces.length, "node": faces and faces.lon.shape[0]}.get(location, length) == length
         return ListedPlaces(array, *pair, faces if fits else None, location)
+    if location == "node" and plane and faces and (axis := matching_axes(array, faces.lon)[0]) is not None:
+        return NodePlaces(array, axis, faces)
     if elements and (axis := matching_axes(array, elements.table)[elements.axis]) is not None:
         return MeshPlaces(array, axis, elements, faces)
     return None

@@ -285,12 +285,16 @@ def _finite(values: Any) -> np.ndarray:
 
 
 def _from_wkt(attrs: Attributes) -> Any:
-    """None if there is no well-known text that PROJ can read. It says more than CF's attributes can."""
+    """None if there is no well-known text or EPSG code that PROJ can read. Those say more than CF's attributes can."""
     import pyproj
 
-    for attribute in ("crs_wkt", "spatial_ref"):
+    texts = [text_attribute(attrs, name) for name in ("crs_wkt", "spatial_ref")]
+    if text_attribute(attrs, "grid_mapping_name") not in _DEFINITIONS:  # Delft3D calls it "Unknown projected".
+        texts += [f"EPSG:{code!s}" for code in np.ravel(attrs.get("epsg", ()))[:1]]
+        texts += [text_attribute(attrs, name) for name in ("EPSG_code", "epsg_code", "wkt")]
+    for text in texts:
         with contextlib.suppress(pyproj.exceptions.CRSError):
-            if text := text_attribute(attrs, attribute):
+            if text:
                 crs: Any = pyproj.CRS(text)
                 crs = crs.sub_crs_list[0] if crs.is_compound else crs
                 crs = crs.source_crs if crs.is_bound else crs

@@ -1,6 +1,7 @@
 """Places as points on the unit sphere, where the date line and the poles are nothing special."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -70,6 +71,32 @@ def step_between(behind: np.ndarray, here: np.ndarray, ahead: np.ndarray) -> np.
     forward, backward = (np.where((size := dot(each, each)) > 0, size, np.inf) for each in steps)
     alike = np.isfinite(forward) & (forward < 4 * backward) & (backward < 4 * forward)
     return np.where(alike[..., None], (steps[0] + steps[1]) / 2, np.where((forward < backward)[..., None], *steps))
+
+
+@dataclass(frozen=True)
+class TangentPlane:
+    """A rectangle that touches the sphere, seen from its centre. Its straight lines are great circles."""
+
+    x_ends: tuple[float, float]
+    y_ends: tuple[float, float]
+
+    @property
+    def _radius(self) -> float:
+        return 5 * max(self.x_ends[1] - self.x_ends[0], self.y_ends[1] - self.y_ends[0])
+
+    def inverse(self, x: np.ndarray, y: np.ndarray) -> LonLat:
+        east, north = (x - sum(self.x_ends) / 2) / self._radius, (y - sum(self.y_ends) / 2) / self._radius
+        return np.degrees(np.arctan(east)), np.degrees(np.arctan2(north, np.hypot(1, east)))
+
+    def forward(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        east, north = np.tan(np.radians(lon)), np.tan(np.radians(lat)) / np.cos(np.radians(lon))
+        return sum(self.x_ends) / 2 + east * self._radius, sum(self.y_ends) / 2 + north * self._radius
+
+    def areas(self, corners: np.ndarray) -> np.ndarray:
+        """Like `polygon_areas`, in the plane's own units."""
+        points = (corners[..., 1] + 1j * corners[..., 2]) / corners[..., 0]
+        sides = points - points[..., :1]
+        return np.asarray(np.abs((sides[..., :-1].conj() * sides[..., 1:]).imag.sum(axis=-1)) * self._radius**2 / 2)
 
 
 class Neighbours:

@@ -7,17 +7,51 @@ import numpy as np
 
 from explorer.conventions.alignment import floats
 from explorer.conventions.earth.geometry import lattice
+from explorer.conventions.earth.grid_mapping import GridMapping
 from explorer.conventions.earth.meshes import check_size, kept_search
 from explorer.conventions.earth.polygons import Polygons
-from explorer.conventions.earth.sphere import LonLat, blocks, on_sphere, polygon_areas, possible_lat, possible_lon
+from explorer.conventions.earth.sphere import (
+    LonLat,
+    TangentPlane,
+    blocks,
+    on_sphere,
+    polygon_areas,
+    possible_lat,
+    possible_lon,
+)
 from explorer.conventions.references import find_variable, named
-from explorer.conventions.roles import degrees_per_unit, earth_role
+from explorer.conventions.roles import degrees_per_unit, earth_role, role_of
 from explorer.decode.array import Array
 from explorer.decode.selection import as_slice
 from explorer.errors import ExplorerError
 from explorer.store.model import text_attribute
 
 _MOST_CORNERS = 12
+Plane = GridMapping | TangentPlane
+
+
+def earth_nodes(mesh: Array) -> tuple[Array, Array] | None:
+    """The longitudes and the latitudes of a UGRID mesh's nodes."""
+    nodes = {earth_role(each.info): each for each in named(mesh, "node_coordinates") if len(each.shape) == 1}
+    return (nodes["lon"], nodes["lat"]) if "lon" in nodes and "lat" in nodes else None
+
+
+def plane_nodes(mesh: Array) -> tuple[Array, Array] | None:
+    """Their x and y, which UGRID lists in that order unless they say which is which."""
+    listed = (each for each in named(mesh, "node_coordinates") if len(each.shape) == 1 and each.numeric)
+    nodes = sorted(listed, key=lambda each: role_of(each) == "y")
+    nodes = [each for each in nodes if role_of(each) in ("x", "y", None)]
+    return (nodes[0], nodes[1]) if len(nodes) > 1 else None
+
+
+def element_table(mesh: Array, location: str) -> tuple[Array, int] | None:
+    """The table of each face's or edge's nodes, and its axis that runs over those elements."""
+    table = next(iter(named(mesh, f"{location}_node_connectivity")), None)
+    if not (table and table.numeric and len(table.shape) == 2):
+        return None
+    if dimension := text_attribute(mesh.attrs, f"{location}_dimension"):
+        return table, int(table.dims[1].name == dimension)
+    return table, int(table.shape[0] <= _MOST_CORNERS < table.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +65,17 @@ class Connectivity:
     lat: Array
     counts: Array | None = None
     """How many corners each element has, where the table does not mark the unused ones."""
+    plane: Plane | None = None
+    """If there is one, `lon` and `lat` are x and y in it."""
 
     @classmethod
-    def of_ugrid(cls, mesh: Array, location: str) -> "Connectivity | None":
-        nodes = {earth_role(each.info): each for each in named(mesh, "node_coordinates") if len(each.shape) == 1}
-        table = next(iter(named(mesh, f"{location}_node_connectivity")), None)
-        if not (table and table.numeric and len(table.shape) == 2 and "lon" in nodes and "lat" in nodes):
+    def of_ugrid(cls, mesh: Array, location: str, plane: Plane | None = None) -> "Connectivity | None":
+        nodes = plane_nodes(mesh) if plane else earth_nodes(mesh)
+        if not (nodes and (found := element_table(mesh, location))):
             return None
-        if dimension := text_attribute(mesh.attrs, f"{location}_dimension"):
-            transposed = table.dims[1].name == dimension
-        else:
-            transposed = table.shape[0] <= _MOST_CORNERS < table.shape[1]
+        table, axis = found
         first = np.ravel(table.attrs.get("start_index", 0))
-        return cls(table, int(transposed), int(first.size > 0 and str(first[0])[:1] == "1"), nodes["lon"], nodes["lat"])
+        return cls(table, axis, int(first.size > 0 and str(first[0])[:1] == "1"), *nodes, plane=plane)
 
     @classmethod
     def of_mpas(cls, centres: Array) -> "Connectivity | None":
@@ -65,7 +97,7 @@ class Connectivity:
 
     @property
     def key(self) -> Hashable:
-        return tuple(each.identity for each in self.sources), self.axis, self.first
+        return tuple(each.identity for each in self.sources), self.axis, self.first, self.plane
 
     def check(self) -> None:
         """Raises if the table cannot be that of these nodes, as when another program has cut only the nodes."""
@@ -96,7 +128,7 @@ class Connectivity:
         used = numbers[numbers >= 0]
         span = slice(int(used.min()), int(used.max()) + 1) if used.size else slice(0, 0)
         at = np.where(numbers >= 0, numbers - span.start, -1)
-        lon, lat = (np.append(each, np.nan)[at] for each in self._places(span))
+        lon, lat = (np.append(each, np.nan)[at] for each in self.node_places(span))
         return lon, lat
 
     def polygons(self) -> Polygons:
@@ -109,7 +141,7 @@ class Connectivity:
         return kept_search(("polygons", self.key), self.length, build)
 
     def areas(self, elements: np.ndarray) -> np.ndarray:
-        return polygon_areas(self._points()[self._padded(elements)])
+        return self._areas_within(self._points()[self._padded(elements)])
 
     def node_areas(self) -> np.ndarray:
         """Each face gives an equal share of its area to each of its nodes."""
@@ -120,11 +152,14 @@ class Connectivity:
             for block in blocks(self.length):
                 numbers = self._padded(block)
                 used = numbers != np.roll(numbers, 1, axis=1)
-                shares = np.nan_to_num(polygon_areas(points[numbers])) / np.maximum(1, used.sum(axis=1))
+                shares = np.nan_to_num(self._areas_within(points[numbers])) / np.maximum(1, used.sum(axis=1))
                 np.add.at(sums, numbers[used], np.broadcast_to(shares[:, None], numbers.shape)[used])
             return sums[:-1]
 
         return kept_search(("node areas", self.key), self.length, add_up)
+
+    def _areas_within(self, corners: np.ndarray) -> np.ndarray:
+        return self.plane.areas(corners) if isinstance(self.plane, TangentPlane) else polygon_areas(corners)
 
     def _stated(self, elements: np.ndarray) -> np.ndarray:
         rows = as_slice(elements)
@@ -135,7 +170,9 @@ class Connectivity:
         numbers = self.nodes(elements)
         return np.where(np.isnan(self._points()[numbers, 0]), numbers[:, :1], numbers)
 
-    def _places(self, nodes: slice) -> LonLat:
+    def node_places(self, nodes: slice | np.ndarray) -> LonLat:
+        if self.plane:
+            return self.plane.inverse(floats(self.lon, nodes), floats(self.lat, nodes))
         lon, lat = (floats(each, nodes) * degrees_per_unit(each.info) for each in (self.lon, self.lat))
         known = possible_lon(lon) & possible_lat(lat)
         return np.where(known, lon, np.nan), np.where(known, lat, np.nan)
@@ -146,7 +183,7 @@ class Connectivity:
         def read() -> np.ndarray:
             points = np.full((self.lon.shape[0] + 1, 3), np.nan)
             for block in blocks(self.lon.shape[0]):
-                points[block] = on_sphere(*self._places(slice(block[0], block[-1] + 1)))
+                points[block] = on_sphere(*self.node_places(slice(block[0], block[-1] + 1)))
             return points
 
-        return kept_search(("nodes", self.lon.identity, self.lat.identity), self.lon.shape[0], read)
+        return kept_search(("nodes", self.lon.identity, self.lat.identity, self.plane), self.lon.shape[0], read)

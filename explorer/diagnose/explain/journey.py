@@ -12,7 +12,7 @@ from explorer.diagnose.describe import rule_text
 from explorer.diagnose.explain.read_cost import stored_selection
 from explorer.errors import DamagedDataError, SelectionError
 from explorer.store.chunk_index import UNWRITTEN
-from explorer.store.model import ChannelFactors, text_attribute
+from explorer.store.model import ChannelFactors, Recoding, text_attribute
 from explorer.wording import size_text
 
 _SHOWN_BYTES = 32
@@ -50,6 +50,7 @@ def journey(array: Array, selection: Selection) -> tuple[Step, ...]:
     if array.info.translation and (correction := array.info.translation.correction):
         raw = array.undecoded().read(whole)
         action = "× its channel's factor, and unpacked" if isinstance(correction, ChannelFactors) else "as a mask"
+        action = f"as {correction.attrs['units']}" if isinstance(correction, Recoding) else action
         steps.append(Step(correction.source, action, value_text(raw[()])))
     if raw.dtype.kind in "iuf":
         steps += _rules(array, raw)

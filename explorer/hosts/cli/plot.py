@@ -234,6 +234,8 @@ def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[Vie
         raise SelectionError(f"a picture shows one index of {name}, not a slice; give one, or save a .gif along it")
     # Neither is drawn along the cells' own axis, so a zoom cannot stand for a slice.
     is_scattered = kind_of(view).can.project or (kind_of(view).can.plot and own_coordinate(scene, view))
+    if kind_of(view).can.lay_flat and cut.keys() & shown:
+        raise SelectionError("a mesh that is not on a map is drawn whole; select its faces in a formula, with isel")
     window = {
         axis: cells
         for axis, cells in cut.items()

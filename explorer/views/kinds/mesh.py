@@ -1,0 +1,26 @@
+"""A mesh that is not placed on Earth, by its own x and y."""
+
+from explorer.views.capabilities import Capabilities
+from explorer.views.kinds import Kind
+from explorer.views.painting import paint
+from explorer.views.picture import Picture
+from explorer.views.placement import in_plane
+from explorer.views.request import Request
+from explorer.views.scene import Scene
+
+
+def rank(scene: Scene) -> int:
+    return 80 if scene.plottable and scene.flat_mesh else 0
+
+
+def axes(scene: Scene) -> tuple[None, int]:
+    assert scene.flat_mesh
+    return None, scene.flat_mesh.axis
+
+
+def draw(request: Request) -> Picture:
+    return paint(request, in_plane(request))
+
+
+_CAN = Capabilities(derive=True, plot=True, lay_flat=True, scale_values=True, map_colours=True, probe=True)
+KIND = Kind("mesh", rank, axes, draw, _CAN, order=1)

@@ -197,7 +197,8 @@ def _time(what: Attributes, date: str, time: str) -> list[Implied]:
 
 
 def _numbered(snapshot: Snapshot, group: str, prefix: str) -> list[str]:
-    names = (name for name in snapshot.reader.names(group, 0, _MOST_GROUPS) if re.fullmatch(rf"{prefix}\d+", name))
+    listed = snapshot.remember(("ODIM members", group), lambda: snapshot.reader.names(group, 0, _MOST_GROUPS))
+    names = (name for name in listed if re.fullmatch(rf"{prefix}\d+", name))
     return [join(group, name) for name in sorted(names, key=lambda name: (len(name), name))]
 
 

@@ -183,6 +183,11 @@ class Polar(Geometry):
     def locate(self, lon: np.ndarray, lat: np.ndarray) -> Indices:
         return self._sweep.at_place(lon, lat)
 
+    @property
+    def has_strays(self) -> bool:
+        """Its places are worked out, and to look for strays would double the time of a step."""
+        return False
+
     @cached_property
     def sample(self) -> LonLat:
         return self.centres((lattice(self._sweep.rays, 150), lattice(range(self.lengths[1]), 150)))

@@ -204,12 +204,8 @@ class Meaning:
         try:
             if isinstance(self._places, ExplorerError):
                 raise self._places
-            for attribute in () if self._places else ("mesh", "coordinates"):
-                if names := absent(self.array, attribute):
-                    self.notes.append(f"Its {attribute} attribute names {names[0]!r:.60}, which is not in the file")
-            if self.may_lack_grid_file and not self.hints.notes:
-                formula = f"{self.array.info.name}.with_grid(file('grid.nc'))"
-                self.notes.append(f"If its grid is in another file, choose that under Compute → Grid from: {formula}")
+            if not self._places:
+                self.notes += self._why_unplaced()
             geometry = self._places.geometry((0,) * len(self.shape)) if self._places and self._places.axes else None
             if geometry and not (len(geometry.outline[0]) or self.moves):
                 raise ExplorerError("its longitudes and latitudes are all missing")
@@ -219,6 +215,17 @@ class Meaning:
         except ExplorerError as error:
             self.notes.append(f"No map: {error}")
             return None
+
+    def _why_unplaced(self) -> list[str]:
+        lacking = ((attribute, absent(self.array, attribute)) for attribute in ("mesh", "coordinates"))
+        texts = [
+            f"Its {own} attribute names {names[0]!r:.60}, which is not in the file" for own, names in lacking if names
+        ]
+        if self.may_lack_grid_file and not self.hints.notes:
+            formula = f"{self.array.info.name}.with_grid(file('grid.nc'))"
+            texts = [*texts[:1], f"If its grid is in another file, choose that under Compute → Grid from: {formula}"]
+            return [". ".join(texts)]
+        return texts
 
     def _axis(self, number: int) -> Axis:
         length, dim, coordinate = self.shape[number], self.array.dims[number], self.coords.on_axes.get(number)

@@ -1,6 +1,6 @@
 """Times the app in Chromium, beside hvPlot under `panel serve`.
 
-    python -m benchmarks.viewer [FOLDER] [--jobs step play panes first maps tree]
+    python -m benchmarks.viewer [FOLDER] [--jobs step play panes slices first maps tree]
 
 "play" includes "step". Both need the `bench` extra.
 """
@@ -61,7 +61,8 @@ window.watchPixels = () => {
         setTimeout(tick, 3);
     };
     tick();
-    addEventListener("keydown", (event) => (window.pressed = event.timeStamp), true);
+    for (const name of ["keydown", "pointerup"])
+        addEventListener(name, (event) => (window.pressed = event.timeStamp), true);
 };
 window.painted = () => canvases().some((each) => {
     if (each.width < 300 || each.height < 100) return false;
@@ -214,6 +215,35 @@ def panes(browser):
     print(f"panes one {times[0]:4.0f} ms   four {times[1]:4.0f} ms   {times[1] / times[0]:.2f} times")
 
 
+def click_ms(browser, url):
+    """From a click on the main plane of a 512³ volume to changed pixels: the median, at places that are all new."""
+    with new_page(browser) as page:
+        open_picture(page, url)
+        app, times = Explorer(page), []
+        for x, y in np.random.default_rng(0).permutation(np.arange(20, 490))[: 2 * STEPS].reshape(-1, 2).tolist():
+            page.mouse.move(*app.screen(x, y))
+            page.wait_for_timeout(450)
+            page.evaluate("changes.length = 0; changedAt.clear()")
+            page.mouse.down()
+            page.mouse.up()
+            times.append(page.wait_for_function("allChanged(1)").json_value())
+        return statistics.median(times)
+
+
+def slices(browser):
+    """A move of the cross-hair beside a slider step of the image, in a volume of bytes, which fits the usual cache."""
+    side = np.arange(512, dtype="f4")
+    values = np.stack([128 + 120 * np.sin(z / 9 + side[:, None] / 13 + side / 17) for z in side]).astype("u1")
+    for layout, chunks in {"contiguous": None, "frames": (1, 512, 512), "cubes": (64, 64, 64)}.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            with h5py.File(Path(scratch, "volume.h5"), "w") as file:
+                file.create_dataset("v", data=values, chunks=chunks, compression=1 if chunks else None)
+            with served(scratch) as (url, _):
+                step = step_ms(browser, f"{url}&{link('volume.h5')}")
+                move = click_ms(browser, f"{url}&{link('volume.h5', kind='slices')}")
+        print(f"slices {layout:10} step {step:4.0f} ms   cross-hair {move:4.0f} ms   {move / step:.2f} times")
+
+
 def tree(browser):
     """From a click on a group to its first rows."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -239,7 +269,7 @@ def tree(browser):
 
 
 if __name__ == "__main__":
-    parser, jobs = parser_for(__doc__), ("step", "play", "panes", "first", "maps", "tree")
+    parser, jobs = parser_for(__doc__), ("step", "play", "panes", "slices", "first", "maps", "tree")
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     options = parser.parse_args()
     folder, parts = options.folder, options.jobs
@@ -248,6 +278,8 @@ if __name__ == "__main__":
             steps(browser, folder, "play" in parts)
         if "panes" in parts:
             panes(browser)
+        if "slices" in parts:
+            slices(browser)
         if "first" in parts:
             first_pictures(browser, folder)
         if "maps" in parts:

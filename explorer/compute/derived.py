@@ -17,10 +17,12 @@ from explorer.compute.reduction import reduce_over
 from explorer.conventions.tables import column_of, table_of
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, Decoded
+from explorer.decode.cache import cache
 from explorer.decode.computed import Compute, ComputedChunks, computed_info
-from explorer.decode.selection import Pick, Selection, as_index, outer_index
+from explorer.decode.selection import Pick, Selection, as_array, as_index, as_slice, outer_index
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.store.model import Cell
 
 _COMPLEX_PARTS: dict[str, Callable[[Any], Any]] = {
     "amplitude": np.abs,
@@ -107,6 +109,27 @@ def reduced(
 def masked(array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], key: Hashable, shown: Sequence[int]) -> Array:
     """The cells that `keeps` is true for, with the others missing. `key` is equal only for equal masks."""
     return _derive([array], ("masked", key), array.shape, shown, functools.partial(_masked, array, keeps))
+
+
+def kept_whole(array: Array, whole: tuple[range, ...], shown: Sequence[int]) -> Array:
+    """For reads within `whole`, which is read once and stays in the cache as one block.
+
+    A plane that cuts across the chunks then costs no more than one that lies along them.
+    """
+
+    def picked(picks: tuple[Pick, ...], job: Job | None) -> Decoded:
+        def load() -> Decoded:
+            return array.with_damage(Selection.in_storage_order(whole), job, keep=False)
+
+        block = cache.get_or_load(("kept whole", array.identity, whole), load)
+        key = tuple(as_slice(as_array(pick) - span.start) for pick, span in zip(picks, whole, strict=True))
+        values = _floats(outer_index(block.values, key)).astype(np.float64)
+        if block.cells is None:
+            return Decoded(values)
+        cells = np.array(outer_index(block.cells, key))
+        return Decoded(values, cells, block.damage if (cells == Cell.DAMAGED).any() else ())
+
+    return _derive([array], ("kept whole", whole), array.shape, shown, picked)
 
 
 def _masked(

@@ -17,7 +17,6 @@ from explorer.errors import ExplorerError
 from explorer.store.model import Cell
 from explorer.views.gathered import Coordinate, Gathered
 from explorer.views.heights import Heights
-from explorer.views.land import water_at
 from explorer.views.picture import Cells
 from explorer.views.request import Request, damage_notes
 
@@ -104,14 +103,13 @@ class Columns:
         return found
 
     def values(self) -> Values:
-        """The land of an ocean model is missing."""
         request, shape = self.request, (self.level_count, len(self))
         array, notes, device = request.values((self.level_axis,)), [], ""
         numbers, states = np.full(shape, np.nan), np.zeros(shape, np.uint8)
         for part, indices, where in self._blocks(self.table):
             key = request.key({axis: indices[axis] for axis in self.table})
             binned = request.bins(array, array.select(key), {}, ("max",))
-            numbers[:, part] = _picked(np.where(water_at(request, indices), binned.layers["max"], np.nan), indices, where)
+            numbers[:, part] = _picked(binned.layers["max"], indices, where)
             if binned.cells is not None:
                 states[:, part] = _picked(binned.cells, indices, where)
             notes, device = notes + damage_notes(binned), binned.device

@@ -1,7 +1,9 @@
 """Profiles, sections and slices, against NumPy and pyproj."""
 
 import io
+from unittest import mock
 
+import h5py
 import numpy as np
 import pyproj
 import pytest
@@ -9,12 +11,15 @@ import xarray as xr
 from click.testing import CliRunner
 
 import explorer
+from explorer.decode.stored import StoredChunks
 from explorer.errors import ExplorerError
 from explorer.hosts.cli import plot
 from explorer.job import Job
 from explorer.ui import downloads
 from explorer.views.code import values_code
+from explorer.views.colours import UNWRITTEN
 from explorer.views.fitting import offered_kinds
+from explorer.views.frame import draw
 from explorer.views.on_screen import as_xarray
 from explorer.views.projection import Projection
 from explorer.views.routes import Route, places_of_line
@@ -189,6 +194,17 @@ def test_slices_share_a_cross_hair_a_scale_and_the_true_shape(tomogram):
     assert frame.drawn.aspect == pytest.approx((x1 - x0) / 1000 / (y1 - y0))
     np.testing.assert_array_equal(on_screen(frame, tomogram), VOLUME[3])
     assert frame_of(tomogram, "/density", kind="slices").request.view.index == (6, 8, 10)
+
+
+def test_a_volume_in_frames_is_read_once_and_keeps_its_unwritten_cells(tmp_path):
+    values = np.random.default_rng(1).integers(0, 200, (40, 200, 200), "u1")
+    with h5py.File(path := tmp_path / "stack.h5", "w") as file:
+        file.create_dataset("v", values.shape, "u1", chunks=(1, 200, 200), compression="gzip")[:30] = values[:30]
+    frame = frame_of(path, "/v", kind="slices", index=[3, 5, 7], limits=[0, 248])
+    with mock.patch.object(StoredChunks, "map", side_effect=AssertionError("The file is read again.")):
+        frame = draw(frame.request.stepped(2, 150))
+    beside = lines_of(frame)[2]
+    assert [code_at(frame, beside + step, 20) for step in (0, 9, 30)] == [*values[[3, 12], 20, 150], UNWRITTEN]
 
 
 def test_the_maximum_projection(tomogram):

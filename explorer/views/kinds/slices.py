@@ -3,15 +3,19 @@
 The main plane lies at its own coordinates. The other two lie beyond its right and lower edges, in the same plot.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from explorer.compute.binning import Binned
+from explorer.compute.derived import kept_whole
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import Axis
 from explorer.conventions.units import factor_between
+from explorer.decode.array import Array
+from explorer.decode.cache import cache
 from explorer.views import colours
 from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
@@ -27,6 +31,7 @@ _GAP = 0.04
 _UNCALIBRATED_DEPTH = 0.5
 """Where the axes do not share a unit, the side planes have this share of the main one's width or height."""
 _FEWEST_CELLS = 8
+_LEAST_KEPT_BYTES, _MOST_OF_CACHE = 2**20, 0.85
 
 
 def rank(scene: Scene) -> int:
@@ -209,8 +214,20 @@ def _plane(request: Request, spans: dict[int, Span], how: str) -> Binned:
     if request.view.maximum:
         (normal,) = set(request.scene.volume_axes) - spans.keys()
         picks[normal], factors[normal] = range(request.scene.shape[normal]), request.scene.shape[normal]
-    array = request.values(tuple(spans))
+    array = request.values(tuple(spans)) if request.view.maximum else _for_planes(request, tuple(spans))
     return request.bins(array, array.select(request.key(picks)), factors, (how,))
+
+
+def _for_planes(request: Request, shown: tuple[int, ...]) -> Array:
+    """A volume that fits the cache is kept there whole, if one of its planes would read most of it anyway."""
+    array, volume, index = request.scene.array, request.scene.volume_axes, request.view.index
+    whole = tuple(range(array.shape[n]) if n in volume else range(at, at + 1) for n, at in enumerate(index))
+    size = math.prod(map(len, whole)) * (array.recipe.dtype.itemsize + array.recipe.needs_mask)
+    is_crossed = not array.is_stored or any(2 * array.chunks.shape[axis] > array.shape[axis] for axis in volume)
+    is_steady = not (request.view.part or array.snapshot.growing)
+    if is_crossed and is_steady and _LEAST_KEPT_BYTES < size < _MOST_OF_CACHE * cache.budget:
+        return kept_whole(array, whole, shown)
+    return request.values(shown)
 
 
 def _cross_hair(request: Request, bands: list[tuple[_Band, _Band]]) -> list[Stroke]:

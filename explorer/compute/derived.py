@@ -22,7 +22,6 @@ from explorer.decode.computed import Compute, ComputedChunks, computed_info
 from explorer.decode.selection import Pick, Selection, as_array, as_index, as_slice, outer_index
 from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.model import Cell
 
 _COMPLEX_PARTS: dict[str, Callable[[Any], Any]] = {
     "amplitude": np.abs,
@@ -111,25 +110,29 @@ def masked(array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], key: H
     return _derive([array], ("masked", key), array.shape, shown, functools.partial(_masked, array, keeps))
 
 
-def kept_whole(array: Array, whole: tuple[range, ...], shown: Sequence[int]) -> Array:
-    """For reads within `whole`, which is read once and stays in the cache as one block.
+def kept_whole(array: Array, whole: tuple[range, ...], shown: Sequence[int], job: Job) -> Array:
+    """For reads within `whole`, which is read now and stays in the cache as one block of raw values.
 
-    A plane that cuts across the chunks then costs no more than one that lies along them.
+    A plane that cuts across the chunks then costs no more than one that lies along them. If some cells are damaged or
+    were never written, it gives the array itself.
     """
 
+    def load() -> Decoded:
+        raw, plan = np.empty(tuple(map(len, whole)), array.info.dtype), array.chunks.plan(whole)
+        for piece, _ in array.scan(plan, lambda piece: (piece, piece.damage), "mask", job, keep=False):
+            if piece.cells is not None and piece.cells.any():
+                return Decoded(np.empty(0))
+            raw[piece.where] = piece.values
+        return Decoded(raw)
+
     def picked(picks: tuple[Pick, ...], job: Job | None) -> Decoded:
-        def load() -> Decoded:
-            return array.with_damage(Selection.in_storage_order(whole), job, keep=False)
-
-        block = cache.get_or_load(("kept whole", array.identity, whole), load)
         key = tuple(as_slice(as_array(pick) - span.start) for pick, span in zip(picks, whole, strict=True))
-        values = _floats(outer_index(block.values, key)).astype(np.float64)
-        if block.cells is None:
-            return Decoded(values)
-        cells = np.array(outer_index(block.cells, key))
-        return Decoded(values, cells, block.damage if (cells == Cell.DAMAGED).any() else ())
+        values = np.empty(tuple(map(len, picks)), array.recipe.dtype)
+        missing = array.recipe.apply(np.array(outer_index(block, key)), values)
+        return Decoded(_floats(values if missing is None else np.ma.array(values, mask=missing)).astype(np.float64))
 
-    return _derive([array], ("kept whole", whole), array.shape, shown, picked)
+    block = cache.get_or_load(("kept whole", array.chunks.identity, whole), load).values
+    return _derive([array], ("kept whole", whole), array.shape, shown, picked) if block.size else array
 
 
 def _masked(

@@ -33,7 +33,8 @@ def kind_choices(request: Request, view: View) -> list[tuple[str, int, Options]]
             options.append(("a route", {"route": [list(place) for place in route]}))
         found.append(("Along", len(options) - 1 if view.route else axes.index(view.x) if view.x in axes else 0, options))
         ways = spacings(request)
-        names = {"dimension": "profile" if view.x is None else scene.axes[view.x].name}
+        own = None if view.x is None else scene.axes[view.x]
+        names = {"dimension": "profile" if not own else "time" if own.time else own.name}
         options = [(names.get(way, way), {"spacing": way}) for way in ways]
         found.append(("By", ways.index(view.spacing) if view.spacing in ways else 0, options))
     return [each for each in found if len(each[2]) > 1]

@@ -104,7 +104,7 @@ class Columns:
 
     def values(self) -> Values:
         request, shape = self.request, (self.level_count, len(self))
-        array, notes, device = request.values((self.level_axis,)), [], ""
+        array, notes, device = request.values((self.level_axis,)), list[str](), ""
         numbers, states = np.full(shape, np.nan), np.zeros(shape, np.uint8)
         for part, indices, where in self._blocks(self.table):
             key = request.key({axis: indices[axis] for axis in self.table})
@@ -143,7 +143,7 @@ class Columns:
         in_view = in_view & (self.table[self.level_axis] >= 0)
         levels, dims, axes = np.flatnonzero(in_view.any(axis=1)), ("level", dim), self.request.scene.axes
         in_view, positive = in_view[levels], "down" if heights.down else "up"
-        coords = {f"{axes[axis].name}_index": (dims[1:], each, {}) for axis, each in self.cells.items()} | more
+        coords: dict[str, Coordinate] = {f"{axes[axis].name}_index": (dims[1:], each, {}) for axis, each in self.cells.items()} | more
         for label in self.labels:
             wanted, order = np.unique(self.cells[label.long_axes[0]], return_inverse=True)
             key = tuple(as_slice(wanted) if axis == label.long_axes[0] else 0 for axis in label.axes)

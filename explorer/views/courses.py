@@ -32,13 +32,11 @@ class Course:
     """It takes the two ends and the most ticks."""
     distances: np.ndarray | None = None
     """In kilometres, where those are the positions."""
-    spacing: str | None = None
-    """Which of `spacings` it has."""
 
-    def columns_at(self, positions: np.ndarray) -> np.ndarray:
-        """-1 where there is none."""
+    def columns_at(self, positions: np.ndarray, reach: float) -> np.ndarray:
+        """-1 where there is none. In a gap, a column that ends within `reach` counts, or a narrow one would be lost."""
         found = np.searchsorted(self.starts, positions, "right") - 1
-        return np.where((found >= 0) & (positions <= self.ends[found]), found, -1)
+        return np.where((found >= 0) & (positions <= self.ends[found] + reach), found, -1)
 
 
 def course_of(request: Request) -> Course:
@@ -101,12 +99,14 @@ def _by_dimension(columns: Columns) -> Course | None:
     ((number, cells),) = columns.cells.items()
     axis = columns.request.scene.axes[number]
     order = np.arange(len(cells))[:: 1 if axis.rising else -1]
-    starts, ends = np.sort(axis.bounds(cells[order]), axis=0)
+    is_thinned = axis.role != "t" and axis.gaps.size == axis.length - 1
+    bounds = (axis.edges(cells[order]), axis.edges(cells[order] + 1)) if is_thinned else axis.bounds(cells[order])
+    starts, ends = np.sort(bounds, axis=0)
 
     def ruler(low: float, high: float, most: float) -> Ruler:
         return ruler_of(axis, low, high, most, reverse=axis.degrees_per_position < 0)
 
-    return Course(columns.taken(order), starts, ends, (float(starts[0]), float(ends[-1])), ruler, None, "dimension")
+    return Course(columns.taken(order), starts, ends, (float(starts[0]), float(ends[-1])), ruler)
 
 
 def _by_time(columns: Columns) -> Course | None:
@@ -144,4 +144,4 @@ def _around(
     widths, ranks = np.repeat((ends - starts) / counts, counts), np.arange(len(order)) - np.repeat(first, counts)
     starts = np.repeat(starts, counts) + ranks * widths
     distances, extent = positions[order] if spacing == "distance" else None, extent_of(np.r_[starts, ends])
-    return Course(columns.taken(order), starts, starts + widths, extent, ruler, distances, spacing)
+    return Course(columns.taken(order), starts, starts + widths, extent, ruler, distances)

@@ -17,7 +17,7 @@ from explorer.hosts.cli import plot
 from explorer.job import Job
 from explorer.ui import downloads
 from explorer.views.code import values_code
-from explorer.views.colours import UNWRITTEN
+from explorer.views.colours import MISSING, UNWRITTEN
 from explorer.views.fitting import offered_kinds
 from explorer.views.frame import draw
 from explorer.views.on_screen import as_xarray
@@ -196,15 +196,24 @@ def test_slices_share_a_cross_hair_a_scale_and_the_true_shape(tomogram):
     assert frame_of(tomogram, "/density", kind="slices").request.view.index == (6, 8, 10)
 
 
-def test_a_volume_in_frames_is_read_once_and_keeps_its_unwritten_cells(tmp_path):
-    values = np.random.default_rng(1).integers(0, 200, (40, 200, 200), "u1")
+def test_a_volume_in_frames_is_read_once_and_keeps_its_missing_and_unwritten_cells(tmp_path):
+    values = np.random.default_rng(1).integers(0, 100, (40, 200, 200), "u1")
+    values[33, 20, 150] = 255
     with h5py.File(path := tmp_path / "stack.h5", "w") as file:
-        file.create_dataset("v", values.shape, "u1", chunks=(1, 200, 200), compression="gzip")[:30] = values[:30]
-    frame = frame_of(path, "/v", kind="slices", index=[3, 5, 7], limits=[0, 248])
+        for name, count in (("whole", 40), ("begun", 30)):
+            stack = file.create_dataset(name, values.shape, "u1", chunks=(1, 200, 200), compression="gzip")
+            stack[:count] = values[:count]
+            stack.attrs.update(scale_factor=2.0, _FillValue=np.uint8(255))
+
+    def codes(frame):
+        return [code_at(frame, lines_of(frame)[2] + step, 20) for step in (0, 9, 30)]
+
+    settings, stored = {"kind": "slices", "index": [3, 5, 150], "limits": [-0.5, 247.5]}, values[[3, 12], 20, 150]
+    assert codes(frame_of(path, "/begun", **settings)) == [*2 * stored, UNWRITTEN]
+    assert codes(frame_of(path, "/whole", raw=True, **settings)) == [*stored, 247]
+    request = frame_of(path, "/whole", **settings | {"index": [3, 5, 7]}).request
     with mock.patch.object(StoredChunks, "map", side_effect=AssertionError("The file is read again.")):
-        frame = draw(frame.request.stepped(2, 150))
-    beside = lines_of(frame)[2]
-    assert [code_at(frame, beside + step, 20) for step in (0, 9, 30)] == [*values[[3, 12], 20, 150], UNWRITTEN]
+        assert codes(draw(request.stepped(2, 150))) == [*2 * stored, MISSING]
 
 
 def test_the_maximum_projection(tomogram):

@@ -111,21 +111,28 @@ def _colours(count: int) -> tuple[str, ...]:
 
 def _names(columns: Columns) -> list[str]:
     """Of many profiles, only the first, the middle and the last are named."""
-    count, axes = len(columns), columns.request.scene.axes
+    count = len(columns)
     named = np.linspace(0, count - 1, count if count <= len(SERIES_COLOURS) else _NAMED_OF_MANY).astype(int)
-    few, names = columns.taken(named), [""] * count
-    for at, number in enumerate(named.tolist() if count > 1 else ()):
-        cell = {axis: int(each[at]) for axis, each in few.cells.items()}
-        if len(cell) > 1 and few.lonlat and not np.isnan(few.lonlat[0][at]):
-            names[number] = place_words(few.lonlat[0][at], few.lonlat[1][at])
-        elif len(cell) == 1 and (labels := few.labels) and columns.request.scene.samples:
-            index = tuple(cell.get(axis, at) for axis, at in enumerate(columns.request.view.index))
-            names[number] = ", ".join(filter(None, (coordinate_text(each, index) for each in labels[:2])))
-        elif columns.rows:
-            names[number] = f"profile {number}"
-        else:
-            names[number] = ", ".join(f"{axes[n].name} {axes[n].text_with_units(cell[n])}" for n in cell)
-    return names
+    names = dict(zip(named.tolist(), _told_apart(columns.taken(named)), strict=True)) if count > 1 else {}
+    return [names.get(number, "") for number in range(count)]
+
+
+def _told_apart(columns: Columns) -> list[str]:
+    """By their places, by the first of their times and names that differs, or else by their axes."""
+    scene, index = columns.request.scene, columns.request.view.index
+    cells = [
+        tuple(int(columns.cells[axis][number]) if axis in columns.cells else at for axis, at in enumerate(index))
+        for number in range(len(columns))
+    ]
+    if len(columns.cells) > 1 and columns.lonlat and np.isfinite(columns.lonlat).all():
+        return list(map(place_words, *columns.lonlat))
+    for label in columns.labels if scene.samples else ():
+        if len(set(texts := [coordinate_text(label, cell) for cell in cells])) == len(cells):
+            return texts
+    if columns.rows:
+        return [f"profile {number}" for number in columns.rows.numbers[columns.numbers]]
+    axes = {number: scene.axes[number] for number in columns.cells}
+    return [", ".join(f"{axis.name} {axis.text_with_units(cell[n])}" for n, axis in axes.items()) for cell in cells]
 
 
 _CAN = Capabilities(derive=True, plot=True, scale_values=True, stack_profiles=True)

@@ -130,7 +130,7 @@ def _draw_columns(request: Request) -> Picture:
     area = view.zoom or home
     width, height, across, up = room(request, None)
     across = max(1, min(across, _MOST_CELLS_DRAWN // course.columns.level_count))
-    under = course.columns_at(centres(*area[:2], across))
+    under = course.columns_at(centres(*area[:2], across), (area[1] - area[0]) / across)
     read = np.unique(under[under >= 0])
     columns, y = course.columns.taken(read), centres(*area[2:], up)
     in_view = np.flatnonzero((course.ends > area[0]) & (course.starts < area[1]))
@@ -138,7 +138,7 @@ def _draw_columns(request: Request) -> Picture:
     # Only columns with the same levels have a mean, and no pixel may hold two categories.
     may_bin = heights.axis and len(in_view) * columns.level_count <= MOST_CELLS and not shows_single_cells(request)
     if may_bin and 0 < len(read) < len(in_view):
-        starts = np.searchsorted(in_view, np.r_[0, (read[:-1] + read[1:] + 1) // 2])
+        starts = np.append(0, np.searchsorted(in_view, (read[:-1] + read[1:] + 1) // 2))
         found = _binned(course.columns.taken(in_view).values(), starts, view.pixels)
     else:
         found = columns.values()
@@ -181,8 +181,8 @@ def _draw_columns(request: Request) -> Picture:
         palette=(*colouring.palette[:_GROUND], _GROUND_COLOUR),
         colour_bar=colouring.bar,
         legend=[*colouring.legend, *colours.state_legend(strips), *ground, *ends],
-        limits=scale and (scale.low, scale.high),
-        scale=scale and scale.name,
+        limits=(scale.low, scale.high) if scale else None,
+        scale=scale.name if scale else None,
         cmap=colouring.cmap,
         settled=colouring.settled,
         picks={columns.level_axis: request.cells_along(columns.level_axis)},

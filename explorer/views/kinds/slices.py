@@ -98,7 +98,7 @@ class _Side:
         cls, bands: tuple[_Band, _Band], ends: tuple[float, ...], pixels: int, most_ticks: float, falls: bool, every: bool
     ) -> "_Side":
         spans: list[Span | None] = []
-        lookup, count, marks = np.full(pixels, -1), 0, []
+        lookup, count, marks = np.full(pixels, -1), 0, list[tuple[float, str]]()
         for band in bands:
             shown = band.visible(*ends)
             span = shown and span_of(band.axis, shown[0], shown[1], pixels * shown[2], every)
@@ -110,7 +110,8 @@ class _Side:
                 found = [(band.shift + band.scale * at, text) for at, text in own]
                 least = 0.4 * (ends[1] - ends[0]) / most_ticks
                 marks += [mark for mark in found if all(abs(mark[0] - at) > least for at, _ in marks)]
-        label = "   |   ".join(band.axis.label for band, span in zip(bands, spans, strict=True) if span)
+        in_order = sorted((band for band in bands if band.visible(*ends)), key=lambda band: band.extent, reverse=falls)
+        label = "   |   ".join(band.axis.label for band in in_order)
         start, end = ends[::-1] if falls else ends
         return cls(bands, spans, lookup, Ruler(label, start, end, sorted(marks), bands[0].axis))
 
@@ -195,8 +196,8 @@ def draw(request: Request) -> Picture:
         colour_bar=colouring.bar,
         strokes=_cross_hair(request, bands),
         legend=[*colouring.legend, *colours.state_legend(codes)],
-        limits=scale and (scale.low, scale.high),
-        scale=scale and scale.name,
+        limits=(scale.low, scale.high) if scale else None,
+        scale=scale.name if scale else None,
         cmap=colouring.cmap,
         settled=colouring.settled,
         picks={number: span.cells if span else range(0) for number, span in main.items()},
@@ -222,11 +223,11 @@ def _for_planes(request: Request, shown: tuple[int, ...]) -> Array:
     """A volume that fits the cache is kept there whole, if one of its planes would read most of it anyway."""
     array, volume, index = request.scene.array, request.scene.volume_axes, request.view.index
     whole = tuple(range(array.shape[n]) if n in volume else range(at, at + 1) for n, at in enumerate(index))
-    size = math.prod(map(len, whole)) * (array.recipe.dtype.itemsize + array.recipe.needs_mask)
+    size = math.prod(map(len, whole)) * array.info.dtype.itemsize
     is_crossed = not array.is_stored or any(2 * array.chunks.shape[axis] > array.shape[axis] for axis in volume)
     is_steady = not (request.view.part or array.snapshot.growing)
     if is_crossed and is_steady and _LEAST_KEPT_BYTES < size < _MOST_OF_CACHE * cache.budget:
-        return kept_whole(array, whole, shown)
+        return kept_whole(array, whole, shown, request.job)
     return request.values(shown)
 
 

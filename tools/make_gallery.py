@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import sparse
 
 from explorer.hosts.demo import write_demo
-from tests.helpers import grids, laboratory_files, model_files, radar_files, table_files
+from tests.helpers import column_files, grids, laboratory_files, model_files, radar_files, table_files
 from tests.helpers.browsing import Explorer, chromium, link, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -29,6 +29,9 @@ FIGURES = {
     "rhi": ("radar.nc", {"kind": "section", "zoom": [0, 40, 0, 14]}),
     "wrf": ("wrfout.nc", {"path": "/T", "arrows": ["/U", "/V"]}),
     "roms": ("roms.nc", {"path": "/temp", "arrows": ["/u", "/v"], "cmap": "thermal"}),
+    "profiles": ("casts.nc", {"path": "/temp", "kind": "profile", "y": 0}),
+    "section": ("ridge.nc", {"path": "/theta", "kind": "section", "route": [[170, -4], [-168, 5]], "cmap": "thermal"}),
+    "slices": ("tomogram.nc", {"kind": "slices", "index": [33, 51, 103], "cmap": "magma"}),
     "channels": ("recording.nwb", {}),
     "triangles": ("mesh.nc", {"path": "/t", "projection": "orthographic", "cmap": "thermal"}),
     "cells": ("cells.h5ad", {}),
@@ -89,7 +92,39 @@ def write_mesh(folder):
     grids.write_variables(Path(folder, "mesh.nc"), variables)
 
 
+def write_columns(folder):
+    """Made-up casts from winter to summer, waves in the lee of a ridge, and a shell with a bead in it."""
+    depth, days = np.linspace(0, 1, 40) ** 2 * 400, np.arange(0.0, 200, 10)[:, None]
+    temp = 6 + (8 + 5 * np.sin(days / 127)) / (1 + np.exp((depth - 130 + days / 3) / 25)) - depth / 300
+    casts = {
+        "time": (("time",), days.ravel(), {"units": "days since 2020-02-01"}),
+        "depth": (("depth",), depth, {"units": "m", "positive": "down"}),
+        "temp": (("time", "depth"), temp, {"units": "degC", "long_name": "sea temperature"}),
+    }
+    grids.write_variables(Path(folder, "casts.nc"), casts)
+    lon, lat, level = np.arange(165, 195, 0.2), np.arange(-8, 8, 0.2), np.linspace(0.12, 1, 40) ** 2 * 9000
+    ridge, share = 2500 * np.exp(-(((lon - 178) / 2.5) ** 2) - (lat[:, None] / 9) ** 2), 1 - level / 9000
+    height = level[:, None, None] + share[:, None, None] * ridge
+    theta = 288 + height / 250 + 3 * np.sin(lon - 178 + height / 1500) * np.exp(-(((lon - 182) / 6) ** 2))
+    formula = {"standard_name": "atmosphere_hybrid_height_coordinate", "formula_terms": "a: lev b: b orog: orog"}
+    model = {
+        "lon": (("lon",), lon, {"units": "degrees_east"}),
+        "lat": (("lat",), lat, {"units": "degrees_north"}),
+        "lev": (("lev",), level, {"units": "m", "positive": "up", **formula}),
+        "b": (("lev",), share, {}),
+        "orog": (("lat", "lon"), ridge, {"units": "m"}),
+        "theta": (("lev", "lat", "lon"), theta, {"units": "K", "long_name": "potential temperature"}),
+    }
+    grids.write_variables(Path(folder, "ridge.nc"), model)
+    z, y, x = np.ogrid[-1:1:60j, -1:1:128j, -1:1:160j]
+    shell = np.exp(-(((np.sqrt(x**2 + y**2 + z**2) - 0.8) / 0.06) ** 2))
+    density = shell + 1.5 * np.exp(-((x - 0.3) ** 2 + (y + 0.2) ** 2 + (z - 0.1) ** 2) / 0.03)
+    positions = np.arange(60) * 0.8, np.arange(128) * 0.5, np.arange(160) * 0.75
+    column_files.write_tomogram(Path(folder, "tomogram.nc"), density, positions, ["µm"] * 3)
+
+
 with tempfile.TemporaryDirectory() as folder:
+    write_columns(folder)
     write_demo(folder)
     write_storms(folder)
     write_recording(folder)
@@ -111,6 +146,9 @@ with tempfile.TemporaryDirectory() as folder:
         )
         shrink(output)
     for name in (
+        "casts.nc",
+        "ridge.nc",
+        "tomogram.nc",
         "cells.h5ad",
         "mesh.nc",
         "recording.nwb",

@@ -28,7 +28,7 @@ def kind_choices(request: Request, view: View) -> list[tuple[str, int, Options]]
             chosen = len(options) - 1 if request.gathered_axes else chosen
         found.append(("Profiles", chosen, options))
     if request.can.cut_columns:
-        options = [(scene.axes[axis].name, {"x": axis, "route": None}) for axis in axes]
+        options = [(scene.axes[axis].name, {"x": axis, "route": None, "spacing": None}) for axis in axes]
         if route := view.route or _first_route(request):
             options.append(("a route", {"route": [list(place) for place in route]}))
         found.append(("Along", len(options) - 1 if view.route else axes.index(view.x) if view.x in axes else 0, options))

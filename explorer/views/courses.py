@@ -1,7 +1,7 @@
 """What runs across a section: a route, a dimension, or a run of profiles by time or distance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Course:
     """It takes the two ends and the most ticks."""
     distances: np.ndarray | None = None
     """In kilometres, where those are the positions."""
+    note: str = ""
 
     def columns_at(self, positions: np.ndarray, reach: float) -> np.ndarray:
         """-1 where there is none. In a gap, a column that ends within `reach` counts, or a narrow one would be lost."""
@@ -43,19 +44,19 @@ def course_of(request: Request) -> Course:
     if request.gathered_axes:
         return _along_route(request)
     columns, ways = _columns(request), spacings(request)
-    if request.view.spacing and request.view.spacing not in ways:
-        raise ExplorerError(f"These columns can be spaced by {' or '.join(ways)}, not by {request.view.spacing}.")
     builders = {"time": _by_time, "distance": _by_distance, "dimension": _by_dimension}
-    for way in [request.view.spacing] if request.view.spacing else ways:
+    wanted = request.view.spacing
+    for way in sorted(ways, key=lambda each: each != wanted):
         if course := builders[way](columns):
-            return course
-    raise ExplorerError(f"The {way} does not tell these columns apart.")
+            note = "" if wanted in (None, way) else f"These columns do not differ in {wanted}, so that does not place them."
+            return replace(course, note=note)
+    raise ExplorerError("There are no profiles here.")
 
 
 def spacings(request: Request) -> list[str]:
     """The ways to space the columns, the likeliest first. It reads no values."""
     scene, view = request.scene, request.view
-    if request.gathered_axes:
+    if request.gathered_axes or scene.level_axis is None or not request.can.cut_columns:
         return []
     number = scene.profiles.axis if scene.profiles else view.x
     assert number is not None

@@ -134,7 +134,7 @@ def _draw_columns(request: Request) -> Picture:
     read = np.unique(under[under >= 0])
     columns, y = course.columns.taken(read), centres(*area[2:], up)
     in_view = np.flatnonzero((course.ends > area[0]) & (course.starts < area[1]))
-    layers, notes = _Layers.of(columns, heights), heights.notes
+    layers, notes = _Layers.of(columns, heights), list(filter(None, (*heights.notes, course.note)))
     # Only columns with the same levels have a mean, and no pixel may hold two categories.
     may_bin = heights.axis and len(in_view) * columns.level_count <= MOST_CELLS and not shows_single_cells(request)
     if may_bin and 0 < len(read) < len(in_view):

@@ -27,6 +27,7 @@ from tests.helpers.browsing import Explorer, chromium, link, served
 
 FILES = ("reanalysis.nc", "model.nc", "mosaic.nc", "detector.h5", "trace.h5", "wide.h5", "many.nc")
 STEPS = 21
+CHUNKINGS = {"contiguous": None, "frames": (1, 512, 512), "cubes": (64, 64, 64)}
 
 HVPLOT_APP = """
 import sys, hdf5plugin, hvplot.xarray, panel as pn, xarray as xr
@@ -230,11 +231,11 @@ def click_ms(browser, url):
         return statistics.median(times)
 
 
-def slices(browser):
+def slices(browser, layouts=CHUNKINGS):
     """A move of the cross-hair beside a slider step of the image, in a volume of bytes, which fits the usual cache."""
     side = np.arange(512, dtype="f4")
     values = np.stack([128 + 120 * np.sin(z / 9 + side[:, None] / 13 + side / 17) for z in side]).astype("u1")
-    for layout, chunks in {"contiguous": None, "frames": (1, 512, 512), "cubes": (64, 64, 64)}.items():
+    for layout, chunks in layouts.items():
         with tempfile.TemporaryDirectory() as scratch:
             with h5py.File(Path(scratch, "volume.h5"), "w") as file:
                 file.create_dataset("v", data=values, chunks=chunks, compression=1 if chunks else None)

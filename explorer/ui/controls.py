@@ -17,6 +17,7 @@ from explorer.store.file import Snapshot
 from explorer.store.model import VariableInfo, parent, text_attribute
 from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
+from explorer.ui.kind_choices import kind_choices
 from explorer.ui.messages import (
     Button,
     Choice,
@@ -214,6 +215,12 @@ def _main_controls(request: Request, picture: Picture | None, view: View, kinds:
         for name, label in zip(("x", "y"), kind_of(request.view).axis_labels, strict=True):
             if getattr(view, name) is not None:
                 controls.append(_axis_choice(label, name, view, [axis.name for axis in scene.axes]))
+    for label, chosen, changes in kind_choices(request, view):
+        controls.append(choice(label, None, changes) | {"chosen": chosen})
+    if picture and picture.y.is_pressure:
+        controls.append(switch("Log pressure", "log_pressure", view.log_pressure))
+    if can.cross_hair:
+        controls.append(switch("Maximum", "maximum", view.maximum, "The maximum along each axis, in place of a plane"))
     if scene.parts and can.slice:
         controls.append(choice("Show" if can.plot else "Statistics of", view.part, _named(scene.parts), "part"))
     if can.project and scene.geometry:
@@ -253,14 +260,23 @@ def _more_controls(
         return []
     on_grid = _on_same_grid(request, neighbours)
     groups = [
-        ("Values" if can.add_curves else "Colours", _limits(request, picture, view) if picture else []),
+        (
+            "Values" if picture and picture.value_scale else "Colours",
+            _limits(request, picture, view) if picture else [],
+        ),
         ("Map", _map(request, picture.projection, view) if picture and picture.projection else []),
+        ("Route", [_route(view)] if can.cut_columns and request.scene.takes_route else []),
         ("Draw over it", _curves(request, view, on_grid) if can.add_curves else []),
         ("Draw over it", layer_controls(request, view, neighbours) if can.add_layers else []),
         ("Difference", _difference(request, view, neighbours)),
-        ("Coordinates", [] if can.project else _coordinates(request, view, neighbours)),
+        ("Coordinates", [] if can.project or (picture and picture.gather) else _coordinates(request, view, neighbours)),
     ]
     return [(title, controls) for title, controls in groups if controls]
+
+
+def _route(view: View) -> Control:
+    text, example = " ".join(f"{lon:.6g},{lat:.6g}" for lon, lat in view.route), "-30,45 -10,50 10,50"
+    return {"type": "text", "label": "Places (°E,°N)", "field": "route", "value": text, "placeholder": example}
 
 
 def _limits(request: Request, picture: Picture, view: View) -> list[Control]:

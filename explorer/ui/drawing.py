@@ -18,7 +18,7 @@ from explorer.job import Job
 from explorer.store.file import File, Snapshot
 from explorer.store.model import NodeInfo, join
 from explorer.views.anchors import anchors_of
-from explorer.views.fitting import carried_over, fit, suitable_kinds, with_gained_axes
+from explorer.views.fitting import carried_over, fit, offered_kinds, with_gained_axes
 from explorer.views.frame import Frame, draw, draw_first
 from explorer.views.linking import Shared, draw_following, slider_keys
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
@@ -80,7 +80,7 @@ class Response:
             self,
             frame=frame,
             view=view,
-            kinds=list(suitable_kinds(scene)),
+            kinds=offered_kinds(scene, view.kind),
             positions=positions,
             sweeps=SweepSlider.of(frame.request),
             difference_title=frame.difference_title,
@@ -249,6 +249,8 @@ def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job)
         return
     moved = stepped_from and len(stepped_from) == len(index) and stepped_from != index
     step = np.subtract(index, stepped_from) if moved else np.eye(len(index), dtype=int)[free[0]]  # type: ignore[arg-type]
+    if request.can.cross_hair and np.count_nonzero(step) > 1:  # A click tells nothing of the next.
+        return
     if request.view.fitted_limits and step[request.level_axes].any():
         request = dataclasses.replace(request, view=request.view.without(["limits"]))
     for count in range(1, 1 + (_FRAMES_AHEAD if moved else 1)):

@@ -62,6 +62,8 @@ def typed_change(field: str, text: str) -> dict[str, Any]:
         return {field: (text if text.strip() else "") if text else None}
     if not text.strip():
         return {field: None}
+    if field == "route":
+        return {field: typed.places(text)}
     try:
         value = (
             text if field == "figure_size" else typed.number(text) if field == "reference_arrow" else typed.levels(text)

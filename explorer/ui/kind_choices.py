@@ -31,7 +31,9 @@ def kind_choices(request: Request, view: View) -> list[tuple[str, int, Options]]
         options = [(scene.axes[axis].name, {"x": axis, "route": None, "spacing": None}) for axis in axes]
         if route := view.route or _first_route(request):
             options.append(("a route", {"route": [list(place) for place in route]}))
-        found.append(("Along", len(options) - 1 if view.route else axes.index(view.x) if view.x in axes else 0, options))
+        found.append(
+            ("Along", len(options) - 1 if view.route else axes.index(view.x) if view.x in axes else 0, options)
+        )
         ways = spacings(request)
         own = None if view.x is None else scene.axes[view.x]
         names = {"dimension": "profile" if not own else "time" if own.time else own.name}

@@ -455,7 +455,7 @@ class ShowFigureSheet(TypedDict):
 
 
 TypedField: TypeAlias = Literal[
-    "title", "x_label", "y_label", "bar_label", "figure_size", "levels", "contour_levels", "reference_arrow"
+    "title", "x_label", "y_label", "bar_label", "figure_size", "levels", "contour_levels", "reference_arrow", "route"
 ]
 
 

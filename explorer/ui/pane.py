@@ -16,6 +16,7 @@ from explorer.ui.drawing import Moved, PaneState, Response, draw_ahead
 from explorer.ui.open_file import OpenFile
 from explorer.ui.worker import CANCELLED, Worker
 from explorer.views.frame import Frame
+from explorer.views.kinds import kinds
 from explorer.views.linking import Shared
 from explorer.views.picture import Picture
 from explorer.views.request import Request
@@ -119,6 +120,7 @@ class Pane(param.Parameterized):
         with self.worker.lock:
             # Limits, zoom and the rest belong to the variable that they were set for.
             before = self.view if fields.get("path", self.view.path) == self.view.path else View()
+            fields = {**self._started(before, fields), **fields}
             asked = before.changed(**fields)
             self._before_edit()
             self._note_move(before, asked, fields)
@@ -205,6 +207,14 @@ class Pane(param.Parameterized):
         self.opened, self._previous, self._last_drawn = OpenFile(), None, (None, None)
         with param.discard_events(self):
             self.response = Response()
+
+    def _started(self, before: View, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """What a newly chosen kind takes over from the picture."""
+        frame, kind = self.response.frame, kinds().get(str(fields.get("kind")))
+        if not (frame and kind and kind.start and kind.name != before.kind and before.path == frame.request.view.path):
+            return {}
+        request = dataclasses.replace(frame.request, view=before)
+        return kind.start(request, frame.drawn) if kind.rank(request.scene) and len(fields) == 1 else {}
 
     def _on_screen(self) -> tuple[View, Scene] | None:
         frame = self.response.frame

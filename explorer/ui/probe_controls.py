@@ -6,7 +6,7 @@ import numpy as np
 
 from explorer.decode.times import time_text
 from explorer.errors import ExplorerError
-from explorer.ui.controls import choice
+from explorer.ui.controls import button, choice
 from explorer.ui.messages import Control
 from explorer.views import typed
 from explorer.views.box_image import image_view
@@ -19,7 +19,7 @@ BOX_SIDES = ("box_x", "box_y")
 
 def probe_controls(request: Request, view: View) -> list[Control]:
     if view.line:
-        return []
+        return _in_depth(request, view)
     names = [axis.name for axis in request.scene.axes]
     axes = [axis for axis in request.series_axes if not (view.box and axis in request.shown)]
     options: list[tuple[str, Any]] = [(names[axis], axis) for axis in axes]
@@ -31,7 +31,20 @@ def probe_controls(request: Request, view: View) -> list[Control]:
         controls.append(choice("Draw its", view.statistic, words, "statistic"))
     if len(options) > 1:
         controls.append(choice("Along", view.along if image else request.along, options, "along"))
-    return controls
+    return controls + _in_depth(request, view)
+
+
+def _in_depth(request: Request, view: View) -> list[Control]:
+    """Buttons that take the line or the pins of a map down through its levels."""
+    scene, several = request.scene, len(view.cells) > 1
+    if not (request.can.project and scene.has_levels) or view.box:
+        return []
+    buttons: list[Control] = []
+    if scene.takes_route and (view.line or several):
+        buttons.append(button(f"Section {'along the line' if view.line else 'through the pins'}", {"kind": "section"}))
+    if not (view.line or scene.profiles):
+        buttons.append(button("Profiles at the pins" if several else "Profile at the pin", {"kind": "profile"}))
+    return buttons
 
 
 def box_controls(request: Request, picture: Picture, view: View) -> list[Control]:

@@ -8,6 +8,7 @@ from explorer.decode import times
 from explorer.errors import ExplorerError
 from explorer.store.model import text_attribute
 from explorer.views import typed
+from explorer.views.kinds import kind_of
 from explorer.views.request import Request
 from explorer.views.scene import Scene
 from explorer.views.view import Labels, View
@@ -47,7 +48,8 @@ def resolved(view: View, scene: Scene, notes: list[str]) -> View:
         return view
     starts = dict(enumerate(view.index)) | {view.x: view.page[1], view.y: view.page[0]}
     found = _cells(scene, view.at, starts, notes)
-    index = tuple(at if axis in (view.x, view.y) else found.get(axis, at) for axis, at in enumerate(view.index))
+    fixed = () if kind_of(view).can.cross_hair else (view.x, view.y)
+    index = tuple(at if axis in fixed else found.get(axis, at) for axis, at in enumerate(view.index))
     page = found.get(view.y, view.page[0]), found.get(view.x, view.page[1])
     cells = list(view.cells)
     for number, (cell, labels) in enumerate(zip(view.cells, view.cells_at, strict=False)):

@@ -16,8 +16,9 @@ from explorer.store.model import parent
 from explorer.store.source import Source
 from explorer.views.comparing import comparison
 from explorer.views.frame import Frame, titles_of
+from explorer.views.gathered import Gathered
 from explorer.views.layout import Layout
-from explorer.views.on_screen import OnScreen, shows_derived
+from explorer.views.on_screen import OnScreen, gathered, shows_derived
 from explorer.views.request import Request
 
 _MOST_WEIGHTS = 10_000
@@ -53,7 +54,9 @@ def values_code(*frames: Frame) -> str:
     for number, (frame, title) in enumerate(zip(frames, titles_of(frames), strict=True), 1):
         name = f"values_{number}" if number > 1 else "values"
         about = ", ".join(filter(None, (title and f"{name}: {title}", frame.request.caption, frame.lacking)))
-        lines += ["", *([f"# {_one_line(about)}"] if about else []), *_pane_lines(name, OnScreen.of(frame), imports)]
+        found = gathered(frame)
+        own = _gathered_lines(name, frame, found, imports) if found else _pane_lines(name, OnScreen.of(frame), imports)
+        lines += ["", *([f"# {_one_line(about)}"] if about else []), *own]
     return "\n".join([*sorted(imports), *lines, ""])
 
 
@@ -78,17 +81,36 @@ def _one_line(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text)
 
 
-def _pane_lines(name: str, shown: OnScreen, imports: set[str]) -> list[str]:
-    request, view = shown.frame.request, shown.frame.request.view
-    spans = {axis: _span(cells) for axis, cells in shown.cells.items()}
+def _block_lines(name: str, frame: Frame, spans: dict[int, range], imports: set[str]) -> list[str]:
+    """A rectangle of what the frame draws, with these axes in storage order."""
+    request, view = frame.request, frame.request.view
     picks = spans | {axis: request.cells_along(axis) for axis in view.reduce}
-    part = view.part if shows_derived(shown.frame) else None
+    part = view.part if shows_derived(frame) else None
     lines = _reading(name, request.scene.array, picks, view.index, part, imports)
     if view.difference and request.other:
         lines += [*_reading_other(request, picks, part, imports), f"{name} = {name}.astype(float) - other"]
     if view.reduce:
         lines += _reducing(name, request, picks, imports)
-    kept = sorted(spans)
+    return lines
+
+
+def _gathered_lines(name: str, frame: Frame, found: Gathered, imports: set[str]) -> list[str]:
+    if not found.in_view.any():
+        raise ExplorerError("No cell is in view, so there is no code for it.")
+    spans = {axis: _span(cells[cells >= 0]) for axis, cells in sorted(found.cells.items())}
+    lines = [*_block_lines(name, frame, spans, imports), f"cells = (  # by {' and '.join(found.dims)}"]
+    for axis, span in spans.items():
+        cells = found.cells[axis]
+        lines.append(f"    {_indices_text((cells - span.start).clip(0).T.ravel())}.reshape{cells.T.shape}.T,")
+    lines += [")", f"{name} = np.ma.filled({name}.astype(float), np.nan)[cells]"]
+    if (hidden := np.flatnonzero(np.isnan(found.values).T)).size:
+        lines.append(f"{name}.T.flat[{_indices_text(hidden)}] = np.nan  # missing, or out of view")
+    return lines
+
+
+def _pane_lines(name: str, shown: OnScreen, imports: set[str]) -> list[str]:
+    spans = {axis: _span(cells) for axis, cells in shown.cells.items()}
+    lines, kept = _block_lines(name, shown.frame, spans, imports), sorted(spans)
     for axis, cells in shown.cells.items():
         if not isinstance(cells, range):
             lines.append(f"{name} = {name}.take({_indices_text(cells - spans[axis].start)}, axis={kept.index(axis)})")

@@ -143,7 +143,9 @@ class Columns:
         in_view = in_view & (self.table[self.level_axis] >= 0)
         levels, dims, axes = np.flatnonzero(in_view.any(axis=1)), ("level", dim), self.request.scene.axes
         in_view, positive = in_view[levels], "down" if heights.down else "up"
-        coords: dict[str, Coordinate] = {f"{axes[axis].name}_index": (dims[1:], each, {}) for axis, each in self.cells.items()} | more
+        coords: dict[str, Coordinate] = {
+            f"{axes[axis].name}_index": (dims[1:], each, {}) for axis, each in self.cells.items()
+        } | more
         for label in self.labels:
             wanted, order = np.unique(self.cells[label.long_axes[0]], return_inverse=True)
             key = tuple(as_slice(wanted) if axis == label.long_axes[0] else 0 for axis in label.axes)

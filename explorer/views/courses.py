@@ -48,7 +48,11 @@ def course_of(request: Request) -> Course:
     wanted = request.view.spacing
     for way in sorted(ways, key=lambda each: each != wanted):
         if course := builders[way](columns):
-            note = "" if wanted in (None, way) else f"These columns do not differ in {wanted}, so that does not place them."
+            note = (
+                ""
+                if wanted in (None, way)
+                else f"These columns do not differ in {wanted}, so that does not place them."
+            )
             return replace(course, note=note)
     raise ExplorerError("There are no profiles here.")
 
@@ -140,7 +144,10 @@ def _around(
     steps = np.diff(centres) if len(centres) > 1 else np.ones(1)
     if columns.request.scene.samples:
         steps = np.minimum(steps, 2 * _WIDEST * np.median(steps))
-    starts, ends = centres - np.r_[steps[0], steps][: len(centres)] / 2, centres + np.r_[steps, steps[-1]][: len(centres)] / 2
+    starts, ends = (
+        centres - np.r_[steps[0], steps][: len(centres)] / 2,
+        centres + np.r_[steps, steps[-1]][: len(centres)] / 2,
+    )
     # Columns at one position share its width.
     widths, ranks = np.repeat((ends - starts) / counts, counts), np.arange(len(order)) - np.repeat(first, counts)
     starts = np.repeat(starts, counts) + ranks * widths

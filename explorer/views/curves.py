@@ -1,7 +1,7 @@
 """Series as lines. A long one is drawn as each pixel's minimum and maximum, so that no spike is lost."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from explorer.views.picture import SERIES_COLOURS, Dots, Picture, Ruler, Stroke
 from explorer.views.rulers import Span
 from explorer.views.scales import fitting_scale
 
-_MOST_DOTS = 120
+_MOST_DOTS, _MOST_DOTTED_CURVES = 120, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,8 @@ class Curve:
     positions: np.ndarray
     values: np.ndarray
     errors: np.ndarray | None = None
+    colour: str | None = None
+    """By default, the next of the usual ones."""
 
     @classmethod
     def of_bins(cls, label: str, axis: Axis, span: Span, binned: Binned) -> "Curve":
@@ -39,6 +41,23 @@ class Curve:
             falling = np.diff(low + high, prepend=np.nan) < 0
         pairs = np.where(falling, [high, low], [low, high])
         return cls(label, np.repeat(positions, 2), pairs.T.ravel())
+
+    def on_screen(self, low: float, high: float, pixels: float) -> "Curve":
+        """Of samples that follow each other within one pixel, only the first, the last and the extremes are drawn."""
+        if len(self.values) < 2:
+            return self
+        with np.errstate(invalid="ignore"):
+            columns = np.floor((self.positions - low) / (high - low) * pixels).clip(-1, pixels)
+        columns = np.where(np.isnan(self.values + columns), -2, columns)
+        starts = np.flatnonzero(np.diff(columns, prepend=-3))
+        lengths = np.diff(starts, append=len(columns))
+        kept = np.zeros(len(columns), bool)
+        for extreme in (np.minimum, np.maximum):
+            is_extreme = self.values == np.repeat(extreme.reduceat(self.values, starts), lengths)
+            found = np.flatnonzero(is_extreme & (columns >= 0) & (columns < pixels))
+            kept[found[np.unique(np.searchsorted(starts, found, "right"), return_index=True)[1]]] = True
+        kept[starts] = kept[starts + lengths - 1] = True
+        return replace(self, positions=self.positions[kept], values=self.values[kept])
 
     def thinned(self, pixels: float) -> "Curve":
         factor = int(len(self.values) / pixels)
@@ -96,7 +115,7 @@ def chart(
         return (fractions, positions) if upright else (positions, fractions)
 
     for number, curve in enumerate(curves):
-        colour = SERIES_COLOURS[number % len(SERIES_COLOURS)]
+        colour = curve.colour or SERIES_COLOURS[number % len(SERIES_COLOURS)]
         if curve.errors is not None:
             ends = np.stack([curve.values - curve.errors, curve.values + curve.errors, curve.values * np.nan], axis=1)
             picture.strokes.append(Stroke(*point(np.repeat(curve.positions, 3), ends.ravel()), colour, 1, 0.55))
@@ -110,7 +129,7 @@ def chart(
             if np.array_equal(curve.positions[::2], curve.positions[1::2])
             else ~known[1:-3] & ~known[3:-1]
         )
-        dotted = known[2:-2] & (lone | (len(curve.values) <= _MOST_DOTS))
+        dotted = known[2:-2] & (lone | (len(curve.values) <= _MOST_DOTS and len(curves) <= _MOST_DOTTED_CURVES))
         picture.dots.append(Dots(*point(curve.positions[dotted], curve.values[dotted]), colour))
         if len(curves) > 1:
             picture.legend.append((colour, curve.label))

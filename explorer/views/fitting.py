@@ -16,6 +16,10 @@ def suitable_kinds(scene: Scene) -> dict[str, int]:
     return {name: rank for name, kind in kinds().items() if (rank := kind.rank(scene))}
 
 
+def offered_kinds(scene: Scene, current: str | None) -> list[str]:
+    return [name for name in suitable_kinds(scene) if name == current or kinds()[name].is_offered(scene)]
+
+
 def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, list[str]]:
     notes, shape, ranks = [], scene.shape, suitable_kinds(scene)
     changes: dict[str, Any] = {}
@@ -27,7 +31,16 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     y, x = _axes(view, scene, kind, notes)
     shown = {y, x, *(scene.geometry.axes if kind.can.project and scene.geometry else ())}
 
-    asked = (*view.index, *_first_index(scene)[len(view.index) :])
+    if view.route and not (
+        scene.takes_route and not set(view.reduce) & set(scene.geometry.axes if scene.geometry else ())
+    ):
+        notes += (
+            [f"{scene.array.info.name} has no levels on a map for a route to cross."] if kind.can.cut_columns else []
+        )
+        changes["route"] = ()
+    middles = {axis: shape[axis] // 2 for axis in scene.volume_axes} if kind.can.cross_hair else {}
+    first = [middles.get(axis, at) for axis, at in enumerate(_first_index(scene))]
+    asked = (*view.index, *first[len(view.index) :])
     index = tuple(min(max(0, at), max(0, length - 1)) for at, length in zip(asked, shape, strict=False))
     if view.index and index != view.index and not view.at:
         notes.append(f"The position {list(view.index)} does not fit the shape {list(shape)}, so this is the nearest.")
@@ -89,6 +102,8 @@ def _usual_part(scene: Scene) -> str | None:
 
 
 def _axes(view: View, scene: Scene, kind: Kind, notes: list[str]) -> tuple[int | None, int | None]:
+    if kind.fit_axes:
+        return kind.fit_axes(scene, view)
     usual = kind.axes(scene)
     if not kind.can.choose_axes:
         return usual

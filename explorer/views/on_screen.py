@@ -1,6 +1,6 @@
 """The cells that a frame shows, at full resolution and with their coordinates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection, as_array, as_index
 from explorer.store.file import File
 from explorer.views.frame import Frame
+from explorer.views.gathered import Gathered
+from explorer.views.picture import Picture
 from explorer.views.region import Region, in_view
 from explorer.views.scene import Scene
 
@@ -27,6 +29,9 @@ class OnScreen:
 
     @classmethod
     def of(cls, frame: Frame) -> "OnScreen":
+        """For a frame whose values are not `gathered`."""
+        if isinstance(frame.drawn, Picture) and frame.drawn.values_view:
+            frame = replace(frame, request=replace(frame.request, view=frame.drawn.values_view))
         request = frame.request
         region = in_view(request, frame.drawn)
         whole = {axis: range(request.scene.shape[axis]) for axis in request.whole_axes}
@@ -108,7 +113,15 @@ def shows_derived(frame: Frame) -> bool:
     return frame.request.is_derived and bool(frame.request.can.plot or view.reduce or view.difference)
 
 
+def gathered(frame: Frame) -> Gathered | None:
+    """The values in view, if those are no rectangle of the variable."""
+    return frame.drawn.gather(frame.request.job) if isinstance(frame.drawn, Picture) and frame.drawn.gather else None
+
+
 def as_xarray(frame: Frame, file: File) -> Any:
+    if found := gathered(frame):
+        request = frame.request
+        return found.as_xarray(request.scene.array.info.name, request.label, request.units)
     return OnScreen.of(frame).as_xarray(file)
 
 

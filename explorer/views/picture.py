@@ -8,6 +8,8 @@ import numpy as np
 
 from explorer.conventions.axis import Axis
 from explorer.decode.selection import Pick
+from explorer.job import Job
+from explorer.views.gathered import Gathered
 from explorer.views.projection import Projection
 from explorer.views.scales import Scale
 from explorer.views.ticks import Ticks
@@ -31,6 +33,9 @@ class Ruler:
     ticks: Ticks
     axis: Axis | None = field(default=None, compare=False)
     """The dimension that runs along it, if one does. Linked panes share their zoom and cursor along it."""
+
+    is_pressure: bool = False
+    """Whether it is the upright axis of a profile or a section, and can be made logarithmic."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +143,10 @@ class Picture(Drawn):
     value_scale: Scale | None = None
     """In a chart of curves, it turns values into positions on the value axis."""
     locate: Callable[[np.ndarray, np.ndarray], Cells] | None = None
+    gather: Callable[[Job], Gathered] | None = None
+    """Reads the values in view, where those are no rectangle of the variable."""
+    values_view: View | None = None
+    """The view that gives the values on screen, where the picture's own does not."""
 
     def lend_colours(self, view: View) -> View:
         """Returns the view with this picture's colour map and scale, and with its limits unless the view has some."""

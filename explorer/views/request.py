@@ -80,9 +80,21 @@ class Request:
         return (axis,) if self.can.mix_channels and axis is not None else ()
 
     @property
+    def gathered_axes(self) -> tuple[int, ...]:
+        """The axes along which a section's route, or the pins of a profile, choose the cells."""
+        scene, view = self.scene, self.view
+        if self.can.cut_columns and view.route and scene.geometry and scene.takes_route:
+            return scene.geometry.axes
+        if not (self.can.stack_profiles and len(view.cells) > 1 and view.y is None) or scene.profiles:
+            return ()
+        differing = [axis for axis in scene.long_axes if len({cell[axis] for cell in view.cells}) > 1]
+        axes = scene.places.horizontal if scene.places and set(differing) & set(scene.places.horizontal) else differing
+        return tuple(axis for axis in axes if axis not in (view.x, *view.reduce))
+
+    @property
     def slider_axes(self) -> list[int]:
         """The axes that have a slider. One of length 1 has a slider only to name its coordinate."""
-        taken = (*self.shown, *self.view.reduce, *self.whole_axes)
+        taken = (*(() if self.can.cross_hair else self.shown), *self.view.reduce, *self.whole_axes, *self.gathered_axes)
         return [
             number
             for number, axis in enumerate(self.scene.axes)
@@ -97,7 +109,8 @@ class Request:
     @property
     def level_axes(self) -> list[int]:
         """The axes along which limits are fitted again, unless the user set them: all that can move, but time."""
-        return [axis for axis in self.free_axes if not self.scene.is_time(axis)]
+        volume = self.scene.volume_axes if self.can.cross_hair else ()
+        return [axis for axis in self.free_axes if not self.scene.is_time(axis) and axis not in volume]
 
     @property
     def along(self) -> int | None:

@@ -23,7 +23,7 @@ from explorer.wording import place_words
 
 _LABELS = ("CYCLE_NUMBER",)
 _LONGEST_TITLE = 32
-_NO_COLOUR = "#00000000"
+NO_COLOUR = "#00000000"
 
 
 def own_coordinate(scene: Scene, view: View) -> Aligned | None:
@@ -68,7 +68,7 @@ def draw_samples(request: Request, coordinate: Aligned) -> Picture:
     length_px = request.size[1] if upright else request.size[0]
     curves += [Curve(name, x, y) for name, x, y in request.curves]
     picture = chart(
-        [_on_screen(each, low, high, length_px) for each in curves],
+        [each.on_screen(low, high, length_px) for each in curves],
         ruler_of(axis, low, high, length_px / (55 if upright else 110), reverse=upright and axis.down),
         request.label,
         request.size,
@@ -104,14 +104,14 @@ def feature_legend(request: Request) -> list[tuple[str, str]]:
     spanned, said = {*request.shown, *request.view.reduce}, {each.path for each in scene.coords.on_axes.values()}
     fixed = [each for each in scene.coords.every if not spanned & set(each.long_axes) and each.array.path not in said]
     parts = [
-        _text(each, cell)
+        coordinate_text(each, cell)
         for each in fixed
         if is_identifier(each.array) or each.array.time or each.array.info.name in _LABELS
     ]
     if scene.places and not spanned & set(scene.places.axes):
         lon, lat = (float(each) for each in scene.lonlat(scene.array.select(cell)))
         parts.append("" if np.isnan(lon) else place_words(lon, lat))
-    return [(_NO_COLOUR, ", ".join(filter(None, parts)))] if any(parts) else []
+    return [(NO_COLOUR, ", ".join(filter(None, parts)))] if any(parts) else []
 
 
 def sample_texts(request: Request, cell: tuple[int, ...]) -> list[str]:
@@ -126,7 +126,7 @@ def sample_texts(request: Request, cell: tuple[int, ...]) -> list[str]:
         for each in scene.coords.every
         if (each is own or is_identifier(each.array)) and each.array.path not in said
         if set(each.long_axes) & set(request.shown) and not set(each.long_axes) & set(request.view.reduce)
-        if (text := _text(each, cell))
+        if (text := coordinate_text(each, cell))
     ]
 
 
@@ -141,7 +141,7 @@ def flag_texts(scene: Scene, cell: tuple[int, ...]) -> list[str]:
     return texts
 
 
-def _text(coordinate: Aligned, cell: tuple[int, ...]) -> str:
+def coordinate_text(coordinate: Aligned, cell: tuple[int, ...]) -> str:
     array, key = coordinate.array, tuple(0 if axis is None else cell[axis] for axis in coordinate.axes)
     if array.numeric and np.isnan(floats(array, key)):
         return ""
@@ -178,21 +178,3 @@ def _axis_over(coordinate: Aligned, positions: np.ndarray) -> Axis:
         labels = labels.with_attrs(long_name=None)
     ends = replace(labels, companions={}, scales={}).attach(held([low - margin, high + margin], kept), ("ends",))
     return Axis(array.info.name, 2, ends)
-
-
-def _on_screen(curve: Curve, low: float, high: float, pixels: float) -> Curve:
-    """Of samples that follow each other within one pixel, only the first, the last and the extremes are drawn."""
-    if len(curve.values) < 2:
-        return curve
-    with np.errstate(invalid="ignore"):
-        columns = np.floor((curve.positions - low) / (high - low) * pixels).clip(-1, pixels)
-    columns = np.where(np.isnan(curve.values + columns), -2, columns)
-    starts = np.flatnonzero(np.diff(columns, prepend=-3))
-    lengths = np.diff(starts, append=len(columns))
-    kept = np.zeros(len(columns), bool)
-    for extreme in (np.minimum, np.maximum):
-        is_extreme = curve.values == np.repeat(extreme.reduceat(curve.values, starts), lengths)
-        found = np.flatnonzero(is_extreme & (columns >= 0) & (columns < pixels))
-        kept[found[np.unique(np.searchsorted(starts, found, "right"), return_index=True)[1]]] = True
-    kept[starts] = kept[starts + lengths - 1] = True
-    return Curve(curve.label, curve.positions[kept], curve.values[kept])

@@ -123,3 +123,9 @@ def count_or_list(value: Any) -> int | tuple[float, ...]:
 def count_or_edges(value: Any) -> int | tuple[float, ...]:
     """A band has two edges."""
     return _require(levels := count_or_list(value), isinstance(levels, int) or len(levels) > 1)
+
+
+def places(value: Any) -> tuple[tuple[float, float], ...]:
+    """None at all, or at least two pairs of a longitude and a latitude."""
+    found = list_of(tuple_of(number, number))(value)
+    return _require(found, len(found) != 1 and all(abs(lon) <= 720 and abs(lat) <= 90 for lon, lat in found))

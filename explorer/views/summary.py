@@ -1,18 +1,19 @@
 """The histogram and statistics beside the picture."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from explorer.compute import derived
+from explorer.compute.labels import held
 from explorer.compute.statistics import as_dates, histogram, statistics
 from explorer.conventions.alignment import spread
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
-from explorer.views.picture import Drawn
+from explorer.views.picture import Drawn, Picture
 from explorer.views.region import in_view
 from explorer.views.request import Request
 from explorer.wording import short_number
@@ -31,6 +32,8 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
     """Of every cell in view, or in the whole variable: exact, and not of the pixels."""
     if not (request.scene.plottable and request.can.slice):
         return None
+    if isinstance(drawn, Picture) and drawn.values_view and not whole:
+        request = replace(request, view=drawn.values_view)
     values = request.values()
     array, selection, cells = (
         (values, values.select(), math.prod(values.shape)) if whole else _in_view(request, drawn, values)
@@ -57,6 +60,10 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
 
 def _in_view(request: Request, drawn: Drawn, array: Array) -> tuple[Array, Selection, int]:
     """Also gives the number of cells in view. Any others of the selection are missing in the array."""
+    if isinstance(drawn, Picture) and drawn.gather:
+        found = drawn.gather(request.job)
+        numbers = held(found.values[found.in_view].astype(np.result_type(array.recipe.dtype, np.float32)))
+        return numbers, numbers.select(), numbers.shape[0]
     region, channel = in_view(request, drawn), {axis: range(array.shape[axis]) for axis in request.whole_axes}
     selection = array.select(request.key(region.picks | channel))
     if region.runs is None:

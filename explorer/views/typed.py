@@ -191,3 +191,11 @@ def _date_parts(text: str) -> re.Match[str] | None:
     if compact := _COMPACT_DATE.fullmatch(cleaned):
         cleaned = "{}-{}-{}".format(*compact.groups()) + (f" {compact[4]}:{compact[5] or 0}" if compact[4] else "")
     return _DATE.fullmatch(cleaned)
+
+
+def places(text: str) -> list[tuple[float, float]]:
+    """A route, as "-30,45 10°E,50°N". Spaces or semicolons part its places."""
+    pairs = [each.split(",") for each in re.split(r"[\s;]+", re.sub(r"\s*,\s*", ",", text.strip(" ;")))]
+    if len(pairs) < 2 or any(len(pair) != 2 for pair in pairs):
+        raise ExplorerError("a route is two or more places, each a longitude and a latitude, as in -30,45 10,50")
+    return [(number(lon, "°", "lon"), number(lat, "°", "lat")) for lon, lat in pairs]

@@ -21,6 +21,7 @@ from explorer.views.settings import (
     list_of,
     number,
     one_of,
+    places,
     segment,
     text,
     tuple_of,
@@ -63,7 +64,7 @@ class View:
     path: Annotated[str | None, Setting(text)] = None
     """The variable, or a [formula](computing.md#formulas)."""
     kind: Annotated[str | None, Setting(text, changes=Aspect.KIND | Aspect.AXES | Aspect.VALUES, carried=True)] = None
-    """The kind of view, such as "map", "image", "colour", "line", "table" or "value"."""
+    """The kind of view, such as "map", "image", "line", "profile", "section", "slices" or "table"."""
     x: Annotated[int | None, Setting(integer, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)] = None
     """The axis that runs across."""
     y: Annotated[int | None, Setting(integer, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)] = None
@@ -140,6 +141,20 @@ class View:
     """The speed that the reference arrow stands for, in the components' units. It sets the length of every arrow."""
     layer: Annotated[str | None, Setting(one_of("chunks", "sunlight"), carried=True)] = None
     """Draws the "chunks", or the "sunlight" at the top of the atmosphere, over the picture."""
+
+    route: Annotated[
+        tuple[tuple[float, float], ...],
+        Setting(places, changes=Aspect.AXES, reset_by=Aspect.PROBE, carried=True),
+    ] = ()
+    """The longitudes and latitudes that a section runs through, along great circles."""
+    spacing: Annotated[
+        str | None, Setting(one_of("time", "distance", "dimension"), changes=Aspect.AXES, carried=True)
+    ] = None
+    """What places the columns of a section with no route: their "time", their "distance" or the "dimension"."""
+    log_pressure: Annotated[bool, Setting(flag, changes=Aspect.AXES, carried=True)] = False
+    """Whether a profile or a section has a logarithmic pressure axis. Its `zoom` then holds logarithms."""
+    maximum: Annotated[bool, Setting(flag, changes=Aspect.RANGE, carried=True)] = False
+    """Whether slices show the maximum along each axis of the volume, in place of a plane."""
 
     reduce: Annotated[tuple[int, ...], Setting(list_of(integer), changes=Aspect.VALUES, carried=True)] = ()
     """The axes to reduce over."""

@@ -123,8 +123,12 @@ def test_a_pixel_of_many_columns_shows_their_mean_or_their_maximum():
     values = np.tile(np.arange(4000.0) % 2, (3, 1))
     values[1, 1235] = 10
     array = xr.DataArray(values, {"depth": ("depth", [1, 2, 3], {"positive": "down", "units": "m"})}, ("depth", "ping"))
-    mean, most = (frame_of(array, None, (100, 80), kind="section", pixels=how, limits=[0, 10]) for how in ("mean", "max"))
-    assert [painted(mean, 2500, 2), painted(most, 2500, 2), painted(most, 1235, 2)] == pytest.approx([0.5, 1, 10], abs=0.05)
+    mean, most = (
+        frame_of(array, None, (100, 80), kind="section", pixels=how, limits=[0, 10]) for how in ("mean", "max")
+    )
+    assert [painted(mean, 2500, 2), painted(most, 2500, 2), painted(most, 1235, 2)] == pytest.approx(
+        [0.5, 1, 10], abs=0.05
+    )
 
 
 def test_a_zonal_mean_says_that_its_levels_have_no_one_pressure(air):
@@ -159,7 +163,9 @@ def test_a_run_of_profiles(tmp_path):
     assert cell(frame, 25010, 400) is None
     np.testing.assert_allclose(on_screen(frame, path), 25 - sampling_files.PRESSURE.T / 25)
     by_distance = on_screen(frame_of(path, "/TEMP", kind="section", spacing="distance"), path)
-    np.testing.assert_allclose(np.diff(by_distance.distance), np.divide(SPHERE.line_lengths([-20, -21, 60], [10, 11, -30]), 1000))
+    np.testing.assert_allclose(
+        np.diff(by_distance.distance), np.divide(SPHERE.line_lengths([-20, -21, 60], [10, 11, -30]), 1000)
+    )
     order = sampling_files.write_casts(path := tmp_path / "casts.nc", indexed=True)
     expected = [[0.5, 3.5, 7.5], [1.5, 4.5, 8.5], [2.5, 5.5, np.nan], [np.nan, 6.5, np.nan]]
     for kind in ("profile", "section"):
@@ -186,7 +192,11 @@ def test_slices_share_a_cross_hair_a_scale_and_the_true_shape(tomogram):
     x, y, beside, below = lines_of(frame)
     assert (x, y) == (X[7], Y[5])
     # A step along z is 2 µm: 2,000 of x's nanometres, and 2 of y's micrometres.
-    for point, expected in (((X[1], Y[2]), (3, 2, 1)), ((beside + 8000, Y[9]), (7, 9, 7)), ((X[15], below - 4), (5, 5, 15))):
+    for point, expected in (
+        ((X[1], Y[2]), (3, 2, 1)),
+        ((beside + 8000, Y[9]), (7, 9, 7)),
+        ((X[15], below - 4), (5, 5, 15)),
+    ):
         assert cell(frame, *point) == expected
         assert painted(frame, *point) == pytest.approx(VOLUME[expected], abs=VOLUME.size / 248)
     assert cell(frame, beside, below) is None
@@ -219,7 +229,11 @@ def test_a_volume_in_frames_is_read_once_and_keeps_its_missing_and_unwritten_cel
 def test_the_maximum_projection(tomogram):
     frame = frame_of(tomogram, "/density", kind="slices", index=[3, 5, 7], maximum=True, limits=[3000, VOLUME.size])
     _, _, beside, below = lines_of(frame)
-    for point, ray in (((X[1], Y[2]), np.s_[:, 2, 1]), ((beside, Y[9]), np.s_[3, 9]), ((X[15], below), np.s_[3, :, 15])):
+    for point, ray in (
+        ((X[1], Y[2]), np.s_[:, 2, 1]),
+        ((beside, Y[9]), np.s_[3, 9]),
+        ((X[15], below), np.s_[3, :, 15]),
+    ):
         assert VOLUME[cell(frame, *point)] == VOLUME[ray].max()
         assert painted(frame, *point) == pytest.approx(VOLUME[ray].max(), abs=4)
     np.testing.assert_array_equal(on_screen(frame, tomogram), VOLUME.max(axis=0))
@@ -230,7 +244,10 @@ def test_the_maximum_projection(tomogram):
     [
         (["air", "--kind", "profile", "--select", "1,:,18,36", "--log-pressure"], "lat 2.5°N, lon 182.5°E"),
         (["air", "--kind", "section", "--select", "0,:,:,7"], "lon 37.5°E"),
-        (["air - 1", "--kind", "section", "--route", "170,-5 170W,5N"], "from 5.0000°S, 170.0000°E to 5.0000°N, 170.0000°W"),
+        (
+            ["air - 1", "--kind", "section", "--route", "170,-5 170W,5N"],
+            "from 5.0000°S, 170.0000°E to 5.0000°N, 170.0000°W",
+        ),
         (["air", "--kind", "slices", "--select", "0,1,2,3", "--maximum"], "lat 77.5°S, lon 17.5°E"),
         (["air", "--route", "170,-5 -170,5"], "--route needs a section"),
         (["air", "--kind", "section", "--select", "0,2,:,7"], "runs along lev"),

@@ -90,7 +90,7 @@ def test_a_colour_image_steps_through_its_frames_and_not_its_channels(sample):
         ("projection", ["zoom"], "zoom page line box"),
         ("kind", ["scale"], "x y zoom page line box cmap limits levels x_label y_label"),
         ("pixels", [], "limits"),
-        ("cells", [], "line box"),
+        ("cells", [], "line box route"),
     ],
 )
 def test_a_change_resets_the_settings_that_lose_their_meaning(changed, chosen, reset):

@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from explorer.views.capabilities import Capabilities
 from explorer.views.picture import Drawn
@@ -26,6 +27,12 @@ class Kind:
     """What the controls call the axes across and up."""
     order: int = 0
     """Its place among the buttons."""
+    is_offered: Callable[[Scene], bool] = bool
+    """Whether it has a button. Links and commands can ask for any kind with a rank."""
+    fit_axes: Callable[[Scene, View], tuple[int | None, int | None]] | None = None
+    """For a kind with its own rule, the axes up and across that come closest to the view's."""
+    start: Callable[[Request, Drawn], dict[str, Any]] | None = None
+    """The fields that it takes from what is on screen, when the user changes to it."""
 
 
 @functools.cache

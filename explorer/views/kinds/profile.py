@@ -137,5 +137,12 @@ def _told_apart(columns: Columns) -> list[str]:
 
 _CAN = Capabilities(derive=True, plot=True, scale_values=True, stack_profiles=True)
 KIND = Kind(
-    "profile", rank, lambda scene: fit_axes(scene, View()), draw, _CAN, order=3, is_offered=is_offered, fit_axes=fit_axes
+    "profile",
+    rank,
+    lambda scene: fit_axes(scene, View()),
+    draw,
+    _CAN,
+    order=3,
+    is_offered=is_offered,
+    fit_axes=fit_axes,
 )

@@ -115,7 +115,9 @@ class _Layers:
         edges = self.edges[:, column]
         edges = edges[np.isfinite(edges)]
         found = np.searchsorted(edges, positions, "right") - 1
-        return np.where((found >= 0) & (found < len(edges) - 1), self.order[found.clip(0, len(self.order) - 1), column], -1)
+        return np.where(
+            (found >= 0) & (found < len(edges) - 1), self.order[found.clip(0, len(self.order) - 1), column], -1
+        )
 
     def overlapping(self, low: float, high: float) -> np.ndarray:
         """By level and column."""

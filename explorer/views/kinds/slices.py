@@ -53,7 +53,11 @@ def start(request: Request, drawn: Drawn | None = None) -> dict[str, Any]:
     scene, view = request.scene, request.view
     pin = view.cells[-1] if view.cells else None
     index = [pin[axis] if pin and axis in request.shown else at for axis, at in enumerate(view.index)]
-    return {"index": [scene.shape[n] // 2 if n in scene.volume_axes and not (at or pin) else at for n, at in enumerate(index)]}
+    return {
+        "index": [
+            scene.shape[n] // 2 if n in scene.volume_axes and not (at or pin) else at for n, at in enumerate(index)
+        ]
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +99,13 @@ class _Side:
 
     @classmethod
     def of(
-        cls, bands: tuple[_Band, _Band], ends: tuple[float, ...], pixels: int, most_ticks: float, falls: bool, every: bool
+        cls,
+        bands: tuple[_Band, _Band],
+        ends: tuple[float, ...],
+        pixels: int,
+        most_ticks: float,
+        falls: bool,
+        every: bool,
     ) -> "_Side":
         spans: list[Span | None] = []
         lookup, count, marks = np.full(pixels, -1), 0, list[tuple[float, str]]()
@@ -123,7 +133,9 @@ def _scales(scene: Scene) -> tuple[float, float] | None:
         return 1.0, 1.0
     if not (depth.placed and up.placed and across.placed) or depth.time or across.time or up.time:
         return None
-    deep, tall = (1.0 if each.units == across.units else factor_between(each.units, across.units) for each in (depth, up))
+    deep, tall = (
+        1.0 if each.units == across.units else factor_between(each.units, across.units) for each in (depth, up)
+    )
     return (deep, tall) if deep and tall else None
 
 
@@ -171,7 +183,9 @@ def draw(request: Request) -> Picture:
     values = np.concatenate([each.layers[how].ravel() for each in planes.values()] or [np.empty(0)])
     states = None
     if any(each.cells is not None for each in planes.values()):
-        parts = (np.zeros(each.layers[how].size, np.uint8) if each.cells is None else each.cells for each in planes.values())
+        parts = (
+            np.zeros(each.layers[how].size, np.uint8) if each.cells is None else each.cells for each in planes.values()
+        )
         states = np.concatenate([each.ravel() for each in parts])
     written = values if states is None else np.where(states == 0, values, np.nan)
     colouring = colours.colour(request, written, notes, "Every pixel")

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from explorer.views.courses import spacings
 from explorer.views.request import Request
+from explorer.views.routes import route_across
 from explorer.views.view import View
 
 Options = list[tuple[str, dict[str, Any]]]
@@ -29,7 +28,7 @@ def kind_choices(request: Request, view: View) -> list[tuple[str, int, Options]]
         found.append(("Profiles", chosen, options))
     if request.can.cut_columns:
         options = [(scene.axes[axis].name, {"x": axis, "route": None, "spacing": None}) for axis in axes]
-        if route := view.route or _first_route(request):
+        if route := view.route or route_across(scene, view):
             options.append(("a route", {"route": [list(place) for place in route]}))
         found.append(
             ("Along", len(options) - 1 if view.route else axes.index(view.x) if view.x in axes else 0, options)
@@ -40,13 +39,3 @@ def kind_choices(request: Request, view: View) -> list[tuple[str, int, Options]]
         options = [(names.get(way, way), {"spacing": way}) for way in ways]
         found.append(("By", ways.index(view.spacing) if view.spacing in ways else 0, options))
     return [each for each in found if len(each[2]) > 1]
-
-
-def _first_route(request: Request) -> list[tuple[float, float]]:
-    """One across the middle of the grid, to be edited."""
-    geometry = request.scene.geometry
-    if not (geometry and request.scene.takes_route) or set(geometry.axes) & set(request.view.reduce):
-        return []
-    west, east, south, north = geometry.extent
-    lon, lat = (np.interp([0.3, 0.7], [0, 1], ends).round(3).tolist() for ends in ((west, east), (south, north)))
-    return list(zip(lon, lat, strict=True))

@@ -8,6 +8,7 @@ from explorer.views.colours import COLOUR_MAPS
 from explorer.views.comparing import grid_match
 from explorer.views.kinds import Kind, kinds
 from explorer.views.projection import projections_for
+from explorer.views.routes import route_across, takes_route
 from explorer.views.scene import Scene
 from explorer.views.view import COLOUR_FIELDS, View, fields_where
 
@@ -31,13 +32,14 @@ def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, lis
     y, x = _axes(view, scene, kind, notes)
     shown = {y, x, *(scene.geometry.axes if kind.can.project and scene.geometry else ())}
 
-    if view.route and not (
-        scene.takes_route and not set(view.reduce) & set(scene.geometry.axes if scene.geometry else ())
-    ):
-        notes += (
-            [f"{scene.array.info.name} has no levels on a map for a route to cross."] if kind.can.cut_columns else []
-        )
+    if view.route and not takes_route(scene, view):
         changes["route"] = ()
+        if kind.can.cut_columns:
+            notes.append(f"{scene.array.info.name} has no levels on a map for a route to cross.")
+    elif (
+        kind.can.cut_columns and not view.route and view.x is None and scene.geometry and len(scene.geometry.axes) != 2
+    ):
+        changes["route"] = route_across(scene, view)  # The numbers of a mesh's cells lead nowhere.
     middles = {axis: shape[axis] // 2 for axis in scene.volume_axes} if kind.can.cross_hair else {}
     first = [middles.get(axis, at) for axis, at in enumerate(_first_index(scene))]
     asked = (*view.index, *first[len(view.index) :])

@@ -13,7 +13,8 @@ from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.views.picture import Cells
 from explorer.views.projection import Projection
-from explorer.views.view import Rectangle
+from explorer.views.scene import Scene
+from explorer.views.view import Rectangle, View
 
 Place = tuple[float, float]
 """A longitude and a latitude."""
@@ -58,6 +59,19 @@ class Route:
 
     def outline(self) -> LonLat:
         return self.at(np.union1d(np.linspace(0, self.length_km, 400), self._reached))
+
+
+def takes_route(scene: Scene, view: View) -> bool:
+    return bool(scene.takes_route and scene.geometry and not set(scene.geometry.axes) & set(view.reduce))
+
+
+def route_across(scene: Scene, view: View) -> tuple[Place, ...]:
+    """One through the middle of the grid, or none if the view can have no route."""
+    if not (scene.geometry and takes_route(scene, view)):
+        return ()
+    west, east, south, north = scene.geometry.extent
+    lon, lat = (np.interp([0.3, 0.7], [0, 1], ends).round(4).tolist() for ends in ((west, east), (south, north)))
+    return tuple(zip(lon, lat, strict=True))
 
 
 def places_of_line(line: Rectangle, projection: Projection) -> list[Place]:

@@ -24,7 +24,7 @@ from explorer.views.on_screen import as_xarray
 from explorer.views.projection import Projection
 from explorer.views.routes import Route, places_of_line
 from explorer.views.summary import summarise
-from tests.helpers import model_files, sampling_files
+from tests.helpers import grids, model_files, sampling_files
 from tests.helpers.column_files import AIR, LAT, LON, PRESSURE, SURFACE, VOLUME, X, Y, write_atmosphere, write_tomogram
 from tests.helpers.drawing import cell, code_at, curve, frame_of, painted, under_cursor
 from tests.helpers.samples import weather
@@ -154,6 +154,30 @@ def test_sections_of_roms_and_wrf(tmp_path):
     found = on_screen(frame_of(path, "/T", kind="section", index=[1, 0, 3, 0]), path)
     level, column = np.ogrid[:3, : model_files.COLUMNS]
     np.testing.assert_allclose(found.height, model_files.wrf_height(1, level + 0.5, column), rtol=1e-5)
+
+
+def test_a_section_of_a_mesh_takes_the_triangles_under_its_route(tmp_path):
+    lon, lat, faces, _ = grids.sphere_of_triangles(300)
+    mesh = {"cf_role": "mesh_topology", "topology_dimension": 2, "node_coordinates": "lon lat"}
+    values = np.arange(3.0 * len(faces)).reshape(3, -1)
+    variables = {
+        "mesh": ((), np.array(0), mesh | {"face_node_connectivity": "faces"}),
+        "lon": (("node",), lon, {"units": "degrees_east"}),
+        "lat": (("node",), lat, {"units": "degrees_north"}),
+        "faces": (("face", "corner"), faces, {}),
+        "depth": (("depth",), np.array([1.0, 5, 9]), {"units": "m", "positive": "down"}),
+        "v": (("depth", "face"), values, {"mesh": "mesh", "location": "face"}),
+    }
+    grids.write_variables(path := tmp_path / "mesh.nc", variables)
+    assert frame_of(path, "/v", kind="section").request.view.route
+    found = on_screen(frame_of(path, "/v", kind="section", route=[(130, -20), (-120, 40)]), path)
+    np.testing.assert_array_equal(found, values[:, found.face_index])
+    count, heading = found.distance.size, SPHERE.inv(130, -20, -120, 40)[0]
+    places = SPHERE.fwd([130] * count, [-20] * count, [heading] * count, 1000 * found.distance.values)[:2]
+    # A point is in a triangle if it is a sum of its corners with no weight below zero.
+    corners = grids.unit_vectors(lon, lat)[faces[found.face_index]].transpose(0, 2, 1)
+    assert count > 15
+    assert (np.linalg.solve(corners, grids.unit_vectors(*map(np.array, places))[..., None]) > -1e-9).all()
 
 
 def test_a_run_of_profiles(tmp_path):

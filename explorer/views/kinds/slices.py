@@ -234,13 +234,14 @@ def _plane(request: Request, spans: dict[int, Span], how: str) -> Binned:
 
 
 def _for_planes(request: Request, shown: tuple[int, ...]) -> Array:
-    """A volume that fits the cache is kept there whole, if one of its planes would read most of it anyway."""
+    """A volume that fits the cache is kept there whole, unless it is one of many whose planes are cheap to read."""
     array, volume, index = request.scene.array, request.scene.volume_axes, request.view.index
     whole = tuple(range(array.shape[n]) if n in volume else range(at, at + 1) for n, at in enumerate(index))
     size = math.prod(map(len, whole)) * array.info.dtype.itemsize
     is_crossed = not array.is_stored or any(2 * array.chunks.shape[axis] > array.shape[axis] for axis in volume)
     is_steady = not (request.view.part or array.snapshot.growing)
-    if is_crossed and is_steady and _LEAST_KEPT_BYTES < size < _MOST_OF_CACHE * cache.budget:
+    is_alone = len(request.scene.long_axes) == len(volume)
+    if (is_crossed or is_alone) and is_steady and _LEAST_KEPT_BYTES < size < _MOST_OF_CACHE * cache.budget:
         return kept_whole(array, whole, shown, request.job)
     return request.values(shown)
 

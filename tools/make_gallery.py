@@ -97,9 +97,9 @@ def write_columns(folder):
     depth, days = np.linspace(0, 1, 40) ** 2 * 400, np.arange(0.0, 200, 10)[:, None]
     temp = 6 + (8 + 5 * np.sin(days / 127)) / (1 + np.exp((depth - 130 + days / 3) / 25)) - depth / 300
     casts = {
-        "time": (("time",), days.ravel(), {"units": "days since 2020-02-01"}),
-        "depth": (("depth",), depth, {"units": "m", "positive": "down"}),
-        "temp": (("time", "depth"), temp, {"units": "degC", "long_name": "sea temperature"}),
+        "time": ("time", days.ravel(), {"units": "days since 2020-02-01"}),
+        "depth": ("depth", depth, {"units": "m", "positive": "down"}),
+        "temp": ("time depth", temp, {"units": "degC", "long_name": "sea temperature"}),
     }
     grids.write_variables(Path(folder, "casts.nc"), casts)
     lon, lat, level = np.arange(165, 195, 0.2), np.arange(-8, 8, 0.2), np.linspace(0.12, 1, 40) ** 2 * 9000
@@ -108,12 +108,12 @@ def write_columns(folder):
     theta = 288 + height / 250 + 3 * np.sin(lon - 178 + height / 1500) * np.exp(-(((lon - 182) / 6) ** 2))
     formula = {"standard_name": "atmosphere_hybrid_height_coordinate", "formula_terms": "a: lev b: b orog: orog"}
     model = {
-        "lon": (("lon",), lon, {"units": "degrees_east"}),
-        "lat": (("lat",), lat, {"units": "degrees_north"}),
-        "lev": (("lev",), level, {"units": "m", "positive": "up", **formula}),
-        "b": (("lev",), share, {}),
-        "orog": (("lat", "lon"), ridge, {"units": "m"}),
-        "theta": (("lev", "lat", "lon"), theta, {"units": "K", "long_name": "potential temperature"}),
+        "lon": ("lon", lon, {"units": "degrees_east"}),
+        "lat": ("lat", lat, {"units": "degrees_north"}),
+        "lev": ("lev", level, {"units": "m", "positive": "up", **formula}),
+        "b": ("lev", share, {}),
+        "orog": ("lat lon", ridge, {"units": "m"}),
+        "theta": ("lev lat lon", theta, {"units": "K", "long_name": "potential temperature"}),
     }
     grids.write_variables(Path(folder, "ridge.nc"), model)
     z, y, x = np.ogrid[-1:1:60j, -1:1:128j, -1:1:160j]

@@ -1,6 +1,7 @@
 """Profiles, sections and slices, against NumPy and pyproj."""
 
 import io
+import itertools
 from unittest import mock
 
 import h5py
@@ -87,7 +88,7 @@ def test_profiles_at_the_pins_and_at_each_time(air):
 @pytest.mark.parametrize("route", [[(150, -20), (-150, 30)], [(10, 60), (170, 70), (175, -3)], [(30, -40), (30, 40)]])
 def test_a_route_follows_great_circles(air, route):
     frame = frame_of(air, "/air", kind="section", route=route, index=[1, 0, 0, 0])
-    legs = [SPHERE.inv(*start, *end) for start, end in zip(route, route[1:], strict=False)]
+    legs = [SPHERE.inv(*start, *end) for start, end in itertools.pairwise(route)]
     reached = np.cumsum([0, *(leg[2] / 1000 for leg in legs)])
     assert frame.drawn.x.end == pytest.approx(reached[-1])
     found = on_screen(frame, air)
@@ -161,12 +162,12 @@ def test_a_section_of_a_mesh_takes_the_triangles_under_its_route(tmp_path):
     mesh = {"cf_role": "mesh_topology", "topology_dimension": 2, "node_coordinates": "lon lat"}
     values = np.arange(3.0 * len(faces)).reshape(3, -1)
     variables = {
-        "mesh": ((), np.array(0), mesh | {"face_node_connectivity": "faces"}),
-        "lon": (("node",), lon, {"units": "degrees_east"}),
-        "lat": (("node",), lat, {"units": "degrees_north"}),
-        "faces": (("face", "corner"), faces, {}),
-        "depth": (("depth",), np.array([1.0, 5, 9]), {"units": "m", "positive": "down"}),
-        "v": (("depth", "face"), values, {"mesh": "mesh", "location": "face"}),
+        "mesh": ("", np.array(0), mesh | {"face_node_connectivity": "faces"}),
+        "lon": ("node", lon, {"units": "degrees_east"}),
+        "lat": ("node", lat, {"units": "degrees_north"}),
+        "faces": ("face corner", faces, {}),
+        "depth": ("depth", np.array([1.0, 5, 9]), {"units": "m", "positive": "down"}),
+        "v": ("depth face", values, {"mesh": "mesh", "location": "face"}),
     }
     grids.write_variables(path := tmp_path / "mesh.nc", variables)
     assert frame_of(path, "/v", kind="section").request.view.route

@@ -102,7 +102,7 @@ def write_columns(folder):
         "temp": ("time depth", temp, {"units": "degC", "long_name": "sea temperature"}),
     }
     grids.write_variables(Path(folder, "casts.nc"), casts)
-    lon, lat, level = np.arange(165, 195, 0.2), np.arange(-8, 8, 0.2), np.linspace(0.12, 1, 40) ** 2 * 9000
+    lon, lat, level = np.arange(165, 195, 0.2), np.arange(-8, 8, 0.2), np.linspace(0.02, 1, 40) ** 2 * 9000
     ridge, share = 2500 * np.exp(-(((lon - 178) / 2.5) ** 2) - (lat[:, None] / 9) ** 2), 1 - level / 9000
     height = level[:, None, None] + share[:, None, None] * ridge
     theta = 288 + height / 250 + 3 * np.sin(lon - 178 + height / 1500) * np.exp(-(((lon - 182) / 6) ** 2))

@@ -13,7 +13,7 @@ from explorer.views.picture import SERIES_COLOURS, Dots, Picture, Ruler, Stroke
 from explorer.views.rulers import Span
 from explorer.views.scales import fitting_scale
 
-_MOST_DOTS, _MOST_DOTTED_CURVES = 120, 24
+_MOST_DOTS, _MOST_DOTTED_CURVES = 120, 16
 
 
 @dataclass(frozen=True, eq=False)

@@ -237,7 +237,9 @@ class ArrayViewer(ViewParameters):
             pane.cell = cell
             shown, cells = frame.request.shown, pane.view.cells
             others = [each for each in cells if any(each[axis] != cell[axis] for axis in shown)]
-            if frame.request.can.probe:
+            if frame.request.can.cross_hair:
+                pane.change({"index": cell})
+            elif frame.request.can.probe:
                 # A click on a pin takes it away.
                 pane.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
 

@@ -19,6 +19,12 @@ class Capabilities:
     """It places a radar's gates in the vertical plane that its antenna scans."""
     lay_flat: bool = False
     """It places the cells of a mesh by the x and y of their nodes."""
+    cut_columns: bool = False
+    """It sets columns of levels side by side, along a dimension or a route."""
+    stack_profiles: bool = False
+    """It draws columns of levels as curves, over each other."""
+    cross_hair: bool = False
+    """The axes on screen keep their sliders, which move a cross-hair, as a click does."""
     scale_values: bool = False
     """Its values can go on a linear, log or symlog scale."""
     map_colours: bool = False

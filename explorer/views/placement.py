@@ -79,7 +79,7 @@ class Placement:
 
     def size(self, request: Request) -> tuple[float, float]:
         """The plot's width and height, in CSS pixels."""
-        return _room(request, self.aspect)[:2]
+        return room(request, self.aspect)[:2]
 
     @cached_property
     def bins_in_sight(self) -> np.ndarray:
@@ -88,10 +88,10 @@ class Placement:
         return np.flatnonzero(np.bincount(self.lookup.ravel() + 1)[1:])
 
     def pixel_centres(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        return _centres(*self.extent[:2], shape[1]), _centres(*self.extent[2:], shape[0])
+        return centres(*self.extent[:2], shape[1]), centres(*self.extent[2:], shape[0])
 
 
-def _centres(low: float, high: float, count: int) -> np.ndarray:
+def centres(low: float, high: float, count: int) -> np.ndarray:
     return low + (np.arange(count) + 0.5) * ((high - low) / count)
 
 
@@ -105,7 +105,7 @@ def _needs_neighbours(view: View) -> bool:
     return bool(view.filled or view.contours)
 
 
-def _room(request: Request, aspect: float | None) -> tuple[float, float, int, int]:
+def room(request: Request, aspect: float | None) -> tuple[float, float, int, int]:
     """The plot's width and height in CSS pixels, and in the device's."""
     width, height = request.size
     if aspect:
@@ -123,10 +123,10 @@ def on_axes(request: Request) -> Placement:
     area = view.zoom or (*x.extent, *y.extent)
     aspect = (area[1] - area[0]) / (area[3] - area[2]) if _same_measure(x, y) else None
     aspect = aspect if aspect and 1 / 6 <= aspect <= 6 else None
-    width, height, columns, rows = _room(request, aspect)
+    width, height, columns, rows = room(request, aspect)
     every_cell = _needs_every_cell(view)
     spans = span_of(y, *area[2:], rows, every_cell), span_of(x, *area[:2], columns, every_cell)
-    backwards = _reversed_axes(request)
+    backwards = reversed_axes(request)
     # A cell beside a gap gets each pixel that it touches, or a narrow one would be lost.
     reach = (area[3] - area[2]) / rows / 2, (area[1] - area[0]) / columns / 2
     common: dict[str, Any] = {
@@ -146,8 +146,8 @@ def on_axes(request: Request) -> Placement:
 
     def build() -> Placement:
         up, across = (
-            _bins_at(spans[0], y, _centres(*area[2:], rows), reach[0]),
-            _bins_at(spans[1], x, _centres(*area[:2], columns), reach[1]),
+            bins_at(spans[0], y, centres(*area[2:], rows), reach[0]),
+            bins_at(spans[1], x, centres(*area[:2], columns), reach[1]),
         )
         lookup = np.where((up < 0)[:, None] | (across < 0), -1, up[:, None] * (len(spans[1].edges) - 1) + across)
         return Placement(**common, extent=area, lookup=lookup)
@@ -157,7 +157,7 @@ def on_axes(request: Request) -> Placement:
     )
 
 
-def _reversed_axes(request: Request) -> tuple[bool, bool]:
+def reversed_axes(request: Request) -> tuple[bool, bool]:
     """Whether positions fall upwards, and whether they fall to the right."""
     scene, geometry = request.scene, request.scene.geometry
     y, x = (scene.axes[number] for number in request.shown)
@@ -204,7 +204,7 @@ def _gaps_on_screen(span: Span, axis: Axis, reach: float) -> np.ndarray:
     return axis.gaps_among(cells.clip(0, axis.length - 1), 4 * reach)
 
 
-def _bins_at(span: Span, axis: Axis, positions: np.ndarray, reach: float) -> np.ndarray:
+def bins_at(span: Span, axis: Axis, positions: np.ndarray, reach: float) -> np.ndarray:
     sign = 1 if axis.rising else -1
     bins = np.searchsorted(sign * span.edges, sign * positions, "right") - 1
     if axis.is_searched:
@@ -243,13 +243,13 @@ def _map_placement(request: Request, geometry: Geometry) -> Placement:
     if projection.flat and north - south < 60:  # A region keeps its shape at its middle latitude.
         aspect *= max(0.3, math.cos(math.radians((south + north) / 2)))
     aspect = min(max(aspect, 1 / 8), 8)
-    width, height, columns, rows = _room(request, aspect)
+    width, height, columns, rows = room(request, aspect)
 
     def on_grid(across: np.ndarray, up: np.ndarray) -> Indices:
         return geometry.locate(*projection.inverse(across, up))
 
     find = _dot_finder(geometry, projection, area, width, height) if geometry.scattered else on_grid
-    found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
+    found = find(centres(*area[:2], columns)[None, :], centres(*area[2:], rows)[:, None])
     request.job.check()
     bins: dict[str, Any]
     if len(found) == 1:
@@ -278,8 +278,8 @@ def in_plane(request: Request) -> Placement:
         home = (*mesh.plane.x_ends, *mesh.plane.y_ends)
         area = view.zoom or home
         aspect = min(max((area[1] - area[0]) / (area[3] - area[2]), 1 / 8), 8)
-        width, height, columns, rows = _room(request, aspect)
-        under = mesh.locate(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
+        width, height, columns, rows = room(request, aspect)
+        under = mesh.locate(centres(*area[:2], columns)[None, :], centres(*area[2:], rows)[:, None])
         x, y = (with_units(name, units_of(each.info)) for name, each in (("x", mesh.x), ("y", mesh.y)))
         return Placement(
             extent=area,
@@ -330,8 +330,8 @@ def in_section(request: Request) -> Placement:
         area = view.zoom or home
         aspect = (area[1] - area[0]) / (area[3] - area[2])
         kept = aspect if 1 / 3 <= aspect <= 3 else None
-        width, height, columns, rows = _room(request, kept)
-        found = find(_centres(*area[:2], columns)[None, :], _centres(*area[2:], rows)[:, None])
+        width, height, columns, rows = room(request, kept)
+        found = find(centres(*area[:2], columns)[None, :], centres(*area[2:], rows)[:, None])
         picks, factors, lookup = _bins_of(request, request.shown, found)
         return Placement(
             picks,

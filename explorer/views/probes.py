@@ -1,5 +1,6 @@
 """A closer look at part of a picture: the series at pinned cells, a profile along a line, or a box."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -20,12 +21,9 @@ from explorer.views.picture import INK, SERIES_COLOURS, Cells, Dots, Drawn, Pict
 from explorer.views.readout import place_text
 from explorer.views.region import in_box
 from explorer.views.request import REDUCTION_WORDS, Request, damage_notes
+from explorer.views.routes import Route, samples_of_each_cell
 from explorer.views.rulers import ruler_of, span_of
 
-_PROFILE_SAMPLES = 1000
-"""A profile has at least these, and more wherever they would skip a cell."""
-_PROFILE_HALVINGS = 20
-_MOST_PROFILE_SAMPLES = 2**22
 _MOST_MASK_CELLS = 2**24
 _ROOM_FOR_A_NAME_PX = 150
 """A lower chart has only the units beside its value axis."""
@@ -69,6 +67,10 @@ def mark_probes(request: Request, picture: Picture) -> None:
     if view.box:
         x0, x1, y0, y1 = view.box
         paths.append(((x0, x1, x1, x0, x0), (y0, y0, y1, y1, y0)))  # type: ignore[arg-type]
+    if view.route and picture.projection:
+        with contextlib.suppress(ExplorerError):  # The section says what is wrong with it.
+            paths.append(picture.projection.line(*Route(view.route).outline()))  # type: ignore[arg-type]
+            picture.dots.append(Dots(*picture.projection.forward(*np.array(view.route[:1]).T), "#111111", 7))
     for xs, ys in paths:
         picture.strokes += [
             Stroke(np.array(xs), np.array(ys), *style) for style in (("#ffffff", 3.5), ("#111111", 1.5))
@@ -141,7 +143,13 @@ def _small_chart(request: Request, curves: list[Curve], along: Ruler, size: tupl
 def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:
     assert request.view.line and picture.locate
     x0, x1, y0, y1 = request.view.line
-    shares, found = _samples_of_each_cell(request, picture)
+
+    def locate(shares: np.ndarray) -> Cells:
+        assert picture.locate
+        request.job.check()
+        return picture.locate(x0 + shares * (x1 - x0), y0 + shares * (y1 - y0))
+
+    shares, found = samples_of_each_cell(locate)
     x, y = x0 + shares * (x1 - x0), y0 + shares * (y1 - y0)
     inside = np.flatnonzero(np.min(list(found.values()), axis=0) >= 0)
     array, values = request.values(), np.full(len(shares), np.nan)
@@ -176,37 +184,6 @@ def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> P
     curves = [Curve(request.label, distance, values)]
     small = _small_chart(request, [curves[0].thinned(size[0])], along, size)
     return Probe("Profile, from the dot", small, curves=curves, cells=found, points=(x, y), distance_units=units)
-
-
-def _samples_of_each_cell(request: Request, picture: Picture) -> tuple[np.ndarray, Cells]:
-    """Points that miss no cell which the line crosses, as shares of its length, and their cells."""
-    assert request.view.line
-    x0, x1, y0, y1 = request.view.line
-
-    def locate(shares: np.ndarray) -> Cells:
-        assert picture.locate
-        request.job.check()
-        return picture.locate(x0 + shares * (x1 - x0), y0 + shares * (y1 - y0))
-
-    shares = evenly = np.linspace(0, 1, _PROFILE_SAMPLES)
-    found = locate(shares)
-    axes, cells = list(found), np.array(list(found.values()))
-    # On a grid, cells that share a side have nothing between them. The numbers of a mesh's cells do not tell that.
-    most_apart = 1 if len(axes) > 1 else 0
-    for _ in range(_PROFILE_HALVINGS):
-        after = np.flatnonzero(np.abs(np.diff(cells)).sum(axis=0) > most_apart) + 1
-        if not after.size:
-            break
-        if len(shares) + after.size > _MOST_PROFILE_SAMPLES:
-            raise ExplorerError("The line crosses too many cells for a profile; draw a shorter one.")
-        middles = (shares[after - 1] + shares[after]) / 2
-        new = np.array(list(locate(middles).values()))
-        shares, cells = np.insert(shares, after, middles), np.insert(cells, after, new, axis=1)
-        # The first and the last point in each cell are enough.
-        changes = np.diff(cells).any(axis=0)
-        kept = np.r_[True, changes] | np.r_[changes, True] | np.isin(shares, evenly)
-        shares, cells = shares[kept], cells[:, kept]
-    return shares, dict(zip(axes, cells, strict=True))
 
 
 def _box(request: Request, picture: Picture, size: tuple[float, float], draft: Callable[[Probe], None] | None) -> Probe:

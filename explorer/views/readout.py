@@ -39,7 +39,8 @@ def cell_at(request: Request, picture: Picture, x: float, y: float) -> tuple[int
 
 def place_text(request: Request, cell: tuple[int, ...], leave_out: int | None = None) -> str:
     scene, places = request.scene, request.scene.places
-    axes = [axis for axis in request.shown if axis != leave_out]
+    spread = scene.volume_axes if request.can.cross_hair else (*request.shown, *request.gathered_axes)
+    axes = [axis for axis in dict.fromkeys(spread) if axis != leave_out]
     parts = [f"{scene.axes[axis].name} {scene.axes[axis].text_with_units(cell[axis])}" for axis in axes]
     if request.can.lay_flat and (mesh := scene.flat_mesh) and mesh.axis in axes:
         x, y = mesh.centres(np.array([cell[mesh.axis]]))

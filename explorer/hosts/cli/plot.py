@@ -22,9 +22,11 @@ from explorer.store.model import join
 from explorer.views import figure, links, typed
 from explorer.views.arrows import component_of
 from explorer.views.colours import COLOUR_MAPS
+from explorer.views.courses import spacings
 from explorer.views.figure_size import SIZE_FORMS, paper_size
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
+from explorer.views.heights import has_pressures
 from explorer.views.kinds import image, kind_of, kinds, line
 from explorer.views.layout import Layout
 from explorer.views.linking import LinkedRequests
@@ -51,6 +53,13 @@ def _levels(context: click.Context, parameter: click.Parameter, text: str | None
     return levels
 
 
+def _route(context: click.Context, parameter: click.Parameter, text: str | None) -> list[tuple[float, float]] | None:
+    try:
+        return None if text is None else typed.places(text)
+    except ExplorerError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command("plot")
 @options.with_store
 @click.argument("path", required=False)
@@ -63,6 +72,14 @@ def _levels(context: click.Context, parameter: click.Parameter, text: str | None
 @click.option("--cmap", type=click.Choice(list(COLOUR_MAPS)), metavar="NAME", help="A colour map of the app's.")
 @click.option("--scale", type=click.Choice(SCALES))
 @click.option("--limits", type=float, nargs=2, metavar="LOW HIGH")
+@click.option(
+    "--route", callback=_route, metavar="'LON,LAT LON,LAT...'", help="The places that a section runs through."
+)
+@click.option(
+    "--spacing", type=click.Choice(["time", "distance", "dimension"]), help="What places a section's columns."
+)
+@click.option("--log-pressure", is_flag=True, default=None, help="For a profile or a section.")
+@click.option("--maximum", is_flag=True, default=None, help="Draw slices as maximum projections.")
 @click.option("--arrows", nargs=2, metavar="U V", help="Two paths or formulas, such as \"file('v.nc')['v']\".")
 @click.option("--reference-arrow", type=float, metavar="SPEED", help="What the key's arrow stands for.")
 @click.option("--levels", callback=_levels, metavar="N|A,B,C", help="Discrete colours: how many, or their edges.")
@@ -180,6 +197,11 @@ def _check_options(request: Request, given: dict[str, Any]) -> None:
         f"a map or an image, and this is a {view.kind}": (can.add_layers, "arrows", "contours", "filled"),
         f"a view with a colour map, and this is a {view.kind}": (can.map_colours, "levels", "bar_label"),
         f"a map, and this is a {view.kind}": (can.project, "projection", "coastlines", "borders", "graticule"),
+        f"a section, and this is a {view.kind}": (can.cut_columns, "route", "spacing"),
+        "levels on a map": (view.route, "route"),
+        "a section with no route, whose columns differ in that": (view.spacing in spacings(request), "spacing"),
+        "a profile or a section against pressure": (has_pressures(request), "log_pressure"),
+        "--kind slices": (can.cross_hair, "maximum"),
         "--contours": (view.contours, "contour_levels", "contour_labels"),
         "--arrows": (view.arrows, "reference_arrow"),
         "a grid that has a projection of its own": (view.projection, "projection"),
@@ -217,6 +239,10 @@ def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[Vie
     usual = fit(view, scene)[0]
     view = view.changed(index=[cut[axis].start if axis in cut else at for axis, at in enumerate(usual.index)])
     kept = [axis for axis in selection.kept_axes if len(picks[axis]) > 1 and axis not in usual.reduce]
+    if (can := kind_of(usual).can).cross_hair or (
+        scene.level_axis is not None and (can.cut_columns or can.stack_profiles)
+    ):
+        return _selecting_in_depth(view, scene, kept, cut, animated)
     if not kept:
         raise SelectionError("the selection is one cell, which makes no picture")
     asks_for_plane = kind_of(usual).can.add_curves and len(kept) == 2 and "," in text
@@ -249,6 +275,26 @@ def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[Vie
         return view.changed(zoom=None), window
     ends = [scene.axes[axis].edges(np.array([picks[axis][0], picks[axis][-1] + 1])).tolist() for axis in shown]
     return view.changed(zoom=ends[0] + ends[-1]), window
+
+
+def _selecting_in_depth(
+    view: View, scene: Scene, kept: list[int], cut: dict[int, range], animated: bool
+) -> tuple[View, dict[int, range]]:
+    """Indices place the cross-hair of slices. A profile or a section takes the levels and one more sliced axis."""
+    usual = fit(view, scene)[0]
+    can, others = kind_of(usual).can, [axis for axis in kept if axis != scene.level_axis]
+    if can.cut_columns and others and usual.x not in others:
+        view = view.changed(x=others[-1])
+    elif can.stack_profiles and len(others) == 1 and not animated:
+        view = view.changed(y=others[0])
+    request = Request(scene, fit(view, scene)[0], can)
+    spanned = [] if can.cross_hair else [*request.shown, *request.gathered_axes]
+    if lost := [axis for axis in spanned if axis not in kept and scene.shape[axis] > 1]:
+        raise SelectionError(f"a {usual.kind} runs along {scene.axes[lost[0]].name}, so that takes a slice or ':'")
+    sliders = [axis for axis in kept if axis not in spanned][1 if animated else 0 :]
+    if unused := [axis for axis in sliders if axis in cut]:
+        raise SelectionError(f"a picture shows one index of {scene.axes[unused[0]].name}, not a slice")
+    return view, cut
 
 
 def _kind_on_axes(fitted: View, count: int) -> str:

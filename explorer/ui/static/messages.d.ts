@@ -417,7 +417,7 @@ export interface ShowFigureSheet {
   open: boolean;
 }
 
-export type TypedField = "title" | "x_label" | "y_label" | "bar_label" | "figure_size" | "levels" | "contour_levels" | "reference_arrow";
+export type TypedField = "title" | "x_label" | "y_label" | "bar_label" | "figure_size" | "levels" | "contour_levels" | "reference_arrow" | "route";
 
 export interface TypeText {
   action: "text";

@@ -8,7 +8,7 @@ from explorer.views.scales import Scale
 from explorer.views.ticks import Ticks
 from explorer.wording import short_number, with_minus_sign
 
-_LEADS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 40)
+_LEADS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40)
 
 
 def round_up(least: float) -> float:

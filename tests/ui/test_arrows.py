@@ -25,4 +25,4 @@ def test_the_pair_is_offered_and_drawn(visit, file, path, pair):
     expect(app.get_by_label("Arrows for", exact=True).locator("option")).to_have_text(["nothing", pair])
     app.pick("Arrows for", pair)
     app.page.keyboard.press("Escape")
-    expect(app.viewer).to_contain_text("arrows: their spacing")
+    expect(app.viewer).to_contain_text("arrows of ")

@@ -1,6 +1,6 @@
 // The sheet on which a figure is made: its settings, a preview of the very file, and the ways to take it away.
 import { control } from "./controls.js";
-import { fill, fillIfChanged, h } from "./dom.js";
+import { fill, fillIfChanged, h, place } from "./dom.js";
 import { iconButton } from "./icons.js";
 
 /** @import { Channel } from "./channel.js" */
@@ -8,12 +8,12 @@ import { iconButton } from "./icons.js";
 
 export class FigureSheet {
   settings = h(".settings");
-  image = h("img", { alt: "Preview of the figure", hidden: true });
+  image = h("img", { alt: "Preview of the figure" });
   size = h("p.size", { role: "status" });
   mistake = h("p.mistake", { role: "alert" });
-  offered = h(".offered");
+  offered = h(".copied");
   buttons = h("footer");
-  preview = h(".preview", {}, this.image, this.size);
+  preview = h(".preview", {}, this.size);
 
   /**
    * @param {Channel<ViewerState, ViewerAction>} channel
@@ -72,7 +72,7 @@ export class FigureSheet {
     if (preview?.stale) return;
     URL.revokeObjectURL(this.image.src);
     if (preview?.png) this.image.src = URL.createObjectURL(new Blob([preview.png], { type: "image/png" }));
-    this.image.hidden = !preview?.png;
+    place(this.preview, preview?.png && this.image, this.size);
     fill(this.size, preview?.about);
   }
 }

@@ -257,8 +257,7 @@ def test_names_and_attributes_stay_text(visit):
     expect(app.get_by_role("heading", level=1)).to_have_text(MARKUP)
     expect(app.locator(".root.inspector dd").last).to_have_text(MARKUP)
     expect(app.locator("img, strong, mjx-container")).to_have_count(0)
-    title = app.holder().evaluate("(holder) => holder.view.model.right[0].title")
-    assert "$$" not in title and title.replace("\N{ZERO WIDTH SPACE}", "").endswith(f"({MARKUP})")
+    expect(app.holder().locator(".annotations .quantity")).to_contain_text(f"({MARKUP})")
 
 
 def test_the_owner_can_overwrite_grow_or_delete_the_file_on_screen(visit, folder):

@@ -11,7 +11,7 @@ import numpy as np
 from explorer.conventions import areas
 from explorer.conventions.alignment import Indices
 from explorer.conventions.axis import Axis
-from explorer.conventions.communities import hints_for
+from explorer.conventions.communities import hints_for, may_name_axes
 from explorer.conventions.coords import Coords
 from explorer.conventions.earth.finding import find_places
 from explorer.conventions.earth.flat_meshes import FlatMesh
@@ -238,10 +238,9 @@ class Meaning:
 
 def dims_of(array: Array) -> tuple[str, ...]:
     """`Meaning.dims`, with no search for coordinates where nothing could change a name."""
-    if not all(dim.named for dim in array.dims):
-        hints = hints_for(array)
-        if hints.names or hints.coordinates or hints.implied:
-            return Meaning.of(array).dims
+    unnamed = [dim for dim in array.dims if not dim.named]
+    if unnamed and (any(dim.scale for dim in unnamed) or may_name_axes(array)):
+        return Meaning.of(array).dims
     return tuple(dim.name for dim in array.dims)
 
 

@@ -55,6 +55,8 @@ _COMMUNITIES = (
     sampling,
 )
 """Each has `applies(array)` and `refine(array, hints)`."""
+_NAMING = (emd, hdf_eos, imaris, matlab, nexus, nwb, nwcsaf, odim, single_cell, swaths)
+"""These can name the axes that a file leaves unnamed."""
 MAIN_VARIABLES = (
     nexus.default_signal,
     emd.main_variable,
@@ -67,6 +69,14 @@ MAIN_VARIABLES = (
     argo.main_parameter,
 )
 """Each takes a snapshot and a group, and gives the path to open on, or None if the file is not of its kind."""
+
+
+def may_name_axes(array: Array) -> bool:
+    """It is much quicker than `hints_for`, which matters in a list of many variables."""
+    try:
+        return any(community.applies(array) for community in _NAMING)
+    except (ExplorerError, ValueError, TypeError, IndexError):
+        return True  # `hints_for` knows what to do about it.
 
 
 def hints_for(array: Array) -> Hints:

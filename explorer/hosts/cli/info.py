@@ -70,7 +70,7 @@ def _dimension_names(snapshot: Snapshot, info: NodeInfo) -> str:
     dims = info.dims[: len(shown_shape(info) or ())]
     names = [dim.name if dim.named else "" for dim in dims]
     if not (all(names) or info.problem):
-        names = given_names(Array.translated(snapshot, info))
+        names = given_names(Array.of(snapshot, info))
     return f"({', '.join(name or f'dim_{axis}' for axis, name in enumerate(names))})" if any(names) else ""
 
 

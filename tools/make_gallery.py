@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import sparse
 
 from explorer.hosts.demo import write_demo
-from tests.helpers import column_files, grids, laboratory_files, model_files, radar_files, table_files
+from tests.helpers import column_files, grids, laboratory_files, model_files, point_files, radar_files, table_files
 from tests.helpers.browsing import Explorer, chromium, link, served, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -35,6 +35,9 @@ FIGURES = {
     "channels": ("recording.nwb", {}),
     "triangles": ("mesh.nc", {"path": "/t", "projection": "orthographic", "cmap": "thermal"}),
     "cells": ("cells.h5ad", {}),
+    "scatter": ("water.nc", {"path": "/temp", "against": "salt", "colour_by": "depth", "sliders": [], "scale": "log"}),
+    "embedding": ("types.h5ad", {"path": "/obsm/X_umap", "colour_by": "obs/cell_type"}),
+    "mixed": ("climate.nc", {"channels": ["t2m", "u10", "v10"]}),
 }
 PAPER = {
     "lambert": "--select lat=25:70,lon=-15:45 --projection lambert --levels 12 --filled --cmap thermal --borders"
@@ -129,6 +132,8 @@ with tempfile.TemporaryDirectory() as folder:
     write_storms(folder)
     write_recording(folder)
     write_cells(folder)
+    point_files.ocean(Path(folder, "water.nc"))
+    point_files.cells(Path(folder, "types.h5ad"))
     write_mesh(folder)
     model_files.wrfout(Path(folder, "wrfout.nc"))
     model_files.roms_history(Path(folder, "roms.nc"))
@@ -149,6 +154,8 @@ with tempfile.TemporaryDirectory() as folder:
         "casts.nc",
         "ridge.nc",
         "tomogram.nc",
+        "types.h5ad",
+        "water.nc",
         "cells.h5ad",
         "mesh.nc",
         "recording.nwb",

@@ -37,12 +37,12 @@ class Binned:
         return sum(each.nbytes for each in self.layers.values()) + (0 if self.cells is None else self.cells.nbytes)
 
 
-class _Previews(Watching):
+class Previews(Watching):
     """Passes a job on, and has previews shown so seldom that they take at most a tenth of the time."""
 
-    def __init__(self, job: Job, show: Callable[[Piece | None], None]) -> None:
+    def __init__(self, job: Job, show: Callable[[Piece | None], None], at_once: bool = False) -> None:
         super().__init__()
-        self._job, self._show, self._due = job, show, time.monotonic() + _PREVIEW_S
+        self._job, self._show, self._due = job, show, time.monotonic() + (0 if at_once else _PREVIEW_S)
 
     def check(self) -> None:
         self._job.check()
@@ -92,7 +92,7 @@ def bin_selection(
                 unread[box] = False
             preview(binned(shown, unread))
 
-        previews = _Previews(job or Job(), show)
+        previews = Previews(job or Job(), show)
         for box in found.steps(errors, previews, keep=True):
             pending[box] = False
             previews.draft(lambda: None)

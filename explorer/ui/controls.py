@@ -15,6 +15,7 @@ from explorer.formats.table import FORMATS
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import VariableInfo, parent, text_attribute
+from explorer.ui import quantity_controls
 from explorer.ui.drawing import Response
 from explorer.ui.folder import Folder
 from explorer.ui.kind_choices import kind_choices
@@ -62,6 +63,8 @@ class Neighbours:
     files: list[str] = field(default_factory=list)
     components: dict[str, list[VariableInfo]] = field(default_factory=dict)
     """By file, the variables of those that may hold a component of a wind or a current."""
+    columns: list[str] = field(default_factory=list)
+    """The paths of a table's columns that describe the variable's rows."""
 
 
 def variables_beside(array: Array, job: Job) -> list[VariableInfo]:
@@ -185,7 +188,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
     return {
         "title": view.title or scene.title,
         "about": " · ".join(filter(None, about)),
-        "main": [*_main_controls(request, picture, view, response.kinds), *_feature_buttons(response)],
+        "main": [*_main_controls(request, picture, view, response.kinds, neighbours), *_feature_buttons(response)],
         "more": [*([("Panes", panes)] if panes else []), *_more_controls(request, picture, view, neighbours)],
         "computes": scene.plottable and bool(scene.shape),
         "sliders": _sliders(request, response.sweeps),
@@ -206,7 +209,9 @@ def _sliders(request: Request, sweeps: SweepSlider | None) -> list[Slider]:
     return found
 
 
-def _main_controls(request: Request, picture: Picture | None, view: View, kinds: list[str]) -> list[Control]:
+def _main_controls(
+    request: Request, picture: Picture | None, view: View, kinds: list[str], neighbours: Neighbours
+) -> list[Control]:
     scene, can = request.scene, request.can
     controls: list[Control] = []
     if len(kinds) > 1 and can.slice:
@@ -221,7 +226,11 @@ def _main_controls(request: Request, picture: Picture | None, view: View, kinds:
         controls.append(switch("Log pressure", "log_pressure", view.log_pressure))
     if can.cross_hair:
         controls.append(switch("Maximum", "maximum", view.maximum, "The maximum along each axis, in place of a plane"))
-    if scene.parts and can.slice:
+    if can.pair_values:
+        controls += quantity_controls.scatter_controls(request, neighbours.variables, neighbours.columns)
+    if can.mix_channels:
+        controls += quantity_controls.channel_controls(request, neighbours.variables)
+    if scene.parts and can.slice and not can.pair_values:
         controls.append(choice("Show" if can.plot else "Statistics of", view.part, _named(scene.parts), "part"))
     if can.project and scene.geometry:
         projection = picture.projection.name if picture and picture.projection else None
@@ -260,6 +269,8 @@ def _more_controls(
         return []
     on_grid = _on_same_grid(request, neighbours)
     groups = [
+        ("Other views", quantity_controls.other_views(request, neighbours.variables)),
+        ("Scatter", quantity_controls.scatter_settings(request, picture, view) if can.pair_values else []),
         (
             "Values" if picture and picture.value_scale else "Colours",
             _limits(request, picture, view) if picture else [],

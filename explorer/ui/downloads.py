@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.conventions.earth.geometry import Rectilinear
 from explorer.conventions.references import named
+from explorer.decode.array import Array
 from explorer.decode.selection import as_array
 from explorer.errors import ExplorerError
 from explorer.formats import csv_writer, table
@@ -52,6 +53,14 @@ def values_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, s
     """Like `figure_file`, for the values on screen."""
     request = frame.request.for_job(job)
     chosen, stream = table.find(format), _Capped()
+    if together := frame.drawn.together:
+        listed = together.saved(job, _MOST_BYTES)
+        slabs = Slabs.of_selection(listed, listed.select()) if isinstance(listed, Array) else Slabs.of_values(listed)
+        if chosen.name == "csv":
+            csv_writer.write(slabs, stream, tidy=True)
+        else:
+            chosen.write(slabs, stream)
+        return stem(request) + chosen.suffixes[0], chosen.content_type, stream.getvalue()
     if found := gathered(dataclasses.replace(frame, request=request)):
         if not found.in_view.any():
             raise ExplorerError("No cell is in view, so there is nothing to save.")

@@ -686,6 +686,13 @@ class TablePage(TypedDict):
     start: tuple[int, int]
     step: tuple[int, int]
     shape: tuple[int, int]
+    names: list[str]
+    """What the view's `sort` and `filters` call the columns."""
+    sort: tuple[str, bool] | None
+    """The column that orders the rows, and whether it descends."""
+    filters: list[tuple[str, str]]
+    all_rows: int
+    """With those that the filters leave out."""
 
 
 class SingleValue(TypedDict):

@@ -27,6 +27,7 @@ from explorer.ui.folder import Folder
 from explorer.ui.session import Session
 from explorer.views import typed
 from explorer.views.arrows import component_of
+from explorer.views.kinds import kinds
 from explorer.views.layout import Layout
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.other_files import other_files, with_files_renamed
@@ -181,8 +182,19 @@ def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collecti
         if name in given and name in asked and not request.scene.geometry:
             raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}, which has no map")
     for name in ("levels", "filled", "bar_label"):
-        if name in given and name in asked and not request.can.map_colours:
+        if (
+            name in given
+            and name in asked
+            and not (request.can.map_colours or (request.can.pair_values and name != "filled"))
+        ):
             raise ExplorerError(f"{name}={asked[name]!r} does not fit a {request.view.kind}, which has no colour map")
+    for kind in kinds().values():
+        if kind.name == request.view.kind:
+            kind.check(request)
+        elif unused := next((each for each in kind.asked_by if each in given and each in asked), None):
+            raise ExplorerError(
+                f"{unused}={asked[unused]!r} needs a {kind.name} view, and this is a {request.view.kind}"
+            )
     companions = {"contours": [view.contours], "overlays": view.overlays}
     for path in (path for name, paths in companions.items() if name in given for path in paths or ()):
         if path and path != view.path:

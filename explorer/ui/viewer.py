@@ -22,6 +22,7 @@ from explorer.ui.figure_sheet import figure_controls, figure_requests, pictured,
 from explorer.ui.pane import Pane
 from explorer.ui.plot_template import plot_template
 from explorer.ui.probe_controls import BOX_SIDES, box_controls, probe_controls, typed_box
+from explorer.ui.quantity_controls import columns_beside
 from explorer.ui.stage import Stage, under_pointer
 from explorer.ui.view_parameters import ViewParameters
 from explorer.views import links, typed
@@ -446,10 +447,12 @@ class ArrayViewer(ViewParameters):
         if self._neighbours_of != (key := (self.pane.file, self._shown_frame().request.view.path)):
             self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
             self.worker.cancel("other files")
-            work = functools.partial(controls.variables_beside, self._shown_frame().request.scene.array)
-            self.worker.submit(
-                "neighbours", work, lambda found: self._set_neighbours(variables=found), delay_s=_SETTLE_S
-            )
+            array = self._shown_frame().request.scene.array
+
+            def work(job: Job) -> dict[str, Any]:
+                return {"variables": controls.variables_beside(array, job), "columns": columns_beside(array)}
+
+            self.worker.submit("neighbours", work, lambda found: self._set_neighbours(**found), delay_s=_SETTLE_S)
 
     def _tools(self) -> messages.Tools | None:
         session, response = self.session, self.pane.response

@@ -31,6 +31,8 @@ class Capabilities:
     """Each pixel takes its colour from a colour map, by the mean or the maximum of its cells."""
     mix_channels: bool = False
     """Each pixel takes its colour from the channels along one dimension, which is read whole."""
+    pair_values: bool = False
+    """Its axes are two quantities, and each cell is a point between them."""
     probe: bool = False
     """It takes pinned cells, a line for a profile, and a box for statistics."""
     select_range: bool = False

@@ -19,11 +19,11 @@ from explorer.views.frame import Frame, titles_of
 from explorer.views.gathered import Gathered
 from explorer.views.layout import Layout
 from explorer.views.on_screen import OnScreen, gathered, shows_derived
+from explorer.views.quantities import PART_CODE
 from explorer.views.request import Request
 
 _MOST_WEIGHTS = 10_000
 """No more than these are written out as numbers."""
-_PARTS = {"amplitude": "np.abs({})", "phase": "np.angle({})", "real": "{}.real", "imaginary": "{}.imag"}
 
 
 def local_target(source: Source) -> str | list[str] | None:
@@ -54,9 +54,7 @@ def values_code(*frames: Frame) -> str:
     for number, (frame, title) in enumerate(zip(frames, titles_of(frames), strict=True), 1):
         name = f"values_{number}" if number > 1 else "values"
         about = ", ".join(filter(None, (title and f"{name}: {title}", frame.request.caption, frame.lacking)))
-        found = gathered(frame)
-        own = _gathered_lines(name, frame, found, imports) if found else _pane_lines(name, OnScreen.of(frame), imports)
-        lines += ["", *([f"# {_one_line(about)}"] if about else []), *own]
+        lines += ["", *([f"# {_one_line(about)}"] if about else []), *_frame_lines(name, frame, imports)]
     return "\n".join([*sorted(imports), *lines, ""])
 
 
@@ -79,6 +77,30 @@ def _opening(array: Array) -> tuple[str, str]:
 
 def _one_line(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text)
+
+
+def _frame_lines(name: str, frame: Frame, imports: set[str]) -> list[str]:
+    if found := gathered(frame):
+        return _gathered_lines(name, frame, found, imports)
+    if not (together := frame.drawn.together):
+        shown = OnScreen.of(frame)
+        return (_sorted_rows if shown.region.order and not shows_derived(frame) else _pane_lines)(name, shown, imports)
+    imports.add("import explorer")
+    reading, rest = together.code(name, imports)
+    return [_opening(frame.request.scene.array)[0], *(f"    {line}" for line in reading), *rest]
+
+
+def _sorted_rows(name: str, shown: OnScreen, imports: set[str]) -> list[str]:
+    """They may lie far apart, so only they are read."""
+    imports.add("import explorer")
+    array = shown.frame.request.scene.array
+    opening, variable = _opening(array)
+    parts = (
+        f"{part.start}:{part.stop}" if isinstance(part, slice) else np.asarray(part).tolist() for part in shown.key
+    )
+    key = ", ".join(map(str, parts))
+    read = f"{variable}{'.raw' if array.raw and array.is_stored else ''}[{key}]"
+    return [opening, f"    {name} = {read}{'.T' if shown.is_transposed else ''}"]
 
 
 def _block_lines(name: str, frame: Frame, spans: dict[int, range], imports: set[str]) -> list[str]:
@@ -221,7 +243,7 @@ def _reading(
         is_complex = info.dtype.kind == "c" or info.dtype.names == ("real", "imag")
         field, within = ("", ()) if is_complex else columns_of(info.dtype)[part]
         column = f"{name}[{field!r}]" + (f"[..., {str(list(within))[1:]}" if within else "")
-        lines.append(f"{name} = {_PARTS[part].format(whole) if is_complex else column}")
+        lines.append(f"{name} = {PART_CODE[part].format(whole) if is_complex else column}")
     return lines
 
 

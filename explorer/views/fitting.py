@@ -174,6 +174,8 @@ def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen
     comparable = comparable and before.array.is_stored and scene.array.is_stored
     if before.units == scene.units and comparable and not previous.difference:
         names += [*COLOUR_FIELDS, "fitted_limits"]
+    if kinds()[previous.kind or ""].can.pair_values:  # Its zoom is in the units of the values.
+        names.remove("zoom")
     if previous.contours == previous.path and not before.array.is_stored:
         previous = dataclasses.replace(previous, contours=view.path)  # Only the formula on screen can be contoured.
     return dataclasses.replace(view, **{name: getattr(previous, name) for name in names})

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer import limits
 from explorer.api.resolving import variable_of
 from explorer.api.store import Store
 from explorer.api.variable import Variable
@@ -119,6 +120,8 @@ def gathered(frame: Frame) -> Gathered | None:
 
 
 def as_xarray(frame: Frame, file: File) -> Any:
+    if together := frame.drawn.together:
+        return together.as_xarray(frame.request.job, limits.read_bytes())
     if found := gathered(frame):
         request = frame.request
         return found.as_xarray(request.scene.array.info.name, request.label, request.units)

@@ -10,7 +10,7 @@ from explorer.series.file import SeriesFile
 from explorer.store.file import File, Snapshot
 from explorer.store.model import VariableInfo, join
 from explorer.views.fitting import fit
-from explorer.views.kinds import kind_of
+from explorer.views.kinds import kind_of, with_implied_kind
 from explorer.views.request import Request
 from explorer.views.scene import Scene
 from explorer.views.view import View, fields_where
@@ -45,5 +45,5 @@ def request_for(scene: Scene, view: View, open_other: Callable[[str], Snapshot])
         except ExplorerError as error:
             view = dataclasses.replace(view, other=None)
             notes.append(f"Nothing to compare with: {error}")
-    view, unfit = fit(view, scene, other)
+    view, unfit = fit(with_implied_kind(view), scene, other)
     return Request(scene, view, kind_of(view).can, other=other, open_other=open_other), notes + unfit

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from explorer.conventions.axis import Axis
-from explorer.decode.selection import Pick
+from explorer.decode.array import Array
+from explorer.decode.selection import Pick, Selection
 from explorer.job import Job
 from explorer.views.gathered import Gathered
 from explorer.views.projection import Projection
@@ -98,6 +99,27 @@ class Dots:
     size: float = 4.0
 
 
+class Together(Protocol):
+    """Several variables in one picture. It answers for them where the variable's own cells otherwise would."""
+
+    @property
+    def about(self) -> str:
+        """How the picture was made."""
+
+    def readout(self, x: float, y: float, job: Job) -> dict[str, str] | None: ...
+
+    def summarised(self) -> tuple[Array, Array, Selection, int] | None:
+        """The quantity for the statistics, its values in view with their selection, and how many cells those are."""
+
+    def as_xarray(self, job: Job, most_bytes: int) -> Any: ...
+
+    def saved(self, job: Job, most_bytes: int) -> Any:
+        """The values in view, as a table's `Array` or as a `DataArray`."""
+
+    def code(self, name: str, imports: set[str]) -> tuple[list[str], list[str]]:
+        """The lines that read from an open `store`, and those that then leave the values in view in `name`."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Drawn:
     """What every kind of view gives."""
@@ -106,6 +128,7 @@ class Drawn:
     """The cells on screen, along the axes that it spans."""
     notes: list[str] = field(default_factory=list)
     served_by: str = ""
+    together: Together | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -163,6 +186,15 @@ class Table(Drawn):
     start: tuple[int, int]
     step: tuple[int, int]
     shape: tuple[int, int]
+    names: list[str]
+    """What `sort` and `filters` call the columns."""
+    sort: tuple[str, bool] | None
+    """The column that orders the rows, and whether it descends."""
+    filters: dict[str, str]
+    all_rows: int
+    """With those that the filters leave out."""
+    order: dict[int, np.ndarray]
+    """For the axis of sorted rows, its picks in the order in which they are shown."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -18,7 +18,7 @@ from explorer.conventions.earth.sweeps import SweepPlaces
 from explorer.decode.cache import cache
 from explorer.decode.selection import Pick, as_array
 from explorer.job import Job
-from explorer.views.picture import Drawn, Picture
+from explorer.views.picture import Drawn, Picture, Table
 from explorer.views.projection import Projection
 from explorer.views.request import Request
 from explorer.views.samples import own_coordinate, positions_of
@@ -43,6 +43,8 @@ class Region:
     """Equal only for equal runs."""
     tile_rows: int = 0
     """Where `picks` begins with an axis of tiles, the rows in each. `runs` counts rows through all the tiles."""
+    order: dict[int, np.ndarray] = field(default_factory=dict)
+    """For the axis of a table's sorted rows, its picks as they are on screen."""
 
     @property
     def nbytes(self) -> int:
@@ -57,7 +59,7 @@ class Region:
     def in_order(self, axis: int) -> Pick:
         """The picks, with neighbours on screen next to each other."""
         pick, turn = self.picks[axis], self.turns.get(axis)
-        return np.roll(as_array(pick), -turn) if turn else pick
+        return np.roll(as_array(pick), -turn) if turn else self.order.get(axis, pick)
 
     def mask(self, picks: Sequence[Pick] | None = None) -> np.ndarray:
         """Which cells of these rows and columns it holds. By default they are its own, in ascending order."""
@@ -77,7 +79,7 @@ class Region:
 def in_view(request: Request, drawn: Drawn) -> Region:
     """The cells of which any part is on screen. A station is in view if its place is."""
     if not isinstance(drawn, Picture):
-        return Region(drawn.picks)
+        return Region(drawn.picks, order=drawn.order if isinstance(drawn, Table) else {})
     (x0, x1), (y0, y1) = (sorted((ruler.start, ruler.end)) for ruler in (drawn.x, drawn.y))
     geometry, projection = request.geometry, drawn.projection
     hides_some = request.can.cut_sweeps or (geometry and projection and _needs_a_search(geometry, projection))

@@ -76,8 +76,19 @@ class Request:
         """The axes that are read whole: a colour image's channels, or all of them in a view that takes no slice."""
         if not self.can.slice:
             return tuple(range(len(self.scene.shape)))
-        axis = self.scene.hints.colour_axis
-        return (axis,) if self.can.mix_channels and axis is not None else ()
+        if self.can.pair_values:
+            return tuple(axis for axis in self.scene.long_axes if axis not in self._scatter_sliders)
+        axis = self.view.bands[0] if self.view.bands and not self.view.channels else self.scene.hints.colour_axis
+        return (axis,) if self.can.mix_channels and axis is not None and 0 <= axis < len(self.scene.shape) else ()
+
+    @property
+    def _scatter_sliders(self) -> tuple[int, ...]:
+        scene, time = self.scene, self.scene.with_role("t")
+        if self.view.sliders is not None or time is None or len(scene.long_axes) < 3:
+            return self.view.sliders or ()
+        axis, drawn = scene.axes[time], {self.view.against, self.view.up, self.view.colour_by}
+        names = {axis.name, *((axis.coordinate.path, axis.coordinate.info.name) if axis.coordinate else ())}
+        return () if names & drawn else (time,)
 
     @property
     def gathered_axes(self) -> tuple[int, ...]:

@@ -34,10 +34,16 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
         return None
     if isinstance(drawn, Picture) and drawn.values_view and not whole:
         request = replace(request, view=drawn.values_view)
-    values = request.values()
-    array, selection, cells = (
-        (values, values.select(), math.prod(values.shape)) if whole else _in_view(request, drawn, values)
-    )
+    if not drawn.together:
+        values = request.values()
+    elif theirs := drawn.together.summarised():
+        values, array, selection, cells = theirs
+    else:
+        return None
+    if whole:
+        array, selection, cells = values, values.select(), math.prod(values.shape)
+    elif not drawn.together:
+        array, selection, cells = _in_view(request, drawn, values)
     found = statistics(array, selection, "mask", request.job)
     try:
         shown = as_dates(values, found)

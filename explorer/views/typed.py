@@ -173,17 +173,22 @@ def _period(axis: Axis, text: str) -> tuple[float, float]:
     """The positions at which what was typed begins and ends. They differ for a date, which may be a whole month."""
     assert axis.coordinate
     if coding := axis.coordinate.time:
-        start, parts = date(text, coding), _date_parts(text)
-        assert parts
-        if parts["day"]:
-            length_s = 1e-6 if parts["second"] else 60 if parts["minute"] else 3600 if parts["hour"] else 86400
-            return start, start + length_s * 1e9 / coding.unit_ns
-        year, month = divmod(12 * int(parts["year"]) + int(parts["month"] or 12), 12)
-        return start, date(f"{year:04}-{month + 1}", coding) if year < 10_000 else math.inf
+        return period(text, coding)
     value = number(text, axis.units, axis.role)
     if axis.role in _SIDES and text[-1:].lower() in _SIDES[axis.role] and not text[-2:-1].isalpha():
         return (value / axis.degrees_per_position,) * 2
     return (value / axis.shown_per_position,) * 2
+
+
+def period(text: str, coding: TimeCoding) -> tuple[float, float]:
+    """When the year, month, day, hour or minute that was typed begins and ends."""
+    start, parts = date(text, coding), _date_parts(text)
+    assert parts
+    if parts["day"]:
+        length_s = 1e-6 if parts["second"] else 60 if parts["minute"] else 3600 if parts["hour"] else 86400
+        return start, start + length_s * 1e9 / coding.unit_ns
+    year, month = divmod(12 * int(parts["year"]) + int(parts["month"] or 12), 12)
+    return start, date(f"{year:04}-{month + 1}", coding) if year < 10_000 else math.inf
 
 
 def _date_parts(text: str) -> re.Match[str] | None:

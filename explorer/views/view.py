@@ -86,6 +86,39 @@ class View:
     """(x0, x1, y0, y1) in the units of the plot's axes. A map's are degrees on a plate carrée, else Earth radii."""
     page: Annotated[tuple[int, int], Setting(tuple_of(integer, integer), reset_by=Aspect.AXES, carried=True)] = (0, 0)
     """The first row and column of a table."""
+    sort: Annotated[str | None, Setting(text, reset_by=Aspect.AXES)] = None
+    """The column that orders a table's rows: a field's name, the index of a matrix's column, or else "values"."""
+    descending: Annotated[bool, Setting(flag, reset_by=Aspect.AXES)] = False
+    """Whether the greatest come first. Missing values come last either way."""
+    filters: Annotated[Labels, Setting(labels, reset_by=Aspect.AXES)] = ()
+    """[Conditions](views.md#tables) that a table's rows must meet, by column, such as `{"depth": "> 100"}`."""
+
+    against: Annotated[
+        str | None, Setting(text, changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True, names_variables=True)
+    ] = None
+    """What runs across a scatter: a path, a formula, a coordinate, a dimension or a table's column."""
+    up: Annotated[str | None, Setting(text, changes=Aspect.AXES, reset_by=Aspect.KIND, names_variables=True)] = None
+    """What runs up a scatter, if that is not the variable itself."""
+    colour_by: Annotated[
+        str | None, Setting(text, changes=Aspect.VALUES, reset_by=Aspect.KIND, carried=True, names_variables=True)
+    ] = None
+    """What gives a scatter's points their colours; "" for nothing."""
+    log_axes: Annotated[
+        str | None, Setting(one_of("x", "y", "both"), changes=Aspect.AXES, reset_by=Aspect.KIND, carried=True)
+    ] = None
+    """A scatter's logarithmic axes: "x", "y" or "both". Along those, `zoom` has the powers of ten."""
+    sliders: Annotated[tuple[int, ...] | None, Setting(list_of(integer), reset_by=Aspect.KIND, carried=True)] = None
+    """The axes that a scatter steps along. By default it is time, if there are two others, and otherwise none."""
+    channels: Annotated[
+        tuple[str, str, str] | None,
+        Setting(tuple_of(text, text, text), changes=Aspect.VALUES, reset_by=Aspect.KIND, names_variables=True),
+    ] = None
+    """Three paths or formulas for a colour image's red, green and blue."""
+    bands: Annotated[
+        tuple[int, int, int, int] | None,
+        Setting(tuple_of(*[integer] * 4), changes=Aspect.VALUES, reset_by=Aspect.KIND, carried=True),
+    ] = None
+    """An axis, and the positions along it of a colour image's red, green and blue."""
 
     cmap: Annotated[str | None, Setting(text, reset_by=Aspect.VALUES, sticky=True)] = None
     """The colour map's name."""

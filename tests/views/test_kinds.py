@@ -87,8 +87,13 @@ def test_a_colour_image_steps_through_its_frames_and_not_its_channels(sample):
         ("index", [], ""),
         ("raw", [], "cmap scale limits levels"),
         ("reduce", ["cmap", "limits"], "scale limits levels"),
-        ("projection", ["zoom"], "zoom page line box"),
-        ("kind", ["scale"], "x y zoom page line box cmap limits levels x_label y_label"),
+        ("projection", ["zoom"], "zoom page sort descending filters line box"),
+        (
+            "kind",
+            ["scale"],
+            "x y zoom page sort descending filters against up colour_by log_axes sliders channels bands "
+            "line box cmap limits levels x_label y_label",
+        ),
         ("pixels", [], "limits"),
         ("cells", [], "line box route"),
     ],

@@ -27,7 +27,7 @@ from explorer.views.figure_size import SIZE_FORMS, paper_size
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
 from explorer.views.heights import has_pressures
-from explorer.views.kinds import image, kind_of, kinds, line
+from explorer.views.kinds import image, kind_of, kinds, line, with_implied_kind
 from explorer.views.layout import Layout
 from explorer.views.linking import LinkedRequests
 from explorer.views.opening import request_for, scene_for
@@ -68,6 +68,14 @@ def _route(context: click.Context, parameter: click.Parameter, text: str | None)
 @click.option("-o", "--output", required=True, metavar="OUT", help="A .pdf, .png or .svg figure, or a .gif animation.")
 @click.option("--view", "link", metavar="LINK", help="A link copied from the app, whose panes are drawn.")
 @click.option("--kind", type=click.Choice([name for name, kind in kinds().items() if kind.can.plot]))
+@click.option("--against", metavar="PATH", help="What runs across a scatter: a path, a formula or a table's column.")
+@click.option("--up", metavar="PATH", help="What runs up a scatter, if that is not the variable itself.")
+@click.option("--colour-by", metavar="PATH", help="The values or categories that colour a scatter's points.")
+@click.option("--log-axes", type=click.Choice(["x", "y", "both"]), help="A scatter's logarithmic axes.")
+@click.option("--channels", nargs=3, metavar="R G B", help="Three paths or formulas for a colour image.")
+@click.option(
+    "--bands", nargs=4, metavar="DIM R G B", help="A dimension, and three indices along it for a colour image."
+)
 @click.option("--projection", type=click.Choice(list(_PROJECTIONS)))
 @click.option("--cmap", type=click.Choice(list(COLOUR_MAPS)), metavar="NAME", help="A colour map of the app's.")
 @click.option("--scale", type=click.Choice(SCALES))
@@ -122,6 +130,7 @@ def command(
     if "contours" in given and given["contours"] != path:
         given["contours"] = join("/", given["contours"])
     pixels, paper = _size(size) if size else (_USUAL_PIXELS, None)
+    bands = given.pop("bands", None)
     view = layout.first.changed(**given, **{"figure_size": paper} if size else {})
     if view.fitted_limits and given.keys() & {"levels", "filled"}:
         view = view.without(["limits"])
@@ -141,11 +150,16 @@ def command(
     path, select = options.with_selection(store, path, select, open_other)
     view = dataclasses.replace(view, path=path, contours=path if view.contours in own_names else view.contours)
     scene = scene_for(snapshot, view, store.device, open_other)
+    if bands:
+        view = view.changed(bands=given.setdefault("bands", _bands(scene, *bands)))
+    view = with_implied_kind(view)
     view, window = _selecting(view, scene, select, output.lower().endswith(".gif")) if select else (view, None)
     usual = kind_of(fit(view, scene)[0])
     if not view.kind and scene.parts and usual.can.slice and not usual.can.plot:
         view = dataclasses.replace(view, kind=line.KIND.name)  # A table has no figure, but its columns do.
     request, unfit = request_for(scene, view, named_in_link)
+    if given.keys() & {"against", "up", "colour_by", "channels"}:
+        request = dataclasses.replace(request, open_other=beside)
     _check_options(request, given)
     if settings["arrows"]:
         request = dataclasses.replace(request, open_other=beside)
@@ -195,7 +209,15 @@ def _check_options(request: Request, given: dict[str, Any]) -> None:
     view, can = request.view, request.can
     needs = {
         f"a map or an image, and this is a {view.kind}": (can.add_layers, "arrows", "contours", "filled"),
-        f"a view with a colour map, and this is a {view.kind}": (can.map_colours, "levels", "bar_label"),
+        f"a view with a colour map, and this is a {view.kind}": (
+            can.map_colours or can.pair_values,
+            "levels",
+            "bar_label",
+        ),
+        **{
+            f"--kind {name}, and this is a {view.kind}": (name == view.kind, *each.asked_by)
+            for name, each in kinds().items()
+        },
         f"a map, and this is a {view.kind}": (can.project, "projection", "coastlines", "borders", "graticule"),
         f"a section, and this is a {view.kind}": (can.cut_columns, "route", "spacing"),
         "levels on a map": (view.route, "route"),
@@ -212,6 +234,15 @@ def _check_options(request: Request, given: dict[str, Any]) -> None:
             raise ExplorerError(f"--{name.replace('_', '-')} needs {needed}")
     if "contours" in given and view.contours != view.path:
         request.for_companion(given["contours"])  # It raises for a variable that is absent, or on another grid.
+
+
+def _bands(scene: Scene, dim: str, *indices: str) -> list[int]:
+    names = [axis.name for axis in scene.axes]
+    if dim not in names:
+        raise ExplorerError(f"{scene.array.info.name} has no dimension {dim!r:.60}; it has {', '.join(names)}")
+    if not all(each.isdecimal() for each in indices):
+        raise ExplorerError(f"--bands takes three indices along {dim}, such as 2 1 0")
+    return [names.index(dim), *map(int, indices)]
 
 
 def _variable_to_draw(snapshot: Snapshot, path: str) -> str:
@@ -245,6 +276,9 @@ def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[Vie
         return _selecting_in_depth(view, scene, kept, cut, animated)
     if not kept:
         raise SelectionError("the selection is one cell, which makes no picture")
+    if kind_of(usual).can.pair_values:  # What stays sliced gives the points, but for the first axis of an animation.
+        sliders = [axis for axis in range(len(picks)) if axis not in kept] + (kept[:1] if animated else [])
+        return view.changed(sliders=sliders), cut
     asks_for_plane = kind_of(usual).can.add_curves and len(kept) == 2 and "," in text
     if not {usual.x, usual.y} - {None} <= set(kept) or (asks_for_plane and not view.kind):
         y, x = kept[-2:] if len(kept) > 1 else (None, kept[0])
@@ -253,7 +287,7 @@ def _selecting(view: View, scene: Scene, text: str, animated: bool) -> tuple[Vie
         view = dataclasses.replace(view, kind=_kind_on_axes(usual, 1 if y is None else 2), x=x, y=y)
     view = fit(view, scene)[0]
     shown = [axis for axis in (view.x, view.y) if axis is not None]
-    sliders = [axis for axis in kept if axis not in shown and axis != scene.hints.colour_axis]
+    sliders = [axis for axis in kept if axis not in shown and axis != (view.bands or [scene.hints.colour_axis])[0]]
     # A GIF runs along the first of them.
     if unused := [axis for axis in sliders[1 if animated else 0 :] if axis in cut]:
         name = scene.axes[unused[0]].name

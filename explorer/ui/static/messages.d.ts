@@ -601,6 +601,13 @@ export interface TablePage {
   start: [number, number];
   step: [number, number];
   shape: [number, number];
+  /** What the view's `sort` and `filters` call the columns. */
+  names: Array<string>;
+  /** The column that orders the rows, and whether it descends. */
+  sort: [string, boolean] | null;
+  filters: Array<[string, string]>;
+  /** With those that the filters leave out. */
+  all_rows: number;
 }
 
 export interface SingleValue {

@@ -5,6 +5,7 @@ import { facts, h, listening, svg, takeText } from "./dom.js";
 /** @import { Drawn, KerasModel, Picture, SingleValue, TablePage, Weight } from "./messages.js" */
 
 const FAINT_CELLS = new Set(["missing", "nan", "never written", "damaged"]);
+const FILTER_HELP = "Such as > 5, 1..5, 2020-03, some text, or missing";
 
 /**
  * @param {Exclude<Drawn, Picture>} drawn
@@ -23,13 +24,66 @@ export function drawSheet(drawn, send) {
 }
 
 /**
- * @param {string[]} headings
+ * @param {Array<HTMLElement | null>} head Its rows.
  * @param {HTMLElement[][]} rows The cells of each row.
  */
-function table(headings, rows) {
-  const head = headings.map((text) => h("th", { scope: "col" }, text));
+function table(head, rows) {
   const body = rows.map((cells) => h("tr", {}, cells));
-  return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
+  return h("table", {}, h("thead", {}, head), h("tbody", {}, body));
+}
+
+/**
+ * A press sorts upwards, the next downwards, and the third not at all.
+ * @param {TablePage} page
+ * @param {number} column
+ * @param {Send} send
+ */
+function sortingHeading({ columns, names, sort, start }, column, send) {
+  const name = names[column] ?? "";
+  const order = sort?.[0] !== name ? null : sort[1] ? "descending" : "ascending";
+  const fields = { sort: order === "descending" ? null : name, descending: order === "ascending", page: [0, start[1]] };
+  const arrow = order && h("span", { "aria-hidden": "true" }, order === "ascending" ? " ↑" : " ↓");
+  const props = { "aria-label": `Sort by ${columns[column]}`, onclick: () => send({ action: "change", fields }) };
+  return h("th", { scope: "col", "aria-sort": order }, h("button.sorting", props, columns[column], arrow));
+}
+
+/**
+ * It is there while the view has a filter, even an empty one.
+ * @param {TablePage} page
+ * @param {Send} send
+ */
+function filterRow({ columns, names, filters, start }, send) {
+  if (!filters.length) return null;
+  const texts = new Map(filters);
+  const cells = names.map((name, at) => {
+    /** @param {Event} event */
+    const onchange = (event) => {
+      const changed = new Map([...texts].filter(([, text]) => text));
+      changed.set(name, takeText(listening(event, HTMLInputElement)));
+      send({ action: "change", fields: { filters: [...changed], page: [0, start[1]] } });
+    };
+    const label = `Filter ${columns[at]}`;
+    const props = { type: "text", size: 8, value: texts.get(name) ?? "", "aria-label": label, title: FILTER_HELP };
+    return h("td", {}, h("input", { ...props, onchange }));
+  });
+  return h("tr.filters", {}, h("th", { scope: "row" }, "filter"), cells);
+}
+
+/**
+ * @param {TablePage} page
+ * @param {Send} send
+ */
+function filterButton({ names, filters, start, shape, all_rows }, send) {
+  const fields = filters.length ? { filters: null, page: [0, start[1]] } : { filters: [[names[0] ?? "", ""]] };
+  const isFiltered = filters.some(([, text]) => text);
+  const count = `${shape[0].toLocaleString("en")} of ${all_rows.toLocaleString("en")} rows match`;
+  const props = { "aria-pressed": String(filters.length > 0), onclick: () => send({ action: "change", fields }) };
+  return h(
+    "span.pager",
+    {},
+    h("button", { ...props, "aria-label": "Filter" }, "Filter"),
+    filters.length > 0 && h("span", { role: "status" }, isFiltered ? count : FILTER_HELP),
+  );
 }
 
 /**
@@ -41,9 +95,11 @@ function tablePage(page, send) {
     h("th", { scope: "row" }, page.labels[at]),
     ...row.map((text) => h(FAINT_CELLS.has(text) ? "td.faint" : "td", {}, text)),
   ]);
+  const headings = page.columns.map((_, column) => sortingHeading(page, column, send));
+  const head = [h("tr", {}, h("th", { scope: "col" }, page.corner), headings), filterRow(page, send)];
   return [
-    h(".scroll", { tabindex: 0 }, table([page.corner, ...page.columns], rows)),
-    h(".pagers", {}, pager(page, 0, send), pager(page, 1, send)),
+    h(".scroll", { tabindex: 0 }, table(head, rows)),
+    h(".pagers", {}, filterButton(page, send), pager(page, 0, send), pager(page, 1, send)),
   ];
 }
 
@@ -101,11 +157,12 @@ function kerasModel({ settings, layers, parameters }, send) {
   const rows = layers.map(({ name, type, count, weights }) =>
     [name, type, count, weights.map(weightButton)].map((content) => h("td", {}, content)),
   );
+  const headings = ["Layer", "Type", "Parameters", "Weights"].map((text) => h("th", { scope: "col" }, text));
   return h(
     ".scroll.model",
     { tabindex: 0 },
     facts([["Parameters", parameters], ...settings]),
-    table(["Layer", "Type", "Parameters", "Weights"], rows),
+    table([h("tr", {}, headings)], rows),
   );
 }
 

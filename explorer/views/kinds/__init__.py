@@ -4,7 +4,7 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer.views.capabilities import Capabilities
@@ -33,12 +33,21 @@ class Kind:
     """For a kind with its own rule, the axes up and across that come closest to the view's."""
     start: Callable[[Request, Drawn], dict[str, Any]] | None = None
     """The fields that it takes from what is on screen, when the user changes to it."""
+    asked_by: tuple[str, ...] = ()
+    """The fields of a view that only this kind uses. With one of them and no `kind`, it is the one that opens."""
+    check: Callable[[Request], None] = lambda request: None
+    """Raises if those fields do not fit the variable. It reads no values."""
 
 
 @functools.cache
 def kinds() -> dict[str, Kind]:
     modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
     return {kind.name: kind for kind in sorted((module.KIND for module in modules), key=lambda kind: kind.order)}
+
+
+def with_implied_kind(view: View) -> View:
+    asked = (name for name, kind in kinds().items() if any(getattr(view, each) for each in kind.asked_by))
+    return view if view.kind else replace(view, kind=next(asked, None))
 
 
 def kind_of(view: View) -> Kind:

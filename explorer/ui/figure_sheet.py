@@ -36,7 +36,7 @@ def figure_controls(frame: Frame, view: View, first: View, neighbours: Neighbour
     groups = [
         ("Page", _page(first)),
         ("Text", _text(picture, view)),
-        ("Colours", _colours(view) if frame.request.can.map_colours else []),
+        ("Colours", _colours(view, frame.request.can.add_layers) if frame.request.can.map_colours else []),
         ("Lines", _lines(frame, picture, view, neighbours)),
     ]
     return [(title, controls) for title, controls in groups if controls]
@@ -126,12 +126,13 @@ def _listed(levels: int | tuple[float, ...] | None) -> str:
     )
 
 
-def _colours(view: View) -> list[Control]:
+def _colours(view: View, can_fill: bool) -> list[Control]:
+    filled = switch("Filled contours", "filled", view.filled, "Smooth bands in place of the cells")
     counts = [("usual" if view.filled else "continuous", None), *((str(n), n) for n in _COUNTS)]
     return [
         _choice("Levels", "levels", view.levels, counts),
         _field("Own levels", "levels", _listed(view.levels), "0, 1, 2, 5, 10"),
-        switch("Filled contours", "filled", view.filled, "Smooth bands in place of the cells"),
+        *([filled] if can_fill or view.filled else []),
     ]
 
 

@@ -43,8 +43,8 @@ def typeset(units: str) -> str:
 
 
 def with_typeset_units(label: str) -> str:
-    """For a label that ends with its units in brackets."""
-    return re.sub(r"(?<= \()((?:[^()]|\([^()]*\))+)(?=\)$)", lambda found: typeset(found[0]), label)
+    """For a label that ends with its units in brackets, or for several with bars between them."""
+    return re.sub(r"(?<= \()((?:[^()]|\([^()]*\))+)(?=\)(?:$| +\|))", lambda found: typeset(found[0]), label)
 
 
 def _factors(text: str, split: bool = True) -> list[tuple[str, int]] | None:

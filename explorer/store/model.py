@@ -170,6 +170,8 @@ class VariableInfo(NodeInfo):
     """The attributes to decode by, where they are not `attrs`."""
     translation: Translation | None = None
     """Set where `attrs` are not the stored ones, but what a community's convention makes of them."""
+    outside_nexus: bool = False
+    """Set where its group is known to have no `NX_class`, so that a read need not ask for the group."""
 
     @property
     def has_default_fill(self) -> bool:

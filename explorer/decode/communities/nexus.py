@@ -19,7 +19,7 @@ _MOST_DEVICES = 64
 def packing(info: VariableInfo, metadata: Metadata) -> Packing | None:
     if info.netcdf or parent(info.path) == "/":
         return None
-    kind = text_attribute(metadata.attrs(parent(info.path)), "NX_class")
+    kind = "" if info.outside_nexus else text_attribute(metadata.attrs(parent(info.path)), "NX_class")
     if kind not in ("NXdata", "NXdetector") and "image_nr_low" not in info.attrs:
         return None
     scaled, gaps = _scaling(info, metadata) if kind == "NXdata" else None, _gaps(info, metadata, kind)

@@ -179,11 +179,18 @@ class Hdf5Reader(Hdf5Contract):
     def _describe(self, place: Place, path: str) -> NodeInfo:
         netcdf = self._is_netcdf(place)
         if isinstance(place.id, h5d.DatasetID):
-            return datasets.describe(place, path, netcdf, self._dimensions, self._sources, self._still_working)
+            plain = not netcdf and self._is_outside_nexus(path)
+            return datasets.describe(place, path, netcdf, plain, self._dimensions, self._sources, self._still_working)
         attrs = read_attributes(place.id, netcdf, self._still_working)
         return NodeInfo(
             path=path, kind=_kind(place.id), attrs=attrs, link=place.link, address=place.address, files=place.files
         )
+
+    def _is_outside_nexus(self, path: str) -> bool:
+        try:
+            return parent(path) == "/" or not h5a.exists(self._place(parent(path)).id, b"NX_class")
+        except (KeyError, OSError, RuntimeError, ValueError):
+            return False  # The group says what is wrong with it.
 
     def _may_hide(self, group: Place) -> bool:
         """Whether the group can hold netCDF's dimensions, which are not listed."""

@@ -43,16 +43,19 @@ class ArrayGroup(Assembled, Group):
 
     def to_xarray(self) -> Any:
         """A lazy `xarray.Dataset` of the stored members, with a table's columns or the array under the group's name."""
+        import xarray as xr
+
         members = Group.to_xarray(self)
         columns = self._with_array(lambda array: list(table.columns) if (table := table_of(array)) else None)
         if columns is None:
-            whole = _with_categories(self)
-            return members.assign({f"{self.name}_values" if self.name in members else self.name: whole})
-        found = {name: _with_categories(self._column(name)) for name in columns}
-        # A ragged column keeps the form in which it is stored.
-        found = {name: each for name, each in found.items() if name not in members or members[name].shape == each.shape}
-        members = members.drop_vars(found.keys() & members.variables.keys())
-        return members.assign({name: each for name, each in found.items() if name not in each.coords})
+            found = {f"{self.name}_values" if self.name in members else self.name: _with_categories(self)}
+        else:
+            found = {name: _with_categories(self._column(name)) for name in columns}
+        whole = xr.Dataset({name: each for name, each in found.items() if name not in each.coords})
+        # A member of another shape, such as a ragged column, keeps its name and the form in which it is stored.
+        shared = whole.variables.keys() & members.variables.keys()
+        differing = {name for name in shared if members[name].shape != whole[name].shape}
+        return members.drop_vars(shared - differing).merge(whole.drop_vars(differing), compat="override", join="exact")
 
 
 def _with_categories(variable: Variable) -> Any:

@@ -50,7 +50,8 @@ def test_it_is_a_variable_and_still_a_group(path):
         assert whole[1].tolist() == whole.raw[1].tolist() == VALUES[1].tolist()
         assert whole.sel(x=20)[:].tolist() == store.compute("whole.sel(x=20)")[:].tolist() == [1, 5, 9]
         assert store.compute("whole.values.max()")[...] == 11
-        assert set(whole.to_xarray().variables) == {"values", "x"}
+        assert set(whole.to_xarray().variables) == {"values", "x", "whole"}
+        assert whole.to_xarray()["whole"].sel(x=40).values.tolist() == [3, 7, 11]
         assert store.compute("whole").to_xarray().sel(x=40).values.tolist() == [3, 7, 11]
         row = Contents(store.file.snapshot()).rows("/", 1, 2)[0]
         assert (row["kind"], row["expandable"]) == ("variable", True)

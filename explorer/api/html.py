@@ -38,7 +38,7 @@ def _page(snapshot: Snapshot, path: str) -> str:
 
 def _child(snapshot: Snapshot, group: str, name: str) -> tuple[str, str]:
     info = snapshot.node(join(group, name))
-    return f"{name}/" if info.kind == "group" else name, summary_line(info)
+    return f"{name}/" if info.kind == "group" else name, summary_line(snapshot, info)
 
 
 def _section(title: str, rows: Iterable[tuple[str, str]], count: int) -> str:

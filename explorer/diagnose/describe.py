@@ -47,9 +47,10 @@ def brief(info: NodeInfo) -> str:
     return "named type" if info.kind == "type" else text_attribute(info.attrs, "NX_class")
 
 
-def summary_line(info: NodeInfo) -> str:
+def summary_line(snapshot: Snapshot, info: NodeInfo) -> str:
+    assembly = assembly_of(snapshot, info)
     parts = [
-        brief(info),
+        summary(assembly.chunks) if assembly else brief(info),
         text_attribute(info.attrs, "long_name")[:80],
         info.link and f"→ {info.link}",
         info.problem and f"({info.problem})",

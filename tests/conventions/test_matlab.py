@@ -117,3 +117,9 @@ def test_the_text_of_a_string_object(tmp_path, version, wanted):
         assert (names[...].tolist(), names[1, 1]) == (wanted, wanted[1][1])
     else:
         assert names[...] == "<MATLAB string object, not decoded>"
+
+
+def test_info_lists_contents_and_not_what_stands_for_them(path, h5nc):
+    listed = h5nc("info", path)[1].decode()
+    assert "h😀é" in listed and "7 × 0" in listed and "sparse float64" in listed
+    assert " r0" not in listed and " r0" in h5nc("info", path, "#refs#")[1].decode()

@@ -7,6 +7,7 @@ import click
 
 from explorer.api.nodes import Group, Node
 from explorer.api.variable import Variable
+from explorer.conventions.assembled import assembly_of
 from explorer.conventions.communities.odim import quantity_of
 from explorer.decode.array import Array
 from explorer.diagnose.describe import Section, given_names, sections, shown_shape, summary_line
@@ -14,6 +15,9 @@ from explorer.hosts.cli import options, terminal
 from explorer.store.file import Snapshot
 from explorer.store.model import NodeInfo, VariableInfo
 from explorer.store.tree import walk
+
+_MATLAB_HIDDEN = ("/#refs#/", "/#subsystem#/")
+"""What is in these groups is shown as the contents of cells and strings, unless the group itself is asked for."""
 
 
 @click.command("info")
@@ -58,19 +62,27 @@ def _show_contents(snapshot: Snapshot, group: str) -> None:
     terminal.show()
     terminal.show("Contents")
     for info in walk(snapshot, group):
+        if info.path.startswith(_MATLAB_HIDDEN) and group == "/":
+            continue
         if depth := info.path[len(group.rstrip("/")) :].rstrip("/").count("/"):
             name = "  " * depth + info.name + ("/" if info.kind == "group" else _dimension_names(snapshot, info))
-            terminal.show(f"{name:38}  {summary_line(info)}  {quantity_of(snapshot, info.path)}".rstrip())
+            terminal.show(f"{name:38}  {summary_line(snapshot, info)}  {quantity_of(snapshot, info.path)}".rstrip())
 
 
 def _dimension_names(snapshot: Snapshot, info: NodeInfo) -> str:
     """As ncdump writes them after a variable's name. It is empty if neither the file nor its convention names any."""
     if not isinstance(info, VariableInfo):
         return ""
+    if assembly := assembly_of(snapshot, info):
+        return _listed([dim.name if dim.named else "" for dim in assembly.chunks.info.dims])
     dims = info.dims[: len(shown_shape(info) or ())]
     names = [dim.name if dim.named else "" for dim in dims]
     if not (all(names) or info.problem):
         names = given_names(Array.of(snapshot, info))
+    return _listed(names)
+
+
+def _listed(names: list[str]) -> str:
     return f"({', '.join(name or f'dim_{axis}' for axis, name in enumerate(names))})" if any(names) else ""
 
 

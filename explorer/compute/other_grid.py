@@ -35,4 +35,5 @@ def _describing(snapshot: Snapshot) -> list[Array]:
     variables = variables_of(snapshot)
     meanings = [Meaning.of(each) for each in {each.dims: each for each in variables}.values()]
     meshes = [mesh for meaning in meanings for mesh in named(meaning.array, "mesh")]
-    return [*meshes, *(each.array for meaning in meanings for each in meaning.coords.every), *variables]
+    coordinates = [each.array for meaning in meanings for each in meaning.coords.every]
+    return [*meshes, *coordinates, *(meaning.array for meaning in meanings), *variables]

@@ -119,7 +119,7 @@ class Meaning:
     @property
     def may_lack_grid_file(self) -> bool:
         """Whether it has no places, though it names a mesh or has a dimension that meshes have."""
-        if self._places or named(self.array, "mesh"):
+        if self._places or named(self.array, "mesh") or "cf_role" in self.array.attrs:
             return False
         return "mesh" in self.array.attrs or any(_MESH_DIMENSIONS.fullmatch(dim.name) for dim in self.array.dims)
 

@@ -13,7 +13,7 @@ from explorer.conventions.earth.geometry import Rectilinear
 from explorer.conventions.flags import Flags
 from explorer.conventions.vectors import vector_pairs
 from explorer.decode.selection import Pick, as_array
-from explorer.errors import ExplorerError, FileChangedError, FormulaError
+from explorer.errors import CancelledError, ExplorerError, FileChangedError, FormulaError
 from explorer.job import Job
 from explorer.store.model import VariableInfo
 from explorer.ui.controls import button, formula_button, operand_text, variables_beside
@@ -69,7 +69,7 @@ def compute_menu(
             yield "Niño-3.4 region", f"{ours}.{call_text('sel', **_NINO_34)}"
 
     groups = {
-        "Grid from": _grid_files(ours, files_beside()) if scene.may_lack_grid_file else (),
+        "Grid from": _grid_files(ours, files_beside(), open_other) if scene.may_lack_grid_file else (),
         "Select": selections(),
         "Average": _means(scene, ours),
         "In time": _in_time(scene, ours),
@@ -148,10 +148,16 @@ def _covers(scene: Scene, box: dict[str, slice]) -> bool:
     return bool((np.concatenate(scene.geometry.locate(lon.ravel(), lat.ravel())) >= 0).all())
 
 
-def _grid_files(ours: str, names: list[str]) -> Iterator[_Entry]:
+def _grid_files(ours: str, names: list[str], open_other: OpenOther) -> Iterator[_Entry]:
     """Each must be opened to tell whether it fits, so only the likeliest are tried."""
     labels = {name: name.rpartition("/")[2] for name in names}
     for name in sorted(names, key=lambda each: not _GRID_FILE.search(labels[each]))[:_MOST_GRID_FILES]:
+        try:
+            open_other(name)
+        except CancelledError:
+            raise
+        except ExplorerError:
+            continue
         yield labels[name], f"{ours}.with_grid(file({name!r}))"
 
 

@@ -159,6 +159,8 @@ def carried_over(previous: View, before: Scene, view: View, scene: Scene, chosen
     """
     same_axes = [(a.name, a.length) for a in before.axes] == [(a.name, a.length) for a in scene.axes]
     suits = before.plottable and scene.plottable and previous.kind in suitable_kinds(scene)
+    if suits and before.may_lack_grid_file and not scene.may_lack_grid_file:
+        suits = False  # It was given its grid to be seen on that.
     if not (same_axes and suits and grid_match(before, scene).identical):
         positions = {
             (a.name, a.length): at

@@ -131,11 +131,11 @@ def test_a_grid_file_that_the_user_names(tmp_path, kind):
             "elementMask": ("elementCount", 0 * TABLE[:, 0] + 1, {}),
         },
         "SCRIP": {
-            "grid_center_lon": ("grid_size", CENTRES[0], degrees),
-            "grid_center_lat": ("grid_size", CENTRES[1], degrees),
             "grid_corner_lon": ("grid_size n", LON[TABLE], {}),
             "grid_corner_lat": ("grid_size n", LAT[TABLE], {}),
             "grid_imask": ("grid_size", 0 * TABLE[:, 0] + 1, {}),
+            "grid_center_lon": ("grid_size", CENTRES[0], degrees),
+            "grid_center_lat": ("grid_size", CENTRES[1], degrees),
         },
     }
     grid = icon_grid(tmp_path / "g.nc") if kind == "ICON" else write_variables(tmp_path / "g.nc", variables[kind])

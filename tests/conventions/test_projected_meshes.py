@@ -99,10 +99,16 @@ def test_the_app_offers_the_files_whose_grid_fits(tmp_path):
     write_mesh(tmp_path / "out2d_1.nc")
     for name in ("salt_1.nc", "salt_2.nc"):
         write_mesh(tmp_path / name, with_grid=False)
+    (tmp_path / "broken_grid.nc").write_bytes(b"no netCDF")
     with contextlib.closing(explorer.explore(tmp_path / "salt_1.nc", "/v").session) as session:
         session.worker.wait("frame")
         assert any("Grid from" in note for note in session.pane.response.frame.request.scene.notes)
         groups = dict(
-            compute_menu(session.pane.response, session.open_other, Job(), lambda: ["salt_2.nc", "out2d_1.nc"])
+            compute_menu(
+                session.pane.response, session.open_other, Job(), lambda: ["broken_grid.nc", "salt_2.nc", "out2d_1.nc"]
+            )
         )
+        session.pane.select(groups["Grid from"][0]["message"]["text"])
+        session.worker.wait("frame")
+        assert session.pane.view.kind == "mesh"
     assert [each["message"]["text"] for each in groups["Grid from"]] == ["v.with_grid(file('out2d_1.nc'))"]

@@ -25,7 +25,7 @@ def refine(array: Array, hints: Hints) -> None:
 
 def _scrip(array: Array, hints: Hints) -> None:
     for side, name in _SIDES:
-        if (centres := find_variable(array, f"grid_center_{side}")) and centres.path != array.path:
+        if centres := find_variable(array, f"grid_center_{side}"):
             corners = {"bounds": f"grid_corner_{side}"} if find_variable(array, f"grid_corner_{side}") else {}
             hints.describe(centres.path, standard_name=name, **corners)
             hints.auxiliary += (centres.path,)

@@ -62,14 +62,14 @@ def _names(request: Request, beside: Sequence[VariableInfo], columns: Sequence[s
             found.setdefault(each.array.path, each.array.info.name)
     sizes = {(dim.name, length) for dim, length in zip(ours.dims, ours.shape, strict=True) if dim.named}
     for node in beside:
-        dims = [(dim, length) for dim, length in zip(node.dims, node.shape, strict=True) if length > 1]
+        dims = [(dim, length) for dim, length in zip(node.dims, node.shape, strict=True) if length != 1]
         fits = all((dim.name, n) in sizes if dim.named and sizes else n in ours.shape for dim, n in dims)
         if fits and 0 < len(dims) <= len(scene.long_axes) - scatter.is_embedding(scene):
             found.setdefault(node.path, node.name)
     found |= {column: column.rpartition("/")[2] for column in columns}
-    for axis in (scene.axes[number] for number in scene.long_axes):
+    for number, axis in ((number, scene.axes[number]) for number in scene.long_axes):
         if axis.name not in found.values():
-            found.setdefault(axis.name, f"{axis.name} (index)")
+            found.setdefault(axis.name, axis.name if number in scene.coords.edges else f"{axis.name} (index)")
     return dict(list(found.items())[:_MOST_OPTIONS])
 
 

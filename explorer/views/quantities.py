@@ -101,6 +101,10 @@ class Grid:
             return _of_column(ours, name)
         if name in scene.parts:
             return self._part(name, own)
+        for number, axis in enumerate(scene.axes):
+            per_cell = axis.coordinate and axis.coordinate.numeric and axis.coordinate.shape[0] == axis.length
+            if name == axis.name and axis.coordinate and not per_cell:
+                return self._index(number)
         for each in scene.coords.every:
             if name in (each.array.info.name, each.array.path) and not ours.raw:
                 code = f"{own}.coords[{each.array.info.name!r}]"
@@ -176,7 +180,16 @@ class Grid:
         return Quantity(name, name, "", Laid(derived.part(scene.array, name, every_axis), every_axis), code)
 
     def _index(self, axis: int) -> Quantity:
+        """The index along an axis or, if its coordinate has the edges of bins, their centres."""
         ours, name, length = self._request.scene.array, self.names[axis], self.shape[axis]
+        along, edges = self._request.scene.axes[axis], self._request.scene.coords.edges.get(axis)
+        if along.placed and edges and edges.is_stored and not edges.time:
+            info = computed_info(f"/{name}", (length,), (ours.dims[axis],), np.float64, (min(length, 2**20),))
+            centres = ComputedChunks(
+                info, lambda picks, job: Decoded(along.centres(as_array(picks[0]))), "centres", [edges.chunks]
+            )
+            code = f"np.convolve({_handle(edges)}[...], [0.5, 0.5], 'valid')"
+            return Quantity(name, along.label, along.units, Laid(Array(centres), (axis,)), lambda key: f"{code}[{key}]")
         info = computed_info(f"/{name}", (length,), (ours.dims[axis],), np.int64, (min(length, 2**20),))
         chunks = ComputedChunks(info, lambda picks, job: Decoded(np.array(as_array(picks[0]))), ("index", length), [])
         return Quantity(name, name, "", Laid(Array(chunks), (axis,)), f"np.arange({length})[{{}}]".format)
@@ -222,7 +235,9 @@ def _handle(array: Array) -> str:
 
 def _of_variable(scene: Scene, axes: tuple[int | None, ...], code: str, name: str | None = None) -> Quantity:
     array = scene.array
-    if not (array.numeric and all(array.shape)):
+    if not all(array.shape):
+        raise ExplorerError(f"{name or array.path:.80} has no values")
+    if not array.numeric:
         raise ExplorerError(f"{name or array.path:.80} holds {array.info.type_name} values, and no numbers to draw")
     units = "" if array.time else scene.units
     label = with_units(name, units) if name else array.info.name if array.time else scene.label

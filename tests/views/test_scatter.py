@@ -145,6 +145,22 @@ def test_an_axis_that_is_out_of_order_opens_as_a_scatter():
     assert (dots.x.tolist(), dots.y.tolist(), frame.drawn.notes) == ([3, 1, 2, 5], [1, 2, 4, 5], [])
 
 
+def test_a_coordinate_that_places_nothing_leaves_the_line():
+    for x in ([np.nan] * 3, [2.0] * 3):
+        assert frame_of(xr.DataArray([1, 2, 3], {"x": x}, "x", "y")).request.view.kind == "line"
+
+
+def test_a_dimension_gives_its_index_or_the_centres_of_its_bins(tmp_path):
+    with h5py.File(tmp_path / "a.nxs", "w") as file:
+        data = file.create_group("data")
+        data.attrs.update(NX_class="NXdata", signal="counts", axes="flight")
+        data.update(flight=[0.0, 2, 6, 7], counts=[5, 6, 7])
+    frame = frame_of(tmp_path / "a.nxs", "/data/counts", against="flight")
+    assert frame.drawn.dots[0].x.tolist() == copied(frame)["values_x"].tolist() == [1, 4, 6.5]
+    named = frame_of(xr.DataArray([1, 2, 3], {"site": list("abc")}, "site", "y"), against="site")
+    assert named.drawn.dots[0].x.tolist() == [0, 1, 2]
+
+
 def test_a_scan_over_two_motors_opens_on_both(tmp_path):
     x, y, counts = np.tile([0.0, 1, 2], 2), np.repeat([5.0, 6], 3), np.arange(6.0)
     with h5py.File(tmp_path / "scan.nxs", "w") as file:

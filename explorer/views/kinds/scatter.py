@@ -1,5 +1,6 @@
 """One variable against another, as points or, where those are too many, as their density."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,8 @@ from explorer.api.lazy import name_in_formula
 from explorer.compute.binning import Binned
 from explorer.compute.points import Area, Blend, Density, Points
 from explorer.conventions import tables
+from explorer.conventions.alignment import floats
+from explorer.conventions.axis import HELD_CELLS
 from explorer.conventions.roles import is_identifier, points_down, role_of
 from explorer.conventions.units import units_of
 from explorer.decode.array import Array
@@ -46,7 +49,22 @@ def _unordered(scene: Scene) -> Array | None:
     """The coordinate of an axis that a line or an image can show only by index."""
     axes = (scene.axes[number] for number in scene.long_axes)
     found = (axis.coordinate for axis in axes if axis.coordinate and not axis.placed and axis.coordinate.numeric)
-    return next((each for each in found if each.shape[0] in scene.shape and not is_identifier(each)), None)
+    usable = (each for each in found if each.shape[0] in scene.shape and not is_identifier(each))
+    return next(
+        (
+            each
+            for each in usable
+            if scene.array.namespace.remember(("varies", each.identity), functools.partial(_varies, each))
+        ),
+        None,
+    )
+
+
+def _varies(coordinate: Array) -> bool:
+    """One that is constant, or was never written, places nothing. A long one is judged by a few cells."""
+    length = coordinate.shape[0]
+    values = floats(coordinate, slice(None, None, 1 if length <= HELD_CELLS else length // 64))
+    return len(np.unique(values[np.isfinite(values)])) > 1
 
 
 def is_embedding(scene: Scene) -> bool:

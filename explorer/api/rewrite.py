@@ -36,7 +36,7 @@ def rewrite(
 
     Args:
         source: A store, or anything that `open` takes for one file.
-        target: The path to write.
+        target: The path to write. A name that ends in ".zarr" gives a [Zarr store](formats.md#writing).
         purpose: Chooses chunks that suit reading "maps", "series" or "samples".
         chunks: The sides of a chunk in cells, by dimension or by position. Other dimensions stay whole.
         codec: "deflate", "zstd", "bzip2", "lzf" or "none".

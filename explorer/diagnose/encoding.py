@@ -11,7 +11,7 @@ from explorer.store.model import Filter
 
 _SZIP, _NBIT, _SCALE_OFFSET, _BZIP2, _BLOSC, _BLOSC2 = 4, 5, 6, 307, 32001, 32026
 _NOT_COMPRESSORS = (codecs.SHUFFLE, codecs.FLETCHER32, codecs.CRC32C, filter_ids.OTHER, _NBIT, _SCALE_OFFSET)
-_BLOSC_CODECS = dict(enumerate(("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd")))
+_BLOSC_CODECS = dict(enumerate(filter_ids.BLOSC_CODECS))
 _BLOSC_FILTERS = dict(enumerate(("no shuffle", "byte shuffle", "bit shuffle", "delta", "truncated precision")))
 _SZIP_NEAREST_NEIGHBOUR = 32
 _CF_KEYS = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "_Encoding")

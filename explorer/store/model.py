@@ -240,7 +240,8 @@ class Reader(Protocol):
 class KeyedChunks(Source, Protocol):
     """The chunks of a variable that lie in many objects. It is their source, and an index that looks each one up."""
 
-    object_count: int
+    is_sharded: bool
+    """Whether one object holds several chunks."""
 
     @property
     def is_quick_to_list(self) -> bool:

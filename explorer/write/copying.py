@@ -16,14 +16,15 @@ from explorer.decode.cpu import CPU
 from explorer.decode.device import Device
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.store import extras
 from explorer.store.file import Snapshot
-from explorer.store.model import NodeInfo, VariableInfo, join
+from explorer.store.model import NodeInfo, VariableInfo, join, parent
 from explorer.store.netcdf3 import default_fill
 from explorer.store.source import read_bytes
 from explorer.store.tree import every_node
-from explorer.write import contents, netcdf_layout
+from explorer.write import contents, converting, netcdf_layout
 from explorer.write.hdf5.blueprint import NewNetcdf, NewVariable
-from explorer.write.output import written_whole
+from explorer.write.output import store_written_whole, written_whole
 from explorer.write.settings import Settings, from_encoding
 from explorer.write.targets import require_fitting_chunks, target_of
 from explorer.write.transfer import Transfer, library_boxes
@@ -73,14 +74,20 @@ def rewrite(
     """
     settings, job, started, budget = settings or Settings(), job or Job(), time.monotonic(), memory_bytes(memory_mb)
     kind = snapshot.remember("format", snapshot.reader.format)
-    if not kind.startswith(("HDF5", "netCDF")):
+    from_zarr, to_zarr = bool(snapshot.keyed_chunks), _is_zarr_name(target)
+    if not (from_zarr or kind.startswith(("HDF5", "netCDF"))):
         raise ExplorerError(
             f"{snapshot.name}: only one file can be rewritten; export writes a variable of anything else"
         )
-    everything = list(every_node(snapshot, job, external=False))
+    if to_zarr:
+        extras.require("zarr", "zarr", f"{target}: writing Zarr")
+        from explorer.write import zarr_writer
+    everything = list(every_node(snapshot, job, external=to_zarr))
     nodes = everything if variables is None else contents.chosen_nodes(snapshot, everything, variables)
     copies = _distinct_variables(snapshot, nodes)
-    infos = list(copies.values())
+    # Zarr has no links, so each name of a variable gets the values.
+    infos = [node for node in nodes if isinstance(node, VariableInfo)] if to_zarr else list(copies.values())
+    dims = converting.named_dimensions(infos) if from_zarr or to_zarr else {}
     own = _settings_by_variable(snapshot, encoding or {}, copies)
     if apply_to is not None:
         own, settings = _applied_to(snapshot, apply_to, settings, own, copies), Settings()
@@ -90,21 +97,49 @@ def rewrite(
     for info in infos:
         general = replace(settings, keep_bits=None) if info.path in spared else settings
         chosen = own[info.path].over(general) if info.path in own else general
-        transfers.append(_transfer(Array.of(snapshot, info, True, device), chosen, kind != "HDF5"))
+        array = Array.of(snapshot, info, True, device)
+        if to_zarr:
+            stays_unnamed = from_zarr and not any(dim.named for dim in info.dims)
+            transfer = zarr_writer.transfer_to_zarr(array, chosen, () if stays_unnamed else dims[info.path])
+        elif from_zarr:
+            transfer = converting.transfer_to_netcdf(array, chosen, dims[info.path])
+        else:
+            transfer = _transfer(array, chosen, kind != "HDF5")
+        transfers.append(_with_rounding_stated(transfer))
     if settings.keep_bits and not any(each.keep_bits for each in transfers):
         raise ExplorerError(f"{snapshot.name}: there is nothing to round: only floats that are not coordinates can be")
 
-    with written_whole(target, force, _input_files(snapshot, everything, job)) as partial:
-        writer = Writer(partial, target)
-        create = _create_from_classic if kind.startswith("netCDF-3") else _create_from_hdf5
-        transfers, names = create(snapshot, writer, nodes, transfers, variables is not None)
-        writer.fill(transfers, names, budget, job)
+    output = store_written_whole if to_zarr else written_whole
+    with output(target, force, _input_files(snapshot, everything, job)) as partial:
+        if to_zarr:
+            zarr_writer.write(partial, [node for node in nodes if node.kind == "group"], transfers, budget, job)
+        else:
+            writer = Writer(partial, target)
+            create = _create_from_classic if kind.startswith("netCDF-3") else _create_from_hdf5
+            create = _create_from_zarr if from_zarr else create
+            transfers, names = create(snapshot, writer, nodes, transfers, variables is not None)
+            writer.fill(transfers, names, budget, job)
         for info in {each.files: each for each in infos}.values():
             snapshot.verify(info, started)
-        size = partial.stat().st_size
+        size = sum(each.stat().st_size for each in (partial.rglob("*") if to_zarr else [partial]) if each.is_file())
     copied = sum(each.variable.kept for each in transfers)
-    notes = _notes(snapshot, nodes, os.path.dirname(partial), kind)
-    return Rewritten(os.fspath(target), snapshot.version.size, size, len(transfers) - copied, copied, notes)
+    notes = _zarr_notes(snapshot, nodes, kind) if to_zarr else _notes(snapshot, nodes, os.path.dirname(partial), kind)
+    before = snapshot.version.size or sum(snapshot.reader.stored_bytes(info.path) for info in infos)
+    return Rewritten(os.fspath(target), before, size, len(transfers) - copied, copied, notes)
+
+
+def _is_zarr_name(target: str | os.PathLike[str]) -> bool:
+    name = os.path.normpath(target).lower()
+    if name.endswith(".zarr.zip"):
+        raise ExplorerError(f"{target}: a zipped store cannot be written; give a name that ends in .zarr, and zip that")
+    return name.endswith(".zarr")
+
+
+def _with_rounding_stated(transfer: Transfer) -> Transfer:
+    if not transfer.keep_bits:
+        return transfer
+    attrs = transfer.variable.attrs | {_ROUNDING_ATTRIBUTE: np.int32(transfer.keep_bits)}
+    return replace(transfer, variable=replace(transfer.variable, attrs=attrs))
 
 
 def _input_files(snapshot: Snapshot, own_nodes: list[NodeInfo], job: Job) -> Iterator[str | None]:
@@ -174,7 +209,6 @@ def _transfer(array: Array, settings: Settings, netcdf: bool) -> Transfer:
     target = target_of(info, settings, netcdf)
     if target.kept and not info.problem and _may_have_unfiltered_edges(array):
         target = target_of(info, settings, netcdf, anew=True)
-    attrs = {_ROUNDING_ATTRIBUTE: np.int32(target.keep_bits)} if target.keep_bits else {}
     variable = NewVariable(
         info.path,
         storage.shape,
@@ -185,7 +219,6 @@ def _transfer(array: Array, settings: Settings, netcdf: bool) -> Transfer:
         storage.fill,
         target.kept,
         info.address[1] if info.address else None,
-        attrs=attrs,
     )
     return Transfer(array, variable, target.keep_bits)
 
@@ -198,6 +231,13 @@ def _may_have_unfiltered_edges(array: Array) -> bool:
     index = array.stored.index()
     whole = (index.locations.sizes == array.chunks.nbytes) & (index.locations.filter_masks == 0)
     return bool(whole.any() and ((index.coords()[whole] + 1) * storage.chunks > storage.shape).any())
+
+
+def _create_from_zarr(
+    snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], is_subset: bool
+) -> tuple[list[Transfer], dict[str, bytes]]:
+    groups = [node for node in nodes if node.kind == "group"]
+    return transfers, writer.create_netcdf(converting.netcdf_layout(groups, [each.variable for each in transfers]))
 
 
 def _create_from_classic(
@@ -260,6 +300,21 @@ def _left_to_library(transfer: Transfer) -> Transfer:
     return Transfer(
         transfer.array, replace(variable, attrs=attrs, boxes=library_boxes(transfer.array, variable.chunks))
     )
+
+
+def _zarr_notes(snapshot: Snapshot, nodes: list[NodeInfo], kind: str) -> tuple[str, ...]:
+    holders = {parent(node.path) for node in nodes}
+    groups = [node for node in nodes if node.kind == "group"]
+    firsts = {node.address: node.path for node in reversed(groups)}
+    lost = [node.path for node in nodes if node.kind == "link"]
+    lost += [
+        n.path for n in groups if n.path not in holders and (n.link or (n.address and firsts[n.address] != n.path))
+    ]
+    notes = [f"Zarr has no links, so nothing is under {', '.join(lost[:5])}"] if lost else []
+    if keyed := snapshot.keyed_chunks:
+        has_shards = any(keyed(node.path).is_sharded for node in nodes if isinstance(node, VariableInfo))
+        notes += ["the copy is Zarr 3, without shards"] if has_shards or kind != "Zarr 3" else []
+    return tuple(notes)
 
 
 def _notes(snapshot: Snapshot, nodes: list[NodeInfo], folder: str, kind: str) -> tuple[str, ...]:

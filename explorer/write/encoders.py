@@ -7,9 +7,21 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from explorer.decode.codecs import DEFLATE, FLETCHER32, SHUFFLE, ZSTD
+from explorer.decode.codecs import crc32c
 from explorer.decode.recipe import Recipe
 from explorer.errors import ExplorerError
+from explorer.store.filter_ids import (
+    BLOSC,
+    BZIP2,
+    CRC32C,
+    DEFLATE,
+    FLETCHER32,
+    GZIP,
+    LZF,
+    SHUFFLE,
+    ZSTD,
+    blosc_configuration,
+)
 from explorer.store.model import Filter
 
 
@@ -45,8 +57,8 @@ ENCODERS = {
     for each in (
         Encoder(DEFLATE, "deflate", "deflate", range(1, 10), 4),
         Encoder(ZSTD, "zstd", "zstd", range(1, 23), 3),
-        Encoder(307, "bzip2", "bz2", range(1, 10), 9),
-        Encoder(32000, "lzf", "lzf", range(0)),
+        Encoder(BZIP2, "bzip2", "bz2", range(1, 10), 9),
+        Encoder(LZF, "lzf", "lzf", range(0)),
     )
 }
 BY_ID = {each.id: each for each in ENCODERS.values()}
@@ -60,9 +72,21 @@ def encode(values: np.ndarray, filters: Sequence[Filter]) -> Any:
             data = _shuffle(data, values.itemsize)
         elif each.id == FLETCHER32:
             data = bytes(data) + imagecodecs.h5checksum_fletcher32(data).to_bytes(4, "little")
+        elif each.id == CRC32C:
+            data = bytes(data) + crc32c(data)
+        elif each.id == GZIP:
+            data = imagecodecs.gzip_encode(data, level=each.options[0], out=len(data) + len(data) // 16 + 1024)
+        elif each.id == BLOSC:
+            data = _blosc(data, each)
         else:
             data = BY_ID[each.id].compress(data, each.options[0] if each.options else 0)
     return data
+
+
+def _blosc(data: Any, blosc: Filter) -> bytes:
+    options = blosc_configuration(blosc)
+    named = {"compressor": options["cname"], "shuffle": options["shuffle"], "typesize": options["typesize"]}
+    return imagecodecs.blosc_encode(data, options["clevel"], numthreads=1, **named)
 
 
 def _shuffle(data: np.ndarray, width: int) -> np.ndarray:

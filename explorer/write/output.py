@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import json
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -10,7 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from explorer.errors import ExplorerError
+from explorer.store.confinement import is_inside
 from explorer.store.file import Snapshot
+from explorer.store.objects import MARKERS, is_store
 
 
 @contextlib.contextmanager
@@ -26,7 +30,7 @@ def written_whole(
 
     def spare(files: Iterable[str | None]) -> None:
         files = itertools.chain(files, *(each.local_files() for each in read))
-        if any(each and os.path.exists(each) and path.samefile(each) for each in files):
+        if any(each and os.path.exists(each) and (path.samefile(each) or is_inside(str(path), each)) for each in files):
             raise ExplorerError(f"{target} is the input or holds a part of it, so it is never overwritten")
 
     try:
@@ -51,6 +55,59 @@ def written_whole(
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise ExplorerError(f"{target} cannot be written: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def store_written_whole(target: str | os.PathLike[str], force: bool, inputs: Iterable[str | None]) -> Iterator[Path]:
+    """Like `written_whole`, for a store that is a folder. It replaces no other folder than a store."""
+    path, files = Path(target).expanduser().resolve(), [each for each in inputs if each]
+
+    def check() -> None:
+        if any(is_inside(each, str(path)) or is_inside(str(path), each) for each in files):
+            raise ExplorerError(f"{target} is the input, holds it or lies in it, so it is never written")
+        if path.exists() and not is_store(str(path)):
+            raise ExplorerError(f"{target} exists and is not a Zarr store, so it is never overwritten")
+        if path.exists() and not force:
+            raise ExplorerError(f"{target} exists; --force overwrites it")
+        if path.exists() and (foreign := _foreign_entry(path)):
+            raise ExplorerError(f"{target} holds {foreign}, which is no part of the store, so it is never overwritten")
+
+    partial, old = (path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.{end}") for end in ("partial", "old"))
+    try:
+        check()
+        try:
+            partial.mkdir(0o700 if path.exists() else 0o777)
+            yield partial
+            check()
+            if path.exists():
+                _copy_permissions(path, partial)
+                path.rename(old)  # No system renames a folder onto one that is not empty.
+            partial.rename(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
+            if not partial.exists():
+                shutil.rmtree(old, ignore_errors=True)
+            shutil.rmtree(partial, ignore_errors=True)
+    except OSError as error:
+        raise ExplorerError(f"{target} cannot be written: {error.strerror or error}") from None
+
+
+def _foreign_entry(store: Path) -> Path | None:
+    """The first file in a store that is neither metadata nor named like a chunk."""
+    for folder, _, names in os.walk(store):
+        for name in set(names) - {*MARKERS, ".zattrs", ".DS_Store"}:
+            file = Path(folder, name)
+            node = next(each for each in file.parents if is_store(str(each)))
+            if not (re.fullmatch(r"(c|\d+)([./]\d+)*", file.relative_to(node).as_posix()) and _is_array(node)):
+                return file.relative_to(store)
+    return None
+
+
+def _is_array(node: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        return (node / ".zarray").exists() or json.loads((node / "zarr.json").read_bytes()).get("node_type") == "array"
+    return False
 
 
 def _copy_permissions(old: Path, new: Path) -> None:

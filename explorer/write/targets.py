@@ -2,10 +2,10 @@
 
 import difflib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explorer import limits
-from explorer.decode.codecs import FLETCHER32, SHUFFLE
+from explorer.decode.codecs import CRC32C, DEFLATE, FLETCHER32, GZIP, SHUFFLE
 from explorer.errors import ExplorerError
 from explorer.store.model import Filter, VariableInfo, text_attribute
 from explorer.wording import size_text
@@ -14,6 +14,8 @@ from explorer.write.encoders import BY_ID, ENCODERS
 from explorer.write.settings import Settings
 
 _COORDINATE_UNITS = ("degrees_n", "degree_n", "degrees_e", "degree_e")
+_LIKE_ZARRS = {GZIP: DEFLATE, CRC32C: FLETCHER32}
+"""HDF5's filter for the same job as one of Zarr's."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ def _default_chunks(info: VariableInfo) -> tuple[int, ...]:
 def _filters(info: VariableInfo, settings: Settings, rechunked: bool, rounded: bool) -> tuple[Filter, ...]:
     if info.dtype.hasobject:
         return ()  # The chunks hold only pointers, and netCDF-C refuses to filter them.
-    present = {each.id: each for each in info.storage.filters}
+    filters_now = (replace(each, id=_LIKE_ZARRS.get(each.id, each.id)) for each in info.storage.filters)
+    present = {each.id: each for each in filters_now}
     own = next((each for each in present.values() if each.id not in (SHUFFLE, FLETCHER32)), None)
     codec = settings.codec
     if codec is None and own and own.id in BY_ID and not rechunked:

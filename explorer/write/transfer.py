@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,8 @@ class Transfer:
     keep_bits: int | None = None
     read: reading.Read | None = None
     """Gives a box of the output, where that is not the same box of `array`."""
+    watch: Callable[[np.ndarray], None] | None = None
+    """Is shown all values that are encoded anew."""
 
     def parts(self, budget_bytes: int, folder: Path, job: Job) -> Iterator[Part]:
         variable = self.variable
@@ -112,6 +114,8 @@ class Transfer:
             yield (origin, None, slab), slab.size
 
     def _converted(self, values: np.ndarray) -> np.ndarray:
+        if self.watch:
+            self.watch(values)
         if self.keep_bits:
             values = round_bits(values, self.keep_bits, self.array.sibling(self.array.path).recipe)
         return values.astype(self.variable.dtype, copy=False)

@@ -18,6 +18,8 @@ class FolderServer(ThreadingHTTPServer):
         self.folder, self.latency_s = Path(folder), latency_s
         self.url = f"http://{name}:{self.server_port}"
         self.ranges, self.etags, self.states_size, self.most_bytes = True, True, True, None
+        self.has_folders = False
+        """Otherwise only the last part of a path counts."""
         self.headers = dict
         """Gives headers to add to each answer that holds a file, or to replace its own."""
         self.intercept = lambda handler: False
@@ -53,7 +55,8 @@ class _Handler(BaseHTTPRequestHandler):
         time.sleep(server.latency_s)
         if server.intercept(self):
             return
-        path = server.folder / Path(unquote(urlsplit(self.path).path)).name
+        asked_for = unquote(urlsplit(self.path).path).lstrip("/")
+        path = server.folder / (asked_for if server.has_folders else Path(asked_for).name)
         if not path.is_file():
             self.answer(404)
             return

@@ -44,7 +44,7 @@ def encoding_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @options.device
 @options.storage_options
 def command(source: str, target: str, device: str, storage_options: dict[str, Any], **settings: Any) -> None:
-    """Copy IN to OUT with another encoding. What is not named stays as it is."""
+    """Copy IN to OUT with another encoding. What is not named stays as it is. OUT.zarr gives Zarr."""
     with options.open_store(source, device=device, storage_options=storage_options) as store:
         for option in ("variables", "apply_to"):
             parts = ([each] if each in store else map(str.strip, each.split(",")) for each in settings[option])

@@ -34,12 +34,12 @@ class ChunkObjects:
     def __init__(self, name: str, objects: Objects, folder: str, metadata: ArrayMetadata, described_by: list[str]):
         self.name, self.slow, self.concurrency = name, objects.slow, objects.concurrency
         self._objects, self._folder, self._metadata, self._described_by = objects, folder, metadata, described_by
-        self._sharding = metadata.sharding
+        self._sharding, self.is_sharded = metadata.sharding, bool(metadata.sharding)
         self._counts = self._sharding.counts if self._sharding else (1,) * len(metadata.shape)
         self._chunk_grid = chunk_grid(metadata.shape, metadata.chunks)
         self._grid = chunk_grid(self._chunk_grid, self._counts)
-        self.object_count = math.prod(self._grid)
-        self._span = limits.CELLS // max(1, self.object_count)
+        self._object_count = math.prod(self._grid)
+        self._span = limits.CELLS // max(1, self._object_count)
         chunk_bytes = math.prod(metadata.chunks) * metadata.dtype.itemsize
         self._most_bytes = 2 * chunk_bytes + 2**16
         if self._span < 2 * self._most_bytes * math.prod(self._counts):
@@ -55,7 +55,7 @@ class ChunkObjects:
 
     @property
     def is_quick_to_list(self) -> bool:
-        return not self.concurrency or self.object_count <= _FEW_OBJECTS
+        return not self.concurrency or self._object_count <= _FEW_OBJECTS
 
     def locate(self, coords: np.ndarray, to_read: bool = True) -> Locations:
         self._used_at = time.monotonic()
@@ -177,15 +177,15 @@ class ChunkObjects:
 
     def _listed(self) -> np.ndarray:
         """The positions of the objects that may exist."""
-        if self.object_count <= _FEW_OBJECTS:
-            return np.arange(self.object_count)
-        if self.concurrency and self.object_count > _MOST_REQUESTS:
+        if self._object_count <= _FEW_OBJECTS:
+            return np.arange(self._object_count)
+        if self.concurrency and self._object_count > _MOST_REQUESTS:
             raise ExplorerError(
-                f"{self.name}: this would ask the server about each of {self.object_count:,} objects, which is over "
+                f"{self.name}: this would ask the server about each of {self._object_count:,} objects, which is over "
                 f"the limit of {_MOST_REQUESTS:,}; export a selection, or download the store"
             )
         if self.concurrency:
-            return np.arange(self.object_count)
+            return np.arange(self._object_count)
         first = self._metadata.key_of((0,) * len(self._grid))
         pattern = re.compile(re.escape(first).replace("0", "(0|[1-9][0-9]{0,17})"))
         keys = [""]

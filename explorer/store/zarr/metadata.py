@@ -24,8 +24,6 @@ _SAFE_CODECS = {
     *("astype", "base64", "bitround", "categorize", "delta", "fixedscaleoffset", "packbits", "quantize", "shuffle"),
 }
 """A store can name any codec that is installed, and some of those run code from the store, as pickle does."""
-_BLOSC_CODECS = ("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd")
-_BLOSC_SHUFFLES = {"noshuffle": 0, "shuffle": 1, "bitshuffle": 2}
 _LEVELLED = {"zlib": filter_ids.DEFLATE, "gzip": filter_ids.GZIP, "zstd": filter_ids.ZSTD, "bz2": filter_ids.BZIP2}
 _PLAIN = {"lz4": filter_ids.SIZED_LZ4, "fletcher32": filter_ids.FLETCHER32}
 _TIME_UNITS = {
@@ -177,18 +175,12 @@ def _filter(full_name: str, options: dict[str, Any], itemsize: int) -> Filter:
         return Filter(filter_ids.CRC32C, name)
     if name == "shuffle":
         return Filter(filter_ids.SHUFFLE, name, (int(options.get("elementsize", 4)) or itemsize,))
-    if name == "blosc" and options.get("cname", "lz4") in _BLOSC_CODECS:
-        shuffle = int(_BLOSC_SHUFFLES.get(options.get("shuffle", 1), options.get("shuffle", 1)))
+    if name == "blosc" and options.get("cname", "lz4") in filter_ids.BLOSC_CODECS:
+        shuffle = options.get("shuffle", 1)
+        shuffle = filter_ids.BLOSC_SHUFFLES.index(shuffle) if isinstance(shuffle, str) else int(shuffle)
         shuffle = shuffle if shuffle >= 0 else 2 if itemsize == 1 else 1
-        codec = _BLOSC_CODECS.index(options.get("cname", "lz4"))
-        return Filter(filter_ids.BLOSC, name, (2, 2, itemsize, 0, int(options.get("clevel", 5)), shuffle, codec))
+        return filter_ids.blosc_filter(options.get("cname", "lz4"), int(options.get("clevel", 5)), shuffle, itemsize)
     return Filter(filter_ids.OTHER, f"{name} {json.dumps(options)}" if options else name)
-
-
-def blosc_configuration(blosc: Filter) -> dict[str, Any]:
-    _, _, itemsize, _, level, shuffle, codec = blosc.options
-    named = list(_BLOSC_SHUFFLES)[shuffle]
-    return {"cname": _BLOSC_CODECS[codec], "clevel": level, "shuffle": named, "typesize": itemsize, "blocksize": 0}
 
 
 def _stored_type(native: np.dtype) -> tuple[np.dtype, Attributes]:

@@ -1,0 +1,105 @@
+"""Rewriting to and from Zarr gives what xarray reads back, and never costs the user a file."""
+
+import h5py
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+import zarr
+from numpy.testing import assert_array_equal
+
+import explorer
+from tests.helpers.zarr_stores import VALUES, contents, quiet, weather
+
+pytestmark = quiet
+
+
+@pytest.fixture
+def source(tmp_path):
+    weather().to_zarr(tmp_path / "a.zarr")
+    return tmp_path / "a.zarr"
+
+
+@pytest.mark.parametrize(
+    ("options", "codecs"),
+    [
+        ({}, ["zstd"]),
+        ({"chunks": {"time": 4}, "codec": "zstd", "shuffle": True}, ["blosc"]),
+        ({"codec": "deflate", "shuffle": False, "fletcher32": True}, ["gzip", "crc32c"]),
+    ],
+)
+def test_zarr_from_zarr(source, options, codecs):
+    explorer.rewrite(source, target := source.with_name("b.zarr"), **options)
+    xr.testing.assert_identical(xr.open_zarr(target, chunks=None), xr.open_zarr(source, chunks=None))
+    assert [each.to_dict()["name"] for each in zarr.open_array(target / "t").compressors] == codecs
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_to_netcdf_and_back(tmp_path, version):
+    weather().to_zarr(tmp_path / "a.zarr", zarr_format=version)
+    explorer.rewrite(tmp_path / "a.zarr", tmp_path / "b.nc")
+    explorer.rewrite(tmp_path / "b.nc", tmp_path / "c.zarr", variables=["t", "packed", "name", "is_wet", "height"])
+    expected = xr.open_zarr(tmp_path / "a.zarr", chunks=None)
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "b.nc", engine="netcdf4"), expected)
+    xr.testing.assert_identical(xr.open_zarr(tmp_path / "c.zarr", chunks=None), expected.drop_vars("count"))
+
+
+@pytest.mark.parametrize("kind", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_what_netcdf_masks_stays_masked(tmp_path, kind):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w", format=kind) as file:
+        file.createDimension("time", None)
+        file.createVariable("full", "i4", ("time",))[:3] = [1, 2, 3]
+        file.createVariable("short", "i2", ("time",))[:1] = 7
+    explorer.rewrite(tmp_path / "a.nc", tmp_path / "a.zarr")
+    found = xr.open_zarr(tmp_path / "a.zarr", chunks=None)
+    assert_array_equal(found["short"], [7, np.nan, np.nan])
+    assert_array_equal(found["full"].values, np.array([1, 2, 3], "i4"), strict=True)
+
+
+def test_plain_hdf5_gets_dimensions_and_its_links_get_values(tmp_path):
+    waves = VALUES * 1j
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["g/v"], file["g/waves"], file["g/link"] = VALUES.astype(">i4"), waves, h5py.SoftLink("/g/v")
+    explorer.rewrite(tmp_path / "a.h5", tmp_path / "a.zarr")
+    explorer.rewrite(tmp_path / "a.zarr", tmp_path / "a.nc")
+    for found in (
+        xr.open_zarr(tmp_path / "a.zarr", group="g", chunks=None),
+        xr.load_dataset(tmp_path / "a.nc", group="g", engine="netcdf4", auto_complex=True),
+    ):
+        assert_array_equal(found["link"], VALUES)
+        assert_array_equal(found["waves"], waves)
+
+
+def test_a_cancelled_or_failed_rewrite_loses_nothing(source):
+    explorer.rewrite(source, target := source.with_name("b.zarr"))
+    (source / "t/c/2/1/0").write_bytes(b"damaged")
+    before = contents(source.parent)
+    job = explorer.Job(lambda done, total: done and job.cancel())
+    with pytest.raises(explorer.CancelledError):
+        explorer.rewrite(source, target, force=True, job=job)
+    with pytest.raises(explorer.DamagedDataError):
+        explorer.rewrite(source, target, force=True, codec="none")
+    assert contents(source.parent) == before and len(list(source.parent.iterdir())) == 2
+    explorer.rewrite(source, target, force=True, variables="height")
+    assert list(zarr.open_group(target)) == ["height"] and len(list(source.parent.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [
+        ("folder.zarr", "not a Zarr store"),
+        ("mixed.zarr", "holds notes.txt"),
+        ("a.zarr", "is the input"),
+        ("a.zarr/inner.zarr", "lies in it"),
+        ("a.zarr/zarr.json", "holds a part of it"),
+    ],
+)
+def test_force_replaces_only_another_store(source, name, why):
+    zarr.create_group(source.with_name("mixed.zarr"))
+    source.with_name("folder.zarr").mkdir()
+    for each in ("folder.zarr", "mixed.zarr"):
+        (source.with_name(each) / "notes.txt").write_text("mine")
+    before = contents(source.parent)
+    with pytest.raises(explorer.ExplorerError, match=why):
+        explorer.rewrite(source, source.parent / name, force=True)
+    assert contents(source.parent) == before

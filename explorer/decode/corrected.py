@@ -61,7 +61,9 @@ class _Scaled(CorrectedChunks):
 
     def __init__(self, stored: StoredChunks, factors: ChannelFactors) -> None:
         info, self._factors = stored.info, factors
-        self._recipe = replace(recipe.resolve(info.dtype, info.attrs, info.netcdf), dtype=np.dtype(np.float64))
+        self._recipe = replace(
+            recipe.resolve(info.dtype, info.attrs, info.has_default_fill), dtype=np.dtype(np.float64)
+        )
         attrs = {name: value for name, value in info.attrs.items() if name not in PACKING_ATTRIBUTES}
         super().__init__(stored, replace(info, attrs=attrs, dtype=self._recipe.dtype, type_name="float64"))
         self._before_offset = replace(self._recipe, offset=None)

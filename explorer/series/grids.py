@@ -196,7 +196,7 @@ def scan(array: Array, depth: ScanDepth) -> QuickScan:
     info, raw = array.info, array.undecoded()
     attrs = {name: value for name, value in info.attrs.items() if is_scanned(name, depth)}
     return QuickScan(
-        info.shape, info.dtype, attrs, info.netcdf, raw.numbers(raw.select()) if depth == "values" else None
+        info.shape, info.dtype, attrs, info.has_default_fill, raw.numbers(raw.select()) if depth == "values" else None
     )
 
 

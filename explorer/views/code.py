@@ -176,6 +176,13 @@ def _reading_other(request: Request, picks: Mapping[int, range], part: str | Non
     return lines
 
 
+def _is_hdf5_or_netcdf(array: Array) -> bool:
+    snapshot = array.snapshot
+    if isinstance(snapshot.source, SeriesSource):
+        return False
+    return bool(snapshot.hdf5) or snapshot.remember("format", snapshot.reader.format).startswith("netCDF-3")
+
+
 def _reading(
     name: str, array: Array, picks: Mapping[int, range], index: tuple[int, ...], part: str | None, imports: set[str]
 ) -> list[str]:
@@ -192,7 +199,7 @@ def _reading(
         opening, variable = _opening(array)
         as_it_is = is_joined_text or (is_assembled and not array.time)
         lines = [opening, f"    {name} = {variable}{'' if as_it_is else '.raw'}[{key}]"]
-    elif isinstance(array.snapshot.source, SeriesSource) or is_joined_text or info.null or "\\x" in info.path:
+    elif not _is_hdf5_or_netcdf(array) or is_joined_text or info.null or "\\x" in info.path:
         imports.add("import explorer")
         lines = [
             f'with explorer.open({path!r}, errors="mask") as store:',

@@ -144,7 +144,7 @@ def _storage_fill(info: VariableInfo, dtype: np.dtype, declared: Any) -> Any:
 def _may_hold_default_fill(member: Member, job: Job) -> bool:
     """Whether netCDF would take values of plain HDF5 for missing, such as a saturated pixel's 65535."""
     info = member.array.info
-    if info.netcdf or info.enum or info.dtype.kind not in "iuf":
+    if info.has_default_fill or info.enum or info.dtype.kind not in "iuf":
         return False
     as_netcdf, as_plain = (recipe.resolve(info.dtype, member.attrs, netcdf).rules for netcdf in (True, False))
     if len(as_netcdf) == len(as_plain):

@@ -45,8 +45,10 @@ def transfer_to_zarr(array: Array, settings: Settings, dims: tuple[str, ...]) ->
     info, storage = array.info, array.info.storage
     if info.null or (info.dtype.hasobject and not info.text_encoding):
         raise ExplorerError(f"{array.label} cannot be carried over: Zarr has no type for {info.type_name} values")
-    if settings.contiguous or settings.codec in ("bzip2", "lzf"):
-        raise ExplorerError(f"Zarr has no {'contiguous storage' if settings.contiguous else settings.codec + ' codec'}")
+    if settings.contiguous:
+        raise ExplorerError("Zarr has no contiguous storage; --codec none leaves the chunks uncompressed")
+    if settings.codec in ("bzip2", "lzf"):
+        raise ExplorerError(f"Zarr 3 does not have the {settings.codec} codec; choose deflate or zstd")
     target = target_of(info, settings, False, anew=True)
     chunks = target.chunks or (chunk_shapes.general(info.shape, info.dtype.itemsize) if info.shape else ())
     is_same_codec = (settings.codec, settings.level, settings.shuffle, settings.fletcher32) == (None,) * 4
@@ -115,7 +117,7 @@ def _write_array(folder: Path, transfer: Transfer, budget_bytes: int, job: Job) 
         key = array.metadata.encode_chunk_key(tuple(start // side for start, side in zip(origin, sides, strict=True)))
         path = folder / variable.path.lstrip("/") / key
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+        path.write_bytes(bytes(data))
         job.report(min(done := done + cells, total), total)
     # Zarr has no default fill value, so a variable that relies on netCDF's must declare it.
     is_marked = marker is not None and (has_marker or (done < total and fill == marker))

@@ -56,7 +56,9 @@ def assemble(snapshot: Snapshot, node: NodeInfo) -> Assembly | None:
 def main_variable(snapshot: Snapshot, group: str) -> str | None:
     """The matrix of counts, or the table of the cells where there is none."""
     node = snapshot.node(group)
-    may_be = node.attrs.get("encoding-type") == "anndata" or (group == "/" and snapshot.hdf5 and not node.attrs)
+    may_be = node.attrs.get("encoding-type") == "anndata" or (
+        group == "/" and (snapshot.hdf5 or snapshot.keyed_chunks) and not node.attrs
+    )
     if not (may_be and _index_of(snapshot, join(group, "obs"))):
         return None
     return join(group, "X" if "X" in snapshot.reader.names(group, 0, 32) else "obs")
@@ -124,7 +126,7 @@ def _column(snapshot: Snapshot, path: str) -> Column:
         return stored_column(name, Array.at(snapshot, join(path, name)))
 
     if _has_categories_by_reference(node):
-        categories = Array.at(snapshot, node.attrs["categories"])
+        categories = Array.at(snapshot, join(parent(path), node.attrs["categories"]))
         return categorical(member(path), stored_column(None, categories), bool(categories.attrs.get("ordered")))
     if node.kind != "group":
         return member(path)
@@ -151,7 +153,8 @@ def _column(snapshot: Snapshot, path: str) -> Column:
 
 
 def _has_categories_by_reference(node: NodeInfo) -> bool:
-    return node.kind == "variable" and "/__categories/" in text_attribute(node.attrs, "categories")
+    """In Zarr, which has no references, it is a path from the frame."""
+    return node.kind == "variable" and "/__categories/" in "/" + text_attribute(node.attrs, "categories")
 
 
 def _is_old_frame(node: NodeInfo) -> bool:

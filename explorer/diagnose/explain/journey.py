@@ -73,7 +73,9 @@ def _storage(array: Array, index: np.ndarray) -> Iterator[Step]:
         yield Step("Not written", "nothing is stored for this cell, so it reads as the fill value")
     elif storage.chunks:
         data = chunks.fetch(where).data[0]
-        detail = f"the chunk at {origin.tolist()}: {size_text(size)} from byte {offset:,}"
+        key, start = chunks.keyed.place_of(offset) if chunks.keyed else ("", offset)
+        place = f"byte {start:,} of {key}" if key else f"byte {start:,}"
+        detail = f"the chunk at {origin.tolist()}: {size_text(max(0, size))} from {place}"
         yield Step("Stored bytes", detail, "" if data is None else _hex(data))
         for number, each in reversed(list(enumerate(storage.filters))):
             skipped = where.filter_masks[0] >> number & 1

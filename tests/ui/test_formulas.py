@@ -99,7 +99,7 @@ def test_a_long_mean_is_drawn_as_far_as_it_has_come(tmp_path, monkeypatch):
 
 def test_a_link_draws_its_formula(visit, folder):
     app = visit(link("air.nc", path="t.to_units('degC').sel(lon=slice(-60, 60))")).wait_for_picture()
-    expect(app.viewer).to_contain_text("degC")
+    expect(app.viewer).to_contain_text("°C")
 
 
 @pytest.mark.parametrize("name", ["../secret.nc", "leads_out.nc"])

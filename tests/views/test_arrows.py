@@ -105,7 +105,7 @@ def test_the_command_and_a_link_name_the_other_files(tmp_path, h5nc):
     assert other_files(moved) == ["runs/run_grid_U.nc", "runs/run_grid_V.nc"]
     for number, option in enumerate((["--arrows", *arrows], ["--view", json.dumps({"v": 1, "arrows": arrows})])):
         assert h5nc("plot", path, "-o", tmp_path / f"{number}.svg", *option)[0] == 0
-        assert "vozocrtx and vomecrty</text>" in (tmp_path / f"{number}.svg").read_text()
+        assert "(vozocrtx and vomecrty)</text>" in (tmp_path / f"{number}.svg").read_text()
     status, _, errors = h5nc("plot", path, "-o", tmp_path / "none.svg", "--arrows", "votemper", "absent")
     assert status and "absent" in errors
 

@@ -216,19 +216,28 @@ def panes(browser):
     print(f"panes one {times[0]:4.0f} ms   four {times[1]:4.0f} ms   {times[1] / times[0]:.2f} times")
 
 
-def click_ms(browser, url):
-    """From a click on the main plane of a 512³ volume to changed pixels: the median, at places that are all new."""
-    with new_page(browser) as page:
-        open_picture(page, url)
-        app, times = Explorer(page), []
+def step_and_click_ms(browser, image_url, slices_url):
+    """Medians from an arrow key on the image's slider, and from a click on the main plane, to changed pixels.
+
+    They take turns, so that other load slows both alike. No click is at a place that has been drawn before.
+    """
+
+    def timed(page, act):
+        page.wait_for_timeout(450)
+        page.evaluate("changes.length = 0; changedAt.clear()")
+        act()
+        return page.wait_for_function("allChanged(1)").json_value()
+
+    with new_page(browser) as image, new_page(browser) as planes:
+        open_picture(image, image_url)
+        open_picture(planes, slices_url)
+        image.get_by_role("slider").first.focus()
+        times = []
         for x, y in np.random.default_rng(0).permutation(np.arange(20, 490))[: 2 * STEPS].reshape(-1, 2).tolist():
-            page.mouse.move(*app.screen(x, y))
-            page.wait_for_timeout(450)
-            page.evaluate("changes.length = 0; changedAt.clear()")
-            page.mouse.down()
-            page.mouse.up()
-            times.append(page.wait_for_function("allChanged(1)").json_value())
-        return statistics.median(times)
+            planes.mouse.move(*Explorer(planes).screen(x, y))
+            planes.mouse.down()
+            times.append((timed(image, lambda: image.keyboard.press("ArrowRight")), timed(planes, planes.mouse.up)))
+        return np.median(times, axis=0)
 
 
 def slices(browser, layouts=CHUNKINGS):
@@ -240,8 +249,8 @@ def slices(browser, layouts=CHUNKINGS):
             with h5py.File(Path(scratch, "volume.h5"), "w") as file:
                 file.create_dataset("v", data=values, chunks=chunks, compression=1 if chunks else None)
             with served(scratch) as (url, _):
-                step = step_ms(browser, f"{url}&{link('volume.h5')}")
-                move = click_ms(browser, f"{url}&{link('volume.h5', kind='slices')}")
+                urls = (f"{url}&{link('volume.h5', kind=kind)}" for kind in ("image", "slices"))
+                step, move = step_and_click_ms(browser, *urls)
         print(f"slices {layout:10} step {step:4.0f} ms   cross-hair {move:4.0f} ms   {move / step:.2f} times")
 
 

@@ -15,7 +15,7 @@ from explorer.ui.figure_sheet import figure_requests
 from explorer.ui.page import Page
 from explorer.ui.plot_template import plot_template
 from explorer.ui.session import Session
-from explorer.ui.set_view import set_view
+from explorer.ui.set_view import comparison_of, set_view
 from explorer.ui.starting import session_for
 from explorer.views import figure, links
 from explorer.views.layout import Layout
@@ -60,7 +60,7 @@ class App(pn.viewable.Viewer):
     def view(self) -> View:
         """The active pane's `View`. Asking for it waits until it is drawn."""
         self.session.worker.wait("frame")
-        return self.session.pane.view
+        return replace(self.session.pane.view, **comparison_of(self.session, self.session.pane))
 
     def show_view(self, **settings: Any) -> None:
         """Changes what the active pane shows.

@@ -105,7 +105,8 @@ class Moved:
         assert response.frame
         keys = [key for axis, key in slider_keys(response.frame.request).items() if axis in self.axes]
         positions = {key: response.offer.positions[key] for key in keys}
-        return dataclasses.replace(response, moved=Shared(positions, response.offer.zooms if self.zoom else {}))
+        moved = Shared(positions, response.offer.zooms if self.zoom else {}, runs=response.offer.runs)
+        return dataclasses.replace(response, moved=moved)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

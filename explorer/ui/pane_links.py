@@ -20,6 +20,12 @@ class PaneLinks:
     def positions(self) -> Labels:
         return tuple(self.shared.positions.items())
 
+    def positions_for(self, panes: Sequence[Pane]) -> Labels:
+        """The shared positions, unless a link can do without them because the first pane to have each is at it."""
+        usual = Shared().filled_from(pane.response.offer for pane in panes).positions
+        is_implied = all(usual.get(key, text) == text for key, text in self.positions)
+        return () if is_implied else self.positions
+
     def reset(self, linked: frozenset[str], positions: Labels) -> None:
         self.linked, self.shared = linked, Shared(dict(positions)).only(linked)
 

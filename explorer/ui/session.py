@@ -143,6 +143,18 @@ class Session(param.Parameterized):
             self.links.set_linked(frozenset(linked), self.pane)
             self._rearranged()
 
+    def step(self, pane: Pane, axis: int, position: int) -> None:
+        """Moves a slider. Sweeps may be variables of their own, so other radars are sent to the angle from here."""
+        with self.worker.lock, self.history.gesture(object()):
+            sweeps = pane.response.sweeps if axis == len(pane.view.index) else None
+            pane.step(axis, position)
+            if not (sweeps and "level" in self.links.linked):
+                return
+            angle = sweeps.angles[min(max(position, 0), len(sweeps.angles) - 1)]
+            for other in self.panes:
+                if other is not pane and (theirs := other.response.sweeps) and theirs.name == sweeps.name:
+                    other.step(len(other.view.index), theirs.nearest(str(angle)))
+
     def open(self, file: File | str, pane: Pane | None = None) -> None:
         """Moves a pane, by default the active one, to this file, which a string names in the folder.
 
@@ -212,9 +224,8 @@ class Session(param.Parameterized):
             return opened.name or (opened.file.name if opened.file else str(opened.given))
 
         views = tuple(PaneView(pane.stored_view, "" if pane is first else name(pane.opened)) for pane in panes)
-        lacks_any = any(pane.response.frame and pane.response.frame.lacking for pane in panes)
         active = panes.index(self.pane) if self.pane in panes else 0
-        return Layout(views, self.links.linked, active, self.links.positions if lacks_any else ())
+        return Layout(views, self.links.linked, active, self.links.positions_for(panes))
 
     def workspace(self) -> Workspace:
         results = tuple(tuple(self.results_of(pane)) for pane in self.panes)

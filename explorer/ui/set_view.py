@@ -27,6 +27,12 @@ def variable_path(session: Session, path: object, pane: Pane | None = None) -> s
     return snapshot.find(join("/", path)).path
 
 
+def comparison_of(session: Session, pane: Pane) -> dict[str, Any]:
+    """In Python, the first pane's view has the panes that it is compared with as `other` and `both`."""
+    with session.worker.lock:
+        return session.layout().comparison if pane is session.panes[0] else {}
+
+
 def set_view(session: Session, settings: Mapping[str, Any], must_fit: bool = False, pane: Pane | None = None) -> None:
     """Changes a pane, by default the active one. Another `path` keeps what fits, as a click in the tree does.
 
@@ -41,11 +47,12 @@ def set_view(session: Session, settings: Mapping[str, Any], must_fit: bool = Fal
             pane.select(variable_path(session, settings["path"], pane))
         if "path" in settings or pane.response.frame is None:
             session.worker.wait("frame")
-        asked = pane.view.without(fields_reset_by(rest, ())).changed(**rest)
+        compared = comparison_of(session, pane) if rest.keys() & {"other", "both", "difference"} else {}
+        asked = pane.view.without(fields_reset_by(rest, ())).changed(**compared | rest)
         if rest and must_fit and pane.file and asked.path:
             check_layout(session, pane.file.snapshot(), Layout.of(asked), rest)
-        if asked.other and not asked.difference:
-            session.show(pane.opened.given, Layout.of(asked))
+        if compared or (asked.other and not asked.difference):
+            session.show(pane.opened.given, Layout.of(asked), curves=[pane.curves])
         elif rest:
             pane.change(rest)
 

@@ -29,8 +29,10 @@ from explorer.views import typed
 from explorer.views.arrows import component_of
 from explorer.views.kinds import kinds
 from explorer.views.layout import Layout
+from explorer.views.linking import Shared, at_positions
 from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
 from explorer.views.other_files import other_files, with_files_renamed
+from explorer.views.request import Request
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 
@@ -159,11 +161,24 @@ def check_layout(session: Session, snapshot: Snapshot, layout: Layout, given: Co
         theirs = session.open_other(pane.file) if pane.file else snapshot
         view = _with_full_path(session, theirs, pane.view, check_formula=True, must_exist=True)
         if own := [name for name, value in view.without(["path"]).to_json().items() if first.get(name) != value]:
-            _check_fit(theirs, view, session, own)
+            request = _check_fit(theirs, view, session, own)
+            if (name := next((each for each in ("at", "index") if each in own), None)) and not layout.linked_at:
+                shared = Shared.at_sliders(_first_request(session, snapshot, layout)).only(layout.linked)
+                if at_positions(request, shared)[0].view.index != request.view.index:
+                    raise ExplorerError(
+                        f"{name}={pane.view.to_json()[name]!r} has no effect on a pane that follows the first; "
+                        'leave "time" or "level" out of linked'
+                    )
 
 
-def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collection[str]) -> None:
-    """Raises if drawing would replace or ignore one of the `given` settings."""
+def _first_request(session: Session, snapshot: Snapshot, layout: Layout) -> Request:
+    view = _with_full_path(session, snapshot, layout.first, check_formula=False, must_exist=True)
+    view = dataclasses.replace(view, path=view.path or main_variable(snapshot))
+    return _check_fit(snapshot, view, session, ())
+
+
+def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collection[str]) -> Request:
+    """Gives the view's request. Raises if drawing would replace or ignore one of the `given` settings."""
     request, notes = request_for(
         scene_for(snapshot, view, session.device, session.open_other), view, session.open_other
     )
@@ -204,6 +219,7 @@ def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collecti
     for _, path in view.coordinates if "coordinates" in given else ():
         if path:
             snapshot.find(path)
+    return request
 
 
 def _variable_path(snapshot: Snapshot, view: View, has_settings: bool, must_exist: bool) -> str | None:

@@ -13,9 +13,23 @@ from explorer.ui import messages
 from explorer.ui.component import Component
 from explorer.ui.set_view import set_view
 from explorer.views.on_screen import as_xarray
+from explorer.views.selecting import view_of_selection
 from explorer.views.view import COLOUR_FIELDS
 
 _SETTABLE = ("path", "position", "zoom")
+
+
+class _Selection(param.Dynamic):
+    """It holds only what the viewer puts there. Any other value moves the pane, so watchers always get cells."""
+
+    __slots__ = ()
+
+    def __set__(self, viewer: Any, value: Any) -> None:
+        if viewer is None or value is viewer._own_selection:
+            super().__set__(viewer, value)
+        else:
+            viewer._set_on_pane("selection", value)
+            viewer._follow_pane()
 
 
 class ViewParameters(Component[messages.ViewerState]):
@@ -29,13 +43,13 @@ class ViewParameters(Component[messages.ViewerState]):
     path = param.String(allow_refs=False)
     position = param.Integer(0, bounds=(0, None), allow_refs=False)
     zoom = param.Parameter(allow_refs=False)
-    selection = param.Dynamic(constant=True, allow_refs=False)
+    selection = _Selection(allow_refs=False)
 
     def __init__(self, source: Any, **params: Any) -> None:
-        given = {name: params.pop(name) for name in _SETTABLE if name in params}
+        given = {name: params.pop(name) for name in (*_SETTABLE, "selection") if name in params}
         # A function is called each time that the parameter is read, so the cells cost nothing until then.
-        super().__init__(source, selection=lambda: self._cells_on_screen(), **params)
-        self._lazy_selection = self.param.get_value_generator("selection")
+        self._lazy_selection = self._own_selection = lambda: self._cells_on_screen()
+        super().__init__(source, selection=self._lazy_selection, **params)
         self._following = threading.local()
         self._selected: object = None
         try:
@@ -72,6 +86,9 @@ class ViewParameters(Component[messages.ViewerState]):
                 self._follow_pane()
 
     def _set_on_pane(self, name: str, value: Any) -> None:
+        if name == "selection":
+            set_view(self.session, view_of_selection(self.pane.current_frame(), value), must_fit=True, pane=self.pane)
+            return
         if name != "position":
             set_view(self.session, {name: value}, pane=self.pane)
             return
@@ -118,7 +135,8 @@ class ViewParameters(Component[messages.ViewerState]):
         pane = self.pane
         frame, file = pane.response.frame, pane.file
         if not self._is_watched("selection"):
-            if self.param.get_value_generator("selection") is not self._lazy_selection:
+            if self._own_selection is not self._lazy_selection:
+                self._selected = None
                 self._set_selection(self._lazy_selection)
             return
         if not (frame and file) or pane.is_drawing or pane.response.problem:
@@ -140,5 +158,4 @@ class ViewParameters(Component[messages.ViewerState]):
         self.worker.submit("selection", work, deliver, self.tell)
 
     def _set_selection(self, cells: Any) -> None:
-        with param.edit_constant(self):
-            self.selection = cells
+        self._own_selection = self.selection = cells

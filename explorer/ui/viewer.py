@@ -53,8 +53,8 @@ _MOST_PINS = 8
 class ArrayViewer(ViewParameters):
     """Draws a variable as a map, an image, a line or a table, with a slider for every other dimension.
 
-    Its parameters `path`, `position` (the first slider's index) and `zoom` drive the active pane and follow it.
-    `selection` follows the cells on screen, as an `xarray.DataArray`.
+    Its parameters `path`, `position` (the first slider's index), `zoom` and `selection` (the cells on screen) drive
+    the active pane and follow it.
 
     Args:
         source: Anything that `explorer.explore` takes, or another component's `session`, to stay in step with it.
@@ -141,7 +141,7 @@ class ArrayViewer(ViewParameters):
 
     def on_step(self, axis: int, position: int, gesture: float | None = None) -> None:
         with self.session.history.gesture(gesture and ("step", gesture)):
-            self.pane.step(axis, position)
+            self.session.step(self.pane, axis, position)
 
     def on_zoom(self, pane: int, area: messages.Rectangle | None, gesture: float | None = None) -> None:
         self.on_activate(pane)
@@ -182,7 +182,7 @@ class ArrayViewer(ViewParameters):
     def on_jump(self, axis: int, text: str) -> None:
         axes, sweeps = self._shown_frame().request.scene.axes, self.pane.response.sweeps
         if sweeps and axis == len(axes):
-            self.pane.step(axis, sweeps.nearest(text))
+            self.session.step(self.pane, axis, sweeps.nearest(text))
             return
         along = axes[axis]
         self.worker.submit(

@@ -37,7 +37,7 @@ class Layout:
     active: int = 0
     """The pane that the controls act on, counted from 0."""
     linked_at: Labels = ()
-    """The shared time and levels, where a pane lacks one. Otherwise they are the first pane's."""
+    """The shared time and levels, where they are not the first pane's."""
 
     @classmethod
     def of(cls, view: View) -> "Layout":
@@ -55,6 +55,19 @@ class Layout:
     @property
     def first(self) -> View:
         return self.panes[0].view
+
+    @property
+    def comparison(self) -> dict[str, Any]:
+        """The `other` and `both` from which `of` would make such panes. It is empty for any other layout."""
+        if len(self.panes) not in (2, 3) or "colours" not in self.linked:
+            return {}
+        first, second, *third = self.panes
+        other = second.file, second.view.path or ""
+        if first.view.other or second.view.other or not second.view.path:
+            return {}
+        if any((each.file, each.view.path, each.view.other) != ("", first.view.path, other) for each in third):
+            return {}
+        return {"other": other, "both": bool(third)}
 
     def with_first(self, view: View) -> "Layout":
         return dataclasses.replace(self, panes=(PaneView(view), *self.panes[1:]))

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +26,31 @@ _LATE_DAY = re.compile(r"(?<=\d{4}-\d\d-)(29|30|31)")
 
 
 @dataclass(frozen=True)
+class Run:
+    """Where a slider stands among several dates."""
+
+    date: str
+    step: int
+    first_day: str
+    last_day: str
+
+    @classmethod
+    def of(cls, request: Request, number: int) -> "Run | None":
+        axis = request.scene.axes[number]
+        if not (axis.coordinate and axis.coordinate.time and axis.length > 1):
+            return None
+
+        def days() -> list[str]:
+            return sorted(axis.text(at).partition(" ")[0] for at in (0, axis.length - 1))
+
+        first, last = request.scene.array.snapshot.remember(("first and last day", axis.key), days)
+        return cls(request.positions[number], request.view.index[number], first, last)
+
+    def overlaps(self, other: "Run") -> bool:
+        return self.first_day <= other.last_day and other.first_day <= self.last_day
+
+
+@dataclass(frozen=True)
 class Shared:
     """Coordinates and colours that panes have in common, or that one frame has to offer."""
 
@@ -34,17 +59,24 @@ class Shared:
     zooms: Mapping[Plane, Rectangle | None] = field(default_factory=dict)
     colours: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
     """By the units of the values, those of the view's `COLOUR_FIELDS`."""
+    runs: Mapping[str, Run] = field(default_factory=dict)
+    """The run that each date in `positions` comes from. A pane that covers another period takes its step instead."""
+
+    @classmethod
+    def at_sliders(cls, request: Request) -> "Shared":
+        keys = slider_keys(request)
+        runs = {key: run for axis, key in keys.items() if (run := Run.of(request, axis))}
+        return cls({key: _position(request, axis) for axis, key in keys.items()}, runs=runs)
 
     @classmethod
     def offered_by(cls, frame: Frame) -> "Shared":
-        request, picture = frame.request, frame.drawn
-        positions = {key: _position(request, axis) for axis, key in slider_keys(request).items()}
+        request, picture, sliders = frame.request, frame.drawn, cls.at_sliders(frame.request)
         if not isinstance(picture, Picture):
-            return cls(positions)
+            return sliders
         key = _colour_key(request)
         has_colours = key is not None and picture.colour_bar and picture.settled
         colours = {str(key): tuple(getattr(picture, name) for name in COLOUR_FIELDS)} if has_colours else {}
-        return cls(positions, {Plane.of(picture): request.view.zoom}, colours)
+        return dataclasses.replace(sliders, zooms={Plane.of(picture): request.view.zoom}, colours=colours)
 
     def only(self, linked: Collection[str]) -> "Shared":
         positions = {
@@ -52,7 +84,8 @@ class Shared:
             for key, text in self.positions.items()
             if ("time" if key.startswith(_TIME) else "level") in linked
         }
-        return Shared(positions, self.zooms if "zoom" in linked else {}, self.colours if "colours" in linked else {})
+        zooms, colours = self.zooms if "zoom" in linked else {}, self.colours if "colours" in linked else {}
+        return Shared(positions, zooms, colours, _runs_at(positions, [self]))
 
     def concerning(self, offers: Iterable["Shared"]) -> "Shared":
         """The part that has a bearing on one of these frames."""
@@ -62,6 +95,7 @@ class Shared:
             {key: text for key, text in self.positions.items() if key in keys},
             {source: area for source, area in self.zooms.items() if any(plane.sources(source) for plane in planes)},
             {key: each for key, each in self.colours.items() if any(key in offer.colours for offer in offers)},
+            {key: run for key, run in self.runs.items() if key in keys},
         )
 
     def is_shown_in(self, offer: "Shared") -> bool:
@@ -77,15 +111,21 @@ class Shared:
             for source, area in self.zooms.items()
             if not any(plane.sources(source) or source.sources(plane) for plane in moved.zooms)
         }
-        return Shared({**self.positions, **moved.positions}, {**moved.zooms, **kept}, self.colours)
+        positions = {**self.positions, **moved.positions}
+        return Shared(positions, {**moved.zooms, **kept}, self.colours, _runs_at(positions, [moved, self]))
 
     def filled_from(self, offers: Iterable["Shared"]) -> "Shared":
         """What is not shared yet comes from the first frame that has it."""
-        positions, zooms, colours = dict(self.positions), dict(self.zooms), dict(self.colours)
+        positions, zooms, colours, offers = dict(self.positions), dict(self.zooms), dict(self.colours), list(offers)
         for offer in offers:
             positions, colours = {**offer.positions, **positions}, {**offer.colours, **colours}
             zooms |= {plane: area for plane, area in offer.zooms.items() if area and plane not in zooms}
-        return Shared(positions, zooms, colours)
+        return Shared(positions, zooms, colours, _runs_at(positions, [self, *offers]))
+
+
+def _runs_at(positions: Mapping[str, str], sources: Sequence[Shared]) -> dict[str, Run]:
+    """For each date, the run of the first source that stands at it."""
+    return {key: run for each in reversed(sources) for key, run in each.runs.items() if run.date == positions.get(key)}
 
 
 def slider_keys(request: Request) -> dict[int, str]:
@@ -107,7 +147,7 @@ def draw_following(
     request: Request, shared: Shared, draw_frame: Callable[[Request], Frame] = draw, keep: Collection[int] = ()
 ) -> Frame:
     """Draws the request at the shared coordinates, except along the axes in `keep`."""
-    request, lacking = _at_positions(request, shared.positions, keep)
+    request, lacking = at_positions(request, shared, keep)
     if (key := _colour_key(request)) is not None and key in shared.colours:
         fields = dict(zip(COLOUR_FIELDS, shared.colours[key], strict=True))
         is_fitted = request.view.fitted_limits or not request.view.limits
@@ -147,9 +187,7 @@ class LinkedRequests:
     def draw(self) -> list[Frame]:
         if len(self.requests) == 1:
             return [draw(self.requests[0])]
-        sliders = [
-            Shared({key: _position(each, axis) for axis, key in slider_keys(each).items()}) for each in self.requests
-        ]
+        sliders = map(Shared.at_sliders, self.requests)
         shared, frames = Shared(dict(self.positions)).filled_from(sliders).only(self.linked), {}
         for number in sorted(range(len(self.requests)), key=lambda number: number != self.active):
             frames[number] = draw_following(self.requests[number], shared)
@@ -170,18 +208,22 @@ def _colour_key(request: Request) -> str | None:
     return f"difference in {request.units}" if request.view.difference else request.units
 
 
-def _at_positions(request: Request, positions: Mapping[str, str], keep: Collection[int]) -> tuple[Request, str]:
-    """Also says which of the positions the variable lacks."""
-    view, index, lacking = request.view, list(request.view.index), []
+def at_positions(request: Request, shared: Shared, keep: Collection[int] = ()) -> tuple[Request, str]:
+    """Moves the sliders to the shared positions, and says which of those the variable lacks."""
+    view, index, positions, lacking = request.view, list(request.view.index), shared.positions, []
     for number, key in slider_keys(request).items() if positions else ():
         if number in keep or (text := positions.get(key)) in (None, _position(request, number)):
             continue
         axis, remember = request.scene.axes[number], request.scene.array.snapshot.remember
         cell, is_exact = remember(("linked cell", axis.key, text), functools.partial(_cell_for, axis, str(text)))
         index[number] = index[number] if cell is None else cell
-        if not is_exact:
-            shown = "this is" if cell is None else "this is the nearest,"
-            lacking.append(f"No {axis.name} {text} here; {shown} {axis.text_with_units(index[number])}.")
+        if is_exact:
+            continue
+        shown = "this is" if cell is None else "this is the nearest,"
+        if (leader := shared.runs.get(key)) and (own := Run.of(request, number)) and not own.overlaps(leader):
+            index[number] = min(leader.step, axis.length - 1)
+            shown = f"this is the {'same' if index[number] == leader.step else 'last'} step of another period,"
+        lacking.append(f"No {axis.name} {text} here; {shown} {axis.text_with_units(index[number])}.")
     if view.fitted_limits and any(index[axis] != view.index[axis] for axis in request.level_axes):
         view = view.without(["limits"])
     return dataclasses.replace(request, view=dataclasses.replace(view, index=tuple(index))), " ".join(lacking)

@@ -136,9 +136,6 @@ def frame_of(app):
 
 def assert_opened_whole(app, name, values):
     saved, view = LINKS[name]["view"], app.view
-    if saved["other"] and not saved["difference"]:  # These two fields have become further panes.
-        assert [pane.view.path for pane in app.session.panes] == [saved["path"], saved["other"][1], saved["path"]]
-        saved = saved | {"other": None, "both": False}
     assert json.loads(json.dumps({field: getattr(view, field) for field in saved})) == saved
     assert app.session.pane.notes + frame_of(app).drawn.notes == []
     shown, expected = app.selection.values, CELLS[name](values)

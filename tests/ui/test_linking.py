@@ -1,6 +1,7 @@
 """Panes follow each other by coordinate, whatever their calendars, units and grids."""
 
 import json
+import shlex
 
 import netCDF4
 import numpy as np
@@ -16,6 +17,7 @@ from explorer.ui import sharing
 from explorer.ui.stage import under_pointer
 from explorer.views import links
 from explorer.views.code import values_code
+from tests.helpers import radar_files
 from tests.helpers.drawing import under_cursor
 from tests.helpers.samples import put
 
@@ -153,6 +155,73 @@ def test_an_old_comparison_opens_as_panes_that_share_their_colours(start):
     assert [(frame.drawn.limits, frame.drawn.cmap) for frame in frames(app)] == [((0, 7e5), "magma")] * 2
 
 
+def test_python_still_reads_changes_and_ends_a_comparison_by_other(start):
+    app = start(other=["", "v + 1"])
+    assert (app.view.other, app.view.both) == (("", "v + 1"), False)
+    for settings, count in (({"both": True}, 3), ({"difference": True}, 1), ({"difference": False, "both": False}, 2)):
+        app.show_view(**settings)
+        assert (len(frames(app)), app.view.other) == (count, ("", "v + 1"))
+        np.testing.assert_allclose(app.selection[0, 0], -1 if count == 1 else value(56, 1000, -85, 5))
+    app.show_view(other=None)
+    assert (len(frames(app)), app.view.other) == (1, None)
+
+
+def test_runs_of_different_periods_step_together_and_say_so(start, top, tmp_path):
+    write(top / "later.nc", **MODEL | {"days": np.arange(900, 906)}, calendar="noleap", hours=1, pascals=1)
+    app = start(link=json.dumps({"v": 1, "path": "/v", "index": [3, 1, 0, 0], "other": ["later.nc", "/v"]}))
+    assert shown(app) == [(59, 850), (903, 850)] and "same step of another period" in frames(app)[1].lacking
+    act(app, "step", axis=0, position=7)
+    assert shown(app) == [(63, 850), (905, 850)] and "last step" in frames(app)[1].lacking
+    act(app, "activate", pane=1)
+    act(app, "step", axis=0, position=2)
+    again = start(link=links.to_text(app.session.layout()))
+    assert shown(app) == shown(again) == [(58, 850), (902, 850)]
+    again.save_figure(tmp_path / "f.svg")
+    assert "another period, 2020-02-28" in (tmp_path / "f.svg").read_text()
+
+
+def test_a_link_keeps_the_day_of_a_pane_that_leads_a_mean(start, top):
+    with netCDF4.Dataset(top / "mean.nc", "w") as file:
+        put(file, "time", ("time",), [58.0, 62.0], units="days since 2020-01-01", bounds="ends")
+        put(file, "ends", ("time", "end"), np.array([[56.0, 60.0], [60.0, 64.0]]))
+        put(file, "v", ("time", "y", "x"), np.ones((2, 3, 3)))
+    app = explorer.explore(top / "mean.nc", "v", panes=[{"file": "model.nc"}], active=1)
+    act(app, "step", axis=0, position=7)
+    again = explorer.explore(top / "mean.nc", link=links.to_text(app.session.layout()))
+    assert [frame.request.view.index[0] for frame in frames(again)] == [1, 7]
+    app.close()
+    again.close()
+
+
+def test_radars_follow_each_other_to_the_nearest_elevation(tmp_path):
+    radar_files.odim(tmp_path / "b.h5", ((0.4, 36), (3.8, 36), (9.0, 36)))
+    app = explorer.explore(
+        radar_files.odim(tmp_path / "a.h5", ((0.5, 36), (1.5, 36), (4.0, 72))), panes=[{"file": "b.h5"}]
+    )
+    act(app, "step", axis=2, position=2)
+    assert [frame.request.sweep.angle for frame in frames(app)] == [4.0, 3.8]
+    act(app, "undo")
+    assert [frame.request.sweep.angle for frame in frames(app)] == [0.5, 0.4]
+    app.close()
+
+
+@pytest.mark.parametrize("first", ["a/run.nc", "a/r*.nc"])
+def test_the_copied_command_draws_panes_from_sibling_folders(tmp_path, first):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        write(tmp_path / name / "run.nc", **MODEL, calendar="standard", hours=1, pascals=1)
+    view = json.dumps({"v": 2, "panes": [{"file": "b/run.nc", "path": "v * 2"}]})
+    app, sent = explorer.explore(tmp_path, link=f"?file={first}&view={view}"), []
+    app.viewer.listeners.append(sent.append)
+    act(app, "code", purpose="figure_command")
+    app.close()
+    words = [*shlex.split(next(each["code"] for each in sent if "code" in each))[2:-1], str(tmp_path / "f.svg")]
+    assert CliRunner().invoke(plot.command, words).exception is None
+    assert "v * 2" in (tmp_path / "f.svg").read_text()
+    del words[3:5]
+    assert "--root widens it" in str(CliRunner().invoke(plot.command, words).exception)
+
+
 def test_undo_takes_back_a_whole_drag_a_file_and_a_pane(start):
     app = start({"file": "other.nc"}, index=[1, 1, 0, 0])
     for position in (4, 5, 6):
@@ -175,6 +244,7 @@ def test_undo_takes_back_a_whole_drag_a_file_and_a_pane(start):
         ({"panes": [{"path": "absent"}]}, "absent"),
         ({"panes": [{"file": "absent.nc"}]}, "no such file"),
         ({"panes": [{"cmap": "none such"}]}, "does not fit"),
+        ({"panes": [{"at": {"time": "2020-03-02"}}]}, "follows the first"),
         ({"panes": "v"}, "must be a list"),
         ({"linked": ["space"]}, "not a valid linked"),
         ({"active": 1}, "no pane 1"),
@@ -212,6 +282,30 @@ def test_the_parameters_drive_the_viewer_and_follow_it(start):
     with pytest.raises(explorer.ExplorerError, match="absent"):
         viewer.path = "absent"
     assert viewer.path == "v * 2"
+
+
+def test_setting_the_selection_moves_the_sliders_and_the_zoom(start):
+    viewer, seen = start().viewer, []
+    viewer.selection = {"time": "2020-03-02", "level": "850 hPa", "lat": slice(1, 19), "lon": slice(-169, -141)}
+    cells = viewer.selection
+    np.testing.assert_allclose(cells, value(61, 850, *np.ix_([5, 15], [195, 205, 215])))
+    for settings in (
+        {},
+        {"projection": "robinson"},
+        {"kind": "image"},
+        {"kind": "line", "x": 3, "index": [0, 0, 9, 0]},
+    ):
+        other = start(**settings)
+        other.viewer.param.watch(lambda event: seen.append(event.new), "selection")
+        other.viewer.selection = cells
+        other.session.worker.wait()
+        assert other.view.index[:2] == (5, 1) and seen[-1].identical(other.selection)
+        assert set(cells.lon.values) <= set(seen[-1].lon.values) <= {185, 195, 205, 215, 225}
+    for wrong in ({"depth": 3}, {"lat": 5}, {"time": slice(0, 1)}, {"time": "1990"}, 5):
+        with pytest.raises(explorer.ExplorerError):
+            viewer.selection = wrong
+    viewer.selection = None
+    assert viewer.selection.shape == (18, 36)
 
 
 def test_panel_does_not_read_the_selection_for_a_page_or_a_widget(start, monkeypatch):

@@ -71,8 +71,8 @@ def test_a_copy_of_a_kind_under_another_name_keeps_its_colours_and_tools(
         assert {"X", "Y", "Colour map", "Scale"} <= {each["label"] for each in copy["tools"]["main"]}
         assert copy["tools"]["drag"] == ["pan", "zoom", "line", "box"]
         assert copy["view"].difference
-        assert copy["panes"][0]["palette"].startswith("#000003")  # The first colour of Matplotlib's magma.
-        assert copy["detail"]["title"] == "Series along time, in the left picture"
+        assert copy["drawn"]["palette"].startswith("#000003")  # The first colour of Matplotlib's magma.
+        assert copy["detail"]["title"] == "Series along time"
 
 
 def test_a_colour_image_steps_through_its_frames_and_not_its_channels(sample):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import posixpath
 import re
 from typing import Any
 
@@ -23,6 +22,7 @@ from explorer.views import figure, links, typed
 from explorer.views.arrows import component_of
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.courses import spacings
+from explorer.views.figure_command import path_in_link
 from explorer.views.figure_size import SIZE_FORMS, paper_size
 from explorer.views.fitting import fit
 from explorer.views.frame import draw_first
@@ -67,6 +67,12 @@ def _route(context: click.Context, parameter: click.Parameter, text: str | None)
 @options.raw
 @click.option("-o", "--output", required=True, metavar="OUT", help="A .pdf, .png or .svg figure, or a .gif animation.")
 @click.option("--view", "link", metavar="LINK", help="A link copied from the app, whose panes are drawn.")
+@click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="FOLDER",
+    help="The folder that holds the link's other files. Default: that of FILE.",
+)
 @click.option("--kind", type=click.Choice([name for name, kind in kinds().items() if kind.can.plot]))
 @click.option("--against", metavar="PATH", help="What runs across a scatter: a path, a formula or a table's column.")
 @click.option("--up", metavar="PATH", help="What runs up a scatter, if that is not the variable itself.")
@@ -118,12 +124,15 @@ def command(
     select: str,
     output: str,
     link: str | None,
+    root: str | None,
     size: str | None,
     curves: str | None,
     force: bool,
     **settings: Any,
 ) -> None:
     """Draw the view that the app would open with."""
+    if root and not link:
+        raise ExplorerError("--root needs --view")
     linked_file, layout, notes = links.read(link) if link else ("", Layout(), [])
     settings["projection"] = _PROJECTIONS.get(settings["projection"])
     given = {name: value for name, value in (settings | {"raw": settings["raw"] or None}).items() if value is not None}
@@ -138,12 +147,7 @@ def command(
     beside = options.beside(store)
 
     def named_in_link(name: str) -> Snapshot:
-        # A link may come from anybody, so it reaches only this folder and those inside it.
-        folder = posixpath.dirname(linked_file if linked_file and not posixpath.isabs(name) else name)
-        within = posixpath.relpath(name, folder or ".")
-        if posixpath.pardir in (within.split("/")[0], posixpath.basename(name)):
-            raise ExplorerError(f"the link names {name!r:.60}, which is outside the folder of {store.name}")
-        return beside(within)
+        return beside(path_in_link(name, linked_file, store.file.source, root))
 
     open_other, path = beside if path else named_in_link, path or view.path or "/"
     own_names = {path, path := _variable_to_draw(snapshot, path)}

@@ -28,7 +28,7 @@ FIGURES = {
     "ppi": ("radar.h5", {}),
     "rhi": ("radar.nc", {"kind": "section", "zoom": [0, 40, 0, 14]}),
     "wrf": ("wrfout.nc", {"path": "/T", "arrows": ["/U", "/V"]}),
-    "roms": ("roms.nc", {"path": "/temp", "arrows": ["/u", "/v"], "cmap": "thermal"}),
+    "roms": ("roms.nc", {"path": "temp.where(mask_rho != 0)", "arrows": ["/u", "/v"], "cmap": "thermal"}),
     "profiles": ("casts.nc", {"path": "/temp", "kind": "profile", "y": 0}),
     "section": ("ridge.nc", {"path": "/theta", "kind": "section", "route": [[170, -4], [-168, 5]], "cmap": "thermal"}),
     "slices": ("tomogram.nc", {"kind": "slices", "index": [33, 51, 103], "cmap": "magma"}),

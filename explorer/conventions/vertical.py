@@ -272,8 +272,7 @@ def _laid_out(
                 raise ExplorerError(
                     f"{array.label}: the formula for its levels needs {term.path}, which is on another grid"
                 )
-        # The zeros on ROMS's land are missing values, but the model's levels there follow from them.
-        aligned[keyword] = Aligned(Array(term.stored, False, term.device) if term.is_corrected else term, tuple(axes))
+        aligned[keyword] = Aligned(term, tuple(axes))
     return aligned, around
 
 

@@ -92,7 +92,7 @@ class _Masked(CorrectedChunks):
     def corrected(self, values: np.ndarray, picks: tuple[Pick, ...]) -> np.ndarray:
         excluded = outer_index(self._mask.excluded(), tuple(map(as_index, picks[-2:])))
         out = np.array(values, order="C")
-        np.copyto(out, self._mask.marker, where=excluded & (out == 0) if self._mask.only_zeros else excluded)
+        np.copyto(out, self._mask.marker, where=excluded)
         return out
 
 

@@ -177,8 +177,7 @@ def _rules(array: Array, as_text: Callable[[Any], str]) -> list[tuple[str, str]]
         if isinstance(correction := translation.correction, ChannelFactors):
             rows.append(("Channel factors", f"along axis {correction.axis}, before the offset ({correction.source})"))
         elif isinstance(correction, PixelMask):
-            reason = "it is zero, and masked" if correction.only_zeros else "its pixel is masked"
-            rows.append(("Missing if", f"{reason} ({correction.source})"))
+            rows.append(("Missing if", f"its pixel is masked ({correction.source})"))
     if recipe.packed:
         scale = "" if recipe.scale is None else f" × {recipe.scale!s}"
         offset = "" if recipe.offset is None else f" {'−' if recipe.offset < 0 else '+'} {abs(recipe.offset)!s}"

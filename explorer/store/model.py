@@ -95,8 +95,6 @@ class PixelMask:
     """Reads the mask, which is true for those cells."""
     marker: Any
     """A stored value that means missing."""
-    only_zeros: bool = False
-    """Whether such a cell keeps any other value than zero."""
 
 
 @dataclass(frozen=True, eq=False)

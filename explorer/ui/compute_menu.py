@@ -207,9 +207,12 @@ def _speeds(scene: Scene, beside: list[VariableInfo]) -> Iterator[_Entry]:
 def _masks(scene: Scene, ours: str, beside: list[VariableInfo]) -> Iterator[_Entry]:
     dims = {dim.name for dim in scene.array.dims}
     for node in beside:
-        if not (node.enum or node.dtype == bool or "flag_meanings" in node.attrs):
-            continue
         if not node.dims or not dims.issuperset(dim.name for dim in node.dims):
+            continue
+        name = name_in_formula(node.path)
+        if not (node.enum or node.dtype == bool or "flag_meanings" in node.attrs):
+            if "mask" in node.name.lower() and node.dtype.kind in "iuf":
+                yield f"Keep where {node.name} is not 0", f"{ours}.where({name} != 0)"
             continue
         try:
             flags = Flags.of(array_at(scene.array.snapshot, node.path, False, scene.array.device))
@@ -217,7 +220,6 @@ def _masks(scene: Scene, ours: str, beside: list[VariableInfo]) -> Iterator[_Ent
             raise
         except ExplorerError:
             continue
-        name = name_in_formula(node.path)
         for meaning in list(flags.categories.values())[:_MOST_FLAGS]:
             yield f"Keep where {node.name} is {meaning}", f"{ours}.where({name} == {meaning!r})"
         for *_, meaning in flags.masks[:_MOST_FLAGS]:

@@ -131,28 +131,25 @@ def test_the_heights_and_the_sea_floor_as_arrays(tmp_path):
 def test_roms_places_areas_and_land(tmp_path):
     store = explorer.open(path := made.roms_history(tmp_path / "f.nc"))
     np.testing.assert_allclose(store["u"].lonlat((0, 0)), made.turned_places(0, 0.5, columns=11), atol=1e-5)
-    values = store["temp"].raw[0, 0]
-    assert values[0, -1] == 0
-    for each in (store["temp"], store["temp"] * 1, exported(store["temp"])):
+    with netCDF4.Dataset(path) as file:
+        values = file["temp"][0, 0]
+    np.testing.assert_array_equal(store["temp"][0, 0], values)
+    assert any("mask_rho is not 0" in note for note in frame_of(path, "/temp").drawn.notes)
+    sea = store.compute("temp.where(mask_rho != 0)")
+    for each in (sea, exported(sea)):
         np.testing.assert_array_equal(each[0, 0], np.where(made.WATER, values, np.nan))
-        assert each.stats().mean == pytest.approx(values[made.WATER].mean())
         assert each.area_mean()[0, 0] == pytest.approx(np.average(values, weights=made.WATER * made.DEPTH))
-    # Still water is no land, and no other number than zero is hidden.
-    assert np.isnan(store["v"][0, 0]).tolist() == (~made.WATER[1:]).tolist()
-    assert (store["u"][:] == 1).all()
-    assert frame_of(path, "/temp").drawn.limits[0] >= 10 > frame_of(path, "/temp", raw=True).drawn.limits[0]
 
 
 def test_roms_opens_on_its_top_level(tmp_path):
     assert frame_of(made.roms_history(tmp_path / "f.nc"), "/temp").request.view.index == (0, 2, 0, 0)
 
 
-def test_the_readout_tells_the_height_and_the_land(tmp_path):
+def test_the_readout_tells_the_height(tmp_path):
     frame = frame_of(made.roms_history(tmp_path / "f.nc"), "/temp", index=[1, 0, 0, 0])
     lon, lat = made.turned_places()
     expected = made.roms_heights(2, made.S_RHO)[1, 0, 4, 2]
     assert under_cursor(frame, lon[4, 2], lat[4, 2])["place"].endswith(f"altitude {expected:.6g} meter")
-    assert under_cursor(frame, lon[4, 10], lat[4, 10])["value"] == "missing"
 
 
 def test_terms_on_a_grid_that_only_its_places_tell_to_be_staggered(tmp_path):

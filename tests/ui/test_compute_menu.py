@@ -9,6 +9,7 @@ import explorer
 from explorer.job import Job
 from explorer.ui.compute_menu import compute_menu
 from tests.helpers import grids
+from tests.helpers.model_files import WATER, roms_history
 from tests.helpers.ocean import anomaly, area_mean, write_ocean
 
 
@@ -106,3 +107,9 @@ def test_a_difference_on_screen_is_reduced_as_it_is(ocean):
     app = explorer.explore(file, "u", **view, **offered(file, "u", **view)["Over time: Mean"]["fields"])
     np.testing.assert_allclose(app.selection, (dataset.u - dataset.v).mean("time"), atol=1e-6)
     app.session.close()
+
+
+def test_a_mask_without_flag_meanings_is_offered(tmp_path):
+    path = roms_history(tmp_path / "f.nc")
+    found = computed(path, offered(path, "/temp")["Mask: Keep where mask_rho is not 0"])
+    np.testing.assert_array_equal(found.notnull()[0, 0], WATER)

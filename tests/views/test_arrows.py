@@ -41,9 +41,7 @@ def test_wrf_winds_are_brought_to_the_mass_points_and_turned(tmp_path):
 @pytest.mark.parametrize(("path", "settings"), [("/temp", {}), ("/u", {}), ("/w", {}), ("/temp", {"reduce": [0]})])
 def test_roms_currents_follow_the_grid(tmp_path, path, settings):
     frame = frame_of(made.roms_history(tmp_path / "f.nc"), path, arrows=["/u", "/v"], **settings)
-    lon, lat, angles, _ = arrows_of(frame)
-    np.testing.assert_allclose(angles, 30, atol=0.3)
-    assert made.WATER[0, columns_at(frame, lon, lat)].all()
+    np.testing.assert_allclose(arrows_of(frame)[2], 30, atol=0.3)
 
 
 def nemo_arrows(folder):

@@ -150,7 +150,7 @@ def test_sections_of_roms_and_wrf(tmp_path):
     found = on_screen(frame_of(path, "/temp", kind="section", route=route), path)
     np.testing.assert_allclose(found.altitude, model_files.roms_heights(2, model_files.S_RHO)[0, :, 2, 1:])
     np.testing.assert_allclose(found.ground, -model_files.DEPTH[2, 1:])
-    np.testing.assert_array_equal(found[0], [*range(11, 19), np.nan, np.nan, np.nan])  # The last three are land.
+    np.testing.assert_array_equal(found[0], [*range(11, 19), 0, 0, 0])  # The last three are land.
     path = model_files.wrfout(tmp_path / "wrf.nc")
     found = on_screen(frame_of(path, "/T", kind="section", index=[1, 0, 3, 0]), path)
     level, column = np.ogrid[:3, : model_files.COLUMNS]

@@ -10,12 +10,13 @@ from explorer.conventions.references import find_variable, terms, words
 from explorer.conventions.roles import earth_role
 from explorer.conventions.staggering import implied_places, reader_by_names
 from explorer.decode.array import Array
-from explorer.decode.communities.roms import points_of
 from explorer.store.model import Attributes, join, parent, text_attribute
 
 _HORIZONTAL = re.compile(r"(eta|xi)_(rho|u|v|psi)")
 _LEVELS = {"s_rho": (("s_rho", "sc_r"), ("Cs_r", "Cs_rho")), "s_w": (("s_w", "sc_w"), ("Cs_w",))}
 """For each vertical dimension, the names of its s and of its stretching."""
+_BETWEEN = {"eta_v", "eta_psi", "xi_u", "xi_psi"}
+"""The dimensions whose points lie between the rho points."""
 
 
 def applies(array: Array) -> bool:
@@ -30,9 +31,10 @@ def refine(array: Array, hints: Hints) -> None:
     hints.along_grid = True
     horizontal = [axis for axis, name in enumerate(names) if _HORIZONTAL.fullmatch(name)]
     if len(horizontal) == 2:
-        points = points_of(names)
+        points = _points_of(names)
         _places(array, points, hints)
         _areas(array, points, hints)
+        _land(array, points, hints)
         hints.surface_last = next((axis for axis, name in enumerate(names) if name in _LEVELS), None)
         hints.angle = angle.path if (angle := find_variable(array, "angle")) else None
     for axis, name in enumerate(names):
@@ -41,6 +43,20 @@ def refine(array: Array, hints: Hints) -> None:
     used = ["lon_rho", "lat_rho", "pm", "pn"] if hints.implied else []
     used += ["Vtransform"] if set(names) & _LEVELS.keys() else []
     hints.stated_in += tuple(each.path for name in used if (each := find_variable(array, name)))
+
+
+def _points_of(names: list[str]) -> str:
+    """The kind of point that a variable with these dimensions lies on."""
+    between = _BETWEEN.intersection(names)
+    up, across = (any(name.startswith(side) for name in between) for side in ("eta", "xi"))
+    return (("rho", "u"), ("v", "psi"))[up][across]
+
+
+def _land(array: Array, points: str, hints: Hints) -> None:
+    """A model that writes no fill values leaves zeros on land. The file does not call them missing, so they stay."""
+    is_unmasked_field = array.is_stored and len(array.shape) > 2 and "_FillValue" not in array.attrs
+    if is_unmasked_field and (mask := find_variable(array, f"mask_{points}")) and mask.path != array.path:
+        hints.notes.append(f"Cells on land count as values. To leave them out, keep where {mask.info.name} is not 0")
 
 
 def _places(array: Array, points: str, hints: Hints) -> None:

@@ -131,6 +131,10 @@ def combine(operation: np.ufunc | str, *given: Any) -> Array:
 def differenced(array: Array, dim: Any, n: int) -> Array:
     """Each cell less the one before it, `n` times over. A difference has the coordinates of the later cell."""
     axis = axis_of(array, dim)
+    if array.time:
+        raise ExplorerError(f"{array.label} holds dates, which cannot be subtracted; .raw has its numbers")
+    if array.dims[axis].scale == array.path:  # Its shifted values must not pass for the axis's labels.
+        array = renamed(array, f"{array.info.name}_values")
     for _ in range(n):
         later, earlier = (
             subset(array, array.select((*[slice(None)] * axis, part))) for part in (slice(1, None), slice(-1))

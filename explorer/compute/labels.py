@@ -230,7 +230,7 @@ def _flattened(array: Array, selection: Selection) -> tuple[Array, Labels]:
     for axis, dim in zip(kept, dims, strict=False):
         if (path := meaning.hints.coordinates.get(axis)) in names:
             scales.setdefault(dim, names[path])
-    horizontal = meaning.places.horizontal if meaning.places else ()
+    horizontal = meaning.layout.horizontal if meaning.layout else ()
     if isinstance(namespace := array.namespace, Namespace) and not isinstance(namespace, Supplement):
         inherited = namespace.attrs
     else:

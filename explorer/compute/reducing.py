@@ -164,8 +164,7 @@ def area_mean(array: Array) -> Array:
     stated = areas.stated_areas(array)
     on_earth = [axis for each in meaning.coords.every if earth_role(each.array.info) for axis in each.long_axes]
     single = [axis for axis, each in meaning.coords.on_axes.items() if earth_role(each.info)]
-    places = meaning.flat_mesh.places if meaning.flat_mesh else meaning.places
-    found = places.horizontal if places else (stated.long_axes if stated else ()) or on_earth
+    found = meaning.layout.horizontal if meaning.layout else (stated.long_axes if stated else ()) or on_earth
     axes = tuple(sorted({*found, *single}))
     if not axes:
         raise ExplorerError(f"{array.label} has no horizontal dimension to take an area mean over")

@@ -18,6 +18,7 @@ from explorer.conventions.earth.flat_meshes import FlatMesh
 from explorer.conventions.earth.geometry import Geometry, lattice
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.sphere import LonLat
+from explorer.conventions.earth.topology import earth_nodes, plane_nodes
 from explorer.conventions.features import Features, Samples, features_of, samples_of
 from explorer.conventions.flags import Flags
 from explorer.conventions.references import absent, named
@@ -95,13 +96,22 @@ class Meaning:
     @cached_property
     def flat_mesh(self) -> FlatMesh | None:
         """Its mesh in a plane of x and y, if that is not placed on Earth."""
+        mesh = next(iter(named(self.array, "mesh")), None)
+        # Longitudes that give no map may be the zeros of a Cartesian run.
+        if not (mesh and plane_nodes(mesh)) or (self.places and (not earth_nodes(mesh) or self._first_geometry)):
+            return None
         try:
-            return None if "mesh" not in self.array.attrs or self._first_geometry else FlatMesh.of(self.array)
+            return FlatMesh.of(self.array)
         except (CancelledError, FileChangedError):
             raise
         except ExplorerError as error:
             self.notes.append(f"No picture of the mesh: {error}")
             return None
+
+    @property
+    def layout(self) -> Places | None:
+        """What tells the horizontal axes and the cells' areas: `places`, or those of a mesh in its own plane."""
+        return self.flat_mesh.places if self.flat_mesh else self.places
 
     @cached_property
     def heights(self) -> Vertical | None:
@@ -119,7 +129,7 @@ class Meaning:
     @property
     def may_lack_grid_file(self) -> bool:
         """Whether it has no places, though it names a mesh or has a dimension that meshes have."""
-        if self._places or named(self.array, "mesh") or "cf_role" in self.array.attrs:
+        if self._places or named(self.array, "mesh") or self.hints.is_metadata or "cf_role" in self.array.attrs:
             return False
         return "mesh" in self.array.attrs or any(_MESH_DIMENSIONS.fullmatch(dim.name) for dim in self.array.dims)
 
@@ -141,7 +151,7 @@ class Meaning:
 
     def area_weights(self, axes: Sequence[int], picks: Mapping[int, Pick] | None = None) -> list[np.ndarray]:
         """The weights of a mean over `axes`, for these cells or all; see `areas.area_weights`."""
-        places = self.flat_mesh.places if self.flat_mesh else self.places
+        places = self.layout
         others = places.other_axes if places else ()
         # Telling whether the grid moves reads many steps, so it is asked only where several are wanted.
         several = any(len((picks or {}).get(axis, range(self.shape[axis]))) > 1 for axis in others)
@@ -221,7 +231,7 @@ class Meaning:
         texts = [
             f"Its {own} attribute names {names[0]!r:.60}, which is not in the file" for own, names in lacking if names
         ]
-        if self.may_lack_grid_file and not self.hints.notes:
+        if self.may_lack_grid_file and self.array.is_stored and not self.hints.notes:
             formula = f"{self.array.info.name}.with_grid(file('grid.nc'))"
             texts = [*texts[:1], f"If its grid is in another file, choose that under Compute → Grid from: {formula}"]
             return [". ".join(texts)]

@@ -8,11 +8,12 @@ import numpy as np
 
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import HELD_CELLS, Axis, cell_texts
+from explorer.conventions.earth.flat_meshes import FlatMesh
 from explorer.conventions.earth.geometry import lattice
 from explorer.conventions.earth.listed import ListedPlaces
 from explorer.conventions.earth.places import Places
 from explorer.conventions.earth.projected import ProjectedPlaces
-from explorer.conventions.earth.sphere import EARTH_RADIUS_M, on_sphere
+from explorer.conventions.earth.sphere import EARTH_RADIUS_M, blocks, on_sphere
 from explorer.conventions.meaning import Meaning
 from explorer.conventions.references import named
 from explorer.conventions.roles import degrees_per_unit, is_identifier
@@ -63,6 +64,8 @@ def same_grid(ours: Meaning, theirs: Meaning, free_axes: Collection[int] = ()) -
             orders[number] = found
         if not a.coordinate.numeric or is_identifier(a.coordinate):
             by_name.add(number)
+    if ours.flat_mesh and theirs.flat_mesh and _flat_meshes_differ(ours.flat_mesh, theirs.flat_mesh, orders):
+        return Match("the x and y of their meshes differ")
     first, second = ours.places, theirs.places
     # A station is the same station under the same name, though it has been moved or surveyed again.
     if first and second and first.key != second.key and not {*first.axes, *second.axes} <= by_name:
@@ -186,6 +189,17 @@ def _places_differ(
             distance = f"{apart_m / 1000:,.0f} km" if apart_m > 2000 else f"{apart_m:.0f} m"
             return f"their {'projections' if projected else 'longitudes and latitudes'} differ, by {distance} in places"
     return None
+
+
+def _flat_meshes_differ(ours: FlatMesh, theirs: FlatMesh, orders: dict[int, np.ndarray]) -> bool:
+    count = ours.geometry.lengths[0]
+    if ours.places.key == theirs.places.key or count != theirs.geometry.lengths[0]:
+        return False
+    ends = np.array([ours.plane.x_ends, ours.plane.y_ends])
+    tolerance = max(_TOLERANCE * math.sqrt(np.diff(ends).prod() / count), _SINGLE_PRECISION * np.abs(ends).max())
+    order = orders.get(ours.axis)
+    pairs = ((ours.centres(cells), theirs.centres(cells if order is None else order[cells])) for cells in blocks(count))
+    return not all(np.allclose(a, b, 0, tolerance, equal_nan=True) for a, b in pairs)
 
 
 def _has_two_axes(places: Places) -> bool:

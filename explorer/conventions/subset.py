@@ -122,7 +122,7 @@ def flat_subset(array: Array, selection: Selection) -> list[Member]:
 
 def _broken_by_cut(meaning: Meaning, selection: Selection) -> list[str]:
     """The attributes of a mesh whose tables would number elements that the selection takes away or reorders."""
-    location, places = text_attribute(meaning.array.attrs, "location"), meaning.places
+    location, places = text_attribute(meaning.array.attrs, "location"), meaning.layout
     if not (places and len(places.horizontal) == 1 and (meshes := named(meaning.array, "mesh"))):
         return []
     axis = places.horizontal[0]

@@ -275,7 +275,7 @@ def in_plane(request: Request) -> Placement:
     assert mesh
 
     def build() -> Placement:
-        home = (*mesh.plane.x_ends, *mesh.plane.y_ends)
+        home = mesh.extent
         area = view.zoom or home
         aspect = min(max((area[1] - area[0]) / (area[3] - area[2]), 1 / 8), 8)
         width, height, columns, rows = room(request, aspect)

@@ -83,6 +83,8 @@ def in_view(request: Request, drawn: Drawn) -> Region:
     (x0, x1), (y0, y1) = (sorted((ruler.start, ruler.end)) for ruler in (drawn.x, drawn.y))
     geometry, projection = request.geometry, drawn.projection
     hides_some = request.can.cut_sweeps or (geometry and projection and _needs_a_search(geometry, projection))
+    if request.can.lay_flat and (mesh := request.scene.flat_mesh):
+        hides_some = mesh.geometry.has_strays
     if not (request.view.zoom or hides_some):
         return Region({axis: request.cells_along(axis) for axis in request.shown})
     return _within(request, drawn, (x0, x1, y0, y1), partly=True)

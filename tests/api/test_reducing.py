@@ -552,3 +552,9 @@ def test_a_mask_is_not_cut_by_labels_that_repeat():
     store = explorer.open(bytes(both.to_netcdf(engine="h5netcdf")))
     with pytest.raises(ExplorerError, match="not on one grid"):
         store["v"].isel(depth=slice(2, 4)).where(store["qc"] == 1)
+
+
+def test_a_coordinate_has_steps_too(climate):
+    steps = explorer.open(climate)["lat"].diff("lat")
+    lat = xr.load_dataset(climate)["lat"].values
+    np.testing.assert_array_equal([steps[:], steps.coords["lat"][:]], [np.diff(lat), lat[1:]])

@@ -2,11 +2,13 @@
 
 import contextlib
 
+import netCDF4
 import numpy as np
 import pyproj
 import pytest
 
 import explorer
+from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.ui.compute_menu import compute_menu
 from explorer.views.probes import probe
@@ -112,3 +114,20 @@ def test_the_app_offers_the_files_whose_grid_fits(tmp_path):
         session.worker.wait("frame")
         assert session.pane.view.kind == "mesh"
     assert [each["message"]["text"] for each in groups["Grid from"]] == ["v.with_grid(file('out2d_1.nc'))"]
+
+
+def test_flat_meshes_are_combined_only_if_they_are_the_same(tmp_path):
+    ours, same, other = (write_mesh(tmp_path / f"{name}.nc") for name in "abc")
+    with netCDF4.Dataset(other, "a") as file:
+        file["nx"][4] += 900
+    v = explorer.open(ours)["v"]
+    assert not (v - explorer.open(same)["v"])[...].any()
+    with pytest.raises(ExplorerError, match="x and y of their meshes differ"):
+        v - explorer.open(other)["v"]
+
+
+def test_some_nodes_of_a_flat_mesh_are_no_mesh(tmp_path):
+    part = explorer.open(write_mesh(tmp_path / "f.nc"))["depth"].isel(nodes=slice(2, 4))
+    copy = exported(part, tmp_path / "copy.nc")
+    assert "mesh" not in copy.attrs
+    np.testing.assert_array_equal(copy.coords["nx"][:], X[2:4])

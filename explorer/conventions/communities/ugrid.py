@@ -25,6 +25,7 @@ def refine(array: Array, hints: Hints) -> None:
     meshes = array.snapshot.remember(("mesh topologies",), functools.partial(_meshes, array))
     for mesh in named(array, "mesh") or meshes:
         if any(each.path == array.path for name in referring_attributes(mesh.attrs) for each in named(mesh, name)):
+            hints.is_metadata = True
             return
         for location in ("face", "node", "edge"):
             if _dimension(mesh, location) in (dim.name for dim in array.dims):

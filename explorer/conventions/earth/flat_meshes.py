@@ -42,6 +42,15 @@ class FlatMesh:
     def axis(self) -> int:
         return self.geometry.axes[0]
 
+    @property
+    def extent(self) -> tuple[float, float, float, float]:
+        """The ends along x and along y, without a few cells that lie far from all the others."""
+        if not self.geometry.has_strays:
+            return (*self.plane.x_ends, *self.plane.y_ends)
+        x, y = self.plane.forward(*self.geometry.outline)
+        margin = 0.03 * max(np.ptp(x), np.ptp(y)) or 1.0
+        return x.min() - margin, x.max() + margin, y.min() - margin, y.max() + margin
+
     def centres(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.plane.forward(*self.geometry.centres((cells,)))
 

@@ -19,7 +19,10 @@ def axes(scene: Scene) -> tuple[None, int]:
 
 
 def draw(request: Request) -> Picture:
-    return paint(request, in_plane(request))
+    picture, mesh = paint(request, in_plane(request)), request.scene.flat_mesh
+    if mesh and mesh.geometry.has_strays and not request.view.zoom:
+        picture.notes.append("A few positions lie far from all the others, outside this picture.")
+    return picture
 
 
 _CAN = Capabilities(derive=True, plot=True, lay_flat=True, scale_values=True, map_colours=True, probe=True)

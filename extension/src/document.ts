@@ -16,7 +16,7 @@ export const FILE_TYPE: Partial<DocumentRegistry.IFileType> & { name: string } =
   displayName: "HDF5 or netCDF file",
   extensions: [
     ...[".nc", ".nc3", ".nc4", ".netcdf", ".cdf", ".h5", ".hd5", ".hdf5", ".hdf", ".he5"],
-    ...[".nxs", ".nx5", ".nxs5", ".cxi", ".h5ad", ".h5oina", ".nwb", ".loom", ".fast5"],
+    ...[".nxs", ".nx5", ".nxs5", ".cxi", ".h5ad", ".h5oina", ".nwb", ".loom", ".fast5", ".zarr", ".zarr.zip"],
   ],
   mimeTypes: ["application/x-hdf5", "application/x-netcdf"],
   fileFormat: "base64",

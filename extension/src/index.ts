@@ -13,6 +13,7 @@ import { type SavedTab, Tabs } from "./tabs";
 import { reopenWidgets } from "./widgets";
 
 const OPEN = "h5nc:open";
+const OPEN_FOLDER = "h5nc:open-folder";
 const RESTORE = "h5nc:restore";
 
 function firstListed(browser: IDefaultFileBrowser | null): string | undefined {
@@ -49,6 +50,20 @@ function activate(
   });
   launcher?.add({ command: OPEN, category: "Other" });
   palette?.addItem({ command: OPEN, category: "File Operations", args: { isPalette: true } });
+
+  // A double click enters a folder, so a Zarr store needs an entry of its own.
+  commands.addCommand(OPEN_FOLDER, {
+    label: "Open in the HDF5 and netCDF Explorer",
+    caption: "Explore this Zarr store, or the files of this folder as one series",
+    icon,
+    execute: () => {
+      for (const { type, path } of browser?.selectedItems() ?? []) {
+        if (type !== "directory") continue;
+        tabs.open(new ExplorerPanel({ file: app.serviceManager.contents.localPath(path) }), "");
+      }
+    },
+  });
+  app.contextMenu.addItem({ command: OPEN_FOLDER, selector: '.jp-DirListing-item[data-isdir="true"]', rank: 1.2 });
 
   commands.addCommand(RESTORE, { execute: (args) => tabs.restore(args as unknown as SavedTab) });
   void restorer?.restore(tabs.tracker, {

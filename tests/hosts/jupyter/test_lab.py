@@ -21,6 +21,7 @@ from explorer.views.view import View
 from explorer.views.workspace import Workspace
 from tests.helpers.browsing import Explorer, watched_page
 from tests.helpers.lab import expect_position, is_alive, running_lab, shown_value, step, true_value
+from tests.helpers.zarr_stores import quiet, weather
 
 FACTORY = "HDF5 and netCDF Explorer"
 
@@ -320,3 +321,18 @@ def test_a_pinned_series_is_read_out_and_saved(lab, server):
     with lab.page.expect_download() as saving:
         app.get_by_label("Save the curves as npy").click()
     np.testing.assert_allclose(np.load(saving.value.path())[:, 0], expected, rtol=1e-6)
+
+
+@pytest.mark.slow
+@quiet
+def test_a_zarr_folder_opens_from_its_menu(lab, server):
+    weather().to_zarr(server.root / "weather.zarr")
+    try:
+        lab.visit().file("weather.zarr").click(button="right")
+        lab.page.get_by_text("Open in the HDF5 and netCDF Explorer").click()
+        expect(lab.current_tab).to_have_text("weather.zarr")
+        lab.explorer().wait_for_picture()
+        expect(lab.front.get_by_role("tree", name="Contents").get_by_text("is_wet")).to_be_visible()
+        lab.page.screenshot(path="/tmp/zz/lab.png")
+    finally:
+        shutil.rmtree(server.root / "weather.zarr")

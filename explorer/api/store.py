@@ -172,7 +172,7 @@ def open(
     storage_options: dict[str, Any] | None = None,
     scheduler: Any = None,
 ) -> Store:
-    """Opens an HDF5 or netCDF file, or a series of them, for reading.
+    """Opens an HDF5 or netCDF file, one of [another format](formats.md), or a series of them, for reading.
 
     Of one file it reads no values. Of a series it reads each file's coordinates, and reports gaps in `notes` and as
     `SeriesWarning`.

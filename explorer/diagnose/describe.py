@@ -74,10 +74,9 @@ def sections(snapshot: Snapshot, info: NodeInfo, longest: int | None = None) -> 
             Section("Storage", _storage(array, as_text)),
         ]
     elif info.path == "/":
-        general += [
-            ("Format", snapshot.remember("format", snapshot.reader.format)),
-            ("Size", size_text(snapshot.version.size)),
-        ]
+        general.append(("Format", snapshot.remember("format", snapshot.reader.format)))
+        if not snapshot.version.is_folder:  # Its size would take a look at every object.
+            general.append(("Size", size_text(snapshot.version.size)))
     elif info.kind == "type" and declared.dtype is not None:
         general += [("Defines", declared.type_name), *_parts(declared.dtype, declared.enum, as_text)]
     listed = list(info.attrs.items())[:MOST_ROWS]
@@ -209,7 +208,12 @@ def _storage(array: Array, as_text: Callable[[Any], str]) -> list[tuple[str, str
         rows.append(("Chunks", f"{encoding['chunk_count']:,}"))
     if storage.layout != "memory":
         rows.append(("Filters", " → ".join(map(filter_text, storage.filters)) or "none"))
-    if array.info.dtype.hasobject:
+    keyed = array.stored.keyed
+    if keyed and not keyed.is_quick_to_list:
+        rows += [("Stored size", f"about {size_text(stored)}, from a sample"), ("Logical size", size_text(logical))]
+    elif array.info.dtype.hasobject and keyed:
+        rows.append(("Stored size", size_text(stored)))
+    elif array.info.dtype.hasobject:
         rows.append(("Stored size", f"{size_text(stored)}, without the variable-length parts"))
     else:
         ratio = f" ({logical / stored:.3g} : 1)" if 0 < stored != logical else ""

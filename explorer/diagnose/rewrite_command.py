@@ -35,10 +35,10 @@ def rewrite_command(array: Array, settings: Settings) -> str:
         folders = dict.fromkeys(map(os.path.dirname, targets))
         return "\n".join([shlex.join(["mkdir", "-p", *folders]), *map(line, info.files, targets)])
     if source := info.storage.file or snapshot.source.path:
-        stem, extension = os.path.splitext(source)
+        stem, extension = _split(source, snapshot)
         return line(source, _free_name(stem, mark, extension), _path_in_own_file(array))
     if is_url(snapshot.name):
-        stem, extension = os.path.splitext(os.path.basename(urlsplit(snapshot.name).path))
+        stem, extension = _split(os.path.basename(urlsplit(snapshot.name).path.rstrip("/")), snapshot)
         return line(snapshot.name, f"./{stem}-{mark}{extension}")
     return ""
 
@@ -56,6 +56,13 @@ def _path_in_own_file(array: Array) -> str:
     nodes = every_node(other_file(array.snapshot, info.storage.file), external=False)
     own = (node for node in nodes if node.address and not node.link)
     return next((node.path for node in own if node.address and node.address[1] == info.address[1]), info.path)
+
+
+def _split(name: str, snapshot: Snapshot) -> tuple[str, str]:
+    """The stem, and the extension that gives a copy of the same format."""
+    if snapshot.keyed_chunks:
+        return name.removesuffix(".zip").removesuffix(".zarr"), ".zarr"
+    return os.path.splitext(name)
 
 
 def _free_name(stem: str, mark: str, extension: str) -> str:

@@ -103,7 +103,7 @@ def _file_row(entry: Entry) -> Row:
         "key": "/" + entry.name,
         "name": entry.name.rpartition("/")[2],
         "kind": "folder" if entry.is_folder else "file",
-        "detail": "" if entry.is_folder else size_text(entry.size),
+        "detail": "" if entry.is_folder or not entry.size else size_text(entry.size),
         "expandable": entry.is_folder,
     }
 

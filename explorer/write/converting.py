@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from explorer.conventions.subset import Member
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
+from explorer.job import Job
 from explorer.store.model import Attributes, Box, NodeInfo, VariableInfo, lineage, parent
 from explorer.write import reading
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.settings import Settings
+from explorer.write.subset import without_default_fill
 from explorer.write.targets import target_of
 from explorer.write.transfer import Transfer
 
@@ -32,7 +35,7 @@ def named_dimensions(infos: Iterable[VariableInfo]) -> dict[str, tuple[str, ...]
     return found
 
 
-def transfer_to_netcdf(array: Array, settings: Settings, dims: tuple[str, ...]) -> Transfer:
+def transfer_to_netcdf(array: Array, settings: Settings, dims: tuple[str, ...], job: Job) -> Transfer:
     info = array.info
     if info.storage.filters and settings.codec is None and not settings.contiguous:
         settings = replace(settings, codec="deflate")  # Every netCDF reader has it.
@@ -48,6 +51,10 @@ def transfer_to_netcdf(array: Array, settings: Settings, dims: tuple[str, ...]) 
         dtype = np.dtype(object)
     elif dtype == np.float16:
         dtype = np.dtype(np.float32)
+    elif dtype.kind in "iu":
+        member = Member(name=info.name, array=array, selection=array.select(), dims=dims, attrs=info.attrs)
+        dtype, marker = without_default_fill(member, dtype, job)
+        attrs |= marker
     if dtype.kind not in "iuf":
         attrs.pop("_FillValue", None)
     elif isinstance(attrs.get("_FillValue"), np.floating) and dtype.kind == "f":

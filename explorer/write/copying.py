@@ -102,7 +102,7 @@ def rewrite(
             stays_unnamed = from_zarr and not any(dim.named for dim in info.dims)
             transfer = zarr_writer.transfer_to_zarr(array, chosen, () if stays_unnamed else dims[info.path])
         elif from_zarr:
-            transfer = converting.transfer_to_netcdf(array, chosen, dims[info.path])
+            transfer = converting.transfer_to_netcdf(array, chosen, dims[info.path], job)
         else:
             transfer = _transfer(array, chosen, kind != "HDF5")
         transfers.append(_with_rounding_stated(transfer))

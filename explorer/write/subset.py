@@ -78,12 +78,8 @@ def _transfer(member: Member, settings: Settings, errors: Errors, job: Job) -> T
     info = array.info
     dtype, element = _netcdf_type(array)
     attrs = dict(member.attrs)
-    if _may_hold_default_fill(member, job):
-        # A wider type keeps integers integers in xarray, but would change what packing attributes mean.
-        if dtype.kind != "f" and dtype.itemsize < 8 and attrs.keys().isdisjoint(PACKING_ATTRIBUTES):
-            dtype = np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
-        else:
-            attrs["_FillValue"] = _unused_value(member, dtype, job)
+    dtype, marker_attrs = without_default_fill(member, dtype, job)
+    attrs |= marker_attrs
     fill = attrs.get("_FillValue")
     if dtype.kind in "iuf" and isinstance(fill, np.number) and info.dtype.itemsize != dtype.itemsize:
         fill = attrs["_FillValue"] = fill.astype(dtype)
@@ -139,6 +135,16 @@ def _storage_fill(info: VariableInfo, dtype: np.dtype, declared: Any) -> Any:
     if isinstance(declared, str) and dtype.hasobject and info.text_encoding:
         return declared.encode(errors="replace")
     return None if info.enum or (dtype.itemsize == 1 and not info.netcdf) else default_fill(dtype)
+
+
+def without_default_fill(member: Member, dtype: np.dtype, job: Job) -> tuple[np.dtype, dict[str, Any]]:
+    """A type, and attributes to add, with which netCDF takes none of its values for the default fill value."""
+    if not _may_hold_default_fill(member, job):
+        return dtype, {}
+    # A wider type keeps integers integers in xarray, but would change what packing attributes mean.
+    if dtype.kind != "f" and dtype.itemsize < 8 and member.attrs.keys().isdisjoint(PACKING_ATTRIBUTES):
+        return np.dtype(f"{dtype.kind}{2 * dtype.itemsize}"), {}
+    return dtype, {"_FillValue": _unused_value(member, dtype, job)}
 
 
 def _may_hold_default_fill(member: Member, job: Job) -> bool:

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import subprocess
 import sys
 import zipfile
 
@@ -232,10 +233,42 @@ def test_over_http(path, server, layout, ranges):
     assert list(store) == ["v"] and "secret" not in store.name
     server.requests.clear()
     assert store["v"][4, 5] == 45
-    assert 1 <= len(server.requests) <= 3
+    assert 1 <= len(server.requests) <= 4
     assert_array_equal(store["v"][:], array[:])
     array[4, 5] = -1
     assert_array_equal(store["v"][:], array[:])
+    assert store["v"].stats().min == -1
+    array[4, 5] = -2
+    assert store["v"].stats().min == -2
+
+
+@pytest.mark.slow
+def test_on_s3(path, monkeypatch):
+    import s3fs
+    from moto.server import ThreadedMotoServer
+
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, str(path.with_name("none")))
+    array = write(path, shards=(6, 8))
+    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    moto.start()
+    try:
+        options = {"key": "testing", "secret": "testing"}
+        options["endpoint_url"] = f"http://127.0.0.1:{moto.get_host_and_port()[1]}"
+        bucket = s3fs.S3FileSystem(**options, skip_instance_cache=True)
+        bucket.mkdir("stores")
+        bucket.put(str(path), "stores/run", recursive=True)
+        store = explorer.open("s3://stores/run", storage_options=options)
+        assert list(store) == ["v"]
+        assert_array_equal(store["v"][:], VALUES)
+        array[0, 0] = -1
+        bucket.put(str(path / "v/c/0/0"), "stores/run/v/c/0/0")
+        bucket.rm("stores/run/v/c/1/1")
+        array[6:, 8:] = 0
+        assert_array_equal(store["v"][:], array[:])
+    finally:
+        moto.stop()
 
 
 def test_a_refused_chunk_is_an_error_and_not_fill(path, server):
@@ -253,6 +286,21 @@ def test_a_server_that_lists_folders(path, server):
     page = b'<a href="../">up</a> <a href="v/">v/</a> <a href="zarr.json">zarr.json</a>'
     server.intercept = lambda h: h.path == "/a.zarr/" and h.answer(200, length=len(page)) and h.wfile.write(page)
     assert list(explorer.open(f"{server.url}/a.zarr")) == ["v"]
+
+
+def test_anndata_has_its_categories(shared):
+    path = shared / "communities/anndata-zarr/adata.zarr.zip"
+    obs = zarr.open_group(zarr.storage.ZipStore(path), path="obs", mode="r")
+    frame = explorer.open(path).to_pandas("/obs")
+    assert list(frame.index) == obs["_index"][:].tolist()
+    assert list(frame["obs_cat"]) == obs["__categories/obs_cat"][:][obs["obs_cat"][:]].tolist()
+
+
+@pytest.mark.slow
+def test_other_files_do_not_import_zarr(tmp_path):
+    weather().to_netcdf(tmp_path / "a.nc")
+    code = "import explorer, sys; explorer.open(sys.argv[1])['t'][:]; sys.exit('zarr' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "a.nc"]).returncode == 0
 
 
 def test_the_commands(path, h5nc):

@@ -41,6 +41,7 @@ def test_to_netcdf_and_back(tmp_path, version):
     explorer.rewrite(tmp_path / "b.nc", tmp_path / "c.zarr", variables=["t", "packed", "name", "is_wet", "height"])
     expected = xr.open_zarr(tmp_path / "a.zarr", chunks=None)
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "b.nc", engine="netcdf4"), expected)
+    assert explorer.open(tmp_path / "b.nc")["count"].stats().max == 65535  # It is netCDF's default fill for uint16.
     xr.testing.assert_identical(xr.open_zarr(tmp_path / "c.zarr", chunks=None), expected.drop_vars("count"))
 
 

@@ -27,7 +27,7 @@ _PACKAGES = (
     "holoviews",
     "fsspec",
 )
-_OPTIONAL = {"jupyterlab": "the Lab extension", "s3fs": "s3:// URLs", "pyarrow": "to_arrow"}
+_OPTIONAL = {"jupyterlab": "the Lab extension", "s3fs": "s3:// URLs", "zarr": "Zarr", "pyarrow": "to_arrow"}
 _GPU_PACKAGES = ("cupy", "nvidia-libnvcomp")
 _OURS = {
     codecs.DEFLATE: "deflate",

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import random
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ DAMAGED = -1
 """The size of a chunk whose shard has a damaged index."""
 _ABSENT = 2**64 - 1
 _FEW_OBJECTS, _MOST_REQUESTS = 256, 20_000
+_SAMPLED = 64
 _INDEX_CACHE_BYTES = 2**24
 
 
@@ -55,7 +57,7 @@ class ChunkObjects:
 
     @property
     def is_quick_to_list(self) -> bool:
-        return not self.concurrency or self._object_count <= _FEW_OBJECTS
+        return self._object_count <= _FEW_OBJECTS or not self.concurrency
 
     def locate(self, coords: np.ndarray, to_read: bool = True) -> Locations:
         self._used_at = time.monotonic()
@@ -98,7 +100,11 @@ class ChunkObjects:
         return ChunkIndex.from_rows(self._chunk_grid, np.concatenate(rows))
 
     def stored_bytes(self) -> int:
-        return sum(size or 0 for size in self._objects.sizes(self._keys(self._listed().tolist())))
+        """An estimate from a sample of the objects, unless they are quick to list."""
+        if self.is_quick_to_list:
+            return sum(size or 0 for size in self._objects.sizes(self._keys(self._listed().tolist())))
+        sample = random.Random(0).sample(range(self._object_count), _SAMPLED)
+        return sum(size or 0 for size in self._objects.sizes(self._keys(sample))) * self._object_count // _SAMPLED
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         places = [divmod(offset, self._span) for offset in offsets]
@@ -110,9 +116,10 @@ class ChunkObjects:
         self._objects.confirm(self._keys(list(set(self._positions(coords).tolist()))))
 
     def verify(self, since: float) -> None:
-        if not self.concurrency:  # A server is asked about these in turn, with all its other objects.
-            # A read that used no chunk gave something cached that was made from any of them.
-            self._objects.confirm([*self._described_by, *(list(self._used.values()) if self._used_at < since else ())])
+        # A read that used no chunk gave something cached that was made from any of them.
+        used = list(self._used.values()) if self._used_at < since else []
+        # Asking a server about many takes too long. The watch gets to them in turn.
+        self._objects.confirm([*self._described_by, *(used[-_SAMPLED:] if self.concurrency else used)])
 
     def place_of(self, offset: int) -> tuple[str, int]:
         position, start = divmod(offset, self._span)

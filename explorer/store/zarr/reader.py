@@ -79,8 +79,7 @@ class ZarrReader:
         return [Label(node.name, node.kind, node.address, node.attrs) for node in self.children(path, start, stop)]
 
     def stored_bytes(self, path: str) -> int:
-        chunks = self.keyed_chunks(path)
-        return chunks.stored_bytes() if chunks.is_quick_to_list else 0
+        return self.keyed_chunks(path).stored_bytes()
 
     def chunk_index(self, path: str, coords: np.ndarray | None) -> ChunkIndex:
         return self.keyed_chunks(path).index(coords)
@@ -202,7 +201,10 @@ class ZarrReader:
 
     def _chunks_of(self, path: str) -> ChunkObjects:
         folder = self._folder(path)
-        keys = [folder + name for name in ("zarr.json", ".zarray", ".zattrs")]
+        if self._consolidated is not None:
+            keys = ["zarr.json" if self._version == 3 else ".zmetadata"]
+        else:
+            keys = [folder + name for name in (("zarr.json",) if self._version == 3 else (".zarray", ".zattrs"))]
         return ChunkObjects(f"{self._name}: {path}", self._objects, folder, self._metadata(path), keys)
 
     def _variable(self, path: str, document: Document, attrs: Attributes) -> VariableInfo:

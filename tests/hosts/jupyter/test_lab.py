@@ -333,6 +333,5 @@ def test_a_zarr_folder_opens_from_its_menu(lab, server):
         expect(lab.current_tab).to_have_text("weather.zarr")
         lab.explorer().wait_for_picture()
         expect(lab.front.get_by_role("tree", name="Contents").get_by_text("is_wet")).to_be_visible()
-        lab.page.screenshot(path="/tmp/zz/lab.png")
     finally:
         shutil.rmtree(server.root / "weather.zarr")

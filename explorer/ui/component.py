@@ -66,6 +66,16 @@ class Component(JSComponent, Generic[_State]):
         return self._own_pane or self._session.pane
 
     @property
+    def panes(self) -> list[Pane]:
+        """Those that it shows."""
+        return [self._own_pane] if self._own_pane else self._session.panes
+
+    @property
+    def _handlers(self) -> list[object]:
+        """The objects whose methods take its actions."""
+        return [self]
+
+    @property
     def worker(self) -> Worker:
         """Its lanes outlast a change of the active pane, so that a request for the new one cancels the old one's."""
         return self._own_pane.worker if self._own_pane else self._session.worker
@@ -105,7 +115,8 @@ class Component(JSComponent, Generic[_State]):
             self._is_receiving = True
             try:
                 arguments = dict(messages.checked_action(data, self._actions))
-                getattr(self, f"on_{arguments.pop('action')}")(**arguments)
+                name = f"on_{arguments.pop('action')}"
+                getattr(next(each for each in self._handlers if hasattr(each, name)), name)(**arguments)
             except ExplorerError as error:
                 self.tell(str(error))
             except (AttributeError, LookupError, TypeError, ValueError):

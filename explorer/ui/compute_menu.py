@@ -16,9 +16,11 @@ from explorer.decode.selection import Pick, as_array
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, FormulaError
 from explorer.job import Job
 from explorer.store.model import VariableInfo
-from explorer.ui.controls import button, formula_button, operand_text, variables_beside
+from explorer.ui.controls import button, formula_button
 from explorer.ui.drawing import Response
 from explorer.ui.messages import Button
+from explorer.ui.neighbours import variables_beside
+from explorer.ui.toolbar import operand_text
 from explorer.views.picture import Picture
 from explorer.views.region import Region, in_box, in_view
 from explorer.views.request import Request

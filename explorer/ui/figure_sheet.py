@@ -5,11 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from explorer.errors import ExplorerError
-from explorer.ui.controls import Neighbours, choice, layer_controls, switch
+from explorer.ui import messages
+from explorer.ui.component import Component
+from explorer.ui.controls import choice, switch
+from explorer.ui.drawing import Response
 from explorer.ui.messages import Control, TextField
+from explorer.ui.more_menu import layer_controls
+from explorer.ui.neighbours import Neighbours
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.views import typed
+from explorer.views.figure import preview
 from explorer.views.figure_size import COLUMN_WIDTHS_MM, SIZE_FORMS
 from explorer.views.frame import Frame
 from explorer.views.kinds.map import has_graticule
@@ -27,6 +33,40 @@ _FORMS = {
     "contour_levels": f"Contours must be {_LEVELS}.",
     "reference_arrow": "The reference arrow must be a number above zero.",
 }
+
+
+class FigureSheet:
+    def __init__(self, viewer: Component[messages.ViewerState]) -> None:
+        self._viewer = viewer
+        self.is_open = False
+        self._previewed: list[Response] = []
+
+    def set_open(self, is_open: bool) -> None:
+        self.is_open, self._previewed = is_open, []
+
+    def show(self, neighbours: Neighbours) -> None:
+        """The sheet's controls, and a new preview once the panes have been drawn."""
+        viewer = self._viewer
+        frame, responses = viewer.pane.response.frame, [pane.response for pane in viewer.panes]
+        if not (self.is_open and frame and isinstance(frame.drawn, Picture)):
+            viewer.worker.cancel("preview")
+            viewer.publish({"figure": None, "preview": None})
+            return
+        viewer.publish({"figure": figure_controls(frame, viewer.pane.view, viewer.panes[0].view, neighbours)})
+        if any(each.partial for each in responses) or list(map(id, responses)) == list(map(id, self._previewed)):
+            return
+        self._previewed, panes = responses, figure_requests(viewer.session, viewer.panes, viewer.pane)
+
+        def show(png: bytes | None, about: str, stale: bool = False) -> None:
+            viewer.publish({"preview": {"png": png, "about": about, "stale": stale}})
+
+        show(None, "", stale=True)
+        viewer.worker.submit(
+            "preview",
+            lambda job: preview(panes.for_job(job)),
+            lambda found: show(*found),
+            lambda why: show(None, why[:1].upper() + why[1:]),
+        )
 
 
 def figure_controls(frame: Frame, view: View, first: View, neighbours: Neighbours) -> list[tuple[str, list[Control]]]:

@@ -579,6 +579,8 @@ class LinkSwitch(TypedDict):
 
 
 Control: TypeAlias = Choice | Switch | Pair | TextField | Button | FileButton | Commands | LinkSwitch
+Group: TypeAlias = tuple[str, list[Control]]
+"""Controls under a heading."""
 DragMode: TypeAlias = Literal["pan", "zoom", "line", "box"]
 
 
@@ -595,7 +597,7 @@ class Tools(TypedDict, total=False):
     title: str
     about: str
     main: list[Control]
-    more: list[tuple[str, list[Control]]]
+    more: list[Group]
     computes: bool
     """Whether it has the Compute menu."""
     sliders: list[Slider]

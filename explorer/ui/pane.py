@@ -185,6 +185,11 @@ class Pane(param.Parameterized):
                 self.view = self.stored_view
             self._draw(to_last_frame=to_last_frame)
 
+    def shown_frame(self) -> Frame:
+        if not self.response.frame:
+            raise ExplorerError("no variable is on screen")
+        return self.response.frame
+
     def current_frame(self) -> Frame:
         """Draws what is on screen, or is about to be, on the calling thread."""
         with self.worker.lock:

@@ -8,7 +8,8 @@ from explorer.conventions.tables import TableChunks, table_of
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.store.model import VariableInfo, join
-from explorer.ui.messages import Choice, Control
+from explorer.ui.controls import choice
+from explorer.ui.messages import Control
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.kinds import colour, scatter
 from explorer.views.picture import Picture
@@ -33,16 +34,6 @@ def columns_beside(array: Array) -> list[str]:
 
 def _drawable(table: TableChunks) -> list[str]:
     return [name for name, each in table.columns.items() if each.dtype.kind in "iufbMm" and not each.note]
-
-
-def _select(label: str, options: Options, chosen: int) -> Choice:
-    return {"type": "select", "label": label, "options": list(options), "chosen": chosen}
-
-
-def _field(label: str, name: str, current: Any, options: Sequence[tuple[str, Any]]) -> Choice:
-    values = [value for _, value in options]
-    chosen = values.index(current) if current in values else -1
-    return _select(label, [(text, {name: value}) for text, value in options], chosen)
 
 
 def _names(request: Request, beside: Sequence[VariableInfo], columns: Sequence[str]) -> dict[str, str]:
@@ -96,13 +87,13 @@ def scatter_controls(request: Request, beside: Sequence[VariableInfo], columns: 
         # A field that stays as it is must not reset the zoom.
         rest = {} if name == "colour_by" else now
         options: Options = [(text, rest | {name: value}) for value, text in listed.items()]
-        controls.append(_select(label, options, list(listed).index(current or "")))
+        controls.append(choice(label, None, options) | {"chosen": list(listed).index(current or "")})
     return controls
 
 
 def scatter_settings(request: Request, picture: Picture | None, view: View) -> list[Control]:
     logs = [("neither", None), ("x", "x"), ("y", "y"), ("both", "both")]
-    controls: list[Control] = [_field("Log axes", "log_axes", view.log_axes, logs)]
+    controls: list[Control] = [choice("Log axes", view.log_axes, logs, "log_axes")]
     axes, scene = request.scene.long_axes, request.scene
     if len(axes) > 1 and not scatter.is_embedding(scene):
         stepped = request.free_axes
@@ -110,13 +101,13 @@ def scatter_settings(request: Request, picture: Picture | None, view: View) -> l
             ("all cells", []),
             *((f"one {scene.axes[n].name} at a time", [n]) for n in axes),
         ]
-        controls.append(_field("Points of", "sliders", stepped, options))
+        controls.append(choice("Points of", stepped, options, "sliders"))
     if picture and picture.colour_bar:
-        controls.append(_field("Colour map", "cmap", picture.cmap, [(name, name) for name in COLOUR_MAPS]))
-        controls.append(_field("Scale", "scale", picture.scale, [(name, name) for name in SCALES]))
+        controls.append(choice("Colour map", picture.cmap, [(name, name) for name in COLOUR_MAPS], "cmap"))
+        controls.append(choice("Scale", picture.scale, [(name, name) for name in SCALES], "scale"))
         if picture.raster and scatter.roles(scene, view)[2]:
             controls.append(
-                _field("A bin shows its points'", "pixels", view.pixels, [("mean", "mean"), ("maximum", "max")])
+                choice("A bin shows its points'", view.pixels, [("mean", "mean"), ("maximum", "max")], "pixels")
             )
     return controls
 
@@ -136,7 +127,7 @@ def channel_controls(request: Request, beside: Sequence[VariableInfo]) -> list[C
             listed, chosen = _listed(_planes(request, beside), current[number], view.path or "")
             changed = [(text, [*current[:number], name, *current[number + 1 :]]) for name, text in listed.items()]
             controls.append(
-                _field(label.capitalize(), "channels", [*current[:number], chosen, *current[number + 1 :]], changed)
+                choice(label.capitalize(), [*current[:number], chosen, *current[number + 1 :]], changed, "channels")
             )
         elif current[0] in range(len(request.scene.shape)):
             axis = request.scene.axes[current[0]]
@@ -147,7 +138,7 @@ def channel_controls(request: Request, beside: Sequence[VariableInfo]) -> list[C
             changed = [
                 (texts[at] if texts else f"#{at}", [*current[: number + 1], at, *current[number + 2 :]]) for at in bands
             ]
-            controls.append(_field(label.capitalize(), "bands", current, changed))
+            controls.append(choice(label.capitalize(), current, changed, "bands"))
     return controls
 
 
@@ -160,7 +151,7 @@ def other_views(request: Request, beside: Sequence[VariableInfo]) -> list[Contro
             name: text for name, text in _names(request, beside, ()).items() if name not in (view.path, view.part)
         }
         options: Options = [(text, {"kind": scatter.KIND.name, "against": name}) for name, text in others.items()]
-        controls.append(_select("Scatter against", nothing + options, 0))
+        controls.append(choice("Scatter against", None, nothing + options) | {"chosen": 0})
     if colour.rank(scene) and scene.hints.colour_axis is None:
         mixes: Options = [
             (f"three of {scene.axes[axis].name}", {"bands": [axis, length - 1, length // 2, 0], "channels": None})
@@ -171,5 +162,5 @@ def other_views(request: Request, beside: Sequence[VariableInfo]) -> list[Contro
             mixes.append(("three variables", {"channels": planes[:3], "bands": None}))
         if mixes:
             options = [(text, {"kind": colour.KIND.name} | fields) for text, fields in mixes]
-            controls.append(_select("Colour image from", nothing + options, 0))
+            controls.append(choice("Colour image from", None, nothing + options) | {"chosen": 0})
     return controls

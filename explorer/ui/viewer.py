@@ -3,48 +3,35 @@
 import base64
 import dataclasses
 import functools
-import os
 from typing import Any, ClassVar, get_args
 
-from explorer.api.formulas import MOST_CHARACTERS, is_formula
-from explorer.api.lazy import name_in_formula
-from explorer.api.resolving import array_at
-from explorer.errors import ExplorerError, FormulaError
+from explorer.errors import ExplorerError
 from explorer.job import Job
-from explorer.store.file import Snapshot
-from explorer.store.model import join
-from explorer.ui import controls, downloads, messages, payloads, sharing
+from explorer.ui import messages, payloads
 from explorer.ui.assets import script, static
-from explorer.ui.completion import completions
-from explorer.ui.compute_menu import compute_menu
+from explorer.ui.detail_panel import SETTLE_S, DetailPanel
 from explorer.ui.drawing import Response
-from explorer.ui.figure_sheet import figure_controls, figure_requests, pictured, typed_change
-from explorer.ui.pane import Pane
+from explorer.ui.figure_sheet import FigureSheet, typed_change
+from explorer.ui.formula_bar import FormulaBar
+from explorer.ui.more_menu import more_menu, pane_controls
+from explorer.ui.neighbours import Neighbours, components_beside, files_with, variables_beside
 from explorer.ui.plot_template import plot_template
-from explorer.ui.probe_controls import BOX_SIDES, box_controls, probe_controls, typed_box
+from explorer.ui.probe_controls import BOX_SIDES, typed_box
 from explorer.ui.quantity_controls import columns_beside
+from explorer.ui.share_menu import ShareMenu
 from explorer.ui.stage import Stage, under_pointer
+from explorer.ui.toolbar import tools
 from explorer.ui.view_parameters import ViewParameters
-from explorer.views import links, typed
-from explorer.views.box_image import image_view
-from explorer.views.code import probe_code, values_code
-from explorer.views.figure import FIGURE_FORMATS, preview
-from explorer.views.figure_command import figure_code, figure_command
-from explorer.views.frame import Frame
+from explorer.views import typed
 from explorer.views.layout import Layout
-from explorer.views.linking import LinkedRequests
 from explorer.views.picture import Picture
 from explorer.views.probe_results import probe_readout
-from explorer.views.probes import Probe, probe
 from explorer.views.readout import cell_at
 from explorer.views.summary import Summary, summarise
 from explorer.views.view import COLOUR_FIELDS, PAGE_FIELDS
-from explorer.views.workspace import OwnCurve, Workspace, own_curve
+from explorer.views.workspace import OwnCurve, own_curve
 from explorer.wording import size_text
 
-_PROBE_HEIGHT_PX, _BOX_IMAGE_HEIGHT_PX = 110, 190
-_SETTLE_S = 0.25
-"""Statistics wait for the sliders to rest."""
 _PATIENCE_S = 0.15
 """A pane waits so long for those that follow it."""
 _MOST_PINS = 8
@@ -67,21 +54,19 @@ class ArrayViewer(ViewParameters):
     """
 
     _esm = script("viewer.js")
-    _stylesheets: ClassVar = [static("base.css"), static("viewer.css"), static("detail.css")]
+    _stylesheets: ClassVar = [static("base.css"), static("viewer.css")]
     _actions = messages.ViewerAction
 
     def __init__(self, source: Any, **params: Any) -> None:
         super().__init__(source, **params)
-        self._neighbours = controls.Neighbours()
+        self._neighbours = Neighbours()
         self._neighbours_of: Any = None
         self._stage = Stage()
         self._described: Response | None = None
         self._whole = False
         self._hover: tuple[float, float, int] | None = None
-        self._probed: Any = None
-        self._detail: tuple[Frame, Probe] | None = None
-        self._is_making_figure = False
-        self._previewed: list[Response] = []
+        self._detail, self._figure, self._formula_bar = DetailPanel(self), FigureSheet(self), FormulaBar(self)
+        self._share_menu = ShareMenu(self, self._detail)
         self.host = "notebook"
         self.worker.submit(
             "template", lambda job: plot_template(), lambda template: self.publish({"template": template}), self.tell
@@ -104,9 +89,8 @@ class ArrayViewer(ViewParameters):
         self.publish({"host": host})
 
     @property
-    def panes(self) -> list[Pane]:
-        """Those that it shows."""
-        return [self._own_pane] if self._own_pane else self.session.panes
+    def _handlers(self) -> list[object]:
+        return [self, self._formula_bar, self._share_menu, self._detail]
 
     def on_change(self, fields: messages.ViewFields) -> None:
         if page := {name: value for name, value in fields.items() if name in PAGE_FIELDS}:
@@ -118,13 +102,13 @@ class ArrayViewer(ViewParameters):
         self.on_change(typed_change(field, text))
 
     def on_figure_sheet(self, open: bool) -> None:
-        self._is_making_figure, self._previewed = open, []
-        self._show_figure()
+        self._figure.set_open(open)
+        self._figure.show(self._neighbours)
         if open:
             self.on_more()
 
     def on_pair(self, field: str, texts: list[str]) -> None:
-        frame = self._shown_frame()
+        frame = self.pane.shown_frame()
         if field in BOX_SIDES and isinstance(frame.drawn, Picture):
             work = functools.partial(typed_box, frame.drawn, self.pane.view.box, field, texts)
             self.worker.submit("box", lambda job: work(), lambda box: self.pane.change({"box": box}), self.tell)
@@ -180,7 +164,7 @@ class ArrayViewer(ViewParameters):
         self.session.history.go_to(step)
 
     def on_jump(self, axis: int, text: str) -> None:
-        axes, sweeps = self._shown_frame().request.scene.axes, self.pane.response.sweeps
+        axes, sweeps = self.pane.shown_frame().request.scene.axes, self.pane.response.sweeps
         if sweeps and axis == len(axes):
             self.session.step(self.pane, axis, sweeps.nearest(text))
             return
@@ -221,7 +205,7 @@ class ArrayViewer(ViewParameters):
         self.worker.submit("hover", work, self.send, failed)
 
     def on_hover_detail(self, x: float, y: float) -> None:
-        self._hover, detail = None, self._detail
+        self._hover, detail = None, self._detail.shown
 
         def work(job: Job) -> messages.HoverAnswer:
             texts = detail and probe_readout(detail[0].request.for_job(job), detail[1], x, y)
@@ -230,7 +214,7 @@ class ArrayViewer(ViewParameters):
         self.worker.submit("hover", work, self.send, lambda why: self.send({"readout": {"value": why}, "cursors": []}))
 
     def on_pin(self, x: float, y: float) -> None:
-        frame, pane = self._shown_frame(), self.pane
+        frame, pane = self.pane.shown_frame(), self.pane
 
         def pin(cell: tuple[int, ...] | None) -> None:
             if cell is None:
@@ -255,89 +239,17 @@ class ArrayViewer(ViewParameters):
 
             def work(job: Job) -> dict[str, Any]:
                 return {
-                    "components": controls.components_beside(*where, job),
-                    "files": controls.files_with(*where, job),
+                    "components": components_beside(*where, job),
+                    "files": files_with(*where, job),
                 }
 
             self.worker.submit("other files", work, lambda found: self._set_neighbours(**found), self.tell)
 
-    def on_close_detail(self) -> None:
-        """A box or a profile lies over the pins' series, which comes back when it is closed."""
-        view = self.pane.view
-        self.pane.change({"line": None, "box": None} if view.line or view.box else {"cells": None})
-
-    def on_save(self, format: str, along: int | None, rate: float) -> None:
-        """A figure has every pane that shows a picture. The values are the active pane's."""
-        frame, file = self._shown_frame(), self.pane.file
-        assert file
-        if format in FIGURE_FORMATS:
-            work = functools.partial(downloads.figure_file, self._figure_requests(), format, along, rate)
-        else:
-            work = functools.partial(downloads.values_file, file, frame, format)
-        self.worker.submit("save", work, lambda file: downloads.send(*file, self.send), self.tell, label="Saving")
-
-    def on_save_detail(self, format: str) -> None:
-        frame, file = self._shown_frame(), self.pane.file
-        assert file
-        work = functools.partial(downloads.probe_file, file, frame, format)
-        self.worker.submit("save", work, lambda file: downloads.send(*file, self.send), self.tell, label="Saving")
-
     def on_select(self, path: str) -> None:
         self.pane.select(path)
 
-    def on_formula(self, text: str) -> None:
-        """Checks it first, so that a mistake leaves the picture as it is."""
-        session, pane, file, formula = self.session, self.pane, self.pane.file, text.strip()
-        if file is None:
-            raise ExplorerError("no file is open")
-
-        def check(snapshot: Snapshot) -> str | FormulaError:
-            """Gives the path to show. A variable that is only named is shown as the stored one."""
-            try:
-                if not is_formula(snapshot, formula):
-                    return snapshot.find(join("/", formula)).path
-                array = array_at(snapshot, formula, False, session.device, session.open_other)
-            except FormulaError as error:
-                return error
-            return array.path if array.is_stored and array.snapshot is snapshot and not array.raw else formula
-
-        def refuse(message: str, column: int | None = None) -> None:
-            self.send({"text": text, "mistake": message[:1].upper() + message[1:], "column": column})
-
-        def done(found: str | FormulaError) -> None:
-            if isinstance(found, FormulaError):
-                refuse(str(found), None if found.column is None else text.index(formula) + found.column)
-            elif file is pane.file:
-                pane.select(found)
-
-        self.worker.submit("formula", lambda job: file.consistently(check), done, refuse)
-
-    def on_complete(self, text: str) -> None:
-        if (snapshot := self.pane.response.snapshot) and len(text) <= MOST_CHARACTERS:
-            self.worker.submit("complete", lambda job: completions(snapshot, text), self.send)
-
-    def on_compute_menu(self) -> None:
-        response, frame = self.pane.response, self._shown_frame()
-
-        folder, name = self.session.folder, self.pane.opened.name
-
-        def files_beside() -> list[str]:
-            return folder.files_beside(name) if folder else []
-
-        def work(job: Job) -> messages.ComputeMenu:
-            current = dataclasses.replace(
-                response, frame=dataclasses.replace(frame, request=frame.request.for_job(job))
-            )
-            return {"entries": compute_menu(current, self.session.open_other, job, files_beside)}
-
-        def failed(message: str) -> None:
-            self.send({"entries": []})
-            self.tell(message)
-
-        self.worker.submit("compute menu", work, self.send, failed)
-
     def on_curve(self, name: str, data: str) -> None:
-        request = self._shown_frame().request
+        request = self.pane.shown_frame().request
 
         def add(curve: OwnCurve) -> None:
             self.pane.set_curves((*self.pane.curves, curve)[-_MOST_PINS:])
@@ -348,47 +260,8 @@ class ArrayViewer(ViewParameters):
     def on_forget_curves(self) -> None:
         self.pane.set_curves(())
 
-    def on_save_workspace(self) -> None:
-        downloads.send("workspace.json", "application/json", self.session.workspace().dumps().encode(), self.send)
-
-    def on_workspace(self, name: str, data: str) -> None:
-        self.session.restore(*Workspace.loads(base64.b64decode(data)))
-
     def on_too_large(self, name: str, most: int) -> None:
         self.tell(f"{name} is over the limit of {size_text(most)}.")
-
-    def on_code(self, purpose: messages.CodePurpose) -> None:
-        self._shown_frame()
-        frames = [pane.response.frame for pane in self.panes if pane.response.frame]
-
-        has_curves = purpose == "values" and self._detail and self._detail[1].picture
-        probed = sharing.by_full_paths(self.session, [self.pane]) if has_curves else None
-
-        def answer(code: str) -> None:
-            self.send({"code": code, "purpose": purpose})
-
-        def work(job: Job) -> str:
-            code = values_code(*(dataclasses.replace(frame, request=frame.request.for_job(job)) for frame in frames))
-            return code + (probe_code(*probed) if probed else "")
-
-        if purpose == "values":
-            self.worker.submit("code", work, answer, self.tell)
-        elif purpose == "notebook":
-            answer(sharing.notebook_code(self.session, self.panes))
-        else:
-            request = self._figure_requests().requests[0]
-            file, layout = sharing.by_full_paths(self.session, pictured(self.panes, self.pane))
-            page = {name: getattr(request.view, name) for name in PAGE_FIELDS}
-            write = figure_code if purpose == "figure_code" else figure_command
-            answer(write(file, layout.changed(**page), f"{downloads.stem(request)}.pdf", request.size))
-
-    def _shown_frame(self) -> Frame:
-        if not self.pane.response.frame:
-            raise ExplorerError("no variable is on screen")
-        return self.pane.response.frame
-
-    def _figure_requests(self) -> LinkedRequests:
-        return figure_requests(self.session, self.panes, self.pane)
 
     def _show_together(self) -> None:
         """Linked panes change on screen at one moment, unless one of them is slow."""
@@ -406,53 +279,30 @@ class ArrayViewer(ViewParameters):
         frame["linked"] = [name for name in get_args(messages.LinkName) if name in session.links.linked]
         first = self.panes[0]
         if first.opened.name or first.response.frame or first.response.model:
-            frame["link"] = self._link()
+            frame["link"] = self._share_menu.link()
         changes["history"] = {"step": history.step, "can_undo": history.can_undo, "can_redo": history.can_redo}
         if response.frame:
             self._find_neighbours()
-        self.publish(changes | {"tools": self._tools(), "formula": self._formula()})
-        if self._is_making_figure:
-            self._show_figure()
+        self.publish(changes | {"tools": self._tools(), "formula": self._formula_bar.text()})
+        if self._figure.is_open:
+            self._figure.show(self._neighbours)
         if self._hover and not response.partial:
             self.on_hover(*self._hover)
         if response is not self._described and not response.partial:
             self._described = response
-            self._summarise(_SETTLE_S)
-            self._probe()
-
-    def _formula(self) -> str | None:
-        response = self.pane.response
-        if response.model or not response.snapshot:
-            return None
-        return response.formula or (name_in_formula(response.frame.request.scene.array.path) if response.frame else "")
-
-    def _link(self) -> messages.Link:
-        session, refusal = self.session, ""
-        name, layout = self.panes[0].opened.name, session.layout(self.panes)
-        if self.host == "notebook":
-            try:
-                name, layout = sharing.as_jupyter_names(session, self.panes)
-            except ExplorerError as error:
-                refusal = str(error)
-        return {
-            "file": name,
-            "is_file": self.panes[0].opened.is_one_file,
-            "refusal": refusal,
-            "view": links.to_text(layout),
-            # On Binder a server's own address dies with it, so a shared link launches the repository.
-            "binder": os.environ.get("BINDER_LAUNCH_HOST", "") + os.environ.get("BINDER_PERSISTENT_REQUEST", ""),
-        }
+            self._summarise(SETTLE_S)
+            self._detail.show()
 
     def _find_neighbours(self) -> None:
-        if self._neighbours_of != (key := (self.pane.file, self._shown_frame().request.view.path)):
-            self._neighbours, self._neighbours_of, self._whole = controls.Neighbours(), key, False
+        if self._neighbours_of != (key := (self.pane.file, self.pane.shown_frame().request.view.path)):
+            self._neighbours, self._neighbours_of, self._whole = Neighbours(), key, False
             self.worker.cancel("other files")
-            array = self._shown_frame().request.scene.array
+            array = self.pane.shown_frame().request.scene.array
 
             def work(job: Job) -> dict[str, Any]:
-                return {"variables": controls.variables_beside(array, job), "columns": columns_beside(array)}
+                return {"variables": variables_beside(array, job), "columns": columns_beside(array)}
 
-            self.worker.submit("neighbours", work, lambda found: self._set_neighbours(**found), delay_s=_SETTLE_S)
+            self.worker.submit("neighbours", work, lambda found: self._set_neighbours(**found), delay_s=SETTLE_S)
 
     def _tools(self) -> messages.Tools | None:
         session, response = self.session, self.pane.response
@@ -461,12 +311,9 @@ class ArrayViewer(ViewParameters):
         if not response.frame:
             return None
         request, count = response.frame.request, len(session.panes)
-        panes = [] if self._own_pane else controls.pane_controls(request, self._neighbours, count, session.links.linked)
-        tools = controls.tools(response, response.view, self._neighbours, session.follow, panes)
-        drawn = response.frame.drawn
-        if box := isinstance(drawn, Picture) and box_controls(request, drawn, response.view):
-            tools["more"].append(("Box", box))
-        return tools
+        panes = [] if self._own_pane else pane_controls(request, self._neighbours, count, session.links.linked)
+        more = more_menu(response.frame, response.view, self._neighbours, panes)
+        return tools(response, response.view, self._neighbours, session.follow, more)
 
     def _show_tools(self) -> None:
         self.publish({"tools": self._tools()})
@@ -474,30 +321,7 @@ class ArrayViewer(ViewParameters):
     def _set_neighbours(self, **found: Any) -> None:
         self._neighbours = dataclasses.replace(self._neighbours, **found)
         self._show_tools()
-        self._show_figure()
-
-    def _show_figure(self) -> None:
-        """The sheet's controls, and a new preview once the panes have been drawn."""
-        frame, responses = self.pane.response.frame, [pane.response for pane in self.panes]
-        if not (self._is_making_figure and frame and isinstance(frame.drawn, Picture)):
-            self.worker.cancel("preview")
-            self.publish({"figure": None, "preview": None})
-            return
-        self.publish({"figure": figure_controls(frame, self.pane.view, self.panes[0].view, self._neighbours)})
-        if any(each.partial for each in responses) or list(map(id, responses)) == list(map(id, self._previewed)):
-            return
-        self._previewed, panes = responses, self._figure_requests()
-
-        def show(png: bytes | None, about: str, stale: bool = False) -> None:
-            self.publish({"preview": {"png": png, "about": about, "stale": stale}})
-
-        show(None, "", stale=True)
-        self.worker.submit(
-            "preview",
-            lambda job: preview(panes.for_job(job)),
-            lambda found: show(*found),
-            lambda why: show(None, why[:1].upper() + why[1:]),
-        )
+        self._figure.show(self._neighbours)
 
     def _show_notices(self) -> None:
         running = self.pane.progress | ({} if self._own_pane else self.session.progress)
@@ -522,42 +346,3 @@ class ArrayViewer(ViewParameters):
             return summarise(frame.request.for_job(job), frame.drawn, whole)
 
         self.worker.submit("summary", work, show, failed, label="Statistics", delay_s=delay_s)
-
-    def _probe(self) -> None:
-        frame, view, worker = self.pane.response.frame, self.pane.view, self.worker
-        if not (frame and isinstance(drawn := frame.drawn, Picture) and (view.cells or view.line or view.box)):
-            worker.cancel("probe")
-            self._probed = self._detail = None
-            self.publish({"detail": None})
-            return
-        # A series along the slider that is moving does not change, and must not start again with each step.
-        along = frame.request.along
-        index = tuple(0 if axis == along and not (view.line or view.box) else at for axis, at in enumerate(view.index))
-        key = frame.request.scene, self.pane.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
-        if key == self._probed:
-            return
-        is_image = bool(view.box and view.along is None and image_view(frame.request))
-        size = self.pane.size[0] * min(2, len(self.panes)), _BOX_IMAGE_HEIGHT_PX if is_image else _PROBE_HEIGHT_PX
-        self._probed = key
-
-        def show(found: Probe | None) -> None:
-            self._detail = (frame, found) if found else None
-            self.publish({"detail": payloads.probe(found, probe_controls(frame.request, view)) if found else None})
-
-        def failed(message: str) -> None:
-            self._detail = None
-            self.publish({"detail": {"title": message}})
-
-        def work(job: Job) -> Probe | None:
-            request = frame.request.for_job(job)
-            return probe(request, drawn, size, lambda draft: worker.post(job, functools.partial(show, draft)))
-
-        delay_s = _SETTLE_S if view.box and self.state.get("detail") else 0
-        worker.submit(
-            "probe",
-            work,
-            show,
-            failed,
-            label="Reading the image" if is_image else "Reading the series",
-            delay_s=delay_s,
-        )

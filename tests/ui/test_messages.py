@@ -15,8 +15,11 @@ from explorer.errors import ExplorerError
 from explorer.ui import messages
 from explorer.ui.bridge import Bridge
 from explorer.ui.browser import StoreBrowser
+from explorer.ui.detail_panel import DetailPanel
+from explorer.ui.formula_bar import FormulaBar
 from explorer.ui.inspector import EncodingInspector
 from explorer.ui.page import Page
+from explorer.ui.share_menu import ShareMenu
 from explorer.ui.viewer import ArrayViewer
 from tests.helpers.samples import weather
 
@@ -71,20 +74,20 @@ def test_the_translation_keeps_what_is_optional_and_refuses_what_it_does_not_kno
 
 
 @pytest.mark.parametrize(
-    ("component", "actions"),
+    ("classes", "actions"),
     [
-        (ArrayViewer, messages.ViewerAction),
-        (StoreBrowser, messages.BrowserAction),
-        (EncodingInspector, messages.InspectorAction),
+        ((ArrayViewer, FormulaBar, ShareMenu, DetailPanel), messages.ViewerAction),
+        ((StoreBrowser,), messages.BrowserAction),
+        ((EncodingInspector,), messages.InspectorAction),
     ],
 )
-def test_each_action_has_a_handler_that_takes_its_fields(component, actions):
+def test_each_action_has_a_handler_that_takes_its_fields(classes, actions):
     declared = messages.actions_by_name(actions)
-    handlers = {name[3:] for name in vars(component) if name.startswith("on_")}
-    assert handlers | {"ready"} == set(declared)
+    handlers = {name[3:]: method for each in classes for name, method in vars(each).items() if name.startswith("on_")}
+    assert {*handlers, "ready"} == set(declared)
     for name, action in declared.items():
         fields = typing.get_type_hints(action)
-        _, *parameters = inspect.signature(getattr(component, f"on_{name}")).parameters.values()
+        _, *parameters = inspect.signature(handlers.get(name, classes[0].on_ready)).parameters.values()
         assert {"action", *(each.name for each in parameters)} == set(fields)
         for each in parameters:
             assert each.annotation in (fields[each.name], fields[each.name] | None)

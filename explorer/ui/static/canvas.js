@@ -1,11 +1,13 @@
 // A place for a picture. It embeds a plot when one is needed, and keeps the user's zoom and Python's in step.
 import { BAR_BELOW_PX } from "./annotations.js";
 import { h, svg } from "./dom.js";
+import { KeyCursor } from "./key_cursor.js";
 import { BORDERS_PX, Plot } from "./plot.js";
 import { followPointer } from "./pointer.js";
 
 /** @import { DragMode, Picture, Rectangle, Strokes } from "./messages.js" */
 /** @import { Point } from "./plot.js" */
+/** @import { PointerTarget } from "./pointer.js" */
 
 /**
  * @typedef {object} Gestures
@@ -65,13 +67,19 @@ export class Canvas {
     };
     this.room.addEventListener("pointerdown", beginGesture, true);
     this.room.addEventListener("wheel", wheelTurned, { capture: true, passive: true });
-    followPointer(this.room, {
+    /** @type {PointerTarget} */
+    const target = {
       mode: () => this.mode,
       locate: (event) => this.picture && this.plot?.locate(event),
       hover: (point) => on.hover?.(point),
       click: (point) => on.click?.(point),
       drag: (mode, from, to) => this.dragged(mode, from, to),
-    });
+    };
+    followPointer(this.room, target);
+    if (!on.zoom) return;
+    this.room.addEventListener("keydown", (event) => event.repeat || beginGesture(), true);
+    const tools = { ...target, showAll: () => this.zoomTo(null) };
+    new KeyCursor(this.room, { plot: () => this.picture && this.plot, hover: target.hover, tools });
   }
 
   /** @param {string} template */
@@ -129,14 +137,7 @@ export class Canvas {
    * @param {number | null} y
    */
   showCursor(x, y) {
-    const { plot, holder } = this;
-    if (!plot || (x === null && y === null)) return this.cursor.replaceChildren();
-    const { left, right, top, bottom } = plot.view.frame.bbox;
-    const [across, down] = [x === null ? null : plot.pixelOf("x", x), y === null ? null : plot.pixelOf("y", y)];
-    const d = [across !== null && `M${across} ${top}V${bottom}`, down !== null && `M${left} ${down}H${right}`];
-    const line = { d: d.filter(Boolean).join(""), transform: `translate(${holder.offsetLeft} ${holder.offsetTop})` };
-    // A dark line on a pale one shows on any colour.
-    this.cursor.replaceChildren(svg("path", line), svg("path", line));
+    this.cursor.replaceChildren(...(this.plot && (x !== null || y !== null) ? this.plot.crossHair(x, y) : []));
   }
 
   /** Leaves margins where the picture must keep its shape. */

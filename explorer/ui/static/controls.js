@@ -2,7 +2,7 @@
 import { h, isEdited, listening, takeText } from "./dom.js";
 
 /** @import { Props } from "./dom.js" */
-/** @import { Choice, Control, FileButton, Pair, TextField, ViewerAction, ViewFields } from "./messages.js" */
+/** @import { Choice, Control, FileButton, Group, Pair, TextField, ViewerAction, ViewFields } from "./messages.js" */
 /** @typedef {(action: ViewerAction) => void} Send */
 
 const MOST_UPLOAD_BYTES = 6e6; // Jupyter's proxy drops a message over 10 MiB, and this one is base64.
@@ -41,6 +41,16 @@ export function control(spec, send) {
     case "button":
       return h("button", { "aria-label": spec.label, onclick: () => send(spec.message) }, spec.label);
   }
+}
+
+/**
+ * @param {Group[]} groups
+ * @param {Send} send
+ */
+export function fieldsets(groups, send) {
+  return groups.map(([name, specs]) =>
+    h("fieldset", {}, h("legend", {}, name), ...specs.map((spec) => control(spec, send))),
+  );
 }
 
 /**
@@ -159,17 +169,21 @@ function upload(file, action, send) {
  * @param {HTMLElement} panel
  */
 export function menu(label, panel) {
-  const element = h("details.menu", {}, h("summary", { role: "button", "aria-label": label }, label), panel);
+  const summary = h("summary", { role: "button", "aria-label": label, "aria-expanded": "false" }, label);
+  const element = h("details.menu", { name: "menu" }, summary, panel); // Of those with one name, only one is open.
   /** @param {PointerEvent} event */
   const closeIfOutside = (event) => {
     if (!event.composedPath().includes(element)) element.open = false;
   };
   element.addEventListener("toggle", () => {
+    summary.setAttribute("aria-expanded", String(element.open));
     if (element.open) document.addEventListener("pointerdown", closeIfOutside, true);
     else document.removeEventListener("pointerdown", closeIfOutside, true);
   });
   element.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") element.open = false;
+    if (event.key !== "Escape") return;
+    element.open = false;
+    summary.focus();
   });
   return element;
 }

@@ -3,27 +3,16 @@ import { Canvas } from "./canvas.js";
 import { control } from "./controls.js";
 import { facts, fill, h, legend } from "./dom.js";
 import { iconButton } from "./icons.js";
+import { KeyCursor } from "./key_cursor.js";
 
 /** @import { Send } from "./controls.js" */
 /** @import { Detail } from "./messages.js" */
 /** @import { Point } from "./plot.js" */
 
-/** @type {Record<string, [number, number]>} How far each key moves the cursor, as shares of the plot's sides. */
-const MOVES = {
-  ArrowLeft: [-0.02, 0],
-  ArrowRight: [0.02, 0],
-  ArrowDown: [0, -0.05],
-  ArrowUp: [0, 0.05],
-  Home: [-1, 0],
-  End: [1, 0],
-};
-
 const COMPACT_PX = 300; // A narrower plot has no room for the titles of its axes.
 
 export class DetailPanel {
   head = h(".detailHead");
-  /** Where the keyboard's cursor is, as shares of the plot's sides. */
-  cursor = { across: 0.5, up: 0.5 };
 
   /**
    * @param {Send} send
@@ -33,7 +22,7 @@ export class DetailPanel {
     this.send = send;
     this.hover = hover;
     this.canvas = new Canvas();
-    const props = { tabindex: 0, role: "group", "aria-label": "The curves or the box's image; arrow keys read values" };
+    const props = { "aria-label": "The curves or the box's image; arrow keys read values" };
     // It covers the plot, which must not be panned or zoomed.
     this.cover = h(".cover", props);
     this.canvas.element.append(this.cover);
@@ -43,29 +32,14 @@ export class DetailPanel {
       const found = this.canvas.plot?.locate(event);
       this.point(found?.isInside ? found.point : null);
     });
-    for (const name of ["pointerleave", "blur"]) this.cover.addEventListener(name, () => this.point(null));
-    this.cover.addEventListener("keydown", (event) => this.press(event));
+    this.cover.addEventListener("pointerleave", () => this.point(null));
+    new KeyCursor(this.cover, { plot: () => this.canvas.picture && this.canvas.plot, hover });
   }
 
   /** @param {Point | null} point */
   point(point) {
     this.canvas.showCursor(point?.x ?? null, point && this.canvas.picture?.free === "both" ? point.y : null);
     this.hover(point);
-  }
-
-  /** @param {KeyboardEvent} event */
-  press(event) {
-    const [move, picture] = [MOVES[event.key], this.canvas.picture];
-    if (!move || !picture) return;
-    event.preventDefault();
-    event.stopPropagation();
-    const stride = event.shiftKey ? 0.1 : 1;
-    /** @param {number} share */
-    const inside = (share) => Math.min(Math.max(share, 1e-6), 1 - 1e-6);
-    const [across, up] = [inside(this.cursor.across + move[0] * stride), inside(this.cursor.up + move[1] * stride)];
-    this.cursor = { across, up };
-    const { x, y } = picture;
-    this.point({ x: x.start + across * (x.end - x.start), y: y.start + up * (y.end - y.start) });
   }
 
   /** @param {Detail | null | undefined} detail */

@@ -1,5 +1,5 @@
 // The sheet on which a figure is made: its settings, a preview of the very file, and the ways to take it away.
-import { control } from "./controls.js";
+import { fieldsets } from "./controls.js";
 import { fill, fillIfChanged, h, place } from "./dom.js";
 import { iconButton } from "./icons.js";
 
@@ -46,9 +46,7 @@ export class FigureSheet {
     const { send } = this.channel;
     fillIfChanged(this.settings, figure, () => {
       fill(this.offered);
-      return (figure ?? []).map(([name, specs]) =>
-        h("fieldset", {}, h("legend", {}, name), ...specs.map((spec) => control(spec, send))),
-      );
+      return fieldsets(figure ?? [], send);
     });
     fill(this.mistake, figure && notices?.notes.join(" "));
     /**

@@ -20,7 +20,7 @@ export class FormulaBar {
   mistake = h("p.mistake", { role: "alert", hidden: true });
   entries = h(".compute");
   menu = menu("Compute", this.entries);
-  element = h(".formula", {}, h(".bar", {}, this.input, this.list, this.mistake), this.menu);
+  element = h(".formula", {}, h(".entry", {}, this.input, this.list, this.mistake), this.menu);
   /** @type {Completions | null} */
   offered = null;
   /** The position of the completion that the arrow keys are on, or -1. */

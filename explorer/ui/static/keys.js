@@ -16,12 +16,15 @@ const KEYS = [
     ],
   ],
   [
-    "Picture and sliders",
+    "Picture",
     [
+      ["← → ↑ ↓", "Read values, finely with Shift; pan from the edge"],
+      ["+ −, or 0", "Zoom at the cursor, or show all"],
+      ["Enter", "Pin a cell, or set each end of a line or a box"],
       ["Wheel, or Shift and drag", "Zoom"],
-      ["← →, Home, End", "Move the slider that has the focus"],
     ],
   ],
+  ["Slider", [["← →, Home, End", "Step"]]],
   [
     "Formula bar",
     [

@@ -500,6 +500,9 @@ export interface LinkSwitch {
 
 export type Control = Choice | Switch | Pair | TextField | Button | FileButton | Commands | LinkSwitch;
 
+/** Controls under a heading. */
+export type Group = [string, Array<Control>];
+
 export type DragMode = "pan" | "zoom" | "line" | "box";
 
 export interface Slider {
@@ -514,7 +517,7 @@ export interface Tools {
   title?: string;
   about?: string;
   main?: Array<Control>;
-  more?: Array<[string, Array<Control>]>;
+  more?: Array<Group>;
   /** Whether it has the Compute menu. */
   computes?: boolean;
   sliders?: Array<Slider>;

@@ -53,6 +53,14 @@ class PaneBox {
       this.wasJustChosen = !event.composedPath().includes(close) && panes.activate(number);
     };
     this.element.addEventListener("pointerdown", pressed, true);
+    this.canvas.room.setAttribute("aria-label", number ? `Picture ${number + 1}` : "Picture");
+    this.canvas.room.setAttribute("aria-description", "Arrow keys read values, and ? lists the other keys");
+    /** @param {KeyboardEvent} event */
+    const keyPressed = ({ key }) => {
+      this.wasJustChosen = false;
+      if (key === "Enter" || key === " ") panes.activate(number);
+    };
+    this.canvas.room.addEventListener("keydown", keyPressed, true);
     this.sheet.addEventListener("focusin", () => panes.activate(number));
     new ResizeObserver(() => {
       panes.embed();

@@ -39,16 +39,18 @@ export class Plot {
     const [view] = await Bokeh.embed.embed_item(JSON.parse(template), holder);
     if (!view) throw new Error("The plot's template holds no plot.");
     holder.view = view;
-    const plot = new Plot(view, onMoved);
+    const plot = new Plot(view, holder, onMoved);
     holder.append(svg("svg", { class: "annotations" }, plot.bar, plot.labels, plot.reference));
     return plot;
   }
 
   /**
    * @param {FigureView} view
+   * @param {Holder} holder
    * @param {() => void} onMoved
    */
-  constructor(view, onMoved) {
+  constructor(view, holder, onMoved) {
+    this.holder = holder;
     this.view = view;
     this.figure = view.model;
     for (const { properties } of [this.figure.x_range, this.figure.y_range]) {
@@ -61,7 +63,7 @@ export class Plot {
     }
     const { inner_width: width, inner_height: height } = this.figure.properties;
     for (const side of [width, height]) side.change.connect(() => this.annotate());
-    view.canvas_view.events_el.style.outline = "none";
+    view.canvas_view.events_el.removeAttribute("tabindex"); // The element around the plot takes the keys.
   }
 
   /**
@@ -273,6 +275,46 @@ export class Plot {
   pixelOf(side, position) {
     const { min, max } = this.figure[`${side}_range`];
     return position >= min && position <= max ? this.view.frame[`${side}_scale`].compute(position) : null;
+  }
+
+  /**
+   * @param {Point} shares Of each side, from its start.
+   * @returns {Point}
+   */
+  pointAt(shares) {
+    const { x_range: x, y_range: y } = this.figure;
+    return { x: x.start + shares.x * (x.end - x.start), y: y.start + shares.y * (y.end - y.start) };
+  }
+
+  /**
+   * Pans or zooms one side as the user would, if that side can move. The ends are shares of the present range.
+   * @param {"x" | "y"} side
+   * @param {number} from
+   * @param {number} to
+   */
+  moveRange(side, from, to) {
+    if (!this.picture || this.picture.free === (side === "x" ? "height" : "width")) return;
+    const range = this.figure[`${side}_range`];
+    const [low, high] = range.bounds;
+    const length = Math.min(Math.max((range.max - range.min) * (to - from), range.min_interval), high - low);
+    const middle = range.start + ((range.end - range.start) * (from + to)) / 2;
+    const least = Math.min(Math.max(middle - length / 2, low), high - length);
+    const isRising = range.start < range.end;
+    range.setv({ start: isRising ? least : least + length, end: isRising ? least + length : least });
+  }
+
+  /**
+   * A line for each side that is known, in pixels from the corner of the element that the plot is placed in.
+   * @param {number | null} x
+   * @param {number | null} y
+   */
+  crossHair(x, y) {
+    const { left, right, top, bottom } = this.view.frame.bbox;
+    const [across, down] = [x === null ? null : this.pixelOf("x", x), y === null ? null : this.pixelOf("y", y)];
+    const d = [across !== null && `M${across} ${top}V${bottom}`, down !== null && `M${left} ${down}H${right}`];
+    const { offsetLeft, offsetTop } = this.holder;
+    const line = { d: d.filter(Boolean).join(""), transform: `translate(${offsetLeft} ${offsetTop})` };
+    return [svg("path", line), svg("path", line)]; // A dark line on a pale one shows on any colour.
   }
 
   /**

@@ -1,7 +1,7 @@
 // The array viewer. It lays out its parts, and gives each the state that it shows.
 import { Address } from "./address.js";
 import { Channel } from "./channel.js";
-import { checkbox, control, dropDown, menu } from "./controls.js";
+import { checkbox, control, dropDown, fieldsets, menu } from "./controls.js";
 import { DetailPanel } from "./detail.js";
 import { facts, fill, fillIfChanged, h, legend, root } from "./dom.js";
 import { FormulaBar } from "./formula.js";
@@ -175,11 +175,8 @@ class Viewer {
       main.map((spec) => control(spec, this.send)),
       follow !== null && checkbox({ ...FOLLOW_SWITCH, on: follow }, (on) => this.send({ action: "follow", on })),
     );
-    const groups = more.map(([name, specs]) =>
-      h("fieldset", {}, h("legend", {}, name), ...specs.map((spec) => control(spec, this.send))),
-    );
     const showKeys = h("button", { "aria-label": "Show the keys", onclick: () => this.toggleKeys() }, "Keys…");
-    fill(this.moreControls, groups, h("fieldset", {}, h("legend", {}, "Help"), showKeys));
+    fill(this.moreControls, fieldsets(more, this.send), h("fieldset", {}, h("legend", {}, "Help"), showKeys));
     this.moreMenu.hidden = !more.length;
     this.showDragModes(drag, drag.includes(this.mode) ? this.mode : "pan");
     // The slider over a radar's sweeps steps from one variable to the next, and must not be rebuilt for each.

@@ -4,26 +4,23 @@ import math
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO, Any
 from xml.sax.saxutils import escape
 
 import numpy as np
 
-from explorer.conventions.axis import Axis
-from explorer.conventions.earth.geometry import PlaneAxes
 from explorer.conventions.meaning import Meaning
-from explorer.decode.selection import Pick, as_array, as_index
+from explorer.decode.selection import as_index
 from explorer.errors import ExplorerError
+from explorer.formats.raster import Raster, raster_of
 from explorer.formats.slabs import Origin, Slabs
 from explorer.store.model import text_attribute
 
 _STRIP_BYTES = 2**18
 _MOST_BANDS = 65_535
-_EVEN = 0.01
-"""A cell may lie this share of a step from where an even spacing puts it, since coordinates are rounded."""
 _USER_DEFINED = 32767
-_OTHER_WAY = "netCDF can hold it as it is, or regrid it first"
+_RESAMPLED = "nearest: each pixel has the value of the cell under its centre"
 
 
 def write(values: Slabs, stream: IO[bytes]) -> None:
@@ -34,14 +31,19 @@ def write(values: Slabs, stream: IO[bytes]) -> None:
     if values.dtype.kind not in "iufb":
         raise values.refusal("GeoTIFF", "anything but real numbers", "netCDF or JSON")
     meaning = Meaning.of(origin.array)
-    grid = _Grid.of(values.label, meaning, origin)
+    grid = raster_of(values.label, meaning, origin.selection)
     bands = _bands(values.label, meaning, origin, grid)
     # Integers that may be missing become floats that hold them exactly, with NaN.
     dtype = values.dtype.newbyteorder("=")
-    dtype = np.promote_types(dtype, "f4" if values.may_be_masked or dtype.kind == "f" else "u1")
-    height, width = map(len, grid.cells)
+    dtype = np.promote_types(dtype, "f4" if values.may_be_masked or grid.has_holes or dtype.kind == "f" else "u1")
+    height, width = grid.shape
     rows = max(1, min(height, _STRIP_BYTES // (width * dtype.itemsize)))
-    tags = [*grid.tags, (42112, "s", 0, _metadata(meaning, [name for name, _ in bands]), True)]
+    tags = [
+        (33550, "d", 3, (*grid.pixel_size, 0), True),
+        (33922, "d", 6, (0, 0, 0, *grid.corner, 0), True),
+        *_crs_tags(grid.crs),
+        (42112, "s", 0, _metadata(meaning, grid, [name for name, _ in bands]), True),
+    ]
     if dtype.kind == "f":
         tags.append((42113, "s", 0, "nan", True))
     with tempfile.NamedTemporaryFile(prefix="h5nc-", suffix=".tif") as file:
@@ -62,83 +64,6 @@ def write(values: Slabs, stream: IO[bytes]) -> None:
         shutil.copyfileobj(file, stream, 2**20)
 
 
-@dataclass(frozen=True, eq=False)
-class _Grid:
-    axes: tuple[int, ...]
-    """Those of y and x."""
-    cells: tuple[np.ndarray, np.ndarray]
-    """The rows from north to south, and the columns from west to east."""
-    tags: list[tuple[Any, ...]]
-
-    @classmethod
-    def of(cls, label: str, meaning: Meaning, origin: Origin) -> "_Grid":
-        picks = [origin.selection.indices(axis) for axis in range(len(meaning.shape))]
-        if not origin.selection.size:
-            raise ExplorerError(f"{label}: nothing is selected, and a GeoTIFF cannot be empty")
-        geometry = meaning.geometry_at([int(pick[0]) for pick in picks])
-        if not geometry:
-            raise ExplorerError(
-                f"{label}: a GeoTIFF holds a map, and this has no longitudes and latitudes that make one"
-            )
-        if not (plane := geometry.plane_axes):
-            raise ExplorerError(
-                f"{label}: a GeoTIFF needs rows and columns that are evenly spaced in some projection, and these cells"
-                f" each have a place of their own; {_OTHER_WAY}"
-            )
-        crs, (rows, top, up), (columns, left, across) = _placed(label, plane, *(picks[axis] for axis in geometry.axes))
-        tags = [
-            (33550, "d", 3, (across, -up, 0), True),
-            (33922, "d", 6, (0, 0, 0, left - across / 2, top - up / 2, 0), True),
-            *_crs_tags(crs),
-        ]
-        return cls(geometry.axes, (rows, columns), tags)
-
-
-_Side = tuple[np.ndarray, float, float]
-"""Cells in the file's order, the centre of the first, and the step."""
-
-
-def _placed(label: str, plane: PlaneAxes, rows: Pick, columns: Pick) -> tuple[Any, _Side, _Side]:
-    import pyproj
-
-    # One cell alone has the width that its edges give it.
-    (y, y_edges), (x, x_edges) = (
-        (axis.centres(as_array(cells)), axis.edges(np.array([cells[0], cells[0] + 1])))
-        for axis, cells in ((plane.y, rows), (plane.x, columns))
-    )
-    if period := plane.mapping.period if plane.mapping else 360:
-        x = _in_one_piece(x, period)
-    crs = pyproj.CRS("EPSG:4326")
-    if plane.mapping:
-        crs, x, y = plane.mapping.in_crs(x, y)
-        _, x_edges, y_edges = plane.mapping.in_crs(x_edges, y_edges)
-    elif x.min() >= 180:
-        x = x - 360
-    return crs, _side(label, plane.y, rows, y, y_edges, -1), _side(label, plane.x, columns, x, x_edges, 1)
-
-
-def _in_one_piece(x: np.ndarray, period: float) -> np.ndarray:
-    """A region across the grid's seam begins after its widest gap."""
-    ordered = np.sort(x)
-    gaps = np.diff(ordered)
-    if not gaps.size or gaps.max() < 1.5 * (period - np.ptp(x)) or np.ptp(gaps) < gaps.max() / 3:
-        return x
-    return np.where(x > ordered[gaps.argmax()], x - period, x)
-
-
-def _side(label: str, axis: Axis, cells: Pick, centres: np.ndarray, edges: np.ndarray, sign: int) -> _Side:
-    order = np.argsort(sign * centres, kind="stable")
-    centres = centres[order]
-    step = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else sign * np.ptp(edges)
-    off = np.abs(centres - centres[0] - step * np.arange(len(centres))).max()
-    is_single = axis.coordinate and axis.coordinate.dtype == np.float32
-    if not step or off > _EVEN * abs(step) + (1.2e-7 * np.abs(centres).max() if is_single else 0):
-        raise ExplorerError(
-            f"{label}: a GeoTIFF needs evenly spaced cells, and those along {axis.name} are not; {_OTHER_WAY}"
-        )
-    return as_array(cells)[order], float(centres[0]), float(step)
-
-
 def _crs_tags(crs: Any) -> list[tuple[Any, ...]]:
     """An EPSG code if there is one. Any other system is well-known text, in the key where Esri and GDAL put it."""
     keys, text = {1025: 1}, ""  # A pixel is an area.
@@ -155,7 +80,7 @@ def _crs_tags(crs: Any) -> list[tuple[Any, ...]]:
     return [(34735, "H", len(directory), directory, True), *([(34737, "s", 0, text, True)] if text else [])]
 
 
-def _bands(label: str, meaning: Meaning, origin: Origin, grid: _Grid) -> list[tuple[str, list[Any]]]:
+def _bands(label: str, meaning: Meaning, origin: Origin, grid: Raster) -> list[tuple[str, list[Any]]]:
     """The name of each band, and its index along every axis."""
     picks = {axis: origin.selection.indices(axis) for axis in range(len(meaning.shape)) if axis not in grid.axes}
     first = [int(picks[axis][0]) if axis in picks else 0 for axis in range(len(meaning.shape))]
@@ -170,10 +95,12 @@ def _bands(label: str, meaning: Meaning, origin: Origin, grid: _Grid) -> list[tu
     return [(", ".join(f"{each.name} {each.text_with_units(key[axis])}" for axis, each in named), key) for key in keys]
 
 
-def _metadata(meaning: Meaning, bands: list[str]) -> str:
+def _metadata(meaning: Meaning, grid: Raster, bands: list[str]) -> str:
     """GDAL's list of the variable's name, and of each band's position and units."""
     array = meaning.array
     items = [('name="long_name"', text_attribute(array.attrs, "long_name") or array.info.name)]
+    if grid.is_resampled:
+        items.append(('name="resampling"', _RESAMPLED))
     for number, name in enumerate(bands):
         items.append((f'name="DESCRIPTION" sample="{number}" role="description"', name or array.info.name))
         items.append((f'name="UNITTYPE" sample="{number}" role="unittype"', "" if array.raw else meaning.units))
@@ -184,30 +111,36 @@ def _metadata(meaning: Meaning, bands: list[str]) -> str:
     return f"<GDALMetadata>{listed}</GDALMetadata>".encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _strips(origin: Origin, grid: _Grid, keys: list[list[Any]], rows: int, dtype: np.dtype) -> Iterator[bytes]:
+def _strips(origin: Origin, grid: Raster, keys: list[list[Any]], rows: int, dtype: np.dtype) -> Iterator[bytes]:
     """The compressed strips of each band. They are read some rows of chunks at a time."""
     import imagecodecs
 
-    array, (height, width) = origin.array, map(len, grid.cells)
+    array, (height, width) = origin.array, grid.shape
     wanted = max(
         2**23 // (width * dtype.itemsize), min(array.chunks.shape[grid.axes[0]], 2**27 // (width * dtype.itemsize))
     )
     step = max(1, math.ceil(wanted / rows)) * rows
+    quiet = replace(origin, job=origin.job and origin.job.silent())
     for band, index in enumerate(keys):
         for top in range(0, height, step):
             if origin.job:
                 origin.job.report(band * height + top, len(keys) * height)
-            block = _block(replace(origin, job=origin.job and origin.job.silent()), grid, index, slice(top, top + step))
-            block = np.ma.filled(block.astype(dtype, copy=False), np.nan if dtype.kind == "f" else 0)
+            block = _block(quiet, grid, index, slice(top, top + step), dtype)
             for first in range(0, len(block), rows):
                 yield bytes(imagecodecs.deflate_encode(np.ascontiguousarray(block[first : first + rows]), 4))
 
 
-def _block(origin: Origin, grid: _Grid, index: list[Any], rows: slice) -> np.ndarray:
-    key, orders = list(index), []
-    for axis, cells in zip(grid.axes, (grid.cells[0][rows], grid.cells[1]), strict=True):
-        rising, order = np.unique(cells, return_inverse=True)
+def _block(origin: Origin, grid: Raster, index: list[Any], rows: slice, dtype: np.dtype) -> np.ndarray:
+    cells, missing = grid.cells_under(rows), np.nan if dtype.kind == "f" else 0
+    is_hole = np.logical_or.reduce(np.broadcast_arrays(*(each < 0 for each in cells)))
+    if is_hole.all():
+        return np.full(is_hole.shape, missing, dtype)
+    key, places = list(index), {}
+    for axis, each in zip(grid.axes, cells, strict=True):
+        rising = np.unique(each[each >= 0])
         key[axis] = as_index(range(rising[0], rising[-1] + 1) if rising[-1] - rising[0] < len(rising) else rising)
-        orders.append(order)
-    block = origin.array.read(origin.array.select(tuple(key)), origin.errors, origin.job)
-    return (block if grid.axes[0] < grid.axes[1] else block.T).take(orders[0], 0).take(orders[1], 1)
+        places[axis] = np.searchsorted(rising, each)
+    read = origin.array.read(origin.array.select(tuple(key)), origin.errors, origin.job)
+    block = np.ma.filled(read.astype(dtype, copy=False), missing)[tuple(places[axis] for axis in sorted(places))]
+    block[is_hole] = missing
+    return block

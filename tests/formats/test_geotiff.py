@@ -81,14 +81,45 @@ def test_the_page_saves_the_cells_in_view_across_the_seam(world, path, settings)
 
 @pytest.mark.parametrize(
     ("formula", "words"),
-    [("more", "select from member and step"), ("lat", "holds a map"), ("v.isel(lat=[0, 1, 5])", "along lat are not")],
+    [("more", "select from member and step"), ("lat", "holds a map")],
 )
 def test_what_no_geotiff_can_hold_is_refused(world, formula, words):
     with pytest.raises(explorer.ExplorerError, match=words):
         formats.encode(explorer.open(world).compute(formula), "geotiff")
 
 
-def test_a_curvilinear_grid_is_refused(tmp_path):
-    sample = grids.write_grid(tmp_path / "f.nc", "curvilinear")
-    with pytest.raises(explorer.ExplorerError, match=r"a place of their own.*netCDF"):
+def test_a_gaussian_grid_keeps_each_of_its_rows_and_says_that_they_moved(tmp_path):
+    lat = np.degrees(np.arcsin(np.polynomial.legendre.leggauss(48)[0]))
+    with grid(tmp_path / "f.nc", lat, LON) as file:
+        put(file, "v", ("lat", "lon"), field(*np.meshgrid(LON, lat)), "f8")
+    data = formats.encode(explorer.open(tmp_path / "f.nc")["v"], "geotiff")
+    values, lon, placed, _ = read(data)
+    np.testing.assert_allclose(values, field(lon, lat[::-1, None]))
+    assert np.abs(lon).max() <= 180
+    assert np.abs(placed[::-1, 0] - lat).max() < 0.1 and b'name="resampling"' in data
+
+
+def test_a_stretched_grid_loses_no_row(tmp_path):
+    lat = np.array([0, 0.5, 1, 2, 4, 8, 16])
+    with grid(tmp_path / "f.nc", lat, LON) as file:
+        put(file, "v", ("lat", "lon"), np.meshgrid(LON, lat)[1])
+    values, _, placed, _ = read(formats.encode(explorer.open(tmp_path / "f.nc")["v"], "geotiff"))
+    np.testing.assert_array_equal(values, lat[np.abs(placed[..., None] - lat).argmin(axis=-1)])
+    assert set(values.ravel()) == set(lat)
+
+
+@pytest.mark.parametrize(("kind", "lon0"), [("curvilinear", 176), ("faces", 10), ("moving nest", 10)])
+def test_other_grids_are_resampled_to_degrees(tmp_path, kind, lon0):
+    sample = grids.write_grid(tmp_path / "f.nc", kind, lon0)
+    values, lon, lat, _ = read(formats.encode(explorer.open(sample.file)[sample.path].isel(time=2), "geotiff"))
+    rows = np.abs(lat[:, :1] - sample.lat[2].ravel()).argmin(axis=0)
+    columns = np.abs((lon[:1].T - sample.lon[2].ravel() + 180) % 360 - 180).argmin(axis=0)
+    np.testing.assert_array_equal(values[rows, columns], sample.values[2].ravel())
+    assert np.isnan(values[0, 0])
+
+
+@pytest.mark.parametrize(("kind", "words"), [("stations", "points with no area"), ("moving nest", "moves along time")])
+def test_points_and_the_steps_of_a_moving_grid_are_refused(tmp_path, kind, words):
+    sample = grids.write_grid(tmp_path / "f.nc", kind)
+    with pytest.raises(explorer.ExplorerError, match=words):
         formats.encode(explorer.open(sample.file)[sample.path], "geotiff")

@@ -103,11 +103,16 @@ def download_bytes() -> int:
     return int(setting("H5NC_DOWNLOAD_LIMIT_MB", 16 * 1024) * 2**20)
 
 
+def gunzip_bytes() -> int:
+    """The most that a gzipped file may expand to. It is kept in the temporary folder while the file is open."""
+    return int(setting("H5NC_GUNZIP_LIMIT_MB", 4096) * 2**20)
+
+
 def server_wait_s() -> float:
     """How long one request may wait in all, where a server asks for that with Retry-After."""
     return setting("H5NC_SERVER_WAIT_S", 60)
 
 
 def library_timeout_s() -> float:
-    """How long libhdf5 may stay silent before it counts as hung."""
+    """How long libhdf5, ecCodes or HDF4 may stay silent before it counts as hung."""
     return setting("H5NC_TIMEOUT_S", 15)

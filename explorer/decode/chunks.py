@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from explorer import limits
-from explorer.decode import pipeline
+from explorer.decode import pipeline, queries
 from explorer.decode.blocks import Grid, blank
 from explorer.decode.cache import cache
 from explorer.decode.plan import BLOCK_BYTES, Plan
@@ -65,6 +65,8 @@ class Chunks:
         in_one_piece = self.decodable and self.bypasses_cache and not self.storage.chunks and not self.grid.padded
         self.unchunked = in_one_piece and self.storage.offset is not None and self.storage.offset < self.version.size
         """Whether each cell's offset in the file follows from its index."""
+        self.is_queried = queries.is_queried(info)
+        """Whether a server is asked for the picked cells alone."""
         self.mutable = self.storage.layout == "memory"
         self.on_card: Any = getattr(snapshot.reader, "on_card", {}).get(info.path) if self.mutable else None
         """The CuPy array, if the variable is one."""
@@ -79,6 +81,8 @@ class Chunks:
                 f"{self.label}: one chunk decodes to {size_text(self.nbytes)}, over the limit of {limit}"
             )
         plan = Plan(picks, self.shape, self.dtype.itemsize)
+        if self.is_queried:
+            return queries.in_requests(plan, self.shape, self.dtype.itemsize)
         if skip_unwritten and len(plan) > 64 and self._unwritten_cells_are_alike() and self._is_worth_listing(plan):
             if self.storage.chunks and 8 * len(self.index()) < plan.chunk_count:
                 plan.restrict_to(self.index().coords())

@@ -119,7 +119,7 @@ def _factors(info: VariableInfo, packing: Packing, notes: list[str]) -> dict[str
             return None
         if number != neutral:
             found[name] = Stated(number if isinstance(number, np.floating) else np.float64(number), stated.source)
-    if found and not info.attrs.keys().isdisjoint(("scale_factor", "add_offset")):
+    if found and not (info.attrs.keys() - packing.replaces).isdisjoint(("scale_factor", "add_offset")):
         notes += [f"{each.source} is not applied: the variable has CF's packing too" for each in found.values()]
         return {}
     return found

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.decode import buffers, codecs, pipeline
+from explorer.decode import buffers, codecs, pipeline, queries
 from explorer.decode.blocks import Decoded, Piece, assemble, side_by_side
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
@@ -125,6 +125,11 @@ def _unfiltered_layers(reader: BlockReader, block: Block) -> Piece | None:
     return Piece(outer_index(values, (slice(None, None, layers.step), *block.local[1:])), None, block.where)
 
 
+def _query(reader: BlockReader, block: Block) -> Piece:
+    values = queries.read_picks(reader.chunks.snapshot, reader.chunks.info, reader.plan.picks(block), reader.keep)
+    return Piece(values, None, block.where)
+
+
 def _cached_block(reader: BlockReader, block: Block) -> Piece | None:
     found = cache.get((reader.chunks.identity, block.key))
     if found is not None and reader.chunks.keyed:
@@ -183,6 +188,7 @@ PATHS: tuple[SmallPath | BlockPath, ...] = (
     SmallPath("cached cell", lambda chunks: not chunks.bypasses_cache, _cached_cell),
     SmallPath("unfiltered cell", _is_unfiltered, _unfiltered_cell),
     SmallPath("small unchunked", lambda chunks: chunks.unchunked, _small_unchunked),
+    BlockPath("query", lambda chunks: chunks.is_queried, _query),
     BlockPath("unchunked", lambda chunks: chunks.unchunked, _unchunked),
     BlockPath(
         "unfiltered layers", lambda chunks: _is_unfiltered(chunks) and bool(chunks.storage.chunks), _unfiltered_layers

@@ -206,7 +206,7 @@ def _storage(array: Array, as_text: Callable[[Any], str]) -> list[tuple[str, str
     if storage.chunks:
         rows.append(("Chunk shape", f"{shape_text(storage.chunks)} ({size_text(array.chunks.nbytes)})"))
         rows.append(("Chunks", f"{encoding['chunk_count']:,}"))
-    if storage.layout != "memory":
+    if storage.layout != "memory" and not array.snapshot.library:
         rows.append(("Filters", " → ".join(map(filter_text, storage.filters)) or "none"))
     keyed = array.stored.keyed
     if keyed and not keyed.is_quick_to_list:

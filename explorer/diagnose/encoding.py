@@ -25,7 +25,7 @@ def encoding_of(array: Array) -> dict[str, Any]:
     info, storage, snapshot = array.stored.info, array.info.storage, array.snapshot
     filters = {each.id: each for each in storage.filters}
     compressor = next((each for each in storage.filters if each.id not in _NOT_COMPRESSORS), None)
-    library = "zarr-python" if snapshot.keyed_chunks else "libhdf5"
+    library = snapshot.library or ("zarr-python" if snapshot.keyed_chunks else "libhdf5")
     encoding: dict[str, Any] = {
         "dtype": info.dtype,
         "source": snapshot.source.path or snapshot.name,

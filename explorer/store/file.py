@@ -54,6 +54,10 @@ class Snapshot:
         """Whether it is HDF5 whose addresses we can follow without libhdf5."""
         self.keyed_chunks: Callable[[str], KeyedChunks] | None = None
         """Gives the chunks of a variable by its path, if they lie in objects of their own, as in Zarr."""
+        self.library: str | None = None
+        """What decodes all the values, where the format has no chunks that we can read ourselves."""
+        self.content: tuple[Source, Version] = source, version
+        """The bytes that the reader's offsets refer to. They are the file's own, unless it is gzipped."""
         self._guard: WriteGuard | None = None
         self._guarded: tuple[float, Reader] | None = None
         self._others: dict[str, Version | None] = {}
@@ -84,7 +88,7 @@ class Snapshot:
         """All the written chunks, or at least the sound ones among `coords`."""
         if self.plain_hdf5 and info.address and not (info.storage.file or self._guard):
             try:
-                return chunk_tree.read_index(self.source, self.version, info.address[1], info.storage, coords)
+                return chunk_tree.read_index(*self.content, info.address[1], info.storage, coords)
             except headers.UnusualError:
                 pass
             except chunk_tree.DamagedIndexError:
@@ -106,7 +110,7 @@ class Snapshot:
         if self.keyed_chunks:
             return (chunks := self.keyed_chunks(info.path)), chunks.version()
         if info.storage.file is None:
-            return self._guard.source if self._guard else self.source, self.version
+            return (self._guard.source, self.version) if self._guard else self.content
         source = LocalSource(info.storage.file)
         return source, self._others[info.storage.file] or source.version()
 
@@ -270,7 +274,8 @@ class File:
         opened = open_reader(self.source, version, self.confinement)
         snapshot = Snapshot(self.source, version, opened.reader, growing=opened.growing)
         snapshot.hdf5, snapshot.plain_hdf5 = opened.hdf5, opened.plain_hdf5
-        snapshot.keyed_chunks = opened.keyed_chunks
+        snapshot.keyed_chunks, snapshot.library = opened.keyed_chunks, opened.library
+        snapshot.content = opened.expanded or snapshot.content
         try:
             snapshot.remember("format", snapshot.reader.format)  # A file that libhdf5 refuses fails here, not later.
         except ExplorerError as error:

@@ -12,7 +12,10 @@ from explorer.store.source import Source
 
 Attributes = dict[str, Any]
 Box = tuple[slice, ...]
-Layout = Literal["contiguous", "records", "chunked", "compact", "virtual", "external", "memory", "series", "computed"]
+Layout = Literal[
+    "contiguous", "records", "chunked", "compact", "virtual", "external", "memory", "series", "computed",
+    "messages", "HDF4", "OPeNDAP",
+]  # fmt: skip
 
 PACKING_ATTRIBUTES = (
     *("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max"),

@@ -1,19 +1,20 @@
 """The table of readers: how each format is recognised, and how its reader is made."""
 
 import functools
+import io
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from explorer.errors import ExplorerError, FileChangedError
-from explorer.store import extras, netcdf3
+from explorer.store import extras, gzipped, netcdf3
 from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import superblock
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.model import KeyedChunks, Reader
 from explorer.store.objects import Objects
-from explorer.store.source import Source, Version, read_bytes
+from explorer.store.source import Source, StreamSource, Version, read_bytes
 from explorer.store.zarr.local import FolderObjects, ZipObjects
 
 
@@ -52,6 +53,10 @@ class Opened:
     """Whether it is HDF5 whose addresses we can follow without libhdf5."""
     keyed_chunks: Callable[[str], KeyedChunks] | None = None
     """Gives the chunks of a variable by its path, if they lie in objects of their own."""
+    library: str | None = None
+    """What decodes all the values, where the format has no chunks that we can read ourselves."""
+    expanded: tuple[Source, Version] | None = None
+    """For a gzipped file, the bytes that the reader's offsets refer to."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +119,54 @@ def _open_zarr(content: Content, confinement: Confinement) -> Opened:
     return Opened(reader, keyed_chunks=reader.keyed_chunks)
 
 
+def _open_dap(content: Content, confinement: Confinement) -> Opened:
+    extras.require("pydap", "dap", f"{content.source.name}: reading OPeNDAP")
+    from explorer.store.libraries.dap import open_dap
+
+    return Opened(open_dap(content.source.name, cast(Any, content.source).dap), library="the server")
+
+
+def _open_grib(content: Content, confinement: Confinement) -> Opened:
+    from explorer.store.libraries.grib import open_grib
+
+    return Opened(open_grib(content.source, content.version), library="ecCodes")
+
+
+def _is_grib(content: Content) -> bool:
+    """A bulletin's header may come first. HDF5's user block may hold anything, even a message."""
+    is_archive = content.head.startswith((b"PK", gzipped.SIGNATURE)) or content.head[257:262] == b"ustar"
+    return bool(_GRIB_START.search(content.head)) and not is_archive and not _superblock(content)
+
+
+def _open_hdf4(content: Content, confinement: Confinement) -> Opened:
+    from explorer.store.libraries.hdf4 import open_hdf4
+
+    return Opened(open_hdf4(content.source, content.version, confinement), library="pyhdf")
+
+
+def _is_gzipped(content: Content) -> bool:
+    """Only the start is expanded, to see whether it holds one of the other formats."""
+    if not content.head.startswith(gzipped.SIGNATURE):
+        return False
+    head = gzipped.first_bytes(content.source, content.version, 2**13)
+    source = StreamSource(io.BytesIO(head), content.source.name)
+    inner = Content(source, source.version())
+    return not head.startswith((gzipped.SIGNATURE, b"PK")) and any(each.recognises(inner) for each in FORMATS)
+
+
+def _open_gzipped(content: Content, confinement: Confinement) -> Opened:
+    source = gzipped.expanded(content.source, content.version)
+    version = source.version()
+    opened = open_reader(source, version, confinement)
+    return replace(opened, growing=False, written_in_place=False, expanded=(source, version))
+
+
+_GRIB_START = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)
+_HDF4_SIGNATURE = b"\x0e\x03\x13\x01"
+_GRIB_SUFFIXES = (".grib", ".grib1", ".grib2", ".grb", ".grb1", ".grb2")
+
 FORMATS = [
+    Format("OPeNDAP", recognises=lambda content: bool(getattr(content.source, "dap", None)), open=_open_dap),
     Format("Zarr", recognises=_is_zarr, open=_open_zarr, suffixes=(".zarr", ".zarr.zip")),
     Format(
         "netCDF-3",
@@ -123,6 +175,20 @@ FORMATS = [
         signatures=netcdf3.SIGNATURES,
         suffixes=(".nc", ".nc3", ".netcdf"),
     ),
+    Format(
+        "HDF4",
+        recognises=lambda content: content.head.startswith(_HDF4_SIGNATURE),
+        open=_open_hdf4,
+        signatures=(_HDF4_SIGNATURE,),
+        suffixes=(".hdf", ".hdf4", ".h4", ".he2", ".he4"),
+    ),
+    Format(
+        "gzip",
+        recognises=_is_gzipped,
+        open=_open_gzipped,
+        suffixes=tuple(f"{each}.gz" for each in (".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".hdf", *_GRIB_SUFFIXES)),
+    ),
+    Format("GRIB", recognises=_is_grib, open=_open_grib, suffixes=_GRIB_SUFFIXES),
     Format(
         "HDF5",
         recognises=lambda content: _superblock(content) is not None,
@@ -137,7 +203,7 @@ FORMATS = [
 """The first that recognises a file reads it. HDF5 searches the whole file for its signature, so it comes last."""
 
 SUFFIXES = tuple(dict.fromkeys(suffix for each in FORMATS for suffix in each.suffixes))
-SHARED_SUFFIXES = (".cdf", ".hdf", ".mat", ".nx", ".emd")
+SHARED_SUFFIXES = (".cdf", ".mat", ".nx", ".emd")
 """Endings that formats which we cannot read have too."""
 
 _FOREIGN = {
@@ -147,14 +213,12 @@ _FOREIGN = {
     rb"(\xef\xbb\xbf)?\s*<\?xml": "an XML document, perhaps a server's error message",
     rb"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
     rb"PK(\x03\x04|\x05\x06)": "a zip archive; unpack it first",
-    rb"\x1f\x8b": "a gzip archive; unpack it first",
+    rb"\x1f\x8b": "a gzip archive that is damaged, or holds no format that can be read",
     rb"BZh\d": "a bzip2 archive; unpack it first",
     rb"\xfd7zXZ": "an xz archive; unpack it first",
     rb"\x28\xb5\x2f\xfd": "a Zstandard archive; unpack it first",
     rb"7z\xbc\xaf": "a 7-Zip archive; unpack it first",
     rb"(?s).{257}ustar": "a tar archive; unpack it first",
-    rb"\x0e\x03\x13\x01": "an HDF4 file; convert it with h4toh5",
-    rb"(?s).{0,80}GRIB...[\x01\x02]": "a GRIB file; convert it with cdo or grib_to_netcdf",
     rb"\xcd\xf3\x00\x01|\xcd\xf2\x60\x02": "a NASA Common Data Format file, which is unrelated to netCDF",
     rb"MATLAB 5\.0": "a MATLAB file older than version 7.3; save it with -v7.3",
     rb"\x93NUMPY": "a NumPy .npy file",

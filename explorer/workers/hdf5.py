@@ -1,4 +1,4 @@
-"""The pool of child processes that run libhdf5, which can hang or crash on a damaged file."""
+"""The pools of child processes that run libhdf5 and other libraries, which can hang or crash on a damaged file."""
 
 import atexit
 import contextlib
@@ -25,21 +25,23 @@ _WAIT_FOR_IDLE_S = 0.3
 
 _TICK_S = 0.1
 
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.store.hdf5.child import main; main()"
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from {} import main; main()"
 _ENVIRONMENT = {
     "HDF5_USE_FILE_LOCKING": "FALSE",
     # libhdf5 must look for other files only where `Navigator.candidates` does.
     "HDF5_EXTFILE_PREFIX": "${ORIGIN}",
     "HDF5_EXT_PREFIX": "",
     "HDF5_VDS_PREFIX": "",
+    "HDFEXTDIR": "",
     "OPENBLAS_NUM_THREADS": "1",
 }
 
 
 class Child:
-    def __init__(self) -> None:
+    def __init__(self, library: str, main_module: str) -> None:
+        self._library = library
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, *(os.path.abspath(entry) for entry in sys.path)],
+            [sys.executable, "-c", _BOOT.format(main_module), *(os.path.abspath(entry) for entry in sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -59,7 +61,7 @@ class Child:
         try:
             if not self._started:
                 if failure := wire.receive(self.process.stdout)[1]:
-                    raise ExplorerError(f"the HDF5 reader could not start: {failure}")
+                    raise ExplorerError(f"the reader that runs {self._library} could not start: {failure}")
                 self._started = True
             wire.send(self.process.stdin, call)
             if not call.answered:
@@ -75,7 +77,7 @@ class Child:
                     return kind, payload
         except (EOFError, OSError, pickle.UnpicklingError):
             what = f"gave no answer in {timeout_s:g} s (H5NC_TIMEOUT_S)" if self._hung else "crashed"
-            raise LibraryError(f"{name}: libhdf5 {what}; the file is probably damaged", self._hung) from None
+            raise LibraryError(f"{name}: {self._library} {what}; the file is probably damaged", self._hung) from None
 
     def preload(self, modules: Sequence[str]) -> None:
         assert self.process.stdin
@@ -103,13 +105,19 @@ class Child:
 class Pool:
     """One child serves everything until it is busy for long; then another starts."""
 
-    def __init__(self) -> None:
+    def __init__(self, library: str, main_module: str, *, shares_work: bool = False) -> None:
+        """`main_module` has the children's `main`. With `shares_work`, many short waits also start another child."""
+        self._library, self._main_module, self._shares_work = library, main_module, shares_work
         self.forget()
+        atexit.register(self.stop)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.disown)
 
     def forget(self) -> None:
         self.children: list[Child] = []
         self._idle: list[Child] = []
         self._changed = threading.Condition()
+        self._waited_s = 0.0
 
     def disown(self) -> None:
         """After a fork: the children are the parent's, and must still see their pipe close when it goes."""
@@ -160,14 +168,25 @@ class Pool:
                     return child
                 if not self.children:
                     return self._start()
-                if not self._changed.wait(_WAIT_FOR_IDLE_S) and not self._idle and len(self.children) < _MOST_CHILDREN:
+                started = time.monotonic()
+                is_stuck = not self._changed.wait(_WAIT_FOR_IDLE_S) and len(self.children) < _MOST_CHILDREN
+                self._waited_s += time.monotonic() - started
+                if not self._idle and (is_stuck or self._is_overworked()):
+                    self._waited_s = 0.0
                     return self._start()
 
+    def _is_overworked(self) -> bool:
+        has_room = self._shares_work and len(self.children) < min(_MOST_CHILDREN, limits.cores())
+        return has_room and self._waited_s > _WAIT_FOR_IDLE_S
+
     def _start(self, modules: Sequence[str] = ()) -> Child:
-        self.children.append(Child())
+        self.children.append(Child(self._library, self._main_module))
         if modules:
             self.children[-1].preload(modules)
         return self.children[-1]
+
+
+pool = Pool("libhdf5", "explorer.store.hdf5.child")
 
 
 @dataclass(frozen=True)
@@ -182,18 +201,13 @@ class Caller:
     """If False, a call returns None at once, and its errors are lost."""
     by_value: bool = False
     """How results are pickled; see `wire.pickled`."""
+    children: Pool = pool
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Raises `LibraryError` if the child hangs or crashes."""
         call = wire.Call(function, args, kwargs, limits.library_timeout_s(), self.waits, self.by_value)
-        with pool.borrow() as child:
+        with self.children.borrow() as child:
             kind, payload = child.call(call, self.name, self.fetch)
         if kind == "error":
             raise type(payload)(f"{self.name}: {payload}")
         return payload
-
-
-pool = Pool()
-atexit.register(pool.stop)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.disown)

@@ -1,4 +1,4 @@
-"""The inside of a libhdf5 child: it runs the calls that its parent sends, until the parent goes."""
+"""The inside of a library's child process: it runs the calls that its parent sends, until the parent goes."""
 
 import contextlib
 import gc

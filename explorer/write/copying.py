@@ -75,7 +75,8 @@ def rewrite(
     settings, job, started, budget = settings or Settings(), job or Job(), time.monotonic(), memory_bytes(memory_mb)
     kind = snapshot.remember("format", snapshot.reader.format)
     from_zarr, to_zarr = bool(snapshot.keyed_chunks), _is_zarr_name(target)
-    if not (from_zarr or kind.startswith(("HDF5", "netCDF"))):
+    is_foreign = from_zarr or bool(snapshot.library)
+    if not (is_foreign or kind.startswith(("HDF5", "netCDF"))):
         raise ExplorerError(
             f"{snapshot.name}: only one file can be rewritten; export writes a variable of anything else"
         )
@@ -87,7 +88,7 @@ def rewrite(
     copies = _distinct_variables(snapshot, nodes)
     # Zarr has no links, so each name of a variable gets the values.
     infos = [node for node in nodes if isinstance(node, VariableInfo)] if to_zarr else list(copies.values())
-    dims = converting.named_dimensions(infos) if from_zarr or to_zarr else {}
+    dims = converting.named_dimensions(infos) if is_foreign or to_zarr else {}
     own = _settings_by_variable(snapshot, encoding or {}, copies)
     if apply_to is not None:
         own, settings = _applied_to(snapshot, apply_to, settings, own, copies), Settings()
@@ -101,7 +102,7 @@ def rewrite(
         if to_zarr:
             stays_unnamed = from_zarr and not any(dim.named for dim in info.dims)
             transfer = zarr_writer.transfer_to_zarr(array, chosen, () if stays_unnamed else dims[info.path])
-        elif from_zarr:
+        elif is_foreign:
             transfer = converting.transfer_to_netcdf(array, chosen, dims[info.path], job)
         else:
             transfer = _transfer(array, chosen, kind != "HDF5")
@@ -116,7 +117,7 @@ def rewrite(
         else:
             writer = Writer(partial, target)
             create = _create_from_classic if kind.startswith("netCDF-3") else _create_from_hdf5
-            create = _create_from_zarr if from_zarr else create
+            create = _create_from_foreign if is_foreign else create
             transfers, names = create(snapshot, writer, nodes, transfers, variables is not None)
             writer.fill(transfers, names, budget, job)
         for info in {each.files: each for each in infos}.values():
@@ -233,7 +234,7 @@ def _may_have_unfiltered_edges(array: Array) -> bool:
     return bool(whole.any() and ((index.coords()[whole] + 1) * storage.chunks > storage.shape).any())
 
 
-def _create_from_zarr(
+def _create_from_foreign(
     snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], is_subset: bool
 ) -> tuple[list[Transfer], dict[str, bytes]]:
     groups = [node for node in nodes if node.kind == "group"]
@@ -278,7 +279,7 @@ def _create_from_hdf5(
     only = {node.path for node in nodes} if is_subset else None
     names = writer.clone(source, [each.variable for each in transfers], only)
     with writer.path.open("r+b") as stream:
-        stream.write(read_bytes(snapshot.source, snapshot.version, 0, user_block))
+        stream.write(read_bytes(*snapshot.content, 0, user_block))
     return transfers, names
 
 

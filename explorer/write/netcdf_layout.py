@@ -46,8 +46,8 @@ def expressible_dimensions(source: IsolatedReader, nodes: list[NodeInfo]) -> lis
 
 def classic_header(snapshot: Snapshot) -> tuple[list[NewDimension], dict[str, Attributes]]:
     """The dimensions of a netCDF-3 file, unused ones included, and the attributes of each path as they are stored."""
-    read = functools.partial(read_bytes, snapshot.source, snapshot.version)
-    header = netcdf3.read_header(snapshot.name, snapshot.version.size, read, as_stored=True)
+    read = functools.partial(read_bytes, *snapshot.content)
+    header = netcdf3.read_header(snapshot.name, snapshot.content[1].size, read, as_stored=True)
     declared, attrs = header.dims, {"/": header.attrs} | {f"/{each.name}": each.attrs for each in header.variables}
     attrs["/"].pop("_NCProperties", None)  # It names the library that wrote a netCDF-4 file, and is written anew.
     for name in (*(name for name, _ in declared), *(path[1:] for path in attrs)):

@@ -11,8 +11,7 @@ from tests.helpers.public_files import SHARED
 
 EXPECTED = SHARED / "communities" / "expected.json"
 KINDS = ("main", "stats", "lonlat", "vertical", "area_mean", "table", "coordinate")
-ALL_CHECKS = json.loads(EXPECTED.read_text()) if EXPECTED.exists() else []
-CHECKS = [each for each in ALL_CHECKS if not each.get("format") or ".zarr" in each["file"]]
+CHECKS = json.loads(EXPECTED.read_text()) if EXPECTED.exists() else []
 
 
 def of_kind(kind):

@@ -42,7 +42,7 @@ FOREIGN = {
     b'{"error": "expired"}': "JSON",
     b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\n": "Git LFS",
     zipped(): "zip",
-    gzip.compress(b"CDF\1", mtime=0): "gzip",
+    gzip.compress(b"a,b,c", mtime=0): "gzip",
     b"\x0e\x03\x13\x01\0\x10": "HDF4",
     b"GRIB\0\0\0\2": "GRIB",
     b"\1\r\r\n123\r\r\nHTXA50 EGRR\r\r\nGRIB\0\1\0\1": "GRIB",

@@ -1,4 +1,7 @@
-"""The grids, swaths and zonal averages of HDF-EOS5, which the text in `StructMetadata.0` describes (ESDS-RFC-008)."""
+"""The grids, swaths and zonal averages of HDF-EOS, which the text in `StructMetadata.0` describes (ESDS-RFC-008).
+
+HDF-EOS5 has it as a dataset, and a group for each kind of field. HDF-EOS2, in HDF4, has it as an attribute of the root.
+"""
 
 import functools
 import itertools
@@ -66,34 +69,54 @@ class _Block:
 
 
 def applies(array: Array) -> bool:
-    return bool(_FIELD.fullmatch(array.path))
+    return bool(_FIELD.fullmatch(array.path)) or (array.is_stored and bool(_root_text(array)))
 
 
 def refine(array: Array, hints: Hints) -> None:
-    kind, name = array.path.split("/")[2:4]
     parts = array.snapshot.remember("HDF-EOS texts", lambda: _texts(array))
-    whole = array.snapshot.remember("HDF-EOS structure", lambda: _parsed("".join(parts.values())))
+    whole = array.snapshot.remember("HDF-EOS structure", lambda: _parsed("".join(parts.values()) or _root_text(array)))
+    if _FIELD.fullmatch(array.path):
+        kind, name = array.path.split("/")[2:4]
+        places, data = (f"{parent(parent(array.path))}/{each} Fields" for each in ("Geolocation", "Data"))
+    else:
+        (kind, name), places, data = _owner(array, whole), parent(array.path), parent(array.path)
     hints.stated_in += tuple(parts)
     block = next((each for each in whole.walk() if each.values.get(f"{_STRUCTURES[kind]}Name") == name), None)
     described_as = (array.info.link or array.path).rpartition("/")[2]  # A field's aliases are soft links.
     dims = block.fields("Data", "Geo", "Profile").get(described_as) if block else None
     if not (block and dims and len(dims) == len(array.shape)):
         _add_levels_by_length(array, hints)
-        if whole.blocks and kind == "GRIDS":
+        if whole.blocks and kind == "GRIDS" and name:
             hints.notes.append("Its StructMetadata does not describe it as it is stored")
         return
     hints.names |= dict(enumerate(dims))
-    home = parent(parent(array.path))
-    listed = [(f"{home}/Geolocation Fields", block.fields("Geo")), (f"{home}/Data Fields", block.fields("Data"))]
-    for group, fields in listed:
-        for each, along in fields.items():
-            is_wanted = each in (*_LEVELS, "Time", "Longitude", "Latitude") or ("Geol" in group and len(along) == 1)
+    for group, role in ((places, "Geo"), (data, "Data")):
+        for each, along in block.fields(role).items():
+            is_wanted = each in (*_LEVELS, "Time", "Longitude", "Latitude") or (role == "Geo" and len(along) == 1)
             if is_wanted and (other := variable_at(array, join(group, each))) and other.numeric:
-                _add_field(array, hints, dims, other, along)
+                _add_field(array, hints, dims, other, along, kind == "SWATHS")
     if kind == "SWATHS":
-        _add_mapped_places(array, hints, dims, block)
+        _add_mapped_places(array, hints, dims, block, places)
     elif kind == "GRIDS" and {"XDim", "YDim"} <= set(dims) and not _is_placed(array, hints):
         _add_grid(array, hints, dims, block)
+
+
+def _root_text(array: Array) -> str:
+    attrs = array.snapshot.node("/").attrs
+    parts = (attrs.get(f"StructMetadata.{number}") for number in itertools.count())
+    return "".join(itertools.takewhile(lambda part: isinstance(part, str), parts))  # type: ignore[arg-type]
+
+
+def _owner(array: Array, whole: _Block) -> tuple[str, str]:
+    """The kind and name of the HDF-EOS2 structure that lists a field. Fields of one name are in groups named so."""
+    owners = [
+        (kind, block.values[key])
+        for block in whole.walk()
+        for kind, key in (("GRIDS", "GridName"), ("SWATHS", "SwathName"))
+        if key in block.values and array.info.name in block.fields("Data", "Geo")
+    ]
+    named = [each for each in owners if len(owners) == 1 or f"/{each[1]}" == parent(array.path)]
+    return named[0] if named else ("GRIDS", "")
 
 
 def _texts(array: Array) -> dict[str, str]:
@@ -129,7 +152,7 @@ def _add_levels_by_length(array: Array, hints: Hints) -> None:
             hints.names[axis] = name
 
 
-def _add_field(array: Array, hints: Hints, dims: list[str], other: Array, along: list[str]) -> None:
+def _add_field(array: Array, hints: Hints, dims: list[str], other: Array, along: list[str], is_swath: bool) -> None:
     if other.path == array.path or not set(along) <= set(dims):
         return
     axes, name = tuple(map(dims.index, along)), other.info.name
@@ -137,7 +160,7 @@ def _add_field(array: Array, hints: Hints, dims: list[str], other: Array, along:
         return
     if name == "Altitude" and "positive" not in other.attrs:
         hints.describe(other.path, positive="up")
-    if name == "Time" and len(axes) == 1 and "/SWATHS/" in array.path and units_of(other.info) in ("s", "seconds"):
+    if name == "Time" and len(axes) == 1 and is_swath and units_of(other.info) in ("s", "seconds"):
 
         def in_utc(cells: np.ndarray) -> np.ndarray:
             seconds = floats(other, cells)
@@ -148,13 +171,13 @@ def _add_field(array: Array, hints: Hints, dims: list[str], other: Array, along:
     elif earth_role(other.info) or name == "Altitude" or role_of(other) in ("z", "t"):
         hints.auxiliary += (other.path,)
         hints.along[other.path] = axes
-        if len(axes) == 1 and ("/SWATHS/" not in array.path or not earth_role(other.info)):
+        if len(axes) == 1 and (not is_swath or not earth_role(other.info)):
             hints.coordinates.setdefault(axes[0], other.path)
 
 
-def _add_mapped_places(array: Array, hints: Hints, dims: list[str], block: _Block) -> None:
+def _add_mapped_places(array: Array, hints: Hints, dims: list[str], block: _Block, home: str) -> None:
     """Places that are given at another resolution than the values are interpolated on the sphere."""
-    home, along = f"{parent(parent(array.path))}/Geolocation Fields", block.fields("Geo").get("Longitude", [])
+    along = block.fields("Geo").get("Longitude", [])
     lon, lat = (variable_at(array, f"{home}/{name}") for name in ("Longitude", "Latitude"))
     if set(along) <= set(dims) or not (lon and lat and lon.shape == lat.shape and len(lon.shape) == len(along)):
         return

@@ -5,12 +5,12 @@ and None otherwise. It runs for every numeric variable of every file, so it must
 the variable's own path and attributes.
 """
 
-from explorer.decode.communities import cdo, nexus, nwb, odim, satellites
+from explorer.decode.communities import cdo, hdf4, nexus, nwb, odim, satellites
 from explorer.decode.packing import Metadata, Packing, translate
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import VariableInfo
 
-_COMMUNITIES = (nwb, nexus, odim, satellites, cdo)
+_COMMUNITIES = (hdf4, nwb, nexus, odim, satellites, cdo)
 
 
 def in_cf_terms(info: VariableInfo, metadata: Metadata) -> VariableInfo:

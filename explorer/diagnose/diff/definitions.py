@@ -105,7 +105,7 @@ def _classic_definitions(snapshot: Snapshot) -> dict[str, Definition]:
     def stored(attrs: Attributes) -> dict[str, StoredAttribute]:
         return {name: StoredAttribute(exact_text(np.asarray(value))) for name, value in attrs.items()}
 
-    read = functools.partial(read_bytes, snapshot.source, snapshot.version)
-    header = netcdf3.read_header(snapshot.name, snapshot.version.size, read, as_stored=True)
+    read = functools.partial(read_bytes, *snapshot.content)
+    header = netcdf3.read_header(snapshot.name, snapshot.content[1].size, read, as_stored=True)
     root = Definition(stored(header.attrs), {name: dimension_text(length, not length) for name, length in header.dims})
     return {"/": root} | {f"/{each.name}": Definition(stored(each.attrs)) for each in header.variables}

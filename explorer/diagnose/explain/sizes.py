@@ -83,7 +83,7 @@ def sizes(snapshot: Snapshot, group: str = "/", most: int = 300, aspect: float =
 
 
 def _space(snapshot: Snapshot, job: Job | None) -> _Space:
-    size, reader = snapshot.version.size, snapshot.reader
+    size, reader = snapshot.content[1].size, snapshot.reader
     if isinstance(snapshot.source, SeriesSource):
         return _space_of_series(snapshot, snapshot.source, job or Job())
     if snapshot.hdf5:
@@ -93,6 +93,9 @@ def _space(snapshot: Snapshot, job: Job | None) -> _Space:
         stored = {info.path: count for info in infos if (count := reader.stored_bytes(info.path))}
         metadata = min([size, *(info.storage.offset or size for info in infos)])
         user_block, uses_heap, unreadable = 0, False, ()
+        if snapshot.library:
+            left = size - sum(stored.values())
+            return stored, {("metadata and the rest", "metadata"): left} if left > 0 else {}
         if snapshot.keyed_chunks:
             return stored, {("metadata", "metadata"): size - sum(stored.values())} if size else {}
     rest = ("variable-length data and unused", "heap") if uses_heap else ("unused", "unused")

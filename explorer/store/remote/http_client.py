@@ -11,7 +11,7 @@ import netrc
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Container, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -50,9 +50,9 @@ class HttpClient:
     aiohttp would quote a signed `Location` anew, send custom headers on to other hosts, and forget where it was led.
     """
 
-    def __init__(self, url: str, name: str, storage_options: dict[str, Any], missing_ok: bool = False) -> None:
-        """With `missing_ok`, 404 is an answer like any other."""
-        self._name, self._missing_ok = name, missing_ok
+    def __init__(self, url: str, name: str, storage_options: dict[str, Any], accepted: Container[int] = ()) -> None:
+        """The `accepted` statuses, such as 404, are answers like any other."""
+        self._name, self._accepted = name, accepted
         # fsspec shares one session, with its connections and cookies, among all files that have the same options.
         self._filesystem = HTTPFileSystem(**{"get_client": _new_session, **storage_options})
         for_session, options = self._filesystem.client_kwargs, dict(self._filesystem.kwargs)
@@ -117,7 +117,7 @@ class HttpClient:
                 while (pause_s := self._paused_until - time.monotonic()) > 0:
                     await asyncio.sleep(pause_s)
                 async with await self._send(method, headers) as response:
-                    if _is_failure(response) and not (self._missing_ok and response.status == 404):
+                    if _is_failure(response) and response.status not in self._accepted:
                         raise self._failure(response)
                     return await read(response)
         except (aiohttp.ClientError, TimeoutError, ValueError, TypeError) as error:

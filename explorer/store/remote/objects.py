@@ -71,7 +71,7 @@ class _Http:
                     break
             return _Answer(size or reached, stamp, b"".join(pieces), low)
 
-        client = HttpClient(self._url_of(key), f"{self._name.rstrip('/')}/{key}", self._options, missing_ok=True)
+        client = HttpClient(self._url_of(key), f"{self._name.rstrip('/')}/{key}", self._options, accepted=(404,))
         return client.run(client.request, "GET", {"Range": f"bytes={start}-{last}", **UNENCODED}, read)
 
     def members(self, folder: str) -> dict[str, bool] | None:

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 
 from explorer import locks
 from explorer.errors import ExplorerError, FileChangedError
+from explorer.store.remote import dap
 from explorer.store.remote.filesystems import FilesystemTransport
 from explorer.store.remote.http import HttpTransport
 from explorer.store.remote.http_client import CONNECTIONS
@@ -39,6 +40,8 @@ class RemoteSource:
         self._known: tuple[Version, float] | None = None
         self.objects: RemoteObjects | None = None
         """Set once the URL has turned out to be a store of many objects."""
+        self.dap: dap.DapServer | None = None
+        """Set once it has turned out to be an OPeNDAP dataset."""
         self._is_file = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -51,12 +54,38 @@ class RemoteSource:
         return self._connection[1]
 
     def version(self, since: float | None = None) -> Version:
+        if self.dap:
+            return self.dap.description().version
         if not (self._is_file or self.objects):
-            return self._first_version(since)
+            return self._version_of_any_kind(since)
         if not self.objects:
             return self._file_version(since)
         self.objects = self.objects.latest()
         return self.objects.version
+
+    def _version_of_any_kind(self, since: float | None) -> Version:
+        """Looks for an OPeNDAP dataset where the URL says so, or where the server gives a page or refuses the URL."""
+        url, options = self._arguments
+        if not (dap.has_dap_scheme(url) or url.lower().startswith(("http://", "https://"))):
+            return self._first_version(since)
+        server, is_likely = dap.DapServer(url, self.name, options), dap.looks_like_dap(url)
+        if is_likely and (server.find() or dap.has_dap_scheme(url)):
+            return self._dap_version(server)
+        try:
+            version = self._first_version(since)
+        except ExplorerError as error:
+            if not is_likely and re.search(r"answers (400|404|405|500)\b", str(error)) and server.find():
+                return self._dap_version(server)
+            raise
+        head = self._pages.get((version, 0), b"")[:64].lstrip()
+        if not is_likely and head.startswith((b"<", b"Error")) and server.find():
+            return self._dap_version(server)
+        return version
+
+    def _dap_version(self, server: dap.DapServer) -> Version:
+        version = server.description().version
+        self.dap, self.concurrency = server, dap.CONNECTIONS
+        return version
 
     def _first_version(self, since: float | None) -> Version:
         """Looks for a store where the name says so, or where a name with no extension gives no file."""
@@ -142,7 +171,7 @@ class RemoteSource:
 
 
 def _transport_for(url: str, name: str, storage_options: dict[str, Any]) -> Transport:
-    protocol = name.partition(":")[0]
+    url, protocol = dap.as_http(url), dap.as_http(name).partition(":")[0]
     identity = identity_of(url, storage_options)
     try:
         if protocol.lower() in ("http", "https"):  # fsspec would split an IPv6 address, or a query, at "::".

@@ -1,0 +1,1 @@
+"""The formats that another library decodes: GRIB, HDF4 and OPeNDAP."""

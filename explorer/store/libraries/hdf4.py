@@ -1,0 +1,61 @@
+"""The datasets and tables of an HDF4 file, as variables."""
+
+import functools
+import os
+from collections import Counter
+
+import numpy as np
+
+from explorer.store.confinement import Confinement
+from explorer.store.libraries import hdf4_child
+from explorer.store.libraries.catalogue import Catalogue, LibraryReader, tile_of
+from explorer.store.libraries.hdf4_child import Item
+from explorer.store.libraries.isolation import IsolatedFile
+from explorer.store.model import Box, BoxValues, Dimension
+from explorer.store.source import Source, Version
+from explorer.workers.hdf5 import Pool
+
+_pool = Pool("HDF4", hdf4_child.__name__)
+_TILE_BYTES, _COMPRESSED_TILE_BYTES = 2**20, 2**24
+"""To go back in a compressed dataset, the library starts again from its beginning, so its tiles are large."""
+_TABLE_CELLS = 2**14
+
+
+def open_hdf4(source: Source, version: Version, confinement: Confinement) -> LibraryReader:
+    file, root = IsolatedFile(source, version, _pool, "HDF4"), confinement.root and os.path.abspath(confinement.root)
+    contents, needed = file.call(hdf4_child.describe, root)
+    problem = f"the file is truncated: it has {version.size:,} bytes, and needs {needed:,}"
+    catalogue = Catalogue("HDF4", contents.attrs, problem if needed > version.size + 1 else None)
+    # Names are flat, as other programs show them, unless several grids or swaths have the same.
+    counts = Counter(name for name, _ in {(item.table or item.name, item.owner) for item in contents.items})
+    by_owner = max(counts.values(), default=0) > 1
+    scales = {item.dims[0]: catalogue.free_path("/", item.name) for item in contents.items if item.is_scale}
+    for item in sorted(contents.items, key=lambda item: not item.is_scale):
+        names = (item.owner if by_owner and not item.is_scale else "", item.table)
+        group = "/" + "/".join(name.replace("/", "\N{DIVISION SLASH}") for name in names if name.strip("."))
+        path = catalogue.free_path(group, item.name)
+        if item.dtype is None:
+            catalogue.add_unreadable(path, "pyhdf cannot read its type")
+            continue
+        dims = tuple(
+            Dimension(name.replace("/", "\N{DIVISION SLASH}"), scales.get(name), named=_is_named(name, scales))
+            for name in item.dims
+        )
+        dtype, read = np.dtype(item.dtype), functools.partial(_read, file, root, item)
+        tile_bytes = _COMPRESSED_TILE_BYTES if item.is_compressed else _TILE_BYTES
+        tile = tile_of(item.shape, tile_bytes // dtype.itemsize if isinstance(item.key, int) else _TABLE_CELLS)
+        catalogue.add_variable(path, dims, item.shape, dtype, item.attrs, read, tile, default_fill=dtype.kind == "f")
+        catalogue.stored_bytes |= {path: 0} if item.is_compressed else {}  # pyhdf does not tell.
+    for name, why in contents.failures:
+        catalogue.add_unreadable(catalogue.free_path("/", name), why)
+    return LibraryReader(source.name, "HDF4", catalogue)
+
+
+def _is_named(name: str, scales: dict[str, str]) -> bool:
+    """The library gives every unnamed axis a name of its own, so those names do not tell which axes are the same."""
+    return name in scales or not name.startswith("fakeDim")
+
+
+def _read(file: IsolatedFile, root: str | None, item: Item, boxes: list[Box]) -> list[BoxValues]:
+    answers = file.call_for_each(hdf4_child.read, [(root, item._replace(attrs={}), box) for box in boxes])
+    return [BoxValues(None, None, each) if isinstance(each, str) else BoxValues(each) for each in answers]

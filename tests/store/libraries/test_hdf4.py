@@ -1,0 +1,131 @@
+"""HDF4 files that pyhdf wrote."""
+
+import gzip
+import tempfile
+
+import netCDF4
+import numpy as np
+import pyhdf.V
+import pyhdf.VS  # noqa: F401
+import pytest
+from pyhdf.HDF import HC, HDF
+from pyhdf.SD import SD, SDC
+
+import explorer
+from explorer.store.confinement import Confinement
+from explorer.store.file import File
+from explorer.store.source import LocalSource
+
+STORED = np.arange(24, dtype=np.int16).reshape(4, 6) * 100
+CORE = 'OBJECT = SHORTNAME\n NUM_VAL = 1\n VALUE = "{}"\nEND_OBJECT = SHORTNAME'
+TILE = """GROUP=GridStructure
+GROUP=GRID_1
+GridName="Tile"
+XDim=6
+YDim=4
+UpperLeftPointMtrs=(0.000000,5559752.598333)
+LowerRightMtrs=(1111950.519667,4447802.078667)
+Projection=GCTP_SNSOID
+ProjParams=(6371007.181000,0,0,0,0,0,0,0,0,0,0,0,0)
+SphereCode=-1
+GROUP=DataField
+OBJECT=DataField_1
+DataFieldName="v"
+DimList=("YDim","XDim")
+END_OBJECT=DataField_1
+END_GROUP=DataField
+END_GROUP=GRID_1
+END_GROUP=GridStructure
+"""
+SWATH = """GROUP=SWATH_1
+SwathName="Pass"
+OBJECT=Map_1\nGeoDimension="coarse"\nDataDimension="fine"\nOffset=0\nIncrement=2\nEND_OBJECT=Map_1
+OBJECT=Geo_1\nGeoFieldName="Longitude"\nDimList=("scan","coarse")\nEND_OBJECT=Geo_1
+OBJECT=Geo_2\nGeoFieldName="Latitude"\nDimList=("scan","coarse")\nEND_OBJECT=Geo_2
+OBJECT=Data_1\nDataFieldName="v"\nDimList=("scan","fine")\nEND_OBJECT=Data_1
+END_GROUP=SWATH_1
+"""
+
+
+def write(path, datasets, root=None, prepare=lambda dataset: None):
+    file = SD(str(path), SDC.WRITE | SDC.CREATE)
+    for name, text in (root or {}).items():
+        setattr(file, name, text)
+    for name, values, attrs in datasets:
+        dataset = file.create(name, {"i": SDC.INT16, "f": SDC.FLOAT64}[values.dtype.kind], values.shape)
+        prepare(dataset)
+        dataset[:] = values
+        for key, value in attrs.items():
+            dataset.setfillvalue(value) if key == "_FillValue" else setattr(dataset, key, value)
+        dataset.endaccess()
+    file.end()
+    return path
+
+
+@pytest.mark.parametrize(
+    ("product", "attrs", "expected"),
+    [
+        ("MOD04_L2", {"scale_factor": 0.01, "add_offset": -15000.0}, 0.01 * (STORED + 15000.0)),
+        ("MOD13A2", {"scale_factor": 10000.0, "add_offset": 0.0}, STORED / 10000),
+        ("MOD09GA", {"scale_factor": 25.0}, STORED * 25.0),
+        ("MOD11A1", {"scale_factor": 0.002, "add_offset": 0.49}, STORED * 0.002 + 0.49),
+        ("", {"scale_factor": 10000.0, "units": "reflectance"}, STORED / 10000),
+        ("", {"scale_factor": 100.0, "units": "Pa"}, STORED * 100.0),
+    ],
+)
+def test_physical_values_also_after_a_rewrite(tmp_path, h5nc, product, attrs, expected):
+    path = write(
+        tmp_path / "a.hdf", [("v", STORED, attrs | {"_FillValue": 300})], {"CoreMetadata.0": CORE.format(product)}
+    )
+    expected = np.where(STORED == 300, np.nan, expected)
+    np.testing.assert_allclose(explorer.open(path)["v"][...], expected)
+    np.testing.assert_allclose(explorer.open(path)["v"].to_xarray(), expected)
+    assert h5nc("rewrite", path, tmp_path / "a.nc")[0] == 0
+    with netCDF4.Dataset(tmp_path / "a.nc") as copy:
+        np.testing.assert_allclose(copy["v"][:].filled(np.nan), expected)
+
+
+def test_scales_tables_and_repeated_names(tmp_path):
+    def prepare(dataset):
+        dataset.setcompress(SDC.COMP_DEFLATE, 1)
+        dataset.dim(0).setname("row")
+        dataset.dim(0).setscale(SDC.FLOAT32, [1, 2, 4, 8])
+
+    path = write(tmp_path / "a.hdf", [("v", STORED, {}), ("v", -STORED, {})], prepare=prepare)
+    file = HDF(str(path), HC.WRITE)
+    tables = file.vstart()
+    table = tables.create("sites", [("name", HC.CHAR8, 5), ("at", HC.FLOAT32, 2)])
+    table.write([["ab", [1, 2]], ["cdefg", [3, 4]]])
+    table.detach(), tables.end(), file.close()
+    for source in (path, gzip.compress(path.read_bytes())):
+        store = explorer.open(source)
+        np.testing.assert_array_equal([store["v"][...], store["v_2"][...]], [STORED, -STORED])
+        assert store["v"].coords["row"][...].tolist() == [1, 2, 4, 8]
+        assert store["sites/name"][...].tolist() == ["ab", "cdefg"]
+        assert store["sites/at"][1].tolist() == [3, 4]
+    assert not list(tmp_path.glob(f"{tempfile.gettempprefix()}*"))
+
+
+def test_an_eos_grid_is_placed(tmp_path):
+    path = write(tmp_path / "a.hdf", [("v", STORED, {})], {"StructMetadata.0": TILE})
+    lon, lat = explorer.open(path)["v"].lonlat((0, 5))
+    # This tile spans 50°N to 40°N, and 10° of the equator's length eastwards.
+    assert (lon, lat) == pytest.approx((10 * 5.5 / 6 / np.cos(np.radians(48.75)), 48.75))
+
+
+def test_an_eos_swath_with_coarser_places(tmp_path):
+    lat, lon = np.meshgrid([0.0, 0.1, 0.2, 0.3], [20.0, 22.0, 24.0], indexing="ij")
+    datasets = [("v", STORED, {}), ("Longitude", lon, {}), ("Latitude", lat, {})]
+    path = write(tmp_path / "a.hdf", datasets, {"StructMetadata.0": SWATH})
+    assert explorer.open(path)["v"].lonlat((1, 3)) == pytest.approx((23, 0.1), abs=1e-3)
+
+
+def test_external_data_stays_inside_the_served_folder(tmp_path):
+    (served := tmp_path / "served").mkdir()
+    outside = str(tmp_path / "outside.bin")
+    path = write(served / "a.hdf", [("v", STORED, {})], prepare=lambda dataset: dataset.setexternalfile(outside))
+    np.testing.assert_array_equal(explorer.open(path)["v"][...], STORED)
+    with pytest.raises(explorer.ExplorerError, match="outside the served folder"):
+        File(LocalSource(str(path)), Confinement(str(served))).snapshot()
+    with pytest.raises(explorer.ExplorerError, match="only read for a plain local file"):
+        explorer.open(path.read_bytes())

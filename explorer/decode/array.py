@@ -76,7 +76,9 @@ class Array:
 
     @classmethod
     def of(cls, snapshot: Snapshot, info: VariableInfo, raw: bool = False, device: Device = CPU) -> "Array":
-        """A stored variable that has been described already, with CF's rules alone."""
+        """A stored variable that has been described already, with its format's rules alone."""
+        if info.storage.layout == "HDF4":  # Its packing has CF's names and another meaning.
+            return cls.translated(snapshot, info, raw, device)
         return cls(StoredChunks(snapshot, info), raw, device)
 
     @classmethod

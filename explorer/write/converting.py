@@ -1,4 +1,4 @@
-"""Rewriting between Zarr and netCDF, which differ in their dimensions, types and links."""
+"""Rewriting between netCDF and Zarr or another format, which differ in their dimensions, types and links."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -37,7 +37,8 @@ def named_dimensions(infos: Iterable[VariableInfo]) -> dict[str, tuple[str, ...]
 
 def transfer_to_netcdf(array: Array, settings: Settings, dims: tuple[str, ...], job: Job) -> Transfer:
     info = array.info
-    if info.storage.filters and settings.codec is None and not settings.contiguous:
+    is_compressed = info.storage.filters or (array.snapshot.library and len(info.shape) > 1)
+    if is_compressed and settings.codec is None and not settings.contiguous:
         settings = replace(settings, codec="deflate")  # Every netCDF reader has it.
     target = target_of(info, settings, True, anew=True)
     dtype, attrs = info.dtype.newbyteorder("="), netcdf_attributes(info)

@@ -38,7 +38,8 @@ def served(application):
 
 
 def dmr(body):
-    return f'<Dataset xmlns="http://xml.opendap.org/ns/DAP/4.0#" name="a" dapVersion="4.0" dmrVersion="1.0">{body}</Dataset>'
+    start = '<Dataset xmlns="http://xml.opendap.org/ns/DAP/4.0#" name="a" dapVersion="4.0" dmrVersion="1.0">'
+    return f"{start}{body}</Dataset>"
 
 
 def dap4_application(description, arrays):

@@ -16,8 +16,13 @@ def corners(lat_first, lon_first, lat_last, lon_last):
 
 PLAIN = SMALL | corners(56, 0, 50, 10)
 PROJECTED = {
-    **{"Nx": 6, "Ny": 4, "DxInMetres": 90000, "DyInMetres": 90000, "jScansPositively": 1},
-    **{"latitudeOfFirstGridPointInDegrees": 40.0, "longitudeOfFirstGridPointInDegrees": 250.0},
+    "Nx": 6,
+    "Ny": 4,
+    "DxInMetres": 90000,
+    "DyInMetres": 90000,
+    "jScansPositively": 1,
+    "latitudeOfFirstGridPointInDegrees": 40.0,
+    "longitudeOfFirstGridPointInDegrees": 250.0,
 }
 CONE = {"LoVInDegrees": 262.5, "Latin1InDegrees": 33.0, "Latin2InDegrees": 45.0}
 GRIDS = {
@@ -57,11 +62,10 @@ def field(first, **keys):
     return eccodes.codes_get_message(message("regular_ll_sfc_grib2", PLAIN | {"dataDate": 20240229} | keys, first))
 
 
-def forecast(step):
+def forecast(step, levels=(850, 500)):
     base, common = 1000 * step, {"dataTime": 0, "step": step}
-    for level in (850, 500):
-        if (step, level) != (12, 500):
-            yield field(base + level, typeOfLevel="isobaricInhPa", level=level, shortName="t", **common)
+    for level in levels:
+        yield field(base + level, typeOfLevel="isobaricInhPa", level=level, shortName="t", **common)
     yield field(base + 1, typeOfLevel="surface", shortName="t", **common)
     yield field(base + 2, shortName="2t", **common)
     yield field(base + 3, shortName="10u", packingType="grid_ccsds", **common)
@@ -89,7 +93,7 @@ def write(folder):
     (folder / "steps").mkdir()
     for step in (6, 12):
         (folder / "steps" / f"f{step:03}.grib2").write_bytes(b"".join(forecast(step)))
-    (folder / "forecast.grib2").write_bytes(b"".join([*forecast(12), *forecast(6)]))
+    (folder / "forecast.grib2").write_bytes(b"".join([*forecast(12, [850]), *forecast(6)]))
     runs = (
         field(1000 * number + 10 * start + step, productDefinitionTemplateNumber=1, number=number, **timing)
         for number in (1, 2)

@@ -178,7 +178,7 @@ def _add_field(array: Array, hints: Hints, dims: list[str], other: Array, along:
 def _add_mapped_places(array: Array, hints: Hints, dims: list[str], block: _Block, home: str) -> None:
     """Places that are given at another resolution than the values are interpolated on the sphere."""
     along = block.fields("Geo").get("Longitude", [])
-    lon, lat = (variable_at(array, f"{home}/{name}") for name in ("Longitude", "Latitude"))
+    lon, lat = (variable_at(array, join(home, name)) for name in ("Longitude", "Latitude"))
     if set(along) <= set(dims) or not (lon and lat and lon.shape == lat.shape and len(lon.shape) == len(along)):
         return
     maps = {name: (dims.index(name), 0.0, 1.0) for name in along if name in dims}

@@ -16,7 +16,6 @@ from tests.helpers.dap_server import dap4_application, served
 STORED = (np.arange(6 * 500 * 400) % 30011).astype("i2").reshape(6, 500, 400)
 PHYSICAL = np.where(STORED == 7, np.nan, STORED * 0.5)
 AXES = {"time": np.arange(6.0), "lat": np.linspace(-80, 80, 500), "lon": np.linspace(0, 300, 400)}
-UNITS = {"time": "days since 2000-01-01", "lat": "degrees_north", "lon": "degrees_east"}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +24,8 @@ def application():
     grid = dataset["sst"] = GridType("sst", attributes={"scale_factor": 0.5, "_FillValue": 7})
     grid["sst"] = BaseType("sst", STORED, dims=tuple(AXES))
     for name, values in AXES.items():
-        grid[name] = BaseType(name, values, dims=(name,), units=UNITS[name])
+        grid[name] = BaseType(name, values, dims=(name,))
+    dataset["time"] = BaseType("time", AXES["time"], dims=("time",), units="days since 2000-01-01")
     dataset["names"] = BaseType("names", np.array([b"ab", b"cdefg"]), dims=("site",))
     dataset["depth"] = BaseType("depth", np.array(2.5))
     casts = dataset["casts"] = SequenceType("casts")

@@ -77,6 +77,7 @@ def test_a_folder_of_steps_is_a_series(folder):
     found = explorer.open(folder / "steps")["t2m"]
     np.testing.assert_array_equal(found[:, 0, 0], [6002, 12002])
     np.testing.assert_array_equal(found.coords["time"][...], dates("02-29T06", "02-29T12"))
+    assert found.coords["step"][...].tolist() == [6, 12]
 
 
 @pytest.mark.parametrize("damage", ["cut", "start", "end", "length"])

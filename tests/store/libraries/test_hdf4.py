@@ -81,6 +81,7 @@ def test_physical_values_also_after_a_rewrite(tmp_path, h5nc, product, attrs, ex
     np.testing.assert_allclose(explorer.open(path)["v"][...], expected)
     np.testing.assert_allclose(explorer.open(path)["v"].to_xarray(), expected)
     assert h5nc("rewrite", path, tmp_path / "a.nc")[0] == 0
+    assert b"cells differ" not in h5nc("diff", path, tmp_path / "a.nc")[1]
     with netCDF4.Dataset(tmp_path / "a.nc") as copy:
         np.testing.assert_allclose(copy["v"][:].filled(np.nan), expected)
 

@@ -1,6 +1,6 @@
 """Zarr stores, beside xarray on zarr-python, xarray on zarrs, and tensorstore, in the same run.
 
-    python -m benchmarks.zarr_stores [FOLDER] [--repeats 3] [--only WORD]
+    python -m benchmarks.zarr_stores [FOLDER] [--repeats 3] [--only WORD] [--cpu]
 
 Each store holds 199 MB of float32. Opening is timed, imports are not, and our cache is emptied before each repeat.
 The others compute the statistics with NumPy on the whole array. The exit status is 1 if the values differ.
@@ -19,7 +19,7 @@ import zarr
 
 import explorer
 from benchmarks.files import parser_for
-from benchmarks.internals import empty_cache
+from benchmarks.internals import empty_cache, wait_for_kernels
 
 STORES = {
     "Zarr 3, Zstandard, 4 MB maps": (3, {"chunks": (1, 721, 1440)}),
@@ -77,27 +77,33 @@ READERS = {
 }
 
 
-def timed(read, path, is_whole):
+def timed(read, path, is_whole, clock):
     empty_cache()
     gc.collect()
-    started = time.perf_counter()
+    started = clock()
     values = read(path, is_whole)
-    return time.perf_counter() - started, values.reshape(-1)[:: 97 if is_whole else 1].copy()
+    return clock() - started, values.reshape(-1)[:: 97 if is_whole else 1].copy()
 
 
 def main():
     parser = parser_for(__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", default="", help="Run the jobs whose names hold this.")
+    parser.add_argument("--cpu", action="store_true", help="Count the CPU time of all threads, for a busy machine.")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu else time.perf_counter
     warnings.simplefilter("ignore")
+    wait_for_kernels()
     print(f"| Job | {' | '.join(READERS)} | Times xarray's speed |\n|---|---|---|---|---|---|")
     agree = True
     for number, (store, layout) in enumerate(STORES.items()):
         for job in ("Read", "Statistics"):
             if options.only in (name := f"{job}: {store}"):
                 path = written(options.folder, number, *layout)
-                runs = [[timed(each, path, job == "Read") for each in READERS.values()] for _ in range(options.repeats)]
+                runs = [
+                    [timed(each, path, job == "Read", clock) for each in READERS.values()]
+                    for _ in range(options.repeats)
+                ]
                 seconds = np.min([[each for each, _ in run] for run in runs], axis=0)
                 agree &= all(np.allclose(runs[0][0][1], values, rtol=1e-4) for _, values in runs[0])
                 cells = " | ".join(f"{each * 1000:,.0f} ms" for each in seconds)

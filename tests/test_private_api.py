@@ -9,6 +9,7 @@ import importlib
 import json
 import re
 import shutil
+import sys
 import zlib
 from pathlib import Path
 from typing import ClassVar
@@ -129,10 +130,14 @@ def test_holoviews_hands_a_hook_its_glyph_renderer():
     assert hv.render(points, backend="bokeh").renderers == seen
 
 
+not_on_windows = pytest.mark.skipif(sys.platform == "win32", reason="its wheels for Windows export none")
+
+
 def imagecodecs_library(module):
     return ctypes.CDLL(importlib.import_module(f"imagecodecs.{module}").__file__)
 
 
+@not_on_windows
 def test_imagecodecs_exports_libdeflate_for_the_kernels():
     library, text = imagecodecs_library("_deflate"), b"chunk" * 100
     library.libdeflate_alloc_decompressor.restype = ctypes.c_void_p
@@ -144,6 +149,7 @@ def test_imagecodecs_exports_libdeflate_for_the_kernels():
     assert (status, out.raw) == (0, text)
 
 
+@not_on_windows
 def test_imagecodecs_exports_lz4_for_the_kernels():
     text = b"chunk" * 100
     stored, out = bytes(imagecodecs.lz4_encode(text)), ctypes.create_string_buffer(len(text))

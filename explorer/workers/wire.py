@@ -2,8 +2,15 @@
 
 import io
 import pickle
+import subprocess
+import sys
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
+
+DETACHED: dict[str, Any] = {"start_new_session": True}
+"""Options of `Popen` that keep Ctrl-C, which is for the parent, from a child."""
+if sys.platform == "win32":
+    DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 
 
 class Call(NamedTuple):

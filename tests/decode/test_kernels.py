@@ -169,6 +169,44 @@ def test_they_compile_where_nothing_can_be_cached(tmp_path):
     assert python("print(library.wait(), 'numba' in sys.modules)", tmp_path / "file") == ["True", "False"]
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the cache only on Linux")
+def test_without_the_c_functions_the_other_kernels_are_kept(tmp_path):
+    """As on Windows. A second process, which has them, must not take the first one's code."""
+    (path := tmp_path / "a.h5").write_bytes(in_memory(noise(SHAPE, "i2"), compression="gzip", shuffle=True))
+    script = f"""from explorer.decode.kernels import code_cache, library as module, machine_code
+import explorer, h5py
+real = machine_code._C_FUNCTIONS
+hide = "from explorer.decode.kernels import machine_code as m; m._C_FUNCTIONS = dict.fromkeys(m._C_FUNCTIONS, ['no'])"
+exec(hide)
+module._BOOT = module._BOOT.replace("serve()", hide + "; serve()")
+assert library.wait(), library.problem
+assert (explorer.open({str(path)!r})["v"][:] == h5py.File({str(path)!r})["v"][:]).all()
+machine_code._C_FUNCTIONS = real
+assert code_cache.load() is None
+print(*library.functions)"""
+    names = set(python(script, tmp_path))
+    assert {"unshuffle", "unpack.i2.f4", "add_up.i2"} <= names and not {"inflate", "unbitshuffle"} & names
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the cache only on Linux")
+def test_a_compiler_that_fails_is_started_again_only_on_request(tmp_path):
+    script = """from explorer.decode.kernels import code_cache, library as module
+module._BOOT, code_cache._CLAIM_S = "raise SystemExit('{}')", 0
+{}
+library._thread.join()
+print(library.problem)"""
+    assert python(script.format("first", "library.note_work(9)"), tmp_path) == ["first"]
+    assert python(script.format("second", "library.note_work(9)"), tmp_path) == ["first"]
+    assert python(script.format("third", "library.wait()"), tmp_path) == ["third"]
+
+
+def test_without_numba_nothing_is_started(tmp_path):
+    script = "sys.modules['numba'] = sys.modules['llvmlite'] = None\nprint(library.wait(), library.problem)"
+    assert " ".join(python(script, tmp_path)) == "False numba is not installed (pip install numba)"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its wheels for Windows export none")
 def test_imagecodecs_still_has_the_c_functions_that_the_kernels_call():
     """They are not part of its API, and without them every read would quietly be slower."""
     addresses, data = machine_code.c_functions(), b"chunk" * 50
@@ -185,6 +223,7 @@ def test_imagecodecs_still_has_the_c_functions_that_the_kernels_call():
     assert out.raw == data.upper()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it calls a C function of imagecodecs")
 def test_numba_s_code_still_runs_without_numba():
     """This leans on `ExternalFunction`, `native_name` and the form of a cfunc's wrapper, which numba may change."""
     script = """import numba

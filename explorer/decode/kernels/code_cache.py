@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -12,12 +13,12 @@ _DIGEST_BYTES = 32
 
 def load() -> bytes | None:
     """The cached code, if it is intact and belongs to this user. Anything else is not safe to run."""
-    # Asking for the processor loads LLVM, whose memory would add to the compiler's if there is nothing to find.
+    # Asking for the target loads LLVM, whose memory would add to the compiler's if there is nothing to find.
     with contextlib.suppress(OSError):
         if any(_folder().glob(f"{_stem()}-*")):
             with _path().open("rb") as stream:
                 digest, code = stream.read(_DIGEST_BYTES), stream.read()
-                own = os.name != "posix" or os.fstat(stream.fileno()).st_uid == os.getuid()
+                own = sys.platform == "win32" or os.fstat(stream.fileno()).st_uid == os.getuid()
             return code if own and hashlib.sha256(code).digest() == digest else None
     return None
 
@@ -42,6 +43,25 @@ def claim() -> bool:
     return True
 
 
+def failure() -> str | None:
+    """Why the compiler failed the last time that it ran with these packages, if it did."""
+    with contextlib.suppress(OSError):
+        return _failure_path().read_text(encoding="utf-8", errors="replace")
+    return None
+
+
+def note_failure(reason: str) -> None:
+    with contextlib.suppress(OSError):
+        _failure_path().write_text(reason, encoding="utf-8")
+
+
+def _failure_path() -> Path:
+    from importlib.metadata import version
+
+    setup = sys.prefix, _stem(), *map(version, ("numba", "llvmlite", "numpy", "imagecodecs"))
+    return _folder() / f"failed-{hashlib.sha256(repr(setup).encode()).hexdigest()[:12]}"
+
+
 def _folder() -> Path:
     from platformdirs import user_cache_path
 
@@ -54,6 +74,6 @@ def _stem() -> str:
 
 
 def _path() -> Path:
-    from explorer.decode.kernels.machine_code import processor
+    from explorer.decode.kernels.machine_code import target
 
-    return _folder() / f"{_stem()}-{processor()}"
+    return _folder() / f"{_stem()}-{target()}"

@@ -1,10 +1,11 @@
 """Loads the kernels in the background, once there has been enough work to justify it. Nothing waits for them.
 
-A process of low priority compiles them once for each machine. numba is never imported here, so it cannot hold
-the GIL, take memory, or be caught halfway by an exit or a fork.
+A process of low priority compiles them once for each machine. If it fails, only `h5nc doctor` tries again. numba is
+optional, and is never imported here, so it cannot hold the GIL, take memory, or be caught halfway by an exit or a fork.
 """
 
 import contextlib
+import importlib.util
 import os
 import subprocess
 import sys
@@ -13,9 +14,12 @@ from collections.abc import Callable
 
 from explorer import background
 from explorer.decode.kernels import code_cache
+from explorer.workers import wire
 
 _LOAD_AFTER_S, _COMPILE_AFTER_S = 0.05, 1.5
 """Loading takes 0.05 s of a core, and compiling 5 s."""
+_KILLED = (-9, -15)
+"""The statuses of a compiler that was stopped from outside, and so may well succeed the next time."""
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from explorer.decode.kernels.machine_code import serve; serve()"
 
 
@@ -75,23 +79,30 @@ class Library:
             with self._lock:
                 if self._exiting:
                     return
+                if not importlib.util.find_spec("numba"):
+                    raise RuntimeError("numba is not installed (pip install numba)")
                 if code := code_cache.load():
                     self._link(code)
                 if self.functions or not may_compile:
                     return
+                if not self._urgent and (reason := code_cache.failure()):
+                    raise RuntimeError(reason)
                 if not (code_cache.claim() or self._urgent):
                     self._worked_s, self._compiled = 0.0, False
                     return
                 compiler = self._compiler = _start_compiler()
             code, errors = compiler.communicate()
             if compiler.returncode:
-                raise RuntimeError(errors.decode(errors="replace").strip().rpartition("\n")[2])
+                reason = errors.decode(errors="replace").strip().rpartition("\n")[2] or "the compiler stopped"
+                if not self._exiting and compiler.returncode not in _KILLED:
+                    code_cache.note_failure(reason)
+                raise RuntimeError(reason)
             with self._lock:
                 if not self._exiting:
                     self._link(code)
                     code_cache.save(code)
         except Exception as error:  # NumPy gives the same values.
-            self.problem = str(error) or "the compiler stopped"
+            self.problem = str(error) or type(error).__name__
 
     def _link(self, code: bytes) -> None:
         from explorer.decode.kernels.machine_code import link
@@ -108,7 +119,7 @@ def _start_compiler() -> "subprocess.Popen[bytes]":
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env={name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")},
-        start_new_session=True,  # Ctrl-C is for the parent.
+        **wire.DETACHED,
     )
     with contextlib.suppress(psutil.Error):
         psutil.Process(compiler.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))

@@ -1,5 +1,6 @@
 """Turns the kernels into machine code, and that into functions. The second step needs only llvmlite."""
 
+import contextlib
 import ctypes
 import hashlib
 import importlib
@@ -16,14 +17,14 @@ _C_FUNCTIONS = {
     "_deflate": ("libdeflate_alloc_decompressor", "libdeflate_free_decompressor", "libdeflate_zlib_decompress"),
     "_lz4": ("LZ4_decompress_safe",),
 }
-"""C functions of the libraries behind these modules of imagecodecs."""
+"""C functions of the libraries behind these modules of imagecodecs. Its wheels for Windows export none of them."""
 _engines: list[Any] = []
 """The code lives as long as its engine."""
 
 
-def processor() -> str:
-    """A name for this kind of processor. Code runs on no other, and one home folder may serve a whole cluster."""
-    return hashlib.sha256(repr((llvmlite.__version__, _host())).encode()).hexdigest()[:12]
+def target() -> str:
+    """A name for the processor and the C functions at hand. One home folder may serve many machines and setups."""
+    return hashlib.sha256(repr((llvmlite.__version__, _host(), list(c_functions()))).encode()).hexdigest()[:12]
 
 
 def build(compiled: Callable[[], dict[str, Any]]) -> bytes:
@@ -75,11 +76,12 @@ def _machine() -> Any:
 
 
 def c_functions() -> dict[str, int | None]:
-    """The addresses of the C functions that the kernels call."""
+    """The addresses of the C functions that the kernels call, as far as imagecodecs exports them."""
     addresses: dict[str, int | None] = {}
     for module, names in _C_FUNCTIONS.items():
-        library = ctypes.CDLL(importlib.import_module(f"imagecodecs.{module}").__file__)
-        addresses |= {name: ctypes.cast(getattr(library, name), ctypes.c_void_p).value for name in names}
+        with contextlib.suppress(AttributeError):
+            library = ctypes.CDLL(importlib.import_module(f"imagecodecs.{module}").__file__)
+            addresses |= {name: ctypes.cast(getattr(library, name), ctypes.c_void_p).value for name in names}
     return addresses
 
 
@@ -93,6 +95,6 @@ def serve() -> None:
     sys.modules["scipy"] = None  # type: ignore[assignment]  # numba would load it for linear algebra.
     from explorer.decode.kernels.source import compiled
 
-    code = build(compiled)
-    link(code)["inflate"](0, 0, 0, 0, 0, 0)
+    code = build(lambda: compiled(c_functions()))
+    link(code)["unshuffle"](0, 0, 0, 0, 0)
     sys.stdout.buffer.write(code)

@@ -3,6 +3,7 @@
 They take bare pointers and never raise, so that their machine code needs neither numba nor Python to run.
 """
 
+from collections.abc import Container
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ _new_inflater = types.ExternalFunction("h5nc_libdeflate_alloc_decompressor", _in
 _free_inflater: Any = types.ExternalFunction("h5nc_libdeflate_free_decompressor", types.void(_int))
 _inflate: Any = types.ExternalFunction("h5nc_libdeflate_zlib_decompress", types.int32(*[_int] * 6))
 _unlz4: Any = types.ExternalFunction("h5nc_LZ4_decompress_safe", types.int32(_int, _int, types.int32, types.int32))
+_C_FUNCTION_OF = {"inflate": "libdeflate_zlib_decompress", "unbitshuffle": "LZ4_decompress_safe"}
 
 
 def inflate(addresses: Any, sizes: Any, count: int, out: int, stride: int, size: int) -> int:
@@ -181,7 +183,9 @@ def add_in_lanes(values: Any, size: int, rules: Any, ends: Any, sums: Any, lanes
     return count
 
 
-def compiled() -> dict[str, Any]:
+def compiled(c_functions: Container[str]) -> dict[str, Any]:
+    """The kernels by name, less those that call a C function which is not at hand."""
+
     def to(code: str) -> Any:
         return types.CPointer(getattr(types, np.dtype(code).name))
 
@@ -200,4 +204,5 @@ def compiled() -> dict[str, Any]:
     return {
         name: cfunc(_int(*each), error_model="numpy")(globals()[name.partition(".")[0]])
         for name, each in arguments.items()
+        if name not in _C_FUNCTION_OF or _C_FUNCTION_OF[name] in c_functions
     }

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -74,12 +75,12 @@ def get_browser() -> None:
 
 
 def demo(*arguments: str) -> None:
-    install()
+    install("fast")
     run("h5nc", "view", "--demo", *arguments, cwd=None)
 
 
 def test(*arguments: str) -> None:
-    install("test")
+    install("fast,test")
     get_browser()
     parallel = ("--numprocesses", "2", "--dist", "loadfile", "--durations", "10")
     suites = {(): (*parallel, "-m", "not slow"), ("--slow",): (*parallel, "-m", "slow")}
@@ -87,10 +88,13 @@ def test(*arguments: str) -> None:
 
 
 def lint() -> None:
-    install("test,lint")
+    install("fast,test,lint")
     run("npm", "ci", "--include=dev", "--loglevel=error", cwd=ROOT / "extension")
-    checks = ("ruff check", "ruff format --check", "mypy", "lint-imports", "npm run --prefix extension check")
-    if failed := [check for check in checks if not succeeds(*check.split())]:
+    checks = [f"mypy --platform {each} --cache-dir .mypy_cache/{each}" for each in ("linux", "win32", "darwin")]
+    checks += ["ruff check", "ruff format --check", "lint-imports", "npm run --prefix extension check"]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = list(pool.map(lambda check: succeeds(*check.split()), checks))
+    if failed := [check for check, ok in zip(checks, passed, strict=True) if not ok]:
         sys.exit(f"dev.py: failed: {', '.join(failed)}")
 
 

@@ -15,7 +15,7 @@ _MOST_WASTE = 0.4
 
 def for_cache(size: int) -> np.ndarray:
     """Bytes that will stay in the cache. They are fresh memory until it is full, so they get huge pages if they can."""
-    if not _suits_huge_pages(size):
+    if sys.platform != "linux" or not _suits_huge_pages(size):
         return np.empty(size, np.uint8)
     region = mmap.mmap(-1, footprint(size) + _HUGE_PAGE_BYTES, mmap.MAP_PRIVATE)
     whole = np.frombuffer(region, np.uint8)

@@ -42,13 +42,12 @@ def _command() -> list[str]:
 
 def main(root: str, jupyter_pid: str, socket_path: str, port: str) -> None:
     # Listening comes first, because the proxy asks ever more seldom whether it can connect.
-    if socket_path and os.path.exists(socket_path):
-        os.remove(socket_path)  # Left by a process that died.
-    listener = (
-        socket.create_server(socket_path, family=socket.AF_UNIX)
-        if socket_path
-        else socket.create_server(("127.0.0.1", int(port)))
-    )
+    if sys.platform != "win32" and socket_path:
+        if os.path.exists(socket_path):
+            os.remove(socket_path)  # Left by a process that died.
+        listener = socket.create_server(socket_path, family=socket.AF_UNIX)
+    else:
+        listener = socket.create_server(("127.0.0.1", int(port)))
     listener.setblocking(False)
     token = os.environ.pop(_TOKEN)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

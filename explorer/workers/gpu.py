@@ -29,13 +29,19 @@ class Fault(Exception):
     """The child is of no further use."""
 
 
+def _memory_to_share() -> int:
+    """Unlike /dev/shm, which containers keep small, this counts as ordinary memory."""
+    if sys.platform != "linux":
+        raise Fault("the GPU device needs Linux")
+    return os.memfd_create("h5nc-staging")
+
+
 class GpuProcess:
     """`server` is "module:Class". The child imports it, and creates it from its own view of `staging`."""
 
     def __init__(self, server: str, staging_bytes: int) -> None:
         with contextlib.ExitStack() as childs_ends:
-            # Unlike /dev/shm, which containers keep small, this counts as ordinary memory.
-            memory = os.memfd_create("h5nc-staging")
+            memory = _memory_to_share()
             childs_ends.callback(os.close, memory)
             os.ftruncate(memory, staging_bytes)
             self.staging = mmap.mmap(memory, 0)
@@ -51,7 +57,7 @@ class GpuProcess:
                 stderr=subprocess.DEVNULL,
                 pass_fds=descriptors,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C is for the parent.
+                **wire.DETACHED,
             )
         self._streams: dict[Channel, Any] = {name: each.makefile("rwb") for name, each in self._sockets.items()}
         self.locks = {channel: threading.RLock() for channel in self._sockets}
@@ -120,10 +126,10 @@ def serve(server: str, memory: str, main: str, uploads: str) -> None:
             stream: IO[bytes] = socket.socket(fileno=int(descriptor)).makefile("rwb")  # type: ignore[assignment]
             while True:
                 method, args, timeout_s = wire.receive(stream)
-                if has_alarm:  # The parent ends a hang, unless it was killed meanwhile.
+                if sys.platform != "win32" and has_alarm:  # The parent ends a hang, unless it was killed meanwhile.
                     signal.alarm(int(2 * timeout_s + 2))
                 found = answer(method, args)
-                if has_alarm:
+                if sys.platform != "win32" and has_alarm:
                     signal.alarm(0)
                 wire.send(stream, *found)
         finally:

@@ -46,7 +46,7 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ | _ENVIRONMENT,
-            start_new_session=True,  # Ctrl-C is for the parent.
+            **wire.DETACHED,
         )
         self._started = False
         self._seconds_left: list[float] | None = None

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -99,10 +100,12 @@ def _end_process_after(seconds: int) -> None:
 
 
 def _adjust_limits() -> None:
-    with contextlib.suppress(ImportError, OSError, ValueError):
+    if sys.platform == "win32":
+        return
+    with contextlib.suppress(OSError, ValueError):
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash must leave nothing in the user's folder.
-        # libhdf5 keeps every source of a virtual dataset open.
+        # libhdf5 keeps every source of a virtual dataset open. macOS may refuse a soft limit above 10,240.
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if hard > 0 else 10240, hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (10240 if hard == resource.RLIM_INFINITY else hard, hard))

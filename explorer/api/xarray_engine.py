@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import inspect
 import posixpath
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -18,6 +19,8 @@ from explorer.store.model import NodeInfo, join
 
 _IGNORED_OPTIONS = ("format", "lock", "invalid_netcdf", "driver", "driver_kwds", "open_kwargs")
 """These options of "h5netcdf" say how libhdf5 reaches the bytes, which changes no result."""
+_XARRAY_MAKES_INDEXES = "create_default_indexes" in inspect.signature(xr.open_dataset).parameters
+"""Before version 2025.7.1, that was left to each engine."""
 
 
 class NoSuchFileError(ExplorerError, FileNotFoundError):
@@ -68,7 +71,13 @@ def open_groups(
                     builder.dimensions.for_group([(array.info, array.info.shape) for array in arrays])
             return found
 
-        return store.file.consistently(build)
+        datasets = store.file.consistently(build)
+        return datasets if _XARRAY_MAKES_INDEXES else {name: _indexed(each) for name, each in datasets.items()}
+
+
+def _indexed(dataset: xr.Dataset) -> xr.Dataset:
+    axes = {name: each for name, each in dataset.variables.items() if each.dims == (name,)}
+    return dataset.assign_coords(xr.Coordinates(axes))
 
 
 @contextlib.contextmanager

@@ -17,6 +17,11 @@ _NULLABLE = {
 }
 
 
+def _string_type(storage: str, missing: Any = pd.NA) -> Any:
+    """pandas 2.2 has only the kind whose missing value is NA, and so takes no second argument."""
+    return pd.StringDtype(storage) if missing is pd.NA or pd.__version__ < "2.3" else pd.StringDtype(storage, missing)
+
+
 def _column(values: Any) -> Any:
     """What a series or an index holds: a NumPy array if its type is NumPy's."""
     return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
@@ -110,7 +115,7 @@ CODECS = (
         "pandas.strings",
         (pd.arrays.StringArray, pd.arrays.ArrowStringArray),
         lambda each: [each.to_numpy(object, na_value=None).tolist(), each.dtype.storage, each.dtype.na_value],
-        lambda state: pd.array(state[0], pd.StringDtype(*state[1:])),
+        lambda state: pd.array(state[0], _string_type(*state[1:])),
     ),
     JsonType(
         "pandas.dates",

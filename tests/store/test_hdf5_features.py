@@ -90,17 +90,19 @@ def custom(base, **settings):
         (custom(h5t.IEEE_F32LE, fields=(15, 7, 8, 0, 7), size=2), np.float32([1.5, -256])),  # bfloat16
         (custom(h5t.FORTRAN_S1, size=4), np.array([b"ab", b"c d"], "S4")),
         (custom(h5t.C_S1, size=4), np.array([b"ab", b"c d"], "S4")),
-        (h5t.COMPLEX_IEEE_F64BE, np.array([1 + 2j, -3j])),
+        (getattr(h5t, "COMPLEX_IEEE_F64BE", None), np.array([1 + 2j, -3j])),
         (h5t.array_create(h5t.STD_I16BE, (2, 3)), np.arange(12, dtype="i2").reshape(2, 2, 3)),
     ],
     ids=["bits8", "bits32", "12-bit", "bfloat16", "space-padded", "nul-terminated", "native complex", "array"],
 )
 @pytest.mark.parametrize("filters", [None, ("shuffle", "deflate")])
 def test_types_that_numpy_does_not_write(path, stored_type, values, filters):
+    if stored_type is None:
+        pytest.skip("libhdf5 has had this type since version 2")
     with h5py.File(path, "w", libver="latest") as file:
         creation = filters and creation_list((1,), filters)
         dataset = h5d.create(file.id, b"v", stored_type, h5s.create_simple((2,)), creation)
-        as_stored = stored_type.get_class() in (h5t.BITFIELD, h5t.COMPLEX, h5t.ARRAY)
+        as_stored = stored_type.get_class() in (h5t.BITFIELD, h5t.ARRAY) or values.dtype.kind == "c"
         data = values.astype(stored_type.dtype.base) if as_stored else values
         dataset.write(h5s.ALL, h5s.ALL, data, stored_type if as_stored else None)
     variable = explorer.open(path)["v"]

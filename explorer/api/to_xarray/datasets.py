@@ -29,6 +29,8 @@ _PAGE = 400
 _MOST_STRINGS_HELD = 2**16
 """xarray reads strings of variable length as it opens a file, to find their width. More than these stay lazy."""
 _TIME_KEYS = ("units", "calendar")
+_DURATION_UNITS = ("days", "hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds")
+"""By these alone xarray decodes durations if it is asked to, and its older releases do so by default."""
 _FOR_XARRAY = frozenset(
     [
         "dtype",
@@ -133,7 +135,7 @@ class Builder:
         handed = {
             name: xr.Variable(*each)
             for name, each in variables.items()
-            if links[name] or name in named or (decoding.decode_timedelta and "units" in each.attrs)
+            if links[name] or name in named or str(each.attrs.get("units")) in _DURATION_UNITS
         }
         # It would also fail on a `coordinates` that is not text.
         handed = {name: each for name, each in handed.items() if isinstance(each.attrs.get("coordinates", ""), str)}

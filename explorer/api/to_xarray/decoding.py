@@ -40,7 +40,7 @@ class Decoding:
         wanted, times = _for(self.decode_timedelta, name, None), _for(self.decode_times, name, True)
         if wanted is not None or not times or self.as_indexed:
             return wanted or False
-        return CFTimedeltaCoder(times.time_unit if isinstance(times, CFDatetimeCoder) else None)
+        return CFTimedeltaCoder(times.time_unit) if isinstance(times, CFDatetimeCoder) else CFTimedeltaCoder()
 
 
 def _for(option: Any, name: str, default: Any) -> Any:

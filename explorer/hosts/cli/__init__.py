@@ -60,9 +60,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses BLAS, whose threads are slow to start.
     _cancel_on_signals()
     try:
-        sys.exit(h5nc.main(prog_name="h5nc", standalone_mode=False))
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        if sys.argv[1:]:
+            # On Windows, click would expand the stars in a formula, and in a glob that names one series.
+            sys.exit(h5nc.main(prog_name="h5nc", standalone_mode=False, windows_expand_args=False))
+        with click.Context(h5nc, info_name="h5nc", **h5nc.context_settings) as context:
+            click.echo(context.get_help(), err=True)
     except click.ClickException as error:
         _fail(error.format_message())
     except (click.Abort, KeyboardInterrupt):

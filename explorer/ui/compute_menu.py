@@ -58,7 +58,7 @@ def compute_menu(
             return None
 
     def selections() -> Iterator[_Entry]:
-        if not (isinstance(drawn, Picture) and request.shown) or drawn.gather:
+        if not (isinstance(drawn, Picture) and request.shown) or drawn.gathered:
             return
         regions = [("The box", in_box(request, drawn), request.view.box)] if request.view.box else []
         regions += [("The region in view", in_view(request, drawn), request.view.zoom)] if request.view.zoom else []

@@ -21,7 +21,7 @@ from explorer.ui.messages import DownloadPart
 from explorer.views import figure
 from explorer.views.frame import Frame
 from explorer.views.linking import LinkedRequests
-from explorer.views.on_screen import OnScreen, gathered
+from explorer.views.on_screen import OnScreen
 from explorer.views.probe_results import labels_of, probe_values, write_probe
 from explorer.views.request import Request
 from explorer.wording import size_text
@@ -53,23 +53,13 @@ def values_file(file: File, frame: Frame, format: str, job: Job) -> tuple[str, s
     """Like `figure_file`, for the values on screen."""
     request = frame.request.for_job(job)
     chosen, stream = table.find(format), _Capped()
-    if together := frame.drawn.together:
-        listed = together.saved(job, _MOST_BYTES)
+    if gathered := frame.drawn.gathered:
+        listed = gathered.saved(job, _MOST_BYTES, as_rows=chosen.name == "csv")
         slabs = Slabs.of_selection(listed, listed.select()) if isinstance(listed, Array) else Slabs.of_values(listed)
         if chosen.name == "csv":
             csv_writer.write(slabs, stream, tidy=True)
         else:
             chosen.write(slabs, stream)
-        return stem(request) + chosen.suffixes[0], chosen.content_type, stream.getvalue()
-    if found := gathered(dataclasses.replace(frame, request=request)):
-        if not found.in_view.any():
-            raise ExplorerError("No cell is in view, so there is nothing to save.")
-        values = found.as_xarray(request.scene.array.info.name, request.label, request.units)
-        if chosen.name == "csv":
-            cells = (type(values)(at, dims="cell") for at in np.nonzero(found.in_view.T)[::-1])
-            csv_writer.write(Slabs.of_values(values.isel(dict(zip(found.dims, cells, strict=True)))), stream, tidy=True)
-        else:
-            chosen.write(Slabs.of_values(values), stream)
         return stem(request) + chosen.suffixes[0], chosen.content_type, stream.getvalue()
     shown = OnScreen.of(dataclasses.replace(frame, request=request))
     array, selection = shown.selection()

@@ -146,12 +146,12 @@ def strokes(lines: Iterable[Stroke]) -> messages.Strokes:
 def _source_text(shown: Frame) -> str:
     """How the picture was made."""
     factors = list(shown.drawn.factors.values()) if isinstance(shown.drawn, Picture) else []
-    view, can, together = shown.request.view, shown.request.can, shown.drawn.together
+    view, can = shown.request.view, shown.request.can
     how = "range" if can.add_curves else "maximum" if view.pixels == "max" else "mean"
     if view.pixels == "mean" and can.map_colours and shows_single_cells(shown.request):
         how = "one"
     binned = f"{how} of {' × '.join(f'{each:,}' for each in factors)} cells" if max(factors, default=1) > 1 else ""
-    return " · ".join(filter(None, (binned, together.about if together else "", shown.drawn.served_by)))
+    return " · ".join(filter(None, (binned, shown.drawn.about, shown.drawn.served_by)))
 
 
 def _picture(picture: Picture) -> messages.Picture:

@@ -7,9 +7,10 @@ from explorer.errors import ExplorerError
 from explorer.ui.folder import Folder
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
-from explorer.views.code import local_target, view_code
+from explorer.views.code import view_code
 from explorer.views.layout import Layout
 from explorer.views.other_files import other_files, with_files_renamed
+from explorer.views.reading_code import local_target
 
 
 def notebook_code(session: Session, panes: Sequence[Pane]) -> str:

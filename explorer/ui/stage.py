@@ -112,8 +112,8 @@ def _picture(frame: Frame | None) -> Picture | None:
 
 def _readout(frame: Frame, x: float, y: float, job: Job) -> messages.Readout | None:
     assert isinstance(frame.drawn, Picture)
-    if together := frame.drawn.together:
-        found = together.readout(x, y, job)
+    if frame.drawn.readout:
+        found = frame.drawn.readout(x, y, job)
         return payloads.readout(found) if found else None
     request = frame.request.for_job(job)
     cell = cell_at(request, frame.drawn, x, y)

@@ -10,13 +10,9 @@ from explorer.conventions.alignment import Aligned, Indices
 from explorer.conventions.earth.sphere import LonLat
 from explorer.conventions.features import Rows
 from explorer.conventions.roles import is_identifier
-from explorer.conventions.units import units_of
 from explorer.conventions.vertical import At
-from explorer.decode.selection import as_slice
 from explorer.errors import ExplorerError
 from explorer.store.model import Cell
-from explorer.views.gathered import Coordinate, Gathered
-from explorer.views.heights import Heights
 from explorer.views.picture import Cells
 from explorer.views.request import Request, damage_notes
 
@@ -137,29 +133,6 @@ class Columns:
             if each.array.time or is_identifier(each.array) or (each.array.identity in own and not self.rows)
         ]
         return sorted(found, key=lambda each: (not each.array.time, not is_identifier(each.array)))
-
-    def gathered(self, heights: Heights, in_view: np.ndarray, dim: str, more: dict[str, Coordinate]) -> Gathered:
-        """`in_view` is by level and column. Levels with no cell in view are left out."""
-        in_view = in_view & (self.table[self.level_axis] >= 0)
-        levels, dims, axes = np.flatnonzero(in_view.any(axis=1)), ("level", dim), self.request.scene.axes
-        in_view, positive = in_view[levels], "down" if heights.down else "up"
-        coords: dict[str, Coordinate] = {
-            f"{axes[axis].name}_index": (dims[1:], each, {}) for axis, each in self.cells.items()
-        } | more
-        for label in self.labels:
-            wanted, order = np.unique(self.cells[label.long_axes[0]], return_inverse=True)
-            key = tuple(as_slice(wanted) if axis == label.long_axes[0] else 0 for axis in label.axes)
-            units = {} if label.array.time or not units_of(label.array.info) else {"units": units_of(label.array.info)}
-            coords[label.array.info.name] = dims[1:], label.array.read(label.array.select(key), "mask")[order], units
-        if self.lonlat:
-            coords["longitude"] = dims[1:], self.lonlat[0], {"units": "degrees_east"}
-            coords["latitude"] = dims[1:], self.lonlat[1], {"units": "degrees_north"}
-        if heights.ground:
-            coords["ground"] = dims[1:], self.each_column(heights.ground), {"units": heights.units}
-        name = f"{heights.name}_value" if heights.name in dims else heights.name
-        coords[name] = dims, self.each_cell(heights.at)[levels], {"units": heights.units, "positive": positive}
-        cells = {axis: each[levels] if axis == self.level_axis else each for axis, each in self.table.items()}
-        return Gathered(dims, cells, np.where(in_view, self.values().numbers[levels], np.nan), in_view, coords)
 
     def _blocks(self, cells: Cells) -> Iterator[tuple[slice, Indices, tuple[np.ndarray | int, ...]]]:
         """Some columns at a time: the indices to read along every axis, and where the cells are among those."""

@@ -7,9 +7,10 @@ from urllib.parse import urlencode
 from explorer.errors import ExplorerError
 from explorer.store.source import Source
 from explorer.views import links
-from explorer.views.code import local_target, view_code
+from explorer.views.code import view_code
 from explorer.views.layout import Layout
 from explorer.views.other_files import other_files, with_files_renamed
+from explorer.views.reading_code import local_target
 
 
 def figure_command(file: str | list[str], layout: Layout, output: str, size: tuple[float, float]) -> str:

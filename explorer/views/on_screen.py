@@ -15,7 +15,6 @@ from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection, as_array, as_index
 from explorer.store.file import File
 from explorer.views.frame import Frame
-from explorer.views.gathered import Gathered
 from explorer.views.picture import Picture
 from explorer.views.region import Region, in_view
 from explorer.views.scene import Scene
@@ -49,12 +48,12 @@ class OnScreen:
     @property
     def is_plain(self) -> bool:
         """Whether `selection` alone gives these values from the file."""
-        return not (shows_derived(self.frame) or self.is_transposed or self.region.runs is not None)
+        return not (self.frame.request.shows_derived or self.is_transposed or self.region.runs is not None)
 
     def selection(self) -> tuple[Array, Selection]:
         """With the axes in storage order, and with the cells that fill the region out to a rectangle."""
         request = self.frame.request
-        array = request.values() if shows_derived(self.frame) else request.scene.array
+        array = request.values() if request.shows_derived else request.scene.array
         return array, array.select(self.key)
 
     def as_xarray(self, file: File) -> Any:
@@ -67,7 +66,7 @@ class OnScreen:
         found = found.assign_coords(self._further_coordinates(found, names))
         if self.is_plain:
             return found
-        if shows_derived(self.frame):
+        if request.shows_derived:
             array, selection = self.selection()
             found = found.copy(deep=False, data=array.read(selection, "mask", request.job))
             found.attrs, found.encoding = {"long_name": request.label, "units": request.units}, {}
@@ -108,23 +107,9 @@ def key_read(frame: Frame) -> tuple[Any, ...]:
     return _key(frame, frame.drawn.picks | {axis: range(request.scene.shape[axis]) for axis in request.whole_axes})
 
 
-def shows_derived(frame: Frame) -> bool:
-    """A table shows whole records and complex numbers, not a part of them."""
-    view = frame.request.view
-    return frame.request.is_derived and bool(frame.request.can.plot or view.reduce or view.difference)
-
-
-def gathered(frame: Frame) -> Gathered | None:
-    """The values in view, if those are no rectangle of the variable."""
-    return frame.drawn.gather(frame.request.job) if isinstance(frame.drawn, Picture) and frame.drawn.gather else None
-
-
 def as_xarray(frame: Frame, file: File) -> Any:
-    if together := frame.drawn.together:
-        return together.as_xarray(frame.request.job, limits.read_bytes())
-    if found := gathered(frame):
-        request = frame.request
-        return found.as_xarray(request.scene.array.info.name, request.label, request.units)
+    if gathered := frame.drawn.gathered:
+        return gathered.as_xarray(frame.request.job, limits.read_bytes())
     return OnScreen.of(frame).as_xarray(file)
 
 

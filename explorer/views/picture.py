@@ -10,7 +10,6 @@ from explorer.conventions.axis import Axis
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection
 from explorer.job import Job
-from explorer.views.gathered import Gathered
 from explorer.views.projection import Projection
 from explorer.views.scales import Scale
 from explorer.views.ticks import Ticks
@@ -99,25 +98,26 @@ class Dots:
     size: float = 4.0
 
 
-class Together(Protocol):
-    """Several variables in one picture. It answers for them where the variable's own cells otherwise would."""
+InView = tuple[Array, Selection, int]
+"""Values, a selection in which all that are out of view are missing, and how many cells are in view."""
 
-    @property
-    def about(self) -> str:
-        """How the picture was made."""
 
-    def readout(self, x: float, y: float, job: Job) -> dict[str, str] | None: ...
+class Gathered(Protocol):
+    """Values on screen that are no rectangle of one variable: points, mixed channels, or the columns along a route.
 
-    def summarised(self) -> tuple[Array, Array, Selection, int] | None:
-        """The quantity for the statistics, its values in view with their selection, and how many cells those are."""
+    The statistics, `selection`, saved values and copied code take these in place of the variable's own cells.
+    """
+
+    def summarised(self, job: Job) -> tuple[Array, Callable[[], InView]] | None:
+        """The quantity that the statistics describe, if there is one, and what gives its values in view."""
 
     def as_xarray(self, job: Job, most_bytes: int) -> Any: ...
 
-    def saved(self, job: Job, most_bytes: int) -> Any:
-        """The values in view, as a table's `Array` or as a `DataArray`."""
+    def saved(self, job: Job, most_bytes: int, as_rows: bool) -> Any:
+        """A table's `Array` or a `DataArray`. `as_rows` is for a format that has a row for each value."""
 
-    def code(self, name: str, imports: set[str]) -> tuple[list[str], list[str]]:
-        """The lines that read from an open `store`, and those that then leave the values in view in `name`."""
+    def code(self, name: str, imports: set[str]) -> list[str]:
+        """The lines that leave the values in `name`."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -128,7 +128,9 @@ class Drawn:
     """The cells on screen, along the axes that it spans."""
     notes: list[str] = field(default_factory=list)
     served_by: str = ""
-    together: Together | None = None
+    about: str = ""
+    """How it was made, if `factors` do not tell."""
+    gathered: Gathered | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -166,8 +168,8 @@ class Picture(Drawn):
     value_scale: Scale | None = None
     """In a chart of curves, it turns values into positions on the value axis."""
     locate: Callable[[np.ndarray, np.ndarray], Cells] | None = None
-    gather: Callable[[Job], Gathered] | None = None
-    """Reads the values in view, where those are no rectangle of the variable."""
+    readout: Callable[[float, float, Job], dict[str, str] | None] | None = None
+    """Where a position shows more than one cell of the variable, it gives the text under the cursor."""
     values_view: View | None = None
     """The view that gives the values on screen, where the picture's own does not."""
 

@@ -26,10 +26,9 @@ from explorer.errors import ExplorerError, FormulaError, NodeNotFoundError
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import join, parent
+from explorer.views.reading_code import PART_CODE
 from explorer.views.request import Request
 from explorer.views.scene import Scene
-
-PART_CODE = {"amplitude": "np.abs({})", "phase": "np.angle({})", "real": "{}.real", "imaginary": "{}.imag"}
 
 
 @dataclass(frozen=True, eq=False)

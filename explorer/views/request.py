@@ -151,6 +151,11 @@ class Request:
     def is_derived(self) -> bool:
         return bool(self.view.part or self.view.reduce or self.view.difference)
 
+    @property
+    def shows_derived(self) -> bool:
+        """A table shows whole records and complex numbers, not a part of them."""
+        return self.is_derived and bool(self.can.plot or self.view.reduce or self.view.difference)
+
     def values(self, shown: tuple[int, ...] | None = None, reduce: bool = True) -> Array:
         """What is drawn: the variable, or what the view derives from it, laid out for reading along `shown`."""
         view, array = self.view, self.scene.array

@@ -1,19 +1,20 @@
 """The histogram and statistics beside the picture."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from explorer.compute import derived
-from explorer.compute.labels import held
 from explorer.compute.statistics import as_dates, histogram, statistics
 from explorer.conventions.alignment import spread
 from explorer.decode.array import Array
-from explorer.decode.selection import Pick, Selection
+from explorer.decode.selection import Pick
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
-from explorer.views.picture import Drawn, Picture
+from explorer.views.picture import Drawn, InView, Picture
 from explorer.views.region import in_view
 from explorer.views.request import Request
 from explorer.wording import short_number
@@ -34,16 +35,14 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
         return None
     if isinstance(drawn, Picture) and drawn.values_view and not whole:
         request = replace(request, view=drawn.values_view)
-    if not drawn.together:
+    if not drawn.gathered:
         values = request.values()
-    elif theirs := drawn.together.summarised():
-        values, array, selection, cells = theirs
+        values_in_view: Callable[[], InView] = functools.partial(_in_view, request, drawn, values)
+    elif theirs := drawn.gathered.summarised(request.job):
+        values, values_in_view = theirs
     else:
         return None
-    if whole:
-        array, selection, cells = values, values.select(), math.prod(values.shape)
-    elif not drawn.together:
-        array, selection, cells = _in_view(request, drawn, values)
+    array, selection, cells = (values, values.select(), math.prod(values.shape)) if whole else values_in_view()
     found = statistics(array, selection, "mask", request.job)
     try:
         shown = as_dates(values, found)
@@ -64,12 +63,7 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
     return Summary(facts, counts.tolist(), ends)
 
 
-def _in_view(request: Request, drawn: Drawn, array: Array) -> tuple[Array, Selection, int]:
-    """Also gives the number of cells in view. Any others of the selection are missing in the array."""
-    if isinstance(drawn, Picture) and drawn.gather:
-        found = drawn.gather(request.job)
-        numbers = held(found.values[found.in_view].astype(np.result_type(array.recipe.dtype, np.float32)))
-        return numbers, numbers.select(), numbers.shape[0]
+def _in_view(request: Request, drawn: Drawn, array: Array) -> InView:
     region, channel = in_view(request, drawn), {axis: range(array.shape[axis]) for axis in request.whole_axes}
     selection = array.select(request.key(region.picks | channel))
     if region.runs is None:

@@ -55,7 +55,7 @@ def test_points_outside_the_first_blocks_extent_are_counted(tmp_path, monkeypatc
     with h5py.File(tmp_path / "a.h5", "w") as file:
         for name, values in (("x", x), ("y", y)):
             file.create_dataset(name, data=values, chunks=(1000,))
-    density = frame_of(tmp_path / "a.h5", "/y", (102, 62), against="x").drawn.together.density
+    density = frame_of(tmp_path / "a.h5", "/y", (102, 62), against="x").drawn.gathered.density
     assert (density.counts.shape == (31, 51)) == (tail == 5)  # A far point takes a second pass.
     counts = np.histogram2d(y, x, density.counts.shape, (density.area[2:], density.area[:2]))[0]
     assert counts.sum() == len(x) - 1
@@ -67,7 +67,7 @@ def test_a_density_has_numpys_counts_and_means(ocean, monkeypatch):
     monkeypatch.setattr(points, "_BLOCK_CELLS", 5000)
     frame = frame_of(path, "/temp", (202, 102), against="salt", colour_by="depth", sliders=[])
     y, x, depth = flat(data.temp, data.salt, data.depth)
-    density = frame.drawn.together.density
+    density = frame.drawn.gathered.density
     area = {"bins": density.counts.shape, "range": (density.area[2:], density.area[:2])}
     counts = np.histogram2d(y.astype(float), x.astype(float), **area)[0]
     assert counts.sum() == len(x) > points.MOST_LISTED
@@ -81,10 +81,10 @@ def test_a_bin_shows_its_commonest_category(ocean):
     path, data = ocean
     frame = frame_of(path, "/temp", (20, 20), against="salt", colour_by="basin", sliders=[])
     y, x, basin = flat(data.temp, data.salt, data.basin)
-    area = frame.drawn.together.density.area
+    area = frame.drawn.gathered.density.area
     each = np.histogramdd((y, x, basin), (10, 10, [0.5, 1.5, 2.5, 3.5]), (area[2:], area[:2], None))[0]
     expected = np.where(each.any(axis=2), each.argmax(axis=2) + 1, np.nan)
-    np.testing.assert_array_equal(frame.drawn.together.density.third, expected)
+    np.testing.assert_array_equal(frame.drawn.gathered.density.third, expected)
     assert [text for _, text in frame.drawn.legend] == ["west", "middle", "east"]
 
 
@@ -105,7 +105,7 @@ def test_a_zoom_gives_the_same_points_everywhere(ocean):
     facts = dict(summarise(frame.request, frame.drawn, False).facts)
     assert float(facts["mean"]) == pytest.approx(y[kept].mean()) and facts["count"] == f"{kept.sum():,}"
     first = table.iloc[0]
-    readout = frame.drawn.together.readout(x[kept][0], y[kept][0], Job())
+    readout = frame.drawn.readout(x[kept][0], y[kept][0], Job())
     assert readout["value"] == f"basin {first['basin']}"
     assert readout["index"] == str([int(first[f"{dim}_index"]) for dim in data.temp.dims])
 
@@ -216,7 +216,7 @@ def test_drafts_come_first_and_a_pass_can_be_cancelled(ocean, monkeypatch):
     view = request.view.changed(sliders=[])
     with pytest.raises(CancelledError):
         draw(dataclasses.replace(request, view=view, job=job, preview=lambda each: (drafts.append(each), job.cancel())))
-    assert 0 < drafts[0].together.density.counts.sum() < ocean[1].salt.count()
+    assert 0 < drafts[0].gathered.density.counts.sum() < ocean[1].salt.count()
 
 
 def test_three_variables_or_bands_are_each_stretched(ocean):

@@ -19,6 +19,7 @@ from explorer.views.painting import framed
 from explorer.views.picture import Picture, Raster
 from explorer.views.placement import Placement, on_axes
 from explorer.views.quantities import Grid, Quantity, band_of
+from explorer.views.reading_code import with_store
 from explorer.views.readout import place_text
 from explorer.views.region import in_view
 from explorer.views.request import Request, damage_notes
@@ -132,7 +133,8 @@ def _mixed(request: Request) -> Picture:
     is_missing = (missing & ~states.any(axis=-1)).any()
     picture.legend = [*legend, *([colours.STATES[colours.MISSING]] if is_missing else []), *picture.legend]
     picture.notes += notes
-    picture.together = Mixture(request, picture, channels)
+    picture.gathered = mixture = Mixture(request, picture, channels)
+    picture.readout = mixture.readout
     return picture
 
 
@@ -158,7 +160,6 @@ class Mixture:
     request: Request
     picture: Picture
     channels: list[Quantity]
-    about = ""
 
     def readout(self, x: float, y: float, job: Job) -> dict[str, str] | None:
         assert self.picture.locate
@@ -174,7 +175,7 @@ class Mixture:
             "remark": ", ".join(each.name for each in self.channels),
         }
 
-    def summarised(self) -> None:
+    def summarised(self, job: Job) -> None:
         """Three quantities have no one histogram."""
 
     @property
@@ -203,16 +204,17 @@ class Mixture:
         last = "colour_channel" if "channel" in coords else "channel"
         return xr.DataArray(np.stack(planes, axis=-1), coords | {last: list(CHANNELS)}, (*coords, last), "values")
 
-    def saved(self, job: Job, most_bytes: int) -> Any:
+    def saved(self, job: Job, most_bytes: int, as_rows: bool) -> Any:
         return self.as_xarray(job, most_bytes)
 
-    def code(self, name: str, imports: set[str]) -> tuple[list[str], list[str]]:
+    def code(self, name: str, imports: set[str]) -> list[str]:
         cells, shown = self._in_view, self.request.shown
         if not all(cells):
             raise ExplorerError("No cell is in view.")
         shape, kept = tuple(map(len, cells)), (*(len(cells[axis]) for axis in shown), 3)
         reading = [f"{colour} = {each.reading(cells)}" for colour, each in zip(CHANNELS, self.channels, strict=True)]
-        return reading, [
+        return [
+            *with_store(self.request.scene.array, reading, imports),
             "planes = [np.ma.filled(each.astype(float), np.nan) for each in (red, green, blue)]",
             f"{name} = np.stack([np.broadcast_to(each, {shape}) for each in planes], axis=-1)",
             f"{name} = np.moveaxis({name}, {shown}, (0, 1)).reshape{kept}  # as on screen",

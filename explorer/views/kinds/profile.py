@@ -1,15 +1,12 @@
 """Values against real height, depth or pressure: one column, those under the pins, or all along a dimension."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from explorer.job import Job
 from explorer.views import colours
 from explorer.views.capabilities import Capabilities
 from explorer.views.columns import Columns, written
+from explorer.views.columns_in_view import ColumnsInView
 from explorer.views.curves import Curve, chart
-from explorer.views.gathered import Gathered
 from explorer.views.heights import Heights, extent_of
 from explorer.views.kinds import Kind
 from explorer.views.picture import SERIES_COLOURS, Cells, Picture
@@ -76,11 +73,9 @@ def draw(request: Request) -> Picture:
             return columns.cells_at(np.full(len(x), -1), np.full(len(x), -1))
         return columns.cells_at(*np.divmod(apart.argmin(axis=1), len(columns)))
 
-    def gather(job: Job) -> Gathered:
-        shown = replace(columns, request=request.for_job(job))
-        return shown.gathered(heights, (positions >= low) & (positions <= high), "profile_number", {})
-
-    picture.home, picture.locate, picture.gather = (picture.x.start, picture.x.end, *home), locate, gather
+    picture.home, picture.locate = (picture.x.start, picture.x.end, *home), locate
+    in_view = (positions >= low) & (positions <= high)
+    picture.gathered = ColumnsInView(columns, heights, lambda _: in_view, "profile_number")
     picture.picks, picture.served_by = {columns.level_axis: request.cells_along(columns.level_axis)}, found.device
     picture.notes += notes + found.notes + (["There are no values here."] if np.isnan(values).all() else [])
     picture.legend = [entry for entry in picture.legend if entry[1]] if len(curves) > 1 else feature_legend(request)

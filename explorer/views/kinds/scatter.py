@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,8 +24,9 @@ from explorer.job import Job
 from explorer.views import colours, ticks
 from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
-from explorer.views.picture import SERIES_COLOURS, Dots, Picture, Raster, Ruler
+from explorer.views.picture import SERIES_COLOURS, Dots, InView, Picture, Raster, Ruler
 from explorer.views.quantities import Grid, Quantity
+from explorer.views.reading_code import with_store
 from explorer.views.request import Request, damage_notes
 from explorer.views.scene import Scene
 from explorer.views.view import View
@@ -201,9 +203,9 @@ class Scatter:
     def _spanned(self) -> list[int]:
         return [axis for axis, cells in enumerate(self.points.cells) if len(cells) > 1]
 
-    def summarised(self) -> tuple[Array, Array, Selection, int]:
+    def summarised(self, job: Job) -> tuple[Array, Callable[[], InView]]:
         count = int(self._drawn.counts.sum()) if self.request.view.zoom else self.points.size
-        return self.quantities[1].array, *self.points.y_within(self._drawn.area), count
+        return self.quantities[1].array, lambda: (*self.points.y_within(self._drawn.area), count)
 
     def _columns(self, job: Job, most_bytes: int) -> list[tuple[str, np.ndarray, Quantity | None]]:
         """The indices of the points in view, and then each quantity, under names that differ."""
@@ -231,7 +233,7 @@ class Scatter:
         _, values, attrs = found.pop(name)
         return xr.DataArray(values, found, "point", name, attrs)
 
-    def saved(self, job: Job, most_bytes: int) -> Array:
+    def saved(self, job: Job, most_bytes: int, as_rows: bool) -> Array:
         def column(name: str, values: np.ndarray, each: Quantity | None) -> tables.Column:
             if is_text := bool((each and each.flags.categories) or values.dtype == object):
                 used, positions = np.unique(values, return_inverse=True)
@@ -244,13 +246,13 @@ class Scatter:
         chunks.identity = object()
         return Array(chunks, namespace=Namespace((chunks,), {}))
 
-    def code(self, name: str, imports: set[str]) -> tuple[list[str], list[str]]:
+    def code(self, name: str, imports: set[str]) -> list[str]:
         names = [f"{name}_x", name, f"{name}_colour"][: len(self.quantities)]
         shape = tuple(map(len, self.points.cells))
         reading = [
             f"{own} = {each.reading(self.points.cells)}" for own, each in zip(names, self.quantities, strict=True)
         ]
-        lines, tests = [], []
+        lines, tests = with_store(self.request.scene.array, reading, imports), []
         for own, each in zip(names, self.quantities, strict=True):
             is_masked = each.array.recipe.needs_mask and not (each.array.time or each.reads_as_names)
             filled = f"np.ma.filled({own}.astype(float), np.nan)" if is_masked else own
@@ -274,7 +276,7 @@ class Scatter:
                     f"({own} == {own})" if time else f"np.isfinite({own})" + (f" & ({own} > 0)" if is_log else "")
                 )
         lines.append(f"in_view = {' & '.join(tests)}")
-        return reading, [*lines, f"{', '.join(names)} = {', '.join(f'{own}[in_view]' for own in names)}"]
+        return [*lines, f"{', '.join(names)} = {', '.join(f'{own}[in_view]' for own in names)}"]
 
 
 def _own_values(each: Quantity, floats: np.ndarray, cells: np.ndarray, job: Job) -> np.ndarray:
@@ -328,8 +330,9 @@ def draw(request: Request) -> Picture:
 def _picture(scatter: Scatter, density: Density, home: Area, is_draft: bool = False) -> Picture:
     scatter, listed = replace(scatter, density=density), density.listed
     picture = Picture(
-        x=_ruler(scatter, 0, density.area), y=_ruler(scatter, 1, density.area), home=home, together=scatter
+        x=_ruler(scatter, 0, density.area), y=_ruler(scatter, 1, density.area), home=home, gathered=scatter
     )
+    picture.about, picture.readout = scatter.about, scatter.readout
     size = float(np.interp(math.log10(len(listed.cells) + 1), (2, 4.3), (7, 2.5))) if listed else 0
     if listed and not (scatter.blend and len(listed.cells)):
         picture.dots.append(Dots(listed.values[0], listed.values[1], SERIES_COLOURS[0], size))

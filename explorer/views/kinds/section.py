@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from explorer.conventions.earth.sweeps import SweepPlaces
-from explorer.job import Job
 from explorer.store.model import Cell
 from explorer.views import colours
 from explorer.views.capabilities import Capabilities
 from explorer.views.columns import MOST_CELLS, Columns, Values, written
+from explorer.views.columns_in_view import ColumnsInView
 from explorer.views.courses import Course, course_of
-from explorer.views.gathered import Gathered
 from explorer.views.heights import Heights, extent_of
 from explorer.views.kinds import Kind
 from explorer.views.painting import paint, shows_single_cells
@@ -166,11 +165,13 @@ def _draw_columns(request: Request) -> Picture:
                 numbers[at], levels[at] = number, layers.levels_at(number, y[at])
         return columns.cells_at(levels, numbers)
 
-    def gather(job: Job) -> Gathered:
-        shown = replace(course.columns.taken(in_view), request=request.for_job(job))
-        km = {} if course.distances is None else {"distance": (("column",), course.distances[in_view], {"units": "km"})}
-        return shown.gathered(heights, _Layers.of(shown, heights).overlapping(*area[2:]), "column", dict(km))
-
+    gathered = ColumnsInView(
+        course.columns.taken(in_view),
+        heights,
+        lambda shown: _Layers.of(shown, heights).overlapping(*area[2:]),
+        "column",
+        None if course.distances is None else course.distances[in_view],
+    )
     if np.isnan(found.numbers).all():
         notes.append("There are no values here.")
     scale, ground = colouring.scale, [(_GROUND_COLOUR, "ground")] if (strips == _GROUND).any() else []
@@ -189,7 +190,7 @@ def _draw_columns(request: Request) -> Picture:
         settled=colouring.settled,
         picks={columns.level_axis: request.cells_along(columns.level_axis)},
         locate=locate,
-        gather=gather,
+        gathered=gathered,
         notes=notes + found.notes,
         served_by=found.device,
     )

@@ -12,7 +12,7 @@ from explorer.views.view import View
 def image_view(request: Request) -> View | None:
     """The view that reduces over the axes on screen, or None if the others make no picture."""
     view, scene, free = request.view, request.scene, request.free_axes
-    if view.reduce or request.can.project or request.can.cut_sweeps:
+    if view.reduce or request.can.project or request.can.cut_columns:
         return None
     # Over time or levels, a box is wanted as a series.
     plane = [axis for axis in free if not scene.is_time(axis) and scene.axes[axis].role != "z"]

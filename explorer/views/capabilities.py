@@ -15,12 +15,10 @@ class Capabilities:
     """It draws a `Picture`, which can be zoomed and saved as a figure."""
     project: bool = False
     """It places cells by longitude and latitude, and not by the coordinates of their dimensions."""
-    cut_sweeps: bool = False
-    """It places a radar's gates in the vertical plane that its antenna scans."""
     lay_flat: bool = False
     """It places the cells of a mesh by the x and y of their nodes."""
     cut_columns: bool = False
-    """It sets columns of levels side by side, along a dimension or a route."""
+    """It draws a vertical cut: through columns of levels, along a dimension or a route, or as a radar scans it."""
     stack_profiles: bool = False
     """It draws columns of levels as curves, over each other."""
     cross_hair: bool = False
@@ -37,7 +35,9 @@ class Capabilities:
     """It takes pinned cells, a line for a profile, and a box for statistics."""
     select_range: bool = False
     """It takes a box as a range along its one axis."""
+    add_contours: bool = False
+    """Contours can be drawn over it, and its own levels filled."""
     add_layers: bool = False
-    """Contours and arrows can be drawn over it."""
+    """Arrows, the chunks and sunlight can be drawn over it."""
     add_curves: bool = False
     """It draws curves, to which other variables and the user's own can be added."""

@@ -1,11 +1,15 @@
 """Python that yields the values on screen, and Python that opens the same view."""
 
+import dataclasses
+
 import numpy as np
 
 from explorer.views.frame import Frame, titles_of
-from explorer.views.layout import Layout
+from explorer.views.layout import Layout, PaneView
 from explorer.views.on_screen import OnScreen
-from explorer.views.reading_code import block_lines, indices_text, opening_code, span_over
+from explorer.views.picture import Table
+from explorer.views.reading_code import block_lines, file_of, indices_text, span_over
+from explorer.views.request import Request
 
 
 def view_code(file: str | list[str], layout: Layout) -> str:
@@ -40,23 +44,17 @@ def _one_line(text: str) -> str:
 def _frame_lines(name: str, frame: Frame, imports: set[str]) -> list[str]:
     if gathered := frame.drawn.gathered:
         return gathered.code(name, imports)
-    shown = OnScreen.of(frame)
-    return (_sorted_rows if shown.region.order and not frame.request.shows_derived else _pane_lines)(
-        name, shown, imports
-    )
+    if isinstance(frame.drawn, Table) and frame.drawn.matching:
+        return _matching_rows(name, frame.request, imports)
+    return _pane_lines(name, OnScreen.of(frame), imports)
 
 
-def _sorted_rows(name: str, shown: OnScreen, imports: set[str]) -> list[str]:
-    """They may lie far apart, so only they are read."""
+def _matching_rows(name: str, request: Request, imports: set[str]) -> list[str]:
+    """The app's own code finds them, since there can be millions."""
     imports.add("import explorer")
-    array = shown.frame.request.scene.array
-    opening, variable = opening_code(array)
-    parts = (
-        f"{part.start}:{part.stop}" if isinstance(part, slice) else np.asarray(part).tolist() for part in shown.key
-    )
-    key = ", ".join(map(str, parts))
-    read = f"{variable}{'.raw' if array.raw and array.is_stored else ''}[{key}]"
-    return [opening, f"    {name} = {read}{'.T' if shown.is_transposed else ''}"]
+    view = dataclasses.replace(request.view, page=(0, request.view.page[1]))
+    opening = view_code(file_of(request.scene.array), Layout((PaneView(view),))).splitlines()[2:-1]
+    return [*opening, f"{name} = app.selection.values  # Every row that passes the filters, in order."]
 
 
 def _pane_lines(name: str, shown: OnScreen, imports: set[str]) -> list[str]:

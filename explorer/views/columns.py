@@ -98,16 +98,20 @@ class Columns:
             found[part] = np.ravel(_picked(at(indices), indices, where))
         return found
 
-    def values(self) -> Values:
-        request, shape = self.request, (self.level_count, len(self))
-        array, notes, device = request.values((self.level_axis,)), list[str](), ""
+    def values(self, companion: tuple[Request, dict[int, int]] | None = None) -> Values:
+        """With what `Request.for_companion` gives, they are those of that variable."""
+        request, axes = companion or (self.request, {axis: axis for axis in self.table})
+        shape = self.level_count, len(self)
+        array, notes, device = request.values((axes[self.level_axis],)), list[str](), ""
         numbers, states = np.full(shape, np.nan), np.zeros(shape, np.uint8)
         for part, indices, where in self._blocks(self.table):
-            key = request.key({axis: indices[axis] for axis in self.table})
+            key = request.key({axes[axis]: indices[axis] for axis in self.table})
             binned = request.bins(array, array.select(key), {}, ("max",))
-            numbers[:, part] = _picked(binned.layers["max"], indices, where)
+            theirs = {axes[axis]: where[axis] for axis in self.table}
+            cells = tuple(theirs.get(axis, 0) for axis in range(len(key)))
+            numbers[:, part] = binned.layers["max"][cells]
             if binned.cells is not None:
-                states[:, part] = _picked(binned.cells, indices, where)
+                states[:, part] = binned.cells[cells]
             notes, device = notes + damage_notes(binned), binned.device
         numbers = np.where(self.table[self.level_axis] >= 0, numbers, np.nan)
         return Values(numbers, states, list(dict.fromkeys(notes))[:3], device)

@@ -27,11 +27,12 @@ class Course:
     columns: Columns
     starts: np.ndarray
     ends: np.ndarray
+    centres: np.ndarray
     extent: tuple[float, float]
     ruler: Callable[[float, float, float], Ruler]
     """It takes the two ends and the most ticks."""
     distances: np.ndarray | None = None
-    """In kilometres, where those are the positions."""
+    """In kilometres, where those place the columns."""
     note: str = ""
 
     def columns_at(self, positions: np.ndarray, reach: float) -> np.ndarray:
@@ -94,7 +95,7 @@ def _along_route(request: Request) -> Course:
     if not len(found.starts):
         raise ExplorerError("The route crosses no cell of the grid.")
     columns, middles = Columns(request, found.cells), (found.starts + found.ends) / 2
-    return Course(columns, found.starts, found.ends, (0, Route(places).length_km), _linear(_DISTANCE), middles)
+    return Course(columns, found.starts, found.ends, middles, (0, Route(places).length_km), _linear(_DISTANCE), middles)
 
 
 def _by_dimension(columns: Columns) -> Course | None:
@@ -111,7 +112,8 @@ def _by_dimension(columns: Columns) -> Course | None:
     def ruler(low: float, high: float, most: float) -> Ruler:
         return ruler_of(axis, low, high, most, reverse=axis.degrees_per_position < 0)
 
-    return Course(columns.taken(order), starts, ends, (float(starts[0]), float(ends[-1])), ruler)
+    extent = float(starts[0]), float(ends[-1])
+    return Course(columns.taken(order), starts, ends, axis.centres(cells[order]), extent, ruler)
 
 
 def _by_time(columns: Columns) -> Course | None:
@@ -152,4 +154,5 @@ def _around(
     widths, ranks = np.repeat((ends - starts) / counts, counts), np.arange(len(order)) - np.repeat(first, counts)
     starts = np.repeat(starts, counts) + ranks * widths
     distances, extent = positions[order] if spacing == "distance" else None, extent_of(np.r_[starts, ends])
-    return Course(columns.taken(order), starts, starts + widths, extent, ruler, distances)
+    middles = np.where(np.repeat(counts, counts) > 1, starts + widths / 2, positions[order])
+    return Course(columns.taken(order), starts, starts + widths, middles, extent, ruler, distances)

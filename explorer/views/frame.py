@@ -116,8 +116,8 @@ def _draw_one(request: Request) -> Drawn:
         drawn.notes += [note for axis in drawn.picks if (note := request.scene.axes[axis].note)]
     if request.view.difference and request.other and not _subtracted(request):
         drawn.notes.append(f"{names_of(request.scene, request.other)[1]} has no step at this time.")
-    if request.view.filled and request.can.map_colours and not request.can.add_layers:
-        drawn.notes.append("Only a map or an image has filled contours, so these are the cells.")
+    if request.view.filled and request.can.map_colours and not request.can.add_contours:
+        drawn.notes.append("Only a map, an image or a section has filled contours, so these are the cells.")
     if isinstance(drawn, Picture):
         # A result keeps its variable's long name, which does not tell a standard deviation from a mean.
         path = request.view.path or "/"

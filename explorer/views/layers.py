@@ -1,5 +1,8 @@
 """What can be laid over an image or a map: contours, arrows, the chunks, and sunlight."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from explorer.compute.sunlight import insolation
@@ -8,7 +11,7 @@ from explorer.errors import ExplorerError
 from explorer.views import ticks
 from explorer.views.arrows import add_arrows
 from explorer.views.chunk_layer import add_chunks
-from explorer.views.contours import contours, joined, labelled, trace
+from explorer.views.contours import Line, contours, joined, labelled, trace
 from explorer.views.levels import level_texts, round_up
 from explorer.views.picture import Label, Picture, Stroke
 from explorer.views.placement import Placement
@@ -52,11 +55,25 @@ def _contours(request: Request, placement: Placement, picture: Picture) -> None:
     if placement.projection and request.geometry and request.geometry.scattered:
         raise ExplorerError("Points have no contours, since nothing is known between them.")
     bins, theirs = _bins_of(request, placement, request.view.contours or "")
-    sample = finite_sample(_laid(request, placement, bins))
+    shown = _laid(request, placement, bins) if min(bins.shape[-2:]) > 1 else np.empty(0)
+    lines_at = functools.partial(contours, request, placement, bins)
+    add_contours(request, picture, placement.size(request), theirs, shown, lines_at)
+
+
+def add_contours(
+    request: Request,
+    picture: Picture,
+    size: tuple[float, float],
+    theirs: Request,
+    shown: np.ndarray,
+    lines_at: Callable[[list[float]], list[Line]],
+) -> None:
+    """`theirs` is the view of the contoured variable, and `shown` has its values on screen, which set the levels."""
+    sample = finite_sample(shown)
     low, high = np.percentile(sample, [1, 99]) if sample.size else (0, 0)
     if not low < high and sample.size:
         low, high = sample.min(), sample.max()
-    if min(bins.shape[-2:]) < 2 or not low < high:
+    if not low < high:
         raise ExplorerError(f"{theirs.scene.array.path} has no contours here")
     view, bar = request.view, picture.colour_bar
     if isinstance(view.contour_levels, tuple):
@@ -67,10 +84,10 @@ def _contours(request: Request, placement: Placement, picture: Picture) -> None:
         count = view.contour_levels
         step = round_up(1.002 * (high - low) / count) if count else ticks.round_step((high - low) / 12)
         levels = np.array(ticks.multiples(low, high, step))
-    lines, texts = contours(request, placement, bins, levels.tolist()), level_texts(levels)
+    lines, texts = lines_at(levels.tolist()), level_texts(levels)
     line, labels = joined(lines), list[Label]()
     if view.contour_labels:
-        line, labels = labelled(lines, texts, placement.x, placement.y, placement.size(request))
+        line, labels = labelled(lines, texts, picture.x, picture.y, size)
     picture.strokes.append(Stroke(*line, "#111111", 0.8, 0.8))
     picture.labels += labels
     steps = np.diff(levels)

@@ -49,7 +49,7 @@ def paint(request: Request, whole: Placement, backdrop: tuple[Stroke, ...] = ())
         colouring = _colouring(request, placement, binned, notes)
         codes = colours.mark_states(colouring.codes, values, binned.cells, binned.pending)
         pixels = placement.lay(codes, colours.OUTSIDE)
-        if request.view.filled and request.can.add_layers and binned.pending is None:
+        if request.view.filled and request.can.add_contours and binned.pending is None:
             pixels = _filled(request, placement, colouring, values, codes, notes)
         if binned.pending is None and codes.min() >= colours.LEVELS and not notes:
             notes.append("There are no values here.")

@@ -179,6 +179,19 @@ class Picture(Drawn):
         return replace(lent, limits=view.limits) if view.limits else replace(lent, fitted_limits=True)
 
 
+class Matching(Protocol):
+    """All the rows of a table that pass its filters."""
+
+    @property
+    def count(self) -> int: ...
+
+    def rows(self, job: Job) -> np.ndarray:
+        """Their numbers, in the table's order."""
+
+    def masked(self, array: Array, job: Job) -> Array:
+        """The table's values, with all other rows missing."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Table(Drawn):
     corner: str
@@ -195,8 +208,8 @@ class Table(Drawn):
     filters: dict[str, str]
     all_rows: int
     """With those that the filters leave out."""
-    order: dict[int, np.ndarray]
-    """For the axis of sorted rows, its picks in the order in which they are shown."""
+    matching: Matching | None = None
+    """Set if it is sorted or filtered. The statistics and the exports then take these rows, and not the page's."""
 
 
 @dataclass(eq=False, kw_only=True)

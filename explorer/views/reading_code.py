@@ -35,15 +35,15 @@ def _source(array: Array) -> str | list[str]:
     return source
 
 
-def opening_code(array: Array) -> tuple[str, str]:
+def file_of(array: Array) -> str | list[str]:
+    """For a formula, it is the one that the formula was typed in."""
+    return (not array.is_stored and local_target(variable_of(array).store.file.source)) or _source(array)
+
+
+def _opening(array: Array) -> tuple[str, str]:
     """The line that opens its file as `store`, and the expression for the variable."""
-    if array.is_stored:
-        source, variable = _source(array), f"store[{array.path!r}]"
-    else:
-        computed = variable_of(array)
-        source = local_target(computed.store.file.source) or _source(array)
-        variable = f"store.compute({computed.formula!r})"
-    return f'with explorer.open({source!r}, errors="mask") as store:', variable
+    variable = f"store[{array.path!r}]" if array.is_stored else f"store.compute({variable_of(array).formula!r})"
+    return f'with explorer.open({file_of(array)!r}, errors="mask") as store:', variable
 
 
 def block_lines(name: str, request: Request, spans: dict[int, range], imports: set[str]) -> list[str]:
@@ -104,7 +104,7 @@ def _reading(
     is_assembled = not (array.is_stored or variable_of(array).is_computed)
     if not array.is_stored:
         imports.add("import explorer")
-        opening, variable = opening_code(array)
+        opening, variable = _opening(array)
         as_it_is = is_joined_text or (is_assembled and not array.time)
         lines = [opening, f"    {name} = {variable}{'' if as_it_is else '.raw'}[{key}]"]
     elif not _is_hdf5_or_netcdf(array) or is_joined_text or info.null or "\\x" in info.path:
@@ -178,7 +178,7 @@ def _reducing(name: str, request: Request, picks: Mapping[int, range], imports: 
             lines.append(f"weights *= np.reshape({numbers}, {shape})  # the cells' areas")
     else:
         imports.add("import explorer")
-        opening, variable = opening_code(request.scene.array)
+        opening, variable = _opening(request.scene.array)
         lines.append(opening)
         lines.append(f"    weights = {variable}.area_weights(np.s_[{_key(picks, view.index)}])")
     lines.append(f"mean = np.ma.average({name}, {axes}, weights, keepdims=True)")
@@ -209,4 +209,4 @@ def _literal(value: Any) -> str:
 def with_store(array: Array, reading: Sequence[str], imports: set[str]) -> list[str]:
     """These lines, with the array's file open as `store`."""
     imports.add("import explorer")
-    return [opening_code(array)[0], *(f"    {line}" for line in reading)]
+    return [_opening(array)[0], *(f"    {line}" for line in reading)]

@@ -78,11 +78,14 @@ class Region:
 
 def in_view(request: Request, drawn: Drawn) -> Region:
     """The cells of which any part is on screen. A station is in view if its place is."""
+    if isinstance(drawn, Table) and drawn.matching:
+        down, rows = request.shown[0], drawn.matching.rows(request.job)
+        return Region(drawn.picks | {down: _as_pick(np.sort(rows))}, order={down: rows} if len(rows) else {})
     if not isinstance(drawn, Picture):
-        return Region(drawn.picks, order=drawn.order if isinstance(drawn, Table) else {})
+        return Region(drawn.picks)
     (x0, x1), (y0, y1) = (sorted((ruler.start, ruler.end)) for ruler in (drawn.x, drawn.y))
     geometry, projection = request.geometry, drawn.projection
-    hides_some = request.can.cut_sweeps or (geometry and projection and _needs_a_search(geometry, projection))
+    hides_some = request.can.cut_columns or (geometry and projection and _needs_a_search(geometry, projection))
     if request.can.lay_flat and (mesh := request.scene.flat_mesh):
         hides_some = mesh.geometry.has_strays
     if not (request.view.zoom or hides_some):
@@ -104,7 +107,7 @@ def _needs_a_search(geometry: Geometry, projection: Projection) -> bool:
 
 
 def _within(request: Request, picture: Picture, area: Rectangle, partly: bool) -> Region:
-    if request.can.cut_sweeps:
+    if request.can.cut_columns:
         return _in_section(request, area)
     if request.can.lay_flat and (mesh := request.scene.flat_mesh):
         key: Hashable = "region", mesh.geometry.key, mesh.axis, area, partly

@@ -60,7 +60,7 @@ class Request:
     @property
     def sweep(self) -> Sweep | None:
         """The radar's sweep that a map or a section shows: the one with the ray that the view's index gives."""
-        if not ((self.can.project or self.can.cut_sweeps) and isinstance(places := self.scene.places, SweepPlaces)):
+        if not ((self.can.project or self.can.cut_columns) and isinstance(places := self.scene.places, SweepPlaces)):
             return None
         return places.sweep_at(self.view.index, "ppi" if self.can.project else "rhi")
 
@@ -205,7 +205,7 @@ class Request:
 
     def for_companion(self, path: str) -> tuple["Request", dict[int, int]]:
         """The same view of another variable, and its axis for each of ours."""
-        scene, matches = self.companion(path, self.shown)
+        scene, matches = self.companion(path, (*self.shown, *self.gathered_axes))
         axes = {ours: theirs for theirs, ours in enumerate(matches) if ours is not None}
         view = View(
             path=path,

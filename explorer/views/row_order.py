@@ -12,12 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from explorer import limits
+from explorer.compute import derived
 from explorer.compute.statistics import summary
+from explorer.conventions.alignment import spread
 from explorer.conventions.flags import Flags
 from explorer.conventions.tables import Rows, column_of, objects, table_of
 from explorer.conventions.units import is_timedelta, units_of
 from explorer.decode import text
 from explorer.decode.array import Array
+from explorer.decode.selection import Pick
 from explorer.decode.times import TimeCoding
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -31,6 +35,7 @@ Test = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 ONLY_COLUMN = "values"
 _BATCH_ROWS, _BATCH_BYTES, _LEAST_KEPT = 2**18, 2**23, 2**13
+_BYTES_TO_SORT_A_ROW = 48
 _SIGNS = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -47,7 +52,7 @@ _CONDITION = re.compile(f"({'|'.join(_SIGNS)})? *(.*)", re.DOTALL)
 class Key:
     """A column as something to compare: numbers, dates as numbers, the codes of categories, or text."""
 
-    read: Callable[[range, Job], Values]
+    read: Callable[[Pick, Job], Values]
     is_text: bool = False
     names: Mapping[Any, str] = field(default_factory=dict)
     time: TimeCoding | None = None
@@ -85,6 +90,29 @@ class Ordered:
         return self.first.nbytes
 
 
+@dataclass(frozen=True, eq=False)
+class MatchingRows:
+    request: Request
+    filters: Sequence[Filter]
+    sort: Key | None
+    count: int
+
+    def rows(self, job: Job) -> np.ndarray:
+        if self.count * _BYTES_TO_SORT_A_ROW > limits.read_bytes():
+            raise ExplorerError(f"{self.count:,} rows are too many to put in order; filter them further")
+        return ordered(self.request.for_job(job), self.filters, self.sort, self.count).first
+
+    def masked(self, array: Array, job: Job) -> Array:
+        request, down = self.request, self.request.shown[0]
+
+        def keeps(picks: tuple[Pick, ...]) -> np.ndarray:
+            passes = [each.passes(each.key.read(picks[down], job.silent())) for each in self.filters]
+            return spread(np.all(passes, axis=0), [down], len(picks))
+
+        key = request.shown, request.view.index, tuple((each.name, each.text) for each in self.filters)
+        return derived.masked(array, keeps, key, request.shown) if self.filters else array
+
+
 def column_names(request: Request, columns: range) -> list[str]:
     """What `sort` and `filters` call these columns: a field's name, or the index of a matrix's column."""
     if request.view.x is not None:
@@ -111,7 +139,7 @@ def key_of(request: Request, name: str) -> Key:
         if array.encoding:
             return Key(lambda rows, job: _texts(column.cells(Rows(rows, job=job))), is_text=True)
 
-    def read(rows: range, job: Job) -> np.ndarray:
+    def read(rows: Pick, job: Job) -> np.ndarray:
         selection = array.select(request.key({**picks, down: rows}))
         return (array.numbers if array.numeric else array.read)(selection, "mask", job).reshape(-1)
 

@@ -14,7 +14,7 @@ from explorer.decode.array import Array
 from explorer.decode.selection import Pick
 from explorer.decode.value_text import value_text
 from explorer.errors import ExplorerError
-from explorer.views.picture import Drawn, InView, Picture
+from explorer.views.picture import Drawn, InView, Picture, Table
 from explorer.views.region import in_view
 from explorer.views.request import Request
 from explorer.wording import short_number
@@ -64,6 +64,11 @@ def summarise(request: Request, drawn: Drawn, whole: bool) -> Summary | None:
 
 
 def _in_view(request: Request, drawn: Drawn, array: Array) -> InView:
+    if isinstance(drawn, Table) and drawn.matching:
+        down = request.shown[0]
+        selection = array.select(request.key(drawn.picks | {down: range(array.shape[down])}))
+        cells = selection.size // array.shape[down] * drawn.matching.count
+        return drawn.matching.masked(array, request.job), selection, cells
     region, channel = in_view(request, drawn), {axis: range(array.shape[axis]) for axis in request.whole_axes}
     selection = array.select(request.key(region.picks | channel))
     if region.runs is None:

@@ -212,7 +212,8 @@ def _check_options(request: Request, given: dict[str, Any]) -> None:
     """Raises for an option that would have no effect."""
     view, can = request.view, request.can
     needs = {
-        f"a map or an image, and this is a {view.kind}": (can.add_layers, "arrows", "contours", "filled"),
+        f"a map or an image, and this is a {view.kind}": (can.add_layers, "arrows"),
+        f"a map, an image or a section, and this is a {view.kind}": (can.add_contours, "contours", "filled"),
         f"a view with a colour map, and this is a {view.kind}": (
             can.map_colours or can.pair_values,
             "levels",

@@ -42,6 +42,13 @@ def draw(request: Request) -> Picture:
 
 
 _CAN = Capabilities(
-    choose_axes=True, derive=True, plot=True, scale_values=True, map_colours=True, probe=True, add_layers=True
+    choose_axes=True,
+    derive=True,
+    plot=True,
+    scale_values=True,
+    map_colours=True,
+    probe=True,
+    add_contours=True,
+    add_layers=True,
 )
 KIND = Kind("image", rank, axes, draw, _CAN, order=2)

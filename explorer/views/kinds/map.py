@@ -71,6 +71,13 @@ def _joined(first: tuple[Stroke, ...], second: tuple[Stroke, ...]) -> tuple[Stro
 
 
 _CAN = Capabilities(
-    derive=True, plot=True, project=True, scale_values=True, map_colours=True, probe=True, add_layers=True
+    derive=True,
+    plot=True,
+    project=True,
+    scale_values=True,
+    map_colours=True,
+    probe=True,
+    add_contours=True,
+    add_layers=True,
 )
 KIND = Kind("map", rank, axes, draw, _CAN, order=1)

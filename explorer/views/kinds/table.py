@@ -17,7 +17,7 @@ from explorer.views.kinds import Kind
 from explorer.views.kinds.image import plane
 from explorer.views.picture import Table
 from explorer.views.request import Request
-from explorer.views.row_order import Filter, Key, column_names, key_of, ordered
+from explorer.views.row_order import Filter, Key, MatchingRows, column_names, key_of, ordered
 from explorer.views.scene import Scene
 
 ROWS, COLUMNS = 100, 24
@@ -136,7 +136,7 @@ def draw(request: Request) -> Table:
         sort=(str(view.sort), view.descending) if sort else None,
         filters=dict(view.filters),
         all_rows=down.length,
-        order={view.y: shown} if found and page else {},
+        matching=MatchingRows(request, filters, sort, found.count) if found else None,
     )
 
 

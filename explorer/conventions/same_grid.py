@@ -57,7 +57,7 @@ def same_grid(ours: Meaning, theirs: Meaning, free_axes: Collection[int] = ()) -
     for number, (a, b) in enumerate(zip(ours.axes, theirs.axes, strict=True)):
         if number in free_axes or a is b or not (a.coordinate and b.coordinate):
             continue
-        found = _order(a, b)
+        found = axis_order(a, b)
         if isinstance(found, str):
             return Match(found)
         if found is not None:
@@ -77,7 +77,7 @@ def same_grid(ours: Meaning, theirs: Meaning, free_axes: Collection[int] = ()) -
 
 
 def same_axis(ours: Axis, theirs: Axis) -> bool:
-    return ours is theirs or not (ours.coordinate and theirs.coordinate) or _order(ours, theirs) is None
+    return ours is theirs or not (ours.coordinate and theirs.coordinate) or axis_order(ours, theirs) is None
 
 
 def same_bounds(ours: Array, theirs: Array, coordinate: str) -> bool:
@@ -93,7 +93,7 @@ def same_bounds(ours: Array, theirs: Array, coordinate: str) -> bool:
     return bool((np.abs(a - b * factor) <= tolerance).all())
 
 
-def _order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
+def axis_order(ours: Axis, theirs: Axis) -> np.ndarray | str | None:
     """None where the labels are the same, the order that makes them so, or else why none does."""
     first, second = ours.coordinate, theirs.coordinate
     assert first and second

@@ -76,7 +76,7 @@ def figure_controls(frame: Frame, view: View, first: View, neighbours: Neighbour
     groups = [
         ("Page", _page(first)),
         ("Text", _text(picture, view)),
-        ("Colours", _colours(view, frame.request.can.add_layers) if frame.request.can.map_colours else []),
+        ("Colours", _colours(view, frame.request.can.add_contours) if frame.request.can.map_colours else []),
         ("Lines", _lines(frame, picture, view, neighbours)),
     ]
     return [(title, controls) for title, controls in groups if controls]
@@ -177,7 +177,7 @@ def _colours(view: View, can_fill: bool) -> list[Control]:
 
 
 def _lines(frame: Frame, picture: Picture, view: View, neighbours: Neighbours) -> list[Control]:
-    controls = layer_controls(frame.request, view, neighbours) if frame.request.can.add_layers else []
+    controls = layer_controls(frame.request, view, neighbours) if frame.request.can.add_contours else []
     if controls and view.contours:
         controls[1:1] = [
             _choice(

@@ -37,7 +37,7 @@ def more_menu(frame: Frame, view: View, neighbours: Neighbours, panes: list[Cont
     if not (request.scene.plottable and can.slice):
         return [("Compare", panes)] if panes else []
     limits = _limits(request, picture, view) if picture else []
-    has_own_axes = can.project or (picture and picture.gather)
+    has_own_axes = can.project or can.stack_profiles or (can.cut_columns and not request.sweep)
     groups: list[Group] = [
         ("Scale" if picture and picture.value_scale else "Colour", limits),
         ("Plot points", quantity_controls.scatter_settings(request, picture, view) if can.pair_values else []),
@@ -45,7 +45,7 @@ def more_menu(frame: Frame, view: View, neighbours: Neighbours, panes: list[Cont
         ("Cut through", [_route(view)] if can.cut_columns and request.scene.takes_route else []),
         ("Label axes", [] if has_own_axes else _coordinates(request, view, neighbours)),
         ("Draw over it", _curves(request, view, _on_same_grid(request, neighbours)) if can.add_curves else []),
-        ("Draw over it", layer_controls(request, view, neighbours) if can.add_layers else []),
+        ("Draw over it", layer_controls(request, view, neighbours) if can.add_contours else []),
         ("Compare", [*_difference(request, view, neighbours), *panes]),
         ("Measure", box_controls(request, picture, view) if picture else []),
         ("Show it as", quantity_controls.other_views(request, neighbours.variables)),
@@ -152,7 +152,7 @@ def layer_controls(request: Request, view: View, neighbours: Neighbours) -> list
     paths = {node.name: node.path for node in _on_same_grid(request, neighbours)} | {
         request.scene.array.info.name: view.path or request.scene.array.path
     }
-    pairs = _arrow_pairs(request, view, neighbours)
+    pairs = _arrow_pairs(request, view, neighbours) if request.can.add_layers else []
     controls: list[Control] = [choice("Contours of", view.contours, [("nothing", None), *paths.items()], "contours")]
     if pairs:
         controls.append(choice("Arrows for", view.arrows, [("nothing", None), *pairs], "arrows"))

@@ -33,7 +33,10 @@ def columns_beside(array: Array) -> list[str]:
 
 
 def _drawable(table: TableChunks) -> list[str]:
-    return [name for name, each in table.columns.items() if each.dtype.kind in "iufbMm" and not each.note]
+    usable = {name: each for name, each in table.columns.items() if not each.note}
+    return [
+        name for name, each in usable.items() if each.dtype.kind in "iufbMm" or (each.is_text and not each.is_index)
+    ]
 
 
 def _names(request: Request, beside: Sequence[VariableInfo], columns: Sequence[str]) -> dict[str, str]:

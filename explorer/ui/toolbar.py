@@ -18,14 +18,13 @@ from explorer.ui.messages import (
     Tools,
 )
 from explorer.ui.neighbours import Neighbours
-from explorer.views.code import local_target
 from explorer.views.colours import COLOUR_MAPS, has_categories
 from explorer.views.courses import spacings
 from explorer.views.figure import FIGURE_FORMATS
 from explorer.views.kinds import kind_of
-from explorer.views.on_screen import shows_derived
 from explorer.views.picture import Picture
 from explorer.views.projection import projections_for
+from explorer.views.reading_code import local_target
 from explorer.views.request import Request
 from explorer.views.routes import route_across
 from explorer.views.sweeps import SweepSlider
@@ -50,7 +49,7 @@ def tools(response: Response, view: View, neighbours: Neighbours, following: boo
     may_grow = scene.array.snapshot.growing or any(dim.unlimited for dim in scene.array.dims)
     about = (
         "" if response.formula else view.path,
-        with_typeset_units(request.label) if shows_derived(frame) else typeset(scene.units),
+        with_typeset_units(request.label) if request.shows_derived else typeset(scene.units),
     )
     return {
         "title": view.title or scene.title,

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from explorer.conventions.axis import Axis
 from explorer.decode import times
+from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.store.model import text_attribute
 from explorer.views import typed
@@ -21,23 +22,35 @@ def anchors_of(request: Request, positions: Sequence[str]) -> dict[str, object]:
     view, axes = request.view, request.scene.axes
     at = [(axes[axis].name, positions[axis]) for axis in request.slider_axes if axes[axis].coordinate]
     timed = [axis for axis in request.shown if axes[axis].time]
+    dated = list(_dated_sides(request).values())
+    time_units = text_attribute(dated[0].coding, "units") if dated else None
     if not timed:
-        return {"at": tuple(at)}
-    coordinate = axes[timed[0]].coordinate
-    assert coordinate
+        return {"at": tuple(at), "time_units": time_units}
     if not request.can.plot:
         corner = {view.x: view.page[1], view.y: view.page[0]}
         at += [
             (axes[axis].name, axes[axis].text(corner[axis])) for axis in timed if 0 < corner[axis] < axes[axis].length
         ]
-    has_area = any(getattr(view, name) for name in _AREAS)
     return {
         "at": tuple(at),
         "cells_at": tuple(
             tuple((axes[axis].name, axes[axis].text(cell[axis])) for axis in timed) for cell in view.cells
         ),
-        "time_units": text_attribute(coordinate.coding, "units") if has_area else None,
+        "time_units": time_units,
     }
+
+
+def _dated_sides(request: Request) -> dict[int, Array]:
+    """By where its two ends start in a rectangle, each side that gives a zoom, a line or a box in dates."""
+    view = request.view
+    if not any(getattr(view, name) for name in _AREAS):
+        return {}
+    try:
+        sides = kind_of(view).sides(request)
+    except ExplorerError:  # Drawing the view says what is wrong with it.
+        request.job.check()
+        return {}
+    return {start: each for start, each in zip((0, 2), sides, strict=True) if each and each.time}
 
 
 def resolved(view: View, scene: Scene, notes: list[str]) -> View:
@@ -87,8 +100,9 @@ def _cell(axis: Axis, text: str, stored: int, notes: list[str]) -> int:
 
 def _in_own_time_units(view: View, scene: Scene) -> View:
     """A series counts time from the start of its first file, which changes when an earlier one arrives."""
-    for start, number in ((0, view.x), (2, view.y)):
-        own = None if number is None else scene.axes[number].time
+    dated = _dated_sides(Request(scene, view, kind_of(view).can)) if view.time_units else {}
+    for start, side in dated.items():
+        own = side.time if side.time == dated[min(dated)].time else None  # The units are those of the first.
         stored = own and view.time_units and times.resolve({"units": view.time_units, "calendar": own.calendar})[0]
         if not (own and stored) or stored == own:
             continue

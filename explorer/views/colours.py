@@ -2,7 +2,9 @@
 
 import functools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +35,9 @@ COLOUR_MAPS = {
     "cyclic": "matplotlib:twilight",
 }
 _ANOMALY = re.compile(r"anom|differen|bias\b|residual|tendency|wind|velocity", re.IGNORECASE)
-_MOST_CATEGORIES = 40
+MOST_CATEGORIES = 40
 _FILLED_LEVELS = 10
+_CLEAR = "#00000000"
 _ARBITRARY_ZERO = ("degc", "celsius", "°c", "c", "degrees_c", "degree_celsius", "degrees_celsius", "deg_c", "dbz", "db")
 """Their zero is not a middle, unless the variable is an anomaly."""
 
@@ -62,13 +65,12 @@ def _hex(rows: np.ndarray) -> tuple[str, ...]:
 
 
 def palette_of(colours: tuple[str, ...]) -> tuple[str, ...]:
-    clear = "#00000000"
-    return (*colours, *(STATES[code][0] if code in STATES else clear for code in range(len(colours), 256)))
+    return (*colours, *(STATES[code][0] if code in STATES else _CLEAR for code in range(len(colours), 256)))
 
 
 def has_categories(request: Request) -> bool:
     flags = request.scene.flags
-    named = 0 < len(flags.categories) <= _MOST_CATEGORIES or bool(flags.masks)
+    named = 0 < len(flags.categories) <= MOST_CATEGORIES or bool(flags.masks)
     is_scaled = request.view.cmap or request.view.levels or request.view.filled
     return not request.is_derived and not is_scaled and (named or bool(request.scene.hints.palette))
 
@@ -213,6 +215,21 @@ def _spans_decades(request: Request, values: np.ndarray) -> bool:
     return bool(low >= 0 and high > 100 and high > 40 * middle)
 
 
+def by_many_categories(names: Mapping[Any, str], values: np.ndarray) -> Colouring:
+    """For up to `LEVELS` of them. Each has a colour of its own, and the legend names the commonest."""
+    # White and near black would be lost on one theme's background.
+    distinct = tuple(each for each in ramp("glasbey:glasbey", 256) if each not in ("#ffffff", "#000033"))
+    order, colours = sorted(names), distinct[: len(names)]
+    codes = np.searchsorted(order, values).clip(0, len(order) - 1).astype(np.uint8)
+    is_named = np.take(order, codes) == values
+    counts = np.bincount(codes[is_named], minlength=len(order))
+    present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    legend = [(colours[code], names[order[code]][:60]) for code in sorted(present[:MOST_CATEGORIES])]
+    if rest := present[MOST_CATEGORIES:]:
+        legend.append((_CLEAR, f"and {len(rest)} rarer ones"))
+    return Colouring(np.where(is_named, codes, np.uint8(MISSING)), palette_of(colours), None, tuple(legend))
+
+
 def _by_category(request: Request, values: np.ndarray) -> Colouring | None:
     scene, hints = request.scene, request.scene.hints
     if hints.palette:
@@ -232,7 +249,7 @@ def _by_category(request: Request, values: np.ndarray) -> Colouring | None:
     present = np.unique(values[np.isfinite(values)])
     # Declared categories come first and in order, so that each keeps its colour from frame to frame.
     order = list(dict.fromkeys([*sorted(scene.flags.categories), *present.tolist()]))
-    if not 0 < len(order) <= _MOST_CATEGORIES:
+    if not 0 < len(order) <= MOST_CATEGORIES:
         return None
     colours = ramp("tableau:tab10", 10) if len(order) <= 10 else ramp("tableau:tab20", 20) + ramp("tableau:tab20b", 20)
     colours = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from explorer.conventions.axis import HELD_CELLS
+from explorer.decode.array import Array
 from explorer.errors import ExplorerError
 from explorer.views import ticks
 from explorer.views.columns import Columns
@@ -33,6 +34,8 @@ class Course:
     """It takes the two ends and the most ticks."""
     distances: np.ndarray | None = None
     """In kilometres, where those place the columns."""
+    times: Array | None = None
+    """Set where they place the columns."""
     note: str = ""
 
     def columns_at(self, positions: np.ndarray, reach: float) -> np.ndarray:
@@ -112,8 +115,9 @@ def _by_dimension(columns: Columns) -> Course | None:
     def ruler(low: float, high: float, most: float) -> Ruler:
         return ruler_of(axis, low, high, most, reverse=axis.degrees_per_position < 0)
 
-    extent = float(starts[0]), float(ends[-1])
-    return Course(columns.taken(order), starts, ends, axis.centres(cells[order]), extent, ruler)
+    middles, extent = axis.centres(cells[order]), (float(starts[0]), float(ends[-1]))
+    times = axis.coordinate if axis.time else None
+    return Course(columns.taken(order), starts, ends, middles, extent, ruler, times=times)
 
 
 def _by_time(columns: Columns) -> Course | None:
@@ -124,7 +128,8 @@ def _by_time(columns: Columns) -> Course | None:
     def ruler(low: float, high: float, most: float) -> Ruler:
         return Ruler("time", low, high, ticks.dates(low, high, most / 1.2, coding))
 
-    return _around(columns, columns.each_column(times.floats), ruler, "time")
+    course = _around(columns, columns.each_column(times.floats), ruler, "time")
+    return course and replace(course, times=times.array)
 
 
 def _by_distance(columns: Columns) -> Course | None:

@@ -10,23 +10,25 @@ import numpy as np
 from explorer.api.formulas import is_formula
 from explorer.api.resolving import array_at, variable_of
 from explorer.compute import derived
+from explorer.compute.categories import categories_of
 from explorer.compute.points import Laid
+from explorer.compute.selecting import by_key
 from explorer.conventions.alignment import matching_axes
 from explorer.conventions.assembled import has_values
 from explorer.conventions.axis import cell_texts
 from explorer.conventions.flags import Flags
-from explorer.conventions.same_grid import same_axis
+from explorer.conventions.same_grid import axis_order
 from explorer.conventions.tables import column_of, table_of
 from explorer.conventions.units import with_units
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded
 from explorer.decode.computed import ComputedChunks, computed_info
-from explorer.decode.selection import as_array, as_index
+from explorer.decode.selection import as_array, as_index, as_slice
 from explorer.errors import ExplorerError, FormulaError, NodeNotFoundError
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import join, parent
-from explorer.views.reading_code import PART_CODE
+from explorer.views.reading_code import PART_CODE, indices_text
 from explorer.views.request import Request
 from explorer.views.scene import Scene
 
@@ -41,6 +43,10 @@ class Quantity:
     """Given a key, Python that reads those cells from `store`."""
     scene: Scene | None = None
     """None for a part of a cell and for an index, which are plain numbers."""
+    as_found: Scene | None = None
+    """Before text became categories. Its coordinates match it to the variable on screen."""
+    handle: str = ""
+    """Python for the whole of it as a lazy variable, if it is one."""
 
     @property
     def array(self) -> Array:
@@ -94,10 +100,10 @@ class Grid:
         if name in (None, request.view.path):
             name = request.view.part
             if not name:
-                return _of_variable(scene, every_axis, own)
+                return _of_variable(scene, every_axis, own, request.job)
         assert name is not None
         if table and name in table.columns:
-            return _of_column(ours, name)
+            return _of_column(ours, name, request.job)
         if name in scene.parts:
             return self._part(name, own)
         for number, axis in enumerate(scene.axes):
@@ -108,15 +114,20 @@ class Grid:
             if name in (each.array.info.name, each.array.path) and not ours.raw:
                 code = f"{own}.coords[{each.array.info.name!r}]"
                 code = _handle(each.array) if each.array.is_stored else code
-                return _of_variable(Scene.of(each.array), each.axes, code)
+                return _of_variable(Scene.of(each.array), each.axes, code, request.job)
         try:
             found = self._named(name)
         except (FormulaError, NodeNotFoundError):
             if name not in self.names:
                 raise
             return self._index(self.names.index(name))
-        assert found.scene
-        return replace(found, laid=Laid(found.array, self._axes_of(found.scene, name)))
+        assert found.as_found
+        axes, orders = self._axes_of(found.as_found, name)
+        if orders and not found.handle:
+            raise ExplorerError(f"{name:.80} has the rows of {ours.info.name} in another order")
+        if orders:
+            found = _reordered(found, orders)
+        return replace(found, laid=Laid(found.array, axes))
 
     def _named(self, name: str) -> Quantity:
         """It has yet to be laid along our axes."""
@@ -127,29 +138,39 @@ class Grid:
             if home != "/" and _has_values(snapshot, home):
                 whole = array_at(snapshot, home, raw, ours.device)
                 if (table := table_of(whole)) and column in table.columns:
-                    return _of_column(whole, column)
+                    return _of_column(whole, column, request.job)
             if _has_values(snapshot, path):
                 name = path
                 break
         array = array_at(snapshot, name, raw, ours.device, request.open_other)
+        scene = Scene.of(array)
         if array.is_stored and array.snapshot is not snapshot:
-            return _of_variable(Scene.of(array), (), f"store.compute({name!r})")
-        return _of_variable(Scene.of(array), (), _handle(array), _brief(name) if is_formula(snapshot, name) else None)
+            return _of_variable(scene, (), f"store.compute({name!r})", request.job)
+        return _of_variable(
+            scene, (), _handle(array), request.job, _brief(name) if is_formula(snapshot, name) else None
+        )
 
-    def _axes_of(self, theirs: Scene, name: str) -> tuple[int | None, ...]:
+    def _axes_of(self, theirs: Scene, name: str) -> tuple[tuple[int | None, ...], dict[int, np.ndarray]]:
+        """Ours for each of its axes and, for those whose labels are in another order, its cell for each of ours."""
         scene = self._request.scene
         axes = matching_axes(scene.array, theirs.array)
         for number, along in enumerate(theirs.axes):  # The same labels make one axis, whatever its names.
             if axes[number] is None and along.coordinate:
-                alike = (n for n, ours in enumerate(scene.axes) if ours.coordinate and ours.length == along.length)
-                axes[number] = next((n for n in alike if n not in axes and same_axis(scene.axes[n], along)), None)
+                free = (n for n, ours in enumerate(scene.axes) if ours.coordinate and n not in axes)
+                found = {n: axis_order(scene.axes[n], along) for n in free if scene.shape[n] == along.length}
+                alike = (n for n, order in found.items() if not isinstance(order, str))
+                axes[number] = min(alike, key=lambda n: found[n] is not None, default=None)
         refusal = f"{name:.80} is not on the same grid as {scene.array.info.name}"
-        covers_ours = set(scene.long_axes) <= set(axes)
+        covers_ours, orders = set(scene.long_axes) <= set(axes), {}
         for number, axis in enumerate(axes):
             along = theirs.axes[number]
             if axis is not None:
-                if along.coordinate and scene.axes[axis].coordinate and not same_axis(scene.axes[axis], along):
+                own = scene.axes[axis]
+                order = axis_order(own, along) if own.coordinate and along.coordinate else None
+                if isinstance(order, str):
                     raise ExplorerError(f"{refusal}: their coordinates along {along.name} differ")
+                if order is not None:
+                    orders[number] = order
             elif along.length > 1:
                 further = list(zip(self.names, self.shape, strict=True))[len(scene.shape) :]
                 if (along.name, along.length) in further:
@@ -163,7 +184,7 @@ class Grid:
                 else:
                     hint = "; choose one of its columns, as in a[:, 0]" if len(axes) == 2 and covers_ours else ""
                     raise ExplorerError(f"{refusal}, which has no axis like its {along.name} of {along.length:,}{hint}")
-        return tuple(axes)
+        return tuple(axes), orders
 
     def _part(self, name: str, own: str) -> Quantity:
         scene = self._request.scene
@@ -201,6 +222,17 @@ def band_of(whole: Quantity, scene: Scene, axis: int, at: int) -> Quantity:
     return replace(whole, name=name, label=name, laid=Laid(whole.array, axes, at))
 
 
+def _reordered(found: Quantity, orders: dict[int, np.ndarray]) -> Quantity:
+    array, texts = found.array, []
+    for axis, order in orders.items():
+        is_flipped = (np.diff(order) == -1).all()
+        texts.append(f"{array.dims[axis].name!r}: {'np.s_[::-1]' if is_flipped else indices_text(order)}")
+    key = tuple(as_slice(orders[axis]) if axis in orders else slice(None) for axis in range(len(array.shape)))
+    handle = f"{found.handle}.isel({{{', '.join(texts)}}})"
+    laid = Laid(by_key(array, key), found.laid.axes)
+    return replace(found, laid=laid, code=functools.partial("{}[{}]".format, handle), handle=handle)
+
+
 def _brief(formula: str) -> str:
     """For a label, which has no room for the groups of its variables."""
     return re.sub(r"var\('[^']*/([^'/]+)'\)", r"\1", formula)
@@ -213,11 +245,11 @@ def _has_values(snapshot: Snapshot, path: str) -> bool:
         return False
 
 
-def _of_column(table: Array, name: str) -> Quantity:
+def _of_column(table: Array, name: str, job: Job) -> Quantity:
     scene = table.namespace.remember(("column", table.identity, name), lambda: Scene.of(column_of(table, name)))
     dtype = table.dtype[name]
     per_unit = f" / np.timedelta64(1, {np.datetime_data(dtype)[0]!r})" if dtype.kind == "m" else ""
-    found = _of_variable(scene, (0,), "", name)
+    found = _of_variable(scene, (0,), "", job, name)
     return replace(
         found,
         code=lambda key: (
@@ -226,13 +258,22 @@ def _of_column(table: Array, name: str) -> Quantity:
     )
 
 
+def _numbered(scene: Scene, job: Job) -> Scene:
+    """Text becomes categories."""
+    array = scene.array
+    if not (array.encoding and all(array.shape)):
+        return scene
+    return array.namespace.remember(("categories", array.identity), lambda: Scene.of(categories_of(array, job)))
+
+
 def _handle(array: Array) -> str:
     if array.is_stored:
         return f"store[{array.path!r}]{'.raw' if array.raw else ''}"
     return f"store.compute({variable_of(array).formula!r})"
 
 
-def _of_variable(scene: Scene, axes: tuple[int | None, ...], code: str, name: str | None = None) -> Quantity:
+def _of_variable(found: Scene, axes: tuple[int | None, ...], code: str, job: Job, name: str | None = None) -> Quantity:
+    scene = _numbered(found, job)
     array = scene.array
     if not all(array.shape):
         raise ExplorerError(f"{name or array.path:.80} has no values")
@@ -241,4 +282,4 @@ def _of_variable(scene: Scene, axes: tuple[int | None, ...], code: str, name: st
     units = "" if array.time else scene.units
     label = with_units(name, units) if name else array.info.name if array.time else scene.label
     reading = functools.partial("{}[{}]".format, code)
-    return Quantity(name or array.info.name, label, units, Laid(array, axes), reading, scene)
+    return Quantity(name or array.info.name, label, units, Laid(array, axes), reading, scene, found, code)

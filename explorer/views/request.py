@@ -27,6 +27,8 @@ from explorer.views.scene import Scene
 from explorer.views.view import View
 
 REDUCTION_WORDS = {"min": "minimum", "max": "maximum", "std": "standard deviation", "missing": "missing share"}
+Sides = tuple[Array | None, Array | None]
+"""What runs across, and what runs up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +134,10 @@ class Request:
     def series_axes(self) -> list[int]:
         """The axes that a cell's series can run along, the likeliest first."""
         return sorted(self.scene.long_axes, key=lambda axis: (axis in self.shown, not self.scene.is_time(axis)))
+
+    def shown_coordinates(self) -> Sides:
+        across, up = (None if n is None else self.scene.axes[n].coordinate for n in (self.view.x, self.view.y))
+        return across, up
 
     def for_job(self, job: Job) -> "Request":
         """For further work on a frame that has been drawn."""

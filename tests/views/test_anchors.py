@@ -8,6 +8,8 @@ import pytest
 import explorer
 from explorer.views import links
 from tests.helpers import series_files
+from tests.helpers.column_files import write_atmosphere
+from tests.helpers.drawing import frame_of
 
 
 @pytest.fixture
@@ -45,6 +47,26 @@ def test_a_link_keeps_its_dates(reopen, tmp_path, settings):
     np.testing.assert_array_equal(after.selection.time, np.datetime64("2020-01-01") + np.array(days))
     assert after.session.pane.notes == [] and after.view.at == ()
     assert json.loads(before.viewer.state["frame"]["link"]["view"])["v"] == 2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"against": "time", "zoom": [90, 130, -1e9, 1e9]},
+        {"against": "t", "up": "time", "zoom": [-1e9, 1e9, 90, 130]},
+    ],
+    ids=str,
+)
+def test_a_zoom_on_the_dates_of_a_scatter(reopen, settings):
+    after = reopen([1, 3, 4, 5], [0, 2], **settings)[1].selection
+    times = after if "up" in settings else after.time
+    np.testing.assert_array_equal(np.unique(times), np.datetime64("2020-01-01") + np.array([4, 5]))
+
+
+def test_the_zoom_of_a_profile_for_each_time_is_no_date(tmp_path):
+    zoom, path = (0, 1, 20_000, 90_000), write_atmosphere(tmp_path / "air.nc")
+    frame = frame_of(path, "/air", kind="profile", y=0, zoom=zoom, time_units="days since 2019-01-01")
+    assert frame.request.view.zoom == zoom
 
 
 def test_a_pin_on_a_time_axis_keeps_its_date(reopen):

@@ -5,6 +5,7 @@ import itertools
 from unittest import mock
 
 import h5py
+import netCDF4
 import numpy as np
 import pyproj
 import pytest
@@ -118,6 +119,31 @@ def test_a_section_has_its_cells_and_its_ground_at_their_pressures(air):
     found = on_screen(zoomed, air)
     np.testing.assert_array_equal(found.fillna(-1), np.where(found.isnull(), -1, AIR[0, 3:5, 18, 30:40]))
     assert 10 < found.count() < found.size
+
+
+@pytest.mark.parametrize("settings", [{"index": [0, 0, 18, 0]}, {"route": [(150, -20), (-150, 30)]}], ids=str)
+def test_contours_of_pressure_are_level_over_a_mountain(tmp_path, settings):
+    path = write_atmosphere(tmp_path / "air.nc")
+    with netCDF4.Dataset(path, "a") as file:
+        sampling_files.put(file, "p", ["lon", "time", "lat", "lev"], PRESSURE.transpose(3, 0, 2, 1))
+    levels = [20_000, 50_000]
+    line = frame_of(path, "/air", kind="section", contours="/p", contour_levels=levels, **settings).drawn.strokes[0]
+    np.testing.assert_allclose(np.unique(line.y[np.isfinite(line.y)].round(3)), levels)
+
+
+@pytest.mark.parametrize("zoom", [None, [2.2, 7.5, 12, 70]])
+def test_a_sloping_field_has_straight_contours_between_uneven_cells(zoom):
+    depth, along = np.array([5.0, 10, 30, 80, 200]), np.array([0.0, 1, 3, 4, 8, 9])
+    labels = {"depth": ("depth", depth, {"positive": "down", "units": "m"}), "s": along}
+    array = xr.DataArray(depth[:, None] + 10 * along, labels, name="v")
+    edges = [0, 60, 100, 150, 300]
+    frame = frame_of(array, "/v", kind="section", contours="/v", filled=True, levels=edges, zoom=zoom)
+    x, y = frame.drawn.strokes[0].x, frame.drawn.strokes[0].y
+    inside = (x > 0.1) & (x < 8.9) & (y > 6) & (y < 199)
+    assert inside.sum() > 100
+    assert np.abs((y + 10 * x)[inside, None] - edges).min(axis=1).max() < 1e-6
+    for x, y in itertools.product((2.3, 4.6, 7.3), (20, 45, 65)):
+        assert code_at(frame, x, y) == np.searchsorted(edges, y + 10 * x) - 1
 
 
 def test_a_pixel_of_many_columns_shows_their_mean_or_their_maximum():

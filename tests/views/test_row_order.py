@@ -14,6 +14,7 @@ from explorer.job import Job
 from explorer.ui.downloads import values_file
 from explorer.views import row_order
 from explorer.views.code import values_code
+from explorer.views.summary import summarise
 from tests.helpers import point_files
 from tests.helpers.drawing import frame_of
 
@@ -98,14 +99,30 @@ def test_dates_and_the_columns_of_a_matrix():
     assert drawn.rows == expected.astype(str).values.tolist()
 
 
-def test_saved_values_and_code_give_the_rows_shown(table):
+def test_saved_values_and_code_give_every_matching_row(table):
     path, frame = table
-    expected = frame.query("size > 1").sort_values("size", ascending=False, kind="stable")[100:200]
+    expected = frame.query("size > 1").sort_values("size", ascending=False, kind="stable")
     shown, found = frame_of(path, "obs", sort="size", descending=True, filters={"size": "> 1"}, page=[100, 0]), {}
     exec(values_code(shown), found)
     saved = pd.read_csv(io.BytesIO(values_file(explorer.open(path).file, shown, "csv", Job())[2]))
-    for ours in (found["values"]["index"], saved.iloc[:, 0], [row[0] for row in shown.drawn.rows]):
+    for ours in (found["values"]["index"], saved.iloc[:, 0]):
         assert list(map(int, ours)) == list(expected.index)
+    assert [int(row[0]) for row in shown.drawn.rows] == list(expected.index[100:200])
+    facts = dict(summarise(shown.request, shown.drawn, False).facts)
+    assert (facts["count"], float(facts["mean"])) == (str(len(expected)), pytest.approx(expected["size"].mean()))
+
+
+def test_the_matching_rows_of_a_matrix_with_labels(tmp_path):
+    values = np.random.default_rng(0).normal(size=(3, 400))
+    array = xr.DataArray(values, {"band": [4, 5, 6], "depth": np.arange(400.0)}, name="v")
+    array.to_netcdf(tmp_path / "a.nc")
+    shown, found = frame_of(tmp_path / "a.nc", "v * 2", kind="table", y=1, x=0, sort="2", filters={"0": "> 0"}), {}
+    expected = (2 * array).T.to_pandas().loc[lambda rows: rows[4] > 0].sort_values(6)
+    exec(values_code(shown), found)
+    np.testing.assert_array_equal(found["values"], expected)
+    saved = values_file(explorer.open(tmp_path / "a.nc").file, shown, "csv", Job())[2]
+    np.testing.assert_allclose(pd.read_csv(io.BytesIO(saved)), expected.reset_index())
+    assert dict(summarise(shown.request, shown.drawn, False).facts)["count"] == str(expected.size)
 
 
 def test_a_filter_that_cannot_be_read(table):

@@ -21,7 +21,7 @@ from explorer.views.on_screen import as_xarray
 from explorer.views.summary import summarise
 from tests.helpers import point_files
 from tests.helpers.commands import run_h5nc
-from tests.helpers.drawing import frame_of
+from tests.helpers.drawing import code_at, frame_of
 
 
 @pytest.fixture(scope="module")
@@ -263,3 +263,31 @@ def test_the_command_and_python_refuse_what_does_not_fit(ocean, tmp_path):
         explorer.explore(path, "/temp", against="nothing")
     with pytest.raises(ExplorerError, match="bands 0 to"):
         explorer.explore(path, "/temp", bands=[1, 0, 1, 99])
+
+
+def test_a_variable_with_its_coordinates_in_another_order(tmp_path):
+    random, labels = np.random.default_rng(0), {"lat": [10.0, 20, 30], "lon": [0.0, 5, 10, 15]}
+    a, b = (xr.DataArray(random.normal(size=(3, 4)), labels) for _ in "ab")
+    turned = b.isel(lat=slice(None, None, -1), lon=[2, 3, 0, 1]).rename(lat="latitude", lon="longitude").T
+    xr.Dataset({"a": a, "b": turned}).to_netcdf(tmp_path / "a.nc")
+    frame = frame_of(tmp_path / "a.nc", "/a", against="b")
+    for found in (saved(frame)["b"], copied(frame)["values_x"], frame.drawn.dots[0].x):
+        np.testing.assert_allclose(found, b.values.ravel())
+
+
+@pytest.mark.parametrize(("kinds", "count"), [(3, 200), (70, 700), (70, 30_000)])
+def test_text_colours_points(tmp_path, kinds, count):
+    numbers = np.random.default_rng(0).integers(0, kinds, count)
+    names = np.array([f"é{each}" if each else "" for each in numbers], object)
+    xr.Dataset({"x": ("n", numbers * 1.0), "y": ("n", numbers % 7), "name": ("n", names)}).to_netcdf(tmp_path / "a.nc")
+    frame = frame_of(tmp_path / "a.nc", "/y", against="x", colour_by="name")
+    picture, legend = frame.drawn, {text: colour for colour, text in frame.drawn.legend}
+    assert list(saved(frame)["name"].fillna("")) == list(copied(frame)["values_colour"]) == list(names)
+    commonest = np.bincount(numbers)[1:].argmax() + 1
+    assert f"é{commonest}" in "".join(picture.readout(commonest, commonest % 7, Job()).values())
+    assert len(set(legend.values())) == len(legend) == (3 if kinds == 3 else 42)
+    for number in (number for number in range(1, kinds) if f"é{number}" in legend):
+        if picture.raster:
+            assert picture.palette[code_at(frame, number, number % 7)] == legend[f"é{number}"]
+        else:
+            assert {dots.colour for dots in picture.dots if number in dots.x} == {legend[f"é{number}"]}

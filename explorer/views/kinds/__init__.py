@@ -9,7 +9,7 @@ from typing import Any
 
 from explorer.views.capabilities import Capabilities
 from explorer.views.picture import Drawn
-from explorer.views.request import Request
+from explorer.views.request import Request, Sides
 from explorer.views.scene import Scene
 from explorer.views.view import View
 
@@ -34,9 +34,11 @@ class Kind:
     start: Callable[[Request, Drawn], dict[str, Any]] | None = None
     """The fields that it takes from what is on screen, when the user changes to it."""
     asked_by: tuple[str, ...] = ()
-    """The fields of a view that only this kind uses. With one of them and no `kind`, it is the one that opens."""
+    """The fields of a view that other kinds do not use. With one of them and no `kind`, it is the one that opens."""
     check: Callable[[Request], None] = lambda request: None
-    """Raises if those fields do not fit the variable. It reads no values."""
+    """Raises if those fields do not fit the variable. It reads no numbers."""
+    sides: Callable[[Request], Sides] = Request.shown_coordinates
+    """The variables that run across and up, where those may be dates. A link's zoom needs to know their units."""
 
 
 @functools.cache

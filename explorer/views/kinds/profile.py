@@ -140,4 +140,5 @@ KIND = Kind(
     order=3,
     is_offered=is_offered,
     fit_axes=fit_axes,
+    sides=lambda request: (None, None),
 )

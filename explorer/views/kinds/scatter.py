@@ -27,13 +27,12 @@ from explorer.views.kinds import Kind
 from explorer.views.picture import SERIES_COLOURS, Dots, InView, Picture, Raster, Ruler
 from explorer.views.quantities import Grid, Quantity
 from explorer.views.reading_code import with_store
-from explorer.views.request import Request, damage_notes
+from explorer.views.request import Request, Sides, damage_notes
 from explorer.views.scene import Scene
 from explorer.views.view import View
 from explorer.wording import short_number
 
 _BIN_PX, _REACH_PX = 2, 12
-_MOST_COUNTED_CATEGORIES = 40
 _CROWD, _MOST_LAYERS = 2000, 250
 
 
@@ -142,7 +141,7 @@ class Scatter:
         if len(self.quantities) < 3:
             return None
         flags = self.quantities[2].flags
-        if 0 < len(flags.categories) <= _MOST_COUNTED_CATEGORIES:
+        if 0 < len(flags.categories) <= colours.LEVELS:
             return tuple(sorted(map(float, flags.categories)))
         return "max" if flags or self.request.view.pixels == "max" else "mean"
 
@@ -309,7 +308,9 @@ def _range_text(each: Quantity, ends: np.ndarray) -> str:
 def draw(request: Request) -> Picture:
     scatter, zoom = Scatter.of(request), request.view.zoom
     points, blend, job = scatter.points, scatter.blend, request.job
-    shape = max(1, round(request.size[1] / _BIN_PX)), max(1, round(request.size[0] / _BIN_PX))
+    # Each bin counts each category, so with many of those the bins are larger.
+    side = _BIN_PX * math.sqrt(max(1, len(blend) / colours.MOST_CATEGORIES if isinstance(blend, tuple) else 1))
+    shape = max(1, round(request.size[1] / side)), max(1, round(request.size[0] / side))
 
     def show(so_far: Density) -> None:
         assert request.preview
@@ -371,6 +372,11 @@ def _layers(codes: np.ndarray) -> list[tuple[int, np.ndarray]]:
 def _colouring(scatter: Scatter, values: np.ndarray, notes: list[str]) -> colours.Colouring:
     request, view = scatter.request, scatter.request.view
     third = scatter.quantities[2] if scatter.blend else None
+    named = third.flags.categories if third and not (view.cmap or view.levels) else {}
+    if colours.MOST_CATEGORIES < len(named) <= colours.LEVELS:
+        return colours.by_many_categories(named, values)
+    if len(named) > colours.LEVELS:
+        notes.append(f"{len(named):,} categories are too many for a colour each, so they are coloured by their number.")
     if third and third.scene:
         request = replace(request, scene=third.scene, view=replace(view, part=None))
     elif third:
@@ -401,6 +407,11 @@ def _ruler(scatter: Scatter, side: int, area: Area) -> Ruler:
     return Ruler(each.label, *((high, low) if is_down else (low, high)), marks)
 
 
+def sides(request: Request) -> Sides:
+    across, up, *_ = Scatter.of(request).quantities
+    return across.array, up.array
+
+
 def check(request: Request) -> None:
     Scatter.of(request)
 
@@ -415,5 +426,6 @@ KIND = Kind(
     order=3,
     asked_by=("against", "up", "colour_by", "log_axes"),
     check=check,
+    sides=sides,
     is_offered=lambda scene: rank(scene) > 1,
 )

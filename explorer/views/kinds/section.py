@@ -222,4 +222,5 @@ KIND = Kind(
     is_offered=lambda scene: _is_rhi(scene) or scene.has_levels,
     fit_axes=fit_axes,
     start=start,
+    sides=lambda request: (None if _is_rhi(request.scene) else course_of(request).times, None),
 )

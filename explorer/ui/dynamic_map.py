@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.compute.expression import Expression, with_array
 from explorer.conventions.axis import Axis
+from explorer.conventions.earth.sweeps import SweepPlaces
 from explorer.decode.array import Array
 from explorer.decode.times import TimeCoding, time_text
 from explorer.errors import ExplorerError
@@ -21,10 +22,10 @@ from explorer.views.on_screen import dimension_names
 from explorer.views.request import Request
 from explorer.views.samples import own_coordinate
 from explorer.views.scene import Scene
-from explorer.views.screen_values import curve_values, image_values, is_resampled
+from explorer.views.screen_values import colour_values, curve_values, image_values, is_resampled
 from explorer.views.view import View
 
-_KINDS = ("map", "image", "line")
+_KINDS = ("map", "image", "line", "colour")
 _MOST_KEYS = 50_000
 """A longer dimension is stepped through by index, since a widget would list every value."""
 _SIZE_PX = (700, 400)
@@ -73,6 +74,7 @@ def dynamic_map(
     first = with_array(expression, lambda array: _first_request(array, kind, x, y, pixels))
     names, sides, value = dimension_names(first.scene), _sides(first), _value_dimension(first)
     sliders = {axis: _slider(names[axis], first.scene.axes[axis]) for axis in first.free_axes}
+    sliders |= _sweep_slider(first)
 
     def element(*keys: Any, **screen: Any) -> Any:
         at = {axis: index_of(key) for (axis, (_, index_of)), key in zip(sliders.items(), keys, strict=True)}
@@ -101,7 +103,7 @@ def dynamic_map(
 def _first_request(array: Array, kind: str | None, x: str | None, y: str | None, pixels: str) -> Request:
     scene = Scene.of(array)
     names, ranks = dimension_names(scene), suitable_kinds(scene)
-    possible = [name for name in _KINDS if name in ranks]
+    possible = [name for name in _KINDS if name in ranks and (name != "colour" or scene.hints.colour_axis is not None)]
     if not possible:
         raise ExplorerError(f"{array.label}: only numbers with one dimension or more can be plotted")
     if unknown := [name for name in (x, y) if name is not None and name not in names]:
@@ -111,6 +113,8 @@ def _first_request(array: Array, kind: str | None, x: str | None, y: str | None,
         raise ExplorerError(f"{array.label} cannot be drawn as {kind!r}, only as {' or '.join(map(repr, possible))}")
     if (kind == "map" and (x or y)) or (kind == "line" and y) or (x and x == y):
         raise ExplorerError("an image takes two different dimensions as x and y, a line takes x, and a map neither")
+    if kind == "colour" and pixels != "mean":
+        raise ExplorerError("a colour image shows each pixel's mean, so it does not take `pixels`")
     if kind == "line" and pixels != "mean":
         raise ExplorerError("a line shows each pixel's minimum and maximum, so it does not take `pixels`")
     axes = {side: names.index(name) for side, name in (("x", x), ("y", y)) if name}
@@ -163,17 +167,33 @@ def _slider(name: str, axis: Axis) -> tuple[Any, Callable[[Any], int]]:
     return _dimension(name, axis, units, values=list(values), default=values[0], **shown), index_of
 
 
+def _sweep_slider(request: Request) -> dict[int, tuple[Any, Callable[[Any], int]]]:
+    """For a radar's variable with several sweeps: the axis of its rays, with a key that finds each sweep's first."""
+    places = request.scene.places
+    if not (request.sweep and isinstance(places, SweepPlaces) and len(sweeps := places.of_mode("ppi")) > 1):
+        return {}
+    numbers = list(range(len(sweeps)))  # Two sweeps may have one elevation.
+    dimension = hv.Dimension("sweep", values=numbers, value_format=lambda n: f"{n}, at {sweeps[n].angle:z.1f}°")
+    return {places.ray_axis: (dimension, lambda number: sweeps[numbers.index(number)].rays.start)}
+
+
 def _image(request: Request, sides: list[_Side], value: Any, strict: bool) -> Any:
-    placement, values = image_values(request, strict)
+    placement, values = (colour_values if request.can.mix_channels else image_values)(request, strict)
     (left, right), (bottom, top) = (
         side.coordinates(np.array(ends))
         for side, ends in zip(sides, (placement.extent[:2], placement.extent[2:]), strict=True)
     )
-    x, y = (side.coordinates(each) for side, each in zip(sides, placement.pixel_centres(values.shape), strict=True))
+    centres = placement.pixel_centres(values.shape[:2])
+    x, y = (side.coordinates(each) for side, each in zip(sides, centres, strict=True))
     dimensions = [side.dimension for side in sides]
     # Dates are rounded to the microsecond, so their steps are not quite even.
-    image = hv.Image((x, y, values), dimensions, value, bounds=(left, bottom, right, top), rtol=1)
-    options: dict[str, Any] = {"cmap": "viridis", "colorbar": True, "clabel": value.pprint_label, "tools": ["hover"]}
+    placed, options = {"bounds": (left, bottom, right, top), "rtol": 1}, dict[str, Any]()
+    if request.can.mix_channels:
+        channels = [hv.Dimension(name, range=(0, 255)) for name in "RGBA"]
+        image = hv.RGB((x, y, *np.moveaxis(values, -1, 0)), dimensions, channels, **placed)
+    else:
+        image = hv.Image((x, y, values), dimensions, value, **placed)
+        options = {"cmap": "viridis", "colorbar": True, "clabel": value.pprint_label, "tools": ["hover"]}
     for name, side, ruler, pixels in zip("xy", sides, (placement.x, placement.y), request.size, strict=True):
         options[f"invert_{name}axis"] = bool(ruler.start > ruler.end)
         options |= side.tick_options(f"{name}ticks", *sorted((ruler.start, ruler.end)), pixels)  # type: ignore[call-arg]

@@ -1,5 +1,6 @@
-"""A view's bins as numbers, not colours, for plots that another library draws."""
+"""A view's bins as arrays, for plots that another library draws."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,9 @@ from explorer.conventions.alignment import floats
 from explorer.conventions.earth.geometry import Rectilinear
 from explorer.errors import ExplorerError
 from explorer.store.model import Cell
+from explorer.views import colours
 from explorer.views.curves import Curve
+from explorer.views.kinds import colour
 from explorer.views.painting import bins_on, placement_of
 from explorer.views.placement import Placement, on_axes, on_earth
 from explorer.views.request import Request
@@ -27,10 +30,8 @@ def is_resampled(request: Request) -> bool:
 
 def image_values(request: Request, strict: bool) -> tuple[Placement, np.ndarray]:
     """Rows and columns both run towards larger coordinates. With `strict`, a damaged chunk raises."""
-    place, (width, height) = on_earth if is_resampled(request) else on_axes, request.size
-    # The app would leave margins to keep the picture's shape. Here it may be stretched over the whole plot.
-    if aspect := place(replace(request, size=_TRIAL_SIZE)).aspect:
-        request = replace(request, size=(max(width, height * aspect), max(height, width / aspect)))
+    place = on_earth if is_resampled(request) else on_axes
+    request = _stretched(request, place)
     placement, how = place(request), request.view.pixels
     binned = bins_on(request, placement)
     placement = placement_of(request, placement, binned)
@@ -40,6 +41,22 @@ def image_values(request: Request, strict: bool) -> tuple[Placement, np.ndarray]
     if binned.cells is not None:
         values[binned.cells == Cell.UNWRITTEN] = np.nan
     return placement, placement.lay(values, np.nan)
+
+
+def colour_values(request: Request, strict: bool) -> tuple[Placement, np.ndarray]:
+    """Like `image_values`, with a last axis of red, green, blue and alpha bytes."""
+    request = _stretched(request, on_axes)
+    picture = colour.draw(request)
+    assert picture.raster
+    if strict and colours.STATES[colours.DAMAGED] in picture.legend:
+        raise ExplorerError(picture.notes[0])
+    return on_axes(request), picture.raster.pixels[..., None].view(np.uint8)
+
+
+def _stretched(request: Request, place: Callable[[Request], Placement]) -> Request:
+    """The app would leave margins to keep the picture's shape. Here it may be stretched over the whole plot."""
+    aspect, (width, height) = place(replace(request, size=_TRIAL_SIZE)).aspect, request.size
+    return replace(request, size=(max(width, height * aspect), max(height, width / aspect))) if aspect else request
 
 
 def curve_values(request: Request, strict: bool) -> Curve:

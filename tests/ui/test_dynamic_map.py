@@ -4,11 +4,13 @@ import cftime
 import holoviews as hv
 import netCDF4
 import numpy as np
+import pyproj
 import pytest
 import xarray as xr
 
 import explorer
 from explorer.store.memory import memory_file
+from tests.helpers import radar_files
 from tests.helpers.browsing import watched_page
 from tests.helpers.panel_serve import panel_served
 
@@ -97,6 +99,23 @@ def test_a_map_is_in_degrees(tmp_path, shape):
     plot.event(x_range=(-5, 5), y_range=(35, 42))
     assert plot[()].range(0) == (-5, 5)
     assert plot[()][lon[12, 15], lat[12, 15]] == pytest.approx(lon[12, 15] * lat[12, 15])
+
+
+def test_a_colour_image_is_rgb():
+    values = np.random.default_rng(0).integers(256, size=(20, 30, 3), dtype="u1")
+    plot = explorer.Store(memory_file(values))["values"].to_holoviews()
+    plot.event(x_range=(4, 9), y_range=(2, 5))
+    assert isinstance(image := plot[()], hv.RGB)
+    np.testing.assert_array_equal(np.dstack([image.dimension_values(n, flat=False) for n in "RGB"]), values[2:6, 4:10])
+    figure = hv.render(plot)
+    assert figure.y_range.start > figure.y_range.end
+
+
+def test_a_radars_sweeps_are_a_key_dimension(tmp_path):
+    plot = explorer.open(radar_files.cfradial(tmp_path / "f.nc"))["DBZ"].to_holoviews()
+    lon, lat, _ = pyproj.Geod(ellps="WGS84").fwd(radar_files.SITE["lon"], radar_files.SITE["lat"], 265, 20450)
+    assert [plot[sweep][lon, lat] for sweep in plot.kdims[0].values] == [17_020, 53_020]
+    assert hv.render(plot).title.text == "sweep: 1, at 5.0°"
 
 
 @pytest.mark.parametrize(

@@ -231,7 +231,8 @@ def add_arrows(request: Request, placement: Placement, picture: Picture) -> None
     shares = np.where(speed > _LONGEST * reference, np.nan, speed / reference)
     offsets = outline(np.exp(1j * np.angle(direction)) * shares * 0.9 * spacing, 0.27 * spacing)
     xs, ys = x[..., None] + offsets.real * per_pixel[0], y[..., None] + offsets.imag * per_pixel[1]
-    picture.strokes.append(Stroke(xs.ravel(), ys.ravel(), _COLOUR, 1.0, 0.85))
+    # A pale edge keeps them in sight on dark colours.
+    picture.strokes += [Stroke(xs.ravel(), ys.ravel(), *style) for style in (("#ffffff", 2.4, 0.6), (_COLOUR, 1, 0.9))]
     text = f"{short_number(reference)} {typeset(across.scene.units)}".strip()
     picture.reference = ReferenceArrow(0.9 * spacing / width, text)
     picture.legend.append((_COLOUR, f"{ARROWS_OF}{across.scene.array.info.name} and {up.scene.array.info.name}"))

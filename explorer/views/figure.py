@@ -40,7 +40,7 @@ def save(shown: Request | LinkedRequests, format: str, along: int | None = None,
     if format not in FIGURE_FORMATS:
         raise ExplorerError(f"unknown figure format {format!r}; the formats are {', '.join(FIGURE_FORMATS)}")
     panes = shown if isinstance(shown, LinkedRequests) else LinkedRequests((shown,))
-    page = Page.of(panes.requests[0].view, is_animated=format == "gif")
+    page = Page.of(panes.requests[0].view, format)
     if format == "gif":
         return _animation(panes, page, along, rate)
     return _render(_laid_out(panes, page)[1], format, page.dpi)
@@ -48,7 +48,7 @@ def save(shown: Request | LinkedRequests, format: str, along: int | None = None,
 
 def preview(panes: LinkedRequests) -> tuple[bytes, str]:
     """The figure as a PNG that suits a screen, and its real size in words."""
-    page = Page.of(panes.requests[0].view)
+    page = Page.of(panes.requests[0].view, "png")
     arrangement = _laid_out(panes, page)[1]
     width, height = arrangement.inches
     _check_size(arrangement, page.dpi)

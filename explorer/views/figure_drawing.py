@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from explorer.views.arrows import outline
+from explorer.views.figure_fonts import families_of
 from explorer.views.figure_layout import (
     BAR,
     GAP,
@@ -78,6 +79,8 @@ class _Sheet:
 
 
 def draw(figure: Any, arrangement: Arrangement) -> None:
+    from matplotlib.text import Text
+
     sheet = _Sheet(figure, arrangement.whole, 72 / arrangement.page.per_inch)
     for number, (panel, (width, height)) in enumerate(zip(arrangement.panels, arrangement.sizes, strict=True)):
         x, y = arrangement.corner(number)
@@ -89,6 +92,9 @@ def draw(figure: Any, arrangement: Arrangement) -> None:
             _colour_bar(sheet, bar, x + (width - length) / 2, y - panel.past_x_label - 2 * GAP - BAR, length, True)
         elif bar:
             _colour_bar(sheet, bar, x + width + 2 * GAP, y, height, False)
+    for text in figure.findobj(Text):
+        if len(families := families_of(text.get_text())) > 1:
+            text.set_fontfamily(families)
 
 
 def _plot(plot: Any, panel: Panel, points: float, width: float) -> None:

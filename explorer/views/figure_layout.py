@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from explorer.errors import ExplorerError
 from explorer.views.arrows import ARROWS_OF
+from explorer.views.figure_fonts import families_of, find_fonts
 from explorer.views.figure_size import inches
 from explorer.views.frame import Frame, titles_of
 from explorer.views.picture import Picture
@@ -42,13 +43,16 @@ class Page:
     dpi: float
     per_inch: float
     """How many of the layout's pixels make an inch."""
+    needs_fonts: bool
+    """The viewer of an SVG has fonts of its own."""
 
     @classmethod
-    def of(cls, view: View, is_animated: bool = False) -> "Page":
+    def of(cls, view: View, format: str) -> "Page":
+        is_animated = format == "gif"
         width, height = inches(view.figure_size) if view.figure_size else (None, None)
         per_inch = 72 * TEXT / (view.font_size or (7 if width else 9))
         dpi = view.dpi or ((150 if width else 96) if is_animated else (300 if width else 192))
-        return cls(width and width * per_inch, height and height * per_inch, dpi, per_inch)
+        return cls(width and width * per_inch, height and height * per_inch, dpi, per_inch, format != "svg")
 
     @property
     def density(self) -> float:
@@ -87,7 +91,9 @@ class Panel:
     x_ticks: Ticks
 
     @classmethod
-    def of(cls, frame: Frame, name: str, letter: str, size: tuple[float, float], text_width: float) -> "Panel":
+    def of(
+        cls, frame: Frame, name: str, letter: str, note: str, size: tuple[float, float], text_width: float
+    ) -> "Panel":
         picture, view = _picture(frame), frame.request.view
         bar, below = picture.colour_bar, size[0] > 2.2 * size[1]
         if view.title is None:
@@ -107,7 +113,7 @@ class Panel:
             wrapped(picture.y.label, TEXT, upright),
             wrapped(bar.label, TEXT, text_width if below else upright) if bar else [],
             _legend_columns(_keys(picture), text_width),
-            [line for each in (frame.lacking, *picture.notes) for line in wrapped(each[:300], SMALL, text_width)],
+            [line for each in (frame.lacking, note, *picture.notes) for line in wrapped(each[:300], SMALL, text_width)],
             bool(bar and below),
             spaced(picture.x.ticks, size[0] / abs(picture.x.end - picture.x.start)),
         )
@@ -220,6 +226,7 @@ def arrange(frames: Sequence[Frame], page: Page, like: Arrangement | None = None
     aspects = [_picture(frame).aspect for frame in frames]
     titles = iter(titles_of([frame for frame in frames if frame.own_caption is None]))
     names = [next(titles) if frame.own_caption is None else "" for frame in frames]
+    notes = [_note_on_fonts(frame, name, page) for frame, name in zip(frames, names, strict=True)]
     columns, rows = _grid(len(frames), page)
     width, height = like.cell if like else (page.width and page.width / columns, page.height and page.height / rows)
     sizes = like.sizes if like else [_fitted(frame.request.size, a) for frame, a in zip(frames, aspects, strict=True)]
@@ -228,7 +235,7 @@ def arrange(frames: Sequence[Frame], page: Page, like: Arrangement | None = None
     # How text breaks depends on the size of the plots, and that on the room which the text takes.
     for _ in range(4):
         text_width = (width or max(_LEAST_TEXT_WIDTH, max(each for each, _ in sizes) + 100)) - 2 * _EDGE
-        panels = [Panel.of(*each, text_width) for each in zip(frames, names, letters, sizes, strict=False)]
+        panels = [Panel.of(*each, text_width) for each in zip(frames, names, letters, notes, sizes, strict=False)]
         needed = [panel.margins for panel in panels] + ([like.margins] if like else [])
         margins = Margins(*map(max, zip(*needed, strict=True)))
         if not width:
@@ -249,6 +256,25 @@ def arrange(frames: Sequence[Frame], page: Page, like: Arrangement | None = None
         height or margins.top + tallest + margins.bottom,
     )
     return Arrangement(page, panels, sizes, room, margins, cell, is_tight=not height)
+
+
+def _note_on_fonts(frame: Frame, name: str, page: Page) -> str:
+    """A letter that no font has would print as a box. That raises in the user's own text, but not in the file's."""
+    picture, view = _picture(frame), frame.request.view
+    own = "".join(filter(None, (view.title, view.x_label, view.y_label, view.bar_label)))
+    texts = [own, picture.x.label, picture.y.label, frame.lacking, *picture.notes]
+    if view.title is None:
+        texts += [picture.title, name, frame.request.caption, frame.own_caption or ""]
+    if bar := picture.colour_bar:
+        texts += [bar.label, *(text for _, text in bar.ticks)]
+    texts += [text for _, text in (*picture.x.ticks, *picture.y.ticks, *_keys(picture))]
+    lacking = find_fonts("".join(texts))
+    if not (lacking and page.needs_fonts):
+        return ""
+    remedy = "Install one, such as Noto Sans, for that script, or save an SVG."
+    if typed := "".join(each for each in lacking if each in own):
+        raise ExplorerError(f"No font on this computer has the letters {typed[:20]}. {remedy}")
+    return f"No font on this computer has U+{ord(lacking[0]):04X}, which is in the file's text. {remedy}"
 
 
 def _grid(count: int, page: Page) -> tuple[int, int]:
@@ -279,7 +305,7 @@ def width_of(text: str, size: float) -> float:
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import text_to_path
 
-    font = FontProperties(size=size)
+    font = FontProperties(family=families_of(text), size=size)
     lines = filter(None, printable(text).split("\n"))
     return max([0, *(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] for line in lines)])
 
@@ -299,6 +325,8 @@ def wrapped(text: str, size: float, width: float) -> list[str]:
             # Units in brackets stay in one piece.
             units = rest.rfind(" (", 0, fits + 1)
             cut = units if units > 0 and ")" not in rest[units:fits] else rest.rfind(" ", 0, fits + 1)
+            if cut <= 0:  # A formula or a path breaks after one of its signs.
+                fits = max(rest.rfind(sign, fits // 2, fits) + 1 for sign in ".,(/_") or fits
             lines.append(rest[:cut] if cut > 0 else rest[:fits])
             rest = rest[cut + 1 :] if cut > 0 else rest[fits:]
         lines.append(rest)

@@ -79,7 +79,9 @@ def graticule(projection: Projection, area: Rectangle, size: tuple[float, float]
         # Between two meridians, they keep clear of those labels.
         step = 360 / len(meridians) if is_round and meridians else 0
         lon = (projection.lon // step + 0.5) * step if step else (west + east) / 2
-        labels += [_label_at(projection, lon, at, text) for text, at in parallels.items() if abs(at) < 90]
+        # The rim of a polar map is the equator, whose label would pass for a meridian's.
+        inner = {text: at for text, at in parallels.items() if abs(at) < 90 and at not in projection.latitudes}
+        labels += [_label_at(projection, lon, at, text) for text, at in inner.items()]
     return Graticule(tuple(strokes), x_ticks, y_ticks, labels)
 
 

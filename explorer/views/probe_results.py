@@ -1,5 +1,6 @@
 """Pinned series, a profile, or a box's series or image, as results: read out, labelled, saved and put in a figure."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import IO, Any
@@ -20,6 +21,7 @@ from explorer.views.picture import Picture
 from explorer.views.probes import Probe, probe, unreduced
 from explorer.views.readout import cell_at, place_text, readout
 from explorer.views.request import Request
+from explorer.views.ticks import angle_text
 from explorer.views.unit_text import with_typeset_units
 
 
@@ -48,8 +50,19 @@ def with_probes(frames: Sequence[Frame]) -> list[Frame]:
                 replace(each, label=with_typeset_units(each.label)) for each in (picture.x, picture.y)
             )
             caption = request.caption if found.image else _fixed_positions(request, found)
+            caption = ", ".join(filter(None, (_box_text(frame) if found.subject else "", caption)))
             every.append(Frame(replace(request, view=request.view.without(["title"])), picture, own_caption=caption))
     return every
+
+
+def _box_text(frame: Frame) -> str:
+    """Only on a plate carrée are its sides meridians and parallels."""
+    box, picture = frame.request.view.box, frame.drawn
+    if not (box and isinstance(picture, Picture) and picture.projection and picture.projection.flat):
+        return ""
+    decimals = max(0, 2 - math.floor(math.log10(min(box[1] - box[0], box[3] - box[2]))))
+    sides = (box[:2], "WE"), (np.clip(box[2:], -90, 90).tolist(), "SN")
+    return ", ".join(" to ".join(angle_text(round(end, decimals), names) for end in ends) for ends, names in sides)
 
 
 def _fixed_positions(request: Request, found: Probe) -> str:

@@ -27,7 +27,7 @@ def linear(low: float, high: float, most: float, whole: bool = False) -> Ticks:
     largest = max(abs(low), abs(high))
     least = max(largest * 1e-15, 1 if whole else 1e-300)
     step = round_step(max((high - low) / max(2, most), least))
-    if len(multiples(low, high, step)) < 2:  # One tick gives no scale.
+    if len(multiples(low, high, step)) < (2 if most < 4 else 3):  # One tick gives no scale, and two a poor one.
         step = round_step(max(step / 2.5, least))
     decimals = max(0, -math.floor(math.log10(step) + 1e-9))
     digits = max(0, math.floor(math.log10(largest)) - math.floor(math.log10(step) + 1e-9))
@@ -60,13 +60,19 @@ def degrees(low: float, high: float, most: float, sides: str) -> Ticks:
     if max(abs(low), abs(high)) > 3600:  # These are no angles, and a tick at every 90 could fill the memory.
         return linear(low, high, most)
     least = (high - low) / max(3.1, most)
-    step = round_step(least) if least <= 10 else next((each for each in (15, 30, 45, 60) if each >= least), 90)
-    found = []
-    for value in multiples(low, high, step):
-        angle = round(180 - (180 - value) % 360 if sides == "WE" else value, 9)
-        if sides == "WE" or abs(angle) <= 90:
-            found.append((value, f"{abs(angle):.10g}°{sides[angle > 0] if angle % 180 else ''}"))
-    return found
+    step = _round_angle(least)
+    if len(multiples(low, high, step)) < 2:
+        step = _round_angle(step / 2.5)
+    return [(at, angle_text(at, sides)) for at in multiples(low, high, step) if sides == "WE" or abs(at) < 90 + 1e-9]
+
+
+def angle_text(value: float, sides: str) -> str:
+    angle = round(180 - (180 - value) % 360 if sides == "WE" else value, 9)
+    return f"{abs(angle):.10g}°{sides[angle > 0] if angle % 180 else ''}"
+
+
+def _round_angle(least: float) -> float:
+    return round_step(least) if least <= 10 else next((each for each in (15, 30, 45, 60) if each >= least), 90)
 
 
 def dates(low: float, high: float, most: float, coding: TimeCoding) -> Ticks:
@@ -75,10 +81,11 @@ def dates(low: float, high: float, most: float, coding: TimeCoding) -> Ticks:
     try:
         with warnings.catch_warnings(action="ignore"):
             first, last = (reference + datetime.timedelta(seconds=each * unit_s) for each in (low, high))
-            marks = _round_dates(first, last, least_s)
-            return [
-                ((date - reference).total_seconds() / unit_s, text) for date, text in marks if first <= date <= last
-            ]
+            for share in (1, 0.7, 0.5, 0.3):
+                marks = [each for each in _round_dates(first, last, share * least_s) if first <= each[0] <= last]
+                if len(marks) > 1:
+                    break
+            return [((date - reference).total_seconds() / unit_s, text) for date, text in marks]
     except (OverflowError, ValueError):
         return linear(low, high, most)
 
@@ -86,7 +93,8 @@ def dates(low: float, high: float, most: float, coding: TimeCoding) -> Ticks:
 def _round_dates(first: Any, last: Any, least_s: float) -> list[tuple[Any, str]]:
     midnight = first.replace(hour=0, minute=0, second=0, microsecond=0)
     if least_s > 183 * 86400:
-        step = int(round_step(max(1, least_s / (365 * 86400))))
+        # A year's label is about half as wide as a date's.
+        step = int(round_step(max(1, 0.6 * least_s / (365 * 86400))))
         years = [int(year) for year in multiples(first.year, last.year, step) if year or first.has_year_zero]
         return [(midnight.replace(year=year, month=1, day=1), str(year)) for year in years]
     if least_s > 14 * 86400:

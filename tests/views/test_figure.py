@@ -4,8 +4,10 @@ import io
 import json
 import re
 import shlex
+from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,8 +15,10 @@ from PIL import Image
 import explorer
 from explorer.views import figure
 from explorer.views.figure_command import figure_code, figure_command
+from explorer.views.figure_layout import Page, arrange
 from explorer.views.layout import Layout
 from explorer.views.unit_text import typeset
+from explorer.views.view import View
 from tests.helpers.drawing import frame_of
 from tests.helpers.samples import LAT, LON, grid, put
 
@@ -52,6 +56,32 @@ def test_own_text_and_the_files_stay_text(sample):
     found = texts(svg := saved(sample, "svg", title=AWKWARD + "\x07", x_label="$a$", y_label=""))
     assert {AWKWARD + " ", "$a$", r"cost in $ and \$_ (m s⁻¹)"} <= set(found)
     assert "latitude" not in found and b"@font-face" in svg
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_letters_that_the_usual_font_lacks_never_print_as_boxes_unannounced(sample, tmp_path, monkeypatch):
+    stix = str(Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf"))
+    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: [stix])
+    monkeypatch.setattr("explorer.views.figure_fonts._families", {})
+    pdf = saved(sample, "pdf", title="\N{HIRAGANA LETTER NO}")
+    assert b"STIXGeneral" in pdf and b"LastResort" not in pdf
+    with pytest.raises(explorer.ExplorerError, match="has the letters 海面"):
+        saved(sample, "pdf", title="海面")
+    assert "海面" in texts(saved(sample, "svg", title="海面"))
+    with grid(tmp_path / "f.nc") as file:
+        put(file, "v", ("lat", "lon"), np.meshgrid(LON, LAT)[0], long_name="海面")
+    (panel,) = arrange([frame_of(tmp_path / "f.nc", "/v")], Page.of(View(), "pdf")).panels
+    assert "U+6D77" in panel.notes[0]
+
+
+def test_a_small_figure_of_a_box_names_it_and_has_several_ticks(tmp_path):
+    with grid(tmp_path / "f.nc") as file:
+        put(file, "year", ("year",), np.arange(30) * 365, units="days since 1981-06-01")
+        put(file, "v", ("year", "lat", "lon"), np.zeros((30, len(LAT), len(LON))))
+    found = texts(saved(tmp_path / "f.nc", "svg", box=[190, 240, -5, 5], figure_size="single"))
+    assert {"170°W to 120°W, 5°S to 5°N", "1990", "2000", "2010"} <= set(found)
+    found = texts(saved(tmp_path / "f.nc", "svg", zoom=[316.6, 317.4, -23.4, -22.6], figure_size="60mm"))
+    assert sum(text.endswith("°W") for text in found) > 1
 
 
 @pytest.mark.parametrize(
@@ -113,6 +143,8 @@ def test_the_commands_options_are_the_views_fields(sample, h5nc, tmp_path):
         ("--borders --kind image", "--borders needs a map"),
         ("--contour-labels", "needs --contours"),
         ("--contours absent", "absent"),
+        ("--kind section", "can be drawn as"),
+        ("--cmap magma --kind line", "--cmap needs"),
         ("--size 89", "like 89mm"),
         ("--size 30x30mm --font-size 20", "no room"),
     ],

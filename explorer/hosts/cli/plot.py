@@ -24,7 +24,7 @@ from explorer.views.colours import COLOUR_MAPS
 from explorer.views.courses import spacings
 from explorer.views.figure_command import path_in_link
 from explorer.views.figure_size import SIZE_FORMS, paper_size
-from explorer.views.fitting import fit
+from explorer.views.fitting import fit, suitable_kinds
 from explorer.views.frame import draw_first
 from explorer.views.heights import has_pressures
 from explorer.views.kinds import image, kind_of, kinds, line, with_implied_kind
@@ -211,11 +211,18 @@ def _size(text: str) -> tuple[tuple[int, int], str | None]:
 def _check_options(request: Request, given: dict[str, Any]) -> None:
     """Raises for an option that would have no effect."""
     view, can = request.view, request.can
+    if given.get("kind", view.kind) != view.kind:
+        offered = [name for name in suitable_kinds(request.scene) if kinds()[name].can.plot]
+        raise ExplorerError(
+            f"--kind {given['kind']} does not suit {request.scene.array.info.name}, which can be drawn as:"
+            f" {', '.join(offered) or 'no picture'}"
+        )
     needs = {
         f"a map or an image, and this is a {view.kind}": (can.add_layers, "arrows"),
         f"a map, an image or a section, and this is a {view.kind}": (can.add_contours, "contours", "filled"),
         f"a view with a colour map, and this is a {view.kind}": (
             can.map_colours or can.pair_values,
+            "cmap",
             "levels",
             "bar_label",
         ),

@@ -105,7 +105,8 @@ def test_a_colour_image_is_rgb():
     values = np.random.default_rng(0).integers(256, size=(20, 30, 3), dtype="u1")
     plot = explorer.Store(memory_file(values))["values"].to_holoviews()
     plot.event(x_range=(4, 9), y_range=(2, 5))
-    assert isinstance(image := plot[()], hv.RGB)
+    image = plot[()]
+    assert isinstance(image, hv.RGB)
     np.testing.assert_array_equal(np.dstack([image.dimension_values(n, flat=False) for n in "RGB"]), values[2:6, 4:10])
     figure = hv.render(plot)
     assert figure.y_range.start > figure.y_range.end

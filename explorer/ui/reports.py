@@ -44,7 +44,7 @@ _MOST_ITEMS = 200
 _MOST_CHARACTERS, _FEWEST_SHARES = 1_000_000, 10
 """The values of a node's attributes share this many characters, and none takes more than one share."""
 _TREEMAP_ASPECT = 1.0
-_SHARE_COLOURS = ("#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#e15759", "#76b7b2", "#9c755f")
+_SHARE_COLOURS = ("#7aa0c8", "#f28e2b", "#59a14f", "#b07aa1", "#e15759", "#76b7b2", "#b8957f")
 
 
 def text(words: str) -> Block:
@@ -155,7 +155,7 @@ def costs(array: Array, key: tuple[Any, ...]) -> list[Block]:
         ]
         for each in read_costs(array, array.select(key))
     ]
-    return [{"type": "table", "head": ["", "chunks", "read", "wanted"], "rows": rows}]
+    return [{"type": "table", "head": ["to read", "chunks", "read", "wanted"], "rows": rows}]
 
 
 def cell(array: Array, index: tuple[int, ...]) -> list[Block]:

@@ -80,6 +80,8 @@ def _titles(panes: Sequence[Pane]) -> list[str]:
         file = names[pane].removesuffix(request.scene.array.path) if has_several_files else ""
         short = with_units(request.scene.array.info.name, request.units)
         name = pane.response.formula or (request.label if request.is_derived else short)
+        if request.can.pair_values and (picture := _picture(frames[pane])):  # A small pane has no titles on its axes.
+            name = f"{picture.y.label} against {picture.x.label}"
         return request.view.title or pane.response.difference_title or file + with_typeset_units(name)
 
     return [title(pane) if pane in frames else pane.opened.name for pane in panes]

@@ -181,9 +181,16 @@ export function menu(label, panel) {
     else document.removeEventListener("pointerdown", closeIfOutside, true);
   });
   element.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape") return;
-    element.open = false;
-    summary.focus();
+    if (event.key === "Escape") closeMenu(element);
   });
   return element;
+}
+
+/**
+ * Its button takes the focus, which would otherwise be lost with the entry that had it.
+ * @param {HTMLDetailsElement} element
+ */
+export function closeMenu(element) {
+  element.open = false;
+  element.querySelector("summary")?.focus();
 }

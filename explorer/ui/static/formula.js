@@ -1,5 +1,5 @@
 // The formula bar, with its completions and its mistakes, and the Compute menu that writes into it.
-import { menu } from "./controls.js";
+import { closeMenu, menu } from "./controls.js";
 import { fill, focusWithin, h } from "./dom.js";
 
 /** @import { Channel } from "./channel.js" */
@@ -157,7 +157,7 @@ export class FormulaBar {
   entry({ label, message }) {
     const formula = message.action === "formula" ? message.text : null;
     const onclick = () => {
-      this.menu.open = false;
+      closeMenu(this.menu);
       if (formula === null) return this.send(message);
       this.input.value = formula;
       this.submit();

@@ -108,6 +108,7 @@ export function render({ model }) {
     left.fit(element.clientWidth);
     right.fit(element.clientWidth);
   }).observe(element);
+  channel.watch(["host"], ({ host }) => host === "standalone" && element.setAttribute("role", "main"));
   followTheme(element);
   return element;
 }

@@ -10,8 +10,8 @@ import { drawSheet } from "./sheets.js";
 
 const MOST_PANES = 4;
 const RESIZE_REST_MS = 120;
-/** One of several panes that is smaller than this leaves out the titles of its axes. */
-const ROOMY_PX = { width: 480, height: 260 };
+/** A pane that is smaller than this leaves out the titles of its axes. */
+const ROOMY_PX = { several: { width: 480, height: 260 }, alone: { width: 320, height: 0 } };
 
 class PaneBox {
   /** @type {PaneFrame} */
@@ -71,7 +71,8 @@ class PaneBox {
   resized() {
     const { clientWidth, clientHeight } = this.body;
     if (!clientWidth) return;
-    this.canvas.setCompact(this.isOneOfSeveral && (clientWidth < ROOMY_PX.width || clientHeight < ROOMY_PX.height));
+    const roomy = ROOMY_PX[this.isOneOfSeveral ? "several" : "alone"];
+    this.canvas.setCompact(clientWidth < roomy.width || clientHeight < roomy.height);
     const [width, height] = this.canvas.innerSize(this.body, true);
     clearTimeout(this.resizeTimer);
     const report = () =>

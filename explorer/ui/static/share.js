@@ -1,5 +1,5 @@
 // The Share menu: links, code, downloads and workspaces.
-import { control, menu } from "./controls.js";
+import { closeMenu, control, menu } from "./controls.js";
 import { fill, focusWithin, h } from "./dom.js";
 import { FigureSheet } from "./figure.js";
 import { canLink, linkTo } from "./links.js";
@@ -48,7 +48,7 @@ export class ShareMenu {
         ]),
       this.offered,
       buttonSet("Save the figure", [
-        figures.length > 0 && shareButton("Make a figure", () => this.sheet.open(), "Make a figure…"),
+        figures.length > 0 && shareButton("Make a figure", () => this.makeFigure(), "Make a figure…"),
         ...figures.map(saveButton),
       ]),
       buttonSet("Save the values on screen", formats.map(saveButton)),
@@ -64,6 +64,11 @@ export class ShareMenu {
         control({ type: "file", label: "Open…", action: "workspace", accept: ".json" }, send),
       ]),
     );
+  }
+
+  makeFigure() {
+    closeMenu(this.element);
+    this.sheet.open();
   }
 
   /** @param {string} format */

@@ -1,7 +1,7 @@
 // The array viewer. It lays out its parts, and gives each the state that it shows.
 import { Address } from "./address.js";
 import { Channel } from "./channel.js";
-import { checkbox, control, dropDown, fieldsets, menu } from "./controls.js";
+import { checkbox, closeMenu, control, dropDown, fieldsets, menu } from "./controls.js";
 import { DetailPanel } from "./detail.js";
 import { facts, fill, fillIfChanged, h, legend, root } from "./dom.js";
 import { FormulaBar } from "./formula.js";
@@ -126,6 +126,7 @@ class Viewer {
   }
 
   toggleKeys() {
+    if (this.moreMenu.open) closeMenu(this.moreMenu);
     if (this.keySheet.open) this.keySheet.close();
     else this.keySheet.showModal();
   }

@@ -285,7 +285,7 @@ class Variable(Selecting, Arithmetic, Reducing):
     ) -> Any:
         """A HoloViews `DynamicMap` of images or curves, which reads at the screen's resolution on each zoom.
 
-        Its key dimensions are those that are not on screen. See [your own plots](app.md#your-own-plots).
+        Its key dimensions are those that are not on screen. See [your own plots](dashboards.md#your-own-plots).
 
         Args:
             kind: "map", "image" or "line". By default, the one that suits the variable, or `x` and `y`.

@@ -253,14 +253,16 @@ class Session(param.Parameterized):
                 if (file := pane.file) and (self.follow or not file.source.slow) and not pane.is_drawing
             }
             drawn = {pane: self._snapshots_shown(pane, file) for pane, file in files.items() if pane.response.snapshot}
+            failed = {pane: self._others_of(pane) if pane in drawn else {file} for pane, file in files.items()}
+            failed = {pane: suspects for pane, suspects in failed.items() if pane not in drawn or pane.response.problem}
 
             def find_outdated(job: Job) -> list[Pane]:
-                changed = self._with_new_bytes({file for pane, file in files.items() if pane not in drawn})
+                changed = self._with_new_bytes(set().union(*failed.values()))
                 current = functools.cache(_snapshot_if_there)
                 outdated = [
                     pane for pane, shown in drawn.items() if any(current(each) is not seen for each, seen in shown)
                 ]
-                return outdated + [pane for pane, file in files.items() if pane not in drawn and file in changed]
+                return outdated + [pane for pane, suspects in failed.items() if suspects & changed]
 
             def redraw(panes: list[Pane]) -> None:
                 for pane in panes:
@@ -353,6 +355,11 @@ class Session(param.Parameterized):
         for snapshot in frame.request.scene.array.chunks.snapshots if frame else ():
             shown += [(each, snapshot) for each in list(self._other_files.values()) if each.source is snapshot.source]
         return shown
+
+    def _others_of(self, pane: Pane) -> set[File]:
+        """The files that its view names, one of which may be why it cannot be drawn."""
+        names = other_files(Layout((PaneView(pane.view),))) if pane.response.problem else []
+        return {file for name in names if (file := self._other_files.get(name))}
 
     def _with_new_bytes(self, failed: Collection[File]) -> set[File]:
         """A file that failed to open could hang libhdf5 again, so it is tried again only once it has changed."""

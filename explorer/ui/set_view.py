@@ -11,7 +11,10 @@ from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.ui.starting import check_layout
 from explorer.views.layout import LAYOUT_FIELDS, Layout
-from explorer.views.view import fields_reset_by
+from explorer.views.view import COLOUR_FIELDS, fields_reset_by, fields_where
+
+_ALIKE_IN_A_COMPARISON = {"raw", "part", *fields_where(lambda each: each.carried and not each.names_variables)}
+_ALIKE_IN_A_COMPARISON -= {"index", "zoom", "cells", *COLOUR_FIELDS}  # The links see to these.
 
 
 def variable_path(session: Session, path: object, pane: Pane | None = None) -> str:
@@ -47,7 +50,8 @@ def set_view(session: Session, settings: Mapping[str, Any], must_fit: bool = Fal
             pane.select(variable_path(session, settings["path"], pane))
         if "path" in settings or pane.response.frame is None:
             session.worker.wait("frame")
-        compared = comparison_of(session, pane) if rest.keys() & {"other", "both", "difference"} else {}
+        comparison = comparison_of(session, pane)
+        compared = comparison if rest.keys() & {"other", "both", "difference"} else {}
         asked = pane.view.without(fields_reset_by(rest, ())).changed(**compared | rest)
         if rest and must_fit and pane.file and asked.path:
             check_layout(session, pane.file.snapshot(), Layout.of(asked), rest)
@@ -55,6 +59,9 @@ def set_view(session: Session, settings: Mapping[str, Any], must_fit: bool = Fal
             session.show(pane.opened.given, Layout.of(asked), curves=[pane.curves])
         elif rest:
             pane.change(rest)
+            alike = {name: value for name, value in rest.items() if name in _ALIKE_IN_A_COMPARISON}
+            for other in session.panes[1:] if comparison and alike else ():
+                other.change(alike)
 
 
 def _set_layout(session: Session, fields: Mapping[str, Any]) -> None:

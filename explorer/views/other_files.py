@@ -12,12 +12,16 @@ from explorer.store.urls import is_url
 from explorer.views.layout import Layout, PaneView
 from explorer.views.view import View
 
+_ONE_FORMULA = ("path", "against", "up", "colour_by", "contours")
+_SEVERAL_FORMULAS = ("arrows", "channels", "overlays")
+
 
 def other_files(layout: Layout) -> list[str]:
     names = []
     for pane in layout.panes:
         subtracted, their_path = pane.view.other or ("", "")
-        paths = pane.view.path, their_path, *(pane.view.arrows or ())
+        paths = [their_path, *(getattr(pane.view, name) for name in _ONE_FORMULA)]
+        paths += [path for name in _SEVERAL_FORMULAS for path in getattr(pane.view, name) or ()]
         names += [pane.file, subtracted, *(name for path in paths for name in _files_in(path))]
     return [name for name in names if name and not is_url(name)]
 
@@ -33,8 +37,9 @@ def _renamed_in(view: View, names: dict[str, str]) -> View:
         return formulas.with_files_renamed(path, names) if _files_in(path) else path
 
     other = view.other and (names.get(view.other[0], view.other[0]), renamed(view.other[1]))
-    arrows = view.arrows and (renamed(view.arrows[0]), renamed(view.arrows[1]))
-    return dataclasses.replace(view, path=view.path and renamed(view.path), other=other, arrows=arrows)
+    fields = {name: renamed(getattr(view, name)) for name in _ONE_FORMULA}
+    lists = {name: list(map(renamed, paths)) for name in _SEVERAL_FORMULAS if (paths := getattr(view, name))}
+    return view.changed(other=other, **fields, **lists)
 
 
 def _files_in(path: str | None) -> list[str]:

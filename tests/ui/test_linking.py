@@ -162,6 +162,8 @@ def test_python_still_reads_changes_and_ends_a_comparison_by_other(start):
         app.show_view(**settings)
         assert (len(frames(app)), app.view.other) == (count, ("", "v + 1"))
         np.testing.assert_allclose(app.selection[0, 0], -1 if count == 1 else value(56, 1000, -85, 5))
+    app.show_view(projection="robinson")
+    assert [frame.drawn.projection.name for frame in frames(app)] == ["robinson"] * 2
     app.show_view(other=None)
     assert (len(frames(app)), app.view.other) == (1, None)
 
@@ -210,7 +212,8 @@ def test_the_copied_command_draws_panes_from_sibling_folders(tmp_path, first):
     for name in "ab":
         (tmp_path / name).mkdir()
         write(tmp_path / name / "run.nc", **MODEL, calendar="standard", hours=1, pascals=1)
-    view = json.dumps({"v": 2, "panes": [{"file": "b/run.nc", "path": "v * 2"}]})
+    scatter = {"path": "/v", "kind": "scatter", "against": "file('a/run.nc').v + 1"}
+    view = json.dumps({"v": 2, "panes": [{"file": "b/run.nc", "path": "v * 2"}, scatter]})
     app, sent = explorer.explore(tmp_path, link=f"?file={first}&view={view}"), []
     app.viewer.listeners.append(sent.append)
     act(app, "code", purpose="figure_command")

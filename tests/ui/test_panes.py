@@ -97,6 +97,15 @@ def test_panes_that_compare_with_different_files_each_follow_theirs(session, tmp
         np.testing.assert_allclose(float(readout(request, cell)["value"].split()[0]), expected, atol=1e-4)
 
 
+def test_a_formula_comes_back_once_the_other_file_does(session, tmp_path):
+    (pane := session.pane).select("t - file('c.nc').t")
+    poll_until_drawn(session)
+    assert "no such file" in pane.response.problem
+    weather(tmp_path / "c.nc", shift=2)
+    poll_until_drawn(session)
+    assert float(readout(pane.response.frame.request, (0, *CELL))["value"].split()[0]) == pytest.approx(-2, abs=1e-3)
+
+
 def test_components_show_the_pane_that_they_are_given(session):
     viewers = [ArrayViewer(session, pane=pane) for pane in session.panes]
     inspector = EncodingInspector(session, pane=session.panes[1])

@@ -10,7 +10,7 @@ export class FigureSheet {
   settings = h(".settings");
   image = h("img", { alt: "Preview of the figure" });
   size = h("p.size", { role: "status" });
-  mistake = h("p.mistake", { role: "alert" });
+  mistake = h("p.refusal", { role: "alert" });
   offered = h(".copied");
   buttons = h("footer");
   preview = h(".preview", {}, this.size);

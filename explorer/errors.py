@@ -53,7 +53,7 @@ class CancelledError(ExplorerError):
 
 
 class SeriesWarning(UserWarning):
-    """A series has a gap, or leaves a file out."""
+    """A series has a gap, or leaves a file out, or a GRIB file has lost a message."""
 
 
 class UndecodedWarning(UserWarning):

@@ -195,11 +195,13 @@ def open(
         (37, 181, 360)
     """
     chosen = on_scheduler(scheduler, devices.resolve(device))
-    if not (isinstance(source, list | tuple) or is_folder_or_glob(source)):
-        return Store(File(source_for(source, storage_options)), errors, chosen)
-    from explorer.series.file import series_file
+    if isinstance(source, list | tuple) or is_folder_or_glob(source):
+        from explorer.series.file import series_file
 
-    store = Store(series_file(source, lenient=errors == "mask", storage_options=storage_options), errors, chosen)
+        file: File = series_file(source, lenient=errors == "mask", storage_options=storage_options)
+    else:
+        file = File(source_for(source, storage_options))
+    store = Store(file, errors, chosen)
     for note in store.notes:
         warnings.warn(note, SeriesWarning, stacklevel=2)
     return store

@@ -67,6 +67,11 @@ def role_of(coordinate: Array | None, dimension: str = "") -> Role | None:
     return "z" if vertical or points_down(coordinate) else None
 
 
+def is_timing(array: Array) -> bool:
+    """Whether it is a date or one duration, such as a forecast's step. Files of one series differ in those."""
+    return bool(array.time or (not array.shape and size_of(units_of(array.info), "time")))
+
+
 def is_identifier(array: Array) -> bool:
     """Whether it names stations, profiles or trajectories (CF 9.5)."""
     return text_attribute(array.attrs, "cf_role") in ("timeseries_id", "profile_id", "trajectory_id")

@@ -75,7 +75,7 @@ def sections(snapshot: Snapshot, info: NodeInfo, longest: int | None = None) -> 
         ]
     elif info.path == "/":
         general.append(("Format", snapshot.remember("format", snapshot.reader.format)))
-        if not snapshot.version.is_folder:  # Its size would take a look at every object.
+        if snapshot.version.size or not (snapshot.version.is_folder or snapshot.library):  # Those state no size.
             general.append(("Size", size_text(snapshot.version.size)))
     elif info.kind == "type" and declared.dtype is not None:
         general += [("Defines", declared.type_name), *_parts(declared.dtype, declared.enum, as_text)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from explorer.conventions.roles import is_timing
 from explorer.conventions.time_axis import NO_TIME
 from explorer.decode.array import Array
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError
@@ -88,7 +89,7 @@ class Joined:
                 constant.append(path)
             elif self._can_gain_time(array, files):
                 varying.append(path)
-                if path not in outline.bounds and (array.shape or (is_label and not array.time)):
+                if path not in outline.bounds and (array.shape or (is_label and not is_timing(array))):
                     text = f"{path} is not the same in {files[0].name} and {odd.name}, so it has a time axis"
                     self.notes.append(Note("sibling-grid", path, text))
             else:

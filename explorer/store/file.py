@@ -275,6 +275,7 @@ class File:
         snapshot = Snapshot(self.source, version, opened.reader, growing=opened.growing)
         snapshot.hdf5, snapshot.plain_hdf5 = opened.hdf5, opened.plain_hdf5
         snapshot.keyed_chunks, snapshot.library = opened.keyed_chunks, opened.library
+        snapshot.notes += opened.notes
         snapshot.content = opened.expanded or snapshot.content
         try:
             snapshot.remember("format", snapshot.reader.format)  # A file that libhdf5 refuses fails here, not later.

@@ -55,6 +55,8 @@ class Opened:
     """Gives the chunks of a variable by its path, if they lie in objects of their own."""
     library: str | None = None
     """What decodes all the values, where the format has no chunks that we can read ourselves."""
+    notes: tuple[str, ...] = ()
+    """Warnings for whoever reads any of its values."""
     expanded: tuple[Source, Version] | None = None
     """For a gzipped file, the bytes that the reader's offsets refer to."""
 
@@ -129,7 +131,9 @@ def _open_dap(content: Content, confinement: Confinement) -> Opened:
 def _open_grib(content: Content, confinement: Confinement) -> Opened:
     from explorer.store.libraries.grib import open_grib
 
-    return Opened(open_grib(content.source, content.version), library="ecCodes")
+    reader = open_grib(content.source, content.version)
+    lost = reader.node("/").problem  # No variable shows it, since the lost messages could be of any.
+    return Opened(reader, library="ecCodes", notes=(f"{content.source.name}: {lost}",) if lost else ())
 
 
 def _is_grib(content: Content) -> bool:

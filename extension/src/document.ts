@@ -11,12 +11,16 @@ import type { Contents } from "@jupyterlab/services";
 import { icon } from "./icon";
 import { ExplorerPanel } from "./panel";
 
+const GRIB = [".grib", ".grib1", ".grib2", ".grb", ".grb1", ".grb2"];
+
 export const FILE_TYPE: Partial<DocumentRegistry.IFileType> & { name: string } = {
   name: "h5nc",
   displayName: "HDF5 or netCDF file",
   extensions: [
     ...[".nc", ".nc3", ".nc4", ".netcdf", ".cdf", ".h5", ".hd5", ".hdf5", ".hdf", ".he5"],
     ...[".nxs", ".nx5", ".nxs5", ".cxi", ".h5ad", ".h5oina", ".nwb", ".loom", ".fast5", ".zarr", ".zarr.zip"],
+    ...[".hdf4", ".h4", ".he2", ".he4", ...GRIB],
+    ...[".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".hdf", ...GRIB].map((ending) => `${ending}.gz`),
   ],
   mimeTypes: ["application/x-hdf5", "application/x-netcdf"],
   fileFormat: "base64",

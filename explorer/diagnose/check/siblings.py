@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from explorer.conventions.roles import is_timing
 from explorer.conventions.time_axis import NO_TIME, calendar_of, microseconds
 from explorer.decode.array import Array
 from explorer.decode.value_text import value_text
@@ -103,7 +104,7 @@ def _grid(array: Array, outline: Outline | None) -> Grid:
     free |= {dim for axis, dim in enumerate(array.dims) if dim.unlimited or not (axis or dim.named)}
     described = (labels.arrays[each] for each in labels.describing(path))
     along = outline.along if outline else {}
-    fixed = [each.path for each in described if not (each.time or each.path in along or free & set(each.dims))]
+    fixed = [each.path for each in described if not (is_timing(each) or each.path in along or free & set(each.dims))]
     constant = outline and not free and 1 < math.prod(array.shape) <= _MOST_CELLS and path in outline.static
     compared = outline and constant and not outline.is_place(path)
     return Grid(

@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.store.confinement import Confinement
 from explorer.store.libraries import hdf4_child
-from explorer.store.libraries.catalogue import Catalogue, LibraryReader, tile_of
+from explorer.store.libraries.catalogue import Catalogue, LibraryReader
 from explorer.store.libraries.hdf4_child import Item
 from explorer.store.libraries.isolation import IsolatedFile
 from explorer.store.model import Box, BoxValues, Dimension
@@ -16,9 +16,6 @@ from explorer.store.source import Source, Version
 from explorer.workers.hdf5 import Pool
 
 _pool = Pool("HDF4", hdf4_child.__name__)
-_TILE_BYTES, _COMPRESSED_TILE_BYTES = 2**20, 2**24
-"""To go back in a compressed dataset, the library starts again from its beginning, so its tiles are large."""
-_TABLE_CELLS = 2**14
 
 
 def open_hdf4(source: Source, version: Version, confinement: Confinement) -> LibraryReader:
@@ -42,10 +39,11 @@ def open_hdf4(source: Source, version: Version, confinement: Confinement) -> Lib
             for name in item.dims
         )
         dtype, read = np.dtype(item.dtype), functools.partial(_read, file, root, item)
-        tile_bytes = _COMPRESSED_TILE_BYTES if item.is_compressed else _TILE_BYTES
-        tile = tile_of(item.shape, tile_bytes // dtype.itemsize if isinstance(item.key, int) else _TABLE_CELLS)
-        catalogue.add_variable(path, dims, item.shape, dtype, item.attrs, read, tile, default_fill=dtype.kind == "f")
-        catalogue.stored_bytes |= {path: 0} if item.is_compressed else {}  # pyhdf does not tell.
+        catalogue.add_variable(
+            path, dims, item.shape, dtype, item.attrs, read, item.tile, default_fill=dtype.kind == "f"
+        )
+        if item.is_compressed:
+            catalogue.stored_bytes[path] = 0  # pyhdf does not tell.
     for name, why in contents.failures:
         catalogue.add_unreadable(catalogue.free_path("/", name), why)
     return LibraryReader(source.name, "HDF4", catalogue)

@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from explorer.errors import ExplorerError
 from explorer.store import extras
 from explorer.store.confinement import Confinement
 from explorer.store.libraries import isolation
+from explorer.store.libraries.catalogue import tile_of
 from explorer.store.libraries.isolation import ChildFile, reason_of
 from explorer.store.model import Attributes, Box
 from explorer.workers.hdf5_child import still_working
@@ -23,6 +25,7 @@ _TYPES = {3: "u1", 4: "S1", 5: "f4", 6: "f8", 20: "i1", 21: "u1", 22: "i2", 23: 
 _LIBRARY_CLASSES = ("Attr0.0", "DimVal0.", "SDSVar", "CoordVar", "_HDF_CHK_TBL_", "RIATTR0.0", "CDF0.0", "Var0.0")
 _LIBRARY_GROUPS = (*_LIBRARY_CLASSES, "Dim0.0", "UDim0.0", "RIG0.0", "RI0.0")
 _DATASET_TAG, _TABLE_TAG, _GROUP_TAG, _IMAGE_TAGS = 720, 1962, 1965, (202, 203, 204, 302, 303)
+_TILE_BYTES, _TABLE_CELLS, _MOST_SKIPPED = 2**21, 2**14, 16
 _SPECIAL_BIT, _EXTERNAL = 0x4000, 2
 
 
@@ -44,6 +47,12 @@ class Item(NamedTuple):
     is_scale: bool = False
     is_compressed: bool = False
 
+    @property
+    def tile(self) -> tuple[int, ...]:
+        if not isinstance(self.key, int):
+            return tile_of(self.shape, _TABLE_CELLS)
+        return tile_of(self.shape, _TILE_BYTES // np.dtype(self.dtype).itemsize)
+
 
 @dataclass
 class Contents:
@@ -60,6 +69,8 @@ class _OpenFile:
         extras.require("pyhdf", "hdf4", "reading HDF4")
         sd, hdf, *_ = (importlib.import_module(f"pyhdf.{name}") for name in ("SD", "HDF", "V", "VS"))
         self.file, self._root, self._datasets = file, root, dict[int, Any]()
+        self._following: dict[int, int] = {}
+        self._skipped: LRUCache[tuple[int, int], np.ndarray] = LRUCache(2 * _MOST_SKIPPED)
         with contextlib.ExitStack() as stack:
             path = file.path or _private_copy(file, stack)
             with open(path, "rb") as stream:
@@ -88,6 +99,23 @@ class _OpenFile:
         if index not in self._datasets:
             self._datasets[index] = self.sd.select(index)
         return self._datasets[index]
+
+    def values(self, index: int, box: Box) -> np.ndarray:
+        return self.dataset(index).get([part.start for part in box], [part.stop - part.start for part in box])
+
+    def compressed_values(self, index: int, shape: tuple[int, ...], tile: tuple[int, ...], box: Box) -> np.ndarray:
+        """To go back, the library starts the stream again. Threads ask out of turn, so skipped tiles are kept."""
+        counts = [-(-length // side) for length, side in zip(shape, tile, strict=True)]
+        number = int(np.ravel_multi_index([part.start // side for part, side in zip(box, tile, strict=True)], counts))
+        if (index, number) in self._skipped:
+            return self._skipped.pop((index, number))
+        following, self._following[index] = self._following.get(index, 0), number + 1
+        for skipped in range(following, number) if number - following <= _MOST_SKIPPED else ():
+            sides = zip(map(int, np.unravel_index(skipped, counts)), tile, shape, strict=True)
+            with contextlib.suppress(Exception):  # The read that needs it reports the damage.
+                earlier = tuple(slice(at * side, min(length, (at + 1) * side)) for at, side, length in sides)
+                self._skipped[index, skipped] = self.values(index, earlier)
+        return self.values(index, box)
 
     def close(self) -> None:
         self._datasets.clear()
@@ -134,16 +162,18 @@ def describe(file: ChildFile, root: str | None) -> tuple[Contents, int]:
 
 
 def read(file: ChildFile, requests: list[tuple[str | None, Item, Box]]) -> list[np.ndarray | str]:
-    """For each served root, item and box, the values or why there are none."""
+    """For each served root, item and tile, the values or why there are none."""
     found = list[np.ndarray | str]()
     for root, item, box in requests:
         still_working()
         opened, shape = _opened(file, root), [part.stop - part.start for part in box]
         try:
-            if isinstance(item.key, int):
-                values = opened.dataset(item.key).get([part.start for part in box], shape)
-            else:
+            if not isinstance(item.key, int):
                 values = _read_column(opened.tables, *item.key, item.dtype, box)
+            elif item.is_compressed:
+                values = opened.compressed_values(item.key, item.shape, item.tile, box)
+            else:
+                values = opened.values(item.key, box)
             found.append(np.asarray(values, item.dtype).reshape(shape))
         except Exception as error:  # pyhdf raises ValueError too.
             found.append(f"HDF4 cannot read it ({reason_of(error)})")

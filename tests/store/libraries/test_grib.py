@@ -73,6 +73,7 @@ def test_two_fields_in_one_message_after_a_bulletin_header(folder, way):
         assert not store.file.snapshot().node("/").problem
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_folder_of_steps_is_a_series(folder):
     found = explorer.open(folder / "steps")["t2m"]
     np.testing.assert_array_equal(found[:, 0, 0], [6002, 12002])
@@ -89,9 +90,11 @@ def test_a_lost_message_is_reported_and_the_others_are_read(folder, tmp_path, h5
     else:
         data[second + {"start": 0, "end": second - 1, "length": 14}[damage]] ^= 1
     (tmp_path / "a.grib2").write_bytes(data)
-    np.testing.assert_array_equal(explorer.open(tmp_path / "a.grib2")["t2m"][...], 6002 + COUNT)
+    with pytest.warns(explorer.SeriesWarning, match="cannot be read"):
+        np.testing.assert_array_equal(explorer.open(tmp_path / "a.grib2")["t2m"][...], 6002 + COUNT)
     status, output, errors = h5nc("check", tmp_path / "a.grib2")
-    assert (status, errors) == (1, "")
+    assert status == 1
+    assert "ECCODES" not in errors
     assert b"a GRIB message cannot be read" in output
 
 

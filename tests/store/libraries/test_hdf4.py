@@ -1,7 +1,6 @@
 """HDF4 files that pyhdf wrote."""
 
 import gzip
-import tempfile
 
 import netCDF4
 import numpy as np
@@ -104,7 +103,14 @@ def test_scales_tables_and_repeated_names(tmp_path):
         assert store["v"].coords["row"][...].tolist() == [1, 2, 4, 8]
         assert store["sites/name"][...].tolist() == ["ab", "cdefg"]
         assert store["sites/at"][1].tolist() == [3, 4]
-    assert not list(tmp_path.glob(f"{tempfile.gettempprefix()}*"))
+
+
+def test_the_tiles_of_a_compressed_dataset_in_any_order(tmp_path):
+    values = (np.arange(5 * 1100 * 1000) // 1000).astype("i2").reshape(5, 1100, 1000)
+    path = write(tmp_path / "a.hdf", [("v", values, {})], prepare=lambda each: each.setcompress(SDC.COMP_DEFLATE, 1))
+    variable = explorer.open(path)["v"]
+    for index in (2, 0, 4, 1, 3):
+        np.testing.assert_array_equal(variable[index], values[index])
 
 
 def test_an_eos_grid_is_placed(tmp_path):

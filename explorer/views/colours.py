@@ -57,7 +57,10 @@ class Colouring:
 def ramp(name: str, count: int = LEVELS) -> tuple[str, ...]:
     from cmap import Colormap
 
-    return _hex(Colormap(name)(np.linspace(0, 1, count), bytes=True))
+    colours = Colormap(name)
+    if name == "cmocean:rain" and colours(0.0).red < 0.5:  # It starts pale, but older releases have it back to front.
+        colours = colours.reversed()
+    return _hex(colours(np.linspace(0, 1, count), bytes=True))
 
 
 def _hex(rows: np.ndarray) -> tuple[str, ...]:
@@ -251,7 +254,7 @@ def _by_category(request: Request, values: np.ndarray) -> Colouring | None:
     order = list(dict.fromkeys([*sorted(scene.flags.categories), *present.tolist()]))
     if not 0 < len(order) <= MOST_CATEGORIES:
         return None
-    colours = ramp("tableau:tab10", 10) if len(order) <= 10 else ramp("tableau:tab20", 20) + ramp("tableau:tab20b", 20)
+    colours = ramp("tab10", 10) if len(order) <= 10 else ramp("tab20", 20) + ramp("tab20b", 20)
     colours = (
         *(each for each in colours if each not in ("#7f7f7f", "#c7c7c7")),
         "#393b79",

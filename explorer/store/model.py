@@ -14,7 +14,7 @@ Attributes = dict[str, Any]
 Box = tuple[slice, ...]
 Layout = Literal[
     "contiguous", "records", "chunked", "compact", "virtual", "external", "memory", "series", "computed",
-    "messages", "HDF4", "OPeNDAP",
+    "messages", "HDF4", "OPeNDAP", "plug-in",
 ]  # fmt: skip
 
 PACKING_ATTRIBUTES = (

@@ -1,5 +1,6 @@
 """The table of readers: how each format is recognised, and how its reader is made."""
 
+import contextlib
 import functools
 import io
 import re
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
+from explorer import entry_points
 from explorer.errors import ExplorerError, FileChangedError
 from explorer.store import extras, gzipped, netcdf3
 from explorer.store.confinement import Confinement
@@ -236,11 +238,25 @@ _FOREIGN = {
 """What a file that no reader recognises may be, by a pattern of its first bytes."""
 
 
+@functools.cache
+def plugin_formats() -> tuple[Format, ...]:
+    def accept(name: str, found: object) -> Format:
+        if not isinstance(found, Format):
+            raise TypeError(f"it is a {type(found).__name__}, not what `file_format` returns")
+        return found
+
+    return tuple(entry_points.load(entry_points.READERS, accept))
+
+
 def identify(content: Content) -> Format:
     """The file's format. If there is none, the error says what the file seems to be."""
     for each in FORMATS:
         if each.recognises(content):
             return each
+    for each in plugin_formats():
+        with contextlib.suppress(Exception):  # A plug-in that trips over another format's bytes does not read it.
+            if each.recognises(content):
+                return each
     name, head = content.source.name, content.head
     if not head:
         raise ExplorerError(f"{name}: the file is empty")

@@ -13,7 +13,7 @@ from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.finding import is_folder_or_glob, natural
 from explorer.store.objects import is_store
-from explorer.store.readers import SHARED_SUFFIXES, SUFFIXES
+from explorer.store.readers import SHARED_SUFFIXES, SUFFIXES, plugin_formats
 from explorer.store.source import LocalSource
 from explorer.store.urls import is_url
 
@@ -74,14 +74,13 @@ class Folder:
         """Folders, then the files that are named like a format that is read, or have no extension to tell by."""
         path = os.path.join(self.top, self.name_of(name))
         self.confinement.check(path, name)
-        found = []
+        found, suffixes = [], SUFFIXES + SHARED_SUFFIXES
+        suffixes += tuple(suffix for each in plugin_formats() for suffix in each.suffixes)
         try:
             with os.scandir(path) as listing:
                 for each in listing:
                     suffix = os.path.splitext(each.name)[1].lower()
-                    wanted = each.name.lower().endswith(SUFFIXES + SHARED_SUFFIXES) or not re.fullmatch(
-                        r"\.[a-z]\w*", suffix
-                    )
+                    wanted = each.name.lower().endswith(suffixes) or not re.fullmatch(r"\.[a-z]\w*", suffix)
                     if (
                         not each.name.startswith(".")
                         and each.name != "__pycache__"

@@ -1,7 +1,11 @@
 """What each community's attributes say of a variable, beyond CF."""
 
 import copy
+import functools
+from dataclasses import dataclass
+from typing import Any
 
+from explorer import entry_points
 from explorer.conventions.communities import (
     argo,
     cfradial,
@@ -71,17 +75,48 @@ MAIN_VARIABLES = (
 """Each takes a snapshot and a group, and gives the path to open on, or None if the file is not of its kind."""
 
 
+@dataclass(frozen=True)
+class _Plugin:
+    """Another package's convention. A fault in it costs only its own hints."""
+
+    name: str
+    convention: Any
+
+    def __post_init__(self) -> None:
+        if not all(callable(getattr(self.convention, each, None)) for each in ("applies", "refine")):
+            raise TypeError("it needs the functions `applies` and `refine`")
+
+    def applies(self, array: Array) -> bool:
+        return self._call("applies", array)
+
+    def refine(self, array: Array, hints: Hints) -> None:
+        self._call("refine", array, hints)
+
+    def _call(self, function: str, *arguments: Any) -> Any:
+        try:
+            return getattr(self.convention, function)(*arguments)
+        except (CancelledError, FileChangedError, MetadataError):
+            raise
+        except Exception as error:
+            raise MetadataError(f"The plug-in {self.name} failed: {entry_points.describe(error)}") from error
+
+
+@functools.cache
+def plugin_conventions() -> tuple[Any, ...]:
+    return tuple(entry_points.load(entry_points.CONVENTIONS, _Plugin))
+
+
 def may_name_axes(array: Array) -> bool:
     """It is much quicker than `hints_for`, which matters in a list of many variables."""
     try:
-        return any(community.applies(array) for community in _NAMING)
+        return any(community.applies(array) for community in (*_NAMING, *plugin_conventions()))
     except (ExplorerError, ValueError, TypeError, IndexError):
         return True  # `hints_for` knows what to do about it.
 
 
 def hints_for(array: Array) -> Hints:
     hints = Hints(coordinates={axis: dim.scale for axis, dim in enumerate(array.dims) if dim.scale})
-    for community in _COMMUNITIES:
+    for community in (*_COMMUNITIES, *plugin_conventions()):
         before = hints
         try:
             if community.applies(array):

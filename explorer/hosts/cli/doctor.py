@@ -7,12 +7,15 @@ from typing import Any
 import click
 
 import explorer
-from explorer import limits
+from explorer import entry_points, limits
+from explorer.conventions.communities import plugin_conventions
 from explorer.decode import codecs
 from explorer.decode.gpu.device import GPU
 from explorer.decode.kernels.library import library
 from explorer.decode.threads import thread_count
 from explorer.hosts.cli import options, terminal
+from explorer.store.readers import plugin_formats
+from explorer.views.kinds import kinds
 from explorer.wording import size_text
 
 _PACKAGES = (
@@ -27,7 +30,16 @@ _PACKAGES = (
     "holoviews",
     "fsspec",
 )
-_OPTIONAL = {"jupyterlab": "the Lab extension", "s3fs": "s3:// URLs", "zarr": "Zarr", "pyarrow": "to_arrow"}
+_OPTIONAL = {
+    "jupyterlab": "the Lab extension",
+    "numba": "speed",
+    "zarr": "Zarr",
+    "eccodes": "GRIB",
+    "pyhdf": "HDF4",
+    "pydap": "OPeNDAP",
+    "s3fs": "s3:// URLs",
+    "pyarrow": "to_arrow",
+}
 _GPU_PACKAGES = ("cupy", "nvidia-libnvcomp")
 _OURS = {
     codecs.DEFLATE: "deflate",
@@ -53,14 +65,15 @@ _THEIRS = {
 @click.command("doctor")
 @options.as_json
 def command(as_json: bool) -> None:
-    """List versions, codecs and devices, and say why any is missing."""
+    """List versions, codecs, devices and plug-ins, and say why any is missing."""
     devices = _devices()
-    report = {"versions": _versions(), "codecs": _codecs(), "devices": devices}
+    report = {"versions": _versions(), "codecs": _codecs(), "devices": devices, "plug-ins": _plugins()}
     if as_json:
         terminal.show_json(report)
         return
     for title, rows in report.items():
-        terminal.show(title.capitalize())
+        if rows:
+            terminal.show(title.capitalize())
         for name, finding in rows.items():
             terminal.show(f"  {name:22} {finding}")
 
@@ -102,6 +115,15 @@ def _devices() -> dict[str, str]:
         "cpu kernels": "compiled" if library.wait() else f"NumPy stands in for them: {library.problem}",
         "gpu": gpu,
     }
+
+
+def _plugins() -> dict[str, str]:
+    plugin_formats(), plugin_conventions(), kinds()
+    found = {key: f"loaded from {point.value}" for key, point in entry_points.declared().items()}
+    for key, problem in entry_points.problems.items():
+        point = entry_points.declared().get(key)
+        found[key] = f"failed: {point.value}: {problem}" if point else f"failed: {problem}"
+    return {f"{name} ({group})": finding for (group, name), finding in found.items()}
 
 
 def _imported(name: str) -> Any:

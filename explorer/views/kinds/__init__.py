@@ -1,4 +1,4 @@
-"""The kinds of view. Every module in this package defines one, as its `KIND`."""
+"""The kinds of view. Every module in this package defines one, as its `KIND`, and plug-ins add others."""
 
 import functools
 import importlib
@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from explorer import entry_points
+from explorer.errors import CancelledError, FileChangedError
 from explorer.views.capabilities import Capabilities
 from explorer.views.picture import Drawn
 from explorer.views.request import Request, Sides
@@ -44,7 +46,27 @@ class Kind:
 @functools.cache
 def kinds() -> dict[str, Kind]:
     modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
-    return {kind.name: kind for kind in sorted((module.KIND for module in modules), key=lambda kind: kind.order)}
+    found = {module.KIND.name: module.KIND for module in modules}
+
+    def accept(name: str, kind: object) -> None:
+        if not isinstance(kind, Kind):
+            raise TypeError(f"it is a {type(kind).__name__}, not a Kind")
+        if kind.name in found:
+            raise ValueError(f"there already is a kind called {kind.name}")
+        found[kind.name] = replace(kind, rank=functools.partial(_rank_or_zero, kind))
+
+    entry_points.load(entry_points.VIEWS, accept)
+    return dict(sorted(found.items(), key=lambda item: item[1].order))
+
+
+def _rank_or_zero(kind: Kind, scene: Scene) -> int:
+    """Every kind is asked about every variable, so a fault in a plug-in must cost only its own view."""
+    try:
+        return int(kind.rank(scene))
+    except (CancelledError, FileChangedError):
+        raise
+    except Exception:
+        return 0
 
 
 def with_implied_kind(view: View) -> View:

@@ -1,0 +1,1 @@
+"""What another package may rely on to add a reader, a convention or a kind of view. See docs/plugins.md."""

@@ -58,7 +58,7 @@ def ramp(name: str, count: int = LEVELS) -> tuple[str, ...]:
     from cmap import Colormap
 
     colours = Colormap(name)
-    if name == "cmocean:rain" and colours(0.0).red < 0.5:  # It starts pale, but older releases have it back to front.
+    if name == "cmocean:rain" and colours(0.0).rgba.r < 0.5:  # Older releases have it back to front.
         colours = colours.reversed()
     return _hex(colours(np.linspace(0, 1, count), bytes=True))
 

@@ -253,8 +253,8 @@ class Session(param.Parameterized):
                 if (file := pane.file) and (self.follow or not file.source.slow) and not pane.is_drawing
             }
             drawn = {pane: self._snapshots_shown(pane, file) for pane, file in files.items() if pane.response.snapshot}
-            failed = {pane: self._others_of(pane) if pane in drawn else {file} for pane, file in files.items()}
-            failed = {pane: suspects for pane, suspects in failed.items() if pane not in drawn or pane.response.problem}
+            failed = {pane: {file} for pane, file in files.items() if pane not in drawn}
+            failed |= {pane: self._others_of(pane) for pane in drawn if pane.response.problem}
 
             def find_outdated(job: Job) -> list[Pane]:
                 changed = self._with_new_bytes(set().union(*failed.values()))
@@ -358,7 +358,8 @@ class Session(param.Parameterized):
 
     def _others_of(self, pane: Pane) -> set[File]:
         """The files that its view names, one of which may be why it cannot be drawn."""
-        names = other_files(Layout((PaneView(pane.view),))) if pane.response.problem else []
+        view = dataclasses.replace(pane.view, path=pane.response.formula or pane.view.path)
+        names = other_files(Layout((PaneView(view),)))
         return {file for name in names if (file := self._other_files.get(name))}
 
     def _with_new_bytes(self, failed: Collection[File]) -> set[File]:

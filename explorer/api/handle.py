@@ -37,7 +37,7 @@ class Handle:
         return self
 
     def __dask_tokenize__(self) -> Any:
-        stamps = [each and (each.size, each.stamp) for each in self._versions.values()]
+        stamps = [each and (each.size, each.stamp, each.is_folder and each.doubt) for each in self._versions.values()]
         return self.file.source.path or self.file.name, stamps, self.path, self.raw, self._is_translated, self.errors
 
     def read(self, key: tuple[Any, ...], as_numbers: bool = False) -> np.ndarray:

@@ -166,7 +166,7 @@ def _for_each_cell(array: Array, grouping: Grouping, per_group: Array) -> Array:
         if per_group.chunks.mutable:
             return per_group.with_damage(selection, job)
         key = ("groups", per_group.identity, selection.key)
-        return cache.get_or_load(key, lambda: per_group.with_damage(selection, job, keep=False))
+        return chunks.cached(key) or cache.get_or_load(key, lambda: per_group.with_damage(selection, job, keep=False))
 
     def task_for(picks: tuple[Pick, ...], keep: bool, job: Job | None) -> Step:
         own, shape = rows[as_index(picks[axis])], tuple(map(len, picks))
@@ -184,11 +184,13 @@ def _for_each_cell(array: Array, grouping: Grouping, per_group: Array) -> Array:
     shape = (*per_group.shape[:axis], len(rows), *per_group.shape[axis + 1 :])
     # Chunks of one cell leave it to the array to decide the blocks of the arithmetic.
     info, key = with_shape(single_cell(dtype), dims, shape, (1,) * len(dims)), (axis, digest(rows), per_group.raw)
-    values = Array(BlockwiseChunks(info, task_for, ("for each cell", key), [per_group.chunks], (0,) * len(dims)))
+    chunks: BlockwiseChunks = BlockwiseChunks(
+        info, task_for, ("for each cell", key), [per_group.chunks], (0,) * len(dims)
+    )
     along, labels = ours.without(*(each for each in ours.dims if each != dim)), theirs.without(theirs.dims[axis])
     companions = {name: each for name, each in along.companions.items() if dim in each.dims}
     labels = replace(labels, companions={**labels.companions, **companions}, scales={**labels.scales, **along.scales})
-    return with_units(per_group, labels, true_units(per_group)).attach(values, dims)
+    return with_units(per_group, labels, true_units(per_group)).attach(Array(chunks), dims)
 
 
 def _repeated(

@@ -1,7 +1,6 @@
 """Exact statistics and histograms of a selection."""
 
 import math
-import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -23,6 +22,7 @@ from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.store.objects import FROM_CACHE
 
 S = TypeVar("S", bound=Sized)
 
@@ -115,14 +115,16 @@ def piece_histogram(recipe: Recipe, low: float, high: float, bins: int, piece: P
 
 def summary(array: Array, key: Hashable, compute: Callable[[], S]) -> S:
     """Caches a small result, so that asking again reads nothing."""
-    if array.chunks.mutable:
+    # Confirming a result from a remote store takes a request for each chunk, just as making it from cached chunks does.
+    is_remote_store = any(each.version.is_folder and each.source.concurrency for each in array.chunks.snapshots)
+    if array.chunks.mutable or is_remote_store:
         return compute()
     key = (array.identity, array.device, key)
     if (found := cache.get(key)) is None:
         found = compute()
         cache.put(key, found)
     else:
-        array.chunks.verify(time.monotonic())
+        array.chunks.verify(FROM_CACHE)
     return found
 
 

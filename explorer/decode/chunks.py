@@ -23,6 +23,7 @@ from explorer.errors import ExplorerError
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid
 from explorer.store.file import Snapshot
 from explorer.store.model import KeyedChunks, VariableInfo
+from explorer.store.objects import FROM_CACHE
 from explorer.wording import size_text
 
 _ROW_BYTES = 2**14
@@ -58,10 +59,12 @@ class Chunks:
         self.nbytes = self.grid.chunk_bytes
         self.decodable = self.storage.direct and pipeline.can_decode(self.storage.filters, self.nbytes)
         """Whether our own codecs can decode the chunks. Otherwise the file's reader does."""
-        self.bypasses_cache = self.storage.layout == "memory" or (
-            self.decodable and not self.storage.filters and not self.source.slow
+        self.bypasses_cache = (
+            self.storage.layout == "memory"
+            or (self.decodable and not self.storage.filters and not self.source.slow)
+            or (snapshot.version.is_folder and not self.keyed)
         )
-        """Whether caching the chunks would gain nothing, because they are in memory or the system's page cache."""
+        """Whether the chunks are held already: in memory, in the system's page cache, or by the stores of a series."""
         in_one_piece = self.decodable and self.bypasses_cache and not self.storage.chunks and not self.grid.padded
         self.unchunked = in_one_piece and self.storage.offset is not None and self.storage.offset < self.version.size
         """Whether each cell's offset in the file follows from its index."""
@@ -93,7 +96,18 @@ class Chunks:
     def verify(self, since: float) -> None:
         self.snapshot.verify(self.info, since)
 
+    @property
+    def is_listable(self) -> bool:
+        """Whether the whole index costs less than reading the chunks does."""
+        return not self.keyed or self.keyed.is_quick_to_list
+
+    def lookup(self) -> Index:
+        """What locates any chunk. A store is asked for just the chunks that are wanted."""
+        return self.keyed or self.index()
+
     def index(self) -> ChunkIndex:
+        if self.keyed and ("index", self.identity) in cache:
+            self.keyed.verify(FROM_CACHE)
         return cache.get_or_load(("index", self.identity), lambda: self.snapshot.chunk_index(self.info, None))
 
     def cached_index(self) -> ChunkIndex | None:

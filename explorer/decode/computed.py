@@ -1,6 +1,7 @@
 """The provider of chunks that are computed from other arrays when they are read."""
 
 import math
+import time
 from collections.abc import Callable, Generator, Hashable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from explorer.decode.provider import Provider
 from explorer.decode.selection import Pick, Selection, as_array
 from explorer.job import Job, Share
 from explorer.store.model import Attributes, Dimension, Storage, VariableInfo
+from explorer.store.objects import FROM_CACHE
 
 Compute = Callable[[tuple[Pick, ...], Job | None], Decoded]
 """Gives the picked cells in storage order, with every axis kept, and marks those that damage has spoilt."""
@@ -73,10 +75,17 @@ class FromInputs:
         self.mutable = any(each.mutable for each in inputs)
         self.snapshots = tuple(dict.fromkeys(snapshot for each in inputs for snapshot in each.snapshots))
         self.label = f"{self.snapshots[0].name}: {info.path}" if self.snapshots else info.path
+        self._reused_at = -math.inf
 
     def verify(self, since: float) -> None:
         for each in self.inputs:
-            each.verify(since)
+            each.verify(FROM_CACHE if self._reused_at >= since else since)
+
+    def cached(self, key: Hashable) -> Decoded | None:
+        """What was computed before. `verify` then checks all that it may have been made from."""
+        if (found := cache.get(key)) is not None:
+            self._reused_at = time.monotonic()
+        return found
 
     def read_small(self, picks: tuple[Pick, ...]) -> None:
         return None
@@ -121,7 +130,7 @@ class ComputedChunks(FromInputs):
 
     def _piece(self, plan: Plan, block: Block, keep: bool, job: "_BlockJob | None") -> Piece:
         key, picks = (self.identity, block.key), tuple(plan.picks(block))
-        if (cached := cache.get(key)) is not None:
+        if (cached := self.cached(key)) is not None:
             return cached.piece(block)
         whole = tuple(map(_cells_of, block.chunks, self.shape, self.info.shape))
         takes_most = 2 * math.prod(map(len, picks)) >= math.prod(map(len, whole))
@@ -137,7 +146,7 @@ class ComputedChunks(FromInputs):
             return piece_of(cache.get_or_load(key, lambda: self._compute(whole, job)))
         if keep and self._keeps_parts:
             part = (key, Selection.in_storage_order(picks).key)
-            return piece_of(cache.get_or_load(part, lambda: self._compute(picks, job)))
+            return piece_of(self.cached(part) or cache.get_or_load(part, lambda: self._compute(picks, job)))
         return piece_of(self._compute(picks, job))
 
 

@@ -17,6 +17,7 @@ from explorer.series.source import PartSource
 from explorer.store.file import Snapshot
 from explorer.store.listing import Listing
 from explorer.store.model import Box, BoxValues, Cell, NodeInfo, Reader, VariableInfo
+from explorer.store.objects import FROM_CACHE
 from explorer.store.source import Source, Version
 
 Key = tuple[Any, ...]
@@ -63,7 +64,10 @@ class SeriesSnapshot(Snapshot):
         super()._watch(part)
 
     def verify(self, info: VariableInfo, since: float) -> None:
-        if not self.version.matches(self.source.version(since)):
+        now = self.source.version(since)
+        # Only its generation tells that a store has changed since a result was cached.
+        is_exact = since == FROM_CACHE and now.is_folder and not self.source.concurrency
+        if not self.version.matches(now) or (is_exact and now != self.version):
             raise FileChangedError(f"{self.name}: a file changed while it was being read")
 
     def _watch(self, node: Any) -> Any:

@@ -73,13 +73,14 @@ class SeriesSource:
             known
             and listed
             and len(listed[1]) > _FEW_FILES
+            and (self.concurrency or not known[1].is_folder)
             and known[0] >= (now - _TRUST_S if since is None else since)
         ):
             return known[1]
         # A file that has come during a read does not change what was read.
         files = listed[1] if listed and since is not None else self.files()
         # Asking many servers takes long, so those of a long series are asked when their files are read, or each minute.
-        asked = since if len(files) <= _FEW_FILES else now - _TRUST_SERVERS_S
+        asked = since if len(files) <= _FEW_FILES or not self.concurrency else now - _TRUST_SERVERS_S
         versions = list(in_order(lambda each: self.version_of(each, asked), files, 16 if self.concurrency else 1))
         present = [(each.path or each.name, v) for each, v in zip(files, versions, strict=True) if v]
         doubt = max((each.doubt + 1 for each in versions if each and each.doubt is not None), default=None)
@@ -87,7 +88,8 @@ class SeriesSource:
         portable = self._digest(
             [(name, each.size, each.portable_stamp or each.stamp) for name, each in present], len(files)
         )
-        self._known = now, Version(sum(each.size for _, each in present), stamp, doubt, portable_stamp=portable)
+        size, has_stores = sum(each.size for _, each in present), any(each.is_folder for _, each in present)
+        self._known = now, Version(size, stamp, doubt, portable_stamp=portable, is_folder=has_stores)
         return self._known[1]
 
     def _digest(self, *parts: object) -> bytes:

@@ -2,10 +2,15 @@
 
 No one stamp covers such a store, and listing all of it for each read would take too long. So a `Watch` keeps the stamp
 of each object that has been looked at. All that is cached was made from those, and is dropped when one of them changes.
+
+On disk, metadata and coordinates are checked before every request. A read checks the chunks that it uses, and a cached
+result those of its inputs. All objects are also checked in turn, which is how a picture on screen catches up.
 """
 
 import functools
+import math
 import os
+import sys
 import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
@@ -17,7 +22,10 @@ from explorer.errors import FileChangedError
 
 MARKERS = ("zarr.json", ".zgroup", ".zarray", ".zmetadata")
 """A folder with one of these is a store."""
-_LEAST_CHECKS, _CHECKS_PER_S, _MOST_CHECKS = 64, 50_000, 100_000
+FROM_CACHE = math.inf
+"""The time at which a read began, for one that was given a cached result and so has not looked at its inputs."""
+_CHECKS_PER_S, _MOST_CHECKS = 50_000, 100_000
+_MANY_DESCRIBING, _MOST_COSTLY_CHECKS = 1024, 64
 Stamps = Callable[[Sequence[str]], Sequence[Hashable]]
 """Gives the present stamp of each key, which is None where there is no object."""
 Read = tuple[str, int, Any]
@@ -51,6 +59,12 @@ class Objects(Protocol):
     def confirm(self, keys: Sequence[str]) -> None:
         """Raises FileChangedError if one of these objects is no longer as it was when it was looked at."""
 
+    def seen_in(self, folder: str) -> list[str]:
+        """The keys below a folder that `confirm` knows, whoever looked at them."""
+
+    def describes_others(self, keys: Sequence[str]) -> None:
+        """Says that these objects hold metadata or coordinates, on which any request may rest."""
+
     def address(self, folder: str) -> int | None:
         """Equal for two folders that are one, where links make that possible."""
 
@@ -62,7 +76,9 @@ class Watch:
         self.generation, self.has_ended, self.checked_at = generation, False, time.monotonic()
         self._stamps: dict[str, int] = {}
         self._keys: list[str] = []
-        self._turn = 0
+        self._turn = self._costly_checks = 0
+        self.describing: set[str] = set()
+        """The keys of metadata and coordinates."""
 
     def note(self, name: str, key: str, stamp: Hashable, sure: bool = True) -> None:
         """Without `sure`, the object could change and keep its stamp, so only the reads in progress may use it."""
@@ -79,6 +95,18 @@ class Watch:
     def confirm(self, name: str, keys: Sequence[str], stamps: Stamps) -> None:
         if self._has_changed([key for key in keys if key in self._stamps], stamps):
             raise changed(name)
+
+    def seen_in(self, folder: str) -> list[str]:
+        return [key for key in self._keys[:] if key.startswith(folder)]
+
+    def check_describing(self, stamps: Stamps) -> None:
+        """Once a loop has spent longer on these checks than reading the objects again would take, the watch ends."""
+        started, keys = time.monotonic(), [key for key in self.describing.copy() if key in self._stamps]
+        self._has_changed(keys, stamps)
+        if len(keys) > _MANY_DESCRIBING and time.monotonic() - started > started - self.checked_at:
+            self._costly_checks += 1
+        if self._costly_checks > _MOST_COSTLY_CHECKS:
+            self.has_ended = True
 
     def check_next(self, count: int, stamps: Stamps) -> None:
         """Each call goes on where the last one stopped, so that all objects get their turn."""
@@ -108,11 +136,12 @@ def watch_of(store: Hashable) -> Watch:
         return watch
 
 
-def folder_generation(top: str) -> int:
-    """Checks a few objects each time, and after a pause many, so that checking takes a small share of the time."""
-    watch = watch_of(top)
-    earned = int((time.monotonic() - watch.checked_at) * _CHECKS_PER_S)
-    watch.check_next(min(max(_LEAST_CHECKS, earned), _MOST_CHECKS), functools.partial(file_stamps, top))
+def folder_generation(top: str, checks_all: bool = False) -> int:
+    """The longer the pause since the last call, the more chunks it checks, so that this takes little of the time."""
+    watch, stamps = watch_of(top), functools.partial(file_stamps, top)
+    earned = min(int((time.monotonic() - watch.checked_at) * _CHECKS_PER_S), _MOST_CHECKS)
+    watch.check_describing(stamps)
+    watch.check_next(sys.maxsize if checks_all else earned, stamps)
     return watch_of(top).generation
 
 

@@ -14,7 +14,7 @@ from typing import IO, Any, Protocol
 
 from explorer import limits, locks
 from explorer.errors import ExplorerError
-from explorer.store.objects import file_stamp, folder_generation, is_store
+from explorer.store.objects import FROM_CACHE, file_stamp, folder_generation, is_store
 from explorer.store.urls import without_secrets
 
 _serial = itertools.count()
@@ -39,7 +39,7 @@ class Version:
     """The part of the stamp that another machine sees too, if it does not see all of it."""
     machine: str = field(default=platform.node(), compare=False)
     is_folder: bool = field(default=False, compare=False)
-    """Whether it is a store of many objects. It then has no bytes of its own, and its size is 0."""
+    """Whether it is a store of many objects, whose size is 0, or a series that has such stores."""
 
     @property
     def key(self) -> Hashable:
@@ -101,7 +101,8 @@ class LocalSource:
         if (known := self._settled) and known.stamp == file_stamp(status):
             return known
         if stat.S_ISDIR(status.st_mode) and is_store(self.path):
-            return replace(_version_from(status), size=0, doubt=folder_generation(self.path), is_folder=True)
+            generation = folder_generation(self.path, checks_all=since == FROM_CACHE)
+            return replace(_version_from(status), size=0, doubt=generation, is_folder=True)
         if stat.S_ISDIR(status.st_mode):
             raise ExplorerError(f"{self.name}: this is a folder, not a file")
         if not stat.S_ISREG(status.st_mode):

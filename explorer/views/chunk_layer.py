@@ -54,7 +54,7 @@ def _middles(coords: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.nd
 
 def _add_sizes(request: Request, picture: Picture, coords: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
     """Unwritten chunks get no dot: the picture itself marks them."""
-    where = request.scene.array.stored.index().locate(coords)
+    where = request.scene.array.stored.lookup().locate(coords)
     written = where.offsets != UNWRITTEN
     if not written.any():
         return

@@ -12,6 +12,7 @@ import numpy as np
 from explorer.decode import tiles
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage, blank
+from explorer.decode.chunks import Chunks
 from explorer.decode.threads import in_order
 from explorer.errors import DamagedDataError
 from explorer.job import Job
@@ -134,13 +135,15 @@ def whole_chunk(cells: np.ndarray, sides: tiles.Shape, fill: Any) -> np.ndarray:
 def is_written(array: Array) -> bool:
     storage = array.info.storage
     if storage.chunks:
-        return bool(len(array.stored.index()))
+        return not array.stored.is_listable or bool(len(array.stored.index()))
     return storage.layout != "contiguous" or storage.offset is not None
 
 
 def written_chunks(array: Array, sides: tiles.Shape) -> np.ndarray | None:
-    """The coordinates of the chunks of shape `sides` that hold a written cell; None if all do."""
+    """The coordinates of the chunks of shape `sides` that hold a written cell; None if all do, or may."""
     storage = array.info.storage
+    if not array.stored.is_listable:
+        return None
     if not is_written(array):
         return np.empty((0, len(sides)), np.int64)
     if not storage.chunks or len(index := array.stored.index()) == math.prod(index.grid):
@@ -167,14 +170,27 @@ def library_boxes(array: Array, chunks: tiles.Shape | None) -> list[Box]:
 
 
 def _stored_chunks(array: Array) -> Iterator[Part]:
-    chunks, index = array.stored, array.stored.index()
-    known, coords = index.locations, index.coords()
-    count = max(1, min(4096, _SLAB_BYTES // chunks.nbytes))
-    for start in range(0, len(index), count):
-        rows = slice(start, start + count)
-        stored = chunks.fetch(Locations(known.offsets[rows], known.sizes[rows], known.filter_masks[rows]))
-        origins = [tuple(origin) for origin in chunks.origins(coords[rows]).tolist()]
+    chunks = array.stored
+    for coords, where in _batches(chunks, max(1, min(4096, _SLAB_BYTES // chunks.nbytes))):
+        stored = chunks.fetch(where)
+        origins = [tuple(origin) for origin in chunks.origins(coords).tolist()]
         for row, reason in stored.damage.items():
             raise DamagedDataError(f"{array.label}: {Damage(origins[row], reason)}", origins[row])
-        for origin, mask, data in zip(origins, known.filter_masks[rows].tolist(), stored.data, strict=True):
-            yield (origin, mask, bytes(data)), math.prod(chunks.shape)
+        for origin, mask, data in zip(origins, where.filter_masks.tolist(), stored.data, strict=True):
+            if data is not None:
+                yield (origin, mask, bytes(data)), math.prod(chunks.shape)
+
+
+def _batches(chunks: Chunks, count: int) -> Iterator[tuple[np.ndarray, Locations]]:
+    """The coordinates and locations of all the chunks that may be written, `count` at a time."""
+    if not chunks.is_listable:
+        total = math.prod(grid := chunk_grid(chunks.storage.shape, chunks.shape))
+        for start in range(0, total, count):
+            coords = np.stack(np.unravel_index(np.arange(start, min(start + count, total)), grid), axis=1)
+            yield coords, chunks.lookup().locate(coords)
+        return
+    index = chunks.index()
+    known, coords = index.locations, index.coords()
+    for start in range(0, len(index), count):
+        rows = slice(start, start + count)
+        yield coords[rows], Locations(known.offsets[rows], known.sizes[rows], known.filter_masks[rows])

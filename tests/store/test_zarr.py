@@ -194,6 +194,37 @@ def test_a_changed_store_gives_its_new_values(path, layout, monkeypatch):
     assert variable[:].shape == (8, 10)
 
 
+@pytest.mark.parametrize("is_series", [False, True])
+def test_nothing_that_is_cached_outlasts_a_change(tmp_path, is_series, monkeypatch):
+    monkeypatch.setattr("explorer.store.objects._MOST_CHECKS", 0)  # Chunks never get their turn.
+    paths = [tmp_path / f"{number}.zarr" for number in range(1 + is_series)]
+    for path, start in zip(paths, ("2000-01-01", "2000-01-07"), strict=False):
+        weather(start)[["t"]].fillna(0).to_zarr(path, encoding={"t": {"chunks": (1, 1, 1)}})
+    target, written = paths if is_series else paths[0], zarr.open_group(paths[-1], use_consolidated=False)
+    t = explorer.open(target)["t"]
+    days = t.groupby("time.day")
+    anomaly = days - days.max()
+    for number, read in enumerate(
+        [
+            lambda: t[-6, 0, 0],
+            lambda: explorer.open(target)["t"].stats().max,
+            lambda: t.max("time")[...].max(),
+            lambda: (t + t.max("time"))[-6, 0, 0] / 2,
+            lambda: t[-6, 0, 0] + anomaly[...][-6, 0, 0],
+        ]
+    ):
+        settle()
+        read()
+        written["t"][0, 0, 0] = value = 1000 + number
+        settle()
+        assert read() == value
+    assert t.sel(lat=0, lon=0)[-6] == value
+    if not is_series:
+        written["lat"][:] = [30, 20, 10, 0]
+        written["t"].attrs["units"] = "m"
+        assert (t.sel(lat=30, lon=0)[-6], t.attrs["units"]) == (value, "m")
+
+
 def test_a_series_of_stores(tmp_path):
     parts = [weather(start) for start in ("2000-01-01", "2000-01-07")]
     for number, part in enumerate(parts):
@@ -240,6 +271,24 @@ def test_over_http(path, server, layout, ranges):
     assert store["v"].stats().min == -1
     array[4, 5] = -2
     assert store["v"].stats().min == -2
+
+
+@pytest.mark.parametrize("layout", ["zstd", "shards"])
+def test_a_remote_array_too_large_to_list_is_compared_and_rewritten(path, server, layout, monkeypatch):
+    monkeypatch.setattr("explorer.store.zarr.chunks._FEW_OBJECTS", 1)
+    monkeypatch.setattr("explorer.store.zarr.chunks._MOST_REQUESTS", 1)
+    monkeypatch.setattr("explorer.store.zarr.chunks._SAMPLED", 2)
+    array = write(path, fill_value=0, **OURS[layout])
+    array[6:] = 0
+    zarr.consolidate_metadata(path)
+    url, copy = f"{server.url}/a.zarr", path.with_name("b.zarr")
+    explorer.rewrite(url, copy)
+    explorer.rewrite(url, path.with_name("b.nc"))
+    assert_array_equal(zarr.open_array(copy / "v")[:], array[:])
+    assert_array_equal(xr.load_dataset(path.with_name("b.nc"))["v"], array[:])
+    assert not [each for each in explorer.diff(url, copy) if each.kind == "values"]
+    zarr.open_array(copy / "v")[6, 9] = 1
+    assert [each.count for each in explorer.diff(url, copy) if each.kind == "values"] == [1]
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from explorer.diagnose.diff.cells import Tally, Tolerance, compare, hold_other_n
 from explorer.diagnose.diff.difference import Difference
 from explorer.diagnose.diff.metadata import are_equal
 from explorer.job import Job
-from explorer.store.chunk_index import chunk_grid
+from explorer.store.chunk_index import Locations, chunk_grid
 from explorer.store.model import Box
 from explorer.write.reading import read_box
 from explorer.write.transfer import written_chunks
@@ -196,9 +196,13 @@ def _coords_in(box: Box, unit: tiles.Shape) -> np.ndarray:
 
 
 def _stored_differently(first: Array, second: Array, coords: np.ndarray) -> np.ndarray:
-    here, there = (each.stored.index().locate(coords) for each in (first, second))
+    here, there = (each.stored.lookup().locate(coords) for each in (first, second))
     differs = (here.sizes != there.sizes) | (here.filter_masks != there.filter_masks)
-    rows = np.flatnonzero(~differs & (here.sizes > 0))
-    a, b = (each.stored.fetch(each.stored.index().locate(coords[rows])).data for each in (first, second))
+    differs |= here.sizes <= 0  # It is damaged, or both lack it and may have different fill values.
+    rows = np.flatnonzero(~differs)
+    a, b = (
+        each.stored.fetch(Locations(where.offsets[rows], where.sizes[rows], where.filter_masks[rows])).data
+        for each, where in ((first, here), (second, there))
+    )
     differs[rows] = [x is None or y is None or bytes(x) != bytes(y) for x, y in zip(a, b, strict=True)]
     return differs

@@ -185,6 +185,12 @@ class RemoteObjects:
     def confirm(self, keys: Sequence[str]) -> None:
         self._watch.confirm(self._name, keys, self._stamps)
 
+    def seen_in(self, folder: str) -> list[str]:
+        return self._watch.seen_in(folder)
+
+    def describes_others(self, keys: Sequence[str]) -> None:
+        self._watch.describing.update(keys)
+
     def address(self, folder: str) -> int | None:
         return None
 

@@ -5,7 +5,6 @@ import itertools
 import math
 import random
 import re
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from cachetools import LRUCache
 from explorer import limits, locks
 from explorer.errors import ExplorerError
 from explorer.store.chunk_index import UNWRITTEN, ChunkIndex, Locations, chunk_grid, flatten
-from explorer.store.objects import Objects
+from explorer.store.objects import FROM_CACHE, Objects
 from explorer.store.source import Version
 from explorer.store.zarr.metadata import ArrayMetadata
 
@@ -24,7 +23,7 @@ DAMAGED = -1
 """The size of a chunk whose shard has a damaged index."""
 _ABSENT = 2**64 - 1
 _FEW_OBJECTS, _MOST_REQUESTS = 256, 20_000
-_SAMPLED = 64
+_SAMPLED = _SMALL_ARRAY = 64
 _INDEX_CACHE_BYTES = 2**24
 
 
@@ -33,7 +32,10 @@ class ChunkObjects:
 
     path: str | None = None
 
-    def __init__(self, name: str, objects: Objects, folder: str, metadata: ArrayMetadata, described_by: list[str]):
+    def __init__(
+        self, name: str, objects: Objects, folder: str, metadata: ArrayMetadata, described_by: list[str], is_axis: bool
+    ) -> None:
+        """`described_by` are the keys of its metadata. `is_axis` says that it is a dimension's coordinate."""
         self.name, self.slow, self.concurrency = name, objects.slow, objects.concurrency
         self._objects, self._folder, self._metadata, self._described_by = objects, folder, metadata, described_by
         self._sharding, self.is_sharded = metadata.sharding, bool(metadata.sharding)
@@ -50,7 +52,8 @@ class ChunkObjects:
         self._indexes: LRUCache[int, np.ndarray] = LRUCache(_INDEX_CACHE_BYTES, lambda index: index.nbytes)
         self._used: dict[int, str] = {}
         """The key of each object that has been looked up, by its position."""
-        self._used_at = 0.0
+        # Any small array may hold positions, bounds or a mesh.
+        self._may_be_coordinate = is_axis or (len(self._grid) <= 3 and self._object_count <= _SMALL_ARRAY)
 
     def version(self, since: float | None = None) -> Version:
         return self._version
@@ -60,7 +63,6 @@ class ChunkObjects:
         return self._object_count <= _FEW_OBJECTS or not self.concurrency
 
     def locate(self, coords: np.ndarray, to_read: bool = True) -> Locations:
-        self._used_at = time.monotonic()
         offsets, sizes = np.full(len(coords), UNWRITTEN), np.zeros(len(coords), np.int64)
         rows = np.flatnonzero((coords < self._chunk_grid).all(axis=1))
         positions = self._positions(coords[rows])
@@ -80,7 +82,7 @@ class ChunkObjects:
         return Locations(offsets, sizes, np.zeros(len(coords), np.int64))
 
     def find(self, coord: Sequence[int]) -> tuple[int, int, int] | None:
-        self._used_at, position, inside = time.monotonic(), 0, 0
+        position = inside = 0
         for number, count, length in zip(coord, self._counts, self._grid, strict=True):
             position, inside = position * length + number // count, inside * count + number % count
         if not self._sharding:
@@ -112,14 +114,12 @@ class ChunkObjects:
         return self._objects.read(list(zip(keys, (start for _, start in places), buffers, strict=True)))
 
     def confirm(self, coords: np.ndarray) -> None:
-        self._used_at = time.monotonic()
         self._objects.confirm(self._keys(list(set(self._positions(coords).tolist()))))
 
     def verify(self, since: float) -> None:
-        # A read that used no chunk gave something cached that was made from any of them.
-        used = list(self._used.values()) if self._used_at < since else []
+        used = self._objects.seen_in(self._folder) if since == FROM_CACHE else []
         # Asking a server about many takes too long. The watch gets to them in turn.
-        self._objects.confirm([*self._described_by, *(used[-_SAMPLED:] if self.concurrency else used)])
+        self._objects.confirm([*self._described_by, *(used[-_FEW_OBJECTS:] if self.concurrency else used)])
 
     def place_of(self, offset: int) -> tuple[str, int]:
         position, start = divmod(offset, self._span)
@@ -136,6 +136,8 @@ class ChunkObjects:
                     rest, number = divmod(rest, length)
                     coord.append(number)
                 self._used[position] = self._folder + self._metadata.key_of(tuple(coord[::-1]))
+                if self._may_be_coordinate:
+                    self._objects.describes_others([self._used[position]])
         return [self._used[position] for position in positions]
 
     def _shard_indexes(self, positions: list[int]) -> list[np.ndarray | None]:
@@ -188,8 +190,8 @@ class ChunkObjects:
             return np.arange(self._object_count)
         if self.concurrency and self._object_count > _MOST_REQUESTS:
             raise ExplorerError(
-                f"{self.name}: this would ask the server about each of {self._object_count:,} objects, which is over "
-                f"the limit of {_MOST_REQUESTS:,}; export a selection, or download the store"
+                f"{self.name}: listing its chunks would ask the server about {self._object_count:,} objects, which is "
+                f"over the limit of {_MOST_REQUESTS:,}; download the store, or rewrite it to a local one"
             )
         if self.concurrency:
             return np.arange(self._object_count)

@@ -65,6 +65,12 @@ class FolderObjects:
     def confirm(self, keys: Sequence[str]) -> None:
         self._watch.confirm(self._name, keys, functools.partial(file_stamps, self._top))
 
+    def seen_in(self, folder: str) -> list[str]:
+        return self._watch.seen_in(folder)
+
+    def describes_others(self, keys: Sequence[str]) -> None:
+        self._watch.describing.update(keys)
+
     def address(self, folder: str) -> int | None:
         return status.st_ino or None if (status := self._status(folder)) else None
 
@@ -146,6 +152,12 @@ class ZipObjects:
 
     def confirm(self, keys: Sequence[str]) -> None:
         """The zip's own version covers all of them."""
+
+    def seen_in(self, folder: str) -> list[str]:
+        return []
+
+    def describes_others(self, keys: Sequence[str]) -> None:
+        pass
 
     def address(self, folder: str) -> int | None:
         return None

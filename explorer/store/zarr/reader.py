@@ -123,6 +123,7 @@ class ZarrReader:
         return found
 
     def _load(self, key: str) -> Any:
+        self._objects.describes_others([key])
         if (size := self._objects.sizes([key], _DOCUMENT_BYTES)[0]) is None:
             return None
         if size > _DOCUMENT_BYTES:
@@ -162,6 +163,7 @@ class ZarrReader:
         elif declared:
             names = [name for kind in ("arrays", "vars", "groups") for name in _texts(declared.get(kind)) or ()]
         elif (members := self._objects.members(folder)) is not None:
+            self._objects.describes_others([folder])
             names = sorted(name for name, is_folder in members.items() if is_folder)
         else:
             return None
@@ -205,7 +207,8 @@ class ZarrReader:
             keys = ["zarr.json" if self._version == 3 else ".zmetadata"]
         else:
             keys = [folder + name for name in (("zarr.json",) if self._version == 3 else (".zarray", ".zattrs"))]
-        return ChunkObjects(f"{self._name}: {path}", self._objects, folder, self._metadata(path), keys)
+        is_axis = (_dimension_names(self._document_at(path)) or [])[:1] == [path.rpartition("/")[2]]
+        return ChunkObjects(f"{self._name}: {path}", self._objects, folder, self._metadata(path), keys, is_axis)
 
     def _variable(self, path: str, document: Document, attrs: Attributes) -> VariableInfo:
         metadata, names = self._metadata(path), _dimension_names(document)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from explorer.decode import tasks
+from explorer.decode import queries, tasks
 from explorer.decode.array import Array
 from explorer.decode.blocks import Decoded, Piece
 from explorer.decode.computed import ComputedChunks, FromInputs, Watching
@@ -89,6 +89,8 @@ class BlockwiseChunks(FromInputs):
 
     def map(self, plan: Plan, work: Work, keep: bool, device: Device, job: Job | None) -> Generator[Served, None, None]:
         blocks = Plan(tuple(map(_shifted, plan.all_picks, self.offsets)), self.shape, self.cell_bytes)
+        if queries.are_queried(self.snapshots) and not self.follows_passes:
+            blocks = queries.in_requests(blocks, self.shape, self.info.dtype.itemsize)
         if self.follows_passes:
             results = self._in_turn(blocks, work, keep, job)
         else:

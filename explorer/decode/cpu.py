@@ -77,7 +77,7 @@ def is_cached(chunks: Chunks, plan: Plan) -> bool:
 
 def _in_larger_blocks(chunks: Chunks, plan: Plan, keep: bool) -> Plan:
     """Joins blocks, unless they are going to the cache, where other selections look for those of the usual size."""
-    if len(plan) < 2 or chunks.is_queried or (keep and not (chunks.decodable and chunks.bypasses_cache)):
+    if len(plan) < 2 or (keep and not (chunks.decodable and chunks.bypasses_cache)):
         return plan
     if chunks.nbytes >= _LARGE_CHUNK_BYTES and not chunks.source.concurrency:  # For a server, joining saves requests.
         return plan

@@ -132,6 +132,7 @@ class Plan:
         self._axes = [_Axis(pick, chunk) for pick, chunk in zip(picks, chunk_shape, strict=True)]
         self._chunk_bytes = math.prod(chunk_shape) * itemsize
         self._only: np.ndarray | None = None
+        self._is_fixed = False
         self.chunk_count = math.prod(len(axis.touched) for axis in self._axes)
         self._group(1 if self._chunk_bytes >= _LONE_CHUNK_BYTES else min(BLOCK_BYTES // self._chunk_bytes, 4096))
 
@@ -144,21 +145,27 @@ class Plan:
         self._length = math.prod([axis.groups for axis in self._axes])
 
     def coarser(self, blocks: int, most_chunks: int = 4096, first: Sequence[int] = ()) -> "Plan":
-        """The same cells, in blocks of that many times BLOCK_BYTES. A sparse plan stays as it is.
+        """The same cells, in blocks of that many times BLOCK_BYTES. A sparse or fixed plan stays as it is.
 
         Blocks grow along the `first` axes before the others.
         """
-        if self.sparse:
+        if self.sparse or self._is_fixed:
             return self
         plan = copy.copy(self)
         plan._axes = [copy.copy(axis) for axis in self._axes]
         plan._group(min(blocks * BLOCK_BYTES // max(1, self._chunk_bytes), most_chunks), first)
         return plan
 
+    def fixed(self, chunks: int) -> "Plan":
+        """The same cells, in blocks of that many chunks, which `coarser` leaves alone."""
+        plan = self.coarser(-(-chunks * self._chunk_bytes // BLOCK_BYTES), chunks)
+        plan._is_fixed = True
+        return plan
+
     def within(self, block: Block) -> "Plan":
         """The cells of one block of a coarser plan, in blocks of the usual size."""
         plan = copy.copy(self)
-        plan._axes, plan._only, plan.chunk_count = [], None, block.chunk_count
+        plan._axes, plan._only, plan._is_fixed, plan.chunk_count = [], None, False, block.chunk_count
         for axis, pick, where in zip(self._axes, self.picks(block), block.where, strict=True):
             plan._axes.append(_Axis(pick, axis.chunk))
             plan._axes[-1].origin = where.start

@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.decode.blocks import Decoded
 from explorer.decode.cache import cache
-from explorer.decode.plan import BLOCK_BYTES, Plan
+from explorer.decode.plan import Plan
 from explorer.decode.selection import Pick, as_array, outer_index
 from explorer.store.file import Snapshot
 from explorer.store.model import VariableInfo
@@ -26,14 +26,18 @@ def is_queried(info: VariableInfo) -> bool:
     return info.storage.layout == "OPeNDAP" and not (len(info.dims) == 1 and info.dims[0].scale == info.path)
 
 
+def are_queried(snapshots: Sequence[Snapshot]) -> bool:
+    """Whether all these files are OPeNDAP datasets."""
+    return bool(snapshots) and all(getattr(each.source, "dap", None) for each in snapshots)
+
+
 def in_requests(plan: Plan, chunk_shape: Sequence[int], itemsize: int) -> Plan:
     """The same plan, with as many chunks in a block as one request may pick from."""
     picked = [
         min(len(pick), -(-side // pick.step) if isinstance(pick, range) else side)
         for pick, side in zip(plan.all_picks, chunk_shape, strict=True)
     ]
-    count = max(1, REQUEST_BYTES // max(1, math.prod(picked) * max(itemsize, 4)))
-    return plan.coarser(-(-count * math.prod(chunk_shape) * itemsize // BLOCK_BYTES), count)
+    return plan.fixed(max(1, REQUEST_BYTES // max(1, math.prod(picked) * max(itemsize, 4))))
 
 
 def read_picks(snapshot: Snapshot, info: VariableInfo, picks: Sequence[Pick], keep: bool) -> np.ndarray:

@@ -67,6 +67,12 @@ def test_only_the_selection_is_asked_for(server, key, expected):
     assert asked(server[1]) == [f"sst.sst{each}" for each in expected]
 
 
+def test_a_formula_asks_for_a_point_series_at_once(server):
+    variable = explorer.open(f"{server[0]}/dodsC/a.nc")["sst"]
+    np.testing.assert_array_equal((variable * 2)[:, 9, 3], PHYSICAL[:, 9, 3] * 2)
+    assert asked(server[1]) == ["sst.sst[0:1:5][9:1:9][3:1:3]"]
+
+
 def test_a_large_read_is_split(server, monkeypatch):
     monkeypatch.setattr(queries, "REQUEST_BYTES", 2**21)
     variable = explorer.open(f"{server[0]}/dodsC/a.nc")["sst"]
@@ -75,7 +81,11 @@ def test_a_large_read_is_split(server, monkeypatch):
     np.testing.assert_array_equal(variable[[0, 1, 5], :, 5:], PHYSICAL[[0, 1, 5], :, 5:])
 
 
-@pytest.mark.parametrize("form", ["http://{}/a.nc", "http://{}/a.nc.html", "http://{}/a.dds", "dap2://{}/a"])
+# The server answers 500 to the bare URL, which is first tried again as a file's.
+@pytest.mark.parametrize(
+    "form",
+    [pytest.param("http://{}/a.nc", marks=pytest.mark.slow), "http://{}/a.nc.html", "http://{}/a.dds", "dap2://{}/a"],
+)
 def test_urls_as_they_are_pasted(server, form):
     assert explorer.open(form.format(server[0].removeprefix("http://")))["sst"][5, 0, 1] == PHYSICAL[5, 0, 1]
 

@@ -397,6 +397,7 @@ class Pin(TypedDict):
     action: Literal["pin"]
     x: float
     y: float
+    gesture: NotRequired[float]
 
 
 class Save(TypedDict):

@@ -25,7 +25,7 @@ _LINKS: dict[LinkName, str] = {
     "time": "Show the same date in each pane",
     "level": "Show the same level, and the same position of each other slider",
     "zoom": "Show the same region",
-    "cursor": "Mark the pointer's place in each pane, with its value there",
+    "cursor": "Mark the pointer's place in each pane, with its value there, and cut sections along a line on a map",
     "colours": "Give values in the same units the active pane's colours",
 }
 

@@ -3,6 +3,8 @@
 import contextlib
 from dataclasses import dataclass, field
 
+from explorer.conventions.alignment import Aligned
+from explorer.conventions.assembled import array_of
 from explorer.conventions.vectors import files_of_components
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
@@ -30,12 +32,19 @@ def variables_beside(array: Array, job: Job) -> list[VariableInfo]:
     return _variables_in(array.snapshot, parent(array.path), job)
 
 
-def _variables_in(snapshot: Snapshot, group: str, job: Job) -> list[VariableInfo]:
+def texts_beside(array: Array, job: Job) -> list[str]:
+    """The paths of the text that runs along one of its axes."""
+    nodes = _variables_in(array.snapshot, parent(array.path), job, "SOU")
+    texts = (array_of(array.snapshot, node.path) for node in nodes if node.text_encoding and not node.problem)
+    return [each.path for each in texts if len(each.shape) == 1 and each.shape[0] > 1 and Aligned.of(array, each)]
+
+
+def _variables_in(snapshot: Snapshot, group: str, job: Job, kinds: str = "iufb") -> list[VariableInfo]:
     nodes = []
     for start in range(0, _MOST_SIBLINGS, 25):  # In small pages, so that a frame never waits long for the reader.
         job.check()
         nodes += snapshot.children(group, start, start + 25)
-    return [node for node in nodes if isinstance(node, VariableInfo) and node.dtype.kind in "iufb"]
+    return [node for node in nodes if isinstance(node, VariableInfo) and node.dtype.kind in kinds]
 
 
 def files_with(path: str, folder: Folder, beside: str, job: Job) -> list[str]:

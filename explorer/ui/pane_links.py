@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from explorer.ui.pane import Pane
 from explorer.views.layout import USUAL_LINKS
 from explorer.views.linking import Shared
+from explorer.views.picture import Picture
+from explorer.views.routes import places_of_line
 from explorer.views.view import Labels
 
 
@@ -36,6 +38,15 @@ class PaneLinks:
 
     def lead(self, pane: Pane) -> None:
         self.shared = self.shared.led_by(pane.response.moved.only(self.linked))
+
+    def cut_along_line(self, panes: Sequence[Pane], leader: Pane) -> None:
+        """The line that the user has just drawn on a map becomes the route of each section."""
+        drawn, line = leader.response.frame and leader.response.frame.drawn, leader.view.line
+        if not ("cursor" in self.linked and line and isinstance(drawn, Picture) and drawn.projection):
+            return
+        for pane in panes:
+            if (frame := pane.response.frame) and frame.request.can.cut_columns and frame.request.scene.takes_route:
+                pane.change({"route": places_of_line(line, drawn.projection)})
 
     def update(self, panes: Sequence[Pane], active: Pane) -> None:
         offers = [pane.response.offer for pane in panes]

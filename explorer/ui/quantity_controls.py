@@ -7,9 +7,11 @@ from explorer.conventions.assembled import array_of
 from explorer.conventions.tables import TableChunks, table_of
 from explorer.decode.array import Array
 from explorer.errors import ExplorerError
+from explorer.job import Job
 from explorer.store.model import VariableInfo, join
 from explorer.ui.controls import choice
 from explorer.ui.messages import Control
+from explorer.ui.neighbours import texts_beside
 from explorer.views.colours import COLOUR_MAPS
 from explorer.views.kinds import colour, scatter
 from explorer.views.picture import Picture
@@ -20,10 +22,10 @@ Options = list[tuple[str, dict[str, Any]]]
 _MOST_OPTIONS = 300
 
 
-def columns_beside(array: Array) -> list[str]:
-    """The paths of the columns that AnnData keeps for the rows of a matrix, such as each cell's type."""
+def columns_beside(array: Array, job: Job) -> list[str]:
+    """The paths of what else may colour its points: text, or the columns that AnnData keeps for a matrix's rows."""
     if not (array.shape and "/obsm/" in array.path):
-        return []
+        return texts_beside(array, job)
     try:
         rows = array_of(array.snapshot, "/obs")
     except ExplorerError:

@@ -203,10 +203,11 @@ def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collecti
             and not (request.can.map_colours or (request.can.pair_values and name != "filled"))
         ):
             raise ExplorerError(f"{name}={asked[name]!r} does not fit a {request.view.kind}, which has no colour map")
+    own = kinds()[request.view.kind or ""]
+    own.check(request)
     for kind in kinds().values():
-        if kind.name == request.view.kind:
-            kind.check(request)
-        elif unused := next((each for each in kind.asked_by if each in given and each in asked), None):
+        others = (each for each in kind.asked_by if each not in own.asked_by)
+        if unused := next((each for each in others if each in given and each in asked), None):
             raise ExplorerError(
                 f"{unused}={asked[unused]!r} needs a {kind.name} view, and this is a {request.view.kind}"
             )

@@ -96,7 +96,10 @@ class ArrayViewer(ViewParameters):
         if page := {name: value for name, value in fields.items() if name in PAGE_FIELDS}:
             self.panes[0].change(page)
         if len(page) < len(fields) or not page:
-            self.pane.change({name: value for name, value in fields.items() if name not in page})
+            with self.session.worker.lock, self.session.history.gesture(object()):
+                self.pane.change({name: value for name, value in fields.items() if name not in page})
+                if "line" in fields:
+                    self.session.links.cut_along_line(self.panes, self.pane)
 
     def on_text(self, field: messages.TypedField, text: str) -> None:
         self.on_change(typed_change(field, text))
@@ -213,7 +216,7 @@ class ArrayViewer(ViewParameters):
 
         self.worker.submit("hover", work, self.send, lambda why: self.send({"readout": {"value": why}, "cursors": []}))
 
-    def on_pin(self, x: float, y: float) -> None:
+    def on_pin(self, x: float, y: float, gesture: float | None = None) -> None:
         frame, pane = self.pane.shown_frame(), self.pane
 
         def pin(cell: tuple[int, ...] | None) -> None:
@@ -223,7 +226,8 @@ class ArrayViewer(ViewParameters):
             shown, cells = frame.request.shown, pane.view.cells
             others = [each for each in cells if any(each[axis] != cell[axis] for axis in shown)]
             if frame.request.can.cross_hair:
-                pane.change({"index": cell})
+                with self.session.history.gesture(gesture and ("cross-hair", gesture)):
+                    pane.change({"index": cell})
             elif frame.request.can.probe:
                 # A click on a pin takes it away.
                 pane.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
@@ -300,7 +304,7 @@ class ArrayViewer(ViewParameters):
             array = self.pane.shown_frame().request.scene.array
 
             def work(job: Job) -> dict[str, Any]:
-                return {"variables": variables_beside(array, job), "columns": columns_beside(array)}
+                return {"variables": variables_beside(array, job), "columns": columns_beside(array, job)}
 
             self.worker.submit("neighbours", work, lambda found: self._set_neighbours(**found), delay_s=SETTLE_S)
 

@@ -18,7 +18,12 @@ def suitable_kinds(scene: Scene) -> dict[str, int]:
 
 
 def offered_kinds(scene: Scene, current: str | None) -> list[str]:
-    return [name for name in suitable_kinds(scene) if name == current or kinds()[name].is_offered(scene)]
+    """Among them are the other ways to show what the current one's own fields ask for."""
+    fields = {*kinds()[current].asked_by} if current in kinds() else set()
+    suitable = (kinds()[name] for name in suitable_kinds(scene))
+    return [
+        each.name for each in suitable if each.name == current or fields & {*each.asked_by} or each.is_offered(scene)
+    ]
 
 
 def fit(view: View, scene: Scene, other: Scene | None = None) -> tuple[View, list[str]]:

@@ -291,3 +291,30 @@ def test_text_colours_points(tmp_path, kinds, count):
             assert picture.palette[code_at(frame, number, number % 7)] == legend[f"é{number}"]
         else:
             assert {dots.colour for dots in picture.dots if number in dots.x} == {legend[f"é{number}"]}
+
+
+@pytest.mark.parametrize("is_swath", [False, True])
+def test_three_bands_on_a_map(tmp_path, is_swath):
+    values = np.random.default_rng(0).integers(0, 256, (4, 18, 36)).astype("f4")
+    lon, lat = np.arange(5.0, 360, 10), np.arange(-85.0, 90, 10)
+    east, north = {"units": "degrees_east"}, {"units": "degrees_north"}
+    if is_swath:
+        lons, lats = np.meshgrid(lon / 4 - 45, lat / 4)
+        lons = lons + lats / 5
+        coords = {"lon": (("y", "x"), lons, east), "lat": (("y", "x"), lats, north)}
+    else:
+        lons, lats = np.meshgrid((lon + 180) % 360 - 180, lat)
+        coords = {"x": ("x", lon, east), "y": ("y", lat, north)}
+    xr.DataArray(values, coords, ("band", "y", "x"), "v").to_netcdf(tmp_path / "a.nc")
+    settings = {"bands": [0, 3, 1, 0], "limits": [0, 255], "zoom": [-30, 30, -20, 20], "centre": [0, 0]}
+    frame = frame_of(tmp_path / "a.nc", "/v", kind="colour on map", **settings)
+    assert frame.drawn.backdrop
+    for row, column in np.argwhere((np.abs(lons) < 29) & (np.abs(lats) < 19))[::5]:
+        colour = np.array([code_at(frame, lons[row, column], lats[row, column])]).view(np.uint8)
+        assert list(colour[:3]) == list(values[[3, 1, 0], row, column])
+    found = as_xarray(frame, None)
+    np.testing.assert_array_equal(copied(frame)["values"], found)
+    if is_swath:
+        np.testing.assert_allclose(found.longitude, lons[np.ix_(found.y, found.x)])
+    else:
+        np.testing.assert_array_equal(found.transpose("channel", ...), values[[3, 1, 0], 7:11][..., np.r_[:3, 33:36]])

@@ -361,6 +361,7 @@ export interface Pin {
   action: "pin";
   x: number;
   y: number;
+  gesture?: number;
 }
 
 export interface Save {

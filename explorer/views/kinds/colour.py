@@ -7,6 +7,7 @@ import numpy as np
 
 from explorer.compute.binning import Binned
 from explorer.conventions.alignment import as_floats
+from explorer.conventions.earth.geometry import Rectilinear
 from explorer.decode.selection import Pick, Selection, as_index
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -16,10 +17,10 @@ from explorer.views.capabilities import Capabilities
 from explorer.views.kinds import Kind
 from explorer.views.kinds.image import axes as image_axes
 from explorer.views.painting import framed
-from explorer.views.picture import Picture, Raster
+from explorer.views.picture import Drawn, Picture, Raster, Stroke
 from explorer.views.placement import Placement, on_axes
 from explorer.views.quantities import Grid, Quantity, band_of
-from explorer.views.reading_code import with_store
+from explorer.views.reading_code import indices_text, span_over, with_store
 from explorer.views.readout import place_text
 from explorer.views.region import in_view
 from explorer.views.request import Request, damage_notes
@@ -45,15 +46,26 @@ def axes(scene: Scene) -> tuple[int, int]:
 
 
 def draw(request: Request) -> Picture:
-    return _stored(request) if _is_stored(request) else _mixed(request)
+    return mix(request, on_axes(request))
+
+
+def mix(request: Request, placement: Placement, backdrop: tuple[Stroke, ...] = ()) -> Picture:
+    picture = (_stored if _is_stored(request) else _mixed)(request, placement)
+    picture.backdrop = backdrop
+    return picture
+
+
+def start(request: Request, drawn: Drawn) -> dict[str, Any]:
+    """The same channels are shown as an image and on a map."""
+    return {"channels": request.view.channels, "bands": request.view.bands}
 
 
 def _is_stored(request: Request) -> bool:
     return request.scene.hints.colour_axis is not None and not (request.view.channels or request.view.bands)
 
 
-def _stored(request: Request) -> Picture:
-    placement, array, channel = on_axes(request), request.values(), request.scene.hints.colour_axis
+def _stored(request: Request, placement: Placement) -> Picture:
+    array, channel = request.values(), request.scene.hints.colour_axis
     assert channel is not None
     selection = array.select(request.key({**placement.picks, channel: range(array.shape[channel])}))
     binned = request.bins(array, selection, placement.factors, ("mean",))
@@ -105,9 +117,9 @@ def channels_of(request: Request) -> list[Quantity]:
     return [band_of(grid.quantity(None), scene, axis, at) for at in positions]
 
 
-def _mixed(request: Request) -> Picture:
+def _mixed(request: Request, placement: Placement) -> Picture:
     """A channel's range is that of its whole frame, so that a zoom does not change the colours."""
-    placement, channels, view = on_axes(request), channels_of(request), request.view
+    channels, view = channels_of(request), request.view
     whole = {axis: range(request.scene.shape[axis]) for axis in request.shown}
     coarse = {axis: -(-len(cells) // _SURVEY_BINS) for axis, cells in whole.items()}
     shape = [-(-len(placement.picks[n]) // placement.factors[n]) if n in whole else 1 for n in range(len(view.index))]
@@ -202,7 +214,12 @@ class Mixture:
             name = scene.axes[axis].name
             coords[f"{name}_{axis}" if name in coords else name] = np.asarray(along)
         last = "colour_channel" if "channel" in coords else "channel"
-        return xr.DataArray(np.stack(planes, axis=-1), coords | {last: list(CHANNELS)}, (*coords, last), "values")
+        found = xr.DataArray(np.stack(planes, axis=-1), coords | {last: list(CHANNELS)}, (*coords, last), "values")
+        if not self.request.can.project or isinstance(self.request.geometry, Rectilinear):
+            return found
+        places = scene.lonlat(Selection.in_storage_order(cells))
+        lon, lat = (np.moveaxis(each, shown, (0, 1)).reshape(found.shape[:2]) for each in places)
+        return found.assign_coords(longitude=(found.dims[:2], lon), latitude=(found.dims[:2], lat))
 
     def saved(self, job: Job, most_bytes: int, as_rows: bool) -> Any:
         return self.as_xarray(job, most_bytes)
@@ -211,12 +228,18 @@ class Mixture:
         cells, shown = self._in_view, self.request.shown
         if not all(cells):
             raise ExplorerError("No cell is in view.")
-        shape, kept = tuple(map(len, cells)), (*(len(cells[axis]) for axis in shown), 3)
-        reading = [f"{colour} = {each.reading(cells)}" for colour, each in zip(CHANNELS, self.channels, strict=True)]
+        spans = list(map(span_over, cells))
+        shape, kept = tuple(map(len, spans)), (*(len(cells[axis]) for axis in shown), 3)
+        reading = [f"{colour} = {each.reading(spans)}" for colour, each in zip(CHANNELS, self.channels, strict=True)]
         return [
             *with_store(self.request.scene.array, reading, imports),
             "planes = [np.ma.filled(each.astype(float), np.nan) for each in (red, green, blue)]",
             f"{name} = np.stack([np.broadcast_to(each, {shape}) for each in planes], axis=-1)",
+            *(
+                f"{name} = {name}.take({indices_text(each - spans[axis].start)}, axis={axis})"
+                for axis, each in enumerate(cells)
+                if not isinstance(each, range)
+            ),
             f"{name} = np.moveaxis({name}, {shown}, (0, 1)).reshape{kept}  # as on screen",
         ]
 
@@ -235,5 +258,6 @@ KIND = Kind(
     _CAN,
     asked_by=("channels", "bands"),
     check=check,
+    start=start,
     is_offered=lambda scene: rank(scene) > 1,
 )

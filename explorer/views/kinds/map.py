@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 
 from explorer.views.capabilities import Capabilities
 from explorer.views.graticule import apart, at_ticks, graticule
@@ -10,7 +11,7 @@ from explorer.views.kinds import Kind
 from explorer.views.outlines import outlines
 from explorer.views.painting import paint
 from explorer.views.picture import Picture, Stroke
-from explorer.views.placement import on_earth
+from explorer.views.placement import Placement, on_earth
 from explorer.views.projection import WHOLE_EARTH, Projection
 from explorer.views.request import Request
 from explorer.views.scene import Scene
@@ -37,7 +38,7 @@ def axes(scene: Scene) -> tuple[int | None, int]:
     return up[-1] if up else None, across
 
 
-def draw(request: Request) -> Picture:
+def draw(request: Request, colour_in: Callable[[Request, Placement, tuple[Stroke, ...]], Picture] = paint) -> Picture:
     view, placement = request.view, on_earth(request)
     projection, area, lines = placement.projection, placement.extent, None
     assert projection
@@ -48,7 +49,7 @@ def draw(request: Request) -> Picture:
             else graticule(projection, area, placement.size(request))
         )
     backdrop = _joined(lines.strokes if lines else (), outlines(projection, area, view.coastlines, view.borders))
-    picture = paint(request, placement, with_tracks(request, placement, backdrop))
+    picture = colour_in(request, placement, with_tracks(request, placement, backdrop))
     is_trimmed = not view.zoom and projection.name not in WHOLE_EARTH
     if is_trimmed and request.geometry and request.geometry.has_strays:
         picture.notes.append("A few positions lie far from all the others. The Robinson projection takes them in.")

@@ -674,6 +674,7 @@ class Picture(TypedDict):
     """The colour of each code, with spaces between. One string is far quicker to send than 256."""
     bar: ColourBar | None
     strokes: Strokes
+    handles: list[tuple[float, float]]
     dots: list[Dots]
     labels: list[Label]
     reference: tuple[float, str] | None

@@ -166,6 +166,7 @@ def _picture(picture: Picture) -> messages.Picture:
         "palette": " ".join(picture.palette),
         "bar": _colour_bar(picture.colour_bar) if picture.colour_bar else None,
         "strokes": strokes(picture.strokes),
+        "handles": picture.handles,
         "reference": (float(picture.reference.length), picture.reference.text) if picture.reference else None,
         "labels": [
             {"x": float(each.x), "y": float(each.y), "text": each.text, "side": each.side, "angle": each.angle}

@@ -151,6 +151,8 @@ class Picture(Drawn):
     """Lines that stay the same from frame to frame, and so are sent once."""
     strokes: list[Stroke] = field(default_factory=list)
     dots: list[Dots] = field(default_factory=list)
+    handles: list[tuple[float, float]] = field(default_factory=list)
+    """The places that can be dragged. Each step of a drag counts as a click."""
     labels: list[Label] = field(default_factory=list)
     reference: ReferenceArrow | None = None
     legend: list[tuple[str, str]] = field(default_factory=list)

@@ -1,11 +1,15 @@
 """Profiles, sections and slices, in the browser."""
 
+import contextlib
 import io
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import explorer
+from explorer.views.on_screen import as_xarray
+from explorer.views.view import View
 from tests.helpers.browsing import Explorer, link, served
 from tests.helpers.column_files import AIR, LAT, LON, PRESSURE, VOLUME, X, Y, write_atmosphere, write_tomogram
 
@@ -71,12 +75,19 @@ def test_pins_become_profiles(page, address):
     expect(app.hover(1, PRESSURE[2, 5, 25, 10])).to_contain_text(f"{AIR[2, 5, 25, 10]} K")
 
 
-def test_a_click_and_the_keys_move_the_cross_hair(page, address):
+def test_a_click_a_drag_and_the_keys_move_the_cross_hair(page, address):
     app = opened(page, address, "tomogram.nc")
     press(app, "Slices")
     expect(app.get_by_label("Go to y")).to_have_value(f"{Y[8]} um")
     with app.new_frame():
-        app.click(X[3], Y[12])
+        app.click(X[15], Y[2])
+    axes = app.plot()
+    page.mouse.move(*app.screen(X[15], Y[2]))
+    page.mouse.down()
+    page.mouse.move(*app.screen(X[3], Y[12]), steps=6)
+    expect(app.get_by_label("Go to y")).to_have_value(f"{Y[12]} um")
+    page.mouse.up()
+    assert app.settle().plot() == axes
     with app.new_frame():
         app.get_by_role("slider", name="z").press("ArrowRight")
     # The planes are 4% of the longest side apart, and z starts a micrometre before its first cell.
@@ -86,3 +97,18 @@ def test_a_click_and_the_keys_move_the_cross_hair(page, address):
     app.press("Maximum")
     expect(app.hover(beside, Y[4])).to_contain_text(f"{VOLUME[0, 4].max()}")
     np.testing.assert_array_equal(saved(app), VOLUME.max(axis=0))
+
+
+def test_a_line_cuts_the_section_in_another_pane(tmp_path):
+    path = write_atmosphere(tmp_path / "air.nc")
+    with contextlib.closing(explorer.explore(path, "/air", centre=[180, 0])) as app:
+        session = app.session
+        section = session.add_pane(View(path="/air", kind="section"))
+        session.activate(session.panes[0])
+        session.worker.wait("frame")
+        app.viewer.on_change({"line": [LON[30], LON[42], LAT[18], LAT[18]]})
+        session.worker.wait("frame")
+        np.testing.assert_array_equal(as_xarray(section.current_frame(), section.file), AIR[0, :, 18, 30:43])
+        session.history.undo()
+        session.worker.wait("frame")
+        assert (session.panes[0].view.line, session.panes[1].view.route) == (None, ())

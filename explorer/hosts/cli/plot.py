@@ -227,7 +227,7 @@ def _check_options(request: Request, given: dict[str, Any]) -> None:
             "bar_label",
         ),
         **{
-            f"--kind {name}, and this is a {view.kind}": (name == view.kind, *each.asked_by)
+            f"--kind {name}, and this is a {view.kind}": (each.asked_by == kind_of(view).asked_by, *each.asked_by)
             for name, each in kinds().items()
         },
         f"a map, and this is a {view.kind}": (can.project, "projection", "coastlines", "borders", "graticule"),

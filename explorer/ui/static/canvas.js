@@ -14,7 +14,7 @@ import { followPointer } from "./pointer.js";
  * @property {(rectangle: Rectangle | null, gesture: number) => void} [zoom] Null stands for the whole picture.
  * @property {() => void} [moved]
  * @property {(point: Point | null) => void} [hover]
- * @property {(point: Point) => void} [click]
+ * @property {(point: Point & { gesture?: number }) => void} [click]
  * @property {(mode: "line" | "box", rectangle: Rectangle) => void} [drag]
  */
 
@@ -26,6 +26,8 @@ import { followPointer } from "./pointer.js";
  */
 
 const ZOOM_REST_MS = 90;
+const HANDLE_PX = 12;
+const HANDLE_WAIT_MS = 300; // A move within one cell, or between the planes, brings no new frame.
 const WHEEL_REST_MS = 600; // Turns of the wheel that are closer together are one step of undo.
 
 export class Canvas {
@@ -47,6 +49,10 @@ export class Canvas {
   awaitedZoom;
   /** It runs while the user is panning or zooming. */
   restTimer = 0;
+  /** It runs while a move of a handle waits for its frame. */
+  handleTimer = 0;
+  /** @type {Point | null} The move to send after that one. */
+  nextHandle = null;
   embedding = false;
   isCompact = false;
   /** It changes with each press, and when the wheel starts to turn. */
@@ -73,6 +79,11 @@ export class Canvas {
       locate: (event) => this.picture && this.plot?.locate(event),
       hover: (point) => on.hover?.(point),
       click: (point) => on.click?.(point),
+      isOnHandle: (point) => this.isOnHandle(point),
+      moveHandle: (point) => {
+        this.nextHandle = point;
+        if (!this.handleTimer) this.sendHandle();
+      },
       drag: (mode, from, to) => this.dragged(mode, from, to),
     };
     followPointer(this.room, target);
@@ -99,6 +110,7 @@ export class Canvas {
     const before = this.picture;
     this.picture = picture;
     this.context = context;
+    if (this.handleTimer) this.sendHandle();
     // Measuring the room makes the browser lay the page out, which most frames can do without.
     if (!before || picture.aspect !== before.aspect || picture.bar?.below !== before.bar?.below) this.keepAspect();
     if (!this.plot) return;
@@ -138,6 +150,24 @@ export class Canvas {
    */
   showCursor(x, y) {
     this.cursor.replaceChildren(...(this.plot && (x !== null || y !== null) ? this.plot.crossHair(x, y) : []));
+  }
+
+  /** @param {Point} point */
+  isOnHandle(point) {
+    const { plot, picture } = this;
+    if (!plot || !picture) return false;
+    /** @type {(side: "x" | "y", at: number) => number} */
+    const apart = (side, at) => (plot.pixelOf(side, at) ?? Infinity) - (plot.pixelOf(side, point[side]) ?? 0);
+    return picture.handles.some(([x, y]) => Math.hypot(apart("x", x), apart("y", y)) < HANDLE_PX);
+  }
+
+  /** Only one move is on its way at a time, or each would cancel the frame of the one before. */
+  sendHandle() {
+    const point = this.nextHandle;
+    clearTimeout(this.handleTimer);
+    this.nextHandle = null;
+    this.handleTimer = point ? setTimeout(() => this.sendHandle(), HANDLE_WAIT_MS) : 0;
+    if (point) this.on.click?.({ ...point, gesture: this.gesture });
   }
 
   /** Leaves margins where the picture must keep its shape. */

@@ -590,6 +590,7 @@ export interface Picture {
   palette: string;
   bar: ColourBar | null;
   strokes: Strokes;
+  handles: Array<[number, number]>;
   dots: Array<Dots>;
   labels: Array<Label>;
   /** The reference arrow's length, as a share of the plot's width, and its speed. */

@@ -10,6 +10,8 @@ import { svg } from "./dom.js";
  * @property {(event: PointerEvent) => { point: Point, isInside: boolean } | undefined} locate
  * @property {(point: Point | null) => void} hover
  * @property {(point: Point) => void} click
+ * @property {(point: Point) => boolean} isOnHandle
+ * @property {(point: Point) => void} moveHandle
  * @property {(mode: Exclude<DragMode, "pan">, from: Point, to: Point) => void} drag
  */
 
@@ -22,7 +24,7 @@ const CLICK_PX = 4; // A shorter drag is a click.
 export function followPointer(area, target) {
   const outline = svg("svg", { class: "band" });
   area.append(outline);
-  /** @type {{ point: Point, left: number, top: number, mode: DragMode } | null} */
+  /** @type {{ point: Point, left: number, top: number, mode: DragMode | "handle" } | null} */
   let press = null;
 
   /** @param {PointerEvent} event */
@@ -40,7 +42,8 @@ export function followPointer(area, target) {
   /** @param {PointerEvent} event */
   function pressed(event) {
     const point = event.button ? null : pointInside(event);
-    press = point && { point, ...offset(event), mode: event.shiftKey ? "zoom" : target.mode() };
+    const mode = event.shiftKey ? "zoom" : point && target.isOnHandle(point) ? "handle" : target.mode();
+    press = point && { point, ...offset(event), mode };
     if (!press || press.mode === "pan") return;
     event.stopPropagation(); // Bokeh would pan.
     area.setPointerCapture(event.pointerId);
@@ -48,8 +51,11 @@ export function followPointer(area, target) {
 
   /** @param {PointerEvent} event */
   function moved(event) {
-    target.hover(press ? null : pointInside(event));
-    if (!press || press.mode === "pan") return;
+    const point = pointInside(event);
+    target.hover(press ? null : point);
+    area.classList.toggle("onHandle", press ? press.mode === "handle" : Boolean(point && target.isOnHandle(point)));
+    if (point && press?.mode === "handle") target.moveHandle(point);
+    if (!press || press.mode === "pan" || press.mode === "handle") return;
     const { left, top } = offset(event);
     const rest = press.mode === "line" ? `L${left} ${top}` : `H${left}V${top}H${press.left}z`;
     outline.replaceChildren(svg("path", { d: `M${press.left} ${press.top}${rest}` }));
@@ -63,7 +69,7 @@ export function followPointer(area, target) {
     if (!start || !end) return;
     const { left, top } = offset(event);
     if (Math.hypot(left - start.left, top - start.top) < CLICK_PX) target.click(start.point);
-    else if (start.mode !== "pan") target.drag(start.mode, start.point, end.point);
+    else if (start.mode !== "pan" && start.mode !== "handle") target.drag(start.mode, start.point, end.point);
   }
 
   area.addEventListener("pointerdown", pressed, true);

@@ -226,7 +226,7 @@ class Mixture:
 
     def code(self, name: str, imports: set[str]) -> list[str]:
         cells, shown = self._in_view, self.request.shown
-        if not all(cells):
+        if not all(map(len, cells)):
             raise ExplorerError("No cell is in view.")
         spans = list(map(span_over, cells))
         shape, kept = tuple(map(len, spans)), (*(len(cells[axis]) for axis in shown), 3)

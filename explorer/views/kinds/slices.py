@@ -200,6 +200,7 @@ def draw(request: Request) -> Picture:
         sheet[top : top + tall_count, left : left + wide_count] = laid
     scale, depth = colouring.scale, scene.volume_axes[0]
     main = {side.bands[0].number: side.spans[0] for side in (up, across)}
+    strokes, crossings = _cross_hair(request, bands)
     return Picture(
         x=across.ruler,
         y=up.ruler,
@@ -208,7 +209,8 @@ def draw(request: Request) -> Picture:
         raster=Raster(sheet.take(up.lookup, axis=0).take(across.lookup, axis=1), area),
         palette=colouring.palette,
         colour_bar=colouring.bar,
-        strokes=_cross_hair(request, bands),
+        strokes=strokes,
+        handles=crossings,
         legend=[*colouring.legend, *colours.state_legend(codes)],
         limits=(scale.low, scale.high) if scale else None,
         scale=scale.name if scale else None,
@@ -246,15 +248,16 @@ def _for_planes(request: Request, shown: tuple[int, ...]) -> Array:
     return request.values(shown)
 
 
-def _cross_hair(request: Request, bands: list[tuple[_Band, _Band]]) -> list[Stroke]:
-    points = []
+def _cross_hair(request: Request, bands: list[tuple[_Band, _Band]]) -> tuple[list[Stroke], list[tuple[float, float]]]:
+    points, crossings = [], []
     for row, column in ((0, 0), (0, 1), (1, 0)):
         up, across = bands[0][row], bands[1][column]
         y, x = (band.position_of(request.view.index[band.number]) for band in (up, across))
+        crossings.append((x, y))
         points += [(x, up.extent[0]), (x, up.extent[1]), (np.nan, np.nan)]
         points += [(across.extent[0], y), (across.extent[1], y), (np.nan, np.nan)]
     xs, ys = np.array(points).T
-    return [Stroke(xs, ys, "#111111", 2.5, 0.45), Stroke(xs, ys, "#ffffff", 1, 0.9)]
+    return [Stroke(xs, ys, "#111111", 2.5, 0.45), Stroke(xs, ys, "#ffffff", 1, 0.9)], crossings
 
 
 def _locate(request: Request, bands: list[tuple[_Band, _Band]], x: np.ndarray, y: np.ndarray) -> Cells:

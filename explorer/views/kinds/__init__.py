@@ -70,8 +70,10 @@ def _rank_or_zero(kind: Kind, scene: Scene) -> int:
 
 
 def with_implied_kind(view: View) -> View:
-    asked = (name for name, kind in kinds().items() if any(getattr(view, each) for each in kind.asked_by))
-    return view if view.kind else replace(view, kind=next(asked, None))
+    """Of two kinds that use the same fields, a projection chooses the map."""
+    asked = [kind for kind in kinds().values() if any(getattr(view, each) for each in kind.asked_by)]
+    found = min(asked, key=lambda kind: kind.can.project != bool(view.projection), default=None)
+    return view if view.kind or not found else replace(view, kind=found.name)
 
 
 def kind_of(view: View) -> Kind:

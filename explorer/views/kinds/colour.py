@@ -26,6 +26,7 @@ from explorer.views.region import in_view
 from explorer.views.request import Request, damage_notes
 from explorer.views.scales import Scale, fitting_scale
 from explorer.views.scene import Scene
+from explorer.views.unit_text import typeset
 from explorer.wording import short_number
 
 CHANNELS = {"red": "#e03131", "green": "#2f9e44", "blue": "#3b6fe0"}
@@ -137,7 +138,10 @@ def _mixed(request: Request, placement: Placement) -> Picture:
         if binned.cells is not None:
             states[..., number] = each.laid.laid_out(binned.cells, len(shape))
         legend.append(
-            (colour, f"{each.name}: {short_number(scale.low)} to {short_number(scale.high)} {each.units}".strip())
+            (
+                colour,
+                f"{each.name}: {short_number(scale.low)} to {short_number(scale.high)} {typeset(each.units)}".strip(),
+            )
         )
     rgba[missing] = _bytes_of(colours.MISSING)
     damage = tuple(found for binned in every for found in binned.damage)
@@ -217,7 +221,7 @@ class Mixture:
         found = xr.DataArray(np.stack(planes, axis=-1), coords | {last: list(CHANNELS)}, (*coords, last), "values")
         if not self.request.can.project or isinstance(self.request.geometry, Rectilinear):
             return found
-        places = scene.lonlat(Selection.in_storage_order(cells))
+        places = scene.lonlat(Selection.in_storage_order(tuple(cells)))
         lon, lat = (np.moveaxis(each, shown, (0, 1)).reshape(found.shape[:2]) for each in places)
         return found.assign_coords(longitude=(found.dims[:2], lon), latitude=(found.dims[:2], lat))
 

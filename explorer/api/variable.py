@@ -288,7 +288,7 @@ class Variable(Selecting, Arithmetic, Reducing):
         Its key dimensions are those that are not on screen. See [your own plots](dashboards.md#your-own-plots).
 
         Args:
-            kind: "map", "image" or "line". By default, the one that suits the variable, or `x` and `y`.
+            kind: "map", "image", "line" or "colour". By default, the one that suits the variable, or `x` and `y`.
             x: The dimension that runs across an image or a line.
             y: The dimension that runs up an image.
             pixels: "mean" or "max", of the cells under one pixel of an image or a map.

@@ -306,6 +306,8 @@ def fields_reset_by(changed: Collection[str], chosen: Collection[str]) -> set[st
     aspects = Aspect.NONE
     for name in changed:
         aspects |= _SETTINGS[name].changes
+    if not aspects:  # A slider's step comes this way.
+        return set()
     return {
         name
         for name, setting in _SETTINGS.items()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hmac
 import logging
+import secrets
 import signal
 import socket
 from collections.abc import Callable, Sequence
@@ -84,6 +85,8 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
 
     from explorer.hosts.page import build_page
 
+    run = secrets.token_hex(8)
+
     class Refusal(RequestHandler):
         def initialize(self, advice: str) -> None:
             self._advice = advice
@@ -100,14 +103,14 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
         def transform_first_chunk(self, status_code: int, headers: Any, chunk: bytes, finishing: bool) -> Any:
             headers["Referrer-Policy"] = "same-origin"
             headers["X-Content-Type-Options"] = "nosniff"
+            headers["X-H5nc-Run"] = run  # By this, lost.js tells a restart from a fault of the network.
             if site.origins is not None:
                 headers["Content-Security-Policy"] = " ".join(("frame-ancestors 'self'", *site.origins))
             if site.token and _matches(_query_token(self._request), site.token):
                 # With this, the page can drop the token from its address, and links need none.
-                headers.add(
-                    "Set-Cookie",
-                    f"{site.cookie}={_cookie_value(site.token)}; Path={site.prefix}/; HttpOnly; SameSite=Lax",
-                )
+                cookie = f"{site.cookie}={_cookie_value(site.token)}; Path={site.prefix}/; HttpOnly; SameSite=Lax"
+                has_tls = self._request.headers.get("X-Forwarded-Proto") == "https"
+                headers.add("Set-Cookie", f"{cookie}; Secure" if has_tls else cookie)
             return status_code, headers, chunk
 
     class Guarded(BokehTornado):

@@ -8,6 +8,7 @@ import contextlib
 import json
 import logging
 
+from tornado.ioloop import PeriodicCallback
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from explorer.errors import ExplorerError
@@ -23,6 +24,8 @@ _POLICY_VIOLATION = 1008
 """The websocket's closing code for a message that is refused."""
 _PIECE_BYTES = 2**22
 """Jupyter's proxy drops a message over 10 MiB."""
+_PING_MS = 30_000
+"""A proxy closes a websocket that is silent for long: nginx does so after a minute."""
 
 
 class TabSocket(WebSocketHandler):
@@ -32,9 +35,14 @@ class TabSocket(WebSocketHandler):
         self._site, self._loop = site, asyncio.get_running_loop()
         self._session: Session | None = None
         self._bridge: Bridge | None = None
+        # Tornado's own pings would close the tab whenever a busy Jupyter answered late.
+        self._pings = PeriodicCallback(self._keep_alive, _PING_MS)
 
     def check_origin(self, origin: str) -> bool:
         return True  # Jupyter has checked it, and only Jupyter has the token.
+
+    def open(self, *args: str, **options: str) -> None:
+        self._pings.start()
 
     def on_message(self, message: str | bytes) -> None:
         try:
@@ -44,8 +52,13 @@ class TabSocket(WebSocketHandler):
             self.close(_POLICY_VIOLATION)
 
     def on_close(self) -> None:
+        self._pings.stop()
         if self._session:
             self._session.close()
+
+    def _keep_alive(self) -> None:
+        with contextlib.suppress(WebSocketClosedError):
+            self.ping()
 
     def _receive(self, content: object) -> None:
         if self._bridge:

@@ -286,7 +286,7 @@ class StoreBrowser(Component[BrowserState]):
         if snapshot and last.query.strip():
             self.worker.submit("found", work, lambda window: self.publish({"found": window}))
 
-    def _show_results(self) -> None:
+    def list_results(self) -> None:
         response, results = self.pane.response, self.session.results_of(self.pane)
         rows: list[Row] = [
             {"key": text, "name": text, "kind": "variable", "detail": node_row(info)["detail"] if info else ""}
@@ -312,7 +312,7 @@ class StoreBrowser(Component[BrowserState]):
         snapshot, node = self.pane.response.snapshot, self.pane.response.node
         path, changed = node and node.path, snapshot is not self._snapshot
         another = changed and opened.file is not self._file
-        self._show_results()
+        self.list_results()
         path = None if self.pane.response.inspects_result else path
         if changed:
             contents.set_provider(snapshot and Contents(snapshot), keep=not another)

@@ -31,7 +31,7 @@ class Page(Component[messages.PageState]):
         super().__init__(source, **params)
         for name, component in (("viewer", ArrayViewer), ("browser", StoreBrowser), ("inspector", EncodingInspector)):
             setattr(self, name, component(self.session, pane=self._own_pane, sizing_mode="stretch_both"))
-        self._kept_curves = self._curves()
+        self._kept_curves, self._kept_results = self._curves(), self._results()
         self.publish({"panels": {}})
         self.session.param.watch(lambda event: self._keep(), "follow")
         self.session.watch_panes(self._panes_changed)
@@ -51,10 +51,13 @@ class Page(Component[messages.PageState]):
             panels = {str(name): bool(visible) for name, visible in stored["panels"].items()}
             curves = stored_curves([stored["curves"], *stored.get("curves_of_panes", ())])
             follow = bool(stored["follow"])
+            results = [list(map(str.strip, each)) for each in stored.get("results", ())]
         except (AttributeError, KeyError, TypeError, ValueError):
             raise ExplorerError("the page's settings from before the reload cannot be read") from None
         self.publish({"panels": panels})
         self.session.follow = follow
+        self.session.add_results(results)
+        self.browser.list_results()
         for pane, own in zip(self.session.panes, curves, strict=False):
             if own:
                 pane.curves = own
@@ -64,14 +67,20 @@ class Page(Component[messages.PageState]):
     def _curves(self) -> list[tuple[OwnCurve, ...]]:
         return [pane.curves for pane in self.session.panes]
 
+    def _results(self) -> list[list[str]]:
+        return [list(self.session.results_of(pane)) for pane in self.session.panes]
+
     def _panes_changed(self) -> None:
         panes = self.session.panes
         self.publish({"pane": panes.index(self.pane) if len(panes) > 1 and self.pane in panes else None})
         pairs = itertools.zip_longest(self._curves(), self._kept_curves, fillvalue=())
-        if any(now is not kept for now, kept in pairs):
+        # A link's own formula is drawn before the page connects, and must not take the place of what the page has kept.
+        has_new_results = bool(self.listeners) and self._results() != self._kept_results
+        if has_new_results or any(now is not kept for now, kept in pairs):
             self._keep()
 
     def _keep(self) -> None:
         first, *others = self._kept_curves = self._curves()
+        self._kept_results = self._results()
         kept = {"panels": self.state["panels"], "follow": self.session.follow, "curves": first}
-        self.publish({"kept": formats.dumps(kept | {"curves_of_panes": others})})
+        self.publish({"kept": formats.dumps(kept | {"curves_of_panes": others, "results": self._kept_results})})

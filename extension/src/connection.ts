@@ -9,7 +9,8 @@ const NEWLINE = 10;
 
 export class Connection {
   onReceive: Receive = () => {};
-  onLost: () => void = () => {};
+  /** Jupyter closes the socket in good order when the process stops. Otherwise the way to it is cut. */
+  onLost: (isCut: boolean) => void = () => {};
 
   private readonly socket: WebSocket;
   private readonly unsent: string[] = [];
@@ -22,7 +23,7 @@ export class Connection {
     this.socket.binaryType = "arraybuffer";
     this.socket.onopen = () => this.flush();
     this.socket.onmessage = ({ data }) => this.take(new Uint8Array(data));
-    this.socket.onclose = () => this.onLost();
+    this.socket.onclose = ({ wasClean }) => this.onLost(!wasClean);
   }
 
   send(content: ToTab): void {

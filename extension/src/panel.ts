@@ -4,11 +4,12 @@ import type { OpenTab, ToScript } from "../../explorer/ui/static/messages.js";
 import { Connection } from "./connection";
 
 const RETRY_MS = 500;
+const SLOWEST_RETRY_MS = 5000;
 const MOST_RETRIES = 40;
 /** A second stop within this time is likely the view's own doing, so restarting it would never end. */
 const STEADY_MS = 20_000;
 
-/** The explorer. It connects when first seen, and comes back to the same view if its process dies. */
+/** The explorer. It connects when first seen, and comes back to the same view after a lost process or connection. */
 export class ExplorerPanel extends Widget {
   onMoved: () => void = () => {};
   /** Called with each frame. A series is not a file, and nor is a name that is not there. */
@@ -83,8 +84,12 @@ export class ExplorerPanel extends Widget {
       },
     );
     connection.onReceive = app.receive;
-    connection.onLost = () => {
-      if (answered && Date.now() - this.stoppedAt < STEADY_MS) {
+    connection.onLost = (isCut) => {
+      if (isCut) {
+        const tries = answered ? 1 : retries + 1;
+        this.say("The explorer cannot be reached. It comes back when it can; if it does not, see Jupyter's log.");
+        timer = setTimeout(() => this.connect(tries), Math.min(tries * RETRY_MS, SLOWEST_RETRY_MS));
+      } else if (answered && Date.now() - this.stoppedAt < STEADY_MS) {
         this.say("The explorer stopped again. Jupyter's log may say why.", true);
       } else if (answered) {
         this.stoppedAt = Date.now();
@@ -93,7 +98,7 @@ export class ExplorerPanel extends Widget {
       } else if (retries < MOST_RETRIES) {
         timer = setTimeout(() => this.connect(retries + 1), RETRY_MS);
       } else {
-        this.say("The explorer cannot be reached. Check that Jupyter is running, and its log.", true);
+        this.say("The explorer does not start. Jupyter's log may say why.", true);
       }
     };
     this.disconnect = () => {

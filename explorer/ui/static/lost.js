@@ -2,9 +2,9 @@
 // component.py has Bokeh run it on losing the connection. The view is in the address, so a reload restores it.
 
 const RETRY_MS = 1000;
-/** A second loss within this time is likely the view's own doing, so reloading would never end. */
+/** A second loss within this time may be the view's own doing, and then reloading would never end. */
 const STEADY_MS = 20_000;
-const RELOADED_AT = "h5nc:reloaded-at";
+const LAST_RELOAD = "h5nc:last-reload";
 
 export default function connectionLost() {
   if (document.querySelector("dialog.h5nc-lost")) return;
@@ -19,20 +19,28 @@ export default function connectionLost() {
   document.body.append(dialog);
   dialog.showModal();
 
-  if (Date.now() - Number(sessionStorage.getItem(RELOADED_AT)) < STEADY_MS) {
-    text.textContent = "The connection was lost again, so this page is out of date. The server's log may say why.";
-    return;
-  }
+  const last = JSON.parse(sessionStorage.getItem(LAST_RELOAD) ?? "{}");
+  const isSecondLoss = Date.now() - last.at < STEADY_MS;
+  let wasUnreachable = false;
   text.textContent = "The server cannot be reached, so this page is out of date. It reloads when the server is back.";
   const timer = setInterval(async () => {
     const answer = await fetch(location.pathname, { method: "HEAD", redirect: "manual" }).catch(() => null);
-    if (!answer || answer.status >= 500) return;
+    if (!answer || answer.status >= 500) {
+      wasUnreachable = true;
+      return;
+    }
     if (answer.status === 403) {
       text.textContent = "The server has a new token. Open the address that it printed, and this page will come back.";
       return;
     }
     clearInterval(timer);
-    sessionStorage.setItem(RELOADED_AT, String(Date.now()));
+    // If the same process answers after a silence, then only the network was at fault.
+    const run = answer.headers.get("X-H5nc-Run");
+    if (isSecondLoss && !(wasUnreachable && run && run === last.run)) {
+      text.textContent = "The connection was lost again, so this page is out of date. The server's log may say why.";
+      return;
+    }
+    sessionStorage.setItem(LAST_RELOAD, JSON.stringify({ at: Date.now(), run }));
     location.reload();
   }, RETRY_MS);
 }

@@ -165,6 +165,10 @@ class App(pn.viewable.Viewer):
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return self._as_widget()._repr_mimebundle_()
 
+    def _display_(self) -> Any:
+        """What marimo shows."""
+        return self._as_widget()
+
     def __repr__(self) -> str:
         return f"<explorer app on {self.session.file.name if self.session.file else 'a folder'}>"
 

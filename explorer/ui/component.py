@@ -156,6 +156,10 @@ class Component(JSComponent, Generic[_State]):
         self.session.worker.post(Job(), functools.partial(self._send_msg, message))
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        from explorer.ui.notebook_cell import shown_in_cell
+        return self._display_()._repr_mimebundle_()
 
-        return shown_in_cell(self)
+    def _display_(self) -> Any:
+        """marimo asks for this first. It would otherwise show a Panel page, which needs the internet."""
+        from explorer.ui.notebook_cell import NotebookCell
+
+        return NotebookCell(self)

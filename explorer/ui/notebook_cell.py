@@ -1,8 +1,11 @@
 """A component in a notebook's cell, as an ipywidget."""
 
+import os
+import sys
 from typing import Any
 
 import anywidget
+import traitlets
 
 from explorer.ui.assets import static
 from explorer.ui.bridge import Bridge, Bridged
@@ -14,12 +17,15 @@ _FIRST_PICTURE_S = 1.5
 
 class NotebookCell(anywidget.AnyWidget):
     _esm = static("bridge.js")
+    _style = traitlets.Dict(help="The first layout again, for marimo, which ignores `layout`.").tag(sync=True)
 
     def __init__(self, component: Bridged, **traits: Any) -> None:
         width = f"{component.width}px" if component.width else "auto"
         height = f"{component.height or _USUAL_HEIGHT_PX}px"
         layout = {"height": height, "width": width, "flex": "1 1 auto", "border": "1px solid #8884"}
-        super().__init__(layout=layout, **traits)
+        super().__init__(layout=layout, _style=layout, **traits)
+        if _has_visitors():
+            component.session.withhold_private_folder()
         self._session, bridge = component.session, Bridge(component, self.send)
         self.on_msg(lambda widget, content, buffers: bridge.receive(content))
         hold_in_running_cell(self, component)
@@ -36,5 +42,7 @@ class NotebookCell(anywidget.AnyWidget):
         return f"<explorer on {file.name if file else 'a folder'}: run this cell to see it>"
 
 
-def shown_in_cell(component: Bridged) -> Any:
-    return NotebookCell(component)._repr_mimebundle_()
+def _has_visitors() -> bool:
+    """Voilà and `marimo run` show a notebook to people who cannot run code, and so cannot reach its author's files."""
+    marimo = sys.modules.get("marimo")
+    return "VOILA_KERNEL_ID" in os.environ or bool(marimo and marimo.app_meta().mode == "run")

@@ -33,7 +33,9 @@ def as_jupyter_names(session: Session, panes: Sequence[Pane]) -> tuple[str, Layo
     if len(paths) != 1:
         raise ExplorerError("A link needs one file, folder or glob on disk.")
     if not session.jupyter_root:
-        raise ExplorerError("A link needs the explorer installed in Jupyter's own environment.")
+        raise ExplorerError(
+            "A link needs JupyterLab or Notebook 7, with the explorer installed in its own environment."
+        )
     root, layout = Folder(session.jupyter_root), _with_full_paths(session, panes)
     for each in (*paths, *other_files(layout)):
         if not root.has(each):

@@ -10,6 +10,7 @@ import { Debouncer } from "@lumino/polling";
 import type { OpenTab } from "../../explorer/ui/static/messages.js";
 import { DocumentTab, Tab, TabFactory } from "./document";
 import { openNotebook } from "./notebook";
+import { hasOwnPage, IN_THIS_PAGE, isPageTaken, keepPlace, keptPlace, openInNewPage } from "./own_page";
 import { ExplorerPanel } from "./panel";
 
 /** What Lab's saved layout holds of a tab. `path` is empty for one with no file of its own. */
@@ -27,6 +28,8 @@ export class Tabs {
     private readonly app: JupyterFrontEnd,
     private readonly documents: IDocumentManager,
   ) {
+    const kept = keptPlace();
+    if (kept) this.factory.nextPanel = new ExplorerPanel(kept);
     this.factory.widgetCreated.connect((_, tab) => this.adopt(tab));
     app.serviceManager.contents.fileChanged.connect((_, change) => this.followRename(change));
   }
@@ -37,6 +40,9 @@ export class Tabs {
       this.factory.nextPanel = panel;
       this.documents.open(path, this.factory.name, undefined, options);
       this.factory.nextPanel = null;
+    } else if (isPageTaken()) {
+      openInNewPage(panel.place);
+      panel.dispose();
     } else {
       const tab = new Tab(panel);
       this.adopt(tab);
@@ -61,7 +67,8 @@ export class Tabs {
 
   private adopt(tab: Tab): void {
     const panel = tab.content;
-    const save = new Debouncer(() => (tab.isDisposed ? undefined : this.tracker.save(tab)), 200);
+    const save = new Debouncer(() => this.save(tab), 200);
+    this.factory.nextPanel = null;
     this.keys.set(tab, this.restoredKey ?? UUID.uuid4());
     panel.onMoved = () => {
       tab.retitle();
@@ -82,11 +89,25 @@ export class Tabs {
     void this.tracker.add(tab);
   }
 
+  private async save(tab: Tab): Promise<void> {
+    if (tab.isDisposed) return;
+    if (hasOwnPage()) keepPlace(tab.content.place, this.saved(tab).path, this.factory.name);
+    else await this.tracker.save(tab);
+  }
+
   private replace(tab: Tab, path: string): void {
     const options = { ref: tab.id, mode: "tab-after", activate: tab.isVisible } as const;
-    tab.content.keepingScrollAndFocus(() => {
-      this.open(tab.content, path, options);
-      tab.dispose();
+    const panel = tab.content;
+    panel.keepingScrollAndFocus(() => {
+      if (hasOwnPage()) {
+        // The page has room for one tab, so the old one goes first.
+        panel.parent = null;
+        tab.dispose();
+        this.open(panel, path, IN_THIS_PAGE);
+      } else {
+        this.open(panel, path, options);
+        tab.dispose();
+      }
     });
   }
 

@@ -163,6 +163,7 @@ export function mount(element, send, overhear = () => {}) {
  * What this file uses of an ipywidget's model.
  * @typedef {object} WidgetModel
  * @property {(content: ToBridge) => void} send
+ * @property {(name: "_style") => Record<string, string> | undefined} get
  * @property {(event: "msg:custom", callback: Receive) => void} on
  * @property {(event: "msg:custom", callback: Receive) => void} off
  * @property {{ kernel?: Kernel | null }} [widget_manager] Only JupyterLab's has a kernel.
@@ -171,14 +172,19 @@ export function mount(element, send, overhear = () => {}) {
 /**
  * Shares the keys and the mouse with the notebook around the element.
  * @param {HTMLElement} element
+ * @param {AbortSignal} signal It ends the sharing.
  */
-function shareInput(element) {
+function shareInput(element, signal) {
   /** @param {Event} event */
   const isOnPicture = (event) => event.composedPath().some((each) => each instanceof Element && each.matches(".room"));
   /** @param {KeyboardEvent} event */
-  const suppressShortcutsButSave = ({ ctrlKey, metaKey, key }) =>
-    element.toggleAttribute("data-lm-suppress-shortcuts", !((ctrlKey || metaKey) && key?.toLowerCase() === "s"));
-  element.addEventListener("keydown", suppressShortcutsButSave, true);
+  const suppressShortcutsButSave = ({ ctrlKey, metaKey, key }) => {
+    const isSave = (ctrlKey || metaKey) && key?.toLowerCase() === "s";
+    // To the notebook, the focus is on this shadow host, whose own shortcuts no ancestor can suppress.
+    element.firstElementChild?.toggleAttribute("data-lm-suppress-shortcuts", !isSave);
+  };
+  // On the window, because Notebook 7 takes its shortcuts before they reach the element.
+  addEventListener("keydown", suppressShortcutsButSave, { capture: true, signal });
   element.addEventListener("mousedown", (event) => {
     if (!event.shiftKey) return;
     event.stopPropagation(); // The notebook would select cells.
@@ -260,10 +266,15 @@ export default {
       el.replaceChildren(notice);
     }
 
-    shareInput(el);
+    for (const [name, value] of Object.entries({ display: "block", ...model.get("_style") })) {
+      if (!el.style.getPropertyValue(name)) el.style.setProperty(name, value);
+    }
+    const removal = new AbortController();
+    shareInput(el, removal.signal);
     const kernel = model.widget_manager?.kernel;
     const stopWatching = kernel && watchKernel(kernel, kernelChanged);
     return () => {
+      removal.abort();
       stopWatching?.();
       stop();
     };

@@ -16,13 +16,17 @@ from explorer.job import Job
 _MOST_CATEGORIES, _BATCH_CELLS = 10_000, 2**18
 
 
-def categories_of(array: Array, job: Job) -> Array:
+def text_fields(array: Array) -> list[str]:
+    """Those of a compound that hold text of a fixed length."""
+    return [name for name in array.dtype.names or () if array.dtype[name].kind == "S"]
+
+
+def categories_of(array: Array, job: Job, field: str | None = None) -> Array:
     """It reads all the text once, for the names. They are numbered in sorted order, and empty text is missing."""
 
     def read(picks: tuple[Pick, ...], job: Job | None) -> list[str]:
-        return (
-            np.ma.getdata(array.read(Selection.in_storage_order(picks), "mask", job and job.silent())).ravel().tolist()
-        )
+        found = np.ma.getdata(array.read(Selection.in_storage_order(picks), "mask", job and job.silent())).ravel()
+        return list((np.strings.decode(found[field], errors="replace") if field else found).tolist())
 
     names, whole = set[str](), tuple(map(range, array.shape))
     step = max(1, _BATCH_CELLS // math.prod(array.shape[1:]))
@@ -30,7 +34,9 @@ def categories_of(array: Array, job: Job) -> Array:
         job.check()
         names.update(read((*(rows[start : start + step] for rows in whole[:1]), *whole[1:]), job))
         if len(names) > _MOST_CATEGORIES:
-            raise ExplorerError(f"{array.path} has over {_MOST_CATEGORIES:,} different texts, too many for categories")
+            raise ExplorerError(
+                f"{field or array.path} has over {_MOST_CATEGORIES:,} different texts, too many for categories"
+            )
     codes = {name: code for code, name in enumerate(sorted(filter(None, names)))}
 
     def compute(picks: tuple[Pick, ...], job: Job | None) -> Decoded:
@@ -39,5 +45,6 @@ def categories_of(array: Array, job: Job) -> Array:
 
     chunk = tuple(min(step, length) if axis == 0 else length for axis, length in enumerate(array.shape))
     info = computed_info(array.path, array.shape, array.dims, np.int16, chunk, None, {"_FillValue": np.int16(-1)})
-    chunks = ComputedChunks(replace(info, enum=codes, type_name="categorical"), compute, "categories", [array.chunks])
+    info = replace(info, enum=codes, type_name="categorical")
+    chunks = ComputedChunks(info, compute, ("categories", field), [array.chunks])
     return Array(chunks, namespace=Namespace((chunks,), {}))

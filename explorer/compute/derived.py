@@ -7,7 +7,7 @@ which decide the shape of the chunks.
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,8 @@ import numpy as np
 
 from explorer.compute.reduction import reduce_over
 from explorer.conventions.tables import column_of, table_of
-from explorer.decode.array import Array
-from explorer.decode.blocks import Damage, Decoded
+from explorer.decode.array import Array, Errors
+from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
 from explorer.decode.computed import Compute, ComputedChunks, computed_info
 from explorer.decode.selection import Pick, Selection, as_array, as_index, as_slice, outer_index
@@ -110,28 +110,50 @@ def masked(array: Array, keeps: Callable[[tuple[Pick, ...]], np.ndarray], key: H
     return _derive([array], ("masked", key), array.shape, shown, functools.partial(_masked, array, keeps))
 
 
-def kept_whole(array: Array, whole: tuple[range, ...], shown: Sequence[int], job: Job) -> Array:
+def kept_whole(array: Array, whole: tuple[range, ...], most_bytes: float, shown: Sequence[int], job: Job) -> Array:
     """For reads within `whole`, which is read now and stays in the cache as one block of raw values.
 
-    A plane that cuts across the chunks then costs no more than one that lies along them. If some cells are damaged or
-    were never written, it gives the array itself.
+    A plane that cuts across the chunks then costs no more than one that lies along them. Of a larger `whole`, the
+    block has the first frames, and the others are read each time. If some cells are damaged or were never
+    written, it gives the array itself.
     """
+    along = next(axis for axis, cells in enumerate(whole) if len(cells) > 1)
+    count = int(most_bytes * len(whole[along]) / (math.prod(map(len, whole)) * array.info.dtype.itemsize))
+    kept = (*whole[:along], whole[along][:count], *whole[along + 1 :])
+
+    def pieces(picks: tuple[Pick, ...], errors: Errors, job: Job | None) -> Iterator[Piece]:
+        """They are not kept, or they would push the block out of the cache."""
+        found = array.scan(array.chunks.plan(picks), lambda piece: (piece, piece.damage), errors, job, keep=False)
+        return (piece for piece, _ in found)
 
     def load() -> Decoded:
-        raw, plan = np.empty(tuple(map(len, whole)), array.info.dtype), array.chunks.plan(whole)
-        for piece, _ in array.scan(plan, lambda piece: (piece, piece.damage), "mask", job, keep=False):
-            if piece.cells is not None and piece.cells.any():
-                return Decoded(np.empty(0))
-            raw[piece.where] = piece.values
+        raw = np.empty(tuple(map(len, kept)), array.info.dtype)
+        rest = (*whole[:along], whole[along][count:], *whole[along + 1 :])
+        for picks in (kept, rest) if rest[along] else (kept,):
+            for piece in pieces(picks, "mask", job):
+                if piece.cells is not None and piece.cells.any():
+                    return Decoded(np.empty(0))
+                if picks is kept:
+                    raw[piece.where] = piece.values
         return Decoded(raw)
 
     def picked(picks: tuple[Pick, ...], job: Job | None) -> Decoded:
-        key = tuple(as_slice(as_array(pick) - span.start) for pick, span in zip(picks, whole, strict=True))
+        job, frames = job and job.silent(), picks[along]
+        split = int(np.searchsorted(as_array(frames), kept[along].stop))
+        first, rest = ((*picks[:along], each, *picks[along + 1 :]) for each in (frames[:split], frames[split:]))
+        parts = []
+        if split:
+            key = tuple(as_slice(as_array(pick) - span.start) for pick, span in zip(first, kept, strict=True))
+            parts.append(outer_index(block, key))
+        if split < len(frames):
+            parts.append(np.empty(tuple(map(len, rest)), block.dtype))
+            for piece in pieces(rest, "raise", job):
+                parts[-1][piece.where] = piece.values
         values = np.empty(tuple(map(len, picks)), array.recipe.dtype)
-        missing = array.recipe.apply(np.array(outer_index(block, key)), values)
+        missing = array.recipe.apply(np.concatenate(parts, along, dtype=block.dtype), values)
         return Decoded(_floats(values if missing is None else np.ma.array(values, mask=missing)).astype(np.float64))
 
-    block = cache.get_or_load(("kept whole", array.chunks.identity, whole), load).values
+    block = cache.get_or_load(("kept whole", array.chunks.identity, kept), load).values
     return _derive([array], ("kept whole", whole), array.shape, shown, picked) if block.size else array
 
 

@@ -236,9 +236,11 @@ class Pane(param.Parameterized):
         self._moved = Moved(self._moved.axes | axes, self._moved.zoom or "zoom" in fields)
 
     def _leaves_its_level(self, before: View, after: View) -> bool:
-        """Whether a slider other than time has moved."""
+        """Whether a slider other than time has moved, or a section is cut elsewhere."""
         if not (frame := self.response.frame):
             return False
+        if frame.request.can.cut_columns and (before.route, before.x) != (after.route, after.x):
+            return True
         moved = [axis for axis, (old, new) in enumerate(zip(before.index, after.index, strict=False)) if old != new]
         named = [name for name, _ in after.at]
         request = frame.request

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from explorer.compute.categories import text_fields
 from explorer.conventions.assembled import array_of
 from explorer.conventions.tables import TableChunks, table_of
 from explorer.decode.array import Array
@@ -84,6 +85,7 @@ def scatter_controls(request: Request, beside: Sequence[VariableInfo], columns: 
     view, names = request.view, _names(request, beside, columns)
     across, up, colour_by = scatter.roles(request.scene, view)
     now = {"against": across, "up": up, "colour_by": colour_by or ""}
+    names |= {name: name for name in text_fields(request.scene.array)}
     controls: list[Control] = []
     for label, name in (("X", "against"), ("Y", "up"), ("Colour by", "colour_by")):
         own = (view.part or view.path) if name == "up" else ""

@@ -10,7 +10,7 @@ import numpy as np
 from explorer.api.formulas import is_formula
 from explorer.api.resolving import array_at, variable_of
 from explorer.compute import derived
-from explorer.compute.categories import categories_of
+from explorer.compute.categories import categories_of, text_fields
 from explorer.compute.points import Laid
 from explorer.compute.selecting import by_key
 from explorer.conventions.alignment import matching_axes
@@ -106,6 +106,9 @@ class Grid:
             return _of_column(ours, name, request.job)
         if name in scene.parts:
             return self._part(name, own)
+        if name in text_fields(ours):
+            found = _of_variable(_numbered(scene, request.job, name), every_axis, "", request.job, name)
+            return replace(found, code=lambda key: f"np.strings.decode({own}[{key}][{name!r}], errors='replace')")
         for number, axis in enumerate(scene.axes):
             per_cell = axis.coordinate and axis.coordinate.numeric and axis.coordinate.shape[0] == axis.length
             if name == axis.name and axis.coordinate and not per_cell:
@@ -258,12 +261,13 @@ def _of_column(table: Array, name: str, job: Job) -> Quantity:
     )
 
 
-def _numbered(scene: Scene, job: Job) -> Scene:
+def _numbered(scene: Scene, job: Job, field: str | None = None) -> Scene:
     """Text becomes categories."""
     array = scene.array
-    if not (array.encoding and all(array.shape)):
+    if not ((field or array.encoding) and all(array.shape)):
         return scene
-    return array.namespace.remember(("categories", array.identity), lambda: Scene.of(categories_of(array, job)))
+    key = "categories", array.identity, field
+    return array.namespace.remember(key, lambda: Scene.of(categories_of(array, job, field)))
 
 
 def _handle(array: Array) -> str:

@@ -109,6 +109,7 @@ def test_a_line_cuts_the_section_in_another_pane(tmp_path):
         app.viewer.on_change({"line": [LON[30], LON[42], LAT[18], LAT[18]]})
         session.worker.wait("frame")
         np.testing.assert_array_equal(as_xarray(section.current_frame(), section.file), AIR[0, :, 18, 30:43])
+        assert section.response.frame.drawn.limits[0] >= AIR[0, 0, 18, 30]
         session.history.undo()
         session.worker.wait("frame")
         assert (session.panes[0].view.line, session.panes[1].view.route) == (None, ())

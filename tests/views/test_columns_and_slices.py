@@ -13,6 +13,7 @@ import xarray as xr
 from click.testing import CliRunner
 
 import explorer
+from explorer.decode.cache import cache
 from explorer.decode.stored import StoredChunks
 from explorer.errors import ExplorerError
 from explorer.hosts.cli import plot
@@ -22,6 +23,7 @@ from explorer.views.code import values_code
 from explorer.views.colours import MISSING, UNWRITTEN
 from explorer.views.fitting import offered_kinds
 from explorer.views.frame import draw
+from explorer.views.kinds import slices
 from explorer.views.on_screen import as_xarray
 from explorer.views.projection import Projection
 from explorer.views.routes import Route, places_of_line
@@ -275,6 +277,12 @@ def test_a_volume_in_frames_is_read_once_and_keeps_its_missing_and_unwritten_cel
     request = frame_of(path, "/whole", **settings | {"index": [3, 5, 7]}).request
     with mock.patch.object(StoredChunks, "map", side_effect=AssertionError("The file is read again.")):
         assert codes(draw(request.stepped(2, 150))) == [*2 * stored, MISSING]
+    with mock.patch.object(slices, "_MOST_OF_CACHE", 0.55 * values.size / cache.budget):  # 22 frames are kept.
+        for name, last in (("/whole", MISSING), ("/begun", UNWRITTEN)):
+            cache.clear()
+            frame = frame_of(path, name, **settings)
+            assert codes(frame) == [*2 * stored, last]
+            assert code_at(frame, lines_of(frame)[2] + 22, 20) == 2 * values[25, 20, 150]
 
 
 def test_the_maximum_projection(tomogram):

@@ -293,6 +293,13 @@ def test_text_colours_points(tmp_path, kinds, count):
             assert {dots.colour for dots in picture.dots if number in dots.x} == {legend[f"é{number}"]}
 
 
+def test_a_text_field_places_points():
+    records = np.rec.fromarrays([[1.0, 2, 3, 4], [b"pion", b"muon", b"", b"pion"]], names="energy,particle")
+    frame = frame_of(np.asarray(records), kind="scatter", against="particle")
+    assert [text for _, text in frame.drawn.x.ticks] == ["muon", "pion"]
+    assert saved(frame)[["particle", "energy"]].values.tolist() == [["pion", 1], ["muon", 2], ["pion", 4]]
+
+
 @pytest.mark.parametrize("is_swath", [False, True])
 def test_three_bands_on_a_map(tmp_path, is_swath):
     values = np.random.default_rng(0).integers(0, 256, (4, 18, 36)).astype("f4")

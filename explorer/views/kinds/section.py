@@ -58,12 +58,14 @@ def fit_axes(scene: Scene, view: View) -> tuple[int | None, int | None]:
 
 
 def start(request: Request, drawn: Drawn) -> dict[str, Any]:
-    """From a map, it follows the line that is drawn there, or else runs through the pins."""
+    """From a map, it follows the line that is drawn there, or runs through the pins, or else through the middle."""
     view, geometry = request.view, request.geometry
     if not (isinstance(drawn, Picture) and drawn.projection and geometry and request.scene.takes_route):
         return {}
     if view.line:
         return {"route": places_of_line(view.line, drawn.projection)}
+    if not (view.cells or view.route or any(view.index[axis] for axis in geometry.axes)):
+        return {"index": [request.scene.shape[n] // 2 if n in geometry.axes else at for n, at in enumerate(view.index)]}
     if len(view.cells) < 2 or view.route:
         return {}
     pins = (geometry.centres(tuple(np.array([cell[axis]]) for axis in geometry.axes)) for cell in view.cells)

@@ -243,8 +243,11 @@ def _for_planes(request: Request, shown: tuple[int, ...]) -> Array:
     is_crossed = not array.is_stored or any(2 * array.chunks.shape[axis] > array.shape[axis] for axis in volume)
     is_steady = not (request.view.part or array.snapshot.growing)
     is_alone = len(request.scene.long_axes) == len(volume)
-    if (is_crossed or is_alone) and is_steady and _LEAST_KEPT_BYTES < size < _MOST_OF_CACHE * cache.budget:
-        return kept_whole(array, whole, shown, request.job)
+    most_bytes = _MOST_OF_CACHE * cache.budget
+    # Where each move would read all the chunks, keeping most of them is still a gain.
+    largest = 2 * most_bytes if is_crossed else most_bytes if is_alone else 0
+    if is_steady and _LEAST_KEPT_BYTES < size < largest:
+        return kept_whole(array, whole, most_bytes, shown, request.job)
     return request.values(shown)
 
 

@@ -15,7 +15,7 @@ import explorer
 from explorer.errors import ExplorerError
 from explorer.workers.hdf5 import pool
 
-_SUPPORT = ("options", "terminal")
+_SUPPORT = ("options", "selection", "terminal")
 _COMMANDS = [module.name for module in pkgutil.iter_modules(__path__) if module.name not in _SUPPORT]
 _NETCDF_WRITER = ("h5netcdf", "explorer.write.hdf5.netcdf_writer")
 

@@ -64,7 +64,7 @@ def file_format(
 
 
 def _catalogue(contents: Contents, reader: str) -> Catalogue:
-    catalogue = Catalogue("plug-in", dict(contents.attrs))
+    catalogue = Catalogue("plug-in", _attributes(contents.attrs))
     variables = {join("/", path): each for path, each in contents.variables.items()}
 
     def dimension(group: str, name: str, length: int) -> Dimension:
@@ -74,8 +74,17 @@ def _catalogue(contents: Contents, reader: str) -> Catalogue:
     for path, each in variables.items():
         dims = tuple(dimension(parent(path), name, length) for name, length in each.dims.items())
         read = functools.partial(_read, each, f"{reader}, on {path},")
-        catalogue.add_variable(path, dims, tuple(map(int, each.dims.values())), each.dtype, each.attrs, read, each.tile)
+        shape = tuple(map(int, each.dims.values()))
+        catalogue.add_variable(path, dims, shape, each.dtype, _attributes(each.attrs), read, each.tile)
     return catalogue
+
+
+def _attributes(attrs: Attributes) -> Attributes:
+    """As the other readers give them: a text, a list of texts, or NumPy's numbers."""
+    arrays = {name: np.asarray(value) for name, value in attrs.items()}
+    if odd := [name for name, each in arrays.items() if each.dtype.kind not in "biufcU"]:
+        raise TypeError(f"the attribute {odd[0]} holds neither numbers nor texts")
+    return {name: each.tolist() if each.dtype.kind == "U" else each[()] for name, each in arrays.items()}
 
 
 def _read(variable: StoredVariable, reader: str, boxes: list[Box]) -> list[BoxValues]:

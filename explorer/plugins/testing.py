@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from explorer import entry_points
+from explorer.api.rewrite import rewrite
 from explorer.api.store import open as open_store
 from explorer.conventions import communities
 from explorer.conventions.hints import Hints
@@ -83,6 +84,12 @@ class ReaderTests(_Tests):
                 reads = [pool.submit(reader.read_boxes, variable.path, [box]) for box in boxes]
                 for box, read in zip(boxes, reads, strict=True):
                     np.testing.assert_array_equal(read.result()[0].values, whole[box], f"{variable.path}{box}")
+
+    def test_its_files_can_be_rewritten(self, sample: Path, expected: dict[str, np.ndarray], tmp_path: Path) -> None:
+        rewrite(sample, tmp_path / "rewritten.nc")
+        with open_store(tmp_path / "rewritten.nc") as store:
+            for path, values in expected.items():
+                np.testing.assert_array_equal(store[path][...], values, path)
 
     def test_a_truncated_file_gives_no_wrong_value(
         self, sample: Path, expected: dict[str, np.ndarray], tmp_path: Path

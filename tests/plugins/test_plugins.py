@@ -57,7 +57,7 @@ def python(tmp_path):
 
 @pytest.mark.slow
 def test_the_example_keeps_the_contracts(python):
-    assert "12 passed" in python("-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", EXAMPLE)
+    assert "13 passed" in python("-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", EXAMPLE)
 
 
 def test_faulty_plugins_are_named_and_cost_nothing_else(python, tmp_path):

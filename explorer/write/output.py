@@ -63,7 +63,7 @@ def store_written_whole(target: str | os.PathLike[str], force: bool, inputs: Ite
     path, files = Path(target).expanduser().resolve(), [each for each in inputs if each]
 
     def check() -> None:
-        if any(is_inside(each, str(path)) or is_inside(str(path), each) for each in files):
+        if any(_holds(path, Path(each)) or _holds(Path(each), path) for each in files):
             raise ExplorerError(f"{target} is the input, holds it or lies in it, so it is never written")
         if path.exists() and not is_store(str(path)):
             raise ExplorerError(f"{target} exists and is not a Zarr store, so it is never overwritten")
@@ -91,6 +91,12 @@ def store_written_whole(target: str | os.PathLike[str], force: bool, inputs: Ite
             shutil.rmtree(partial, ignore_errors=True)
     except OSError as error:
         raise ExplorerError(f"{target} cannot be written: {error.strerror or error}") from None
+
+
+def _holds(outer: Path, inner: Path) -> bool:
+    """Names cannot tell, because macOS takes them in any case."""
+    inner = inner.resolve()
+    return outer.exists() and any(each.exists() and each.samefile(outer) for each in (inner, *inner.parents))
 
 
 def _foreign_entry(store: Path) -> Path | None:

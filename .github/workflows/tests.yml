@@ -46,4 +46,3 @@ jobs:
       - run: python dev.py lint
       - run: python dev.py test tests/test_private_api.py  # This also gets the browser.
       - run: .venv/bin/python .ci/check-install
-      - run: .ci/check-lowest

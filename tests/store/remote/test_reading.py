@@ -187,7 +187,7 @@ def test_files_that_differ_only_in_their_query_do_not_share_a_cache(server, etag
     def by_query(handler):
         data = files[handler.path[-1]]
         handler.answer(200, {"ETag": '"same"'} if etags else {}, len(data))
-        return handler.wfile.write(data)
+        return handler.command == "HEAD" or handler.wfile.write(data)
 
     server.intercept = by_query
     assert_same(explorer.open(f"{server.url}/get?id=1")["v"][0], VALUES[0])

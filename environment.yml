@@ -1,0 +1,56 @@
+# In a clone: conda env create --file environment.yml && conda activate h5nc-explorer
+name: h5nc-explorer
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - aiohttp>=3.11.11
+  - anywidget>=0.9.13
+  - bokeh>=3.6.2
+  - cachetools>=5.3
+  - cftime>=1.6.4
+  - click>=8.1.7
+  - cmap>=0.4
+  - contourpy>=1.3
+  - fonttools>=4.50
+  - fsspec>=2024.12
+  - h5netcdf>=1.4.1
+  - h5py>=3.12.1
+  - hdf5plugin>=5
+  - healpix>=2024.2  # Its build states the version 0.0.0, so pip replaces this one.
+  - holoviews>=1.20
+  - imagecodecs>=2024.12.30
+  - ipykernel>=6.29.5,!=7.0.*,!=7.1.*
+  - ipywidgets>=8.1
+  - jupyter-server-proxy>=4.4
+  - jupyterlab>=4.3.4,<5
+  - matplotlib-base>=3.9
+  - msgspec>=0.19
+  - numpy>=2.1
+  - orjson>=3.10
+  - pandas>=2.2
+  - panel>=1.5.5,<1.10
+  - param>=2.2
+  - pillow>=10
+  - pint>=0.24.4
+  - platformdirs>=4
+  - psutil>=5.9
+  - pyproj>=3.6
+  - scipy>=1.14
+  - tifffile>=2024.8.30
+  - tornado>=6.4
+  - tqdm>=4.66
+  - traitlets>=5.14
+  - xarray>=2025.1.2
+  - yarl>=1.18
+  # The extras fast, zarr, grib, hdf4 and dap. Any of them can be left out.
+  - numba>=0.61
+  - zarr>=3.1.3
+  - google-crc32c>=1.6
+  - python-eccodes>=2.37
+  - pyhdf>=0.11.6
+  - pydap>=3.5.6
+  - pip
+  - pip:
+      - .

@@ -80,7 +80,7 @@ def demo(*arguments: str) -> None:
 
 
 def test(*arguments: str) -> None:
-    install("fast,test")
+    install("fast,test,lint,hosts" if "--slow" in arguments else "fast,test")
     get_browser()
     parallel = ("--numprocesses", "2", "--dist", "loadfile", "--durations", "10")
     suites = {(): (*parallel, "-m", "not slow"), ("--slow",): (*parallel, "-m", "slow")}

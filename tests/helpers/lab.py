@@ -24,6 +24,7 @@ from playwright.sync_api import expect
 
 from tests.helpers.browsing import Explorer
 from tests.helpers.panel_serve import free_port
+from tests.helpers.processes import is_alive, private_environment, stop_family
 
 PREFIX = "/user/ann/"
 TYPING_MS = 80
@@ -32,13 +33,6 @@ _SETTINGS = {
     # So that every cell's output is in the page, wherever it is scrolled to.
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @dataclass
@@ -59,17 +53,26 @@ class Server:
         return [each for each in children if is_alive(each) and "explorer.hosts.lab" in each.cmdline()]
 
 
+def write_lab_settings(config_folder):
+    for name, settings in _SETTINGS.items():
+        path = config_folder / "lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(settings))
+
+
+def write_notebook(path, *sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
+
+
 @contextmanager
 def running_lab(root, *options, python=sys.executable):
     """With settings and workspaces of its own, so that it leaves the user's alone."""
     with tempfile.TemporaryDirectory() as home:
-        for name, settings in _SETTINGS.items():
-            path = Path(home, "config/lab/user-settings/@jupyterlab", f"{name}.jupyterlab-settings")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(settings))
+        write_lab_settings(Path(home, "config"))
         port, token = free_port(), secrets.token_hex(16)
-        folders = {f"JUPYTER_{name.upper()}_DIR": f"{home}/{name}" for name in ("config", "data", "runtime")}
-        environment = {**os.environ, **folders, "IPYTHONDIR": f"{home}/ipython", "JUPYTER_TOKEN": token}
+        environment = private_environment(home) | {"JUPYTER_TOKEN": token}
         environment["PATH"] = f"{Path(python).parent}{os.pathsep}{environment['PATH']}"
         words = [python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
         words += [f"--ServerApp.base_url={PREFIX}", f"--ServerApp.root_dir={root}", "--log-level=WARN"]
@@ -83,7 +86,7 @@ def running_lab(root, *options, python=sys.executable):
                     time.sleep(0.1)
                 yield server
             finally:
-                process.terminate()
+                stop_family(process, grace_s=5)
 
 
 def _answers(server):
@@ -148,9 +151,7 @@ class Lab:
 
     def notebook(self, name, *sources):
         """Writes one with these cells, and opens it."""
-        cells = [nbformat.v4.new_code_cell(source) for source in sources]
-        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.server.root / name)
+        write_notebook(self.server.root / name, *sources)
         return self.open_notebook(name)
 
     def open_notebook(self, name):

@@ -20,7 +20,8 @@ from explorer.views.layout import Layout
 from explorer.views.view import View
 from explorer.views.workspace import Workspace
 from tests.helpers.browsing import Explorer, watched_page
-from tests.helpers.lab import expect_position, is_alive, running_lab, shown_value, step, true_value
+from tests.helpers.lab import expect_position, running_lab, shown_value, step, true_value
+from tests.helpers.processes import is_alive
 from tests.helpers.zarr_stores import quiet, weather
 
 FACTORY = "HDF5 and netCDF Explorer"

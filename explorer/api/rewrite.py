@@ -26,6 +26,8 @@ def rewrite(
     variables: str | Iterable[str] | None = None,
     apply_to: str | Iterable[str] | None = None,
     encoding: Mapping[str, Mapping[str, Any]] | None = None,
+    zarr_format: int | None = None,
+    shards: Mapping[str, int] | Sequence[int] | str | None = None,
     force: bool = False,
     memory_mb: float | None = None,
     job: Job | None = None,
@@ -36,7 +38,7 @@ def rewrite(
 
     Args:
         source: A store, or anything that `open` takes for one file.
-        target: The path to write. A name that ends in ".zarr" gives a [Zarr store](formats.md#writing).
+        target: The path to write. A name that ends in ".zarr" or ".zarr.zip" gives a [Zarr store](formats.md#writing).
         purpose: Chooses chunks that suit reading "maps", "series" or "samples".
         chunks: The sides of a chunk in cells, by dimension or by position. Other dimensions stay whole.
         codec: "deflate", "zstd", "bzip2", "lzf" or "none".
@@ -48,6 +50,8 @@ def rewrite(
         variables: Copies only these variables or groups, with their coordinates.
         apply_to: Applies the options above to these variables alone, and copies the others as they are.
         encoding: xarray's encoding dictionaries, by variable. They take precedence over the other options.
+        zarr_format: 2 or 3. The default is that of a Zarr source, or else 3.
+        shards: The sides of a Zarr 3 shard, given like `chunks`. Each is rounded up to whole chunks.
         force: Whether to overwrite `target`. The source is never overwritten.
         memory_mb: The budget for values that are being rechunked, in units of 2²⁰ bytes.
         job: A `Job`, for progress and cancelling.
@@ -71,6 +75,8 @@ def rewrite(
             encoding=encoding,
             variables=[variables] if isinstance(variables, str) else variables,
             apply_to=[apply_to] if isinstance(apply_to, str) else apply_to,
+            zarr_format=zarr_format,
+            shards=shards,
             force=force,
             memory_mb=memory_mb,
             device=store.device,

@@ -63,6 +63,8 @@ def rewrite(
     encoding: Mapping[str, Mapping[str, Any]] | None = None,
     variables: Iterable[str] | None = None,
     apply_to: Iterable[str] | None = None,
+    zarr_format: int | None = None,
+    shards: Any = None,
     force: bool = False,
     memory_mb: float | None = None,
     device: Device = CPU,
@@ -74,7 +76,8 @@ def rewrite(
     """
     settings, job, started, budget = settings or Settings(), job or Job(), time.monotonic(), memory_bytes(memory_mb)
     kind = snapshot.remember("format", snapshot.reader.format)
-    from_zarr, to_zarr = bool(snapshot.keyed_chunks), _is_zarr_name(target)
+    name = os.path.normpath(target).lower()
+    from_zarr, to_zarr = bool(snapshot.keyed_chunks), name.endswith((".zarr", ".zarr.zip"))
     is_foreign = from_zarr or bool(snapshot.library)
     if not (is_foreign or kind.startswith(("HDF5", "netCDF"))):
         raise ExplorerError(
@@ -83,6 +86,11 @@ def rewrite(
     if to_zarr:
         extras.require("zarr", "zarr", f"{target}: writing Zarr")
         from explorer.write import zarr_writer
+
+        usual = 2 if kind in ("Zarr 2", "NCZarr") and shards is None else 3
+        layout = zarr_writer.Layout(usual if zarr_format is None else zarr_format, Settings.of(shards).chunks)
+    elif zarr_format is not None or shards is not None:
+        raise ExplorerError(f"{target}: --zarr-format and --shards need a name that ends in .zarr or .zarr.zip")
     everything = list(every_node(snapshot, job, external=to_zarr))
     nodes = everything if variables is None else contents.chosen_nodes(snapshot, everything, variables)
     copies = _distinct_variables(snapshot, nodes)
@@ -93,6 +101,7 @@ def rewrite(
     if apply_to is not None:
         own, settings = _applied_to(snapshot, apply_to, settings, own, copies), Settings()
     require_fitting_chunks(settings, infos)
+    require_fitting_chunks(Settings.of(shards), infos)
     spared = grid_variables(Array.at(snapshot, info.path) for info in infos) if settings.keep_bits else set()
     transfers = []
     for info in infos:
@@ -101,7 +110,9 @@ def rewrite(
         array = Array.of(snapshot, info, True, device)
         if to_zarr:
             stays_unnamed = from_zarr and not any(dim.named for dim in info.dims)
-            transfer = zarr_writer.transfer_to_zarr(array, chosen, () if stays_unnamed else dims[info.path])
+            transfer = zarr_writer.transfer_to_zarr(
+                array, chosen, () if stays_unnamed else dims[info.path], layout.version
+            )
         elif is_foreign:
             transfer = converting.transfer_to_netcdf(array, chosen, dims[info.path], job)
         else:
@@ -110,10 +121,13 @@ def rewrite(
     if settings.keep_bits and not any(each.keep_bits for each in transfers):
         raise ExplorerError(f"{snapshot.name}: there is nothing to round: only floats that are not coordinates can be")
 
-    output = store_written_whole if to_zarr else written_whole
+    is_folder = name.endswith(".zarr")
+    output = store_written_whole if is_folder else written_whole
     with output(target, force, _input_files(snapshot, everything, job)) as partial:
         if to_zarr:
-            zarr_writer.write(partial, [node for node in nodes if node.kind == "group"], transfers, budget, job)
+            groups = [node for node in nodes if node.kind == "group"]
+            with contextlib.nullcontext(partial) if is_folder else zarr_writer.zipped(partial, job) as folder:
+                zarr_writer.write(folder, groups, transfers, layout, budget, job)
         else:
             writer = Writer(partial, target)
             create = _create_from_classic if kind.startswith("netCDF-3") else _create_from_hdf5
@@ -122,18 +136,11 @@ def rewrite(
             writer.fill(transfers, names, budget, job)
         for info in {each.files: each for each in infos}.values():
             snapshot.verify(info, started)
-        size = sum(each.stat().st_size for each in (partial.rglob("*") if to_zarr else [partial]) if each.is_file())
+        size = sum(each.stat().st_size for each in (partial.rglob("*") if is_folder else [partial]) if each.is_file())
     copied = sum(each.variable.kept for each in transfers)
-    notes = _zarr_notes(snapshot, nodes, kind) if to_zarr else _notes(snapshot, nodes, os.path.dirname(partial), kind)
+    notes = _zarr_notes(nodes) if to_zarr else _notes(snapshot, nodes, os.path.dirname(partial), kind)
     before = snapshot.version.size or sum(snapshot.reader.stored_bytes(info.path) for info in infos)
     return Rewritten(os.fspath(target), before, size, len(transfers) - copied, copied, notes)
-
-
-def _is_zarr_name(target: str | os.PathLike[str]) -> bool:
-    name = os.path.normpath(target).lower()
-    if name.endswith(".zarr.zip"):
-        raise ExplorerError(f"{target}: a zipped store cannot be written; give a name that ends in .zarr, and zip that")
-    return name.endswith(".zarr")
 
 
 def _with_rounding_stated(transfer: Transfer) -> Transfer:
@@ -144,8 +151,11 @@ def _with_rounding_stated(transfer: Transfer) -> Transfer:
 
 
 def _input_files(snapshot: Snapshot, own_nodes: list[NodeInfo], job: Job) -> Iterator[str | None]:
-    """The file, and each one that it reaches through any number of links, virtual datasets or external storage."""
+    """The file, and each one that it reaches through links of any kind, virtual datasets or external storage."""
     yield snapshot.source.path
+    if snapshot.version.is_folder and (top := snapshot.source.path):
+        entries = (os.path.join(folder, name) for folder, *kinds in os.walk(top) for names in kinds for name in names)
+        yield from filter(os.path.islink, entries)
     has_linked_groups = any(node.kind == "group" and node.files for node in own_nodes)
     for node in every_node(snapshot, job) if has_linked_groups else own_nodes:
         yield from node.files
@@ -303,7 +313,7 @@ def _left_to_library(transfer: Transfer) -> Transfer:
     )
 
 
-def _zarr_notes(snapshot: Snapshot, nodes: list[NodeInfo], kind: str) -> tuple[str, ...]:
+def _zarr_notes(nodes: list[NodeInfo]) -> tuple[str, ...]:
     holders = {parent(node.path) for node in nodes}
     groups = [node for node in nodes if node.kind == "group"]
     firsts = {node.address: node.path for node in reversed(groups)}
@@ -311,11 +321,7 @@ def _zarr_notes(snapshot: Snapshot, nodes: list[NodeInfo], kind: str) -> tuple[s
     lost += [
         n.path for n in groups if n.path not in holders and (n.link or (n.address and firsts[n.address] != n.path))
     ]
-    notes = [f"Zarr has no links, so nothing is under {', '.join(lost[:5])}"] if lost else []
-    if keyed := snapshot.keyed_chunks:
-        has_shards = any(keyed(node.path).is_sharded for node in nodes if isinstance(node, VariableInfo))
-        notes += ["the copy is Zarr 3, without shards"] if has_shards or kind != "Zarr 3" else []
-    return tuple(notes)
+    return (f"Zarr has no links, so nothing is under {', '.join(lost[:5])}",) if lost else ()
 
 
 def _notes(snapshot: Snapshot, nodes: list[NodeInfo], folder: str, kind: str) -> tuple[str, ...]:

@@ -59,8 +59,12 @@ def written_whole(
 
 @contextlib.contextmanager
 def store_written_whole(target: str | os.PathLike[str], force: bool, inputs: Iterable[str | None]) -> Iterator[Path]:
-    """Like `written_whole`, for a store that is a folder. It replaces no other folder than a store."""
-    path, files = Path(target).expanduser().resolve(), [each for each in inputs if each]
+    """Like `written_whole`, for a store that is a folder. It replaces no other folder than a store.
+
+    The first of the `inputs` is the one that was opened.
+    """
+    path = Path(target).expanduser().resolve()
+    files = [each for each in (inputs if path.exists() else itertools.islice(inputs, 1)) if each]
 
     def check() -> None:
         if any(_holds(path, Path(each)) or _holds(Path(each), path) for each in files):
@@ -100,14 +104,23 @@ def _holds(outer: Path, inner: Path) -> bool:
 
 
 def _foreign_entry(store: Path) -> Path | None:
-    """The first file in a store that is neither metadata nor named like a chunk."""
+    """The first file that is neither metadata nor named like a chunk, or the first store that is only kept here."""
     for folder, _, names in os.walk(store):
+        here = Path(folder)
+        if here != store and is_store(folder) and not _is_member(here):
+            return here.relative_to(store)
         for name in set(names) - {*MARKERS, ".zattrs", ".DS_Store"}:
             file = Path(folder, name)
             node = next(each for each in file.parents if is_store(str(each)))
             if not (re.fullmatch(r"(c|\d+)([./]\d+)*", file.relative_to(node).as_posix()) and _is_array(node)):
                 return file.relative_to(store)
     return None
+
+
+def _is_member(node: Path) -> bool:
+    """Whether it lies in a group of its own Zarr version. A name like a store's says that it was put there whole."""
+    marker = "zarr.json" if (node / "zarr.json").exists() else ".zgroup"
+    return (node.parent / marker).exists() and not _is_array(node.parent) and node.suffix.lower() != ".zarr"
 
 
 def _is_array(node: Path) -> bool:

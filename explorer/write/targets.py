@@ -40,7 +40,7 @@ def target_of(info: VariableInfo, settings: Settings, netcdf: bool, anew: bool =
             raise ExplorerError(f"{info.path} cannot be contiguous: its dimension {growing} is unlimited")
         return Target(None, (), storage.layout == "contiguous" and not keep_bits, keep_bits)
 
-    asked = _asked_chunks(info, settings)
+    asked = asked_chunks(info, settings)
     filters = _filters(info, settings, rechunked=asked not in (None, storage.chunks), rounded=bool(keep_bits))
     if netcdf and settings.codec == "lzf":
         raise ExplorerError("netCDF readers do not have the lzf codec; choose deflate, zstd or bzip2")
@@ -74,7 +74,7 @@ def can_round(info: VariableInfo) -> bool:
     return info.dtype.kind == "f" and not locates
 
 
-def _asked_chunks(info: VariableInfo, settings: Settings) -> tuple[int, ...] | None:
+def asked_chunks(info: VariableInfo, settings: Settings) -> tuple[int, ...] | None:
     shape = info.storage.shape
     if settings.purpose and len(shape) - (info.dtype == "S1") > 1:
         return chunk_shapes.for_purpose(settings.purpose, shape, info.dtype.itemsize, chunk_shapes.time_axis(info))

@@ -1,11 +1,17 @@
-"""Writes a Zarr 3 store: zarr-python makes the metadata, and our threads encode the chunks."""
+"""Writes a Zarr store: zarr-python makes the metadata, and our threads encode the chunks."""
 
+import contextlib
 import math
+import operator
+import os
+import struct
+import tempfile
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, cast
 
 import numcodecs
 import numpy as np
@@ -13,10 +19,13 @@ import zarr
 
 from explorer.decode.array import Array
 from explorer.decode.blocks import blank
+from explorer.decode.codecs import crc32c
 from explorer.errors import ExplorerError
 from explorer.job import Job
+from explorer.store.chunk_index import chunk_grid
 from explorer.store.filter_ids import (
     BLOSC,
+    BLOSC_SHUFFLES,
     CRC32C,
     DEFLATE,
     FLETCHER32,
@@ -30,30 +39,66 @@ from explorer.store.model import Attributes, Filter, NodeInfo, VariableInfo
 from explorer.store.netcdf3 import default_fill
 from explorer.store.tree import share
 from explorer.store.zarr.attributes import fill_to_json, to_json
+from explorer.store.zarr.chunks import ChunkObjects
 from explorer.write import chunk_shapes, reading
 from explorer.write.encoders import encode
 from explorer.write.hdf5.blueprint import NewVariable
-from explorer.write.settings import Settings
-from explorer.write.targets import target_of
-from explorer.write.transfer import Transfer, whole_chunk
+from explorer.write.settings import ChunkRequest, Settings
+from explorer.write.targets import asked_chunks, target_of
+from explorer.write.transfer import Transfer, whole_chunk, written_chunks
 
-_WRITTEN = (GZIP, ZSTD, BLOSC, CRC32C)
-"""The codecs of the Zarr 3 specification, which every reader has."""
+_WRITTEN = {2: (DEFLATE, GZIP, ZSTD, BLOSC), 3: (GZIP, ZSTD, BLOSC, CRC32C)}
+"""The codecs that nearly every reader of each version has."""
+_ENTRY = struct.Struct("<QQ")
+"""A chunk's start and size in the index of its shard."""
+_MOST_IN_SHARD = 2**20
 
 
-def transfer_to_zarr(array: Array, settings: Settings, dims: tuple[str, ...]) -> Transfer:
+@dataclass(frozen=True)
+class Layout:
+    """The options that only Zarr has."""
+
+    version: int
+    shards: ChunkRequest | None = None
+
+    def __post_init__(self) -> None:
+        if self.version not in _WRITTEN:
+            raise ExplorerError(f"the Zarr format must be 2 or 3, not {self.version!r:.40}")
+        if self.version == 2 and self.shards:
+            raise ExplorerError("Zarr 2 has no shards; --zarr-format 3 gives Zarr 3")
+
+    def chunks_in_shard(self, transfer: Transfer) -> tuple[int, ...] | None:
+        """Along each axis. The input's shards are kept unless its chunks change."""
+        info, sides, keyed = transfer.array.info, transfer.variable.chunks, transfer.array.stored.keyed
+        if self.version == 2 or not sides:
+            return None
+        if not (asked := asked_chunks(info, Settings(chunks=self.shards))):
+            is_kept = isinstance(keyed, ChunkObjects) and keyed.is_sharded and sides == info.storage.chunks
+            return cast(ChunkObjects, keyed).counts if is_kept else None
+        counts = chunk_grid(asked, sides)
+        if math.prod(counts) > _MOST_IN_SHARD:
+            raise ExplorerError(f"{info.path}: a shard would hold over {_MOST_IN_SHARD:,} chunks; name more dimensions")
+        return counts
+
+
+def transfer_to_zarr(array: Array, settings: Settings, dims: tuple[str, ...], version: int) -> Transfer:
     info, storage = array.info, array.info.storage
     if info.null or (info.dtype.hasobject and not info.text_encoding):
         raise ExplorerError(f"{array.label} cannot be carried over: Zarr has no type for {info.type_name} values")
     if settings.contiguous:
         raise ExplorerError("Zarr has no contiguous storage; --codec none leaves the chunks uncompressed")
     if settings.codec in ("bzip2", "lzf"):
-        raise ExplorerError(f"Zarr 3 does not have the {settings.codec} codec; choose deflate or zstd")
+        raise ExplorerError(f"few Zarr readers have the {settings.codec} codec; choose deflate or zstd")
+    if settings.fletcher32 and version == 2:
+        raise ExplorerError("few Zarr 2 readers have checksums; --zarr-format 3 gives Zarr 3")
     target = target_of(info, settings, False, anew=True)
     chunks = target.chunks or (chunk_shapes.general(info.shape, info.dtype.itemsize) if info.shape else ())
     is_same_codec = (settings.codec, settings.level, settings.shuffle, settings.fletcher32) == (None,) * 4
-    keeps_codecs = bool(array.stored.keyed) and is_same_codec and all(each.id in _WRITTEN for each in storage.filters)
-    filters = storage.filters if keeps_codecs else _in_zarr(target.filters, info.dtype.itemsize)
+    is_common = all(each.id in _WRITTEN[version] for each in storage.filters)
+    keeps_codecs = (
+        bool(array.stored.keyed) and is_same_codec and is_common and (version == 3 or len(storage.filters) < 2)
+    )
+    filters = storage.filters if keeps_codecs else _in_zarr(target.filters, info.dtype.itemsize, version)
     dtype = info.dtype.newbyteorder("<")
     if dtype.names:  # Zarr has no padding between fields.
         dtype = np.dtype([(name, dtype[name]) for name in dtype.names])
@@ -61,44 +106,48 @@ def transfer_to_zarr(array: Array, settings: Settings, dims: tuple[str, ...]) ->
         filters = () if settings.codec == "none" else (Filter(ZSTD, "zstd", (3,)),)
     kept = keeps_codecs and storage.direct and (chunks, dtype, target.keep_bits) == (storage.chunks, info.dtype, None)
     variable = NewVariable(info.path, info.shape, dtype, dims, chunks, filters, storage.fill, kept)
-    if storage.shape == info.shape and info.shape:
+    # xarray takes Zarr 2's fill value for the missing one. Any other value must be written out where a chunk is absent.
+    may_lack_chunks = version == 3 or not dims or _fills_with_missing(info)
+    if storage.shape == info.shape and info.shape and (may_lack_chunks or _is_known_to_be_whole(array)):
         return Transfer(array, variable, target.keep_bits)
-    return Transfer(array, variable, target.keep_bits, lambda box: reading.read_box(array, box))
+    return Transfer(array, replace(variable, kept=False), target.keep_bits, lambda box: reading.read_box(array, box))
 
 
-def write(folder: Path, groups: Sequence[NodeInfo], transfers: Sequence[Transfer], budget_bytes: int, job: Job) -> None:
+def write(
+    folder: Path, groups: Sequence[NodeInfo], transfers: Sequence[Transfer], layout: Layout, budget_bytes: int, job: Job
+) -> None:
     sizes = [1 + math.prod(each.variable.shape) for each in transfers]
-    done, total = 0, sum(sizes)
+    done, total, version = 0, sum(sizes), cast(Literal[2, 3], layout.version)
     with warnings.catch_warnings():
         # It warns of consolidated metadata and of fixed-width text, both of which xarray writes too.
         warnings.filterwarnings("ignore", "(?s).*(Zarr format 3|Zarr V3) specification")
         for group in groups:
-            zarr.create_group(folder, path=group.path, zarr_format=3, attributes=_json(group.attrs))
+            zarr.create_group(folder, path=group.path, zarr_format=version, attributes=_json(group.attrs))
         for transfer, size in zip(transfers, sizes, strict=True):
-            _write_array(folder, transfer, budget_bytes, share(job, done, size, total))
+            _write_array(folder, transfer, layout, budget_bytes, share(job, done, size, total))
             done += size
         zarr.consolidate_metadata(folder)
     job.report(total, total)
 
 
-def _write_array(folder: Path, transfer: Transfer, budget_bytes: int, job: Job) -> None:
+@contextlib.contextmanager
+def zipped(archive: Path, job: Job) -> Iterator[Path]:
+    """Gives a folder, whose files then move into the zip. It does not compress them again."""
+    with tempfile.TemporaryDirectory(".partial", ".", archive.parent) as folder:
+        yield Path(folder)
+        with zipfile.ZipFile(archive, "w") as out:
+            for file in (Path(top, name) for top, _, names in os.walk(folder) for name in names):
+                job.check()
+                out.write(file, file.relative_to(folder))
+                file.unlink()
+
+
+def _write_array(folder: Path, transfer: Transfer, layout: Layout, budget_bytes: int, job: Job) -> None:
     variable, info = transfer.variable, transfer.array.info
-    is_text, sides = variable.dtype.hasobject, variable.chunks or ()
-    fill = blank(variable.dtype, variable.fill)[()]
-    try:
-        array = zarr.create_array(
-            folder,
-            name=variable.path,
-            shape=variable.shape,
-            chunks=sides,
-            dtype=str if is_text else np.dtype(variable.dtype.descr if variable.dtype.names else variable.dtype.str),
-            fill_value=_text(fill) if is_text else fill,
-            compressors=[_codec(each) for each in variable.filters],
-            dimension_names=variable.dims or None,
-            zarr_format=3,
-        )
-    except (TypeError, ValueError) as error:
-        raise ExplorerError(f"{transfer.array.label} cannot be carried over: {error}") from None
+    sides, fill = variable.chunks or (), blank(variable.dtype, variable.fill)[()]
+    counts, top = layout.chunks_in_shard(transfer), folder / variable.path.lstrip("/")
+    # This refuses a type before any value is read. The fill value and attributes are known only afterwards.
+    key_of = _described({}, transfer, layout, {}).metadata.encode_chunk_key
     marker = default_fill(info.dtype) if _may_need_marker(info) else None
     done, total, has_marker = 0, math.prod(variable.shape), False
 
@@ -109,35 +158,92 @@ def _write_array(folder: Path, transfer: Transfer, budget_bytes: int, job: Job) 
     job.report(0, total)
     watching = replace(transfer, watch=None if marker is None else watched)
     for (origin, mask, data), cells in watching.parts(budget_bytes, folder.parent, job):
-        if is_text:
+        if variable.dtype.hasobject:
             texts = np.array([_text(each) for each in whole_chunk(data, sides, fill).flat], object)
             data = encode(np.frombuffer(numcodecs.VLenUTF8().encode(texts), np.uint8), variable.filters)
         elif mask is None:
             data = encode(data, variable.filters)
-        key = array.metadata.encode_chunk_key(tuple(start // side for start, side in zip(origin, sides, strict=True)))
-        path = folder / variable.path.lstrip("/") / key
+        coord = tuple(map(operator.floordiv, origin, sides))
+        path = top / key_of(tuple(map(operator.floordiv, coord, counts)) if counts else coord)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(bytes(data))
+        if counts:
+            _add_to_shard(path, counts, coord, bytes(data))
+        else:
+            path.write_bytes(bytes(data))
         job.report(min(done := done + cells, total), total)
+    for shard in filter(Path.is_file, top.rglob("*")) if counts else ():
+        _add_checksum(shard, counts or ())
     # Zarr has no default fill value, so a variable that relies on netCDF's must declare it.
     is_marked = marker is not None and (has_marker or (done < total and fill == marker))
-    array.update_attributes(_attributes(info, variable.attrs | ({"_FillValue": marker} if is_marked else {})))
+    _described(folder, transfer, layout, variable.attrs | ({"_FillValue": marker} if is_marked else {}))
+
+
+def _described(store: Path | dict[str, Any], transfer: Transfer, layout: Layout, added: Attributes) -> Any:
+    """Writes an array's metadata."""
+    variable, info, counts = transfer.variable, transfer.array.info, layout.chunks_in_shard(transfer)
+    is_text, sides, attrs = variable.dtype.hasobject, variable.chunks or (), info.attrs | added
+    if info.enum:
+        attrs = {"flag_values": list(info.enum.values()), "flag_meanings": " ".join(info.enum)} | attrs
+    missing, fill = _missing_value(info.dtype, attrs), blank(variable.dtype, variable.fill)[()]
+    stated = _json({name: value for name, value in attrs.items() if name != "_FillValue"})
+    options: dict[str, Any] = {"fill_value": _text(fill) if is_text else fill, "zarr_format": layout.version}
+    if layout.version == 3:
+        stated |= {} if missing is None else {"_FillValue": fill_to_json(missing, info.dtype)}
+        options |= {"dimension_names": variable.dims or None, "compressors": list(map(_codec, variable.filters))}
+    else:
+        options["compressors"] = _version_2_codec(variable.filters[0]) if variable.filters else None
+        if variable.dims or (info.netcdf and not variable.shape):
+            stated["_ARRAY_DIMENSIONS"], options["fill_value"] = list(variable.dims), missing
+        elif missing is not None:
+            stated["_FillValue"] = to_json(missing)
+    if counts:
+        options["shards"] = {"shape": tuple(map(operator.mul, sides, counts)), "index_location": "start"}
+    dtype = str if is_text else np.dtype(variable.dtype.descr if variable.dtype.names else variable.dtype.str)
+    try:
+        return zarr.create_array(
+            store, name=variable.path, shape=variable.shape, chunks=sides, dtype=dtype, attributes=stated, **options
+        )
+    except (TypeError, ValueError) as error:
+        raise ExplorerError(f"{transfer.array.label} cannot be carried over: {error}") from None
+
+
+def _add_to_shard(path: Path, counts: tuple[int, ...], coord: tuple[int, ...], data: bytes) -> None:
+    """The index comes first, so that chunks can be appended in any order with none of them held in memory."""
+    if not path.exists():
+        path.write_bytes(b"\xff" * (_ENTRY.size * math.prod(counts) + 4))
+    with path.open("r+b") as shard:
+        start = shard.seek(0, os.SEEK_END)
+        shard.write(data)
+        shard.seek(_ENTRY.size * int(np.ravel_multi_index(coord, counts, "wrap")))
+        shard.write(_ENTRY.pack(start, len(data)))
+
+
+def _add_checksum(path: Path, counts: tuple[int, ...]) -> None:
+    with path.open("r+b") as shard:
+        shard.write(crc32c(shard.read(_ENTRY.size * math.prod(counts))))
+
+
+def _is_known_to_be_whole(array: Array) -> bool:
+    return array.stored.is_listable and written_chunks(array, array.chunks.shape) is None
+
+
+def _fills_with_missing(info: VariableInfo) -> bool:
+    missing = default_fill(info.dtype) if _may_need_marker(info) else _missing_value(info.dtype, info.attrs)
+    return missing is not None and np.array_equal(blank(info.dtype, info.storage.fill), missing, equal_nan=True)
 
 
 def _may_need_marker(info: VariableInfo) -> bool:
     return info.has_default_fill and "_FillValue" not in info.attrs and info.dtype.itemsize > 1 and not info.enum
 
 
-def _attributes(info: VariableInfo, added: Attributes) -> dict[str, Any]:
-    attrs = info.attrs | added
-    if info.enum:
-        attrs = {"flag_values": list(info.enum.values()), "flag_meanings": " ".join(info.enum)} | attrs
-    found, declared = _json(attrs), np.ravel(attrs.get("_FillValue", ()))
-    found.pop("_FillValue", None)  # xarray refuses one that is not a number of the array's type.
-    is_number = declared.size and declared.dtype.kind in "iuf" and info.dtype.kind in "iuf"
-    if is_number and (info.dtype.kind == "f" or np.isfinite(declared[0])):
-        found["_FillValue"] = fill_to_json(declared[0], info.dtype)
-    return found
+def _missing_value(dtype: np.dtype, attrs: Attributes) -> Any:
+    """None unless the `_FillValue` is a number of the array's type, since xarray refuses any other."""
+    declared = np.ravel(attrs.get("_FillValue", ()))
+    if not (declared.size and declared.dtype.kind in "iuf" and dtype.kind in "iuf"):
+        return None
+    with np.errstate(all="ignore"):
+        value = declared[0].astype(dtype.type)
+    return value if dtype.kind == "f" or value == declared[0] else None
 
 
 def _json(attrs: Attributes) -> dict[str, Any]:
@@ -148,8 +254,8 @@ def _text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _in_zarr(filters: Sequence[Filter], itemsize: int) -> tuple[Filter, ...]:
-    """Zarr 3 shuffles only inside Blosc, and has CRC-32C for a checksum."""
+def _in_zarr(filters: Sequence[Filter], itemsize: int, version: int) -> tuple[Filter, ...]:
+    """Zarr shuffles only inside Blosc. Zarr 3 has CRC-32C for a checksum, and Zarr 2 none."""
     ids = [each.id for each in filters]
     compressor = next((each for each in filters if each.id not in (SHUFFLE, FLETCHER32)), None)
     is_zstd = compressor is not None and compressor.id == ZSTD
@@ -159,9 +265,11 @@ def _in_zarr(filters: Sequence[Filter], itemsize: int) -> tuple[Filter, ...]:
         # Blosc's level n is Zstandard's 2n - 1.
         codec, level = ("zstd", min((level + 1) // 2, 9)) if is_zstd else ("zlib", level)
         found.append(blosc_filter(codec, level, 1, itemsize))
+    elif is_zstd:
+        found.append(Filter(ZSTD, "zstd", (level,)))
     elif compressor:
-        found.append(Filter(ZSTD, "zstd", (level,)) if is_zstd else Filter(GZIP, "gzip", (level,)))
-    return (*found, Filter(CRC32C, "crc32c")) if FLETCHER32 in ids else tuple(found)
+        found.append(Filter(GZIP, "gzip", (level,)) if version == 3 else Filter(DEFLATE, "deflate", (level,)))
+    return (*found, Filter(CRC32C, "crc32c")) if FLETCHER32 in ids and version == 3 else tuple(found)
 
 
 def _codec(each: Filter) -> dict[str, Any]:
@@ -169,3 +277,10 @@ def _codec(each: Filter) -> dict[str, Any]:
         return {"name": "crc32c"}
     options = blosc_configuration(each) if each.id == BLOSC else {"level": each.options[0]}
     return {"name": each.name, "configuration": (options | {"checksum": False}) if each.id == ZSTD else options}
+
+
+def _version_2_codec(each: Filter) -> Any:
+    if each.id == BLOSC:
+        options = blosc_configuration(each)
+        return numcodecs.Blosc(options["cname"], options["clevel"], BLOSC_SHUFFLES.index(options["shuffle"]))
+    return {DEFLATE: numcodecs.Zlib, GZIP: numcodecs.GZip, ZSTD: numcodecs.Zstd}[each.id](each.options[0])

@@ -45,13 +45,52 @@ def test_to_netcdf_and_back(tmp_path, version):
     xr.testing.assert_identical(xr.open_zarr(tmp_path / "c.zarr", chunks=None), expected.drop_vars("count"))
 
 
-@pytest.mark.parametrize("kind", ["NETCDF3_CLASSIC", "NETCDF4"])
-def test_what_netcdf_masks_stays_masked(tmp_path, kind):
+@pytest.mark.parametrize(("options", "version"), [({}, 2), ({"zarr_format": 3}, 3), ({"codec": "deflate"}, 2)])
+def test_zarr_2_stays_zarr_2_and_can_be_zipped(source, options, version):
+    explorer.rewrite(source, old := source.with_name("b.zarr"), zarr_format=2)
+    explorer.rewrite(old, target := source.with_name("c.zarr.zip"), **options)
+    with zarr.storage.ZipStore(target) as zipped:
+        found = xr.open_zarr(zipped, chunks=None, zarr_format=version)
+        xr.testing.assert_identical(found, xr.open_zarr(source, chunks=None))
+    assert len(list(source.parent.iterdir())) == 3
+
+
+def test_an_absent_chunk_keeps_its_value_in_zarr_2(tmp_path):
+    group = zarr.create_group(tmp_path / "a.zarr")
+    group.create_array("v", shape=(4,), chunks=(2,), dtype="i4", fill_value=7, dimension_names=["x"])[:2] = [0, 7]
+    explorer.rewrite(tmp_path / "a.zarr", tmp_path / "b.zarr", zarr_format=2)
+    assert_array_equal(xr.open_zarr(tmp_path / "b.zarr", chunks=None)["v"], [0, 7, 7, 7])
+
+
+def test_shards_are_written_and_kept(source):
+    explorer.rewrite(source, sharded := source.with_name("b.zarr"), shards={"time": 3, "lon": 5})
+    explorer.rewrite(sharded, target := source.with_name("c.zarr"), codec="deflate")
+    for each in (sharded, target):
+        assert zarr.open_array(each / "t").shards == (4, 6, 5)
+        xr.testing.assert_identical(xr.open_zarr(each, chunks=None), xr.open_zarr(source, chunks=None))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "why"),
+    [
+        ("b.nc", {"zarr_format": 2}, "ends in .zarr"),
+        ("b.zarr", {"zarr_format": 4}, "2 or 3"),
+        ("b.zarr", {"zarr_format": 2, "shards": {"time": 4}}, "no shards"),
+        ("b.zarr", {"shards": {"tim": 4}}, "did you mean time"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_refused(source, name, options, why):
+    with pytest.raises(explorer.ExplorerError, match=why):
+        explorer.rewrite(source, source.with_name(name), **options)
+
+
+@pytest.mark.parametrize(("kind", "version"), [("NETCDF3_CLASSIC", 3), ("NETCDF4", 3), ("NETCDF4", 2)])
+def test_what_netcdf_masks_stays_masked(tmp_path, kind, version):
     with netCDF4.Dataset(tmp_path / "a.nc", "w", format=kind) as file:
         file.createDimension("time", None)
         file.createVariable("full", "i4", ("time",))[:3] = [1, 2, 3]
         file.createVariable("short", "i2", ("time",))[:1] = 7
-    explorer.rewrite(tmp_path / "a.nc", tmp_path / "a.zarr")
+    explorer.rewrite(tmp_path / "a.nc", tmp_path / "a.zarr", zarr_format=version)
     found = xr.open_zarr(tmp_path / "a.zarr", chunks=None)
     assert_array_equal(found["short"], [7, np.nan, np.nan])
     assert_array_equal(found["full"].values, np.array([1, 2, 3], "i4"), strict=True)
@@ -90,6 +129,8 @@ def test_a_cancelled_or_failed_rewrite_loses_nothing(source):
     [
         ("folder.zarr", "not a Zarr store"),
         ("mixed.zarr", "holds notes.txt"),
+        ("nested.zarr", "holds old.zarr"),
+        ("linked.zarr", "holds it"),
         ("a.zarr", "is the input"),
         ("a.zarr/inner.zarr", "lies in it"),
         ("a.zarr/zarr.json", "holds a part of it"),
@@ -97,6 +138,9 @@ def test_a_cancelled_or_failed_rewrite_loses_nothing(source):
 )
 def test_force_replaces_only_another_store(source, name, why):
     zarr.create_group(source.with_name("mixed.zarr"))
+    for each in ("nested.zarr", "nested.zarr/old.zarr", "linked.zarr", "linked.zarr/g"):
+        zarr.create_group(source.parent / each)
+    (source / "g").symlink_to(source.parent / "linked.zarr/g")
     source.with_name("folder.zarr").mkdir()
     for each in ("folder.zarr", "mixed.zarr"):
         (source.with_name(each) / "notes.txt").write_text("mine")

@@ -39,6 +39,8 @@ def encoding_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option(
     "--apply-to", multiple=True, metavar="NAME,...", help="Encode only these anew, and copy the rest as it is."
 )
+@click.option("--zarr-format", type=int, metavar="2|3", help="Default: that of a Zarr input, or else 3.")
+@click.option("--shards", metavar="DIM=N,...", help="The sides of Zarr 3 shards, given like --chunks.")
 @click.option("--memory", "memory_mb", type=float, metavar="MB", help="For values being rechunked. Default: 256.")
 @options.force
 @options.device

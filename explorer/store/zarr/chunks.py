@@ -39,14 +39,15 @@ class ChunkObjects:
         self.name, self.slow, self.concurrency = name, objects.slow, objects.concurrency
         self._objects, self._folder, self._metadata, self._described_by = objects, folder, metadata, described_by
         self._sharding, self.is_sharded = metadata.sharding, bool(metadata.sharding)
-        self._counts = self._sharding.counts if self._sharding else (1,) * len(metadata.shape)
+        self.counts = self._sharding.counts if self._sharding else (1,) * len(metadata.shape)
+        """The chunks in one object along each axis."""
         self._chunk_grid = chunk_grid(metadata.shape, metadata.chunks)
-        self._grid = chunk_grid(self._chunk_grid, self._counts)
+        self._grid = chunk_grid(self._chunk_grid, self.counts)
         self._object_count = math.prod(self._grid)
         self._span = limits.CELLS // max(1, self._object_count)
         chunk_bytes = math.prod(metadata.chunks) * metadata.dtype.itemsize
         self._most_bytes = 2 * chunk_bytes + 2**16
-        if self._span < 2 * self._most_bytes * math.prod(self._counts):
+        if self._span < 2 * self._most_bytes * math.prod(self.counts):
             raise ExplorerError("it is impossibly large")
         self._version = Version(limits.CELLS, None)
         self._indexes: LRUCache[int, np.ndarray] = LRUCache(_INDEX_CACHE_BYTES, lambda index: index.nbytes)
@@ -67,7 +68,7 @@ class ChunkObjects:
         rows = np.flatnonzero((coords < self._chunk_grid).all(axis=1))
         positions = self._positions(coords[rows])
         if self._sharding:
-            inside = flatten(coords[rows] % self._counts, self._counts)
+            inside = flatten(coords[rows] % self.counts, self.counts)
             order = np.argsort(positions, kind="stable")
             shards, firsts = np.unique(positions[order], return_index=True)
             parts = np.split(order, firsts[1:]) if len(order) else []
@@ -83,7 +84,7 @@ class ChunkObjects:
 
     def find(self, coord: Sequence[int]) -> tuple[int, int, int] | None:
         position = inside = 0
-        for number, count, length in zip(coord, self._counts, self._grid, strict=True):
+        for number, count, length in zip(coord, self.counts, self._grid, strict=True):
             position, inside = position * length + number // count, inside * count + number % count
         if not self._sharding:
             (size,) = self._objects.sizes(self._keys([position]), self._most_bytes)
@@ -126,7 +127,7 @@ class ChunkObjects:
         return self._keys([position])[0], start
 
     def _positions(self, coords: np.ndarray) -> np.ndarray:
-        return flatten(coords // self._counts, self._grid) if self._grid else np.zeros(len(coords), np.int64)
+        return flatten(coords // self.counts, self._grid) if self._grid else np.zeros(len(coords), np.int64)
 
     def _keys(self, positions: list[int]) -> list[str]:
         for position in positions:
@@ -164,7 +165,7 @@ class ChunkObjects:
 
     def _checked(self, data: bytes, shard_bytes: int) -> np.ndarray:
         assert self._sharding
-        count = math.prod(self._counts)
+        count = math.prod(self.counts)
         if len(data) != self._sharding.index_bytes or (
             self._sharding.has_checksum and google_crc32c.value(data[:-4]) != int.from_bytes(data[-4:], "little")
         ):
@@ -178,10 +179,10 @@ class ChunkObjects:
     def _candidates(self) -> Iterator[np.ndarray]:
         """The coordinates of the chunks in the objects that may exist, in batches."""
         listed, rank = self._listed(), len(self._grid)
-        inside = np.indices(self._counts).reshape(rank, -1).T
+        inside = np.indices(self.counts).reshape(rank, -1).T
         step = max(1, 2**16 // len(inside))
         for start in range(0, len(listed), step):
-            firsts = np.stack(np.unravel_index(listed[start : start + step], self._grid), axis=1) * self._counts
+            firsts = np.stack(np.unravel_index(listed[start : start + step], self._grid), axis=1) * self.counts
             yield (firsts[:, None] + inside).reshape(-1, rank)
 
     def _listed(self) -> np.ndarray:

@@ -41,7 +41,7 @@ from explorer.store.tree import share
 from explorer.store.zarr.attributes import fill_to_json, to_json
 from explorer.store.zarr.chunks import ChunkObjects
 from explorer.write import chunk_shapes, reading
-from explorer.write.encoders import encode
+from explorer.write.encoders import ENCODERS, encode
 from explorer.write.hdf5.blueprint import NewVariable
 from explorer.write.settings import ChunkRequest, Settings
 from explorer.write.targets import asked_chunks, target_of
@@ -94,16 +94,15 @@ def transfer_to_zarr(array: Array, settings: Settings, dims: tuple[str, ...], ve
     target = target_of(info, settings, False, anew=True)
     chunks = target.chunks or (chunk_shapes.general(info.shape, info.dtype.itemsize) if info.shape else ())
     is_same_codec = (settings.codec, settings.level, settings.shuffle, settings.fletcher32) == (None,) * 4
-    is_common = all(each.id in _WRITTEN[version] for each in storage.filters)
-    keeps_codecs = (
-        bool(array.stored.keyed) and is_same_codec and is_common and (version == 3 or len(storage.filters) < 2)
-    )
-    filters = storage.filters if keeps_codecs else _in_zarr(target.filters, info.dtype.itemsize, version)
+    present = tuple(each for each in storage.filters if each.name != "vlen-utf8")
+    is_common = all(each.id in _WRITTEN[version] for each in present) and (version == 3 or len(present) < 2)
+    keeps_codecs = bool(array.stored.keyed) and is_same_codec and is_common
+    filters = present if keeps_codecs else _in_zarr(target.filters, info.dtype.itemsize, version)
     dtype = info.dtype.newbyteorder("<")
     if dtype.names:  # Zarr has no padding between fields.
         dtype = np.dtype([(name, dtype[name]) for name in dtype.names])
-    if dtype.hasobject:
-        filters = () if settings.codec == "none" else (Filter(ZSTD, "zstd", (3,)),)
+    if dtype.hasobject and not keeps_codecs and (encoder := ENCODERS.get(settings.codec or "zstd")):
+        filters = _in_zarr([encoder.filter(settings.level)], 1, version)  # `target_of` leaves text unfiltered.
     kept = keeps_codecs and storage.direct and (chunks, dtype, target.keep_bits) == (storage.chunks, info.dtype, None)
     variable = NewVariable(info.path, info.shape, dtype, dims, chunks, filters, storage.fill, kept)
     # xarray takes Zarr 2's fill value for the missing one. Any other value must be written out where a chunk is absent.
@@ -159,7 +158,7 @@ def _write_array(folder: Path, transfer: Transfer, layout: Layout, budget_bytes:
     watching = replace(transfer, watch=None if marker is None else watched)
     for (origin, mask, data), cells in watching.parts(budget_bytes, folder.parent, job):
         if variable.dtype.hasobject:
-            texts = np.array([_text(each) for each in whole_chunk(data, sides, fill).flat], object)
+            texts = np.array([_text(each, transfer) for each in whole_chunk(data, sides, fill).flat], object)
             data = encode(np.frombuffer(numcodecs.VLenUTF8().encode(texts), np.uint8), variable.filters)
         elif mask is None:
             data = encode(data, variable.filters)
@@ -186,7 +185,7 @@ def _described(store: Path | dict[str, Any], transfer: Transfer, layout: Layout,
         attrs = {"flag_values": list(info.enum.values()), "flag_meanings": " ".join(info.enum)} | attrs
     missing, fill = _missing_value(info.dtype, attrs), blank(variable.dtype, variable.fill)[()]
     stated = _json({name: value for name, value in attrs.items() if name != "_FillValue"})
-    options: dict[str, Any] = {"fill_value": _text(fill) if is_text else fill, "zarr_format": layout.version}
+    options: dict[str, Any] = {"fill_value": _text(fill, transfer) if is_text else fill, "zarr_format": layout.version}
     if layout.version == 3:
         stated |= {} if missing is None else {"_FillValue": fill_to_json(missing, info.dtype)}
         options |= {"dimension_names": variable.dims or None, "compressors": list(map(_codec, variable.filters))}
@@ -250,8 +249,11 @@ def _json(attrs: Attributes) -> dict[str, Any]:
     return {name: to_json(value) for name, value in attrs.items()}
 
 
-def _text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+def _text(value: Any, transfer: Transfer) -> str:
+    try:
+        return value.decode() if isinstance(value, bytes) else value
+    except UnicodeDecodeError:
+        raise ExplorerError(f"{transfer.array.label} cannot be carried over: {value!r:.40} is not UTF-8") from None
 
 
 def _in_zarr(filters: Sequence[Filter], itemsize: int, version: int) -> tuple[Filter, ...]:

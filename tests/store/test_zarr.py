@@ -113,6 +113,14 @@ def test_times_and_text(path):
     assert store["words"][:].tolist() == words.tolist()
 
 
+def test_bytes_with_the_fill_value_that_zarr_python_2_gave_them(path):
+    (path / "v").mkdir(parents=True)
+    (path / "v/0").write_bytes(numcodecs.VLenBytes().encode(np.array([b"a", b"bc"], object)))
+    document = {"zarr_format": 2, "shape": [3], "chunks": [2], "dtype": "|O", "fill_value": 0, "order": "C"}
+    (path / "v/.zarray").write_text(json.dumps(document | {"compressor": None, "filters": [{"id": "vlen-bytes"}]}))
+    assert explorer.open(path / "v")["values"][:].tolist() == ["a", "bc", ""]
+
+
 def test_nczarr(path):
     with netCDF4.Dataset(f"{path.as_uri()}#mode=nczarr,file", "w") as file:
         file.createDimension("x", 3)

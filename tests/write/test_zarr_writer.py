@@ -110,6 +110,13 @@ def test_plain_hdf5_gets_dimensions_and_its_links_get_values(tmp_path):
         assert_array_equal(found["waves"], waves)
 
 
+def test_bytes_that_are_not_text_are_refused_and_not_replaced(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("v", data=[b"\xff"], dtype=h5py.string_dtype("ascii"))
+    with pytest.raises(explorer.ExplorerError, match="not UTF-8"):
+        explorer.rewrite(tmp_path / "a.h5", tmp_path / "a.zarr")
+
+
 def test_a_cancelled_or_failed_rewrite_loses_nothing(source):
     explorer.rewrite(source, target := source.with_name("b.zarr"))
     (source / "t/c/2/1/0").write_bytes(b"damaged")

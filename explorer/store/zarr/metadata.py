@@ -123,6 +123,8 @@ def _parsed(document: dict[str, Any]) -> Any:
     if document["zarr_format"] == 2:
         if str(document["dtype"]).startswith((">S", "<S")):  # NCZarr gives its characters a byte order.
             document = document | {"dtype": "|" + document["dtype"][1:]}
+        if document["dtype"] == "|O" and document["fill_value"] == 0:  # zarr-python 2 wrote this by default.
+            document = document | {"fill_value": None}
         return ArrayV2Metadata.from_dict(document | {"filters": document.get("filters") or None, "attributes": {}})
     return ArrayV3Metadata.from_dict(document | {"attributes": {}})
 

@@ -25,6 +25,7 @@ from explorer.decode.tasks import Task, Tasks
 from explorer.errors import ClusterError, ExplorerError, FileChangedError
 from explorer.store.file import File, Snapshot
 from explorer.store.model import Box
+from explorer.store.objects import watch_array
 from explorer.store.source import StreamSource, Version
 from explorer.store.urls import without_secrets
 
@@ -175,6 +176,10 @@ class _Pickler(pickle.Pickler):
     """Replaces each object that holds an open file with a call that opens the same version of that file."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CorrectedChunks) or (isinstance(value, Array) and value.is_stored):
+            _watch_stores(value.stored)
+        elif isinstance(value, Chunks):
+            _watch_stores(value)
         if isinstance(value, Snapshot):
             return _reopened, (value.origin, value.version)
         if isinstance(value, CorrectedChunks):
@@ -186,6 +191,14 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, Chunks):
             return _chunks, (value.snapshot, value.info.path)
         return NotImplemented
+
+
+def _watch_stores(chunks: Chunks) -> None:
+    """The workers read the objects, but the results are cached here, so this process must notice when they change."""
+    snapshot, path = chunks.snapshot, chunks.info.path
+    if snapshot.version.is_folder:
+        sources = getattr(snapshot.source, "files", lambda: [snapshot.source])  # A series has many.
+        snapshot.remember(("watched", path), lambda: [watch_array(each.path, path) for each in sources() if each.path])
 
 
 def _pickled(value: Any) -> bytes:

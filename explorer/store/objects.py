@@ -24,7 +24,7 @@ MARKERS = ("zarr.json", ".zgroup", ".zarray", ".zmetadata")
 """A folder with one of these is a store."""
 FROM_CACHE = math.inf
 """The time at which a read began, for one that was given a cached result and so has not looked at its inputs."""
-_CHECKS_PER_S, _MOST_CHECKS = 50_000, 100_000
+_CHECKS_PER_S, _MOST_CHECKS = 50_000, 20_000
 _MANY_DESCRIBING, _MOST_COSTLY_CHECKS = 1024, 64
 Stamps = Callable[[Sequence[str]], Sequence[Hashable]]
 """Gives the present stamp of each key, which is None where there is no object."""
@@ -136,13 +136,26 @@ def watch_of(store: Hashable) -> Watch:
         return watch
 
 
-def folder_generation(top: str, checks_all: bool = False) -> int:
-    """The longer the pause since the last call, the more chunks it checks, so that this takes little of the time."""
+def folder_generation(top: str, since: float | None) -> int:
+    """Before a read, it checks more chunks the longer the pause has been. A read confirms its own."""
     watch, stamps = watch_of(top), functools.partial(file_stamps, top)
     earned = min(int((time.monotonic() - watch.checked_at) * _CHECKS_PER_S), _MOST_CHECKS)
     watch.check_describing(stamps)
-    watch.check_next(sys.maxsize if checks_all else earned, stamps)
+    watch.check_next(earned if since is None else sys.maxsize if since == FROM_CACHE else 0, stamps)
     return watch_of(top).generation
+
+
+def watch_array(top: str, path: str) -> int:
+    """Looks at all the objects of an array on disk, and at their folders. Returns how many there are."""
+    watch, count = watch_of(top), 0
+    # A store that is one array has no folder for it.
+    for folder, _, names in os.walk(top + path if os.path.isdir(top + path) else top):
+        prefix = f"{folder[len(top) :].replace(os.sep, '/')}/".lstrip("/")
+        keys = [prefix, *(prefix + name for name in names)]
+        for key, stamp in zip(keys, file_stamps(top, keys), strict=True):
+            watch.note(top, key, stamp)
+        count += len(names)
+    return count
 
 
 def changed(name: str) -> FileChangedError:

@@ -14,7 +14,7 @@ from typing import IO, Any, Protocol
 
 from explorer import limits, locks
 from explorer.errors import ExplorerError
-from explorer.store.objects import FROM_CACHE, file_stamp, folder_generation, is_store
+from explorer.store.objects import file_stamp, folder_generation, is_store
 from explorer.store.urls import without_secrets
 
 _serial = itertools.count()
@@ -101,8 +101,7 @@ class LocalSource:
         if (known := self._settled) and known.stamp == file_stamp(status):
             return known
         if stat.S_ISDIR(status.st_mode) and is_store(self.path):
-            generation = folder_generation(self.path, checks_all=since == FROM_CACHE)
-            return replace(_version_from(status), size=0, doubt=generation, is_folder=True)
+            return replace(_version_from(status), size=0, doubt=folder_generation(self.path, since), is_folder=True)
         if stat.S_ISDIR(status.st_mode):
             raise ExplorerError(f"{self.name}: this is a folder, not a file")
         if not stat.S_ISREG(status.st_mode):

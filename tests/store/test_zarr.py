@@ -19,6 +19,7 @@ from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, Sharding
 import explorer
 from explorer.store.confinement import Confinement
 from explorer.ui.folder import Entry, Folder
+from tests.helpers.cards import card  # noqa: F401
 from tests.helpers.http_server import FolderServer
 from tests.helpers.zarr_stores import VALUES, contents, quiet, settle, weather
 
@@ -243,6 +244,29 @@ def test_a_series_of_stores(tmp_path):
         assert_array_equal(t[:], np.concatenate([part.t for part in parts]))
     zarr.open_array(tmp_path / "1.zarr/t")[0] = 5
     assert t[6, 0, 0] == 5
+
+
+@pytest.mark.slow
+def test_on_the_gpu_and_on_dask(path, card, monkeypatch):  # noqa: F811
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr("explorer.decode.cluster.LEAST_TASK_BYTES", 0)
+    monkeypatch.setattr("explorer.store.objects._MOST_CHECKS", 0)
+    monkeypatch.setattr("explorer.store.zarr.chunks._SMALL_ARRAY", 0)
+    values = np.random.default_rng(0).random((8, 64, 64), "f4")
+    array = write(path, values, (1, 32, 32), shards=(2, 64, 64))
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **settings) as workers, Client(workers, set_as_default=False) as client:
+        for device, options in (("gpu", {}), ("cpu", {"scheduler": client})):
+            variable = explorer.open(path, device=device, **options)["v"]
+            for _ in range(2):
+                array[3, 4, 5] = values[3, 4, 5] = values.max() + 1
+                settle()
+                found = variable.stats()
+                assert (found.max, found.mean) == (values.max(), pytest.approx(values.mean()))
+            if not options:
+                array[3, 4, 5] = values[3, 4, 5] = 9
+                assert variable.isel(phony_dim_0=slice(2, 5)).stats().max == 9
 
 
 def test_the_served_folder_confines_a_store(tmp_path):

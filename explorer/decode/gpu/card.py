@@ -194,6 +194,10 @@ class Card:
         self, chunks: Chunks, index: Index | None, block: Block, route: Route, stay: bool
     ) -> Iterator[tuple[OnCard, str]]:
         """Holds a block's chunks on the card, and tells what decoded them."""
+        if chunks.keyed:
+            chunks.keyed.confirm(block.coords)
+        elif chunks.snapshot.version.is_folder:
+            stay = False  # A series of stores could not confirm them later.
         positions, variable = _positions(chunks, block), _resident_key(chunks, route)
         shares, lacking = self.resident.find(variable, positions, use=True)
         served, undecoded = "GPU", set[int]()

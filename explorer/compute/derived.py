@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from explorer.compute.reduction import reduce_over
+from explorer.compute.reduction import Reduced, reduce_over
 from explorer.conventions.tables import column_of, table_of
 from explorer.decode.array import Array, Errors
 from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import cache
-from explorer.decode.computed import Compute, ComputedChunks, computed_info
+from explorer.decode.computed import Compute, ComputedChunks, computed_info, is_watched, offer_draft
 from explorer.decode.selection import Pick, Selection, as_array, as_index, as_slice, outer_index
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -212,11 +212,16 @@ def _reduced(
     selection = Selection.in_storage_order(inputs)
     if how == "missing":
         result = reduce_over(array, selection, axes, (), ("count",), job)
-        values = 1 - result.values["count"] / math.prod(map(len, over.values()))
-    else:
-        result = reduce_over(array, selection, axes, [_picked(each, inputs) for each in weights], (how,), job)
-        values = result.values[how]
-    return Decoded(np.asarray(values, np.float64), result.cells, result.damage)
+        return Decoded(1 - result.values["count"] / math.prod(map(len, over.values())), result.cells, result.damage)
+
+    def decoded(result: Reduced) -> Decoded:
+        return Decoded(result.values[how], result.cells, result.damage)
+
+    def offer(so_far: Callable[[], Reduced]) -> None:
+        offer_draft(job, lambda: decoded(so_far()))
+
+    picked, on_step = [_picked(each, inputs) for each in weights], offer if is_watched(job) else None
+    return decoded(reduce_over(array, selection, axes, picked, (how,), job, on_step=on_step))
 
 
 def _derive(

@@ -1,6 +1,6 @@
 """Mean, sum, extremes and standard deviation over some axes of a selection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,13 +82,22 @@ def reduce_over(
     wanted: Sequence[str],
     job: Job | None = None,
     errors: Errors = "mask",
+    on_step: Callable[[Callable[[], Reduced]], None] | None = None,
 ) -> Reduced:
     """`selection` must keep every axis, in storage order. `wanted` is any of mean, sum, min, max, std and count.
 
     The product of `weights`, each of which broadcasts against the selection, weighs the mean and the
     standard deviation. A cell of weight zero is left out of everything. Damage is marked, unless `errors` raises.
+    After each piece, `on_step` gets a function that gives the result so far.
     """
     require_numbers(array, "a reduction")
     bins = Bins.over(selection.picked_shape, tuple(axes))
-    found = Accumulator(array, selection, bins, wanted, weights).run(errors, job)
-    return Reduced(found.results(wanted), found.cells(), found.damage)
+    found = Accumulator(array, selection, bins, (*wanted, "seen") if on_step else wanted, weights)
+
+    def so_far() -> Reduced:
+        return Reduced(found.results(wanted), found.cells(), found.damage)
+
+    for _ in found.steps(errors, job):
+        if on_step:
+            on_step(so_far)
+    return so_far()

@@ -11,7 +11,6 @@ from bokeh.document import Document
 from bokeh.models import CustomJS
 from panel.custom import JSComponent
 from panel.io.resources import get_dist_path
-from param.parameterized import Comparator
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -25,6 +24,14 @@ from explorer.ui.worker import Worker
 _State = TypeVar("_State", bound=messages.State)
 _log = logging.getLogger("explorer")
 _OPENING_WORD = re.compile(r"^(an?|cannot|its?|no|only|the|there|this) ")
+
+
+def _differs(new: object, old: object) -> bool:
+    """Param's own comparison would walk all the controls in Python, on each step of a slider."""
+    try:
+        return bool(new != old)
+    except ValueError:  # They hold arrays, which have no single answer.
+        return True
 
 
 class Component(JSComponent, Generic[_State]):
@@ -100,7 +107,7 @@ class Component(JSComponent, Generic[_State]):
     def publish(self, parts: _State) -> None:
         """Sets these parts of the state, and sends the script those that have changed."""
         with self.session.worker.lock:
-            self._unsent |= {name for name, new in parts.items() if not Comparator.is_equal(new, self.state.get(name))}
+            self._unsent |= {name for name, new in parts.items() if _differs(new, self.state.get(name))}
             self.state = cast(_State, {**self.state, **parts})
             if not self._is_receiving:
                 self._send_changes()

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 import explorer
 from explorer.compute import binning
 from explorer.errors import CancelledError
+from explorer.views import colours
 from explorer.views.probe_results import probe_of, probe_readout
 from explorer.views.probes import probe
 from tests.helpers.browsing import link
@@ -126,7 +127,9 @@ def test_a_long_image_gives_drafts_and_can_be_cancelled(tmp_path, monkeypatch):
 
     with pytest.raises(CancelledError):
         probe(frame.request.for_job(job), frame.drawn, (200, 200), cancel)
-    assert drafts[0].picture.raster.pixels.shape == (48, 48) and dict(drafts[0].facts)["count"] == "3,364"
+    pixels = drafts[0].picture.raster.pixels
+    assert pixels.shape == (48, 48) and dict(drafts[0].facts)["count"] == "3,364"
+    assert 0 < (pixels < colours.LEVELS).mean() < 1  # It came before the whole scan was read.
 
 
 def download(app, label):

@@ -22,6 +22,7 @@ from explorer.series.stacking import Stack
 from explorer.series.survey import Survey, SurveyedFile, name_of
 from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
+from explorer.store.hdf5.archive import Archive
 from explorer.store.source import Source, Version
 
 _MOST_OPEN = 8
@@ -53,7 +54,7 @@ class Assembly:
     def __init__(self, source: SeriesSource, version: Version, lenient: bool, known: dict[Any, SurveyedFile]) -> None:
         """`known` is what earlier surveys found, so that only a file that has changed is looked at again."""
         self._source, self._version, self._lenient, self._known = source, version, lenient, known
-        self._files = source.files()
+        self._files, self._archive = source.files(), Archive(source.confinement)
         self._versions = {id(each): source.version_of(each) for each in self._files}
         self.surveyed: dict[Any, SurveyedFile] = {}
         self._notes: list[Note] = []
@@ -196,7 +197,7 @@ class Assembly:
         if not joined.stretches:
             return None
         source = self._named(within, name_of(earliest))
-        snapshot = SeriesReader(source, self._version, first, joined, self._source.confinement).snapshot
+        snapshot = SeriesReader(source, self._version, first, joined, self._archive).snapshot
         used = [each.file.source for each in joined.stretches]
         return Part(snapshot, used, outline.fields, joined.outline.times, _format_of(first))
 
@@ -205,7 +206,7 @@ class Assembly:
         return within.named(name) if isinstance(within, PartSource) else within
 
     def _survey(self, first: Snapshot, outline: Outline) -> Survey:
-        return Survey(first, outline, self._source.confinement, len(self._files))
+        return Survey(first, outline, self._archive, len(self._files))
 
     def _surveyed(self, survey: Survey, files: list[Source]) -> list[SurveyedFile]:
         keys = [(each.path or each, survey.key, self._versions[id(each)]) for each in files]

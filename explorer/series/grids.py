@@ -191,13 +191,14 @@ def same_values(ours: Array, theirs: Array, orders: Orders, key: Sequence[Any] |
 
 
 def scan(array: Array, depth: ScanDepth) -> QuickScan:
-    """What a quick scan of its file gives for a variable."""
     array = array.sibling(array.path)
-    info, raw = array.info, array.undecoded()
+    raw = array.undecoded()
+    return scan_of(array.info, depth, raw.numbers(raw.select()) if depth == "values" else None)
+
+
+def scan_of(info: VariableInfo, depth: ScanDepth, values: np.ndarray | None) -> QuickScan:
     attrs = {name: value for name, value in info.attrs.items() if is_scanned(name, depth)}
-    return QuickScan(
-        info.shape, info.dtype, attrs, info.has_default_fill, raw.numbers(raw.select()) if depth == "values" else None
-    )
+    return QuickScan(info.shape, info.dtype, attrs, info.has_default_fill, values)
 
 
 def digest(found: QuickScan) -> bytes:

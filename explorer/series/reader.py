@@ -12,32 +12,30 @@ from explorer import locks
 from explorer.decode.array import Array
 from explorer.decode.selection import as_slice
 from explorer.errors import ExplorerError, NodeNotFoundError
-from explorer.series import grids, variables
+from explorer.series import direct, grids, variables
 from explorer.series.joining import Joined
 from explorer.series.pieces import Cells, Key, PieceReader, SeriesSnapshot, read_piece, split_along
-from explorer.series.survey import Form
+from explorer.series.survey import Form, physical
 from explorer.store.chunk_index import chunk_grid
-from explorer.store.confinement import Confinement
-from explorer.store.file import File, Snapshot
+from explorer.store.file import Snapshot
+from explorer.store.hdf5.archive import Archive
+from explorer.store.hdf5.headers import PARSING_ERRORS, UnusualError
 from explorer.store.model import VariableInfo, text_attribute
 from explorer.store.source import Source, Version
 from explorer.wording import shape_text
 
 _MOST_OPEN = 64
-_FEW_CHUNKS = 512
 
 
 class SeriesReader(PieceReader):
     """The list of variables and all attributes are those of the first file."""
 
-    def __init__(
-        self, source: Source, version: Version, first: Snapshot, joined: Joined, confinement: Confinement
-    ) -> None:
+    def __init__(self, source: Source, version: Version, first: Snapshot, joined: Joined, archive: Archive) -> None:
         outline, stretches = joined.outline, joined.stretches
-        self._outline, self._stretches, self._confinement = outline, stretches, confinement
+        self._outline, self._stretches, self._archive = outline, stretches, archive
         self._first = first
         self._starts = {time: np.cumsum([0, *(len(each.times(time)) for each in stretches)]) for time in outline.times}
-        self._open: LRUCache[int, File] = LRUCache(_MOST_OPEN)
+        self._open: LRUCache[int, Snapshot] = LRUCache(_MOST_OPEN)
         self._opening = locks.Lock()
         paths = tuple(each.file.source.path for each in stretches if each.file.source.path)
         lengths = {time: int(starts[-1]) for time, starts in self._starts.items()}
@@ -75,10 +73,46 @@ class SeriesReader(PieceReader):
     def _from_piece(self, number: int, whole: Array, key: Key) -> Cells:
         if whole.path not in self._outline.along and whole.path not in self._outline.constant:
             self._check_constant(whole.path, key)
+        with contextlib.suppress(ExplorerError, *PARSING_ERRORS):  # The way below meets any error again.
+            return self._directly(number, whole, key), None, None
         part = self._part(number, whole.path)
-        self._check_shape(number, whole, part)
+        self._check_shape(number, whole, part.info, part.label)
         model = self._outline.labels.arrays[part.path]
         return read_piece(whole, part, grids.reordered(model, key, self._orders(number, part)))
+
+    def _directly(self, number: int, whole: Array, key: Key) -> np.ndarray:
+        """For a file whose bytes prove that the variable has the first file's labels, and needs at most unpacking."""
+        file, path = self._stretches[number].file, whole.path
+        fixed, labelling, ours = self.snapshot.remember(("direct", path), lambda: self._expected(whole))
+        if not (labelling and file.version and all(type(each) is slice for each in key)):
+            raise UnusualError
+        opened = self._archive.open(file.source, file.version)
+        if not (found := opened.variable(path)):
+            raise UnusualError
+        info, label = found.info, f"{file.source.name}: {path}"
+        direct.require_plain(info)
+        self._check_shape(number, whole, info, label)
+        theirs = Form.stated(info.dtype, info.attrs, info.has_default_fill)
+        if (*[file.digests[each] for each in fixed], *_references(info)) != labelling or (
+            ours.units,
+            ours.calendar,
+            ours.flags,
+        ) != (theirs.units, theirs.calendar, theirs.flags):
+            raise UnusualError
+        raw = direct.read_box(opened, found, key)
+        if not file.version.matches(file.source.version()):
+            raise UnusualError
+        if ours.stores_like(theirs) and raw.dtype.newbyteorder("=") == whole.info.dtype.newbyteorder("="):
+            return raw.astype(whole.info.dtype, copy=False)
+        return variables.converted(whole, theirs, label, physical(raw, theirs.recipe))
+
+    def _expected(self, whole: Array) -> tuple[list[str], Hashable, Form]:
+        """The variable's labels, what the first file has for them if the survey has seen all, and its form."""
+        model, fixed = self._outline.labels.arrays[whole.path], self._outline.fixed_labels(whole.path)
+        # Cell bounds can take their units from another variable, so dates are never read directly.
+        is_plain = self._first.plain_hdf5 and whole.numeric and not (whole.time or model.info.translation)
+        is_known = set(fixed) <= self._stretches[0].file.digests.keys()
+        return fixed, self._labelling(0, model, fixed) if is_plain and is_known else None, Form.of(whole)
 
     def _times(self, whole: Array) -> np.ndarray:
         """The survey has read them, so no file is opened again."""
@@ -93,25 +127,32 @@ class SeriesReader(PieceReader):
     def _part(self, number: int, path: str) -> Array:
         file = self._stretches[number].file
         with locks.bookkeeping:
-            opened = self._open.get(number) or self._open.setdefault(number, File(file.source, self._confinement))
+            opened = self._open.get(number)
+        version = file.source.version()
         # The child has one file open at a time, so threads that took turns with it would each open theirs thrice.
         with contextlib.nullcontext() if file.source.concurrency else self._opening:
-            part = self._outline.array_at(file.confirmed(opened.snapshot()), path)
-            if (chunks := part.info.storage.chunks) and math.prod(chunk_grid(part.info.shape, chunks)) <= _FEW_CHUNKS:
+            if not (opened and opened.is_current(version)):
+                opened = self._archive.snapshot(file.source, version)
+                with locks.bookkeeping:
+                    self._open[number] = opened
+            part = self._outline.array_at(file.confirmed(opened), path)
+            if (chunks := part.info.storage.chunks) and math.prod(
+                chunk_grid(part.info.shape, chunks)
+            ) <= direct.FEW_CHUNKS:
                 part.stored.index()
         self.snapshot.watch_links(part.info)
         return part
 
-    def _check_shape(self, number: int, whole: Array, part: Array) -> None:
+    def _check_shape(self, number: int, whole: Array, part: VariableInfo, label: str) -> None:
         shape, names = list(whole.info.shape), [dim.name for dim in whole.info.dims]
         if (along := self._outline.along.get(whole.path)) and along.added:
             shape, names = shape[1:], names[1:]
         elif along:
             shape[along.axis] = len(self._stretches[number].file.times[along.time])
-        if list(part.info.shape) != shape or [dim.name for dim in part.info.dims] != names:
-            here = f"{shape_text(part.info.shape)} ({', '.join(dim.name for dim in part.info.dims)})"
+        if list(part.shape) != shape or [dim.name for dim in part.dims] != names:
+            here = f"{shape_text(part.shape)} ({', '.join(dim.name for dim in part.dims)})"
             raise ExplorerError(
-                f"{part.label} has a mismatched grid: {here}, not {shape_text(tuple(shape))} ({', '.join(names)})"
+                f"{label} has a mismatched grid: {here}, not {shape_text(tuple(shape))} ({', '.join(names)})"
             )
 
     def _orders(self, number: int, part: Array) -> grids.Orders:
@@ -134,7 +175,7 @@ class SeriesReader(PieceReader):
         digests = (
             known[each] if each in known else grids.digest_at(part.snapshot, each, depth(each)) for each in fixed
         )
-        return *digests, *(text_attribute(part.attrs, name) for name in ("coordinates", "grid_mapping", "mesh"))
+        return *digests, *_references(part.info)
 
     def _check_constant(self, path: str, key: Key) -> None:
         """For a variable with no time axis that the survey did not find the same in every file."""
@@ -149,3 +190,7 @@ class SeriesReader(PieceReader):
                     f"{part.label} is not the same as in {self._first.name}, and has no time axis to be joined along; "
                     "open one file by itself"
                 )
+
+
+def _references(info: VariableInfo) -> list[str]:
+    return [text_attribute(info.attrs, name) for name in ("coordinates", "grid_mapping", "mesh")]

@@ -1,7 +1,10 @@
 """Looks at every file of a series: its times, its labels, and how it stores its variables."""
 
+import contextlib
 import math
 import os
+import time
+import weakref
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -17,14 +20,15 @@ from explorer.decode.recipe import Recipe
 from explorer.decode.threads import thread_count
 from explorer.decode.times import TimeCoding
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError, NodeNotFoundError
-from explorer.series import grids
+from explorer.series import direct, grids
 from explorer.series.outline import Outline
-from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
-from explorer.store.model import QuickScan, ScanDepth, VariableInfo, text_attribute
+from explorer.store.hdf5.archive import Archive, ArchiveFile, Found
+from explorer.store.hdf5.headers import PARSING_ERRORS
+from explorer.store.model import Attributes, QuickScan, ScanDepth, VariableInfo, is_scanned, text_attribute
 from explorer.store.source import Source, Version
 
-_BATCH = 50
+_BATCH, _MOST_FORMS = 50, 1024
 _VARIABLES_IN_ALL_FILES = 2000
 """How many variables with a time axis, and how many without, are looked at ahead. Others are checked when read."""
 _CELLS_IN_ALL_FILES = 2**21
@@ -52,8 +56,24 @@ class Form:
         how = Recipe(how.stored, how.dtype, how.rules, how.scale, how.offset)  # Its notes are no difference.
         return cls(how, time, "" if time else units, calendar_of(time) if time else None, flags)
 
+    @classmethod
+    def stated(cls, dtype: np.dtype, attrs: Attributes, netcdf: bool) -> "Form":
+        """By these attributes alone."""
+        arrays = ((name, np.asarray(value)) for name, value in attrs.items() if is_scanned(name, "coding"))
+        key = dtype, netcdf, *[(name, each.dtype, each.tobytes()) for name, each in arrays]
+        if not (form := _forms.get(key)):
+            coding = times.resolve(attrs)[0] if dtype.kind in "iuf" else None
+            how = recipe.resolve(dtype, attrs, netcdf)
+            if len(_forms) > _MOST_FORMS:
+                _forms.clear()
+            form = _forms[key] = cls.made(how, coding, text_attribute(attrs, "units"), Flags.stated(attrs, how))
+        return form
+
     def stores_like(self, other: "Form") -> bool:
-        return (self.recipe, repr(self.time)) == (other.recipe, repr(other.time))
+        return self is other or (self.recipe, repr(self.time)) == (other.recipe, repr(other.time))
+
+
+_forms: dict[Hashable, Form] = {}
 
 
 @dataclass(eq=False)
@@ -95,8 +115,8 @@ def name_of(source: Source) -> str:
 
 
 class Survey:
-    def __init__(self, first: Snapshot, outline: Outline, confinement: Confinement, file_count: int) -> None:
-        self._first, self._outline, self._confinement = first, outline, confinement
+    def __init__(self, first: Snapshot, outline: Outline, archive: Archive, file_count: int) -> None:
+        self._first, self._outline, self._archive = first, outline, archive
         infos = {path: each.info for path, each in outline.labels.arrays.items()}
         numeric = [path for path in outline.along if infos[path].dtype.kind in "iuf" and not infos[path].enum]
         main = set(outline.fields)
@@ -109,7 +129,7 @@ class Survey:
         self._wanted |= {path: outline.labels.depth(path) for path in [*outline.times, *self._digested]}
         self.key = (*outline.times, *self._wanted)
         """Equal for surveys that look at the same things."""
-        self._forms: dict[Hashable, Form] = {}
+        self._digests: weakref.WeakKeyDictionary[QuickScan, bytes] = weakref.WeakKeyDictionary()
 
     def has_fields(self, file: SurveyedFile) -> bool:
         """Whether a file has dates where the first has, and all of the first's fields that were looked for."""
@@ -119,51 +139,44 @@ class Survey:
     def files(self, sources: Sequence[Source]) -> list[SurveyedFile]:
         batch = 1 if sources and sources[0].concurrency else _BATCH
         batches = [sources[start : start + batch] for start in range(0, len(sources), batch)]
-        # The threads mostly wait, for children or servers.
+        found: list[SurveyedFile] = []
+        # Threads would only take turns at parsing. They pay once most time goes to waiting for a disk or a child.
+        while batches and batch > 1:
+            started, busy = time.perf_counter(), time.thread_time()
+            found += self._batch(batches.pop(0))
+            if len(found) > batch and time.perf_counter() - started > 3 * (time.thread_time() - busy):
+                break
         with ThreadPoolExecutor(16 if batch == 1 else min(4, thread_count() + 1)) as executor:
             try:
-                return [file for files in executor.map(self._batch, batches) for file in files]
+                return found + [file for files in executor.map(self._batch, batches) for file in files]
             finally:
                 executor.shutdown(cancel_futures=True)
 
     def _batch(self, sources: Sequence[Source]) -> list[SurveyedFile]:
-        files = [SurveyedFile(source) for source in sources]
+        files, confinement = [SurveyedFile(source) for source in sources], self._archive.confinement
         for file in files:
             try:
                 if file.source.path:
-                    self._confinement.check(file.source.path, file.source.name)
+                    confinement.check(file.source.path, file.source.name)
                 file.version = file.source.version()
-            except ExplorerError as error:
-                file.problem = str(error)
-        sound = [file for file in files if not file.problem]
-        for file, scans in zip(sound, self._quick_scans(sound), strict=True):
-            try:
-                if not (scans and self._take(file, scans) and not self._is_ragged(file)):
-                    file.problem, file.timeless = None, False
-                    self._take(file, File(file.source, self._confinement).consistently(self._full_scan))
+                scans = self._proven_scans(file.source, file.version)
+                self._take(file, scans or File(file.source, confinement).consistently(self._full_scan))
             except ExplorerError as error:
                 text = str(error)
                 file.problem = text if text.startswith(file.source.name) else f"{file.source.name}: {text}"
         return files
 
-    def _quick_scans(self, files: list[SurveyedFile]) -> Sequence[dict[str, QuickScan] | None]:
-        hdf5, paths = self._first.hdf5, [file.source.path for file in files if file.source.path]
-        possible = all(_is_quick(self._outline.labels.arrays[path]) for path in self._wanted)
-        try:
-            if hdf5 and possible and files and len(paths) == len(files):
-                return hdf5.quick_scan(paths, self._wanted)
-        except ExplorerError:
-            pass  # One of them crashed libhdf5, and opening each will tell which.
-        return [None] * len(files)
-
-    def _is_ragged(self, file: SurveyedFile) -> bool:
-        """netCDF pads what is shorter than its unlimited dimension, which a quick scan does not see."""
-        joined = ((file.shapes[path], self._outline.along[path]) for path in self._fields if path in file.shapes)
-        return any(
-            shape[along.axis : along.axis + 1] != file.shapes[along.time]
-            for shape, along in joined
-            if not along.added and along.time in file.shapes
-        )
+    def _proven_scans(self, source: Source, version: Version) -> dict[str, QuickScan] | None:
+        """None after any error, which opening the file in full then explains."""
+        if not (self._first.plain_hdf5 and source.path):
+            return None
+        with contextlib.suppress(ExplorerError):
+            with contextlib.suppress(*PARSING_ERRORS):
+                file = self._archive.open(source, version, self._first if source is self._first.source else None)
+                scans = ((path, file.variable(path), depth) for path, depth in self._wanted.items())
+                return {path: file.shared(_direct_scan, found, depth) for path, found, depth in scans if found}
+            return self._full_scan(self._archive.snapshot(source, version))
+        return None
 
     def _full_scan(self, snapshot: Snapshot) -> dict[str, QuickScan]:
         scans = {}
@@ -179,10 +192,10 @@ class Survey:
                 scans[path] = grids.scan(Array.at(snapshot, path), "coding")  # The damage costs that variable alone.
         return scans
 
-    def _take(self, file: SurveyedFile, scans: dict[str, QuickScan]) -> bool:
+    def _take(self, file: SurveyedFile, scans: dict[str, QuickScan]) -> None:
         outline = self._outline
         file.shapes = {path: each.shape for path, each in scans.items()}
-        file.forms = {path: self._form(each) for path, each in scans.items()}
+        file.forms = {path: Form.stated(each.dtype, each.attrs, each.netcdf) for path, each in scans.items()}
         for path in outline.times:
             if path in scans and scans[path].dtype == "S1" and len(scans[path].shape) == 2:
                 file.stored_times[path] = np.asarray(scans[path].values)
@@ -190,26 +203,28 @@ class Survey:
                 file.shapes[path] = file.times[path].shape
                 file.forms[path] = replace(file.forms[path], calendar="standard")
                 continue
-            time = file.forms[path].time if path in scans else None
-            if not time and path != outline.time:
+            coding = file.forms[path].time if path in scans else None
+            if not coding and path != outline.time:
                 continue  # Whether it must have this one depends on the other files.
-            if not time or len(file.shapes[path]) != len(outline.free_axes(path)):
+            if not coding or len(file.shapes[path]) != len(outline.free_axes(path)):
                 file.problem = f"{file.source.name} has no dates at {path}"
-                file.timeless = not time
-                return False
+                file.timeless = not coding
+                return
             stored = file.stored_times[path] = np.asarray(scans[path].values).reshape(-1)
-            file.times[path] = microseconds(time, _physical(stored, file.forms[path].recipe))
-        file.digests = {path: grids.digest(scans[path]) if path in scans else None for path in self._digested}
-        return True
+            file.times[path] = microseconds(coding, physical(stored, file.forms[path].recipe))
+        file.digests = {path: self._digest(scans[path]) if path in scans else None for path in self._digested}
 
-    def _form(self, scan: QuickScan) -> Form:
-        arrays = ((name, np.asarray(value)) for name, value in scan.attrs.items())
-        key = scan.dtype, scan.netcdf, tuple((name, each.dtype, each.tobytes()) for name, each in arrays)
-        if key not in self._forms:
-            time = times.resolve(scan.attrs)[0] if scan.dtype.kind in "iuf" else None
-            how = recipe.resolve(scan.dtype, scan.attrs, scan.netcdf)
-            self._forms[key] = Form.made(how, time, text_attribute(scan.attrs, "units"), Flags.stated(scan.attrs, how))
-        return self._forms[key]
+    def _digest(self, scan: QuickScan) -> bytes:
+        """Files with the same bytes share one scan."""
+        if not (digest := self._digests.get(scan)):
+            digest = self._digests[scan] = grids.digest(scan)
+        return digest
+
+
+def _direct_scan(file: ArchiveFile, found: Found, depth: ScanDepth) -> QuickScan:
+    direct.require_plain(found.info)
+    values = direct.read_box(file, found, [slice(0, n) for n in found.info.shape]) if depth == "values" else None
+    return grids.scan_of(found.info, depth, values)
 
 
 def _static_to_read(outline: Outline, file_count: int) -> list[str]:
@@ -233,7 +248,7 @@ def _is_quick(array: Array) -> bool:
     return array.info.dtype.kind in "iufS" and not (array.info.enum or array.info.translation)
 
 
-def _physical(stored: np.ndarray, how: Recipe) -> np.ndarray:
+def physical(stored: np.ndarray, how: Recipe) -> np.ndarray:
     values = np.empty(stored.shape, how.dtype)
     missing = how.apply(stored, values) if stored.size else None
     return values if missing is None else Masked(values, missing)

@@ -77,23 +77,24 @@ def read_as(whole: Array, part: Array, selection: Selection, errors: Errors) -> 
     dtype, stored = whole.info.dtype, part.info.dtype
     if not (whole.numeric and part.numeric):
         if not np.can_cast(stored, dtype) or stored.kind != dtype.kind or part.encoding != whole.encoding:
-            raise _unlike(whole, part)
+            raise _unlike(whole, part.label)
     elif ours.flags and theirs.flags and ours.flags != theirs.flags:
         numbers = part.numbers(selection, errors)
         try:
             numbers = theirs.flags.recode(numbers, ours.flags)
         except ExplorerError as error:
             raise ExplorerError(f"{part.label} has mismatched flags beside the series: {error}") from None
-        return _converted(whole, part, numbers)
+        return converted(whole, theirs, part.label, numbers)
     elif not ours.stores_like(theirs) or stored.newbyteorder("=") != dtype.newbyteorder("="):
-        return _converted(whole, part, part.numbers(selection, errors))
+        return converted(whole, theirs, part.label, part.numbers(selection, errors))
     return part.undecoded().numbers(selection, errors).astype(dtype, copy=False)
 
 
-def _converted(whole: Array, part: Array, numbers: Any) -> np.ndarray:
+def converted(whole: Array, form: Form, label: str, numbers: Any) -> np.ndarray:
+    """The physical `numbers` of a file's variable, as `whole` stores them."""
     dtype, recipe = whole.info.dtype, whole.recipe
-    if whole.time and part.time:
-        return microseconds(part.time, numbers)
+    if whole.time and form.time:
+        return microseconds(form.time, numbers)
     given = np.ma.getdata(numbers)
     if (
         dtype.kind == given.dtype.kind == "f"
@@ -108,13 +109,13 @@ def _converted(whole: Array, part: Array, numbers: Any) -> np.ndarray:
     markers = [np.nan] if dtype.kind == "f" else [rule.marker for rule in recipe.rules if rule.marker is not None]
     hidden = any((rule.hides(recipe.native(values)) & ~missing).any() for rule in recipe.rules)
     if recipe.packed or recipe.stored.kind != dtype.kind or hidden or not kept or (missing.any() and not markers):
-        raise _unlike(whole, part)
+        raise _unlike(whole, label)
     if missing.any():
         values[missing] = markers[0]
     return values
 
 
-def _unlike(whole: Array, part: Array) -> ExplorerError:
+def _unlike(whole: Array, label: str) -> ExplorerError:
     return ExplorerError(
-        f"{part.label} has values that the series' {whole.info.type_name} cannot hold; open that file by itself"
+        f"{label} has values that the series' {whole.info.type_name} cannot hold; open that file by itself"
     )

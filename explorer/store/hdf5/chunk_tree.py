@@ -8,12 +8,14 @@ import functools
 import math
 import struct
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
 from explorer import limits
 from explorer.store.chunk_index import ChunkIndex, Locations, chunk_grid, flatten
 from explorer.store.hdf5 import headers
+from explorer.store.hdf5.file_bytes import FileBytes
 from explorer.store.hdf5.headers import UnusualError
 from explorer.store.model import Storage
 from explorer.store.source import Source, Version, read_bytes
@@ -51,6 +53,25 @@ def read_index(
         rows = _with_damage_marked(rows, math.prod(grid), complete=coords is None)
     positions, *columns = np.ascontiguousarray(rows.T)
     return ChunkIndex(grid, positions, Locations(*columns))
+
+
+def complete_index(file: FileBytes, root: int, storage: Storage) -> tuple[list[int], list[int]]:
+    """The address and size of every chunk, in C order. It is unusual if one is unwritten or has skipped a filter."""
+    assert storage.chunks
+    origins, found = _all_origins(storage.shape, storage.chunks), []
+    for entries in _leaves(cast(Source, file), file.version, root, len(storage.chunks), None):
+        found.append(entries)
+        if len(found) > len(origins):
+            raise UnusualError
+    entries = found[0] if len(found) == 1 else np.concatenate(found)
+    if entries["origin"].tobytes() != origins.data.tobytes() or any(entries["skipped"].tolist()):
+        raise UnusualError
+    return entries["address"].tolist(), entries["size"].tolist()
+
+
+@functools.lru_cache(64)
+def _all_origins(shape: tuple[int, ...], chunks: tuple[int, ...]) -> np.ndarray:
+    return (np.indices(chunk_grid(shape, chunks)).reshape(len(shape), -1).T * chunks).astype("<u8", order="C")
 
 
 def _rows(entries: np.ndarray, shape: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:

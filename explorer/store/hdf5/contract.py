@@ -1,12 +1,11 @@
 """What the parent process may ask about an HDF5 file. Both processes import this, so it does not import h5py."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from explorer.store.definition import Definition
-from explorer.store.model import QuickScan, Reader, ScanDepth
+from explorer.store.model import Reader
 
 
 class OpenRequest(NamedTuple):
@@ -72,10 +71,3 @@ class Hdf5Contract(Reader, Protocol):
 
     def absent_sources(self, path: str) -> list[str]:
         """The reason for each source of a virtual dataset that cannot be found."""
-
-    def quick_scan(self, files: Sequence[str], wanted: dict[str, ScanDepth]) -> list[dict[str, QuickScan] | None]:
-        """The same few variables in other local files, at a fraction of the cost of opening each as a store.
-
-        `wanted` says for each path how much to read. What a file lacks is left out, and a file that needs a full
-        reader gives None.
-        """

@@ -6,23 +6,22 @@ from typing import Any, NamedTuple
 
 from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5r, h5s
 
+from explorer.store.hdf5.attributes import BARE_DIMENSION, NETCDF_MARKERS
 from explorer.store.hdf5.links import Navigator, Place, address_of, link_order, public_name, shown
 from explorer.store.hdf5.values import read_attribute, read_text
 from explorer.store.model import Dimension, VariableInfo, join, parent
 
-_BARE = "This is a netCDF dimension but not a netCDF variable"
-_MARKERS = (b"_Netcdf4Dimid", b"_Netcdf4Coordinates")
 _Axis = tuple[Dimension, bool, int]
 """A dimension, whether netCDF wrote it, and if it is unlimited the length of its longest user."""
 _ERRORS = (KeyError, OSError, RuntimeError, TypeError, ValueError, IndexError)
 
 
 def is_bare_dimension(object_id: Any) -> bool:
-    return isinstance(object_id, h5d.DatasetID) and read_text(object_id, b"NAME").startswith(_BARE)
+    return isinstance(object_id, h5d.DatasetID) and read_text(object_id, b"NAME").startswith(BARE_DIMENSION)
 
 
 def has_netcdf_marker(object_id: Any) -> bool:
-    return any(h5a.exists(object_id, marker) for marker in _MARKERS) or is_bare_dimension(object_id)
+    return any(h5a.exists(object_id, marker) for marker in NETCDF_MARKERS) or is_bare_dimension(object_id)
 
 
 def hard_links(group: Any, most: int | None = None) -> dict[bytes, int]:

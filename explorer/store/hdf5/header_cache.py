@@ -1,67 +1,142 @@
-"""Describes a netCDF variable whose object header matches that of one which libhdf5 has described.
+"""Describes a variable whose object header matches that of one which libhdf5 has described.
 
-h5py takes 0.4 ms for a variable, and files of thousands repeat a few types, shapes and attributes. So headers are
-split into their messages (HDF5 File Format Specification, IV.A.2), and equal bytes get the answer that
-libhdf5 gave before. Whatever is unusual is left to libhdf5.
+h5py takes 0.4 ms for a variable, and more to open its file. Yet the variables of a large file, and the files of an
+archive, repeat a few types and ways of storage. So a header is split into what libhdf5 must interpret, for which equal
+bytes get the answer that it gave before, and the shape, address and attributes, which are read here.
 """
 
-import struct
-from collections.abc import Callable, Hashable
-from typing import IO, Any, TypeVar
+import math
+from collections.abc import Hashable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from h5py import h5o
 
-from explorer.store.hdf5 import headers
-from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, LAYOUT, UNDEFINED, UnusualError
-from explorer.store.hdf5.links import shown
-from explorer.store.hdf5.values import BOOKKEEPING, attribute_value
+from explorer import limits
+from explorer.store.hdf5 import headers, heaps
+from explorer.store.hdf5.attributes import BOOKKEEPING, Attribute
+from explorer.store.hdf5.file_bytes import FileBytes
+from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, DATASPACE, LAYOUT, UNDEFINED, UnusualError
 from explorer.store.model import NodeInfo, VariableInfo
 
 T = TypeVar("T")
-_PLAIN = {0x01, 0x03, 0x04, 0x05, 0x0B}
-"""Dataspace, datatype, the two fill values and the filters."""
-_ATTRIBUTE_SIZES = struct.Struct("<BBHHH")
-_SCALAR = b"\x02\x00\x00\x00"
+_PLAIN = {0x03, 0x04, 0x05, 0x0B}
+"""The datatype, the two fill values and the filters."""
+_MODIFIED = 0x12
+_HEAP_ID_BYTES = 16
 _MOST_REMEMBERED = 4096
 
 
+class Header(NamedTuple):
+    """The header of a dataset."""
+
+    address: int
+    key: Hashable
+    """All that we leave to libhdf5: the type, the way of storage, and the rarer types of attributes."""
+    shape: tuple[int, ...]
+    growing: tuple[bool, ...]
+    """Whether each axis is unlimited."""
+    data: int | None
+    """The address of contiguous values or of the chunk index; None if nothing was written."""
+    size: int | None
+    """The bytes of contiguous values; None for chunks."""
+    attributes: dict[bytes, Attribute]
+    """In the order of their creation."""
+
+    @classmethod
+    def at(cls, file: FileBytes, address: int) -> "Header":
+        key: list[Any] = []
+        found, spaces, layouts = [], [], []
+        for message in headers.messages(file.read, address):
+            kind, flags, _, content = message
+            if flags & headers.UNUSUAL_FLAGS:
+                raise UnusualError
+            if kind == ATTRIBUTE:
+                found.append(message)
+            elif kind in _PLAIN:
+                key.append((kind, flags, content))
+            elif kind == DATASPACE:
+                spaces.append(content)
+            elif kind == LAYOUT:
+                layouts.append(content)
+            elif kind == ATTRIBUTE_INFO:
+                found += heaps.dense_messages(file, kind, content)
+            elif kind != _MODIFIED:
+                raise UnusualError
+        (space,), (layout,) = spaces, layouts
+        if layout[:2] == b"\x03\x01":  # Contiguous.
+            data, size, layout = layout[2:10], headers.number(layout, 10), layout[:2]
+        elif layout[:2] == b"\x03\x02":  # Chunked.
+            data, size, layout = layout[3:11], None, layout[:3] + layout[11:]
+        else:
+            raise UnusualError
+        shape, most = headers.dataspace(space)
+        growing = tuple([each == headers.UNLIMITED for each in most])
+        found.sort(key=lambda each: each[2] or 0)
+        attributes = {
+            each.name: each for each in (Attribute.of(each[3]) for each in found if not each[1] & headers.UNUSUAL_FLAGS)
+        }
+        orders = [each[2] for each in found if each[2] is not None]
+        if len(attributes) < len(found) or len(set(orders)) < len(orders):
+            raise UnusualError
+        where = None if data == UNDEFINED else headers.number(data)
+        if where is not None and size is not None:
+            file.read(where + size, 0)  # libhdf5 refuses values that end beyond the file.
+        key = [*sorted(key), *sorted({each.datatype for each in attributes.values() if not each.is_plain})]
+        return cls(address, (*key, layout, growing), shape, growing, where, size, attributes)
+
+    def text(self, file: FileBytes, name: bytes) -> str:
+        """An attribute's text, or "" if it is absent."""
+        text = self.attributes[name].value(file, netcdf=True) if name in self.attributes else ""
+        if not isinstance(text, str):
+            raise UnusualError
+        return text
+
+    def is_scale(self, file: FileBytes) -> bool:
+        return self.text(file, b"CLASS") == "DIMENSION_SCALE"
+
+
 class HeaderCache:
-    """For the members of one group, in a file with no user block whose addresses have 8 bytes."""
-
-    def __init__(self, trusts_numbers: Callable[[VariableInfo], bool]) -> None:
-        """`trusts_numbers` says whether a variable's dimensions follow from its _Netcdf4Coordinates."""
-        self._trusts_numbers = trusts_numbers
+    def __init__(self) -> None:
         self._described: dict[Hashable, VariableInfo] = {}
-        self._values: dict[bytes, Any] = {}
 
-    def describe(
-        self, stream: IO[bytes], address: int, group: Any, name: bytes, path: str, from_libhdf5: Callable[[], NodeInfo]
-    ) -> NodeInfo:
-        """Describes a header that libhdf5 has accepted. `from_libhdf5` describes it the slow way."""
-        try:
-            key, offset, attributes = _split(stream, address)
-            if known := self._described.get(key):
-                attrs = {shown(own): self._value(group, name, own, message) for _, own, message in sorted(attributes)}
-                storage = known.storage if offset is None else _quick_replace(known.storage, offset=offset)
-                return _quick_replace(known, path=path, address=("", address), attrs=attrs, storage=storage)
-        except Exception:
-            return from_libhdf5()
-        info = from_libhdf5()
-        if isinstance(info, VariableInfo) and not info.problem and len(self._described) < _MOST_REMEMBERED:
-            as_expected = (info.storage.shape, info.storage.offset) == (info.shape, offset)
-            if as_expected and self._trusts_numbers(info):
-                self._described[key] = info
-        return info
+    def describe(self, file: FileBytes, header: Header, path: str, context: Hashable) -> VariableInfo | None:
+        """None unless such a header has been learnt.
 
-    def _value(self, group: Any, name: bytes, attribute: bytes, message: bytes) -> Any:
-        value = self._values.get(message)
-        if value is None:
-            value = _text(message)
-            value = attribute_value(h5o.open(group, name), attribute, netcdf=True) if value is None else value
-            if len(self._values) < _MOST_REMEMBERED and len(message) < 1024:
-                self._values[message] = value
-        return value.copy() if isinstance(value, np.ndarray | list) else value
+        `context` must determine all that lies outside the header: the dimensions, that none is longer than the
+        variable, and the file's conventions.
+        """
+        known = self._described.get((header.key, context))
+        return known and _described_like(known, file, header, path)
+
+    def learn(self, file: FileBytes, header: Header, context: Hashable, info: NodeInfo) -> VariableInfo:
+        """Takes libhdf5's description of a header, which is unusual unless we would have read the same from it."""
+        if not isinstance(info, VariableInfo) or info.problem or info.link or info.files:
+            raise UnusualError
+        ours = _described_like(info, file, header, info.path)
+        if _facts(ours) != _facts(info):
+            raise UnusualError
+        if len(self._described) < _MOST_REMEMBERED:
+            self._described[header.key, context] = ours
+        return ours
+
+
+def _described_like(known: VariableInfo, file: FileBytes, header: Header, path: str) -> VariableInfo:
+    shape, offset = header.shape, None if header.size is None else header.data
+    if math.prod(max(1, length) for length in shape) > limits.CELLS // known.dtype.itemsize:
+        raise UnusualError
+    cell_bytes = _HEAP_ID_BYTES if known.dtype.hasobject else known.dtype.itemsize
+    if header.size not in (None, math.prod(shape) * cell_bytes):
+        raise UnusualError
+    hidden = BOOKKEEPING | {b"CLASS", b"NAME"} if known.netcdf and header.is_scale(file) else BOOKKEEPING
+    names = header.attributes if known.netcdf else sorted(header.attributes)
+    attrs = {name.decode(): header.attributes[name].value(file, known.netcdf) for name in names if name not in hidden}
+    storage = _quick_replace(known.storage, shape=shape, offset=offset if header.size else None)
+    return _quick_replace(known, path=path, address=("", header.address), shape=shape, attrs=attrs, storage=storage)
+
+
+def _facts(info: VariableInfo) -> tuple[Any, ...]:
+    values = [(name, type(value), np.asarray(value).tobytes()) for name, value in info.attrs.items()]
+    return info.address, info.shape, info.storage.shape, info.storage.offset, values
 
 
 def _quick_replace(original: T, **fields: Any) -> T:
@@ -69,57 +144,3 @@ def _quick_replace(original: T, **fields: Any) -> T:
     copy = object.__new__(type(original))
     vars(copy).update(vars(original), **fields)
     return copy
-
-
-def _split(stream: IO[bytes], address: int) -> tuple[Hashable, int | None, list[tuple[int, bytes, bytes]]]:
-    """Splits a header into three parts.
-
-    They are a key that determines type, shape and storage; the offset of contiguous data; and each attribute's order of
-    creation, name and message.
-    """
-
-    def read(start: int, size: int) -> bytes:
-        stream.seek(start)
-        return stream.read(size)
-
-    key: list[Any] = []
-    offset, attributes = None, []
-    for kind, flags, order, message in headers.messages(read, address):
-        if order is None:  # netCDF tracks the order of attributes.
-            raise UnusualError
-        if kind in _PLAIN:
-            key.append((kind, flags, message))
-        elif kind == ATTRIBUTE and message[0] == 3 and not flags & 2:
-            name = message[9 : 8 + message[2] + 256 * message[3]]
-            if name not in BOOKKEEPING:
-                attributes.append((order, name, message))
-            else:  # Each variable's list of references is in another place, so its numbers stand in for it.
-                key.append((kind, 0, name if name == b"DIMENSION_LIST" else message))
-        elif kind == LAYOUT:
-            layout, offset = _without_address(message)
-            key.append((kind, 0, layout))
-        elif not (kind == ATTRIBUTE_INFO and message[2 + 2 * (message[1] & 1) :][:8] == UNDEFINED):
-            raise UnusualError  # Such as attributes that are kept in a heap.
-    if not any(b"_Netcdf4Coordinates" in each[2] for each in key) or any(each[1] == b"CLASS" for each in attributes):
-        raise UnusualError
-    return tuple(sorted(key)), offset, attributes
-
-
-def _without_address(layout: bytes) -> tuple[bytes, int | None]:
-    version, kind = layout[:2]
-    if kind == 1 and version >= 3:  # Contiguous.
-        unwritten = layout[2:10] == UNDEFINED
-        return (layout, None) if unwritten else (layout[:2] + layout[10:], int.from_bytes(layout[2:10], "little"))
-    if kind == 2 and version == 3:  # Chunked. The address is that of the index.
-        return layout[:3] + layout[11:], None
-    raise UnusualError
-
-
-def _text(message: bytes) -> str | None:
-    """The value of an attribute that is one string of fixed length, as netCDF writes text."""
-    _, flags, name_size, type_size, space_size = _ATTRIBUTE_SIZES.unpack_from(message)
-    kind, space, data = 9 + name_size, 9 + name_size + type_size, 9 + name_size + type_size + space_size
-    if flags or message[kind] != 0x13 or message[kind + 1] & 0x0F > 1 or message[space:data] != _SCALAR:
-        return None
-    text = message[data : data + int.from_bytes(message[kind + 4 : kind + 8], "little")].rstrip(b"\0")
-    return None if b"\0" in text else text.decode(errors="replace")

@@ -57,7 +57,6 @@ class IsolatedReader:
     user_block_bytes = _in_child(Hdf5Contract.user_block_bytes)
     definitions = _in_child(Hdf5Contract.definitions)
     absent_sources = _in_child(Hdf5Contract.absent_sources)
-    quick_scan = _in_child(Hdf5Contract.quick_scan)
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
         """A chunk that takes libhdf5 down costs that chunk alone."""

@@ -11,12 +11,11 @@ from h5py import h5, h5g, h5l, h5o, h5p
 from explorer import limits
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.store.confinement import Confinement
+from explorer.store.hdf5.attributes import NON_COORDINATE
 from explorer.store.hdf5.failures import NeedsSwmr
 from explorer.store.hdf5.opening import open_file
 from explorer.store.hdf5.superblock import has_swmr_writer
 from explorer.store.source import LocalSource
-
-_NON_COORDINATE = b"_nc4_non_coord_"
 
 
 class BrokenLinkError(ExplorerError):
@@ -189,7 +188,7 @@ class Navigator:
         encoded = name.encode(errors="surrogatepass")
         if b"\0" in encoded:
             return None
-        for candidate in (_NON_COORDINATE + encoded, encoded):
+        for candidate in (NON_COORDINATE + encoded, encoded):
             if group.links.exists(candidate):
                 return candidate
         if "\\x" in name:
@@ -198,4 +197,4 @@ class Navigator:
 
 
 def public_name(stored: bytes) -> str:
-    return shown(stored.removeprefix(_NON_COORDINATE))
+    return shown(stored.removeprefix(NON_COORDINATE))

@@ -1,8 +1,7 @@
 """The reader contract over h5py. It runs in the child process."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -20,14 +19,16 @@ from explorer.store.hdf5.declarations import read_declaration
 from explorer.store.hdf5.definitions import Definer
 from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
 from explorer.store.hdf5.failures import explain
-from explorer.store.hdf5.header_cache import HeaderCache
+from explorer.store.hdf5.file_bytes import Answers, FileBytes
+from explorer.store.hdf5.header_cache import Header, HeaderCache
+from explorer.store.hdf5.headers import PARSING_ERRORS
 from explorer.store.hdf5.indexing import chunk_index
 from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
-from explorer.store.hdf5.quick_scan import quick_scan
 from explorer.store.hdf5.space import measure_space
 from explorer.store.hdf5.values import read_attribute, read_attributes, stored_type
-from explorer.store.model import Box, BoxValues, Label, NodeInfo, QuickScan, ScanDepth, join, parent
+from explorer.store.model import Box, BoxValues, Label, NodeInfo, VariableInfo, join, parent
+from explorer.store.source import LocalSource
 
 _FIRST_PAGES = 512
 _MANY_NAMES = 32
@@ -46,7 +47,7 @@ class Hdf5Reader(Hdf5Contract):
         self._definer = Definer(self.navigator, still_working)
         self._last_read: tuple[str, BoxReader] | None = None
         self._path = None if request.swmr else request.path
-        self._header_cache = "/", HeaderCache(self._dimensions.trusts_numbers)
+        self._header_cache = HeaderCache()
 
     def release(self) -> None:
         self._last_read = None
@@ -81,35 +82,44 @@ class Hdf5Reader(Hdf5Contract):
     def children(self, path: str, start: int, stop: int) -> list[NodeInfo]:
         group, nodes = self._place(path), []
         names = self._listing(path, stop)[start:stop]
-        with contextlib.ExitStack() as stack:
-            stream = (
-                stack.enter_context(open(self._path, "rb", buffering=0))
-                if self._path and self._has_repeated_headers(group, names)
-                else None
+        file = self._bytes() if len(names) >= _MANY_NAMES and not group.files and self._is_netcdf(group) else None
+        for name in names:
+            self._still_working()
+            child = join(path, public_name(name))
+            address = self._plain_headers.get((path, name))
+            nodes.append(
+                self._repeated(file, address, group, name, child)
+                if file and address
+                else self._child(group, name, child)
             )
-            if stream and self._header_cache[0] != path:
-                self._header_cache = path, HeaderCache(self._dimensions.trusts_numbers)
-            for name in names:
-                self._still_working()
-                child = join(path, public_name(name))
-                ask = functools.partial(self._child, group, name, child)
-                if stream and (address := self._plain_headers.get((path, name))):
-                    nodes.append(self._header_cache[1].describe(stream, address, group.id, name, child, ask))
-                else:
-                    nodes.append(ask())
         return nodes
+
+    def _bytes(self) -> FileBytes | None:
+        with contextlib.suppress(ExplorerError, *PARSING_ERRORS):
+            if self._path:
+                source = LocalSource(self._path)
+                return FileBytes(source, source.version(), Answers())
+        return None
+
+    def _repeated(self, file: FileBytes, address: int, group: Place, name: bytes, path: str) -> NodeInfo:
+        """Describes a netCDF variable like an earlier one. Within a group, its dimensions follow from their numbers."""
+        info = None
+        with contextlib.suppress(ExplorerError, *PARSING_ERRORS):
+            header = Header.at(file, address)
+            numbers, has_scales = header.attributes[b"_Netcdf4Coordinates"], b"DIMENSION_LIST" in header.attributes
+            context = parent(path), header.shape, numbers, has_scales, b"CLASS" in header.attributes
+            if known := self._header_cache.describe(file, header, path, context):
+                return known
+            info = self._child(group, name, path)
+            if isinstance(info, VariableInfo) and self._dimensions.trusts_numbers(info):
+                self._header_cache.learn(file, header, context, info)
+        return info or self._child(group, name, path)
 
     def _child(self, group: Place, name: bytes, path: str) -> NodeInfo:
         try:
             return self._describe(self.navigator.step(group, name), path)
         except Exception as error:
             return _broken(path, error)
-
-    def _has_repeated_headers(self, group: Place, names: list[bytes]) -> bool:
-        if len(names) < _MANY_NAMES or group.file or group.files or not self._is_netcdf(group):
-            return False
-        creation = self.navigator.file(None).id.get_create_plist()
-        return not creation.get_userblock() and creation.get_sizes() == (8, 8)
 
     def labels(self, path: str, start: int, stop: int) -> list[Label]:
         group, labels = self._place(path), []
@@ -164,9 +174,6 @@ class Hdf5Reader(Hdf5Contract):
 
     def absent_sources(self, path: str) -> list[str]:
         return SourceFinder(self.navigator, self._still_working).find(self._place(path)).absent
-
-    def quick_scan(self, files: Sequence[str], wanted: dict[str, ScanDepth]) -> list[dict[str, QuickScan] | None]:
-        return quick_scan(self.navigator, self._still_working, files, wanted)
 
     def _place(self, path: str) -> Place:
         return self.navigator.find(path)

@@ -11,18 +11,11 @@ from cachetools import LRUCache, cached
 from h5py import h5a, h5g, h5l, h5o, h5r, h5t
 
 from explorer import limits
+from explorer.store.hdf5.attributes import BOOKKEEPING
 from explorer.store.hdf5.links import shown
 from explorer.store.model import Attributes
 from explorer.wording import size_text
 
-BOOKKEEPING = {
-    b"DIMENSION_LIST",
-    b"REFERENCE_LIST",
-    b"_NCProperties",
-    b"_Netcdf4Dimid",
-    b"_Netcdf4Coordinates",
-    b"_nc3_strict",
-}
 _FEW_REFERENCES = 4
 _CLASS_NAMES = {
     h5t.TIME: "time",

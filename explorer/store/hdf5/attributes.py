@@ -1,0 +1,99 @@
+"""The attributes of numbers and text, from their messages (HDF5 File Format Specification, IV.A.2.m)."""
+
+import functools
+import math
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.store.hdf5 import headers, heaps
+from explorer.store.hdf5.file_bytes import FileBytes
+from explorer.store.hdf5.headers import UnusualError
+
+BOOKKEEPING = {
+    b"DIMENSION_LIST",
+    b"REFERENCE_LIST",
+    b"_NCProperties",
+    b"_Netcdf4Dimid",
+    b"_Netcdf4Coordinates",
+    b"_nc3_strict",
+}
+BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+NON_COORDINATE = b"_nc4_non_coord_"
+NETCDF_MARKERS = (b"_Netcdf4Dimid", b"_Netcdf4Coordinates")
+_SIZES = struct.Struct("<BBHHH")
+_NULL_SPACE = b"\x02\x00\x00\x02"
+_TEXTS = {bytes([0x13, padding | charset << 4, 0, 0]) for padding in (0, 1) for charset in (0, 1)}
+_VARIABLE_TEXTS = {
+    struct.pack("<4BI4BIHH", 0x19, 1, charset, 0, 16, 0x10, 0, 0, 0, 1, 0, 8) for charset in (0, 1)
+}  # fmt: skip
+
+
+def _number_type(dtype: np.dtype) -> bytes:
+    """The datatype message (IV.A.2.d) of one of NumPy's numbers."""
+    bits, is_big = 8 * dtype.itemsize, dtype.str[0] == ">"
+    if dtype.kind != "f":
+        return struct.pack("<BB2xIHH", 0x10, is_big | (8 if dtype.kind == "i" else 0), dtype.itemsize, 0, bits)
+    limits = np.finfo(dtype)
+    fields = limits.nmant, limits.nexp, 0, limits.nmant, limits.maxexp - 1
+    return struct.pack("<3BxIHH4BI", 0x11, 0x20 | is_big, bits - 1, dtype.itemsize, 0, bits, *fields)
+
+
+_CODES = ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
+_NUMBERS = {_number_type(each): each for each in (np.dtype(order + code) for order in "<>" for code in _CODES)}
+
+
+class Attribute(NamedTuple):
+    name: bytes
+    datatype: bytes
+    shape: tuple[int, ...] | None
+    """None for a null dataspace."""
+    data: bytes
+    is_plain: bool
+    """Whether it holds numbers or text. Only libhdf5 can tell whether another type is sound."""
+
+    @classmethod
+    def of(cls, message: bytes) -> "Attribute":
+        return _small_attribute(message) if len(message) < 1024 else _attribute(message)
+
+    def value(self, file: FileBytes, netcdf: bool) -> Any:
+        """What `values.attribute_value` gives."""
+        shape = () if netcdf and self.shape == (1,) else self.shape
+        if dtype := _NUMBERS.get(self.datatype):
+            values = np.frombuffer(self.data, dtype).astype(dtype.newbyteorder("="))
+            return values if shape is None else values.reshape(shape)[()]
+        if self.datatype in _VARIABLE_TEXTS:
+            items = heaps.sequences(file, self.data, 1)
+        elif self.is_plain:
+            data, size = self.data, headers.number(self.datatype, 4)
+            items = [data[at : at + size].rstrip(b"\0") for at in range(0, len(data), size)]
+        else:
+            raise UnusualError
+        if len(shape or ()) > 1 or b"\0" in b"".join(items):
+            raise UnusualError
+        texts = [each.decode(errors="replace") for each in items]
+        return texts if shape else "".join(texts)
+
+
+def _attribute(message: bytes) -> Attribute:
+    version, flags, *sizes = _SIZES.unpack_from(message)
+    if version not in (1, 3) or flags or (version == 3 and message[8] > 1):
+        raise UnusualError
+    at, parts = 8 if version == 1 else 9, []
+    for size in sizes:
+        parts.append(message[at : at + size])
+        at += -(-size // 8) * 8 if version == 1 else size
+    name, datatype, space = parts
+    if at > len(message) or name.find(0) != len(name) - 1 or len(name) < 2:
+        raise UnusualError
+    is_plain = datatype in _NUMBERS or datatype in _VARIABLE_TEXTS or (datatype[:4] in _TEXTS and len(datatype) == 8)
+    shape = None if space == _NULL_SPACE else headers.dataspace(space)[0]
+    itemsize = headers.number(datatype, 4, 4)
+    size = 0 if shape is None else math.prod(shape) * itemsize
+    if not itemsize or at + size > len(message):
+        raise UnusualError
+    return Attribute(name[:-1], datatype, shape, message[at : at + size], is_plain)
+
+
+_small_attribute = functools.lru_cache(4096)(_attribute)

@@ -1,0 +1,129 @@
+"""What lies outside an object's header: its links and attributes once they are many, and values of variable length.
+
+The sections are those of the HDF5 File Format Specification.
+"""
+
+import struct
+from collections.abc import Collection
+
+from explorer.store.hdf5.file_bytes import FileBytes
+from explorer.store.hdf5.headers import (
+    ATTRIBUTE,
+    ATTRIBUTE_INFO,
+    LINK,
+    UNDEFINED,
+    Message,
+    UnusualError,
+    checked,
+    checksum,
+    number,
+)
+
+_HEAP = struct.Struct("<7xHB100xHQQH2xQH4x")
+_TREE = struct.Struct("<6xIHH2xQH12x")
+_LINK_RECORD, _ATTRIBUTE_RECORD = struct.Struct("<I7s"), struct.Struct("<8sBH2xI")
+_GLOBAL_OBJECT, _GLOBAL_ID = struct.Struct("<H6xQ"), struct.Struct("<IQI")
+_MOST_HEAP_BYTES, _MOST_RECORDS = 2**20, 2048
+
+
+def dense_messages(file: FileBytes, kind: int, info: bytes, names: Collection[bytes] = ()) -> list[Message]:
+    """The messages that a link info or attribute info message stands for (IV.A.2.c and v), or at least those named."""
+    are_attributes, is_ordered = kind == ATTRIBUTE_INFO, info[1] & 1
+    at = 2 + ((2 if are_attributes else 8) if is_ordered else 0)
+    if info[0] or info[1] > 3:
+        raise UnusualError
+    if info[at : at + 8] == UNDEFINED:
+        return []
+    heap, tree = _FractalHeap(file, number(info, at)), number(info, at + 8)
+    if not are_attributes:
+        return [(LINK, 0, None, heap.get(where)) for _, where in _records(file, tree, 5, _LINK_RECORD)]
+    hashes = set(map(checksum, names))
+    return [
+        (ATTRIBUTE, flags, order if is_ordered else None, heap.get(where))
+        for where, flags, order, name_hash in _records(file, tree, 8, _ATTRIBUTE_RECORD)
+        if not names or name_hash in hashes
+    ]
+
+
+def sequences(file: FileBytes, data: bytes, itemsize: int) -> list[bytes]:
+    """The bytes of each value of variable length that `data` refers to."""
+    found = []
+    for count, address, index in _GLOBAL_ID.iter_unpack(data):
+        found.append(file.shared(_global_heap, address)[index] if address else b"")
+        if len(found[-1]) != count * itemsize:
+            raise UnusualError
+    return found
+
+
+def _global_heap(file: FileBytes, address: int) -> dict[int, bytes]:
+    """The objects of one collection (III.E). It has no checksum, so they must fill it exactly."""
+    head = file.read(address, 16)
+    size, at, found = number(head, 8), 16, dict[int, bytes]()
+    if head[:5] != b"GCOL\x01" or not 4096 <= size <= _MOST_HEAP_BYTES:
+        raise UnusualError
+    data = file.read(address, size)
+    while at + 16 <= size:
+        index, length = _GLOBAL_OBJECT.unpack_from(data, at)
+        if not index and at + length == size:  # The free space.
+            break
+        if not index or index in found or at + 16 + length > size:
+            raise UnusualError
+        found[index] = data[at + 16 : at + 16 + length]
+        at += 16 + -(-length // 8) * 8
+    if at > size:
+        raise UnusualError
+    return found
+
+
+def _records(file: FileBytes, address: int, kind: int, record: struct.Struct) -> list[tuple]:
+    """All the records of a version 2 B-tree (III.A.2) of one or two levels."""
+    node_size, size, depth, root, count = _TREE.unpack(checked(file.read, address, 38, b"BTHD\x00%c" % kind))
+    if size != record.size or depth > 1 or node_size != 512:
+        raise UnusualError
+    leaves, data = [(root, count)] if count else [], b""
+    if depth:
+        node = checked(file.read, root, 10 + count * size + 9 * (count + 1), b"BTIN\x00%c" % kind)
+        data, leaves = node[6 : 6 + count * size], list(struct.iter_unpack("<QB", node[6 + count * size : -4]))
+    if sum(count for _, count in leaves) > _MOST_RECORDS:
+        raise UnusualError
+    data += b"".join(checked(file.read, at, 10 + count * size, b"BTLF\x00%c" % kind)[6:-4] for at, count in leaves)
+    return list(record.iter_unpack(data))
+
+
+class _FractalHeap:
+    """The managed objects in the direct blocks of its root (III.G)."""
+
+    def __init__(self, file: FileBytes, address: int) -> None:
+        self._file, self._signature = file, b"\x00" + address.to_bytes(8, "little")
+        filters, flags, width, first, largest, bits, root, rows = _HEAP.unpack(
+            checked(file.read, address, _HEAP.size, b"FRHP\x00")
+        )
+        self._offset_bytes = -(-bits // 8)
+        if filters or not flags & 2 or rows * width > 64:
+            raise UnusualError
+        self._sizes = [first << max(0, row - 1) for row in range(rows) for _ in range(width)] or [first]
+        if self._sizes[-1] > min(largest, _MOST_HEAP_BYTES):
+            raise UnusualError
+        self._addresses: tuple[int, ...] = (root,)
+        if rows:
+            start = 13 + self._offset_bytes
+            table = checked(file.read, root, start + 8 * rows * width + 4, b"FHIB" + self._signature)
+            self._addresses = struct.unpack_from(f"<{rows * width}Q", table, start)
+        self._blocks: dict[int, bytes] = {}
+
+    def get(self, where: bytes) -> bytes:
+        offset, length = number(where, 1, self._offset_bytes), number(where, 1 + self._offset_bytes)
+        for address, size in zip(self._addresses, self._sizes, strict=True):
+            if not where[0] and 0 <= offset <= size - length:
+                return self._block(address, size)[offset : offset + length]
+            offset -= size
+        raise UnusualError
+
+    def _block(self, address: int, size: int) -> bytes:
+        if address not in self._blocks:
+            data, at = self._file.read(address, size), 13 + self._offset_bytes
+            is_sound = checksum(data[:at] + bytes(4) + data[at + 4 :]) == number(data, at, 4)
+            if not (is_sound and data.startswith(b"FHDB" + self._signature)):
+                raise UnusualError
+            self._blocks[address] = data
+        return self._blocks[address]

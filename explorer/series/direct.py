@@ -1,13 +1,14 @@
 """Reads a small variable of an archive's file straight from its bytes.
 
 A snapshot, an array and a plan for each file would take several times as long as decoding it. Whatever is large,
-damaged, unwritten or needs more of the file than its own header raises one of `PARSING_ERRORS`, and is left to them.
+damaged, unwritten or follows a convention of its own raises one of `PARSING_ERRORS`, and is left to them.
 """
 
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, cast
+from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from explorer.decode.blocks import blank, side_by_side
 from explorer.decode.communities import in_cf_terms
 from explorer.decode.packing import Metadata
 from explorer.store.chunk_index import chunk_grid
-from explorer.store.hdf5.archive import Found
+from explorer.store.file import Snapshot
+from explorer.store.hdf5.archive import ArchiveFile, Found
 from explorer.store.hdf5.chunk_tree import complete_index
 from explorer.store.hdf5.file_bytes import FileBytes
 from explorer.store.hdf5.headers import UnusualError
@@ -26,17 +28,24 @@ FEW_CHUNKS = 512
 _MOST_BYTES, _SPARE_BYTES = 2**25, 2**18
 
 
-class _Alone(Metadata):
+@dataclass(frozen=True)
+class _ProvenMetadata(Metadata):
+    file: ArchiveFile = field(kw_only=True)
+
     def node(self, path: str) -> NodeInfo | None:
-        raise UnusualError
+        if not (found := self.file.variable(path)):
+            raise UnusualError
+        return found.info
 
 
-_ALONE = _Alone(cast(Any, None), cast(Any, None))
+def _unread(info: VariableInfo) -> np.ndarray:
+    raise UnusualError
 
 
-def require_plain(info: VariableInfo) -> None:
-    """Its numbers or characters must mean what its own attributes say."""
-    if info.dtype.kind not in "iufS" or info.enum or in_cf_terms(info, _ALONE) is not info:
+def require_plain(file: ArchiveFile, info: VariableInfo) -> None:
+    """Its numbers or characters must mean what its own attributes say, with no community's convention."""
+    metadata = _ProvenMetadata(cast(Snapshot, None), _unread, file=file)
+    if info.dtype.kind not in "iufS" or info.enum or in_cf_terms(info, metadata) is not info:
         raise UnusualError
 
 
@@ -94,7 +103,5 @@ def _stored(file: FileBytes, addresses: list[int], sizes: list[int]) -> list[mem
     whole = np.empty(starts[-1], np.uint8).data
     parts = [whole[start:stop] for start, stop in itertools.pairwise(starts)]
     in_a_row = addresses == [addresses[0] + start for start in starts[:-1]]
-    counts = file.read_into(file.version, *((addresses[:1], [whole]) if in_a_row else (addresses, parts)))
-    if sum(counts) < len(whole):
-        raise UnusualError
+    file.read_into(file.version, *((addresses[:1], [whole]) if in_a_row else (addresses, parts)))
     return parts

@@ -1,6 +1,7 @@
 """What all readers of a series share: their snapshot, and how a block is put together from pieces of several files."""
 
 import abc
+import itertools
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
@@ -92,10 +93,10 @@ class PieceReader(Listing, abc.ABC):
         sides = [sorted({(box[axis].start, box[axis].stop) for box in boxes}) for axis in range(len(boxes[0]))]
         picks = [np.concatenate([np.arange(*side) for side in each]) for each in sides]
         values, cells, damage = self._read(Array.at(self.snapshot, path, False, CPU), picks)
+        places = [_places_of(each) for each in sides]
         found = []
         for box in boxes:
-            starts = (int(np.searchsorted(pick, side.start)) for pick, side in zip(picks, box, strict=True))
-            where: Any = (*(slice(at, at + side.stop - side.start) for at, side in zip(starts, box, strict=True)), ...)
+            where: Any = (*[place[side.start] for place, side in zip(places, box, strict=True)], ...)
             lost = cells is not None and cells[where].any()
             found.append(BoxValues(values[where], cells[where], damage) if lost else BoxValues(values[where]))
         return found
@@ -126,17 +127,27 @@ class PieceReader(Listing, abc.ABC):
     def _from_piece(self, number: int, whole: Array, key: Key) -> Cells: ...
 
 
+def _places_of(spans: list[tuple[int, int]]) -> dict[int, slice]:
+    """Where each span lies, by its start, once they are laid end to end."""
+    edges = itertools.pairwise([0, *itertools.accumulate(stop - start for start, stop in spans)])
+    return {start: slice(*place) for (start, _), place in zip(spans, edges, strict=True)}
+
+
 def split_along(
     picks: list[np.ndarray], axis: int, added: bool, starts: np.ndarray, skipped: Callable[[int], int] = lambda _: 0
 ) -> Iterator[tuple[int, Any, Key]]:
     """The pieces of a variable that begin at `starts` along one axis. With `added`, they lack that axis, the first."""
     steps = picks[axis]
     owners = np.searchsorted(starts, steps, "right") - 1
-    for number in np.unique(owners).tolist():
-        key, sides = list(picks), [slice(None)] * len(picks)
-        sides[axis] = slice(*np.searchsorted(owners, [number, number + 1]))
-        key[axis] = steps[sides[axis]] - starts[number] + skipped(number)
-        yield number, (*sides, ...), tuple(map(as_slice, key[1:] if added else key))
+    edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(steps)]
+    key, sides = list(map(as_slice, picks)), [slice(None)] * len(picks)
+    is_run = type(key[axis]) is slice
+    for first, stop in itertools.pairwise(edges) if len(steps) else ():
+        number = int(owners[first])
+        shift, sides[axis] = skipped(number) - int(starts[number]), slice(first, stop)
+        start = int(steps[first]) + shift
+        key[axis] = slice(start, start + stop - first) if is_run else as_slice(steps[first:stop] + shift)
+        yield number, (*sides, ...), tuple(key[1:] if added else key)
 
 
 def read_piece(whole: Array, piece: Array, key: Key) -> Cells:

@@ -222,7 +222,7 @@ class Survey:
 
 
 def _direct_scan(file: ArchiveFile, found: Found, depth: ScanDepth) -> QuickScan:
-    direct.require_plain(found.info)
+    direct.require_plain(file, found.info)
     values = direct.read_box(file, found, [slice(0, n) for n in found.info.shape]) if depth == "values" else None
     return grids.scan_of(found.info, depth, values)
 

@@ -48,6 +48,18 @@ def write(path, library=netCDF4, steps=3, history="", extra=0, scale=0.5, order=
     return path
 
 
+def write_plain(path, scale=0.5):
+    """HDF5 at its oldest, which has no checksums."""
+    with h5py.File(path, "w") as file:
+        file["time"], file["lat"], file["crs"], file["below/u"] = np.arange(3.0), [1, 2], 0, np.full((2, 2), scale)
+        file["time"].attrs["units"] = "hours since 2020-01-01"
+        file["time"].make_scale()
+        field = file.create_dataset("t", data=np.arange(6).reshape(3, 2), chunks=(2, 1), compression="gzip")
+        field.dims[0].attach_scale(file["time"])
+        field.attrs.update(scale_factor=scale, name=np.bytes_("t"))
+    return path
+
+
 def proven(archive, path, names):
     """The description of each variable that the bytes prove, and its values if they can be read directly."""
     source, found = LocalSource(str(path)), {}
@@ -123,15 +135,12 @@ def test_corpus(shared):
     assert count > 100
 
 
-@pytest.fixture(scope="module", params=[(netCDF4, 0), (netCDF4, 30), (h5netcdf.legacyapi, 0)])
+@pytest.fixture(scope="module", params=[(netCDF4, 0), (netCDF4, 30), (h5netcdf.legacyapi, 0), (h5py, 0)])
 def sound(request, tmp_path_factory):
     """A file, an archive that knows it, the places of the bytes that are parsed, and those of the summed structures."""
     library, extra = request.param
-    path, archive, summed = (
-        write(tmp_path_factory.mktemp("fuzz") / "a.nc", library, extra=extra),
-        Archive(Confinement()),
-        [],
-    )
+    path, archive, summed = tmp_path_factory.mktemp("fuzz") / "a.nc", Archive(Confinement()), []
+    path = write_plain(path) if library is h5py else write(path, library, extra=extra)
     checked = headers.checked
     with pytest.MonkeyPatch.context() as patch:
         for module in (headers, heaps):

@@ -17,7 +17,7 @@ from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, LINK, LINK_IN
 from explorer.store.model import NodeInfo, Reader, VariableInfo, join, lineage
 from explorer.store.source import Source, Version
 
-_GROUP_INFO, _MODIFIED = 0x0A, 0x12
+_GROUP_INFO, _SYMBOL_TABLE, _MODIFIED = 0x0A, 0x11, 0x12
 _TELLING = (b"_NCProperties", b"_nc3_strict", b"NX_class")
 """The attributes of a group that bear on how its variables are described."""
 _LISTS_OF_REFERENCES = b"\x19\x00\x00\x00\x10\x00\x00\x00\x17\x00\x00\x00\x08\x00\x00\x00"
@@ -105,7 +105,8 @@ class _ArchiveReader:
 
 
 def _group(file: FileBytes, address: int) -> _Group:
-    found, links, attributes, is_ordered = list(headers.messages(file.read, address)), {}, [], None
+    found, attributes, is_ordered = list(headers.messages(file.read, address)), [], None
+    links: dict[bytes, int | None] = {}
     for kind, flags, _, message in found:
         if flags & headers.UNUSUAL_FLAGS:
             raise UnusualError
@@ -119,6 +120,8 @@ def _group(file: FileBytes, address: int) -> _Group:
         elif kind in (LINK_INFO, ATTRIBUTE_INFO):
             found += heaps.dense_messages(file, kind, message, _TELLING)
             is_ordered = bool(message[1] & 1) if kind == LINK_INFO else is_ordered
+        elif kind == _SYMBOL_TABLE and not links:
+            links, is_ordered = dict(file.shared(heaps.symbol_table, message)), False
         elif kind not in (_GROUP_INFO, _MODIFIED):
             raise UnusualError
     if is_ordered is None:

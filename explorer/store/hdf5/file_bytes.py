@@ -1,5 +1,6 @@
 """The metadata of one HDF5 file, and answers that are shared among all files which hold the same bytes."""
 
+import operator
 import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -71,13 +72,17 @@ class FileBytes:
         return data
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
-        """Like a `Source`. Values are not copied through the pages, unless a shared answer will rest on them."""
-        counts = [max(0, min(len(buffer), self._end - at)) for at, buffer in zip(offsets, buffers, strict=True)]
-        if self._reads is None and max(counts) > _PAGE_BYTES:
-            return list(map(min, counts, self.source.read_into(version, offsets, buffers)))
-        for offset, buffer, count in zip(offsets, buffers, counts, strict=True):
-            buffer[:count] = self.read(offset, count)
-        return counts
+        """Like a `Source`, but never short. Large reads skip the pages, unless a shared answer will rest on them."""
+        sizes = list(map(len, buffers))
+        if self._reads is not None or max(sizes) <= _PAGE_BYTES:
+            for offset, buffer in zip(offsets, buffers, strict=True):
+                buffer[:] = self.read(offset, len(buffer))
+        elif (
+            max(map(operator.add, offsets, sizes)) > self._end
+            or self.source.read_into(version, offsets, buffers) != sizes
+        ):
+            raise UnusualError
+        return sizes
 
     def shared(self, work: Callable[..., T], *args: Hashable) -> T:
         """Gives `work(self, *args)`, which must depend on nothing but its arguments and the bytes that it reads.

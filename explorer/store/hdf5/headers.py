@@ -48,6 +48,7 @@ def messages(read: Read, address: int) -> Iterator[Message]:
     prefix, start, size = _first_block(read, address)
     is_summed = prefix is not _FIRST_VERSION
     blocks = [(address, start, start + size + (4 if is_summed else 0), b"OHDR")]
+    count = 0
     for where, at, size, signature in blocks:
         if size > _MOST_BLOCK_BYTES or len(blocks) > _MOST_BLOCKS:
             raise UnusualError
@@ -58,8 +59,8 @@ def messages(read: Read, address: int) -> Iterator[Message]:
         while at + prefix.size <= end:
             fields = prefix.unpack_from(block, at)
             kind, length = fields[0], fields[1]
-            at += prefix.size + length
-            if at > end:
+            at, count = at + prefix.size + length, count + 1
+            if at > end or (not is_summed and length % 8) or (kind in (_NIL, _CONTINUATION) and fields[2] > 1):
                 raise UnusualError
             if kind == _CONTINUATION:
                 blocks.append(
@@ -69,8 +70,10 @@ def messages(read: Read, address: int) -> Iterator[Message]:
                 has_room = True
             else:
                 yield kind, fields[2], fields[3] if prefix is _ORDERED else None, block[at - length : at]
-        if has_room and at < end:  # A writer would have added the gap to the empty message.
+        if at < end and (has_room or not is_summed):  # A writer leaves a gap only where no message can take it.
             raise UnusualError
+    if not is_summed and count != number(read(address + 2, 2)):
+        raise UnusualError
 
 
 def stated_shape(read: Read, address: int) -> tuple[int, ...]:

@@ -23,6 +23,7 @@ _HEAP = struct.Struct("<7xHB100xHQQH2xQH4x")
 _TREE = struct.Struct("<6xIHH2xQH12x")
 _LINK_RECORD, _ATTRIBUTE_RECORD = struct.Struct("<I7s"), struct.Struct("<8sBH2xI")
 _GLOBAL_OBJECT, _GLOBAL_ID = struct.Struct("<H6xQ"), struct.Struct("<IQI")
+_NO_FREE_BLOCK = 1
 _MOST_HEAP_BYTES, _MOST_RECORDS = 2**20, 2048
 
 
@@ -43,6 +44,39 @@ def dense_messages(file: FileBytes, kind: int, info: bytes, names: Collection[by
         for where, flags, order, name_hash in _records(file, tree, 8, _ATTRIBUTE_RECORD)
         if not names or name_hash in hashes
     ]
+
+
+def symbol_table(file: FileBytes, message: bytes) -> dict[bytes, int]:
+    """The hard links of an old-style group of one level (III.A.1, III.B and III.D).
+
+    It has no checksums, so its names must be in the order by which libhdf5 searches them.
+    """
+    tree, heap = struct.unpack_from("<QQ", message)
+    signature, size, free, address = struct.unpack("<5s3xQQQ", file.read(heap, 32))
+    if signature != b"HEAP\0" or size > _MOST_HEAP_BYTES:
+        raise UnusualError
+    texts = file.read(address, size)
+    for _ in range(size // 16):
+        if free == _NO_FREE_BLOCK:
+            break
+        start, (free, length) = free, struct.unpack_from("<QQ", texts, min(free, size))
+        if not free or start + length > size:
+            raise UnusualError
+    signature, count, siblings = struct.unpack("<6sH16s", file.read(tree, 24))
+    if free != _NO_FREE_BLOCK or signature != b"TREE\0\0" or count > 32 or siblings != 2 * UNDEFINED:
+        raise UnusualError
+    fields = struct.unpack(f"<{2 * count + 1}Q", file.read(tree + 24, 16 * count + 8))
+    keys, links = [texts[at : texts.index(0, min(at, size))] for at in fields[::2]], dict[bytes, int]()
+    for before, node, last in zip(keys, fields[1::2], keys[1:], strict=False):
+        signature, count = struct.unpack("<5sxH", file.read(node, 8))
+        entries = list(struct.iter_unpack("<QQI20x", file.read(node + 8, 40 * min(count, 8))))
+        names = [before, *(texts[at : texts.index(0, min(at, size))] for at, _, _ in entries)]
+        if signature != b"SNOD\1" or not 0 < count <= 8 or names != sorted(set(names)) or names[-1] != last:
+            raise UnusualError
+        if any(cached > 1 for _, _, cached in entries):  # A soft link.
+            raise UnusualError
+        links |= zip(names[1:], (target for _, target, _ in entries), strict=True)
+    return links
 
 
 def sequences(file: FileBytes, data: bytes, itemsize: int) -> list[bytes]:

@@ -10,7 +10,7 @@ from explorer.diagnose.check.files import check_files
 from explorer.diagnose.check.findings import Finding
 from explorer.job import Job
 from explorer.store.file import File
-from explorer.store.finding import expand, source_for
+from explorer.store.finding import expand, is_remote_glob, remote_matches, source_for
 
 
 def check(
@@ -37,6 +37,7 @@ def check(
         []
     """
     flat = [each for source in sources for each in (source if isinstance(source, list | tuple) else [source])]
+    flat = [url for each in flat for url in (remote_matches(each, storage_options) if is_remote_glob(each) else [each])]
     names = expand(os.fsdecode(each) for each in flat if isinstance(each, str | os.PathLike))
     others = [each for each in flat if not isinstance(each, str | os.PathLike)]
     files = [

@@ -20,9 +20,9 @@ from explorer.series.reader import SeriesReader
 from explorer.series.source import PartSource, SeriesSource
 from explorer.series.stacking import Stack
 from explorer.series.survey import Survey, SurveyedFile, name_of
+from explorer.store.archive import Archive
 from explorer.store.confinement import Confinement
 from explorer.store.file import File, Snapshot
-from explorer.store.hdf5.archive import Archive
 from explorer.store.source import Source, Version
 
 _MOST_OPEN = 8

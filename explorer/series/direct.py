@@ -18,7 +18,7 @@ from explorer.decode.communities import in_cf_terms
 from explorer.decode.packing import Metadata
 from explorer.store.chunk_index import chunk_grid
 from explorer.store.file import Snapshot
-from explorer.store.hdf5.archive import ArchiveFile, Found
+from explorer.store.hdf5.archive_file import ArchiveFile, Found
 from explorer.store.hdf5.chunk_tree import complete_index
 from explorer.store.hdf5.file_bytes import FileBytes
 from explorer.store.hdf5.headers import UnusualError

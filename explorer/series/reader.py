@@ -16,9 +16,9 @@ from explorer.series import direct, grids, variables
 from explorer.series.joining import Joined
 from explorer.series.pieces import Cells, Key, PieceReader, SeriesSnapshot, read_piece, split_along
 from explorer.series.survey import Form, physical
+from explorer.store.archive import Archive
 from explorer.store.chunk_index import chunk_grid
 from explorer.store.file import Snapshot
-from explorer.store.hdf5.archive import Archive
 from explorer.store.hdf5.headers import PARSING_ERRORS, UnusualError
 from explorer.store.model import VariableInfo, text_attribute
 from explorer.store.source import Source, Version

@@ -11,8 +11,9 @@ from typing import Any
 from explorer.decode.threads import in_order, thread_count
 from explorer.errors import ExplorerError
 from explorer.store.confinement import Confinement
-from explorer.store.finding import expand, is_folder_or_glob, source_for
+from explorer.store.finding import expand, is_folder_or_glob, is_remote_glob, remote_matches, source_for
 from explorer.store.source import LocalSource, Source, Version
+from explorer.store.urls import redacted
 
 _FEW_FILES = 32
 _TRUST_SERVERS_S = 60.0
@@ -30,15 +31,9 @@ class SeriesSource:
         self, given: list[Any], confinement: Confinement, name: str | None, options: dict[str, Any] | None
     ) -> None:
         self.confinement = confinement
-        self._parts = [
-            os.fsdecode(each)
-            if is_folder_or_glob(each)
-            else each
-            if hasattr(each, "read_into")
-            else source_for(each, options)
-            for each in given
-        ]
+        self._parts = [part for each in given for part in _parts_of(each, options)]
         first = self._parts[0] if isinstance(self._parts[0], str) else self._parts[0].name
+        first = redacted(given[0]) if is_remote_glob(given[0]) else first
         self.name = name or (f"{first} and {len(given) - 1:,} more" if len(given) > 1 else first)
         self._folder = (
             os.getcwd() if any(isinstance(each, str) and not os.path.isabs(each) for each in self._parts) else ""
@@ -123,6 +118,15 @@ class SeriesSource:
             return source.version(since)
         except ExplorerError:
             return None
+
+
+def _parts_of(given: Any, options: dict[str, Any] | None) -> list[str | Source]:
+    """A local folder or glob stays a text, to be listed again. A server is asked for its list once."""
+    if is_remote_glob(given):
+        return [source_for(url, options) for url in remote_matches(given, options)]
+    if is_folder_or_glob(given):
+        return [os.fsdecode(given)]
+    return [given if hasattr(given, "read_into") else source_for(given, options)]
 
 
 class PartSource:

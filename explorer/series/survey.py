@@ -22,8 +22,9 @@ from explorer.decode.times import TimeCoding
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.series import direct, grids
 from explorer.series.outline import Outline
+from explorer.store.archive import Archive
 from explorer.store.file import File, Snapshot
-from explorer.store.hdf5.archive import Archive, ArchiveFile, Found
+from explorer.store.hdf5.archive_file import ArchiveFile, Found
 from explorer.store.hdf5.headers import PARSING_ERRORS
 from explorer.store.model import Attributes, QuickScan, ScanDepth, VariableInfo, is_scanned, text_attribute
 from explorer.store.source import Source, Version

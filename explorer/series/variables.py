@@ -16,6 +16,8 @@ from explorer.series.outline import Outline
 from explorer.series.survey import Form
 from explorer.store.model import PACKING_ATTRIBUTES, Storage, VariableInfo
 
+_TIMES_AT_ONCE = 2**16
+
 
 def describe(
     model: Array, outline: Outline, lengths: dict[str, int], forms: list[Form | None], files: tuple[str, ...]
@@ -34,6 +36,8 @@ def describe(
     elif along:
         shape[along.axis] = lengths[along.time]
         tile[along.axis] = min(tile[along.axis], max(1, info.shape[along.axis]))
+    if model.path in outline.times and along:
+        tile[along.axis] = max(1, min(shape[along.axis], _TIMES_AT_ONCE))  # The survey has them all in memory.
     storage = Storage("series", tuple(shape), filters=info.storage.filters, tile=tuple(tile))
     info = replace(info, shape=tuple(shape), dims=tuple(dims), storage=storage, files=files, address=None)
     return in_one_form(model, info, forms) if along else info

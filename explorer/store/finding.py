@@ -14,7 +14,7 @@ from explorer.store import readers
 from explorer.store.confinement import Confinement
 from explorer.store.objects import is_plain_folder, is_store
 from explorer.store.source import LocalSource, Source, StreamSource
-from explorer.store.urls import is_url, without_secrets
+from explorer.store.urls import is_url, redacted, without_secrets
 
 _WILDCARD = re.compile(r"[*?]|\[(\d-\d)+\]|\[(?!\w\]|[\d-]+\])")
 
@@ -49,7 +49,22 @@ def is_folder_or_glob(target: object) -> bool:
     if not isinstance(target, str | os.PathLike):
         return False
     path = os.path.expanduser(os.fsdecode(target))
-    return not is_url(path) and (is_plain_folder(path) or bool(_WILDCARD.search(path) and not os.path.lexists(path)))
+    if is_url(path):
+        return is_remote_glob(path)
+    return is_plain_folder(path) or bool(_WILDCARD.search(path) and not os.path.lexists(path))
+
+
+def is_remote_glob(target: object) -> bool:
+    """A URL with a star in its path. One in its password or its query is no wildcard."""
+    return isinstance(target, str) and is_url(target) and "*" in redacted(target)
+
+
+def remote_matches(pattern: str, storage_options: dict[str, Any] | None) -> list[str]:
+    from explorer.store.remote.globs import matches
+
+    if not (found := matches(pattern, storage_options or {})):
+        raise ExplorerError(f"{redacted(pattern)}: no file matches")
+    return sorted(found, key=natural)
 
 
 def expand(patterns: Iterable[str], confinement: Confinement | None = None, nearest: bool = False) -> list[str]:

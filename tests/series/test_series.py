@@ -21,6 +21,7 @@ from explorer.errors import SeriesWarning
 from explorer.series import survey
 from explorer.series.file import series_file
 from explorer.store.confinement import Confinement
+from explorer.workers.hdf5 import Caller
 from tests.helpers.http_server import FolderServer
 from tests.helpers.samples import put
 from tests.helpers.series_files import LAT, field, write
@@ -83,6 +84,42 @@ def test_a_list_of_urls(archive):
     with FolderServer(archive) as server:
         store = opened([f"{server.url}/t_{each}.nc" for each in "abcd"])
         np.testing.assert_array_equal(store["t"][...], field(range(12)).filled(np.nan))
+
+
+def test_a_glob_over_an_index_page(archive, h5nc):
+    links = ["../", "?C=N", "t_a.nc", "./t_b.nc", "/all/t_c.nc", "t%5Fd.nc", "README.txt", "/other/t_e.nc", "//["]
+
+    def index(handler):
+        if not (folder := handler.path.partition("?")[0]).endswith("/"):
+            return False
+        page = "".join(f'<A HREF="{each}">' for each in (["all/"] if folder == "/" else links)).encode()
+        return handler.answer(200, length=len(page)) and handler.wfile.write(page)
+
+    with FolderServer(archive) as server:
+        server.intercept = index
+        store = opened(f"{server.url}/a*/t_*.nc?token=secret")
+        np.testing.assert_array_equal(store["t"][...], field(range(12)).filled(np.nan))
+        assert all(each.endswith("?token=secret") for each in server.requests) and "secret" not in repr(store)
+        assert h5nc("check", f"{server.url}/all/t_*.nc")[0] in (0, 1) and "/all/t_c.nc" in server.requests
+        with pytest.raises(explorer.ExplorerError, match="no file matches"):
+            explorer.open(f"{server.url}/all/u_*.nc")
+
+
+def test_a_glob_over_a_file_system(archive, tmp_path):
+    packed = shutil.make_archive(tmp_path / "all", "zip", archive)
+    for pattern in (f"zip://t_*.nc::file://{packed}", f"file://{archive}/t_*.nc"):
+        np.testing.assert_array_equal(opened(pattern)["t"][...], field(range(12)).filled(np.nan))
+
+
+def test_libhdf5_is_not_asked_about_each_file(tmp_path, monkeypatch):
+    for day in range(12):
+        write(tmp_path / f"{day:02}.nc", [day], packing=(0.125, 250.0 - day))
+    asked, call = set(), Caller.call
+    monkeypatch.setattr(Caller, "call", lambda self, *args, **more: asked.add(self.name) or call(self, *args, **more))
+    monkeypatch.setattr(survey, "_VARIABLES_IN_ALL_FILES", 1)  # Each file has its own fill value for `count`.
+    store = opened(tmp_path)
+    np.testing.assert_array_equal(store["t"][...], field(range(12)).filled(np.nan))
+    assert store["ends"][-1, 1] == START + 12 and asked == {str(tmp_path / "00.nc")}
 
 
 def test_a_file_that_changes_on_the_server(tmp_path):

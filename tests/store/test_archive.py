@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from explorer.errors import ExplorerError, NodeNotFoundError
 from explorer.series import direct
+from explorer.store.archive import Archive
 from explorer.store.confinement import Confinement
 from explorer.store.file import File
 from explorer.store.hdf5 import headers, heaps
-from explorer.store.hdf5.archive import Archive
 from explorer.store.hdf5.headers import PARSING_ERRORS
 from explorer.store.source import LocalSource
 from explorer.store.tree import every_node

@@ -18,9 +18,10 @@ from explorer.decode.devices import resolve
 from explorer.errors import ExplorerError
 from explorer.hosts.cli import options
 from explorer.hosts.server import Site, serve
+from explorer.series.file import series_file
 from explorer.store.confinement import Confinement
 from explorer.store.file import File
-from explorer.store.finding import is_folder_or_glob, source_for
+from explorer.store.finding import is_folder_or_glob, is_remote_glob, source_for
 from explorer.store.objects import is_plain_folder
 from explorer.ui.folder import Folder
 from explorer.ui.named_files import NamedFiles
@@ -90,6 +91,10 @@ def _served(target: str, root: str | None, storage_options: dict[str, Any]) -> t
         confinement = Confinement(os.path.abspath(os.path.expanduser(root or path)))
         confinement.check(path, target)
         return Folder(path, confinement), None
+    if is_remote_glob(target):
+        remote = series_file(target, lenient=True, storage_options=storage_options)
+        remote.snapshot()
+        return None, remote
     if is_folder_or_glob(target):
         # The served folder is the deepest that holds every match.
         top = os.path.abspath(os.path.expanduser(root)) if root else os.path.dirname(re.split(r"[*?[]", path)[0])

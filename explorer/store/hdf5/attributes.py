@@ -1,6 +1,7 @@
 """The attributes of numbers and text, from their messages (HDF5 File Format Specification, IV.A.2.m)."""
 
 import functools
+import itertools
 import math
 import struct
 from typing import Any, NamedTuple
@@ -25,9 +26,7 @@ NETCDF_MARKERS = (b"_Netcdf4Dimid", b"_Netcdf4Coordinates")
 _SIZES = struct.Struct("<BBHHH")
 _NULL_SPACE = b"\x02\x00\x00\x02"
 _TEXTS = {bytes([0x13, padding | charset << 4, 0, 0]) for padding in (0, 1) for charset in (0, 1)}
-_VARIABLE_TEXTS = {
-    struct.pack("<4BI4BIHH", 0x19, 1, charset, 0, 16, 0x10, 0, 0, 0, 1, 0, 8) for charset in (0, 1)
-}  # fmt: skip
+_VARIABLE_TEXTS = {struct.pack("<4BI4BIHH", 0x19, 1, charset, 0, 16, 0x10, 0, 0, 0, 1, 0, 8) for charset in (0, 1)}
 
 
 def _number_type(dtype: np.dtype) -> bytes:
@@ -65,6 +64,8 @@ class Attribute(NamedTuple):
             return values if shape is None else values.reshape(shape)[()]
         if self.datatype in _VARIABLE_TEXTS:
             items = heaps.sequences(file, self.data, 1)
+        elif self.is_plain and self.shape == ():
+            items = [self.data.rstrip(b"\0")]
         elif self.is_plain:
             data, size = self.data, headers.number(self.datatype, 4)
             items = [data[at : at + size].rstrip(b"\0") for at in range(0, len(data), size)]
@@ -77,23 +78,31 @@ class Attribute(NamedTuple):
 
 
 def _attribute(message: bytes) -> Attribute:
-    version, flags, *sizes = _SIZES.unpack_from(message)
-    if version not in (1, 3) or flags or (version == 3 and message[8] > 1):
+    version, flags, name_size, type_size, space_size = _SIZES.unpack_from(message)
+    if version == 3 and not flags and message[8] <= 1:
+        name_at, type_at, space_at = 9, 9 + name_size, 9 + name_size + type_size
+        at = space_at + space_size
+    elif version == 1 and not flags:  # Each part is padded to 8 bytes.
+        name_at, type_at, space_at, at = itertools.accumulate(
+            (n + 7) & ~7 for n in (8, name_size, type_size, space_size)
+        )
+    else:
         raise UnusualError
-    at, parts = 8 if version == 1 else 9, []
-    for size in sizes:
-        parts.append(message[at : at + size])
-        at += -(-size // 8) * 8 if version == 1 else size
-    name, datatype, space = parts
-    if at > len(message) or name.find(0) != len(name) - 1 or len(name) < 2:
-        raise UnusualError
-    is_plain = datatype in _NUMBERS or datatype in _VARIABLE_TEXTS or (datatype[:4] in _TEXTS and len(datatype) == 8)
-    shape = None if space == _NULL_SPACE else headers.dataspace(space)[0]
-    itemsize = headers.number(datatype, 4, 4)
-    size = 0 if shape is None else math.prod(shape) * itemsize
-    if not itemsize or at + size > len(message):
+    name, datatype = message[name_at : name_at + name_size], message[type_at : type_at + type_size]
+    shape, size, is_plain = _form(datatype, message[space_at : space_at + space_size])
+    if at + size > len(message) or name_size < 2 or name.find(0) != name_size - 1:
         raise UnusualError
     return Attribute(name[:-1], datatype, shape, message[at : at + size], is_plain)
+
+
+@functools.lru_cache(1024)
+def _form(datatype: bytes, space: bytes) -> tuple[tuple[int, ...] | None, int, bool]:
+    """An attribute's shape, the size of its values, and whether they are numbers or text."""
+    if not (itemsize := headers.number(datatype, 4, 4)):
+        raise UnusualError
+    shape = None if space == _NULL_SPACE else headers.dataspace(space)[0]
+    is_plain = datatype in _NUMBERS or datatype in _VARIABLE_TEXTS or (datatype[:4] in _TEXTS and len(datatype) == 8)
+    return shape, 0 if shape is None else math.prod(shape) * itemsize, is_plain
 
 
 _small_attribute = functools.lru_cache(4096)(_attribute)

@@ -1,5 +1,6 @@
 """Splits an object header into its messages (HDF5 File Format Specification, IV.A), where addresses are plain."""
 
+import functools
 import struct
 from collections.abc import Callable, Iterator
 
@@ -90,6 +91,7 @@ def stated_shape(read: Read, address: int) -> tuple[int, ...]:
     return dataspace(spaces[0])[0]
 
 
+@functools.lru_cache(256)
 def dataspace(message: bytes) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The shape, and the most that it may grow to (IV.A.2.b). A null dataspace is unusual."""
     version, rank, flags, kind = message[:4]

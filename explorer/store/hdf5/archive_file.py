@@ -1,20 +1,17 @@
-"""Finds and describes the variables of many similar files, and asks libhdf5 only about a header of a new kind."""
+"""Describes the variables in one of many similar files, and asks libhdf5 only about a header of a new kind."""
 
-import contextlib
 import functools
 import struct
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
-from explorer.errors import FileChangedError, NodeNotFoundError
-from explorer.store.confinement import Confinement
-from explorer.store.file import File, Snapshot
+from explorer.errors import NodeNotFoundError
 from explorer.store.hdf5 import headers, heaps
 from explorer.store.hdf5.attributes import BARE_DIMENSION, NETCDF_MARKERS, NON_COORDINATE, Attribute
 from explorer.store.hdf5.file_bytes import Answers, FileBytes
 from explorer.store.hdf5.header_cache import Header, HeaderCache
-from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, LINK, LINK_INFO, PARSING_ERRORS, UnusualError
-from explorer.store.model import NodeInfo, Reader, VariableInfo, join, lineage
+from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, LINK, LINK_INFO, UnusualError
+from explorer.store.model import NodeInfo, VariableInfo, join, lineage
 from explorer.store.source import Source, Version
 
 _GROUP_INFO, _SYMBOL_TABLE, _MODIFIED = 0x0A, 0x11, 0x12
@@ -41,67 +38,29 @@ class _Group(NamedTuple):
     """Those of its attributes, which libhdf5 must accept to open it."""
 
 
-class Archive:
-    """What has been learnt from the files so far. Threads can share it."""
-
-    def __init__(self, confinement: Confinement) -> None:
-        self.confinement = confinement
-        self._answers, self._headers = Answers(), HeaderCache()
-
-    def open(self, source: Source, version: Version, snapshot: Snapshot | None = None) -> "ArchiveFile":
-        """Raises one of `PARSING_ERRORS` unless it is a plain local HDF5 file. `snapshot` is its own, if it is open."""
-        if not source.path or version.is_folder:
-            raise UnusualError
-        self.confinement.check(source.path, source.name)
-        file = ArchiveFile(source, version, self._answers)
-        file.headers = self._headers
-        file.opener = (lambda: snapshot) if snapshot else lambda: File(source, self.confinement).snapshot()
-        return file
-
-    def snapshot(self, source: Source, version: Version) -> Snapshot:
-        """Like a `File`'s, but libhdf5 opens the file only for what its bytes do not prove."""
-        try:
-            reader = _ArchiveReader(self.open(source, version), lambda: self.open(source, version))
-        except PARSING_ERRORS:
-            return File(source, self.confinement).snapshot()
-        snapshot = Snapshot(source, version, cast(Reader, reader))
-        snapshot.plain_hdf5 = True
-        return snapshot
-
-
 class ArchiveFile(FileBytes):
-    headers: HeaderCache
-    opener: Callable[[], Snapshot]
-    _opened: Snapshot | None = None
+    def __init__(
+        self,
+        source: Source,
+        version: Version,
+        answers: Answers,
+        known: HeaderCache,
+        from_libhdf5: Callable[[str], NodeInfo],
+    ) -> None:
+        """`answers` and `known` are shared with the other files. `from_libhdf5` describes a path the slow way."""
+        super().__init__(source, version, answers)
+        self.known, self.from_libhdf5 = known, from_libhdf5
 
     def variable(self, path: str) -> Found | None:
         """None if it is absent. Whatever the bytes do not prove raises one of `PARSING_ERRORS`."""
+        if path == "/":
+            raise UnusualError
         groups = [self.shared(_group, self.root)]
         for name in path.split("/")[1:-1]:
             if (address := _member(groups[-1], name)) is None:
                 return None
             groups.append(self.shared(_group, address))
         return self.shared(_variable, path, *groups)
-
-    def from_libhdf5(self) -> Snapshot:
-        self._opened = self._opened or self.opener()
-        if not self._opened.version.matches(self.version):
-            raise FileChangedError(f"{self.source.name}: the file changed while it was being read")
-        return self._opened
-
-
-class _ArchiveReader:
-    def __init__(self, file: ArchiveFile, reopen: Callable[[], ArchiveFile]) -> None:
-        self._file, self._reopen = file, reopen
-
-    def node(self, path: str) -> NodeInfo:
-        with contextlib.suppress(*PARSING_ERRORS):
-            if path != "/" and (found := self._reopen().variable(path)):  # Each thread needs its own bytes.
-                return found.info
-        return self._file.from_libhdf5().reader.node(path)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._file.from_libhdf5().reader, name)
 
 
 def _group(file: FileBytes, address: int) -> _Group:
@@ -168,16 +127,16 @@ def _variable(file: ArchiveFile, path: str, *groups: _Group) -> Found | None:
     else:
         axes = ()
     context = axes, _is_marked(file, header), _is_netcdf(file, groups[0]), *[each[1:] for each in groups]
-    if not (info := file.headers.describe(file, header, path, context)):
+    if not (info := file.known.describe(file, header, path, context)):
         try:
-            theirs = file.from_libhdf5().node(path)
+            theirs = file.from_libhdf5(path)
         except NodeNotFoundError:
             raise UnusualError from None
         # Damage that we do not see can cost the axes their names, and sound files must not inherit that.
         names = [dim.name if dim.named else None for dim in getattr(theirs, "dims", ())]
         if names != ([each and each[0].rpartition("/")[2] for each in axes] or [None] * len(header.shape)):
             raise UnusualError
-        info = file.headers.learn(file, header, context, theirs)
+        info = file.known.learn(file, header, context, theirs)
     if info.dtype.hasobject:  # Its fill value lies in a heap, which is each file's own.
         raise UnusualError
     return Found(info, header.data)

@@ -4,8 +4,10 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from explorer.errors import ExplorerError
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -46,6 +48,17 @@ def load(group: str, accept: Callable[[str, Any], T]) -> list[T]:
             except (Exception, SystemExit) as error:  # Another package's import can raise anything.
                 problems[key] = describe(error)
     return loaded
+
+
+@contextlib.contextmanager
+def reported(culprit: str) -> Iterator[None]:
+    """Turns whatever a plug-in raises into an error that names it."""
+    try:
+        yield
+    except ExplorerError:
+        raise
+    except Exception as error:
+        raise ExplorerError(f"{culprit} failed: {describe(error)}") from error
 
 
 def describe(error: BaseException) -> str:

@@ -1,15 +1,13 @@
 """The contract of a reader in another package. Its entry point gives what `file_format` returns."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from explorer import entry_points
-from explorer.errors import ExplorerError
 from explorer.store.confinement import Confinement
 from explorer.store.libraries.catalogue import Catalogue, LibraryReader
 from explorer.store.model import Attributes, Box, BoxValues, Dimension, join, parent
@@ -32,7 +30,7 @@ class StoredVariable:
     dims: Mapping[str, int]
     """The length of each dimension, in order. A variable of a dimension's name, in the same group, labels it."""
     dtype: Any
-    """A NumPy type, or `object` for texts, which are read as UTF-8 bytes."""
+    """A NumPy type. Texts have `str` or `object`. Dates are numbers, with CF's `units`."""
     read: Callable[[Box], np.ndarray]
     """Takes a slice for each dimension, with its start and stop, and gives the stored values there."""
     attrs: Attributes = field(default_factory=dict)
@@ -55,7 +53,7 @@ def file_format(
 
     def open_file(content: Content, confinement: Confinement) -> Opened:
         file_name = content.source.name
-        with _reported(f"{file_name}: the {name} reader"):
+        with entry_points.reported(f"{file_name}: the {name} reader"):
             contents = describe(Bytes(content.version.size, content.read))
             catalogue = _catalogue(contents, f"{file_name}: the {name} reader")
         return Opened(LibraryReader(file_name, name, catalogue), library=f"the {name} reader")
@@ -75,8 +73,16 @@ def _catalogue(contents: Contents, reader: str) -> Catalogue:
         dims = tuple(dimension(parent(path), name, length) for name, length in each.dims.items())
         read = functools.partial(_read, each, f"{reader}, on {path},")
         shape = tuple(map(int, each.dims.values()))
-        catalogue.add_variable(path, dims, shape, each.dtype, _attributes(each.attrs), read, each.tile)
+        catalogue.add_variable(path, dims, shape, _stored_type(each), _attributes(each.attrs), read, each.tile)
     return catalogue
+
+
+def _stored_type(variable: StoredVariable) -> np.dtype:
+    """Only those that the other readers give, so that every view and export takes them."""
+    dtype = np.dtype(variable.dtype)
+    if dtype.kind in "mM":
+        raise TypeError(f"it gives {dtype}; give dates and durations as numbers, with CF's `units`")
+    return np.dtype(object) if dtype.kind == "U" else dtype
 
 
 def _attributes(attrs: Attributes) -> Attributes:
@@ -91,22 +97,12 @@ def _read(variable: StoredVariable, reader: str, boxes: list[Box]) -> list[BoxVa
     found = []
     for box in boxes:
         cells = [range(length)[each] for each, length in zip(box, variable.dims.values(), strict=True)]
-        with _reported(reader):
+        with entry_points.reported(reader):
             # A copy, because the values are unpacked in place, and the plug-in may keep its array.
             values = np.array(variable.read(tuple(slice(each.start, each.stop) for each in cells)))
             if values.shape != (shape := tuple(max(0, each.stop - each.start) for each in cells)):
                 raise ValueError(f"it gave the shape {values.shape} for {shape}")
-            values = values.astype(variable.dtype, casting="safe", copy=False)
+            values = values.astype(_stored_type(variable), casting="safe", copy=False)
         steps: Any = (*(slice(None, None, each.step) for each in cells), ...)
         found.append(BoxValues(values[steps]))
     return found
-
-
-@contextlib.contextmanager
-def _reported(reader: str) -> Iterator[None]:
-    try:
-        yield
-    except ExplorerError:
-        raise
-    except Exception as error:
-        raise ExplorerError(f"{reader} failed: {entry_points.describe(error)}") from error

@@ -146,7 +146,6 @@ class ViewTests(_Tests):
         with open_store(sample) as store:
             request = self._request(_scene(store.file.snapshot(), variable))
             drawn = draw(request).drawn
-            assert isinstance(drawn, Picture) == request.can.plot, "`Capabilities.plot` says whether it is a `Picture`"
             if isinstance(drawn, Picture):
                 assert drawn.raster or drawn.strokes or drawn.dots, "the picture is empty"
                 assert figure.save(request, "png").startswith(b"\x89PNG")

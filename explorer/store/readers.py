@@ -157,7 +157,7 @@ def _is_gzipped(content: Content) -> bool:
     head = gzipped.first_bytes(content.source, content.version, 2**13)
     source = StreamSource(io.BytesIO(head), content.source.name)
     inner = Content(source, source.version())
-    return not head.startswith((gzipped.SIGNATURE, b"PK")) and any(each.recognises(inner) for each in FORMATS)
+    return not head.startswith((gzipped.SIGNATURE, b"PK")) and _format_of(inner) is not None
 
 
 def _open_gzipped(content: Content, confinement: Confinement) -> Opened:
@@ -248,8 +248,7 @@ def plugin_formats() -> tuple[Format, ...]:
     return tuple(entry_points.load(entry_points.READERS, accept))
 
 
-def identify(content: Content) -> Format:
-    """The file's format. If there is none, the error says what the file seems to be."""
+def _format_of(content: Content) -> Format | None:
     for each in FORMATS:
         if each.recognises(content):
             return each
@@ -257,6 +256,13 @@ def identify(content: Content) -> Format:
         with contextlib.suppress(Exception):  # A plug-in that trips over another format's bytes does not read it.
             if each.recognises(content):
                 return each
+    return None
+
+
+def identify(content: Content) -> Format:
+    """The file's format. If there is none, the error says what the file seems to be."""
+    if found := _format_of(content):
+        return found
     name, head = content.source.name, content.head
     if not head:
         raise ExplorerError(f"{name}: the file is empty")

@@ -1,5 +1,6 @@
 """Plug-ins, in processes of their own. The example's metadata is written here; .ci/check-install installs it."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -21,6 +22,18 @@ def applies(array): raise KeyError("oops")
 def refine(array, hints): pass
 
 RANK, TAKEN = replace(KIND, name="rank", rank=lambda scene: 1 / 0), replace(KIND, name="image")
+DRAW, AXES = replace(KIND, name="draw", draw=lambda request: None), replace(KIND, name="axes", axes=lambda _: (0, 2))
+
+class Stray:
+    def applies(array): return True
+    def refine(array, hints): hints.plane = (0, 7)
+
+TEXTS = file_format(
+    "Texts",
+    suffixes=(),
+    recognises=lambda head: head == b"texts",
+    describe=lambda file: Contents({"v": StoredVariable({"x": 2}, str, lambda box: ["a", "\\xe9t\\xe9"][box[0]])}),
+)
 TRIPS = file_format("Trips", suffixes=(), recognises=lambda head: head[10**6], describe=None)
 SHORT = file_format(
     "Short",
@@ -65,14 +78,15 @@ def test_faulty_plugins_are_named_and_cost_nothing_else(python, tmp_path):
     (tmp_path / "exits.py").write_text("raise SystemExit('no licence')")
     readers = {"absent": "absent:X", "exits": "exits:X", "a": "faulty:TRIPS", "b": "faulty:SHORT", "odd": "faulty:RANK"}
     groups = {
-        "h5nc.readers": readers,
-        "h5nc.conventions": {"raises": "faulty", "half": "faulty:applies"},
-        "h5nc.views": {"rank": "faulty:RANK", "taken": "faulty:TAKEN"},
+        "h5nc.readers": readers | {"texts": "faulty:TEXTS"},
+        "h5nc.conventions": {"raises": "faulty", "half": "faulty:applies", "stray": "faulty:Stray"},
+        "h5nc.views": {"rank": "faulty:RANK", "taken": "faulty:TAKEN", "draw": "faulty:DRAW", "axes": "faulty:AXES"},
         "h5nc.view": {"typo": "faulty:RANK"},
     }
     declare(tmp_path, "faulty", groups)
     values = np.arange(12, dtype="u1").reshape(3, 4)
     (tmp_path / "a.pgm").write_bytes(b"P5 4 3 255\n" + values.tobytes())
+    (tmp_path / "a.pgm.gz").write_bytes(gzip.compress((tmp_path / "a.pgm").read_bytes()))
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("v", data=values).attrs["element_size_um"] = [2, 3]
     script = """import json, explorer
@@ -81,7 +95,7 @@ from explorer.ui.folder import Folder
 from tests.helpers.drawing import curve, frame_of
 
 found = {"x": explorer.open("a.h5")["v"].coords["x"][:].tolist()}
-found["row"] = explorer.open("a.pgm")["image"][1, ::2].tolist()
+found["row"] = explorer.open("a.pgm.gz")["image"][1, ::2].tolist()
 found["listed"] = [each.name for each in Folder(".").entries()]
 found["means"] = curve(frame_of("a.h5", kind="means"))[1].round(6).tolist()
 frame = frame_of("a.h5")
@@ -90,12 +104,23 @@ try:
     explorer.open(b"short")["v"][:]
 except explorer.ExplorerError as error:
     found["short"] = str(error)
+for kind in ("draw", "axes"):
+    try:
+        frame_of("a.h5", kind=kind)
+    except explorer.ExplorerError as error:
+        found[kind] = str(error)
+explorer.rewrite(b"texts", "texts.nc")
 print(json.dumps(found))"""
     found = json.loads(python("-c", script.replace('Folder(".")', f"Folder({str(tmp_path)!r})")))
     assert (found["x"], found["row"], found["means"]) == ([0, 3, 6, 9], [4, 6], values.mean(axis=0).tolist())
     assert found["kind"] == "image" and "a.pgm" in found["listed"]
     assert "The plug-in raises failed: KeyError: 'oops'" in found["notes"]
     assert "the Short reader, on /v, failed: ValueError: it gave the shape (1,) for (3,)" in found["short"]
+    assert "The plug-in stray failed: /v has no axis 7." in found["notes"]
+    assert found["draw"].startswith("The view draw failed: TypeError: `draw` gave a NoneType")
+    assert found["axes"].startswith("The view axes failed: ValueError: `axes` gave (0, 2)")
+    with h5py.File(tmp_path / "texts.nc") as file:
+        assert file["v"].asstr()[:].tolist() == ["a", "été"]
     failed = {name.split()[0]: text for name, text in found["doctor"].items() if text.startswith("failed")}
     assert set(failed) == {"absent", "exits", "odd", "half", "taken", "typo"}
     assert "No module named 'absent'" in failed["absent"] and "no licence" in failed["exits"]

@@ -91,6 +91,10 @@ class _Plugin:
 
     def refine(self, array: Array, hints: Hints) -> None:
         self._call("refine", array, hints)
+        implied = (axis for each in hints.implied for axis in each.axes)
+        for axis in (*hints.coordinates, *hints.names, *(hints.plane or ()), *implied):
+            if axis not in range(len(array.shape)):
+                raise MetadataError(f"The plug-in {self.name} failed: {array.path} has no axis {axis!r}.")
 
     def _call(self, function: str, *arguments: Any) -> Any:
         try:

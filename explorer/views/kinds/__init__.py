@@ -10,7 +10,7 @@ from typing import Any
 from explorer import entry_points
 from explorer.errors import CancelledError, FileChangedError
 from explorer.views.capabilities import Capabilities
-from explorer.views.picture import Drawn
+from explorer.views.picture import Drawn, Picture, Text
 from explorer.views.request import Request, Sides
 from explorer.views.scene import Scene
 from explorer.views.view import View
@@ -53,7 +53,12 @@ def kinds() -> dict[str, Kind]:
             raise TypeError(f"it is a {type(kind).__name__}, not a Kind")
         if kind.name in found:
             raise ValueError(f"there already is a kind called {kind.name}")
-        found[kind.name] = replace(kind, rank=functools.partial(_rank_or_zero, kind))
+        found[kind.name] = replace(
+            kind,
+            rank=functools.partial(_rank_or_zero, kind),
+            axes=functools.partial(_checked_axes, kind),
+            draw=functools.partial(_checked_draw, kind),
+        )
 
     entry_points.load(entry_points.VIEWS, accept)
     return dict(sorted(found.items(), key=lambda item: item[1].order))
@@ -67,6 +72,22 @@ def _rank_or_zero(kind: Kind, scene: Scene) -> int:
         raise
     except Exception:
         return 0
+
+
+def _checked_axes(kind: Kind, scene: Scene) -> tuple[int | None, int | None]:
+    with entry_points.reported(f"The view {kind.name}"):
+        axes = kind.axes(scene)
+        if not (isinstance(axes, tuple) and len(axes) == 2 and set(axes) <= {None, *range(len(scene.shape))}):
+            raise ValueError(f"`axes` gave {axes!r}, and not two of the variable's axes or None")
+        return axes
+
+
+def _checked_draw(kind: Kind, request: Request) -> Drawn:
+    with entry_points.reported(f"The view {kind.name}"):
+        drawn, wanted = kind.draw(request), Picture if kind.can.plot else Text
+        if not isinstance(drawn, wanted):
+            raise TypeError(f"`draw` gave a {type(drawn).__name__}, and its capabilities ask for a {wanted.__name__}")
+        return drawn
 
 
 def with_implied_kind(view: View) -> View:

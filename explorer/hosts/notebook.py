@@ -12,7 +12,7 @@ from explorer.errors import ExplorerError
 from explorer.hosts.page import open_link
 from explorer.job import Job
 from explorer.ui.figure_sheet import figure_requests
-from explorer.ui.page import Page
+from explorer.ui.page import PanelPage
 from explorer.ui.plot_template import plot_template
 from explorer.ui.session import Session
 from explorer.ui.set_view import comparison_of, set_view
@@ -38,7 +38,7 @@ class App(pn.viewable.Viewer):
 
     def __init__(self, session: Session, height: int) -> None:
         super().__init__()
-        self.session, self._page = session, Page(session, sizing_mode="stretch_width", height=height)
+        self.session, self._page = session, PanelPage(session, sizing_mode="stretch_width", height=height)
         self.browser, self.viewer, self.inspector = self._page.browser, self._page.viewer, self._page.inspector
         self._widget: Any = None
 
@@ -159,7 +159,7 @@ class App(pn.viewable.Viewer):
             self._widget.close()
         self.session.close()
 
-    def __panel__(self) -> Page:
+    def __panel__(self) -> PanelPage:
         return self._page
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:

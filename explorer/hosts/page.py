@@ -5,12 +5,12 @@ import panel as pn
 from explorer.decode.device import Device
 from explorer.store.file import File
 from explorer.ui.folder import Folder
-from explorer.ui.page import Page
+from explorer.ui.page import PanelPage
 from explorer.ui.session import Session
 from explorer.views import links
 
 
-def build_page(folder: Folder | None, file: File | None, device: Device) -> Page:
+def build_page(folder: Folder | None, file: File | None, device: Device) -> PanelPage:
     """If the link names no file, it opens `file`, or else the folder's first."""
     session = Session(folder, device)
     if not open_link(session, file):
@@ -18,7 +18,7 @@ def build_page(folder: Folder | None, file: File | None, device: Device) -> Page
             session.open(file)
         else:
             session.open_first()
-    page = Page(session, sizing_mode="stretch_both")
+    page = PanelPage(session, sizing_mode="stretch_both")
     page.set_host("standalone")
     pn.state.on_session_destroyed(lambda context: session.close())
     return page

@@ -15,7 +15,7 @@ from explorer.errors import ExplorerError
 from explorer.hosts.server import Site
 from explorer.ui import messages
 from explorer.ui.bridge import Bridge, send_bokeh
-from explorer.ui.page import Page
+from explorer.ui.components.page import Page
 from explorer.ui.session import Session
 from explorer.views import links
 

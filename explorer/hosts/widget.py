@@ -9,7 +9,7 @@ import traitlets
 from IPython import get_ipython
 
 from explorer.ui.notebook_cell import NotebookCell
-from explorer.ui.page import Page
+from explorer.ui.page import PanelPage
 from explorer.ui.set_view import set_view, variable_path
 
 
@@ -20,10 +20,10 @@ class ExplorerWidget(NotebookCell):
     index = traitlets.Tuple(help="A position on each dimension; those on screen are ignored.")
     position = traitlets.CInt(help="That of the first slider. It stays within the slider's range.")
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: PanelPage) -> None:
         self._updating = threading.local()
         self._context = contextvars.copy_context()
-        super().__init__(page)
+        super().__init__(page, (page.width, page.height))
         try:
             self._loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
         except RuntimeError:

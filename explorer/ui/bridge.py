@@ -6,9 +6,9 @@ notebook. Here scripts and frames travel as messages, which are never saved. sta
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import bokeh
 from bokeh.core.json_encoder import serialize_json
@@ -17,26 +17,9 @@ from bokeh.util.paths import static_path
 
 from explorer.errors import ExplorerError
 from explorer.ui import messages
-from explorer.ui.session import Session
+from explorer.ui.component import Component
 
 Send = Callable[[messages.FromBridge, list[bytes]], None]
-
-
-class Bridged(Protocol):
-    """What a bridge needs of a `Component`. That class shows itself through a bridge, so it is not imported here."""
-
-    width: int | None
-    height: int | None
-    listeners: list[Callable[[messages.ToScript], None]]
-    _esm: ClassVar[Any]
-    _stylesheets: ClassVar[Any]
-
-    @property
-    def session(self) -> Session: ...
-
-    def parts(self) -> Mapping[str, "Bridged"]: ...
-
-    def receive(self, data: object) -> None: ...
 
 
 def send_bokeh(send: Send, loaded: list[str]) -> None:
@@ -48,7 +31,7 @@ def send_bokeh(send: Send, loaded: list[str]) -> None:
 class Bridge:
     """`send` takes a message's JSON and its buffers, and is called from any thread."""
 
-    def __init__(self, component: Bridged, send: Send) -> None:
+    def __init__(self, component: Component[Any], send: Send) -> None:
         self._components, self._session, self._send = component.parts(), component.session, send
         self._is_mounted = False
         for name, each in self._components.items():

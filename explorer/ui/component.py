@@ -1,21 +1,12 @@
 """What the page's components share. Python sends each its state as data, and gets actions back."""
 
-import functools
 import logging
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
-import panel as pn
-from bokeh.document import Document
-from bokeh.models import CustomJS
-from panel.custom import JSComponent
-from panel.io.resources import get_dist_path
-
 from explorer.errors import ExplorerError
-from explorer.job import Job
 from explorer.ui import messages
-from explorer.ui.assets import static
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.ui.starting import session_for
@@ -34,7 +25,7 @@ def _differs(new: object, old: object) -> bool:
         return True
 
 
-class Component(JSComponent, Generic[_State]):
+class Component(Generic[_State]):
     """Its state reaches its script only as messages, because Panel drops parameters that change while a page loads.
 
     The script's message {"action": "step", ...} is checked against `_actions`, and then calls `on_step` with the rest
@@ -44,7 +35,8 @@ class Component(JSComponent, Generic[_State]):
     The component shows `pane`, which is one of that session's panes and by default whichever is active.
     """
 
-    __abstract = True
+    _esm: ClassVar[Any]
+    _stylesheets: ClassVar[Any]
     _actions: ClassVar[object] = None
     """The union of the actions that the script may send."""
 
@@ -53,16 +45,13 @@ class Component(JSComponent, Generic[_State]):
         self._own_pane = pane
         if pane and pane not in self._session.panes:
             raise ExplorerError("the pane belongs to another session, or has been removed")
-        if pn.state.curdoc and pn.state.curdoc.session_context:
-            self._session.withhold_private_folder()
         self._unsent: set[str] = set()
         self._is_receiving = False
         self.state = cast(_State, {})
         """What the script shows. `publish` changes it."""
         self.listeners: list[Callable[[messages.ToScript], None]] = []
         """Each carries messages to a page: through Panel, or through a bridge."""
-        sizing = {} if "sizing_mode" in params else {"sizing_mode": "stretch_width", "height": 660}
-        super().__init__(**{"margin": 0, **sizing, **params})
+        super().__init__(**params)
 
     @property
     def session(self) -> Session:
@@ -97,8 +86,8 @@ class Component(JSComponent, Generic[_State]):
             callback()
 
     def parts(self) -> dict[str, "Component[Any]"]:
-        """This component, under the empty name, and its children, under the names of their parameters."""
-        return {"": self} | {name: each for name, each in self.param.values().items() if isinstance(each, Component)}
+        """This component, under the empty name, and its children, under the names that its script asks for."""
+        return {"": self}
 
     def tell(self, message: str) -> None:
         """A message may begin with the name of a file or a dimension, which must keep its case."""
@@ -140,33 +129,3 @@ class Component(JSComponent, Generic[_State]):
         self._unsent = set()
         if changes:
             self.send({"changes": cast(_State, changes)})
-
-    def _get_model(self, doc: Document, *args: Any, **options: Any) -> Any:
-        """Panel calls this to put the component on a page."""
-        if doc.session_context:
-            self.session.withhold_private_folder()
-            # Panel sets this only while it writes the HTML. A page that connects late gets a new document with no
-            # HTML, whose stylesheets would then come from Panel's CDN.
-            doc.template_variables.setdefault("dist_url", get_dist_path())
-            doc.js_on_event("connection_lost", CustomJS(code=static("lost.js")))
-        return super()._get_model(doc, *args, **options)
-
-    def _handle_msg(self, data: object) -> None:
-        """Panel calls this with each message from a page that it has built."""
-        with self.session.worker.lock:
-            if self._send_through_panel not in self.listeners:
-                self.listeners.append(self._send_through_panel)
-            self.receive(data)
-
-    def _send_through_panel(self, message: messages.ToScript) -> None:
-        """Panel keeps messages in order only if they all come from one thread."""
-        self.session.worker.post(Job(), functools.partial(self._send_msg, message))
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        return self._display_()._repr_mimebundle_()
-
-    def _display_(self) -> Any:
-        """marimo asks for this first. It would otherwise show a Panel page, which needs the internet."""
-        from explorer.ui.notebook_cell import NotebookCell
-
-        return NotebookCell(self)

@@ -8,8 +8,9 @@ import anywidget
 import traitlets
 
 from explorer.ui.assets import static
-from explorer.ui.bridge import Bridge, Bridged
+from explorer.ui.bridge import Bridge
 from explorer.ui.cell_references import hold_in_running_cell
+from explorer.ui.component import Component
 
 _USUAL_HEIGHT_PX = 660
 _FIRST_PICTURE_S = 1.5
@@ -19,9 +20,9 @@ class NotebookCell(anywidget.AnyWidget):
     _esm = static("bridge.js")
     _style = traitlets.Dict(help="The first layout again, for marimo, which ignores `layout`.").tag(sync=True)
 
-    def __init__(self, component: Bridged, **traits: Any) -> None:
-        width = f"{component.width}px" if component.width else "auto"
-        height = f"{component.height or _USUAL_HEIGHT_PX}px"
+    def __init__(self, component: Component[Any], size: tuple[int | None, int | None], **traits: Any) -> None:
+        width = f"{size[0]}px" if size[0] else "auto"
+        height = f"{size[1] or _USUAL_HEIGHT_PX}px"
         layout = {"height": height, "width": width, "flex": "1 1 auto", "border": "1px solid #8884"}
         super().__init__(layout=layout, _style=layout, **traits)
         if _has_visitors():

@@ -10,7 +10,7 @@ import param
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.ui import messages
-from explorer.ui.component import Component
+from explorer.ui.panel_component import PanelComponent
 from explorer.ui.set_view import set_view
 from explorer.views.on_screen import as_xarray
 from explorer.views.selecting import view_of_selection
@@ -32,7 +32,7 @@ class _Selection(param.Dynamic):
             viewer._follow_pane()
 
 
-class ViewParameters(Component[messages.ViewerState]):
+class ViewParameters(PanelComponent[messages.ViewerState]):
     """They describe the component's pane. `ArrayViewer` says what each holds."""
 
     __abstract = True

@@ -14,13 +14,13 @@ import pytest
 from explorer.errors import ExplorerError
 from explorer.ui import messages
 from explorer.ui.bridge import Bridge
-from explorer.ui.browser import StoreBrowser
+from explorer.ui.components.browser import Browser
+from explorer.ui.components.inspector import Inspector
+from explorer.ui.components.viewer import Viewer
 from explorer.ui.detail_panel import DetailPanel
 from explorer.ui.formula_bar import FormulaBar
-from explorer.ui.inspector import EncodingInspector
-from explorer.ui.page import Page
+from explorer.ui.page import PanelPage
 from explorer.ui.share_menu import ShareMenu
-from explorer.ui.viewer import ArrayViewer
 from tests.helpers.samples import weather
 
 TOOL = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "make_message_types.py"))
@@ -30,7 +30,7 @@ ARRAY_TYPES = {"float64": "Float64Array", "uint8": "Uint8Array", "uint32": "Uint
 @pytest.fixture
 def app(tmp_path):
     weather(tmp_path / "other.nc", shift=1)
-    page = Page(weather(tmp_path / "air.nc"))
+    page = PanelPage(weather(tmp_path / "air.nc"))
     page.session.worker.wait()
     yield page
     page.session.close()
@@ -76,9 +76,9 @@ def test_the_translation_keeps_what_is_optional_and_refuses_what_it_does_not_kno
 @pytest.mark.parametrize(
     ("classes", "actions"),
     [
-        ((ArrayViewer, FormulaBar, ShareMenu, DetailPanel), messages.ViewerAction),
-        ((StoreBrowser,), messages.BrowserAction),
-        ((EncodingInspector,), messages.InspectorAction),
+        ((Viewer, FormulaBar, ShareMenu, DetailPanel), messages.ViewerAction),
+        ((Browser,), messages.BrowserAction),
+        ((Inspector,), messages.InspectorAction),
     ],
 )
 def test_each_action_has_a_handler_that_takes_its_fields(classes, actions):

@@ -20,7 +20,7 @@ from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.ui.browser import StoreBrowser
 from explorer.ui.inspector import EncodingInspector
-from explorer.ui.page import Page
+from explorer.ui.page import PanelPage
 from explorer.ui.starting import session_for
 from explorer.ui.tree import Layout
 from explorer.ui.viewer import ArrayViewer
@@ -83,7 +83,7 @@ def test_long_work_shows_progress_and_can_be_cancelled():
 
 
 def test_no_read_runs_on_the_callers_thread_and_the_next_frames_are_read_ahead(sample, reads):
-    page = Page(sample)
+    page = PanelPage(sample)
     session = page.session
     session.worker.wait()
     reads.clear()
@@ -157,10 +157,10 @@ def test_each_component_works_alone(sample):
 
 
 def test_pages_share_one_cache_and_a_closed_one_is_freed(sample):
-    pages = [Page(sample)]
+    pages = [PanelPage(sample)]
     pages[0].session.worker.wait()
     used = cache.used
-    pages += [Page(sample) for _ in range(19)]
+    pages += [PanelPage(sample) for _ in range(19)]
     for page in pages:
         page.session.worker.wait()
     assert cache.used < 1.5 * used

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from explorer.store.tree import walk
-from explorer.ui.page import Page
+from explorer.ui.components.page import Page
 from explorer.views.picture import Picture
 from tests.helpers.drawing import frame_of
 from tests.helpers.public_files import SHARED

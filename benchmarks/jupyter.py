@@ -39,7 +39,7 @@ WATCH = """() => addEventListener("dblclick", ({ timeStamp }) => {
 }, true)"""
 # From a key's press to the animation frame after a row of pixels through the plot has changed.
 STEP = """(holder) => {
-    const { canvas } = holder.view.canvas_view.primary;
+    const canvas = holder.querySelector(".raster");
     const row = () => canvas.getContext("2d").getImageData(0, canvas.height / 2, canvas.width, 1).data.join();
     const frame = () => new Promise(requestAnimationFrame);
     const before = row();

@@ -107,9 +107,8 @@ def test_bokehjs_has_the_modules_that_our_scripts_require():
 @pytest.mark.parametrize(
     ("module", "members"),
     [
-        ("core/util/ndarray", ["class Uint32NDArray"]),
         ("core/serialization/deserializer", ["class Deserializer", "decode("]),
-        ("models/plots/plot_canvas", ["canvas_view", "get frame()"]),
+        ("models/plots/plot_canvas", ["canvas_view", "get frame()", "repainted", "request_repaint("]),
         ("models/canvas/canvas", ["events_el"]),
         ("models/canvas/cartesian_frame", ["x_scale", "y_scale", "bbox"]),
     ],

@@ -2,7 +2,7 @@
 
 HoloViews composes it once. The browser embeds a copy wherever it needs a plot, and each
 frame then goes straight into that copy's data sources: rendering through HoloViews for every frame costs
-three times as long.
+three times as long. A raster lies under the plot, on a canvas of its own.
 """
 
 import contextlib
@@ -13,7 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from platformdirs import user_cache_path
 
 from explorer import locks
@@ -68,7 +67,6 @@ def _compose() -> str:
     line = {"line_color": "colour", "line_width": "width", "line_alpha": "alpha"}
     overlay = hv.Overlay(
         [
-            layer(hv.RGB(np.zeros((2, 2, 3)), bounds=(0, 0, 1, 1)), "image", {}),
             layer(hv.Path([[(0, 0), (1, 1)]], group="Backdrop"), "backdrop", line),
             layer(hv.Path([[(0, 0), (1, 1)]]), "strokes", line),
             layer(hv.Points([(0, 0)]), "dots", {"fill_color": "colour", "line_color": "colour", "size": "size"}),

@@ -39,7 +39,7 @@ interface Grid extends Settable {
 }
 
 export type Columns = Record<string, ArrayLike<unknown>>;
-export type LayerName = "image" | "backdrop" | "strokes" | "dots";
+export type LayerName = "backdrop" | "strokes" | "dots";
 
 /** The models to which plot_template.py gives names. */
 export type NamedModels = Record<LayerName, { visible: boolean; data_source: { data: Columns } }> &
@@ -66,6 +66,9 @@ export interface Figure extends Settable {
 
 export interface FigureView {
   readonly model: Figure;
+  readonly bbox: { width: number; height: number };
+  readonly repainted: { connect(callback: () => void): void };
+  request_repaint(): void;
   readonly canvas_view: { el: HTMLElement; events_el: HTMLElement };
   readonly frame: Record<"x_scale" | "y_scale", { invert(pixel: number): number; compute(at: number): number }> & {
     bbox: Record<"left" | "right" | "top" | "bottom", number> & { contains(x: number, y: number): boolean };
@@ -76,7 +79,6 @@ export interface FigureView {
 export type Holder = HTMLElement & { view?: FigureView };
 
 interface Modules {
-  "core/util/ndarray": { Uint32NDArray: new (length: number, shape: number[]) => Uint32Array };
   "core/serialization/deserializer": {
     Deserializer: new (resolver: null) => { decode(data: unknown, buffers: Map<unknown, ArrayBufferLike>): unknown };
   };

@@ -89,7 +89,7 @@ export class Canvas {
     followPointer(this.room, target);
     if (!on.zoom) return;
     this.room.addEventListener("keydown", (event) => event.repeat || beginGesture(), true);
-    const tools = { ...target, showAll: () => this.zoomTo(null) };
+    const tools = { ...target, showAll: () => this.jumpTo(null) };
     new KeyCursor(this.room, { plot: () => this.picture && this.plot, hover: target.hover, tools });
   }
 
@@ -115,13 +115,13 @@ export class Canvas {
     if (!before || picture.aspect !== before.aspect || picture.bar?.below !== before.bar?.below) this.keepAspect();
     if (!this.plot) return;
     this.plot.isCompact = this.isCompact;
-    this.plot.draw(picture, context.backdrop);
     // While the user is ahead of Python, their ranges stand.
     const isBehind = this.awaitedZoom !== undefined && this.awaitedZoom !== JSON.stringify(context.zoom ?? null);
-    if (context.layout === this.layout && (this.restTimer || isBehind)) return;
+    const keepsRanges = context.layout === this.layout && (this.restTimer || isBehind);
+    this.plot.draw(picture, context.backdrop, !keepsRanges);
+    if (keepsRanges) return;
     this.layout = context.layout;
     this.awaitedZoom = undefined;
-    this.plot.showRanges(picture);
   }
 
   /** @param {boolean} isCompact */
@@ -207,6 +207,17 @@ export class Canvas {
     }, ZOOM_REST_MS);
   }
 
+  /**
+   * Moves the pixels that are there at once, and asks for those that suit the new ranges.
+   * @param {Rectangle | null} rectangle Null stands for the whole picture.
+   */
+  jumpTo(rectangle) {
+    const target = rectangle ?? this.picture?.home;
+    if (target) this.plot?.showRectangle(target);
+    this.on.moved?.();
+    this.zoomTo(rectangle);
+  }
+
   /** @param {Rectangle | null} rectangle Null stands for the whole picture. */
   zoomTo(rectangle) {
     const zoom = rectangle && this.picture && !isHome(rectangle, this.picture) ? rectangle : null;
@@ -230,7 +241,7 @@ export class Canvas {
     if (this.picture.free !== "height") [x0, x1] = [Math.min(from.x, to.x), Math.max(from.x, to.x)];
     if (this.picture.free !== "width") [y0, y1] = [Math.min(from.y, to.y), Math.max(from.y, to.y)];
     if (x0 === x1 || y0 === y1) return;
-    if (mode === "zoom") this.zoomTo([x0, x1, y0, y1]);
+    if (mode === "zoom") this.jumpTo([x0, x1, y0, y1]);
     else this.on.drag?.(mode, [x0, x1, y0, y1]);
   }
 }

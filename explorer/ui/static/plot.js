@@ -1,9 +1,10 @@
-// One embedded copy of the plot that HoloViews composed. Pictures go straight into its data sources.
+// One embedded copy of the plot that HoloViews composed. Lines and dots go straight into its data sources.
 import { BAR_BELOW_PX, barWidth, colourBar, labelTexts, referenceArrow } from "./annotations.js";
 import { svg } from "./dom.js";
+import { RasterLayer } from "./raster.js";
 
-/** @import { Axis, Columns, FigureView, Holder, LayerName, NamedModels } from "./bokeh.js" */
-/** @import { Dots, Picture, Pixels, Rectangle, Ruler, Strokes } from "./messages.js" */
+/** @import { Axis, Columns, FigureView, Holder, LayerName, NamedModels, Range } from "./bokeh.js" */
+/** @import { Dots, Picture, Rectangle, Ruler, Strokes } from "./messages.js" */
 /** @typedef {{ x: number, y: number }} Point In the units of the plot's axes. */
 
 /** The room around the axes. Compact ones have no titles. */
@@ -15,8 +16,11 @@ export const BORDERS_PX = {
 export class Plot {
   /** @type {Map<string, string>} The JSON of what `ifChanged` last applied. */
   applied = new Map();
-  /** The colour of each palette code. */
-  rgba = new Uint32Array();
+  raster = new RasterLayer();
+  /** @type {Map<LayerName, Columns | null>} */
+  layers = new Map();
+  /** Whether Bokeh has changes to paint, with which the raster must appear. */
+  awaitsBokeh = true;
   /** The theme's text colour. */
   ink = "";
   /** @type {Strokes | null | undefined} */
@@ -40,6 +44,7 @@ export class Plot {
     if (!view) throw new Error("The plot's template holds no plot.");
     holder.view = view;
     const plot = new Plot(view, holder, onMoved);
+    holder.prepend(plot.raster.element);
     holder.append(svg("svg", { class: "annotations" }, plot.bar, plot.labels, plot.reference));
     return plot;
   }
@@ -56,6 +61,7 @@ export class Plot {
     for (const { properties } of [this.figure.x_range, this.figure.y_range]) {
       for (const end of [properties.start, properties.end]) {
         end.change.connect(() => {
+          this.awaitsBokeh = true;
           this.annotate();
           if (!this.settingRanges) onMoved();
         });
@@ -63,6 +69,10 @@ export class Plot {
     }
     const { inner_width: width, inner_height: height } = this.figure.properties;
     for (const side of [width, height]) side.change.connect(() => this.annotate());
+    view.repainted.connect(() => {
+      this.awaitsBokeh = false;
+      this.raster.paint(view);
+    });
     view.canvas_view.events_el.removeAttribute("tabindex"); // The element around the plot takes the keys.
   }
 
@@ -98,11 +108,24 @@ export class Plot {
   }
 
   /**
-   * Shows all but the picture's ranges.
+   * Like `ifChanged`, for a change to one of Bokeh's models.
+   * @param {string} key
+   * @param {unknown} value
+   * @param {() => void} apply
+   */
+  setModels(key, value, apply) {
+    this.ifChanged(key, value, () => {
+      this.awaitsBokeh = true;
+      apply();
+    });
+  }
+
+  /**
    * @param {Picture} picture
    * @param {Strokes | null | undefined} backdrop
+   * @param {boolean} withRanges Without, the plot stays where the user has moved it.
    */
-  draw(picture, backdrop) {
+  draw(picture, backdrop, withRanges) {
     this.settingRanges = true;
     const { left, top, bottom, right, bar } = BORDERS_PX[this.isCompact ? "compact" : "usual"];
     const borders = {
@@ -113,21 +136,24 @@ export class Plot {
         ? Math.max(bar, picture.bar.below ? 0 : barWidth(picture.bar, this.isCompact))
         : right,
     };
-    this.ifChanged("borders", borders, () => this.figure.setv(borders));
-    this.showRaster(picture);
+    this.setModels("borders", borders, () => this.figure.setv(borders));
+    this.raster.set(picture);
     if (backdrop !== this.backdrop) this.showStrokes("backdrop", backdrop);
     this.backdrop = backdrop;
     this.showStrokes("strokes", picture.strokes);
     this.showDots(picture.dots);
     this.showAxis("x", this.figure.below[0], picture.x);
     this.showAxis("y", this.figure.left[0], picture.y);
-    this.ifChanged("free", picture.free, () => {
+    this.setModels("free", picture.free, () => {
       this.named("pan").dimensions = this.named("wheel").dimensions = picture.free;
       for (const grid of this.grids) grid.visible = picture.free !== "both";
     });
     this.picture = picture;
+    if (withRanges) this.showRanges(picture);
     this.annotate();
     this.settingRanges = false;
+    if (this.awaitsBokeh) this.view.request_repaint();
+    else this.raster.paint(this.view);
   }
 
   /** Draws the labels and the colour bar where the plot now is. */
@@ -154,35 +180,12 @@ export class Plot {
    * @param {Columns | null} data With none, the layer is hidden.
    */
   setData(name, data) {
+    if (isSame(data, this.layers.get(name))) return;
+    this.layers.set(name, data);
+    this.awaitsBokeh = true;
     const renderer = this.named(name);
     renderer.visible = Boolean(data);
     if (data) renderer.data_source.data = data;
-  }
-
-  /** @param {Picture} picture */
-  showRaster({ raster, palette }) {
-    this.ifChanged("palette", palette, () => {
-      const colours = palette ? palette.split(" ") : [];
-      this.rgba = new Uint32Array(Uint8Array.from(colours.flatMap(colourBytes)).buffer);
-    });
-    if (raster) {
-      const [x0, x1, y0, y1] = raster.extent;
-      this.setData("image", { image: [this.coloured(raster.pixels)], x: [x0], y: [y0], dw: [x1 - x0], dh: [y1 - y0] });
-    } else {
-      this.setData("image", null);
-    }
-  }
-
-  /**
-   * A plain lookup is ten times as quick as Bokeh's colour mapper.
-   * @param {Pixels} pixels
-   */
-  coloured(pixels) {
-    if (pixels instanceof Uint32Array) return pixels;
-    const { rgba } = this;
-    const result = new (Bokeh.require("core/util/ndarray").Uint32NDArray)(pixels.length, pixels.shape);
-    for (let at = 0; at < pixels.length; at++) result[at] = rgba[pixels[at] ?? 0] ?? 0;
-    return result;
   }
 
   /**
@@ -211,7 +214,7 @@ export class Plot {
    * @param {Ruler} ruler
    */
   showAxis(name, axis, { label, ticks }) {
-    this.ifChanged(name, [label, ticks, this.isCompact], () => {
+    this.setModels(name, [label, ticks, this.isCompact], () => {
       axis.ticker.ticks = ticks.map(([at]) => at);
       axis.setv({
         axis_label: this.isCompact ? "" : label,
@@ -226,7 +229,6 @@ export class Plot {
    * @param {Picture} picture
    */
   showRanges(picture) {
-    this.settingRanges = true;
     for (const name of /** @type {const} */ (["x", "y"])) {
       const { start, end } = picture[name];
       const range = this.figure[`${name}_range`];
@@ -236,6 +238,19 @@ export class Plot {
       this.ifChanged(`${name} bounds`, [low, high], () => range.setv({ bounds: [low, high], min_interval: finest }));
       if (range.start !== start || range.end !== end) range.setv({ start, end, reset_start: start, reset_end: end });
     }
+  }
+
+  /**
+   * Moves the sides that can move to a rectangle, and keeps their directions.
+   * @param {Rectangle} rectangle
+   */
+  showRectangle([x0, x1, y0, y1]) {
+    /** @type {(range: Range, one: number, other: number) => void} */
+    const move = (range, one, other) =>
+      range.setv(one < other === range.start < range.end ? { start: one, end: other } : { start: other, end: one });
+    this.settingRanges = true;
+    if (this.picture?.free !== "height") move(this.figure.x_range, x0, x1);
+    if (this.picture?.free !== "width") move(this.figure.y_range, y0, y1);
     this.settingRanges = false;
   }
 
@@ -333,9 +348,16 @@ export class Plot {
 }
 
 /**
- * Red, green, blue and alpha.
- * @param {string} colour As #rrggbb or #rrggbbaa.
+ * Whether two columns, or objects that hold columns, have equal entries. A break in a line is NaN.
+ * @param {unknown} one
+ * @param {unknown} other
+ * @returns {boolean}
  */
-function colourBytes(colour) {
-  return [1, 3, 5, 7].map((at) => Number.parseInt(colour.slice(at, at + 2) || "ff", 16));
+function isSame(one, other) {
+  if (Object.is(one, other)) return true;
+  if (!(one instanceof Object && other instanceof Object)) return false;
+  /** @type {(each: object) => unknown[]} */
+  const entries = (each) => (each instanceof Float64Array ? Array.from(each) : Object.values(each));
+  const [ours, theirs] = [entries(one), entries(other)];
+  return ours.length === theirs.length && ours.every((each, at) => isSame(each, theirs[at]));
 }

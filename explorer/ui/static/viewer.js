@@ -198,7 +198,7 @@ class Viewer {
       const props = { "aria-pressed": String(mode === chosen) };
       return iconButton(mode, DRAG_LABELS[mode], () => this.showDragModes(modes, mode), props);
     });
-    const showAll = () => this.panes.canvases[this.panes.active]?.zoomTo(null);
+    const showAll = () => this.panes.canvases[this.panes.active]?.jumpTo(null);
     fill(this.dragButtons, buttons, modes.length > 0 && iconButton("home", "Show all", showAll));
   }
 

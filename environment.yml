@@ -27,7 +27,7 @@ dependencies:
   - jupyterlab>=4.3.4,<5
   - matplotlib-base>=3.9
   - msgspec>=0.19
-  - numpy>=2.1
+  - numpy>=2
   - orjson>=3.10
   - pandas>=2.2
   - panel>=1.5.5,<1.10

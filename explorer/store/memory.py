@@ -188,7 +188,7 @@ def _as_cupy(target: Any) -> Any:
     try:
         import cupy
     except ImportError:
-        raise ExplorerError("an array on a GPU needs CuPy (pip install 'h5nc-explorer[gpu]')") from None
+        raise ExplorerError("an array on a GPU needs CuPy (pip install 'cupy-cuda13x[ctk]')") from None
     shares_dlpack = hasattr(target, "__dlpack__") and not isinstance(target, cupy.ndarray)
     array = cupy.from_dlpack(target) if shares_dlpack else cupy.asarray(target)
     with array.device:

@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 from explorer import background
 from explorer.decode.kernels import code_cache
+from explorer.store import extras
 from explorer.workers import wire
 
 _LOAD_AFTER_S, _COMPILE_AFTER_S = 0.05, 1.5
@@ -85,6 +86,7 @@ class Library:
                     self._link(code)
                 if self.functions or not may_compile:
                     return
+                extras.check("fast", "compiling them")
                 if not self._urgent and (reason := code_cache.failure()):
                     raise RuntimeError(reason)
                 if not (code_cache.claim() or self._urgent):

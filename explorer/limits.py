@@ -31,6 +31,12 @@ def cache_bytes() -> int:
     return int(setting("H5NC_CACHE_MB", min(256, _cgroup_bytes() / 8 / 2**20)) * 2**20)
 
 
+def disk_cache_bytes() -> int:
+    """For the results that are saved in the user's cache folder. With 0, none is saved or used."""
+    name = "H5NC_DISK_CACHE_MB"
+    return 0 if os.environ.get(name, "").strip() == "0" else int(setting(name, 10**9 / 2**20) * 2**20)
+
+
 def mesh_bytes() -> int:
     """For the searches that find places on large meshes."""
     return int(setting("H5NC_MESH_MB", min(4096, min(_machine_bytes(), _cgroup_bytes()) / 4 / 2**20)) * 2**20)

@@ -14,6 +14,8 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # The tests talk only to servers on loopback, and must not use the proxy or the passwords of whoever runs them.
 os.environ.update(no_proxy="*", NO_PROXY="*", NETRC=os.devnull)
+# No test may be answered by what another has saved. Those of the disk cache turn it on, in a folder of their own.
+os.environ["H5NC_DISK_CACHE_MB"] = "0"
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The one streaming reduction: statistics, overviews and reductions over axes all read their answers from it.
 
-It reads a selection once, on the array's device, in memory that follows the bins and not the cells.
+It reads a selection once, on the array's device, in memory that follows the bins and not the cells. The sums of a long
+pass are saved in the disk cache, where any later process finds them.
 """
 
 import copy
@@ -14,10 +15,13 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.bins import BinBox, Bins
+from explorer.compute.moments import Moments
 from explorer.compute.piece_sums import Weights, sum_piece
+from explorer.compute.ranges import RangeLog, Ranges
+from explorer.compute.saved import Saved, is_worth_saving
 from explorer.compute.sparse_sums import sparse_source, sum_entries
 from explorer.compute.sums import MOST_DAMAGE, Sums, merge_results, repeated
-from explorer.decode.array import Array, Errors
+from explorer.decode.array import Array, Errors, check_errors
 from explorer.decode.blocks import Damage, Piece, blank
 from explorer.decode.cluster import warn_if_unsent
 from explorer.decode.device import Portable
@@ -60,6 +64,8 @@ class Accumulator:
         self._sums = Sums(bins.all_bins)
         self._sizes = selection.size if bins.is_single or not selection.size else bins.sizes(bins.all_cells)
         self._served: set[str] = set()
+        has_range = bins.is_single and self._needed >= {"min", "max"}
+        self._log = RangeLog(len(bins.shape), self._recipe.stored) if has_range else None
         self.damage: tuple[Damage, ...] = ()
 
     def run(self, errors: Errors = "raise", job: Job | None = None) -> "Accumulator":
@@ -69,6 +75,33 @@ class Accumulator:
 
     def steps(self, errors: Errors, job: Job | None, keep: bool | None = None) -> Iterator[BinBox]:
         """Like `run`, but yields the box of bins that each piece has added to. `keep` is that of `Array.scan`."""
+        array, picks = self._array, self._selection.picks
+        if not is_worth_saving(array, picks):
+            yield from self._read(errors, job, keep)
+            return
+        check_errors(errors)
+        saved = Saved(array, (picks, self._bins, self._needed, self._weights, self._coordinate))
+        if state := saved.load(job):
+            self._restore(state)
+            yield self._bins.all_bins
+            return
+        yield from self._read(errors, job, keep)
+        if not self.damage:
+            saved.save({"sums": self._sums.arrays, "ranges": self._log and self._log.ranges().columns})
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._served.add("disk cache")
+        for name, each in state["sums"].items():
+            self._sums.arrays[name] = Moments(*each) if name == "moments" else each
+        if self._log:
+            self._log.earlier = Ranges(*state["ranges"])
+
+    def _add(self, sums: Sums) -> None:
+        self._sums.add(sums, self._bins)
+        if self._log and "min" in sums.arrays and sums.arrays["min"] <= sums.arrays["max"]:
+            self._log.add(sums.cells or self._bins.all_cells, sums.arrays["min"], sums.arrays["max"])
+
+    def _read(self, errors: Errors, job: Job | None, keep: bool | None) -> Iterator[BinBox]:
         array, bins = self._array, self._bins
         warn_if_unsent(array, self._selection)
         if (matrix := sparse_source(array)) and not self._weights and self._coordinate is None:
@@ -79,7 +112,7 @@ class Accumulator:
                     self.damage = (*self.damage, *entries.damage)[:MOST_DAMAGE]
                 else:
                     sums = sum_entries(self._recipe, bins, self._needed, entries)
-                self._sums.add(sums, bins)
+                self._add(sums)
                 yield sums.box
             matrix.verify(started)
             return
@@ -88,7 +121,7 @@ class Accumulator:
         work.merge, work.variant = functools.partial(merge_results, bins), (self._needed, len(self._weights))
         plan = array.chunks.plan(self._selection.picks, skip_unwritten=self._coordinate is None)
         for sums, damage in array.scan(plan, work, errors, job, keep, self._served):
-            self._sums.add(sums, bins)
+            self._add(sums)
             if damage:
                 self.damage = (*self.damage, *damage)[:MOST_DAMAGE]
             yield sums.box
@@ -124,6 +157,13 @@ class Accumulator:
         """How many values each bin holds, as integers that broadcast to the shape of the bins."""
         absent = self._sums.arrays.get("absent")
         return self.sizes() if absent is None else self.sizes() - absent
+
+    def ranges(self) -> Ranges:
+        """Of each piece, in physical units. It needs a single bin, whose "min" and "max" are wanted."""
+        assert self._log
+        found = self._log.ranges()
+        ends = [self._unpacked(each, self._recipe.dtype) for each in (found.lows, found.highs)]
+        return Ranges(found.starts, found.stops, *(ends[::-1] if self._falling else ends))
 
     def sizes(self) -> Any:
         """Like `count`, with the absent cells too."""
@@ -205,7 +245,7 @@ class Accumulator:
             kept = left_out(tuple((each > 0).astype(np.float64) for each in self._weights)).astype(counts.dtype)
             weight = left_out(self._weights)
         cell = sum_piece(self._recipe, Bins.over(piece.values.shape, ()), self._needed, (), None, piece)[0]
-        self._sums.add(repeated(cell, self._recipe, bins, counts, kept, weight), bins)
+        self._add(repeated(cell, self._recipe, bins, counts, kept, weight))
 
 
 def unwritten_piece(array: Array) -> Piece:

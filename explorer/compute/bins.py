@@ -131,6 +131,9 @@ class LabelledBins(Bins):
         factors = tuple(max(2, largest) if each == axis else 1 for each in range(len(lengths)))
         return cls(lengths, factors, (0,) * len(lengths), (*lengths[:axis], count, *lengths[axis + 1 :]), axis, labels)
 
+    def lasting_key(self) -> tuple[Any, ...]:
+        return self.lengths, self.shape, self.axis, self.labels
+
     def holding(self, cells: Box) -> BinBox:
         numbers = np.unique(self.labels[cells[self.axis]])
         is_run = numbers[-1] - numbers[0] == len(numbers) - 1

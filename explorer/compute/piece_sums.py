@@ -27,9 +27,9 @@ def sum_piece(
     values = native_numbers(recipe, piece)
     with np.errstate(all="ignore"):
         if bins.is_single and needed == _IN_A_SUMMARY and not (weights or piece.damage) and type(values) is np.ndarray:
-            return Sums(bins.all_bins, _of_one_bin(recipe, values)), ()
+            return Sums(bins.all_bins, _of_one_bin(recipe, values), piece.where), ()
         arrays = _of_any_bins(recipe, bins, needed, weights, coordinate, piece, values)
-    return Sums.of(bins, bins.holding(piece.where), arrays), piece.damage
+    return Sums.of(bins, bins.holding(piece.where), arrays, piece.where), piece.damage
 
 
 def native_numbers(recipe: Recipe, piece: Piece) -> Any:

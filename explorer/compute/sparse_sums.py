@@ -34,7 +34,7 @@ def sum_entries(recipe: Recipe, bins: Bins, needed: frozenset[str], entries: Ent
     box, missing = bins.holding(entries.where), _missing(recipe, values)
     with np.errstate(all="ignore"):
         if bins.is_single and needed == {"min", "max", "moments"}:
-            return Sums(box, _of_one_bin(values, missing, math.prod(entries.shape)))
+            return Sums(box, _of_one_bin(values, missing, math.prod(entries.shape)), entries.where)
         shape = shape_of(box)
         sizes = np.broadcast_to(bins.sizes(entries.where), shape).reshape(-1)
         arrays = _of_any_bins(needed, _bin_numbers(bins, shape, entries), values, missing, sizes)
@@ -42,7 +42,7 @@ def sum_entries(recipe: Recipe, bins: Bins, needed: frozenset[str], entries: Ent
         name: Moments(*(part.reshape(shape) for part in each)) if name == "moments" else each.reshape(shape)
         for name, each in arrays.items()
     }
-    return Sums.of(bins, box, shaped)
+    return Sums.of(bins, box, shaped, entries.where)
 
 
 def _of_one_bin(values: np.ndarray, missing: np.ndarray | None, size: int) -> dict[str, Any]:

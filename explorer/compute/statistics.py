@@ -1,15 +1,18 @@
 """Exact statistics and histograms of a selection."""
 
+import functools
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from explorer.compute.accumulator import Accumulator, unwritten_piece
 from explorer.compute.bins import Bins
 from explorer.compute.piece_sums import native_numbers, screened
+from explorer.compute.ranges import Ranges
+from explorer.compute.saved import saved_array
 from explorer.compute.sparse_sums import sparse_source
 from explorer.conventions.tables import table_of
 from explorer.decode import tiles
@@ -46,16 +49,31 @@ class Stats:
     nbytes: ClassVar[int] = 256
 
 
+class Measured(NamedTuple):
+    """What one pass over a selection tells."""
+
+    stats: Stats
+    ranges: Ranges
+
+    @property
+    def nbytes(self) -> int:
+        return self.stats.nbytes + self.ranges.nbytes
+
+
 def statistics(array: Array, selection: Selection, errors: Errors = "raise", job: Job | None = None) -> Stats:
     """Reads the selection once, in memory that does not grow with it. Times stay numbers: see `as_dates`."""
+    return measured(array, selection, errors, job).stats
 
-    def measure() -> Stats:
+
+def measured(array: Array, selection: Selection, errors: Errors, job: Job | None) -> Measured:
+    def measure() -> Measured:
         bins = Bins.over(selection.picked_shape, range(len(selection.picks)))
         found = Accumulator(array, selection, bins, ("min", "max", "mean", "std")).run(errors, job)
         if not (count := found.count()):
-            return Stats(math.nan, math.nan, math.nan, math.nan, 0, selection.size)
+            return Measured(Stats(math.nan, math.nan, math.nan, math.nan, 0, selection.size), found.ranges())
         low, high = found.value("min").item(), found.value("max").item()
-        return Stats(low, high, float(found.value("mean")), float(found.value("std")), count, selection.size - count)
+        mean, std = float(found.value("mean")), float(found.value("std"))
+        return Measured(Stats(low, high, mean, std, count, selection.size - count), found.ranges())
 
     require_numbers(array, "statistics")
     return summary(array, ("statistics", selection.key, errors), measure)
@@ -79,7 +97,8 @@ def histogram(
 ) -> np.ndarray:
     """Exact counts in equal bins from `low` to `high`, both included."""
 
-    def count() -> np.ndarray:
+    def count() -> tuple[np.ndarray, bool]:
+        is_sound = True
         work = Portable(piece_histogram, array.recipe, low, high, bins)
         plan, counts = array.chunks.plan(selection.picks, skip_unwritten=True), np.zeros(bins, np.int64)
         if matrix := sparse_source(array):
@@ -87,16 +106,20 @@ def histogram(
             for entries in matrix.entries(selection.picks, errors, job):
                 zeros -= len(entries.values) + (int(np.count_nonzero(entries.dense().cells)) if entries.damage else 0)
                 counts += work(Piece(entries.values, None, ()))[0] if len(entries.values) else 0
-            return counts + work(unwritten_piece(array))[0] * zeros
-        for part, _ in array.scan(plan, work, errors, job):
+                is_sound &= not entries.damage
+            return counts + work(unwritten_piece(array))[0] * zeros, is_sound
+        for part, damage in array.scan(plan, work, errors, job):
             counts += part
+            is_sound &= not damage
         if plan.sparse:
             covered = sum(math.prod(tiles.box_shape(block.where)) for block in plan)
             counts += work(unwritten_piece(array))[0] * (selection.size - covered)
-        return counts
+        return counts, is_sound
 
     require_numbers(array, "a histogram")
-    return summary(array, ("histogram", selection.key, low, high, bins, errors), count).copy()
+    key = "histogram", low, high, bins
+    saved = functools.partial(saved_array, array, selection.picks, key, job, count)
+    return summary(array, (key, selection.key, errors), saved).copy()
 
 
 def piece_histogram(recipe: Recipe, low: float, high: float, bins: int, piece: Piece) -> tuple[Any, tuple[Damage, ...]]:

@@ -41,10 +41,14 @@ class Sums:
 
     box: BinBox
     arrays: dict[str, Any] = field(default_factory=dict)
+    cells: Box | None = None
+    """For the sums of a piece, where it lies."""
 
     @classmethod
-    def of(cls, bins: Bins, box: BinBox, arrays: dict[str, Any]) -> "Sums":
-        return cls(box, {name: _as_numbers(name, each) for name, each in arrays.items()} if bins.is_single else arrays)
+    def of(cls, bins: Bins, box: BinBox, arrays: dict[str, Any], cells: Box | None = None) -> "Sums":
+        if bins.is_single:
+            arrays = {name: _as_numbers(name, each) for name, each in arrays.items()}
+        return cls(box, arrays, cells)
 
     def add(self, other: "Sums", bins: Bins) -> None:
         """`other` lies within this box, and is not changed."""
@@ -115,7 +119,7 @@ Result = tuple[Sums, tuple[Damage, ...]]
 
 def merge_results(bins: Bins, cells: Box, results: Iterable[Result]) -> Result:
     """One result for the pieces that fill `cells`."""
-    merged = Sums(bins.holding(cells))
+    merged = Sums(bins.holding(cells), cells=cells)
     damage: tuple[Damage, ...] = ()
     for sums, found in results:
         merged.add(sums, bins)

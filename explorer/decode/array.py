@@ -225,8 +225,7 @@ class Array:
         served: set[str] | None = None,
     ) -> Iterator[tuple[T, tuple[Damage, ...]]]:
         """Yields what `work` makes of each piece, with the damage that it passes on. `served` gains the devices."""
-        if errors not in ("raise", "mask"):
-            raise ExplorerError(f"errors must be 'raise' or 'mask', not {errors!r}")
+        check_errors(errors)
         if job:
             job.check()
         # A pass over much of a large variable would only push out what is worth keeping.
@@ -342,6 +341,11 @@ class Array:
                 f"{self.label}: the selection is {size_text(size)}, over the limit of {size_text(limits.read_bytes())} "
                 "for one read (H5NC_READ_LIMIT_MB); select less, or use stats, overview or export, which stream"
             )
+
+
+def check_errors(errors: Errors) -> None:
+    if errors not in ("raise", "mask"):
+        raise ExplorerError(f"errors must be 'raise' or 'mask', not {errors!r}")
 
 
 def _unshared(values: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from explorer import locks
+from explorer.disk_cache.keys import TransientError
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError, SelectionError
 from explorer.store.chunk_index import ChunkIndex
 from explorer.store.concurrent_writes import WriteGuard
@@ -30,6 +31,13 @@ T = TypeVar("T")
 _LIVE_S = 10
 """A file that was written to this recently may be written to again."""
 _ATTEMPTS, _RETRY_FOR_S = 4, 3.0
+
+
+class _GuardedSince(float):
+    """Tells apart what is cached in memory under each guard. A result on disk is the same with or without one."""
+
+    def lasting_key(self) -> None:
+        return None
 
 
 class Snapshot:
@@ -119,6 +127,19 @@ class Snapshot:
         others = tuple(self._others[file] for file in info.files)
         return (self.version.key, info.path, others, self._guarded and self._guarded[0])
 
+    def lasting_key(self) -> Hashable:
+        """What a result on disk rests on: this file, and all that it has led to, which a served folder may confine."""
+        if self.growing or self.disturbed:
+            raise TransientError
+        others = tuple(sorted(self._others.copy().items()))
+        # Machines that share a home folder can each have a file with the same inode.
+        return self.source.path, self.version, others, others and self.origin and self.origin.confinement
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether even a small read may be slow, because it waits for a server."""
+        return bool(self.source.concurrency)
+
     def versions(self, info: VariableInfo) -> dict[str | None, Version | None]:
         """The versions that a variable depends on: this file's under None, and those of linked files by path."""
         return {None: self.version, **{file: self._others[file] for file in info.files if file in self._others}}
@@ -152,7 +173,7 @@ class Snapshot:
 
     def guard_against_writes(self, guard: WriteGuard) -> None:
         """From now on, reads survive a writer that leaves what they read alone."""
-        self._guard, self._guarded, self.reader = guard, (time.monotonic(), self.reader), guard.reader
+        self._guard, self._guarded, self.reader = guard, (_GuardedSince(time.monotonic()), self.reader), guard.reader
 
     def drop_guard_if_quiet(self) -> None:
         """The guard makes reads slower, so it is removed once this version has lasted a while."""

@@ -1,7 +1,7 @@
 """Arrays, on the host or a GPU, and xarray objects behind the reader contract, so that they get the same viewer."""
 
 import contextlib
-import itertools
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,7 +15,6 @@ from explorer.store.model import Attributes, Box, BoxValues, Dimension, NodeInfo
 from explorer.store.source import Version
 from explorer.wording import dtype_text
 
-_serial = itertools.count()
 _DLPACK_CUDA = (2, 13)
 """kDLCUDA and kDLCUDAManaged."""
 _TIME_UNITS = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds"}
@@ -27,7 +26,7 @@ class MemorySource:
     concurrency = 0
 
     def __init__(self, name: str) -> None:
-        self.name, self._version = name, Version(0, ("memory", next(_serial)))
+        self.name, self._version = name, Version(0, uuid.uuid4().int)
 
     def version(self, since: float | None = None) -> Version:
         return self._version

@@ -10,14 +10,27 @@ import uuid
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import IO, Any, Protocol
+from typing import IO, Any, NamedTuple, Protocol
 
 from explorer import limits, locks
+from explorer.disk_cache.keys import TransientError
 from explorer.errors import ExplorerError
 from explorer.store.objects import file_stamp, folder_generation, is_store
 from explorer.store.urls import without_secrets
 
 _serial = itertools.count()
+_WRITE_S = 0.25
+
+
+class _VersionKey(NamedTuple):
+    size: int
+    stamp: Hashable
+    doubt: int | None
+
+    def lasting_key(self) -> Hashable:
+        if self.doubt is not None:
+            raise TransientError
+        return self.size, self.stamp
 
 
 @dataclass(frozen=True)
@@ -40,11 +53,20 @@ class Version:
     machine: str = field(default=platform.node(), compare=False)
     is_folder: bool = field(default=False, compare=False)
     """Whether it is a store of many objects, whose size is 0, or a series that has such stores."""
+    lasts: bool = field(default=False, compare=False)
+    """Whether another process that sees the same stamp, at any later time, sees the same bytes."""
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> _VersionKey:
         """Equal where the versions are, and quicker to hash."""
-        return self.size, self.stamp, self.doubt
+        return _VersionKey(self.size, self.stamp, self.doubt)
+
+    def lasting_key(self) -> Hashable:
+        """What stands for it in a key of the disk cache."""
+        # A write sets the file's times before it has put its bytes there.
+        if not self.lasts or abs(time.time() - self.written_s) < _WRITE_S:
+            raise TransientError
+        return self.key.lasting_key()
 
     def matches(self, other: "Version | None") -> bool:
         """Whether nothing shows that the file has changed. This is the one test of that."""
@@ -219,7 +241,7 @@ def is_recent(status: os.stat_result) -> bool:
 def _version_from(status: os.stat_result) -> Version:
     written_ns = max(status.st_mtime_ns, status.st_ctime_ns)
     stamp, doubt = file_stamp(status), next(_serial) if is_recent(status) else None
-    return Version(status.st_size, stamp, doubt, stamp[:2], written_ns / 1e9, status.st_mtime_ns)
+    return Version(status.st_size, stamp, doubt, stamp[:2], written_ns / 1e9, status.st_mtime_ns, lasts=True)
 
 
 def failure(name: str, error: Exception) -> ExplorerError:

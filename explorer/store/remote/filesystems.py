@@ -10,6 +10,9 @@ from explorer.errors import ExplorerError
 from explorer.store.remote.transport import ByteRange, unconfirmed_version
 from explorer.store.source import Version
 
+_OF_CONTENT = ("ETag", "etag", "generation", "VersionId")
+"""The details that change with every write. Times may count whole seconds."""
+
 
 class FilesystemTransport:
     def __init__(self, url: str, name: str, storage_options: dict[str, Any], identity: str) -> None:
@@ -23,7 +26,8 @@ class FilesystemTransport:
         if info["type"] == "directory":
             raise ExplorerError(f"{self._name}: this is a folder, not a file")
         if marks := marks_of(info):
-            return Version(info["size"], (self._identity, *marks)), None
+            lasts = any(info.get(key) for key in _OF_CONTENT)
+            return Version(info["size"], (self._identity, *marks), lasts=lasts), None
         return unconfirmed_version(info["size"], (self._identity,)), None
 
     def fetch(self, version: Version, ranges: list[ByteRange]) -> tuple[list[bytes], list[Version]]:
@@ -38,7 +42,7 @@ class FilesystemTransport:
 
 def marks_of(info: dict[str, Any]) -> tuple[str, ...]:
     """Those of a file's details that change with it."""
-    keys = ("ETag", "etag", "generation", "VersionId", "LastModified", "mtime", "modify", "created", "CRC")
+    keys = (*_OF_CONTENT, "LastModified", "mtime", "modify", "created", "CRC")
     return tuple(str(info[key]) for key in keys if key in info)
 
 

@@ -182,7 +182,8 @@ class HttpTransport:
             await self._rule_out_false_change(latest.validators, part.validators)
         self._latest, stamp = _Part(part.validators, size, b""), self._stamp(part)
         if stamp and stamp in (part.validators.etag, part.validators.settled_date):
-            return Version(size, (self._identity, stamp))
+            # Many servers make the ETag of the date, which counts whole seconds.
+            return Version(size, (self._identity, stamp), lasts=not part.validators.just_modified)
         return unconfirmed_version(size, (self._identity, stamp))
 
     async def _measure(self) -> int:

@@ -1,5 +1,6 @@
 """Lazy, labelled reductions over whole dimensions, and the chunks that they share with reductions over groups."""
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from explorer.compute.methods import (
 )
 from explorer.compute.periods import Groups, days_in_year
 from explorer.compute.quantiles import quantiles
+from explorer.compute.saved import saved_values
 from explorer.compute.statistics import require_numbers
 from explorer.conventions import areas, unit_algebra
 from explorer.conventions.alignment import floats, spread
@@ -116,7 +118,9 @@ class Reduction:
         if method := self.sorting:
             shares = [method.shares[each] for each in ([0] if at is None else picks[at])]
             skips = method.skipna is not False
-            exact = quantiles(array, selection.picks, self.axes, shares, skips, job, labels, count)
+            arguments = self.axes, shares, skips
+            sort = functools.partial(quantiles, array, selection.picks, *arguments, job, labels, count)
+            exact = saved_values(array, selection.picks, ("quantiles", arguments, labels, count), job, sort)
             cells = None if exact.cells is None else np.moveaxis(exact.cells, 0, at or 0)
             return shaped(Decoded(np.moveaxis(exact.values, 0, at or 0), cells, exact.damage))
         if labels is None:

@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from explorer import limits
 from explorer.decode.array import Array
+from explorer.decode.blocks import Decoded
 from explorer.decode.plan import touched_along
 from explorer.decode.selection import Pick
 from explorer.disk_cache import folder, keys
@@ -26,7 +25,9 @@ def is_worth_saving(array: Array, picks: tuple[Pick, ...]) -> bool:
     if chunks.mutable or not (chunks.snapshots and limits.disk_cache_bytes()):
         return False
     touched = math.prod(map(len, map(touched_along, picks, chunks.shape)))
-    return touched * chunks.nbytes >= LEAST_BYTES or any(each.is_scattered for each in chunks.snapshots)
+    return touched * chunks.nbytes >= LEAST_BYTES or (
+        touched > 1 and any(each.is_scattered for each in chunks.snapshots)
+    )
 
 
 class Saved:
@@ -62,14 +63,14 @@ class Saved:
         return keys.name_of((array.identity, array.recipe, array.chunks.snapshots, self._key))
 
 
-def saved_array(
-    array: Array, picks: tuple[Pick, ...], key: Any, job: Job | None, compute: Callable[[], tuple[np.ndarray, bool]]
-) -> np.ndarray:
-    """`compute` makes a pass over the picked cells, and also tells whether they were all sound."""
+def saved_values(
+    array: Array, picks: tuple[Pick, ...], key: Any, job: Job | None, compute: Callable[[], Decoded]
+) -> Decoded:
+    """`compute` makes a pass over the picked cells."""
     saved = Saved(array, (picks, key)) if is_worth_saving(array, picks) else None
-    if saved and (found := saved.load(job)) is not None:
-        return np.asarray(found)
-    found, is_sound = compute()
-    if saved and is_sound:
-        saved.save(found)
+    if saved and (values := saved.load(job)) is not None:
+        return Decoded(values)
+    found = compute()
+    if saved and not found.damage:
+        saved.save(found.values)
     return found

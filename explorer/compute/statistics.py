@@ -12,12 +12,12 @@ from explorer.compute.accumulator import Accumulator, unwritten_piece
 from explorer.compute.bins import Bins
 from explorer.compute.piece_sums import native_numbers, screened
 from explorer.compute.ranges import Ranges
-from explorer.compute.saved import saved_array
+from explorer.compute.saved import saved_values
 from explorer.compute.sparse_sums import sparse_source
 from explorer.conventions.tables import table_of
 from explorer.decode import tiles
 from explorer.decode.array import Array, Errors
-from explorer.decode.blocks import Damage, Piece
+from explorer.decode.blocks import Damage, Decoded, Piece
 from explorer.decode.cache import Sized, cache
 from explorer.decode.device import Portable
 from explorer.decode.masks import filled
@@ -97,8 +97,8 @@ def histogram(
 ) -> np.ndarray:
     """Exact counts in equal bins from `low` to `high`, both included."""
 
-    def count() -> tuple[np.ndarray, bool]:
-        is_sound = True
+    def count() -> Decoded:
+        first_damage: tuple[Damage, ...] = ()
         work = Portable(piece_histogram, array.recipe, low, high, bins)
         plan, counts = array.chunks.plan(selection.picks, skip_unwritten=True), np.zeros(bins, np.int64)
         if matrix := sparse_source(array):
@@ -106,20 +106,20 @@ def histogram(
             for entries in matrix.entries(selection.picks, errors, job):
                 zeros -= len(entries.values) + (int(np.count_nonzero(entries.dense().cells)) if entries.damage else 0)
                 counts += work(Piece(entries.values, None, ()))[0] if len(entries.values) else 0
-                is_sound &= not entries.damage
-            return counts + work(unwritten_piece(array))[0] * zeros, is_sound
+                first_damage = first_damage or entries.damage
+            return Decoded(counts + work(unwritten_piece(array))[0] * zeros, None, first_damage)
         for part, damage in array.scan(plan, work, errors, job):
             counts += part
-            is_sound &= not damage
+            first_damage = first_damage or damage
         if plan.sparse:
             covered = sum(math.prod(tiles.box_shape(block.where)) for block in plan)
             counts += work(unwritten_piece(array))[0] * (selection.size - covered)
-        return counts, is_sound
+        return Decoded(counts, None, first_damage)
 
     require_numbers(array, "a histogram")
     key = "histogram", low, high, bins
-    saved = functools.partial(saved_array, array, selection.picks, key, job, count)
-    return summary(array, (key, selection.key, errors), saved).copy()
+    saved = functools.partial(saved_values, array, selection.picks, key, job, count)
+    return summary(array, (key, selection.key, errors), saved).values.copy()
 
 
 def piece_histogram(recipe: Recipe, low: float, high: float, bins: int, piece: Piece) -> tuple[Any, tuple[Damage, ...]]:

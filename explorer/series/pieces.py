@@ -11,6 +11,7 @@ import numpy as np
 from explorer.decode.array import Array
 from explorer.decode.cpu import CPU
 from explorer.decode.selection import as_slice
+from explorer.disk_cache.keys import TransientError
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError
 from explorer.series import variables
 from explorer.series.joining import Note
@@ -56,6 +57,15 @@ class SeriesSnapshot(Snapshot):
 
     def identity(self, info: VariableInfo) -> Hashable:
         return self.version, info.path, self._serial
+
+    def lasting_key(self) -> Hashable:
+        if self._serial:
+            raise TransientError
+        return self.version
+
+    @property
+    def is_scattered(self) -> bool:
+        return True
 
     def is_current(self, version: Version) -> bool:
         return super().is_current(version) and all(each.is_current(each.version) for each in self._parts)

@@ -6,6 +6,7 @@ import hashlib
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from explorer.decode.threads import in_order, thread_count
@@ -84,7 +85,9 @@ class SeriesSource:
             [(name, each.size, each.portable_stamp or each.stamp) for name, each in present], len(files)
         )
         size, has_stores = sum(each.size for _, each in present), any(each.is_folder for _, each in present)
-        self._known = now, Version(size, stamp, doubt, portable_stamp=portable, is_folder=has_stores)
+        version = Version(size, stamp, doubt, portable_stamp=portable, is_folder=has_stores)
+        written_s = max((each.written_s for _, each in present), default=0.0)
+        self._known = now, replace(version, written_s=written_s, lasts=all(each and each.lasts for each in versions))
         return self._known[1]
 
     def _digest(self, *parts: object) -> bytes:

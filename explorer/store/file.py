@@ -137,7 +137,7 @@ class Snapshot:
 
     @property
     def is_scattered(self) -> bool:
-        """Whether even a small read may be slow, because it waits for a server."""
+        """Whether even a small read may be slow, because it waits for a server or opens many files."""
         return bool(self.source.concurrency)
 
     def versions(self, info: VariableInfo) -> dict[str | None, Version | None]:

@@ -1,7 +1,7 @@
 """Sets up .venv if need be, and then runs the demo, the tests or the linters. It needs only Python and pip.
 
 python dev.py demo [options of `h5nc view`]
-python dev.py test [--slow | options of pytest]
+python dev.py test [--slow] [options of pytest]
 python dev.py lint
 """
 
@@ -47,8 +47,10 @@ def install(extras: str = "") -> None:
         # From outside, because Debian's Python makes environments without pip.
         run(sys.executable, "-m", "pip", "--python", str(VENV), "install", "--quiet", "uv")
     project = ["--editable", f".[{extras}]" if extras else "."]
+    # uv sees no change in the extension's sources. Further extras alone need no new build of it.
+    rebuild = () if any(VENV.glob(f"installed-{digest}-*")) else ("--reinstall-package", "h5nc-explorer")
     # uv is ten times quicker, but only pip knows the mirrors and certificates of pip's own configuration.
-    if not succeeds("uv", "pip", "install", "--quiet", "--reinstall-package", "h5nc-explorer", *project):
+    if not succeeds("uv", "pip", "install", "--quiet", *rebuild, *project):
         run(sys.executable, "-m", "pip", "--python", str(VENV), "install", *project)
     for old in VENV.glob("installed-*"):
         old.unlink()
@@ -80,11 +82,12 @@ def demo(*arguments: str) -> None:
 
 
 def test(*arguments: str) -> None:
-    install("fast,test,lint,hosts" if "--slow" in arguments else "fast,test")
+    slow, others = "--slow" in arguments, [each for each in arguments if each != "--slow"]
+    install("fast,test,lint,hosts" if slow else "fast,test")
     get_browser()
     parallel = ("--numprocesses", "2", "--dist", "loadfile", "--durations", "10")
-    suites = {(): (*parallel, "-m", "not slow"), ("--slow",): (*parallel, "-m", "slow")}
-    run("python", "-m", "pytest", *suites.get(arguments, arguments))
+    chosen = ("-m", "slow") if slow else () if others else ("-m", "not slow")
+    run("python", "-m", "pytest", *chosen, *(others or parallel))
 
 
 def lint() -> None:

@@ -44,7 +44,15 @@ GRIDS = {
         | {"LaDInDegrees": 20.0, "orientationOfTheGrid": 0}
         | corners(10, 100, 12.5, 104.3),
     ),
+    "equal_area": (
+        "GRIB2",
+        {"gridType": "lambert_azimuthal_equal_area", "shapeOfTheEarth": 4, "Nx": 6, "Ny": 4, "jScansPositively": 0}
+        | {"standardParallelInDegrees": 52.0, "centralLongitudeInDegrees": 10.0}
+        | {f"{axis}DirectionGridLengthInMillimetres": 50_000_000 for axis in "xy"}
+        | {"latitudeOfFirstGridPointInDegrees": 66.0, "longitudeOfFirstGridPointInDegrees": 325.0},
+    ),
 }
+GRIDS["mercator_to_and_fro"] = "GRIB2", GRIDS["mercator"][1] | {"alternativeRowScanning": 1}
 
 
 def message(sample, keys, first=0):
@@ -74,6 +82,25 @@ def forecast(step, levels=(850, 500)):
         yield field(base + first, dataTime=0, **rain)
 
 
+def levels():
+    for first, pascals in enumerate((150, 100, 96250)):
+        yield field(first, shortName="t", typeOfFirstFixedSurface=100, **_surface("First", pascals))
+    for first, (top, bottom) in enumerate(((0, 10), (0, 200), (10, 40))):
+        ends = _surface("First", top, 2) | _surface("Second", bottom, 2)
+        yield field(first, shortName="q", typeOfFirstFixedSurface=106, typeOfSecondFixedSurface=106, **ends)
+    for second in (0, 30):
+        yield field(second, shortName="2t", second=second)
+    for keys in (
+        {"paramId": 42, "indicatorOfTypeOfLevel": 112, "topLevel": 100, "bottomLevel": 255},  # As in ERA5.
+        {"paramId": 131, "indicatorOfTypeOfLevel": 107, "level": 9950},
+    ):
+        yield eccodes.codes_get_message(message("regular_ll_sfc_grib1", PLAIN | keys))
+
+
+def _surface(which, digits, scale=0):
+    return {f"scaleFactorOf{which}FixedSurface": scale, f"scaledValueOf{which}FixedSurface": digits}
+
+
 def joined(first, second):
     """One GRIB 2 message with both fields: sections 4 to 7 may repeat."""
     at = 16
@@ -94,6 +121,12 @@ def write(folder):
     for step in (6, 12):
         (folder / "steps" / f"f{step:03}.grib2").write_bytes(b"".join(forecast(step)))
     (folder / "forecast.grib2").write_bytes(b"".join([*forecast(12, [850]), *forecast(6)]))
+    (folder / "levels.grib").write_bytes(b"".join(levels()))
+    (folder / "rain").mkdir()
+    for step, starts in ((3, (0, 0)), (6, (3, 0)), (9, (0, 6))):
+        rain = {"productDefinitionTemplateNumber": 8, "shortName": "tp"}
+        fields = (field(step - start, **rain, stepRange=f"{start}-{step}") for start in starts)
+        (folder / "rain" / f"f{step:03}").write_bytes(b"".join(fields))
     runs = (
         field(1000 * number + 10 * start + step, productDefinitionTemplateNumber=1, number=number, **timing)
         for number in (1, 2)

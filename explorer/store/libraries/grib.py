@@ -27,12 +27,12 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 _DATES = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 _STEP = {"units": "hours", "standard_name": "forecast_period"}
 _LEVELS: dict[str, Attributes] = {
-    "isobaricInhPa": {"units": "hPa", "positive": "down", "standard_name": "air_pressure"},
-    "heightAboveGround": {"units": "m", "positive": "up", "standard_name": "height"},
-    "heightAboveSea": {"units": "m", "positive": "up", "standard_name": "altitude"},
-    "depthBelowSea": {"units": "m", "positive": "down", "standard_name": "depth"},
-    "depthBelowLand": {"units": "m", "positive": "down", "standard_name": "depth"},
-    "theta": {"units": "K", "positive": "up", "standard_name": "air_potential_temperature"},
+    **{name: {"positive": "down", "standard_name": "air_pressure"} for name in ("isobaricInhPa", "isobaric")},
+    **{name: {"positive": "down", "standard_name": "depth"} for name in ("depthBelowSea", "depthBelowLand")},
+    "heightAboveGround": {"positive": "up", "standard_name": "height"},
+    "heightAboveSea": {"positive": "up", "standard_name": "altitude"},
+    "pressureFromGround": {"positive": "up"},
+    "theta": {"positive": "up", "standard_name": "air_potential_temperature"},
     **{name: {"units": "1", "positive": "down"} for name in ("hybrid", "generalVertical", "sigma", "soil")},
 }
 """By `typeOfLevel`, without its ending "Layer"."""
@@ -93,7 +93,8 @@ def _variables(inventory: Inventory) -> Iterator[_Variable]:
         keys = inventory.quantities[first.quantity] | {"gridType": inventory.grids[first.grid]["gridType"]}
         has_runs = len({(reference, valid) for _, reference, valid in members}) > len({each[2] for each in members})
         variables: list[_Variable] = []
-        for dated in members:
+        # Totals and shorter accumulations end together. Each then has one name in all files, whatever their order.
+        for dated in sorted(members, key=lambda dated: -dated[0].period_s):
             if not any(variable.take(*dated) for variable in variables):
                 variables.append(_Variable(keys, has_runs))
                 variables[-1].take(*dated)
@@ -101,22 +102,25 @@ def _variables(inventory: Inventory) -> Iterator[_Variable]:
 
 
 @functools.lru_cache(4096)
-def _seconds(date: int, time: int) -> int:
+def _seconds(date: int, time: int, second: int) -> int:
     moment = datetime.datetime(date // 10000, date // 100 % 100, date % 100) + datetime.timedelta(
-        hours=time // 100, minutes=time % 100
+        hours=time // 100, minutes=time % 100, seconds=second
     )
     return int((moment - _EPOCH).total_seconds())
 
 
 def _names(variables: list[_Variable]) -> list[str]:
-    """ecCodes' names. Where several variables have the same, each gets what tells it from the others."""
+    """ecCodes' names. Where several variables have the same, each gets what tells it from the others.
+
+    A forecast's first file has no averages, so a field of one moment is not renamed for those.
+    """
     names = [_plain_name(each.keys) for each in variables]
     for key in _TELLING_APART:
         values = defaultdict(set)
         for name, each in zip(names, variables, strict=True):
             values[name].add(each.keys.get(key))
         names = [
-            f"{name}_{each.keys[key]}" if len(values[name]) > 1 and key in each.keys else name
+            f"{name}_{each.keys[key]}" if len(values[name]) > 1 and each.keys.get(key, "instant") != "instant" else name
             for name, each in zip(names, variables, strict=True)
         ]
     return [re.sub(r"\W", "_", name) for name in names]
@@ -160,12 +164,13 @@ class _Builder:
         first, keys = fields[0], variable.keys
         grid = self._grids[first.grid]
         labels = [sorted(set(column)) for column in zip(*variable.fields, strict=True)]
+        labels[-1].sort(key=sum)  # Layers may overlap, and lie at their middles.
         listed: list[str] = []
         dims: list[str | None] = []
         for axis, numbers in zip(FURTHER_AXES, labels, strict=False):
             attrs = {"standard_name": "realization"} if axis == "number" else {}
             dims.append(None if numbers == [None] else self._axis(axis, np.array(numbers, np.int32), attrs, listed))
-        dims += self._times(variable, labels[len(FURTHER_AXES) : -1], listed)
+        dims += self._times(name, variable, labels[len(FURTHER_AXES) : -1], listed)
         dims.append(self._levels(keys, labels[-1], listed))
         outer = [(axis, dim) for axis, dim in enumerate(dims) if dim]
         positions = [{label: at for at, label in enumerate(labels[axis])} for axis, _ in outer]
@@ -188,7 +193,7 @@ class _Builder:
         sizes = ((each.address.stop - each.address.start) // self._parts[each.address.start] for each in fields)
         self.catalogue.stored_bytes[f"/{name}"] = sum(sizes)
 
-    def _times(self, variable: _Variable, labels: list[list[int]], listed: list[str]) -> list[str | None]:
+    def _times(self, name: str, variable: _Variable, labels: list[list[int]], listed: list[str]) -> list[str | None]:
         valid_attrs = _DATES | {"standard_name": "time"}
         start_attrs = _DATES | {"standard_name": "forecast_reference_time"}
         timings = [variable.times.get(when, (0, math.nan)) for when in itertools.product(*labels)]
@@ -205,10 +210,11 @@ class _Builder:
             others = [("reference_time", starts, start_attrs), ("step", (valid - starts) / 3600, _STEP)]
         if variable.keys["stepType"] != "instant":
             attrs = {"units": "hours", "long_name": "length of the period that ends at the time"}
-            others.append(("period", np.array([period for _, period in timings]) / 3600, attrs))
+            # It is not shared, since two periods that are equal in one file of a series may differ in the next.
+            others.append((f"{name}_period", np.array([period for _, period in timings]) / 3600, attrs))
         shape = [len(each) for dim, each in zip(dims, labels, strict=True) if dim]
-        for name, values, attrs in others:
-            listed.append(self._known(name, tuple(filter(None, dims)), values.reshape(shape), attrs))
+        for other, values, attrs in others:
+            listed.append(self._known(other, tuple(filter(None, dims)), values.reshape(shape), attrs))
         return dims
 
     def _levels(self, keys: Keys, levels: list[tuple[float, float]], listed: list[str]) -> str | None:
@@ -216,11 +222,7 @@ class _Builder:
         attrs = dict(_LEVELS.get(kind.removesuffix("Layer"), {}))
         if not (attrs or ends.any()):
             return None  # The surface, say, has no number.
-        if keys["edition"] == 1 and kind.startswith("depthBelowLand"):
-            attrs["units"] = "cm"
-        elif keys["edition"] == 1 and kind in ("heightAboveGroundLayer", "heightAboveSeaLayer"):
-            attrs["units"] = "hm"
-        attrs |= {"long_name": kind, "axis": "Z"}
+        attrs |= {"long_name": kind, "axis": "Z"} | ({"units": keys["levelUnits"]} if "levelUnits" in keys else {})
         bounds = ends if (ends[:, 0] != ends[:, 1]).any() else None
         return self._axis("level" if kind == "unknown" else kind, ends.mean(axis=1), attrs, listed, bounds)
 
@@ -299,7 +301,8 @@ def _attributes(keys: Keys, grid: Grid) -> Attributes:
         attrs["GRIB_uvRelativeToGrid"] = np.int32(1)
     if method := _METHODS.get(keys["stepType"]):
         attrs["cell_methods"] = f"time: {method}"
-    own = {key: value for key, value in keys.items() if key not in (*named.values(), "cfVarName", "centreDescription")}
+    shown = *named.values(), "cfVarName", "centreDescription", "levelUnits"
+    own = {key: value for key, value in keys.items() if key not in shown}
     return attrs | {f"GRIB_{key}": value if isinstance(value, str) else np.int64(value) for key, value in own.items()}
 
 
@@ -322,5 +325,5 @@ def _read_fields(
         elif values.size != math.prod(grid.shape):
             found.append(BoxValues(None, None, f"the message has {values.size:,} values, which do not fill its grid"))
         else:
-            found.append(BoxValues(grid.arranged(values)[box[-rank:]].reshape(shape)))
+            found.append(BoxValues(grid.arranged(values, are_places=key != "values")[box[-rank:]].reshape(shape)))
     return found

@@ -14,6 +14,7 @@ import numpy as np
 
 from explorer.store import extras
 from explorer.store.libraries import isolation
+from explorer.store.libraries.grib_levels import level_of
 from explorer.store.libraries.isolation import ChildFile, reason_of
 from explorer.workers.hdf5_child import still_working
 
@@ -41,7 +42,10 @@ _GRID_NUMBERS = (
     *("latitudeOfSouthernPoleInDegrees", "longitudeOfSouthernPoleInDegrees", "angleOfRotationInDegrees"),
     *("LoVInDegrees", "LaDInDegrees", "Latin1InDegrees", "Latin2InDegrees", "orientationOfTheGridInDegrees"),
     *("DxInMetres", "DyInMetres", "radius", "earthMajorAxisInMetres", "earthMinorAxisInMetres"),
+    *("DiInMetres", "DjInMetres", "standardParallelInDegrees", "centralLongitudeInDegrees"),
+    *("xDirectionGridLengthInMillimetres", "yDirectionGridLengthInMillimetres"),
 )
+_END_SECOND = "secondOfEndOfOverallTimeInterval"
 _MOST_PADDING_BYTES = 2**12
 
 
@@ -61,9 +65,9 @@ class Field(NamedTuple):
     """Its place along each of `FURTHER_AXES`."""
     level: tuple[float, float]
     """The top and the bottom, which differ only for a layer."""
-    reference: tuple[int, int]
-    """As GRIB has it: YYYYMMDD and HHMM."""
-    valid: tuple[int, int]
+    reference: tuple[int, int, int]
+    """As GRIB has it: YYYYMMDD, HHMM and the second."""
+    valid: tuple[int, int, int]
     period_s: int
     """How long it was accumulated or averaged for."""
     bits: int
@@ -147,13 +151,14 @@ class _Scanner:
         whole = functools.partial(_eccodes().codes_get_long, handle)
         edition, grid = whole("edition"), self._grid(handle)
         keys = self._identity(handle, edition)
-        level = (_key(handle, "level", float) or 0.0,) * 2
-        if "Layer" in keys["typeOfLevel"]:
-            level = (_key(handle, "topLevel", float) or 0.0, _key(handle, "bottomLevel", float) or 0.0)
+        level, units = level_of(edition, functools.partial(_key, handle, kind=int))
+        keys |= {"levelUnits": units} if units else {}
         if keys["typeOfLevel"] == "isobaricInPa":
-            keys["typeOfLevel"], level = "isobaricInhPa", (level[0] / 100, level[1] / 100)
-        reference = whole("dataDate"), whole("dataTime")
-        valid = _key(handle, "validityDate", int), _key(handle, "validityTime", int)
+            keys["typeOfLevel"] = "isobaricInhPa"
+        second = _key(handle, "second", int) or 0  # Radar's times have seconds, which ecCodes' own keys leave out.
+        reference = whole("dataDate"), whole("dataTime"), second
+        second = second if keys["stepType"] == "instant" else _key(handle, _END_SECOND, int) or 0
+        valid = _key(handle, "validityDate", int), _key(handle, "validityTime", int), second
         further = tuple(_key(handle, name, int) for name in FURTHER_AXES)
         period_s = 0
         if keys["stepType"] != "instant":

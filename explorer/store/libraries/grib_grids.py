@@ -33,13 +33,13 @@ class Grid:
     def shape(self) -> tuple[int, ...]:
         return tuple(axis.length for axis in self.axes)
 
-    def arranged(self, values: np.ndarray) -> np.ndarray:
-        """A message's values, as rows and columns."""
+    def arranged(self, values: np.ndarray, are_places: bool = False) -> np.ndarray:
+        """A message's values, as rows and columns. ecCodes lists places as if all rows ran the same way."""
         if len(self.axes) == 1:
             return values
         by_column = self.keys.get("jPointsAreConsecutive")
         lines = values.reshape(self.shape[::-1] if by_column else self.shape)
-        if self.keys.get("alternativeRowScanning"):
+        if self.keys.get("alternativeRowScanning") and not are_places:
             lines = lines.copy()
             lines[1::2] = lines[1::2, ::-1]
         return lines.T if by_column else lines
@@ -54,7 +54,7 @@ def grid_of(keys: Keys) -> Grid:
             return Grid(keys, _angles(keys, ("latitude", LATITUDE), ("longitude", LONGITUDE)))
         if kind == "rotated_ll" and not keys.get("angleOfRotationInDegrees"):
             return _rotated(keys)
-        if kind in ("lambert", "polar_stereographic"):
+        if kind in _PROJECTIONS:
             return _projected(keys)
     except KeyError:
         pass  # The message marks a number as missing, and ecCodes may know what to do without it.
@@ -94,42 +94,82 @@ _ANGLES = ("latitude", "longitude")
 
 
 def _projected(keys: Keys) -> Grid:
-    mapping: Attributes
-    if keys["gridType"] == "lambert":
-        lon, parallels = keys["LoVInDegrees"], (keys["Latin1InDegrees"], keys["Latin2InDegrees"])
-        origin = keys.get("LaDInDegrees", parallels[0])
-        proj = {"proj": "lcc", "lat_1": parallels[0], "lat_2": parallels[1]}
-        mapping = {
-            "grid_mapping_name": "lambert_conformal_conic",
-            "longitude_of_central_meridian": lon,
-            "standard_parallel": np.array(parallels),
-        }
-    else:
-        lon, origin = keys["orientationOfTheGridInDegrees"], -90.0 if keys["projectionCentreFlag"] & 128 else 90.0
-        parallel = float(np.copysign(keys.get("LaDInDegrees", 60.0), origin))
-        proj = {"proj": "stere", "lat_ts": parallel}
-        mapping = {
-            "grid_mapping_name": "polar_stereographic",
-            "straight_vertical_longitude_from_pole": lon,
-            "standard_parallel": parallel,
-        }
     if keys.get("earthIsOblate"):
         major, minor = keys["earthMajorAxisInMetres"], keys["earthMinorAxisInMetres"]
-        mapping |= {"semi_major_axis": major, "semi_minor_axis": minor}
+        earth = {"semi_major_axis": major, "semi_minor_axis": minor}
     else:
-        mapping["earth_radius"] = major = minor = keys["radius"]
+        major = minor = keys["radius"]
+        earth = {"earth_radius": major}
+    proj, mapping, (across, up) = _PROJECTIONS[keys["gridType"]](keys)
     corner = keys["longitudeOfFirstGridPointInDegrees"], keys["latitudeOfFirstGridPointInDegrees"]
 
     def along(which: int, step: float, length: int) -> Axis:
         def values() -> np.ndarray:
             import pyproj
 
-            first = pyproj.Proj(**proj, lon_0=lon, lat_0=origin, a=major, b=minor)(*corner)
-            return np.asarray(first[which] + step * np.arange(length))
+            return np.asarray(pyproj.Proj(**proj, a=major, b=minor)(*corner)[which] + step * np.arange(length))
 
         name = "xy"[which]
         return Axis(name, length, values, {"units": "m", "standard_name": f"projection_{name}_coordinate"})
 
-    y = along(1, keys["DyInMetres"] * (1 if keys["jScansPositively"] else -1), keys["Nj"])
-    x = along(0, keys["DxInMetres"] * (-1 if keys["iScansNegatively"] else 1), keys["Ni"])
-    return Grid(keys, (y, x), mapping | {"latitude_of_projection_origin": origin})
+    y = along(1, up * (1 if keys["jScansPositively"] else -1), keys["Nj"])
+    x = along(0, across * (-1 if keys["iScansNegatively"] else 1), keys["Ni"])
+    return Grid(keys, (y, x), mapping | earth)
+
+
+_Projection = tuple[Keys, Attributes, tuple[float, float]]
+"""PROJ's parameters, CF's grid mapping, and the metres from one column and from one row to the next."""
+
+
+def _lambert(keys: Keys) -> _Projection:
+    lon, parallels = keys["LoVInDegrees"], (keys["Latin1InDegrees"], keys["Latin2InDegrees"])
+    origin = keys.get("LaDInDegrees", parallels[0])
+    proj = {"proj": "lcc", "lon_0": lon, "lat_0": origin, "lat_1": parallels[0], "lat_2": parallels[1]}
+    mapping = {
+        "grid_mapping_name": "lambert_conformal_conic",
+        "longitude_of_central_meridian": lon,
+        "latitude_of_projection_origin": origin,
+        "standard_parallel": np.array(parallels),
+    }
+    return proj, mapping, (keys["DxInMetres"], keys["DyInMetres"])
+
+
+def _polar(keys: Keys) -> _Projection:
+    lon, origin = keys["orientationOfTheGridInDegrees"], -90.0 if keys["projectionCentreFlag"] & 128 else 90.0
+    parallel = float(np.copysign(keys.get("LaDInDegrees", 60.0), origin))
+    mapping = {
+        "grid_mapping_name": "polar_stereographic",
+        "straight_vertical_longitude_from_pole": lon,
+        "latitude_of_projection_origin": origin,
+        "standard_parallel": parallel,
+    }
+    proj = {"proj": "stere", "lon_0": lon, "lat_0": origin, "lat_ts": parallel}
+    return proj, mapping, (keys["DxInMetres"], keys["DyInMetres"])
+
+
+def _mercator(keys: Keys) -> _Projection:
+    """GRIB names no central meridian. The grid's own middle keeps it clear of the projection's edge."""
+    first, last = (keys[f"longitudeOf{end}GridPointInDegrees"] for end in ("First", "Last"))
+    sign, parallel = -1 if keys["iScansNegatively"] else 1, keys["LaDInDegrees"]
+    lon = (first + sign * (sign * (last - first) % 360 or 360) / 2 + 180) % 360 - 180
+    mapping = {"grid_mapping_name": "mercator", "longitude_of_projection_origin": lon, "standard_parallel": parallel}
+    return {"proj": "merc", "lon_0": lon, "lat_ts": parallel}, mapping, (keys["DiInMetres"], keys["DjInMetres"])
+
+
+def _equal_area(keys: Keys) -> _Projection:
+    lon, lat = keys["centralLongitudeInDegrees"], keys["standardParallelInDegrees"]
+    mapping = {
+        "grid_mapping_name": "lambert_azimuthal_equal_area",
+        "longitude_of_projection_origin": lon,
+        "latitude_of_projection_origin": lat,
+    }
+    across, up = (keys[f"{axis}DirectionGridLengthInMillimetres"] / 1000 for axis in "xy")
+    return {"proj": "laea", "lon_0": lon, "lat_0": lat}, mapping, (across, up)
+
+
+_PROJECTIONS = {
+    "lambert": _lambert,
+    "polar_stereographic": _polar,
+    "mercator": _mercator,
+    "lambert_azimuthal_equal_area": _equal_area,
+}

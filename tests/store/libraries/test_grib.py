@@ -30,7 +30,10 @@ def dates(*texts):
 
 @pytest.mark.parametrize(
     "name",
-    "over_greenwich westward by_column gaussian reduced rotated lambert lambert_1 polar mercator".split(),  # noqa: SIM905
+    [
+        *("over_greenwich", "westward", "by_column", "gaussian", "reduced", "rotated"),
+        *("lambert", "lambert_1", "polar", "mercator", "equal_area"),
+    ],
 )
 def test_each_value_lies_where_eccodes_puts_it(folder, name):
     values, lon, lat = np.load(folder / f"{name}.npy")
@@ -40,6 +43,36 @@ def test_each_value_lies_where_eccodes_puts_it(folder, name):
     np.testing.assert_array_equal(variable[...].ravel()[order], values)
     np.testing.assert_allclose((ours[0] - lon + 180) % 360 - 180, 0, atol=1e-3)
     np.testing.assert_allclose(ours[1], lat, atol=1e-3)
+
+
+def test_every_other_row_may_run_backwards(folder):
+    variable, expected = explorer.open(folder / "mercator_to_and_fro.grib")["msl"], COUNT.copy()
+    expected[1::2] = COUNT[1::2, ::-1]
+    np.testing.assert_array_equal(variable[...], expected)
+    np.testing.assert_allclose(variable.lonlat()[0].ravel(), np.load(folder / "mercator.npy")[1], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "axis", "labels", "units", "firsts"),
+    [
+        ("t", "isobaricInhPa", [1, 1.5, 962.5], "hPa", [1, 0, 2]),
+        ("q", "depthBelowLandLayer", [0.05, 0.25, 1], "m", [0, 2, 1]),
+        ("swvl4", "depthBelowLandLayer1", 100, "cm", 0),
+        ("u", "sigma", 0.995, "1", 0),
+        ("t2m", "time1", [1709208000, 1709208030], "seconds since 1970-01-01", [0, 30]),
+    ],
+)
+def test_levels_and_times_are_exact(folder, name, axis, labels, units, firsts):
+    variable = explorer.open(folder / "levels.grib")[name]
+    along = variable.coords[axis]
+    assert (along.raw[...].tolist(), along.attrs["units"], variable[..., 0, 0].tolist()) == (labels, units, firsts)
+
+
+def test_accumulations_keep_their_names_and_periods_through_a_series(folder):
+    store = explorer.open(folder / "rain")
+    for name, hours in (("tp", [3, 6, 9]), ("tp_2", [3, 3, 3])):
+        assert store[name][:, 0, 0].tolist() == hours
+        assert np.broadcast_to(store[name].coords[f"{name}_period"][...], 3).tolist() == hours
 
 
 def test_no_field_is_dropped(folder):

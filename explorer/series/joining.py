@@ -1,11 +1,13 @@
 """Puts the files of a series in order, and finds what keeps them from joining."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from explorer.conventions.communities.hdf_eos import structure_text
 from explorer.conventions.roles import is_timing
 from explorer.conventions.time_axis import NO_TIME
 from explorer.decode.array import Array
@@ -129,16 +131,22 @@ class Joined:
         labels = [path for path in files[0].digests if path in outline.grid or outline.is_place(path)]
         # Variables with the same labels are compared once.
         models = {(arrays[path].dims, *outline.described_by[path]): path for path in reversed(outline.along)}
+        # HDF-EOS2 places a grid by a text, and not by variables.
+        is_eos = len(files) > 1 and any(structure_text(each.snapshot) for each in itertools.islice(arrays.values(), 1))
+        texts = {each: structure_text(self._open(each)) if is_eos else "" for each in files}
 
         def difference(ours: SurveyedFile, theirs: SurveyedFile) -> str | None:
             unequal = {path for path in labels if ours.digests[path] != theirs.digests[path]}
             for path in reversed(models.values()):
                 fixed = [each for each in outline.described_by[path] if each in unequal]
-                if fixed and (reason := self._grid_difference(path, ours, theirs, fixed)):
+                may_differ = fixed or texts[ours] != texts[theirs]
+                if may_differ and (reason := self._grid_difference(path, ours, theirs, fixed)):
                     return reason
             return None
 
-        model, reasons = grids.outliers(files, lambda each: tuple(each.digests[path] for path in labels), difference)
+        model, reasons = grids.outliers(
+            files, lambda each: (texts[each], *(each.digests[path] for path in labels)), difference
+        )
         for number, reason in sorted(reasons.items()):
             text = f"{files[number].name} has a mismatched grid beside {model.name}: {reason}"
             self.notes.append(Note("sibling-grid", "/", text, LEFT_OUT))

@@ -20,6 +20,7 @@ from explorer.conventions.references import variable_at
 from explorer.conventions.roles import earth_role, role_of
 from explorer.conventions.units import units_of
 from explorer.decode.array import Array
+from explorer.store.file import Snapshot
 from explorer.store.model import join, parent
 
 _FIELD = re.compile(r"/HDFEOS/(GRIDS|SWATHS|ZAS)/([^/]+)/(Data|Geolocation|Profile) Fields/[^/]+")
@@ -69,12 +70,14 @@ class _Block:
 
 
 def applies(array: Array) -> bool:
-    return bool(_FIELD.fullmatch(array.path)) or (array.is_stored and bool(_root_text(array)))
+    return bool(_FIELD.fullmatch(array.path)) or (array.is_stored and bool(structure_text(array.snapshot)))
 
 
 def refine(array: Array, hints: Hints) -> None:
     parts = array.snapshot.remember("HDF-EOS texts", lambda: _texts(array))
-    whole = array.snapshot.remember("HDF-EOS structure", lambda: _parsed("".join(parts.values()) or _root_text(array)))
+    whole = array.snapshot.remember(
+        "HDF-EOS structure", lambda: _parsed("".join(parts.values()) or structure_text(array.snapshot))
+    )
     if _FIELD.fullmatch(array.path):
         kind, name = array.path.split("/")[2:4]
         places, data = (f"{parent(parent(array.path))}/{each} Fields" for each in ("Geolocation", "Data"))
@@ -84,6 +87,8 @@ def refine(array: Array, hints: Hints) -> None:
     block = next((each for each in whole.walk() if each.values.get(f"{_STRUCTURES[kind]}Name") == name), None)
     described_as = (array.info.link or array.path).rpartition("/")[2]  # A field's aliases are soft links.
     dims = block.fields("Data", "Geo", "Profile").get(described_as) if block else None
+    if dims and array.info.storage.layout == "series":
+        dims = [*(each.name for each in array.dims[: -len(dims)]), *dims]  # A series puts its own axes first.
     if not (block and dims and len(dims) == len(array.shape)):
         _add_levels_by_length(array, hints)
         if whole.blocks and kind == "GRIDS" and name:
@@ -101,8 +106,9 @@ def refine(array: Array, hints: Hints) -> None:
         _add_grid(array, hints, dims, block)
 
 
-def _root_text(array: Array) -> str:
-    attrs = array.snapshot.node("/").attrs
+def structure_text(snapshot: Snapshot) -> str:
+    """HDF-EOS2's description of the file, which is empty for any other kind of file."""
+    attrs = snapshot.node("/").attrs
     parts = (attrs.get(f"StructMetadata.{number}") for number in itertools.count())
     return "".join(itertools.takewhile(lambda part: isinstance(part, str), parts))  # type: ignore[arg-type]
 

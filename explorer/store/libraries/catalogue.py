@@ -60,7 +60,7 @@ class Catalogue:
         dtype = np.dtype(dtype)
         info = VariableInfo(
             path=path,
-            attrs=attrs,
+            attrs={name: np.float64(each) if type(each) is float else each for name, each in attrs.items()},
             shape=shape,
             dims=dims,
             dtype=dtype,

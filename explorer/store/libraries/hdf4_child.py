@@ -22,6 +22,7 @@ from explorer.store.model import Attributes, Box
 from explorer.workers.hdf5_child import still_working
 
 _TYPES = {3: "u1", 4: "S1", 5: "f4", 6: "f8", 20: "i1", 21: "u1", 22: "i2", 23: "u2", 24: "i4", 25: "u4"}
+_ATTRIBUTE_CLASS = "Attr0.0"
 _LIBRARY_CLASSES = ("Attr0.0", "DimVal0.", "SDSVar", "CoordVar", "_HDF_CHK_TBL_", "RIATTR0.0", "CDF0.0", "Var0.0")
 _LIBRARY_GROUPS = (*_LIBRARY_CLASSES, "Dim0.0", "UDim0.0", "RIG0.0", "RI0.0")
 _DATASET_TAG, _TABLE_TAG, _GROUP_TAG, _IMAGE_TAGS = 720, 1962, 1965, (202, 203, 204, 302, 303)
@@ -143,7 +144,8 @@ def describe(file: ChildFile, root: str | None) -> tuple[Contents, int]:
     opened = _opened(file, root)
     from pyhdf.error import HDF4Error
 
-    contents, owners = Contents(_attributes(opened.sd)), _owners(opened.hdf)
+    owners, of_groups = _vgroups(opened.hdf)
+    contents = Contents(_attributes(opened.sd) | of_groups)
     for index in range(opened.sd.info()[0]):
         still_working()
         try:
@@ -156,6 +158,10 @@ def describe(file: ChildFile, root: str | None) -> tuple[Contents, int]:
                 contents.items += _columns(opened.tables, name, number, owners.get((_TABLE_TAG, number), ""))
             except HDF4Error as error:
                 contents.failures.append((name, f"HDF4 cannot describe this table ({reason_of(error)})"))
+    for (tag, number), owner in owners.items():
+        if tag == _TABLE_TAG:
+            with contextlib.suppress(HDF4Error):  # A vgroup may still list a table that was deleted.
+                contents.attrs |= _table_attribute(opened.tables, number, owner)
     for number in range(opened.image_count):
         contents.failures.append((f"image_{number}", "it is a raster image, which pyhdf cannot read"))
     return contents, opened.needed_bytes
@@ -215,6 +221,17 @@ def _columns(tables: Any, name: str, number: int, owner: str) -> list[Item]:
         table.detach()
 
 
+def _table_attribute(tables: Any, number: int, owner: str) -> Attributes:
+    """HDF-EOS keeps each attribute of a grid or a swath in a table of one cell."""
+    table = tables.attach(number)
+    try:
+        if table._class != _ATTRIBUTE_CLASS or not table.inquire()[0]:
+            return {}
+        return {f"{owner}.{table._name}": _value(table.read(1)[0][0], table.fieldinfo()[0][1])}
+    finally:
+        table.detach()
+
+
 def _read_column(tables: Any, number: int, column: str, dtype: str | None, box: Box) -> np.ndarray:
     table = tables.attach(number)
     try:
@@ -240,17 +257,21 @@ def _value(value: Any, code: int) -> Any:
     return chr(value) if _TYPES.get(code) == "S1" else np.array(value, _TYPES.get(code))[()]
 
 
-def _owners(hdf: Any) -> dict[tuple[int, int], str]:
-    """For each tag and reference number, the name of the outermost vgroup above it."""
+def _vgroups(hdf: Any) -> tuple[dict[tuple[int, int], str], Attributes]:
+    """For each tag and reference number, the name of the outermost vgroup above it; and the vgroups' attributes."""
     from pyhdf.error import HDF4Error
 
     groups, names, holders, number = hdf.vgstart(), {}, dict[tuple[int, int], int](), -1
+    attrs: Attributes = {}
     with contextlib.suppress(HDF4Error):  # This is how the list ends.
         while True:
             group = groups.attach(number := groups.getid(number))
             if not group._class.startswith(_LIBRARY_GROUPS):
                 names[number] = group._name
                 holders |= dict.fromkeys(group.tagrefs(), number)
+                with contextlib.suppress(HDF4Error):  # An attribute of an unknown type must not end the list.
+                    for key, (kind, _, value, _) in group.attrinfo().items():
+                        attrs[f"{group._name}.{key}"] = _value(value, kind)
             group.detach()
     groups.end()
     found = {}
@@ -260,7 +281,7 @@ def _owners(hdf: Any) -> dict[tuple[int, int], str]:
                 break
             holder = holders[_GROUP_TAG, holder]
         found[member] = names[holder]
-    return found
+    return found, attrs
 
 
 def _private_copy(file: ChildFile, stack: contextlib.ExitStack) -> str:

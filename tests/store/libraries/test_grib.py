@@ -149,3 +149,9 @@ def test_a_dead_library_is_started_again(folder):
     grib._pool.stop()
     assert store["t2m"][0, 0, 0, 0, 1] == 1001
     assert "eccodes" not in sys.modules
+
+
+def test_a_projected_grid_is_rewritten_with_its_mapping(folder, tmp_path):
+    explorer.rewrite(folder / "lambert.grib", tmp_path / "a.nc")
+    with netCDF4.Dataset(tmp_path / "a.nc") as copy:
+        assert copy[copy["msl"].grid_mapping].longitude_of_central_meridian == 262.5

@@ -136,3 +136,53 @@ def test_external_data_stays_inside_the_served_folder(tmp_path):
         File(LocalSource(str(path)), Confinement(str(served))).snapshot()
     with pytest.raises(explorer.ExplorerError, match="only read for a plain local file"):
         explorer.open(path.read_bytes())
+
+
+def test_tables_with_taken_names_and_the_attributes_of_a_swath(tmp_path):
+    path = write(tmp_path / "a.hdf", [("v", STORED, {})])
+    file = HDF(str(path), HC.WRITE)
+    tables, groups = file.vstart(), file.vgstart()
+    for rows in ([[1, 2]], [[3, 4], [5, 6]]):
+        table = tables.create("v", [("p", HC.INT32, 1), ("q", HC.INT32, 1)])
+        table.write(rows)
+        table.detach()
+    swath, factor = groups.create("Pass"), tables.create("v.factor", [("AttrValues", HC.FLOAT32, 1)])
+    swath.attr("note").set(HC.CHAR8, "night")
+    factor._class = "Attr0.0"
+    factor.write([[100.0]])
+    swath.insert(factor)
+    factor.detach(), swath.detach(), groups.end(), tables.end(), file.close()
+    store = explorer.open(path)
+    assert list(store) == ["v", "v_2", "v_3"]
+    assert (store["v_2/q"][...].tolist(), store["v_3/q"][...].tolist()) == ([2], [4, 6])
+    assert dict(store.attrs) == {"Pass.note": "night", "Pass.v.factor": 100}
+
+
+def granule(folder, day, tile=TILE):
+    stated = {"RANGEBEGINNINGDATE": f"2024-01-0{day}", "RANGEBEGINNINGTIME": "10:35:00.000000"}
+    core = "".join(
+        f'OBJECT = {key}\n NUM_VAL = 1\n VALUE = "{text}"\nEND_OBJECT = {key}\n' for key, text in stated.items()
+    )
+
+    def prepare(dataset):
+        dataset.dim(0).setname("YDim:Tile"), dataset.dim(1).setname("XDim:Tile")
+
+    root = {"CoreMetadata.0": core, "StructMetadata.0": tile}
+    return write(folder / f"{9 - day}.hdf", [("v", STORED + np.int16(day), {})], root, prepare)
+
+
+def test_granules_join_by_the_time_in_their_metadata(tmp_path):
+    paths = [granule(tmp_path, day) for day in (1, 2, 3)]
+    variable = explorer.open(tmp_path)["v"]
+    assert variable[:, 0, 0].tolist() == [1, 2, 3]
+    assert variable.coords["time"][0] == np.datetime64("2024-01-01T10:35")
+    np.testing.assert_array_equal(variable.lonlat(2), explorer.open(paths[0])["v"].lonlat())
+
+
+def test_granules_of_other_tiles_do_not_join(tmp_path):
+    granule(tmp_path, 1), granule(tmp_path, 2)
+    granule(
+        tmp_path, 3, TILE.replace("(0.000000,", "(1111950.519667,").replace("(1111950.519667,444", "(2223901.0,444")
+    )
+    with pytest.raises(explorer.ExplorerError, match="mismatched grid"):
+        explorer.open(tmp_path)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from explorer.errors import ExplorerError
 from explorer.ui.folder import Folder
@@ -9,6 +10,7 @@ from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.views.code import view_code
 from explorer.views.layout import Layout
+from explorer.views.opening import unused_settings
 from explorer.views.other_files import other_files, with_files_renamed
 from explorer.views.reading_code import local_target
 
@@ -19,11 +21,14 @@ def notebook_code(session: Session, panes: Sequence[Pane]) -> str:
 
 
 def by_full_paths(session: Session, panes: Sequence[Pane]) -> tuple[str | list[str], Layout]:
-    """The first pane's file and the layout."""
+    """The first pane's file and the layout, without the settings that `explore` would refuse."""
     target = panes[0].file and local_target(panes[0].file.source)
     if not target:
         raise ExplorerError("code can be written only for a local file")
-    return target, _with_full_paths(session, panes)
+    layout = _with_full_paths(session, panes)
+    unused = (unused_settings(frame.request) if (frame := pane.response.frame) else () for pane in panes)
+    kept = (replace(each, view=each.view.without(names)) for each, names in zip(layout.panes, unused, strict=True))
+    return target, replace(layout, panes=tuple(kept))
 
 
 def as_jupyter_names(session: Session, panes: Sequence[Pane]) -> tuple[str, Layout]:

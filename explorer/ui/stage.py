@@ -75,14 +75,24 @@ def _titles(panes: Sequence[Pane]) -> list[str]:
     names = dict(zip(frames, names_of(*(frame.request.scene for frame in frames.values())), strict=True))
     has_several_files = len({pane.file for pane in panes}) > 1
 
-    def title(pane: Pane) -> str:
+    def subject(pane: Pane) -> str:
         request = frames[pane].request
-        file = names[pane].removesuffix(request.scene.array.path) if has_several_files else ""
         short = with_units(request.scene.array.info.name, request.units)
         name = pane.response.formula or (request.label if request.is_derived else short)
         if request.can.pair_values and (picture := _picture(frames[pane])):  # A small pane has no titles on its axes.
             name = f"{picture.y.label} against {picture.x.label}"
-        return request.view.title or pane.response.difference_title or file + with_typeset_units(name)
+        return with_typeset_units(name)
+
+    subjects = {pane: subject(pane) for pane in frames}
+
+    def title(pane: Pane) -> str:
+        """A narrow pane cuts off the end, so what tells it from the others comes first."""
+        request, name = frames[pane].request, subjects[pane]
+        if has_several_files:
+            file = names[pane].removesuffix(request.scene.array.path)
+            is_in_others = any(subjects[each] == name and each.file is not pane.file for each in frames)
+            name = file + name if is_in_others or not file else f"{name} in {file.removesuffix(': ')}"
+        return request.view.title or pane.response.difference_title or name
 
     return [title(pane) if pane in frames else pane.opened.name for pane in panes]
 

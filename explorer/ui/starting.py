@@ -30,7 +30,7 @@ from explorer.views.arrows import component_of
 from explorer.views.kinds import kinds
 from explorer.views.layout import Layout
 from explorer.views.linking import Shared, at_positions
-from explorer.views.opening import request_for, scene_for, wait_unless_preview_fits
+from explorer.views.opening import request_for, scene_for, unused_settings, wait_unless_preview_fits
 from explorer.views.other_files import other_files, with_files_renamed
 from explorer.views.request import Request
 from explorer.views.view import View
@@ -193,16 +193,9 @@ def _check_fit(snapshot: Snapshot, view: View, session: Session, given: Collecti
         if name in given and name in asked and asked[name] != fitted.get(name):
             reason = f" ({notes[0].partition(', so ')[0].rstrip('.')})" if notes else ""
             raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}{reason}")
-    for name in ("projection", "centre", "borders", "graticule"):
-        if name in given and name in asked and not request.scene.geometry:
-            raise ExplorerError(f"{name}={asked[name]!r} does not fit {view.path}, which has no map")
-    for name in ("levels", "filled", "bar_label"):
-        if (
-            name in given
-            and name in asked
-            and not (request.can.map_colours or (request.can.pair_values and name != "filled"))
-        ):
-            raise ExplorerError(f"{name}={asked[name]!r} does not fit a {request.view.kind}, which has no colour map")
+    for name, what in unused_settings(request).items():
+        if name in given and name in asked:
+            raise ExplorerError(f"{name}={asked[name]!r} does not fit {what}")
     own = kinds()[request.view.kind or ""]
     own.check(request)
     for kind in kinds().values():

@@ -2,10 +2,12 @@
 
 import asyncio
 import dataclasses
+import functools
 import threading
 from typing import Any, ClassVar
 
 import param
+from param.parameterized import resolve_ref, resolve_value
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -57,7 +59,10 @@ class ViewParameters(PanelComponent[messages.ViewerState]):
         except RuntimeError:
             self._loop = None
         for name, value in given.items():
-            self._set_on_pane(name, value)
+            self._set_on_pane(name, resolve_value(value, recursive=False))
+            # One of param's own references would end as soon as the user moved the pane.
+            if resolve_ref(value):
+                param.bind(functools.partial(setattr, self, name), value, watch=True)
         self._driver = self.param.watch(self._drive, list(_SETTABLE))
         self.watch_pane(self._pane_changed, "view", "response")
 

@@ -1,5 +1,6 @@
 """Draws a view. The app and `h5nc plot` both come through here."""
 
+import ast
 import dataclasses
 import math
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from explorer.api.formulas import is_formula, parse
 from explorer.views.comparing import comparison, names_of
 from explorer.views.kinds import kind_of
 from explorer.views.picture import Drawn, Picture
@@ -119,13 +121,24 @@ def _draw_one(request: Request) -> Drawn:
     if request.view.filled and request.can.map_colours and not request.can.add_contours:
         drawn.notes.append("Only a map, an image or a section has filled contours, so these are the cells.")
     if isinstance(drawn, Picture):
-        # A result keeps its variable's long name, which does not tell a standard deviation from a mean.
-        path = request.view.path or "/"
-        drawn.title = request.scene.title if path.startswith("/") else path
+        drawn.title = _title(request)
         _set_labels(request.view, drawn)
         drawn.levels = request.view.levels
         mark_probes(request, drawn)
     return drawn
+
+
+def _title(request: Request) -> str:
+    """A result keeps its variable's long name, which suits a part of it, but does not tell a deviation from a mean."""
+    path = request.view.path or "/"
+    if not is_formula(request.scene.array.snapshot, path):
+        return request.scene.title
+    match parse(path):
+        case ast.Call(ast.Attribute(ast.Name() | ast.Call(ast.Name("var")), "sel"), [], named):
+            fixed = [(each.arg, each.value) for each in named if isinstance(each.value, ast.Constant | ast.UnaryOp)]
+            texts = (f"{name} {getattr(value, 'value', None) or ast.unparse(value)}" for name, value in fixed)
+            return ", ".join([request.scene.title, *texts])
+    return path
 
 
 def _set_labels(view: View, picture: Picture) -> None:

@@ -78,7 +78,10 @@ class Heights:
         else:
             marks = ticks.linear(low, high, pixels / _TICK_PX)
         label = self.axis.label if self.axis else with_units(self.name.replace("_", " "), self.units)
-        return Ruler(label, *((high, low) if self.down else (low, high)), marks, is_pressure=self.are_pressures)
+        start, end = (high, low) if self.down else (low, high)
+        return Ruler(
+            label, start, end, marks, is_pressure=self.are_pressures, is_log=self.is_log, height_units=self.units
+        )
 
 
 def has_pressures(request: Request) -> bool:

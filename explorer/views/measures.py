@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,8 @@ class Measure:
     factor: float = 1.0
     """What turns a position into degrees, metres, pascals or seconds."""
     time: TimeCoding | None = None
+    is_log: bool = False
+    """Whether positions are powers of ten."""
 
     @classmethod
     def of(cls, axis: Axis) -> "Measure":
@@ -34,23 +37,26 @@ class Measure:
         if axis.degrees_per_position:
             return cls(str(axis.role), axis.degrees_per_position)
         quantity, size = measure(axis.units) or (axis.units, 1.0)
-        if axis.role == "z" and quantity in ("pressure", "length"):
-            name = "pressure" if quantity == "pressure" else "depth" if axis.down else "height"
-        else:
-            name = f"{axis.role if axis.role in ('x', 'y') else axis.name} in {quantity}"
+        name = _vertical_name(quantity, axis.down) if axis.role == "z" else None
+        name = name or f"{axis.role if axis.role in ('x', 'y') else axis.name} in {quantity}"
         return cls(name, size * axis.shown_per_position)
 
     def converted(self, position: float, to: "Measure") -> float:
-        """NaN for a time that no calendar has."""
+        """NaN for a time that no calendar has, and minus infinity for what lies below a log axis."""
         if self == to:
             return position
         if not (self.time and to.time):
-            return position * self.factor / to.factor
+            value = (10 ** min(position, 300) if self.is_log else position) * self.factor / to.factor
+            return value if not to.is_log else -math.inf if value <= 0 else math.log10(value)
         try:
             moment = self.time.reference + datetime.timedelta(microseconds=position * self.time.unit_ns / 1e3)
             return (_same_date(moment, to.time) - to.time.reference).total_seconds() * 1e9 / to.time.unit_ns
         except (OverflowError, ValueError):
             return np.nan
+
+
+def _vertical_name(quantity: str, is_down: bool) -> str | None:
+    return {"pressure": "pressure", "length": "depth" if is_down else "height"}.get(quantity)
 
 
 _DEGREES = Measure("lon"), Measure("lat")
@@ -86,7 +92,12 @@ def _along(ruler: Ruler) -> Measure | None:
     """A side that is no dimension, such as a radar's range over the ground, goes with those that have its label."""
     if ruler.axis:
         return Measure.of(ruler.axis)
-    return Measure(f"label {ruler.label}") if ruler.label else None
+    if ruler.time:
+        return Measure("time", time=ruler.time)
+    quantity, size = measure(ruler.height_units) or ("", 1.0)
+    if name := _vertical_name(quantity, ruler.start > ruler.end):
+        return Measure(name, size, is_log=ruler.is_log)
+    return Measure(f"label {ruler.label}", is_log=ruler.is_log) if ruler.label else None
 
 
 def point_in(picture: Picture, source: Plane, x: float, y: float) -> tuple[float | None, float | None]:
@@ -118,6 +129,7 @@ def zoom_in(picture: Picture, own: Rectangle | None, source: Plane, area: Rectan
     else:
         spans = _spans(picture, plane, source, area)
     for side, values in spans.items():
+        values = np.where(np.isneginf(values) & (not plane.projection), home[2 * side], values)
         known = values[np.isfinite(values)]
         if not (known.size and np.ptp(known)):
             return None  # The area is out of this plot's sight.

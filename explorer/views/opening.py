@@ -47,3 +47,15 @@ def request_for(scene: Scene, view: View, open_other: Callable[[str], Snapshot])
             notes.append(f"Nothing to compare with: {error}")
     view, unfit = fit(with_implied_kind(view), scene, other)
     return Request(scene, view, kind_of(view).can, other=other, open_other=open_other), notes + unfit
+
+
+def unused_settings(request: Request) -> dict[str, str]:
+    """By name, why a setting has no effect here. The page keeps these for the next kind of view, and Python refuses."""
+    view, can = request.view, request.can
+    found: dict[str, str] = {}
+    if not request.scene.geometry:
+        found |= dict.fromkeys(("projection", "centre", "borders", "graticule"), f"{view.path}, which has no map")
+    if not can.map_colours:
+        names = ("filled",) if can.pair_values else ("levels", "filled", "bar_label")
+        found |= dict.fromkeys(names, f"a {view.kind}, which has no colour map")
+    return found

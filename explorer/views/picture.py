@@ -9,6 +9,7 @@ import numpy as np
 from explorer.conventions.axis import Axis
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick, Selection
+from explorer.decode.times import TimeCoding
 from explorer.job import Job
 from explorer.views.projection import Projection
 from explorer.views.scales import Scale
@@ -36,6 +37,12 @@ class Ruler:
 
     is_pressure: bool = False
     """Whether it is the upright axis of a profile or a section, and can be made logarithmic."""
+    is_log: bool = False
+    """Whether its positions are the powers of ten of its values."""
+    time: TimeCoding | None = field(default=None, compare=False)
+    """How it counts dates, if it shows those and is no dimension."""
+    height_units: str = ""
+    """The units of its heights, depths or pressures, if it shows those and is no dimension."""
 
 
 @dataclass(frozen=True, eq=False)

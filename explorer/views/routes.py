@@ -26,6 +26,9 @@ _MOST_SAMPLES = 2**22
 _GRAZE = 1e-7
 """A cell that holds less than this share of a route is only touched at its corner."""
 _LONGEST_LEG_KM = 15_000
+_MOST_LEGS = 32
+_MOST_STRAY = 0.001
+"""The share of a drawn line's length by which its route may leave it, which is about a pixel."""
 
 
 def distances_km(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
@@ -75,15 +78,25 @@ def route_across(scene: Scene, view: View) -> tuple[Place, ...]:
 
 
 def places_of_line(line: Rectangle, projection: Projection) -> list[Place]:
-    """The ends of a line on a map. A long one gets places between them, or its route could go the other way round."""
+    """The ends of a line on a map, and as many places between them as keep the great circles on that line."""
     lon, lat = projection.inverse(np.linspace(*line[:2], _SAMPLES), np.linspace(*line[2:], _SAMPLES))
     on_earth = np.isfinite(lon + lat)
     lon, lat = lon[on_earth], lat[on_earth]
     if len(lon) < 2:
         return []
     turned = np.ptp(np.unwrap(lon, period=360)) if projection.flat else 0
-    legs = math.ceil(max(distances_km(lon, lat)[-1] / _LONGEST_LEG_KM, turned / 170, 1))
+    length_km, points = distances_km(lon, lat)[-1], on_sphere(lon, lat)
+    legs = math.ceil(max(length_km / _LONGEST_LEG_KM, turned / 170, 1))
     picked = np.linspace(0, len(lon) - 1, legs + 1).astype(int)
+    while len(picked) <= _MOST_LEGS:
+        # A point's distance from the plane of its leg's great circle is how far the route strays there.
+        leg = (np.searchsorted(picked, np.arange(len(lon)), "right") - 1).clip(max=len(picked) - 2)
+        normals = np.cross(points[picked[:-1]], points[picked[1:]])
+        normals /= np.linalg.norm(normals, axis=-1, keepdims=True).clip(min=1e-12)
+        stray_km = np.abs(dot(points, normals[leg])) * (EARTH_RADIUS_M / 1000)
+        if stray_km.max() <= _MOST_STRAY * length_km or stray_km.argmax() in picked:
+            break
+        picked = np.union1d(picked, stray_km.argmax())
     return list(zip(lon[picked].round(6).tolist(), lat[picked].round(6).tolist(), strict=True))
 
 

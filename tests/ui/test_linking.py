@@ -15,6 +15,7 @@ from explorer.hosts.cli import plot
 from explorer.job import Job
 from explorer.ui import sharing
 from explorer.ui.stage import under_pointer
+from explorer.ui.viewer import ArrayViewer
 from explorer.views import links
 from explorer.views.code import values_code
 from tests.helpers import radar_files
@@ -145,6 +146,48 @@ def test_a_zoom_and_the_cursor_go_to_other_longitudes_projections_and_times(star
     app = start({"file": "other.nc", **series}, **series)
     act(app, "zoom", pane=0, area=[58, 61, 0, 1])  # From 28 February to 2 March.
     assert frames(app)[1].request.view.zoom[:2] == (57 * 24, 61 * 24)
+
+
+def test_a_zoom_goes_by_value_to_log_axes_and_to_scatters_in_other_units(start):
+    section = {"kind": "section", "x": 3}
+    app = start({"file": "other.nc", "log_pressure": True, **section}, **section)
+    act(app, "zoom", pane=0, area=[20, 60, 600, 800])
+    np.testing.assert_allclose(frames(app)[1].request.view.zoom[2:], np.log10([60_000, 80_000]))
+    act(app, "zoom", pane=1, area=[20, 60, *np.log10([55_000, 70_000]).tolist()])
+    np.testing.assert_allclose(frames(app)[0].request.view.zoom[2:], [550, 700])
+
+    app = start({"against": "lon", "log_axes": "x"}, against="lon")
+    act(app, "zoom", pane=0, area=[10, 100, 5e5, 6e5])
+    np.testing.assert_allclose(frames(app)[1].request.view.zoom, [1, 2, 5e5, 6e5])
+    act(app, "zoom", pane=0, area=[-50, 100, 5e5, 6e5])
+    low, high, *_ = frames(app)[1].request.view.zoom
+    assert -1 < low < np.log10(5) and high == 2
+
+    app = start({"file": "other.nc", "against": "t", "sliders": []}, against="time", sliders=[])
+    act(app, "zoom", pane=0, area=[58, 61, 5e5, 7e5])
+    assert frames(app)[1].request.view.zoom[:2] == (57 * 24, 61 * 24)
+
+
+def test_copied_code_runs_with_settings_that_were_left_by_another_kind(start):
+    app = start({"filled": True, "index": [0, 1, 9, 2]}, filled=True, bar_label="warmth", index=[0, 1, 9, 2])
+    for pane in (1, 0):
+        act(app, "activate", pane=pane)
+        act(app, "change", fields={"kind": "line", "x": 0})
+    exec(sharing.notebook_code(app.session, app.session.panes), names := {})
+    np.testing.assert_allclose(names["app"].selection, value(MODEL["days"], 850, 5, 25))
+    names["app"].close()
+
+
+def test_a_narrow_pane_begins_its_title_with_what_tells_it_from_the_others(start):
+    app = start({"file": "other.nc"}, {"path": "v * 2"})
+    frames(app)
+    titles = [each["title"] for each in app.viewer.state["frame"]["panes"]]
+    assert titles == ["model.nc: v (K)", "other.nc: v (K)", "v * 2 in model.nc"]
+
+
+def test_a_selection_keeps_the_title_of_its_variable(start):
+    paths = "v.sel(time='2020-02-27', lat=slice(0, 50), lon=-5)", "v.sel(level=850).std('time')"
+    assert [frames(start(path=each))[0].drawn.title for each in paths] == ["v, time 2020-02-27, lon -5", paths[1]]
 
 
 def test_an_old_comparison_opens_as_panes_that_share_their_colours(start):
@@ -285,6 +328,16 @@ def test_the_parameters_drive_the_viewer_and_follow_it(start):
     with pytest.raises(explorer.ExplorerError, match="absent"):
         viewer.path = "absent"
     assert viewer.path == "v * 2"
+
+
+def test_widgets_and_bound_functions_given_to_a_viewer_keep_driving_it(start):
+    step, factor = pn.widgets.IntSlider(end=7, value=2), pn.widgets.IntInput(value=2)
+    app = start()
+    viewer = ArrayViewer(app.session, position=step, path=pn.bind("v * {}".format, factor), zoom=(11, 19, 1, 9))
+    assert viewer.selection.item() == 2 * value(58, 1000, 5, 15)
+    act(app, "step", axis=0, position=4)
+    step.value, factor.value = 1, 3
+    assert viewer.selection.item() == 3 * value(57, 1000, 5, 15)
 
 
 def test_setting_the_selection_moves_the_sliders_and_the_zoom(start):

@@ -234,6 +234,16 @@ def test_routes_that_cannot_be_followed(air):
     assert Route(long_way).length_km == pytest.approx(6371 * np.radians(340))
 
 
+@pytest.mark.parametrize("line", [(-60, 60, 60, 60), (-60, 40, -40, 50), (10, 10, -30, 70), (4, 4.01, 52, 52.02)])
+def test_the_route_of_a_drawn_line_stays_on_it(line):
+    places = places_of_line(line, Projection("plate carrée", 0, 0))
+    lon, lat = Route(places).outline()
+    x0, x1, y0, y1 = line
+    length = np.hypot(x1 - x0, y1 - y0)
+    assert np.abs((lon - x0) * (y1 - y0) - (lat - y0) * (x1 - x0)).max() / length < 0.002 * length
+    assert len(places) == 2 or (x0 != x1 and length > 1)
+
+
 def lines_of(frame):
     """Where the cross-hair's lines lie: across in the main plane and the one beside it, and up in that below."""
     x, y = frame.drawn.strokes[0].x, frame.drawn.strokes[0].y

@@ -262,7 +262,7 @@ class Scatter:
                 imports.update(["import cftime"] if time.dtype == object else [])
                 low, high = map(repr, time.decode(ends))
             else:
-                low, high = (f"np.float64({at!r})" for at in (10**ends if is_log else ends).tolist())
+                low, high = (f"np.float64({at!r})" for at in (10 ** ends.clip(max=308) if is_log else ends).tolist())
             if each.reads_as_names:
                 shown = [text for code, text in each.flags.categories.items() if ends[0] <= code <= ends[1]]
                 tests.append(
@@ -404,7 +404,8 @@ def _ruler(scatter: Scatter, side: int, area: Area) -> Ruler:
         marks = ticks.linear(low, high, most * (2 if names else 1), whole=bool(names))
         marks = [(at, names.get(at, short_number(at))[:12]) for at, _ in marks] if names else marks
     is_down = side == 1 and each.scene and points_down(each.array)
-    return Ruler(each.label, *((high, low) if is_down else (low, high)), marks)
+    start, end = (high, low) if is_down else (low, high)
+    return Ruler(each.label, start, end, marks, is_log=scatter.points.logarithmic[side], time=each.array.time)
 
 
 def sides(request: Request) -> Sides:

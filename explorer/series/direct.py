@@ -18,10 +18,10 @@ from explorer.decode.communities import in_cf_terms
 from explorer.decode.packing import Metadata
 from explorer.store.chunk_index import chunk_grid
 from explorer.store.file import Snapshot
-from explorer.store.hdf5.archive_file import ArchiveFile, Found
 from explorer.store.hdf5.chunk_tree import complete_index
 from explorer.store.hdf5.file_bytes import FileBytes
 from explorer.store.hdf5.headers import UnusualError
+from explorer.store.hdf5.parsed_file import Found, ParsedFile
 from explorer.store.model import NodeInfo, VariableInfo
 
 FEW_CHUNKS = 512
@@ -30,7 +30,7 @@ _MOST_BYTES, _SPARE_BYTES = 2**25, 2**18
 
 @dataclass(frozen=True)
 class _ProvenMetadata(Metadata):
-    file: ArchiveFile = field(kw_only=True)
+    file: ParsedFile = field(kw_only=True)
 
     def node(self, path: str) -> NodeInfo | None:
         if not (found := self.file.variable(path)):
@@ -42,7 +42,7 @@ def _unread(info: VariableInfo) -> np.ndarray:
     raise UnusualError
 
 
-def require_plain(file: ArchiveFile, info: VariableInfo) -> None:
+def require_plain(file: ParsedFile, info: VariableInfo) -> None:
     """Its numbers or characters must mean what its own attributes say, with no community's convention."""
     metadata = _ProvenMetadata(cast(Snapshot, None), _unread, file=file)
     if info.dtype.kind not in "iufS" or info.enum or in_cf_terms(info, metadata) is not info:

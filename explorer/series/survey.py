@@ -24,8 +24,8 @@ from explorer.series import direct, grids
 from explorer.series.outline import Outline
 from explorer.store.archive import Archive
 from explorer.store.file import File, Snapshot
-from explorer.store.hdf5.archive_file import ArchiveFile, Found
 from explorer.store.hdf5.headers import PARSING_ERRORS
+from explorer.store.hdf5.parsed_file import Found, ParsedFile
 from explorer.store.model import Attributes, QuickScan, ScanDepth, VariableInfo, is_scanned, text_attribute
 from explorer.store.source import Source, Version
 
@@ -173,7 +173,7 @@ class Survey:
             return None
         with contextlib.suppress(ExplorerError):
             with contextlib.suppress(*PARSING_ERRORS):
-                file = self._archive.open(source, version, self._first if source is self._first.source else None)
+                file = self._archive.open(source, version)
                 scans = ((path, file.variable(path), depth) for path, depth in self._wanted.items())
                 return {path: file.shared(_direct_scan, found, depth) for path, found, depth in scans if found}
             return self._full_scan(self._archive.snapshot(source, version))
@@ -222,7 +222,7 @@ class Survey:
         return digest
 
 
-def _direct_scan(file: ArchiveFile, found: Found, depth: ScanDepth) -> QuickScan:
+def _direct_scan(file: ParsedFile, found: Found, depth: ScanDepth) -> QuickScan:
     direct.require_plain(file, found.info)
     values = direct.read_box(file, found, [slice(0, n) for n in found.info.shape]) if depth == "values" else None
     return grids.scan_of(found.info, depth, values)

@@ -20,3 +20,27 @@ def blosc_configuration(blosc: Filter) -> dict[str, Any]:
     """The same options, as Zarr 3 names them."""
     _, _, itemsize, _, level, shuffle, codec = blosc.options
     return {"cname": BLOSC_CODECS[codec], "clevel": level, "shuffle": BLOSC_SHUFFLES[shuffle], "typesize": itemsize}
+
+
+# Files often leave the name out, or put a web address there. The ids are those registered with The HDF Group.
+NAMES = {
+    1: "deflate",
+    2: "shuffle",
+    3: "fletcher32",
+    4: "szip",
+    5: "nbit",
+    6: "scaleoffset",
+    305: "lzo",
+    307: "bzip2",
+    32000: "lzf",
+    32001: "blosc",
+    32004: "lz4",
+    32008: "bitshuffle",
+    32013: "zfp",
+    32015: "zstd",
+    32017: "sz",
+    32018: "fcidecomp",
+    32024: "sz3",
+    32026: "blosc2",
+    32028: "sperr",
+}

@@ -13,7 +13,11 @@ from explorer.errors import ExplorerError, FileChangedError
 from explorer.store import extras, gzipped, netcdf3
 from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import superblock
+from explorer.store.hdf5.file_bytes import Answers
+from explorer.store.hdf5.headers import PARSING_ERRORS
 from explorer.store.hdf5.isolated import IsolatedReader
+from explorer.store.hdf5.parsed_file import ParsedFile
+from explorer.store.hdf5.parsing_reader import ParsingReader
 from explorer.store.model import KeyedChunks, Reader
 from explorer.store.objects import Objects
 from explorer.store.source import Source, StreamSource, Version, read_bytes
@@ -50,7 +54,7 @@ class Opened:
     refusal_hint: str | None = None
     """The likely cause, should the reader refuse the file."""
     hdf5: IsolatedReader | None = None
-    """The same reader, if the file is HDF5."""
+    """If the file is HDF5, the reader that asks libhdf5."""
     plain_hdf5: bool = False
     """Whether it is HDF5 whose addresses we can follow without libhdf5."""
     keyed_chunks: Callable[[str], KeyedChunks] | None = None
@@ -89,6 +93,8 @@ def _open_hdf5(content: Content, confinement: Confinement) -> Opened:
     found = _superblock(content)
     if found is None:
         raise FileChangedError(f"{content.source.name}: the file changed while it was being opened")
+    with contextlib.suppress(*PARSING_ERRORS):
+        return parsing_reader(ParsedFile(content.source, content.version, Answers()), confinement)
     reader = IsolatedReader(content.source, content.version, confinement, swmr=found.writer == "swmr")
     return Opened(
         reader,
@@ -98,6 +104,11 @@ def _open_hdf5(content: Content, confinement: Confinement) -> Opened:
         hdf5=reader,
         plain_hdf5=found.has_plain_addresses,
     )
+
+
+def parsing_reader(file: ParsedFile, confinement: Confinement) -> Opened:
+    library = IsolatedReader(file.source, file.version, confinement, swmr=False)
+    return Opened(cast(Reader, ParsingReader(file, library)), hdf5=library, plain_hdf5=True)
 
 
 def _is_zarr(content: Content) -> bool:

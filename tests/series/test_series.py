@@ -119,7 +119,7 @@ def test_libhdf5_is_not_asked_about_each_file(tmp_path, monkeypatch):
     monkeypatch.setattr(survey, "_VARIABLES_IN_ALL_FILES", 1)  # Each file has its own fill value for `count`.
     store = opened(tmp_path)
     np.testing.assert_array_equal(store["t"][...], field(range(12)).filled(np.nan))
-    assert asked <= {str(tmp_path / "00.nc")} and store["ends"][-1, 1] == START + 12
+    assert store["ends"][-1, 1] == START + 12 and not asked
 
 
 def test_a_file_that_changes_on_the_server(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from explorer.errors import ExplorerError, NodeNotFoundError
+from explorer.errors import NodeNotFoundError
 from explorer.series import direct
 from explorer.store.archive import Archive
 from explorer.store.confinement import Confinement
@@ -80,23 +80,22 @@ def text_of(info, values):
 
 
 def assert_as_libhdf5(path, found):
-    snapshot = File(LocalSource(str(path))).snapshot()
+    library = File(LocalSource(str(path))).snapshot().hdf5
     for name, (info, values) in found.items():
         if info is None:
             with pytest.raises(NodeNotFoundError):
-                snapshot.node(name)
+                library.node(name)
             continue
-        assert text_of(info, None) == text_of(snapshot.node(name), None)
+        assert text_of(info, None) == text_of(library.node(name), None)
         if values is not None and values.size:
-            theirs = snapshot.reader.read_boxes(name, [tuple(slice(0, n) for n in info.shape)])[0]
+            theirs = library.read_boxes(name, [tuple(slice(0, n) for n in info.shape)])[0]
             assert not theirs.damage and values.tobytes() == theirs.values.tobytes()
 
 
 @pytest.mark.parametrize("library", [netCDF4, h5netcdf.legacyapi])
-def test_one_description_serves_files_that_differ(tmp_path, monkeypatch, library):
+def test_one_description_serves_files_that_differ(tmp_path, library):
     archive = Archive(Confinement())
     assert_as_libhdf5(tmp_path / "0.nc", proven(archive, write(tmp_path / "0.nc", library), PATHS))
-    monkeypatch.setattr(archive._headers, "learn", None)
     changes = {"steps": 70, "history": "made " * 999, "extra": 9, "scale": np.float32(2)}
     for number, options in enumerate([*({name: each} for name, each in changes.items()), {"extra": 50}], 1):
         path = write(tmp_path / f"{number}.nc", library, **options)
@@ -146,7 +145,8 @@ def sound(request, tmp_path_factory):
         for module in (headers, heaps):
             patch.setattr(module, "checked", lambda *args: summed.append(args[1:3]) or checked(*args))
         assert len(proven(archive, path, PATHS)) == len(PATHS)
-    reads = {read for answer in archive._answers.latest.values() for read in answer.reads if read[1]}
+    answers = archive._answers.latest.values()
+    reads = {(at, len(data)) for each in answers for at, data in zip(each.offsets, each.reads, strict=True) if data}
     return path, archive, sorted({(0, 96), *reads}), set(summed)
 
 
@@ -165,10 +165,7 @@ def test_damage_gives_libhdf5s_answer_or_none(sound, data):
     path.unlink(missing_ok=True)
     path.write_bytes(content)
     before = proven(archive, original, PATHS)
-    try:
-        found = proven(archive, path, PATHS)
-    except ExplorerError:  # libhdf5 was asked about a new header.
-        return
+    found = proven(archive, path, PATHS)
     if is_forged:  # libhdf5 may object to a field that we have no use for, and which changes nothing.
         found = {name: each for name, each in found.items() if text_of(*each) != text_of(*before[name])}
     if found:

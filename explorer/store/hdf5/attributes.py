@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import struct
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +41,30 @@ def _number_type(dtype: np.dtype) -> bytes:
 
 
 _CODES = ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
-_NUMBERS = {_number_type(each): each for each in (np.dtype(order + code) for order in "<>" for code in _CODES)}
+NUMBERS = {_number_type(each): each for each in (np.dtype(order + code) for order in "<>" for code in _CODES)}
+
+_REFERENCE = struct.pack("<II", 0x17, 8)
+_LISTS_OF_REFERENCES = struct.pack("<II", 0x19, 16) + _REFERENCE
+_MOST_BYTES = 2**16
+"""Larger attributes are subject to the user's limit."""
+
+
+def _types_of_users() -> Iterator[bytes]:
+    """A scale's REFERENCE_LIST, as each version of libhdf5's high-level library and of the message has it."""
+    for size, axis, code in itertools.product((12, 16), (b"dimension", b"index"), ("<i4", "<u4")):
+        number = _number_type(np.dtype(code))
+        members = (b"dataset", 0, _REFERENCE), (axis, 8, number)
+        old = (name + bytes(8 - len(name) % 8) + struct.pack("<I28x", at) + kind for name, at, kind in members)
+        yield struct.pack("<BHxI", 0x16, 2, size) + b"".join(old)
+        yield struct.pack("<BHxI", 0x36, 2, size) + b"".join(b"%b\0%c%b" % each for each in members)
+
+
+_USERS = set(_types_of_users())
+
+
+def is_text(datatype: bytes) -> bool:
+    """Of a fixed length, and padded with zeros."""
+    return datatype[:4] in _TEXTS and len(datatype) == 8
 
 
 class Attribute(NamedTuple):
@@ -50,16 +74,30 @@ class Attribute(NamedTuple):
     """None for a null dataspace."""
     data: bytes
     is_plain: bool
-    """Whether it holds numbers or text. Only libhdf5 can tell whether another type is sound."""
+    """Whether it holds numbers or text."""
 
     @classmethod
     def of(cls, message: bytes) -> "Attribute":
         return _small_attribute(message) if len(message) < 1024 else _attribute(message)
 
+    @property
+    def lists_scales(self) -> bool:
+        return self.datatype == _LISTS_OF_REFERENCES
+
+    @property
+    def lists_users(self) -> bool:
+        return self.datatype in _USERS
+
+    @property
+    def is_known(self) -> bool:
+        return self.is_plain or self.lists_scales or self.lists_users
+
     def value(self, file: FileBytes, netcdf: bool) -> Any:
         """What `values.attribute_value` gives."""
+        if len(self.data) > _MOST_BYTES:
+            raise UnusualError
         shape = () if netcdf and self.shape == (1,) else self.shape
-        if dtype := _NUMBERS.get(self.datatype):
+        if dtype := NUMBERS.get(self.datatype):
             values = np.frombuffer(self.data, dtype).astype(dtype.newbyteorder("="))
             return values if shape is None else values.reshape(shape)[()]
         if self.datatype in _VARIABLE_TEXTS:
@@ -101,7 +139,7 @@ def _form(datatype: bytes, space: bytes) -> tuple[tuple[int, ...] | None, int, b
     if not (itemsize := headers.number(datatype, 4, 4)):
         raise UnusualError
     shape = None if space == _NULL_SPACE else headers.dataspace(space)[0]
-    is_plain = datatype in _NUMBERS or datatype in _VARIABLE_TEXTS or (datatype[:4] in _TEXTS and len(datatype) == 8)
+    is_plain = datatype in NUMBERS or datatype in _VARIABLE_TEXTS or is_text(datatype)
     return shape, 0 if shape is None else math.prod(shape) * itemsize, is_plain
 
 

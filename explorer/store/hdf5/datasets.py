@@ -10,6 +10,7 @@ from h5py import h5d, h5s
 
 from explorer import limits
 from explorer.errors import ExplorerError
+from explorer.store.filter_ids import NAMES
 from explorer.store.hdf5.dimensions import Dimensions
 from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import Place, shown
@@ -22,28 +23,6 @@ _LAYOUTS: dict[int, Layout] = {
     h5d.CONTIGUOUS: "contiguous",
     h5d.CHUNKED: "chunked",
     h5d.VIRTUAL: "virtual",
-}
-# Files often leave the name out, or put a web address there. The ids are those registered with The HDF Group.
-_FILTER_NAMES = {
-    1: "deflate",
-    2: "shuffle",
-    3: "fletcher32",
-    4: "szip",
-    5: "nbit",
-    6: "scaleoffset",
-    305: "lzo",
-    307: "bzip2",
-    32000: "lzf",
-    32001: "blosc",
-    32004: "lz4",
-    32008: "bitshuffle",
-    32013: "zfp",
-    32015: "zstd",
-    32017: "sz",
-    32018: "fcidecomp",
-    32024: "sz3",
-    32026: "blosc2",
-    32028: "sperr",
 }
 
 
@@ -123,7 +102,7 @@ def enum_members(dtype: np.dtype) -> dict[str, int] | None:
 def filters_of(creation: Any) -> tuple[Filter, ...]:
     found = (creation.get_filter(number) for number in range(creation.get_nfilters()))
     return tuple(
-        Filter(code, _FILTER_NAMES.get(code) or shown(name).split(";")[0] or f"filter {code}", tuple(options))
+        Filter(code, NAMES.get(code) or shown(name).split(";")[0] or f"filter {code}", tuple(options))
         for code, _, options, name in found
     )
 

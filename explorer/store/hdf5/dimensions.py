@@ -9,7 +9,7 @@ from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5r, h5s
 from explorer.store.hdf5.attributes import BARE_DIMENSION, NETCDF_MARKERS
 from explorer.store.hdf5.links import Navigator, Place, address_of, link_order, public_name, shown
 from explorer.store.hdf5.values import read_attribute, read_text
-from explorer.store.model import Dimension, VariableInfo, join, parent
+from explorer.store.model import Dimension, join, parent
 
 _Axis = tuple[Dimension, bool, int]
 """A dimension, whether netCDF wrote it, and if it is unlimited the length of its longest user."""
@@ -102,11 +102,6 @@ class Dimensions:
         except _ERRORS:
             pass  # With a broken scale the axes have no names, but the values can still be read.
         return tuple(dims), tuple(lengths), netcdf
-
-    def trusts_numbers(self, info: VariableInfo) -> bool:
-        """Whether the variable's dimensions follow from its _Netcdf4Coordinates, as checked for others in its group."""
-        known = (axes for key, axes in self._by_numbers.items() if key[:3] == (None, parent(info.path), info.shape))
-        return any(tuple(axis and axis[0] for axis in axes) == info.dims for axes in known)
 
     def _axes(self, place: Place, path: str, shape: tuple[int, ...]) -> list[_Axis | None]:
         # netCDF also lists a variable's dimensions by number, which is far quicker than following references.

@@ -2,8 +2,9 @@
 
 import operator
 import struct
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 from explorer.store.hdf5.headers import UNDEFINED, UnusualError, checked, number
 from explorer.store.hdf5.superblock import SIGNATURE
@@ -11,18 +12,22 @@ from explorer.store.source import Source, Version, read_bytes
 
 T = TypeVar("T")
 _HEAD_BYTES, _PAGE_BYTES, _MOST_PAGES = 2**15, 2**13, 64
-_MOST_ANSWER_BYTES, _MOST_BYTES, _ENTRY_BYTES = 2**20, 2**24, 2**11
+_MOST_BYTES, _ENTRY_BYTES, _AHEAD = 2**23, 2**11, 64
 _FIRST_SUPERBLOCK = SIGNATURE + struct.pack("<8BHHIQ", 0, 0, 0, 0, 0, 8, 8, 0, 4, 16, 0, 0) + UNDEFINED
 _LATER_SUPERBLOCK = b"\x08\x08\x00" + bytes(8) + UNDEFINED
 """Both say that addresses are plain, that all sizes are the default ones, and that no writer has the file open."""
 
 
-class _Answer(NamedTuple):
-    value: Any
-    reads: dict[tuple[int, int], bytes]
-    """All the bytes that it was worked out from, by offset and size."""
-    offsets: list[int]
-    end: int
+@dataclass(eq=False, slots=True)
+class _Answer:
+    version: Version
+    """The last one that was found to have its bytes."""
+    offsets: list[int] = field(default_factory=list)
+    reads: list[bytes] = field(default_factory=list)
+    parts: list["_Answer"] = field(default_factory=list)
+    """The other answers that it was worked out from."""
+    end: int = 0
+    value: Any = None
 
 
 class Answers:
@@ -32,24 +37,21 @@ class Answers:
         self.latest: dict[Hashable, _Answer] = {}
         self._held = 0
 
-    def keep(self, question: Hashable, value: Any, reads: dict[tuple[int, int], bytes]) -> None:
-        size = sum(map(len, reads.values()))
-        if size > _MOST_ANSWER_BYTES:
-            return
-        self._held += size + _ENTRY_BYTES
+    def keep(self, question: Hashable, answer: _Answer) -> None:
+        self._held += sum(map(len, answer.reads)) + _ENTRY_BYTES
         if self._held > _MOST_BYTES:
             self.latest, self._held = {}, 0
-        self.latest[question] = _Answer(value, reads, [each[0] for each in reads], max(map(sum, reads), default=0))
+        self.latest[question] = answer
 
 
 class FileBytes:
-    """Reads one version of a file in pages. It is for one thread, and is unusual unless its superblock is plain."""
+    """Reads one version of a file in pages. Each thread needs a copy. It is unusual unless its superblock is plain."""
 
     def __init__(self, source: Source, version: Version, answers: Answers) -> None:
         self.source, self.version, self._answers = source, version, answers
         self._head = head = read_bytes(source, version, 0, _HEAD_BYTES)
         self._pages: dict[int, bytes] = {}
-        self._reads: dict[tuple[int, int], bytes] | None = None
+        self._working_on: _Answer | None = None
         self._end = len(head)
         if head.startswith(_FIRST_SUPERBLOCK) and head[48:64] == UNDEFINED + bytes(8) and number(head, 72) < 2:
             self._end, self.root = number(head, 40), number(head, 64)
@@ -67,14 +69,23 @@ class FileBytes:
         data = self._head[offset : offset + size] if offset + size <= len(self._head) else self._far(offset, size)
         if len(data) != size:
             raise UnusualError
-        if self._reads is not None:
-            self._reads[offset, size] = data
+        if answer := self._working_on:
+            answer.offsets.append(offset)
+            answer.reads.append(data)
         return data
+
+    def ahead(self, addresses: list[int]) -> Iterator[int]:
+        """Gives them back one by one. From a server, what lies at the next few is first fetched all at once."""
+        preload = getattr(self.source, "preload", None)
+        for start in range(0, len(addresses), _AHEAD):
+            if preload:
+                preload(self.version, addresses[start : start + _AHEAD], 2 * _PAGE_BYTES)
+            yield from addresses[start : start + _AHEAD]
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         """Like a `Source`, but never short. Large reads skip the pages, unless a shared answer will rest on them."""
         sizes = list(map(len, buffers))
-        if self._reads is not None or max(sizes) <= _PAGE_BYTES:
+        if self._working_on or max(sizes) <= _PAGE_BYTES:
             for offset, buffer in zip(offsets, buffers, strict=True):
                 buffer[:] = self.read(offset, len(buffer))
         elif (
@@ -89,36 +100,41 @@ class FileBytes:
 
         If this file has the bytes that the last such call read, in whichever file, it gets that call's answer.
         """
-        question, outer = (work, args), self._reads
-        known = self._answers.latest.get(question)
-        if known and known.end <= self._end and self._holds(known):
-            value, reads = cast(T, known.value), known.reads
-        else:
-            reads = self._reads = {}
+        question, outer = (work, args), self._working_on
+        answer = self._answers.latest.get(question)
+        if not (answer and self._holds(answer)):
+            answer = self._working_on = _Answer(self.version)
             try:
-                value = work(self, *args)
+                answer.value = work(self, *args)
             finally:
-                self._reads = outer
-            self._answers.keep(question, value, reads)
-        if outer is not None:
-            outer.update(reads)
-        return value
+                self._working_on = outer
+            answer.end = max(map(operator.add, answer.offsets, map(len, answer.reads)), default=0)
+            self._answers.keep(question, answer)
+        if outer:
+            outer.parts.append(answer)
+        return cast(T, answer.value)
 
-    def _holds(self, known: _Answer) -> bool:
-        if known.end <= len(self._head):
-            return all(map(self._head.startswith, known.reads.values(), known.offsets))
-        return all(
-            self._head.startswith(data, offset) if offset + size <= len(self._head) else self._far(offset, size) == data
-            for (offset, size), data in known.reads.items()
-        )
+    def _holds(self, answer: _Answer) -> bool:
+        if answer.version is self.version:
+            return True
+        has = self._head.startswith if answer.end <= len(self._head) else self._has
+        if answer.end > self._end or not all(map(has, answer.reads, answer.offsets)):
+            return False
+        if holds := all(map(self._holds, answer.parts)):
+            answer.version = self.version
+        return holds
+
+    def _has(self, data: bytes, offset: int) -> bool:
+        is_near = offset + len(data) <= len(self._head)
+        return self._head.startswith(data, offset) if is_near else self._far(offset, len(data)) == data
 
     def _far(self, offset: int, size: int) -> bytes:
         page, at = divmod(offset, _PAGE_BYTES)
         if not size or at + size > 2 * _PAGE_BYTES:
             return read_bytes(self.source, self.version, offset, size)
-        if page not in self._pages:
+        if (data := self._pages.get(page)) is None:
             if len(self._pages) > _MOST_PAGES:
                 self._pages.clear()
             # Pages overlap, so that a small structure always lies in one.
-            self._pages[page] = read_bytes(self.source, self.version, page * _PAGE_BYTES, 2 * _PAGE_BYTES)
-        return self._pages[page][at : at + size]
+            data = self._pages[page] = read_bytes(self.source, self.version, page * _PAGE_BYTES, 2 * _PAGE_BYTES)
+        return data[at : at + size]

@@ -12,6 +12,7 @@ Message = tuple[int, int, int | None, bytes]
 """Its type, flags, order of creation if that is kept, and bytes."""
 
 DATASPACE, LINK_INFO, LINK, LAYOUT, ATTRIBUTE, ATTRIBUTE_INFO = 0x01, 0x02, 0x06, 0x08, 0x0C, 0x15
+MODIFIED = 0x12
 UNUSUAL_FLAGS = 0xFA
 """All of a message's flags but those that say it is constant, and must not be shared."""
 UNDEFINED, UNLIMITED = b"\xff" * 8, 2**64 - 1

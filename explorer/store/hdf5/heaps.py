@@ -3,6 +3,7 @@
 The sections are those of the HDF5 File Format Specification.
 """
 
+import bisect
 import struct
 from collections.abc import Collection
 
@@ -12,6 +13,7 @@ from explorer.store.hdf5.headers import (
     ATTRIBUTE_INFO,
     LINK,
     UNDEFINED,
+    UNLIMITED,
     Message,
     UnusualError,
     checked,
@@ -19,12 +21,13 @@ from explorer.store.hdf5.headers import (
     number,
 )
 
-_HEAP = struct.Struct("<7xHB100xHQQH2xQH4x")
-_TREE = struct.Struct("<6xIHH2xQH12x")
+_HEAP = struct.Struct("<7xHB12xQ80xHQQH2xQH4x")
+_TREE = struct.Struct("<6xIHH2xQHQ4x")
 _LINK_RECORD, _ATTRIBUTE_RECORD = struct.Struct("<I7s"), struct.Struct("<8sBH2xI")
+_HUGE_RECORD, _HUGE = struct.Struct("<QQQ"), 0x10
 _GLOBAL_OBJECT, _GLOBAL_ID = struct.Struct("<H6xQ"), struct.Struct("<IQI")
 _NO_FREE_BLOCK = 1
-_MOST_HEAP_BYTES, _MOST_RECORDS = 2**20, 2048
+_MOST_HEAP_BYTES, _MOST_RECORDS = 2**20, 8192
 
 
 def dense_messages(file: FileBytes, kind: int, info: bytes, names: Collection[bytes] = ()) -> list[Message]:
@@ -67,7 +70,7 @@ def symbol_table(file: FileBytes, message: bytes) -> dict[bytes, int]:
         raise UnusualError
     fields = struct.unpack(f"<{2 * count + 1}Q", file.read(tree + 24, 16 * count + 8))
     keys, links = [texts[at : texts.index(0, min(at, size))] for at in fields[::2]], dict[bytes, int]()
-    for before, node, last in zip(keys, fields[1::2], keys[1:], strict=False):
+    for before, node, last in zip(keys, file.ahead(list(fields[1::2])), keys[1:], strict=False):
         signature, count = struct.unpack("<5sxH", file.read(node, 8))
         entries = list(struct.iter_unpack("<QQI20x", file.read(node + 8, 40 * min(count, 8))))
         names = [before, *(texts[at : texts.index(0, min(at, size))] for at, _, _ in entries)]
@@ -110,51 +113,84 @@ def _global_heap(file: FileBytes, address: int) -> dict[int, bytes]:
 
 
 def _records(file: FileBytes, address: int, kind: int, record: struct.Struct) -> list[tuple]:
-    """All the records of a version 2 B-tree (III.A.2) of one or two levels."""
-    node_size, size, depth, root, count = _TREE.unpack(checked(file.read, address, 38, b"BTHD\x00%c" % kind))
-    if size != record.size or depth > 1 or node_size != 512:
+    """All the records of a version 2 B-tree (III.A.2), in its order."""
+    node_size, size, depth, root, count, total = _TREE.unpack(checked(file.read, address, 38, b"BTHD\x00%c" % kind))
+    if size != record.size or depth > 3 or node_size != 512 or total > _MOST_RECORDS:
         raise UnusualError
-    leaves, data = [(root, count)] if count else [], b""
-    if depth:
-        node = checked(file.read, root, 10 + count * size + 9 * (count + 1), b"BTIN\x00%c" % kind)
-        data, leaves = node[6 : 6 + count * size], list(struct.iter_unpack("<QB", node[6 + count * size : -4]))
-    if sum(count for _, count in leaves) > _MOST_RECORDS:
+    found: list[tuple] = []
+
+    def visit(at: int, count: int, depth: int) -> None:
+        if not count or len(found) > total:
+            raise UnusualError
+        if not depth:
+            found.extend(record.iter_unpack(checked(file.read, at, 10 + count * size, b"BTLF\x00%c" % kind)[6:-4]))
+            return
+        pointer, end = "<QB" if depth == 1 else "<QB2x", 6 + count * size
+        node = checked(file.read, at, end + struct.calcsize(pointer) * (count + 1) + 4, b"BTIN\x00%c" % kind)
+        children = list(struct.iter_unpack(pointer, node[end:-4]))
+        for place, child in enumerate(file.ahead([each[0] for each in children])):
+            visit(child, children[place][1], depth - 1)
+            found.extend([record.unpack_from(node, 6 + place * size)] if place < count else [])
+
+    if total:
+        visit(root, count, depth)
+    if len(found) != total:
         raise UnusualError
-    data += b"".join(checked(file.read, at, 10 + count * size, b"BTLF\x00%c" % kind)[6:-4] for at, count in leaves)
-    return list(record.iter_unpack(data))
+    return found
 
 
 class _FractalHeap:
-    """The managed objects in the direct blocks of its root (III.G)."""
+    """Its managed and huge objects (III.G)."""
 
     def __init__(self, file: FileBytes, address: int) -> None:
         self._file, self._signature = file, b"\x00" + address.to_bytes(8, "little")
-        filters, flags, width, first, largest, bits, root, rows = _HEAP.unpack(
+        filters, flags, self._huge_tree, self._width, self._first, self._largest, bits, root, rows = _HEAP.unpack(
             checked(file.read, address, _HEAP.size, b"FRHP\x00")
         )
         self._offset_bytes = -(-bits // 8)
-        if filters or not flags & 2 or rows * width > 64:
+        if filters or not flags & 2 or self._width != 4 or not 256 <= self._first <= self._largest <= _MOST_HEAP_BYTES:
             raise UnusualError
-        self._sizes = [first << max(0, row - 1) for row in range(rows) for _ in range(width)] or [first]
-        if self._sizes[-1] > min(largest, _MOST_HEAP_BYTES):
-            raise UnusualError
-        self._addresses: tuple[int, ...] = (root,)
-        if rows:
-            start = 13 + self._offset_bytes
-            table = checked(file.read, root, start + 8 * rows * width + 4, b"FHIB" + self._signature)
-            self._addresses = struct.unpack_from(f"<{rows * width}Q", table, start)
+        self._starts: list[int] = []
+        self._places: list[tuple[int, int]] = []
+        """The address and size of each direct block."""
         self._blocks: dict[int, bytes] = {}
+        self._list_blocks(root, rows, 0, self._first)
+        self._fetched = file.ahead([at for at, _ in self._places])
 
     def get(self, where: bytes) -> bytes:
+        if where[0] == _HUGE:
+            huge = _records(self._file, self._huge_tree, 1, _HUGE_RECORD)
+            ((address, size),) = (each[:2] for each in huge if each[2] == number(where, 1))
+            if size > _MOST_HEAP_BYTES:
+                raise UnusualError
+            return self._file.read(address, size)
         offset, length = number(where, 1, self._offset_bytes), number(where, 1 + self._offset_bytes)
-        for address, size in zip(self._addresses, self._sizes, strict=True):
-            if not where[0] and 0 <= offset <= size - length:
-                return self._block(address, size)[offset : offset + length]
-            offset -= size
-        raise UnusualError
+        block = bisect.bisect(self._starts, offset) - 1
+        data = self._block(*self._places[block])[(at := offset - self._starts[block]) : at + length]
+        if where[0] or block < 0 or len(data) != length:
+            raise UnusualError
+        return data
+
+    def _list_blocks(self, address: int, rows: int, start: int, size: int) -> None:
+        """A block with no rows is a direct one of that size."""
+        if start > _MOST_HEAP_BYTES or rows > 32:
+            raise UnusualError
+        if not rows:
+            self._starts.append(start)
+            self._places.append((address, size))
+            return
+        at = 13 + self._offset_bytes
+        table = checked(self._file.read, address, at + 8 * rows * self._width + 4, b"FHIB" + self._signature)
+        for place, child in enumerate(struct.unpack_from(f"<{rows * self._width}Q", table, at)):
+            size = self._first << max(0, place // self._width - 1)
+            own_rows = (size // (self._first * self._width)).bit_length() if size > self._largest else 0
+            if child != UNLIMITED:
+                self._list_blocks(child, own_rows, start, size)
+            start += size
 
     def _block(self, address: int, size: int) -> bytes:
         if address not in self._blocks:
+            next(self._fetched, None)
             data, at = self._file.read(address, size), 13 + self._offset_bytes
             is_sound = checksum(data[:at] + bytes(4) + data[at + 4 :]) == number(data, at, 4)
             if not (is_sound and data.startswith(b"FHDB" + self._signature)):

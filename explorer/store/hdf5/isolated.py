@@ -50,13 +50,16 @@ class IsolatedReader:
     labels = _in_child(Hdf5Contract.labels)
     stored_bytes = _in_child(Hdf5Contract.stored_bytes)
     chunk_index = _in_child(Hdf5Contract.chunk_index)
-    release = _in_child(Hdf5Contract.release)
     space = _in_child(Hdf5Contract.space)
     declaration = _in_child(Hdf5Contract.declaration)
     attribute_bytes = _in_child(Hdf5Contract.attribute_bytes)
     user_block_bytes = _in_child(Hdf5Contract.user_block_bytes)
     definitions = _in_child(Hdf5Contract.definitions)
     absent_sources = _in_child(Hdf5Contract.absent_sources)
+
+    def release(self) -> None:
+        if self.caller.children.children:  # No child is started just for this.
+            self._ask_twice("release")
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
         """A chunk that takes libhdf5 down costs that chunk alone."""

@@ -19,19 +19,14 @@ from explorer.store.hdf5.declarations import read_declaration
 from explorer.store.hdf5.definitions import Definer
 from explorer.store.hdf5.dimensions import Dimensions, is_bare_dimension, is_netcdf
 from explorer.store.hdf5.failures import explain
-from explorer.store.hdf5.file_bytes import Answers, FileBytes
-from explorer.store.hdf5.header_cache import Header, HeaderCache
-from explorer.store.hdf5.headers import PARSING_ERRORS
 from explorer.store.hdf5.indexing import chunk_index
 from explorer.store.hdf5.indirect import SourceFinder
 from explorer.store.hdf5.links import BrokenLinkError, Navigator, Place, link_order, public_name
 from explorer.store.hdf5.space import measure_space
 from explorer.store.hdf5.values import read_attribute, read_attributes, stored_type
-from explorer.store.model import Box, BoxValues, Label, NodeInfo, VariableInfo, join, parent
-from explorer.store.source import LocalSource
+from explorer.store.model import Box, BoxValues, Label, NodeInfo, join, parent
 
 _FIRST_PAGES = 512
-_MANY_NAMES = 32
 
 
 class Hdf5Reader(Hdf5Contract):
@@ -40,14 +35,10 @@ class Hdf5Reader(Hdf5Contract):
         self._dimensions = Dimensions(self.navigator)
         self._still_working = still_working
         self._listings: dict[str, list[bytes]] = {}
-        self._plain_headers: dict[tuple[str, bytes], int] = {}
-        """The addresses of the listed members of netCDF groups that are sound, and are no dimensions."""
         self._netcdf: dict[str | None, bool] = {}
         self._sources = SourceFinder(self.navigator, still_working)
         self._definer = Definer(self.navigator, still_working)
         self._last_read: tuple[str, BoxReader] | None = None
-        self._path = None if request.swmr else request.path
-        self._header_cache = HeaderCache()
 
     def release(self) -> None:
         self._last_read = None
@@ -81,39 +72,10 @@ class Hdf5Reader(Hdf5Contract):
 
     def children(self, path: str, start: int, stop: int) -> list[NodeInfo]:
         group, nodes = self._place(path), []
-        names = self._listing(path, stop)[start:stop]
-        file = self._bytes() if len(names) >= _MANY_NAMES and not group.files and self._is_netcdf(group) else None
-        for name in names:
+        for name in self._listing(path, stop)[start:stop]:
             self._still_working()
-            child = join(path, public_name(name))
-            address = self._plain_headers.get((path, name))
-            nodes.append(
-                self._repeated(file, address, group, name, child)
-                if file and address
-                else self._child(group, name, child)
-            )
+            nodes.append(self._child(group, name, join(path, public_name(name))))
         return nodes
-
-    def _bytes(self) -> FileBytes | None:
-        with contextlib.suppress(ExplorerError, *PARSING_ERRORS):
-            if self._path:
-                source = LocalSource(self._path)
-                return FileBytes(source, source.version(), Answers())
-        return None
-
-    def _repeated(self, file: FileBytes, address: int, group: Place, name: bytes, path: str) -> NodeInfo:
-        """Describes a netCDF variable like an earlier one. Within a group, its dimensions follow from their numbers."""
-        info = None
-        with contextlib.suppress(ExplorerError, *PARSING_ERRORS):
-            header = Header.at(file, address)
-            numbers, has_scales = header.attributes[b"_Netcdf4Coordinates"], b"DIMENSION_LIST" in header.attributes
-            context = parent(path), header.shape, numbers, has_scales, b"CLASS" in header.attributes
-            if known := self._header_cache.describe(file, header, path, context):
-                return known
-            info = self._child(group, name, path)
-            if isinstance(info, VariableInfo) and self._dimensions.trusts_numbers(info):
-                self._header_cache.learn(file, header, context, info)
-        return info or self._child(group, name, path)
 
     def _child(self, group: Place, name: bytes, path: str) -> NodeInfo:
         try:
@@ -216,11 +178,9 @@ class Hdf5Reader(Hdf5Contract):
             hidden = False
             if may_hide and link.type == h5l.TYPE_HARD:
                 with contextlib.suppress(KeyError, OSError, RuntimeError, TypeError, ValueError):
-                    # libhdf5 checks the header's sums as it answers this. A dimension scale has a NAME.
+                    # A dimension scale has a NAME.
                     if h5a.exists(group.id, b"NAME", obj_name=name):
                         hidden = is_bare_dimension(h5o.open(group.id, name))
-                    else:
-                        self._plain_headers[path, name] = link.u
             if not hidden:
                 names.append(name)
             if not len(names) % 256:

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import fsspec
@@ -21,7 +21,7 @@ from explorer.store.source import Version, read_bytes
 from explorer.store.urls import redacted
 
 _PAGE_BYTES = 2**17
-"""libhdf5 asks for metadata a few bytes at a time, so small reads fetch and keep a page."""
+"""Metadata is read a few bytes at a time, so small reads fetch and keep a page."""
 _PAGE_CACHE_BYTES = 2**25
 _GAP_BYTES = 2**16
 _REQUEST_BYTES = 2**23
@@ -136,7 +136,8 @@ class RemoteSource:
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         wanted = [(min(o, version.size), min(o + len(b), version.size)) for o, b in zip(offsets, buffers, strict=True)]
         if len(wanted) == 1 and wanted[0][1] - wanted[0][0] <= _PAGE_BYTES // 2:
-            parts = self._paged(version, *wanted[0])
+            start, stop = wanted[0]
+            parts = self._paged(version, range(start - start % _PAGE_BYTES, stop, _PAGE_BYTES))
         else:
             ranges = _requests(wanted)
             parts = list(zip((start for start, _ in ranges), self._fetch(version, ranges), strict=True))
@@ -147,9 +148,14 @@ class RemoteSource:
                     memoryview(buffer)[low - start : high - start] = memoryview(data)[low - offset : high - offset]
         return [stop - start for start, stop in wanted]
 
-    def _paged(self, version: Version, start: int, stop: int) -> list[tuple[int, bytes]]:
+    def preload(self, version: Version, offsets: Sequence[int], reach: int) -> None:
+        """Fetches at once the pages that small reads within `reach` bytes after these offsets will need."""
+        ends = (min(each + shift, version.size - 1) for each in offsets for shift in (0, reach))
+        self._paged(version, {each - each % _PAGE_BYTES for each in ends})
+
+    def _paged(self, version: Version, starts: Iterable[int]) -> list[tuple[int, bytes]]:
         with locks.bookkeeping:
-            pages = {at: self._pages.get((version, at)) for at in range(start - start % _PAGE_BYTES, stop, _PAGE_BYTES)}
+            pages = {at: self._pages.get((version, at)) for at in starts}
         absent = [(at, min(at + _PAGE_BYTES, version.size)) for at, page in pages.items() if page is None]
         for (at, _), page in zip(absent, self._fetch(version, absent), strict=True):
             with locks.bookkeeping:

@@ -32,12 +32,12 @@ def rewrite(
     memory_mb: float | None = None,
     job: Job | None = None,
 ) -> Rewritten:
-    """Copies a file with another encoding. Whatever is not named stays as it is.
+    """Copies a file or a series with another encoding. Whatever is not named stays as it is.
 
     Raw values stay bit for bit, unless `keep_bits` asks for rounding.
 
     Args:
-        source: A store, or anything that `open` takes for one file.
+        source: A store, or anything that `open` takes.
         target: The path to write. A name that ends in ".zarr" or ".zarr.zip" gives a [Zarr store](formats.md#writing).
         purpose: Chooses chunks that suit reading "maps", "series" or "samples".
         chunks: The sides of a chunk in cells, by dimension or by position. Other dimensions stay whole.

@@ -15,7 +15,7 @@ from explorer.disk_cache.keys import TransientError
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError
 from explorer.series import variables
 from explorer.series.joining import Note
-from explorer.series.source import PartSource
+from explorer.series.source import PartSource, SeriesSource
 from explorer.store.file import Snapshot
 from explorer.store.listing import Listing
 from explorer.store.model import Box, BoxValues, Cell, NodeInfo, Reader, VariableInfo
@@ -69,6 +69,11 @@ class SeriesSnapshot(Snapshot):
 
     def is_current(self, version: Version) -> bool:
         return super().is_current(version) and all(each.is_current(each.version) for each in self._parts)
+
+    def local_files(self) -> list[str]:
+        """Also those that were left out."""
+        files = self.source.files() if isinstance(self.source, SeriesSource) else []
+        return [*(each.path for each in files if each.path), *super().local_files()]
 
     def watch_links(self, part: VariableInfo) -> None:
         """This snapshot stays current only as long as the files that a part of a variable links to."""

@@ -14,7 +14,7 @@ from explorer.store.model import Attributes, Box, NodeInfo, VariableInfo, lineag
 from explorer.write import reading
 from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
 from explorer.write.settings import Settings
-from explorer.write.subset import without_default_fill
+from explorer.write.subset import enum_with, storage_fill, without_default_fill
 from explorer.write.targets import target_of
 from explorer.write.transfer import Transfer
 
@@ -70,23 +70,32 @@ def transfer_to_netcdf(array: Array, settings: Settings, dims: tuple[str, ...], 
         replace(each, options=(dtype.itemsize,)) if each.name == "shuffle" else each for each in target.filters
     )
     fill = info.storage.fill if dtype.kind in "iuf" else None
-    variable = NewVariable(
-        info.path, info.shape, dtype, dims, chunks, () if dtype.hasobject else filters, fill, attrs=attrs
-    )
+    if fill is None and info.storage.layout == "series" and dtype.kind in "iuf":
+        fill = storage_fill(info, dtype, attrs.get("_FillValue"))
+    filters, enum = () if dtype.hasobject else filters, enum_with(info.enum, attrs.get("_FillValue"))
+    variable = NewVariable(info.path, info.shape, dtype, dims, chunks, filters, fill, attrs=attrs, enum=enum)
     return Transfer(array, variable, target.keep_bits, None if dtype.kind in "iuf" else read)
 
 
-def netcdf_layout(groups: Sequence[NodeInfo], variables: Sequence[NewVariable]) -> NewNetcdf:
+def netcdf_layout(groups: Sequence[NodeInfo], transfers: Sequence[Transfer]) -> NewNetcdf:
     """A group uses a dimension of one above it that has the same name and length."""
-    lengths: dict[tuple[str, str], int] = {}
+    variables, lengths = [each.variable for each in transfers], dict[tuple[str, str], int]()
+    fixed = {
+        name
+        for each in transfers
+        for name, dim in zip(each.variable.dims, each.array.info.dims, strict=True)
+        if not (dim.unlimited and each.variable.chunks)
+    }
     for variable in sorted(variables, key=lambda each: each.path.count("/")):
         group = parent(variable.path)
         for name, length in zip(variable.dims, variable.shape, strict=True):
             visible = next((lengths[each, name] for each in lineage(group) if (each, name) in lengths), None)
             if visible != length or any(each.path == f"{group.rstrip('/')}/{name}" for each in variables):
                 lengths[group, name] = length
-    dimensions = [NewDimension(group, name, length, not length) for (group, name), length in lengths.items()]
-    return NewNetcdf({group.path: netcdf_attributes(group) for group in groups}, dimensions, list(variables))
+    dimensions = [
+        NewDimension(group, name, length, not length or name not in fixed) for (group, name), length in lengths.items()
+    ]
+    return NewNetcdf({group.path: netcdf_attributes(group) for group in groups}, dimensions, variables)
 
 
 def netcdf_attributes(node: NodeInfo) -> Attributes:

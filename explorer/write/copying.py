@@ -78,11 +78,9 @@ def rewrite(
     kind = snapshot.remember("format", snapshot.reader.format)
     name = os.path.normpath(target).lower()
     from_zarr, to_zarr = bool(snapshot.keyed_chunks), name.endswith((".zarr", ".zarr.zip"))
-    is_foreign = from_zarr or bool(snapshot.library)
+    is_foreign = from_zarr or bool(snapshot.library) or kind.startswith("series")
     if not (is_foreign or kind.startswith(("HDF5", "netCDF"))):
-        raise ExplorerError(
-            f"{snapshot.name}: only one file can be rewritten; export writes a variable of anything else"
-        )
+        raise ExplorerError(f"{snapshot.name}: only files can be rewritten; export writes a variable of anything else")
     if to_zarr:
         extras.require("zarr", "zarr", f"{target}: writing Zarr")
         from explorer.write import zarr_writer
@@ -152,7 +150,7 @@ def _with_rounding_stated(transfer: Transfer) -> Transfer:
 
 def _input_files(snapshot: Snapshot, own_nodes: list[NodeInfo], job: Job) -> Iterator[str | None]:
     """The file, and each one that it reaches through links of any kind, virtual datasets or external storage."""
-    yield snapshot.source.path
+    yield from snapshot.local_files()
     if snapshot.version.is_folder and (top := snapshot.source.path):
         entries = (os.path.join(folder, name) for folder, *kinds in os.walk(top) for names in kinds for name in names)
         yield from filter(os.path.islink, entries)
@@ -248,7 +246,7 @@ def _create_from_foreign(
     snapshot: Snapshot, writer: Writer, nodes: list[NodeInfo], transfers: list[Transfer], is_subset: bool
 ) -> tuple[list[Transfer], dict[str, bytes]]:
     groups = [node for node in nodes if node.kind == "group"]
-    return transfers, writer.create_netcdf(converting.netcdf_layout(groups, [each.variable for each in transfers]))
+    return transfers, writer.create_netcdf(converting.netcdf_layout(groups, transfers))
 
 
 def _create_from_classic(

@@ -105,7 +105,7 @@ def _transfer(member: Member, settings: Settings, errors: Errors, job: Job) -> T
     )
     if dtype.hasobject and element is None and isinstance(fill, str):
         attrs["_FillValue"] = [fill]  # netCDF-C requires a string here, where other text attributes are characters.
-    target = target_of(new, Settings() if info.enum else settings, netcdf=True)
+    target = target_of(new, settings, netcdf=True)
     variable = NewVariable(
         f"/{member.name}",
         selection.shape,
@@ -113,22 +113,22 @@ def _transfer(member: Member, settings: Settings, errors: Errors, job: Job) -> T
         member.dims,
         target.chunks,
         target.filters,
-        _storage_fill(info, dtype, fill),
+        storage_fill(info, dtype, fill),
         attrs=_netcdf_attributes(attrs),
-        enum=_enum_with(info.enum, fill),
+        enum=enum_with(info.enum, fill),
         element=element,
     )
     return Transfer(array, variable, target.keep_bits, read)
 
 
-def _enum_with(members: dict[str, int] | None, fill: Any) -> dict[str, int] | None:
+def enum_with(members: dict[str, int] | None, fill: Any) -> dict[str, int] | None:
     """netCDF requires the fill value of an enum to be one of its members."""
     if not members or not isinstance(fill, np.integer) or fill in members.values():
         return members
     return members | {"_FillValue": int(fill)}
 
 
-def _storage_fill(info: VariableInfo, dtype: np.dtype, declared: Any) -> Any:
+def storage_fill(info: VariableInfo, dtype: np.dtype, declared: Any) -> Any:
     """The HDF5 fill value. Without one, netCDF readers take no byte for missing, as is right for plain HDF5."""
     if isinstance(declared, np.number) and declared.dtype == dtype:
         return declared

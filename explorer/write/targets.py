@@ -44,7 +44,8 @@ def target_of(info: VariableInfo, settings: Settings, netcdf: bool, anew: bool =
     filters = _filters(info, settings, rechunked=asked not in (None, storage.chunks), rounded=bool(keep_bits))
     if netcdf and settings.codec == "lzf":
         raise ExplorerError("netCDF readers do not have the lzf codec; choose deflate, zstd or bzip2")
-    chunks = asked or storage.chunks
+    is_joined = storage.layout == "series" and storage.filters  # Its tile is a chunk of its first file.
+    chunks = asked or storage.chunks or (storage.tile if is_joined else None)
     if not chunks and (filters or growing or settings.contiguous is False):
         chunks = _default_chunks(info)
     if chunks and (size := math.prod(chunks) * info.dtype.itemsize) >= limits.CHUNK_BYTES:

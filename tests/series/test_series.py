@@ -111,6 +111,33 @@ def test_a_glob_over_a_file_system(archive, tmp_path):
         np.testing.assert_array_equal(opened(pattern)["t"][...], field(range(12)).filled(np.nan))
 
 
+@pytest.mark.parametrize(("name", "options"), [("a.nc", {}), ("b.nc", {"purpose": "series"}), ("c.zarr", {})])
+def test_rewrite_joins_the_files(archive, tmp_path, name, options):
+    done = explorer.rewrite(archive, tmp_path / name, **options)
+    with xr.open_dataset(done.path, **{"consolidated": False} if "zarr" in name else {}) as joined:
+        np.testing.assert_array_equal(joined["t"], field(range(12)).filled(np.nan))
+        np.testing.assert_array_equal(joined["ends"][:, 1], START + np.arange(1, 13))
+        np.testing.assert_array_equal(joined["count"], np.where(np.arange(12) == 4, np.nan, np.arange(12)))
+        assert joined["time"][-1] == START + 11 and joined["height"].values.tolist() == (10 * LAT).tolist()
+        assert "zarr" in name or joined.encoding["unlimited_dims"] == {"time"}
+        assert not options or joined["t"].encoding["chunksizes"][0] == 12
+
+
+def test_rewrite_keeps_what_the_files_share(tmp_path):
+    for day in range(2):
+        with netCDF4.Dataset(
+            write(tmp_path / f"{day}.nc", [2 * day, 2 * day + 1], packing=(0.125, 250.0)), "a"
+        ) as file:
+            kinds = file.createEnumType("u1", "kinds", {"sea": 0, "land": 1})
+            file.createVariable("kind", kinds, ("time",), fill_value=0)[:] = np.uint8([1, day])
+            file.createVariable("name", str, ("time",))[:] = np.array(["é", f"{day}"], object)
+    with netCDF4.Dataset(explorer.rewrite(tmp_path / "?.nc", tmp_path / "all.nc").path) as file:
+        assert (file["t"].dtype, file["t"].chunking(), file["t"].filters()["zlib"]) == ("i2", [2, 3, 4], True)
+        assert file["t"][:].tolist() == field(range(4)).tolist() and file["name"][:].tolist() == ["é", "0", "é", "1"]
+        assert file["kind"].datatype.enum_dict == {"sea": 0, "land": 1} and file["kind"][:].tolist() == [1, None, 1, 1]
+        assert file.dimensions["time"].isunlimited()
+
+
 def test_libhdf5_is_not_asked_about_each_file(tmp_path, monkeypatch):
     for day in range(12):
         write(tmp_path / f"{day:02}.nc", [day], packing=(0.125, 250.0 - day))
@@ -323,7 +350,7 @@ def test_the_commands(archive, h5nc, tmp_path):
         np.testing.assert_array_equal(joined["t"], expected.filled(np.nan))
         assert joined["time"][-1] == START + 20
     assert h5nc("export", folder, "t", "-o", folder / "t_a.nc", "--force")[0] == 2
-    assert "only one file" in h5nc("rewrite", folder, tmp_path / "all.nc")[2]
+    assert h5nc("rewrite", folder, folder / "t_a.nc", "--force")[0] == 2
     assert h5nc("diff", folder, folder / "t_*.nc")[:2] == (0, b"")
     assert b"12" in h5nc("diff", folder, archive)[1]
     assert h5nc("explain", "cost", folder, "t")[0] == 0

@@ -110,7 +110,11 @@ def _create_variable(file: h5py.File, group: Any, variable: NewVariable) -> str:
     if not variable.dims and variable.fill is not None and variable.element is None:
         options["fillvalue"] = variable.fill  # h5py ignores a scalar's creation list.
     if variable.enum:
-        kind, options = group.create_enumtype(kind, f"{name}_type", variable.enum), {}
+        from h5netcdf.core import VLType
+
+        group.create_enumtype(kind, f"{name}_type", variable.enum)
+        # Given its own class for enums, h5netcdf ignores chunks, filters and unlimited dimensions.
+        kind = VLType(group, f"{name}_type")
         options["fillvalue"] = next(iter(variable.enum.values())) if variable.fill is None else variable.fill
     elif variable.element is not None:
         kind = group.create_vltype(variable.element, f"{name}_type")

@@ -61,9 +61,10 @@ def test_one_chunk_of_a_deep_tree_costs_only_the_path_to_it(without_libhdf5, tmp
     content, listed = written((90, 90), (1, 1))
     (path := tmp_path / "deep.h5").write_bytes(content)
     assert content.count(b"TREE\x01\x02") == 1
-    sizes, real = [], LocalSource.read_into
+    snapshot = explorer.open(path).file.snapshot()
+    info, sizes, real = snapshot.node("/v"), [], LocalSource.read_into
     monkeypatch.setattr(LocalSource, "read_into", lambda *args: sizes.extend(map(len, args[3])) or real(*args))
-    assert index_of(path, np.array([[61, 7]])).find([61, 7]) == listed[61, 7]
+    assert snapshot.chunk_index(info, np.array([[61, 7]])).find([61, 7]) == listed[61, 7]
     assert sum(sizes) < 12_000 < len(content) / 20
 
 

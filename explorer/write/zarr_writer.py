@@ -37,6 +37,7 @@ from explorer.store.filter_ids import (
 )
 from explorer.store.model import Attributes, Filter, NodeInfo, VariableInfo
 from explorer.store.netcdf3 import default_fill
+from explorer.store.objects import MARKERS
 from explorer.store.tree import share
 from explorer.store.zarr.attributes import fill_to_json, to_json
 from explorer.store.zarr.chunks import ChunkObjects
@@ -83,8 +84,12 @@ class Layout:
 
 def transfer_to_zarr(array: Array, settings: Settings, dims: tuple[str, ...], version: int) -> Transfer:
     info, storage = array.info, array.info.storage
-    if info.null or (info.dtype.hasobject and not info.text_encoding):
+    if info.null:
+        raise ExplorerError(f"{array.label} cannot be carried over: it has no shape, which every Zarr array needs")
+    if info.dtype.hasobject and not info.text_encoding:
         raise ExplorerError(f"{array.label} cannot be carried over: Zarr has no type for {info.type_name} values")
+    if _has_array_field(info.dtype):
+        raise ExplorerError(f"{array.label} cannot be carried over: zarr-python has no type for a field with a shape")
     if settings.contiguous:
         raise ExplorerError("Zarr has no contiguous storage; --codec none leaves the chunks uncompressed")
     if settings.codec in ("bzip2", "lzf"):
@@ -117,6 +122,10 @@ def write(
 ) -> None:
     sizes = [1 + math.prod(each.variable.shape) for each in transfers]
     done, total, version = 0, sum(sizes), cast(Literal[2, 3], layout.version)
+    for path in (*(each.path for each in groups), *(each.variable.path for each in transfers)):
+        # zarr-python takes a backslash for a slash, and the other names are those of its own files.
+        if "\\" in path or path.rpartition("/")[2] in (*MARKERS, ".zattrs", ".zmetadata", ".", ".."):
+            raise ExplorerError(f"{path} cannot be carried over: Zarr does not allow that name")
     with warnings.catch_warnings():
         # It warns of consolidated metadata and of fixed-width text, both of which xarray writes too.
         warnings.filterwarnings("ignore", "(?s).*(Zarr format 3|Zarr V3) specification")
@@ -191,7 +200,7 @@ def _described(store: Path | dict[str, Any], transfer: Transfer, layout: Layout,
         options |= {"dimension_names": variable.dims or None, "compressors": list(map(_codec, variable.filters))}
     else:
         options["compressors"] = _version_2_codec(variable.filters[0]) if variable.filters else None
-        if variable.dims or (info.netcdf and not variable.shape):
+        if variable.dims or not variable.shape:
             stated["_ARRAY_DIMENSIONS"], options["fill_value"] = list(variable.dims), missing
         elif missing is not None:
             stated["_FillValue"] = to_json(missing)
@@ -220,6 +229,10 @@ def _add_to_shard(path: Path, counts: tuple[int, ...], coord: tuple[int, ...], d
 def _add_checksum(path: Path, counts: tuple[int, ...]) -> None:
     with path.open("r+b") as shard:
         shard.write(crc32c(shard.read(_ENTRY.size * math.prod(counts))))
+
+
+def _has_array_field(dtype: np.dtype) -> bool:
+    return any(dtype[name].shape or _has_array_field(dtype[name]) for name in dtype.names or ())
 
 
 def _is_known_to_be_whole(array: Array) -> bool:

@@ -155,3 +155,33 @@ def test_force_replaces_only_another_store(source, name, why):
     with pytest.raises(explorer.ExplorerError, match=why):
         explorer.rewrite(source, source.parent / name, force=True)
     assert contents(source.parent) == before
+
+
+def test_unsigned_limits_keep_their_meaning(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("x", 3)
+        variable = file.createVariable("v", "i2", "x")
+        variable[:] = [4, -536, -3]
+        variable.setncatts({"_Unsigned": "true", "valid_range": np.array([0, -6], "i2")})
+    explorer.rewrite(tmp_path / "a.nc", tmp_path / "b.zarr")
+    explorer.rewrite(tmp_path / "b.zarr", tmp_path / "c.nc")
+    assert explorer.open(tmp_path / "b.zarr")["v"].stats().max == 65000
+    with netCDF4.Dataset(tmp_path / "c.nc") as copy:
+        assert copy["v"].valid_range.dtype == np.int16
+
+
+def test_a_scalar_zero_stays_a_number_in_zarr_2(tmp_path):
+    zarr.create_group(tmp_path / "a.zarr", zarr_format=2).create_array("n", data=np.array(0.0), fill_value=0)
+    with h5py.File(tmp_path / "b.h5", "w") as file:
+        file["n"] = 0.0
+    explorer.rewrite(tmp_path / "b.h5", tmp_path / "c.zarr", zarr_format=2)
+    assert [explorer.open(tmp_path / name)["n"][...] for name in ("a.zarr", "c.zarr")] == [0, 0]
+    assert xr.open_zarr(tmp_path / "c.zarr", chunks=None)["n"] == 0
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("a\\b", "f4"), ("zarr.json", "f4"), ("table", [("xy", "f4", (2,))])])
+def test_what_zarr_would_garble_is_refused(tmp_path, name, dtype):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file[name] = np.ones(3, dtype)
+    with pytest.raises(explorer.ExplorerError, match="cannot be carried over"):
+        explorer.rewrite(tmp_path / "a.h5", tmp_path / "b.zarr")

@@ -10,6 +10,8 @@ import numpy as np
 
 from explorer.store.model import Attributes
 
+_LIKE_THE_VALUES = ("missing_value", "valid_range", "valid_min", "valid_max", "flag_values", "flag_masks")
+
 
 class JsonText(str):
     """An attribute that is no text, number or list of them, such as a dictionary."""
@@ -38,6 +40,18 @@ def fill_from_json(value: Any, dtype: np.dtype) -> Any:
             dtype.kind == "f" or (dtype.kind in "iu" and value.astype(dtype) == value)
         )
         return value.astype(dtype.type) if fits else value
+
+
+def in_type_of_values(attrs: Attributes, dtype: np.dtype) -> Attributes:
+    """JSON loses a number's type. CF gives these the array's, and `_Unsigned` applies only to limits that have it."""
+    found = dict(attrs)
+    for name in _LIKE_THE_VALUES:
+        value = attrs.get(name)
+        if isinstance(value, np.ndarray | np.number) and value.dtype == {"i": "i8", "u": "i8"}.get(dtype.kind, "f8"):
+            with np.errstate(all="ignore"):
+                if dtype.kind in "iuf" and np.all(value.astype(dtype.type) == value):
+                    found[name] = value.astype(dtype.type)
+    return found
 
 
 def fill_to_json(value: Any, dtype: np.dtype) -> Any:

@@ -215,10 +215,12 @@ class ZarrReader:
         self.keyed_chunks(path)  # It refuses an impossible shape.
         shape, dtype = () if names == [] else metadata.shape, metadata.dtype
         is_netcdf = names is not None and all(names)
+        attrs = attributes.in_type_of_values(attrs, dtype)
         if "_FillValue" in attrs:
             attrs["_FillValue"] = attributes.fill_from_json(attrs["_FillValue"], dtype)
         # Without dimension names the array is not xarray's or netCDF's, and its fill value is an ordinary number.
-        if self._version == 2 and is_netcdf and metadata.fill is not None and dtype.kind in "iuf":
+        states_names = bool(names) or "_ARRAY_DIMENSIONS" in document["attributes"] or bool(_array_record(document))
+        if self._version == 2 and is_netcdf and states_names and metadata.fill is not None and dtype.kind in "iuf":
             attrs["_FillValue"] = metadata.fill
         dims = tuple(
             self._dimension(path, name, length) if name else Dimension(f"phony_dim_{axis}", named=False)
@@ -280,12 +282,16 @@ def _texts(value: Any) -> list[str] | None:
     return value if isinstance(value, list) and all(isinstance(each, str) for each in value) else None
 
 
+def _array_record(document: Document) -> dict[str, Any]:
+    return nczarr(document, "array") or nczarr(document["attributes"], "array")
+
+
 def _dimension_names(document: Document) -> list[Any] | None:
     """None if the array has none that fit it. The list is empty for a scalar, even where NCZarr gives it an axis."""
     attrs, shape = document["attributes"], document.get("shape")
     if not isinstance(shape, list):
         return None
-    record = nczarr(document, "array") or nczarr(attrs, "array")
+    record = _array_record(document)
     if not shape or (math.prod(shape) == 1 and (record.get("scalar") or record.get("storage") == "scalar")):
         return []
     paths = _texts(record.get("dimension_references") or record.get("dimrefs"))

@@ -1,8 +1,13 @@
 """The cancel token and progress callback that long work carries."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from explorer.errors import CancelledError
+
+T = TypeVar("T")
+_thread = threading.local()
 
 
 class Job:
@@ -66,3 +71,23 @@ class _Step(Job):
 
     def check(self) -> None:
         self._whole.check()
+
+
+def served_jobs() -> tuple[Job, ...]:
+    """The jobs that this thread works for. A wait for a server ends when one of them is cancelled."""
+    return getattr(_thread, "jobs", ())
+
+
+def serving(jobs: tuple[Job, ...], work: Callable[..., T], *args: Any) -> T:
+    """Does the work for these jobs too, which the readers below are not given."""
+    before = served_jobs()
+    _thread.jobs = before + jobs
+    try:
+        return work(*args)
+    finally:
+        _thread.jobs = before
+
+
+def made_for(job: Job | None, results: Iterator[T]) -> Iterator[T]:
+    """The same results. The thread serves the job while it makes each."""
+    return iter(lambda: serving((job,), next, results), object()) if job else results

@@ -25,7 +25,7 @@ from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
 from explorer.decode.stored import StoredChunks
 from explorer.errors import DamagedDataError, ExplorerError, SelectionError
-from explorer.job import Job
+from explorer.job import Job, made_for
 from explorer.store.file import Snapshot
 from explorer.store.model import Cell, VariableInfo, text_attribute
 from explorer.wording import size_text
@@ -233,7 +233,7 @@ class Array:
         started, done = time.monotonic(), 0
         try:
             with contextlib.closing(self.chunks.map(plan, work, keep, self.device, job)) as results:
-                for (result, damage), count, device in results:
+                for (result, damage), count, device in made_for(job, results):
                     if damage and errors == "raise":
                         raise DamagedDataError(f"{self.label}: {damage[0]}", damage[0].chunk)
                     if served is not None:

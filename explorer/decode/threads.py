@@ -10,6 +10,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from explorer import background, limits
+from explorer.job import Job, served_jobs, serving
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -48,10 +49,12 @@ def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = N
 
 def queued_on(executor: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int) -> Generator[R, None, None]:
     """Yields the results in order, with at most `ahead` items queued. Closing it cancels those not yet begun."""
+    wanted = Job()
+    jobs = (*served_jobs(), wanted)
 
     def begin(item: T) -> Future[R]:
         try:
-            return executor.submit(work, item)
+            return executor.submit(serving, jobs, work, item)
         except RuntimeError as error:
             if not background.is_due_to_exit(error):
                 raise
@@ -68,7 +71,9 @@ def queued_on(executor: Executor, work: Callable[[T], R], items: Iterable[T], ah
             queued.extend(map(begin, itertools.islice(remaining, 1)))
             yield result
     finally:
-        wait([future for future in queued if not future.cancel()])
+        begun = [future for future in queued if not future.cancel()]
+        wanted.cancel()
+        wait(begun)
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,5 +1,6 @@
 """An OPeNDAP dataset on its server: which URLs name one, and the requests for its description and values."""
 
+import asyncio
 import hashlib
 import re
 import time
@@ -11,6 +12,7 @@ import aiohttp
 
 from explorer import limits
 from explorer.errors import ExplorerError
+from explorer.job import served_jobs
 from explorer.store.remote.http import Validators
 from explorer.store.remote.http_client import HttpClient
 from explorer.store.remote.transport import identity_of
@@ -19,7 +21,7 @@ from explorer.store.urls import without_secrets
 
 CONNECTIONS = 4
 """Each request makes the server decode a file, and many servers ban clients that ask for more at once."""
-_TRUST_S = 30.0
+_TRUST_S, _CHECK_S = 30.0, 0.05
 _SCHEME = re.compile(r"(?i)^(dap[24]?|dods)://")
 _SERVICE = re.compile(r"(?i)/(dodsC|dods|dap4?|opendap|hyrax|griddap|tabledap)/")
 _ENDING = re.compile(r"(\.dmr\.html|\.dmr\.xml|\.(html|dds|das|dods|dmr|dap|info|ascii|asc))$")
@@ -140,8 +142,19 @@ class DapServer:
             is_hyrax = bool(re.search(r"(?i)hyrax|\bbes/", server))
             return _Answer(response.status, bytes(body), Validators.of(response, asked_at), is_hyrax)
 
-        client = HttpClient(url, self._name, self._options, accepted=_REFUSALS)
-        return client.run(client.request, "GET", {}, read)
+        async def unless_cancelled() -> _Answer:
+            request = asyncio.ensure_future(client.request("GET", {}, read))
+            try:
+                while not request.done():
+                    for job in jobs:
+                        job.check()
+                    await asyncio.wait([request], timeout=_CHECK_S)
+                return request.result()
+            finally:
+                request.cancel()
+
+        client, jobs = HttpClient(url, self._name, self._options, accepted=_REFUSALS), served_jobs()
+        return client.run(unless_cancelled)
 
 
 def _text(body: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import threading
 
 import netCDF4
 import numpy as np
@@ -141,3 +142,23 @@ def test_the_missing_extra_is_named(server, monkeypatch):
     monkeypatch.setitem(sys.modules, "pydap", None)
     with pytest.raises(explorer.ExplorerError, match=r"pip install 'h5nc-explorer\[dap\]'"):
         explorer.open(f"{server[0]}/dodsC/a.nc")
+
+
+@pytest.mark.parametrize("work", [lambda v, job: v.read(0, job=job), lambda v, job: (v * 2).stats(job=job)])
+def test_cancelling_does_not_wait_for_the_server(application, monkeypatch, work):
+    monkeypatch.setattr(queries, "REQUEST_BYTES", 2**21)
+    job, released, answered = explorer.Job(), threading.Event(), []
+
+    def stalling(environ, start_response):
+        if environ["QUERY_STRING"].startswith("sst"):
+            job.cancel()
+            answered.append(released.wait(20))
+        return application(environ, start_response)
+
+    with served(stalling) as (url, _):
+        variable = explorer.open(f"{url}/dodsC/a.nc")["sst"]
+        with pytest.raises(explorer.CancelledError):
+            work(variable, job)
+        assert not answered
+        released.set()
+        assert variable[0, 0, 1] == PHYSICAL[0, 0, 1]

@@ -57,9 +57,10 @@ def open_hdf4(source: Source, version: Version, confinement: Confinement) -> Lib
             for name in item.dims
         )
         dtype, read = np.dtype(item.dtype), functools.partial(_read, file, root, item)
-        catalogue.add_variable(
-            path, dims, item.shape, dtype, item.attrs, read, item.tile, default_fill=dtype.kind == "f"
-        )
+        # HDF-EOS2 keeps a swath's fields of one dimension in tables, and their fill values only with the swath.
+        fill = contents.attrs.get(f"{item.owner}._FV_{item.name}")
+        attrs = item.attrs if fill is None else {"_FillValue": fill} | item.attrs
+        catalogue.add_variable(path, dims, item.shape, dtype, attrs, read, item.tile, default_fill=dtype.kind == "f")
         if item.is_compressed:
             catalogue.stored_bytes[path] = 0  # pyhdf does not tell.
     _add_start(catalogue, contents.attrs)

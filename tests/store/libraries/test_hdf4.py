@@ -158,6 +158,19 @@ def test_tables_with_taken_names_and_the_attributes_of_a_swath(tmp_path):
     assert dict(store.attrs) == {"Pass.note": "night", "Pass.v.factor": 100}
 
 
+def test_a_table_takes_the_fill_value_that_its_swath_states(tmp_path):
+    file = HDF(str(write(tmp_path / "a.hdf", [("v", STORED, {})])), HC.WRITE)
+    tables, groups = file.vstart(), file.vgstart()
+    swath = groups.create("Pass")
+    for name, kind, rows in (("Time", "", [[5.0], [-9999.0]]), ("_FV_Time", "Attr0.0", [[-9999.0]])):
+        table = tables.create(name, [("Time", HC.FLOAT64, 1)])
+        table._class = kind
+        table.write(rows)
+        swath.insert(table), table.detach()
+    swath.detach(), groups.end(), tables.end(), file.close()
+    np.testing.assert_array_equal(explorer.open(tmp_path / "a.hdf")["Time"][...], [5, np.nan])
+
+
 def granule(folder, day, tile=TILE):
     stated = {"RANGEBEGINNINGDATE": f"2024-01-0{day}", "RANGEBEGINNINGTIME": "10:35:00.000000"}
     core = "".join(

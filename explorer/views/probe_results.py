@@ -46,9 +46,8 @@ def with_probes(frames: Sequence[Frame]) -> list[Frame]:
         if found and (picture := found.picture):
             request = found.image or frame.request
             picture.title = found.subject.capitalize() or found.title
-            picture.x, picture.y = (
-                replace(each, label=with_typeset_units(each.label)) for each in (picture.x, picture.y)
-            )
+            picture.x = replace(picture.x, label=with_typeset_units(picture.x.label))
+            picture.y = replace(picture.y, label=with_typeset_units(picture.y.label if found.image else request.label))
             caption = request.caption if found.image else _fixed_positions(request, found)
             caption = ", ".join(filter(None, (_box_text(frame) if found.subject else "", caption)))
             every.append(Frame(replace(request, view=request.view.without(["title"])), picture, own_caption=caption))

@@ -23,6 +23,7 @@ from explorer.views.region import in_box
 from explorer.views.request import REDUCTION_WORDS, Request, damage_notes
 from explorer.views.routes import Route, samples_of_each_cell
 from explorer.views.rulers import ruler_of, span_of
+from explorer.views.unit_text import typeset, with_typeset_units
 
 _MOST_MASK_CELLS = 2**24
 _ROOM_FOR_A_NAME_PX = 150
@@ -135,9 +136,9 @@ def _line_through(request: Request, cell: tuple[int, ...], axis: int) -> Request
 
 
 def _small_chart(request: Request, curves: list[Curve], along: Ruler, size: tuple[float, float]) -> Picture:
-    label, scale = request.label if size[1] > _ROOM_FOR_A_NAME_PX else request.units, request.view.scale or "linear"
+    label = with_typeset_units(request.label) if size[1] > _ROOM_FOR_A_NAME_PX else typeset(request.units)
     # A low chart still gets enough ticks to read its values by.
-    return chart(curves, along, label, (size[0], max(size[1], 170)), scale_name=scale)
+    return chart(curves, along, label, (size[0], max(size[1], 170)), scale_name=request.view.scale or "linear")
 
 
 def _profile(request: Request, picture: Picture, size: tuple[float, float]) -> Probe:

@@ -100,7 +100,8 @@ class Grid:
         if name in (None, request.view.path):
             name = request.view.part
             if not name:
-                return _of_variable(scene, every_axis, own, request.job)
+                found = _of_variable(scene, every_axis, own, request.job)
+                return found if ours.is_stored or ours.time else replace(found, label=request.label)
         assert name is not None
         if table and name in table.columns:
             return _of_column(ours, name, request.job)

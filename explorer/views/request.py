@@ -23,7 +23,7 @@ from explorer.job import Job
 from explorer.views.capabilities import Capabilities
 from explorer.views.comparing import comparison
 from explorer.views.picture import Drawn
-from explorer.views.scene import Scene
+from explorer.views.scene import LONGEST_LABEL, Scene
 from explorer.views.view import View
 
 REDUCTION_WORDS = {"min": "minimum", "max": "maximum", "std": "standard deviation", "missing": "missing share"}
@@ -229,9 +229,13 @@ class Request:
     def label(self) -> str:
         """What the values are, with their units."""
         view, scene = self.view, self.scene
-        if not self.is_derived:
+        name, path = scene.array.info.name, view.path or "/"
+        # A result with no long name is called after its first variable or function, which it no longer is.
+        if not (scene.array.is_stored or path.startswith("/")) and scene.title == name and len(path) <= LONGEST_LABEL:
+            name = path
+        elif not self.is_derived:
             return scene.label
-        name = f"{scene.array.info.name} {view.part or ''}".strip()
+        name = f"{name} {view.part or ''}".strip()
         name = f"{name} difference" if view.difference else name
         name = f"{REDUCTION_WORDS.get(view.reduction, view.reduction)} of {name}" if view.reduce else name
         return with_units(name, self.units)
@@ -265,6 +269,8 @@ class Request:
             weighted = "area-weighted " if view.reduction in ("mean", "std") and self.area_weights(view.reduce) else ""
             over = " and ".join(map(self._reduced_text, view.reduce))
             parts.append(f"{weighted}{REDUCTION_WORDS.get(view.reduction, view.reduction)} over {over}")
+        elif view.maximum and self.can.cross_hair:
+            parts.insert(0, "maximum along each axis")
         return ", ".join(parts)
 
     def _reduced_text(self, number: int) -> str:

@@ -15,6 +15,7 @@ from explorer.errors import CancelledError, ExplorerError, FileChangedError
 from explorer.store.model import text_attribute
 
 _MOST_LEVELS = 2**16
+LONGEST_LABEL = 32
 
 
 class Scene(Meaning):
@@ -39,7 +40,7 @@ class Scene(Meaning):
 
     @property
     def label(self) -> str:
-        return with_units(self.title if len(self.title) <= 32 else self.array.info.name, self.units)
+        return with_units(self.title if len(self.title) <= LONGEST_LABEL else self.array.info.name, self.units)
 
     @cached_property
     def volume(self) -> dict[str, float]:

@@ -25,6 +25,7 @@ from explorer.views.fitting import offered_kinds
 from explorer.views.frame import draw
 from explorer.views.kinds import slices
 from explorer.views.on_screen import as_xarray
+from explorer.views.probe_results import with_probes
 from explorer.views.projection import Projection
 from explorer.views.routes import Route, places_of_line
 from explorer.views.summary import summarise
@@ -158,6 +159,21 @@ def test_a_pixel_of_many_columns_shows_their_mean_or_their_maximum():
     assert [painted(mean, 2500, 2), painted(most, 2500, 2), painted(most, 1235, 2)] == pytest.approx(
         [0.5, 1, 10], abs=0.05
     )
+
+
+@pytest.mark.parametrize("how", ["mean", "max"])
+def test_a_narrow_column_colours_one_pixel_and_not_its_wide_neighbour(tmp_path, how):
+    edges = np.array([0, 30.6, 30.7, 60, 100])
+    variables = {
+        "depth": ("depth", [1, 2], {"positive": "down", "units": "m"}),
+        "x": ("x", (edges[1:] + edges[:-1]) / 2, {"units": "m", "bounds": "ends"}),
+        "ends": ("x two", np.c_[edges[:-1], edges[1:]], {}),
+        "t": ("depth x", np.tile([1, 9, np.nan, 3], (2, 1)), {}),
+    }
+    grids.write_variables(path := tmp_path / "t.nc", variables)
+    frame = frame_of(path, "/t", (100, 80), kind="section", pixels=how, limits=[0, 10])
+    assert [painted(frame, x, 1) for x in (5, 29.5, 30.65, 80)] == pytest.approx([1, 1, 9, 3], abs=0.05)
+    assert code_at(frame, 31.5, 1) == code_at(frame, 55, 1) == MISSING
 
 
 def test_a_zonal_mean_says_that_its_levels_have_no_one_pressure(air):
@@ -306,6 +322,16 @@ def test_the_maximum_projection(tomogram):
         assert VOLUME[cell(frame, *point)] == VOLUME[ray].max()
         assert painted(frame, *point) == pytest.approx(VOLUME[ray].max(), abs=4)
     np.testing.assert_array_equal(on_screen(frame, tomogram), VOLUME.max(axis=0))
+    assert frame.request.caption.startswith("maximum along each axis, ")
+
+
+def test_a_figure_names_a_formula_and_its_curves(tmp_path):
+    variables = {"t": ("time y x", np.arange(24.0).reshape(2, 3, 4), {"units": "degrees_C"})}
+    grids.write_variables(path := tmp_path / "t.nc", variables)
+    frame = frame_of(path, "hypot(t, t)", (300, 120), cells=[[0, 1, 1]])
+    _, series = with_probes([frame])
+    scatter = frame_of(path, "hypot(t, t)", against="t")
+    assert frame.drawn.colour_bar.label == series.drawn.y.label == scatter.drawn.y.label == "hypot(t, t) (°C)"
 
 
 @pytest.mark.parametrize(

@@ -89,13 +89,17 @@ def _draw_columns(request: Request) -> Picture:
     across = max(1, min(across, _MOST_CELLS_DRAWN // course.columns.level_count))
     x, y = centres(*area[:2], across), centres(*area[2:], up)
     under = course.columns_at(x, (area[1] - area[0]) / across)
-    read, in_view = np.unique(under[under >= 0]), np.flatnonzero((course.ends > area[0]) & (course.starts < area[1]))
+    in_view = np.flatnonzero((course.ends > area[0]) & (course.starts < area[1]))
+    pixel_of = ((course.centres[in_view] - area[0]) / (area[1] - area[0]) * across).clip(0, across - 1).astype(int)
+    # Only columns with the same levels have a mean, and no pixel may hold two categories.
+    may_bin = heights.axis and len(in_view) * course.columns.level_count <= MOST_CELLS
+    if may_bin := may_bin and not shows_single_cells(request):
+        under = _with_narrow_columns(under, in_view, pixel_of)
+    read = np.unique(under[under >= 0])
     if (view.filled or view.contours) and len(read) >= len(in_view) > 0:  # Contours need the columns beyond the edges.
         read = np.union1d(read, np.clip([read[0] - 1, read[-1] + 1], 0, len(course.columns) - 1))
     columns, own = course.columns.taken(read), np.where(under >= 0, np.searchsorted(read, under), -1)
     stacks, notes = Stacks.of(columns, heights), list(filter(None, (*heights.notes, course.note)))
-    # Only columns with the same levels have a mean, and no pixel may hold two categories.
-    may_bin = heights.axis and len(in_view) * columns.level_count <= MOST_CELLS and not shows_single_cells(request)
     is_binned = may_bin and 0 < len(read) < len(in_view)
     if not is_binned and len(read) < len(in_view) * (1 if view.pixels == "max" else 0.5):
         notes.append("Each pixel shows the column at its centre.")
@@ -103,7 +107,8 @@ def _draw_columns(request: Request) -> Picture:
     def values_of(how: str, companion: tuple[Request, dict[int, int]] | None = None) -> Values:
         if not is_binned:
             return columns.values(companion)
-        starts = np.append(0, np.searchsorted(in_view, (read[:-1] + read[1:] + 1) // 2))
+        bins = np.where(np.isin(in_view, read), np.searchsorted(read, in_view), own[pixel_of])
+        starts = np.searchsorted(np.maximum.accumulate(bins), np.arange(len(read))).clip(max=len(bins) - 1)
         return _binned(course.columns.taken(in_view).values(companion), starts, how)
 
     def at_each_pixel(values: Values) -> np.ndarray:
@@ -169,6 +174,15 @@ def _draw_columns(request: Request) -> Picture:
             request.job.check()
             picture.notes.append(str(error))
     return picture
+
+
+def _with_narrow_columns(under: np.ndarray, columns: np.ndarray, pixel_of: np.ndarray) -> np.ndarray:
+    """A column between two pixels' centres takes its pixel from a wide one, which would all show the mean of both."""
+    is_shared = (under < 0) | np.append(under[1:] == under[:-1], False) | np.append(False, under[1:] == under[:-1])
+    takes = ~np.isin(columns, under) & is_shared[pixel_of]
+    under = under.copy()
+    under[pixel_of[takes]] = columns[takes]
+    return under
 
 
 def _between_columns(

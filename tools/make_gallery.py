@@ -69,6 +69,14 @@ def write_storms(folder):
         file["DBZ"][72:] = np.ma.masked_less(55 - ((x - 22 - z / 3) / (1 + z / 9)) ** 2 - (z / 1.7) ** 2, 0)
 
 
+def write_coast(folder):
+    """A made-up current in ROMS, which ends at the land."""
+    with netCDF4.Dataset(model_files.roms_history(Path(folder, "roms.nc")), "a") as file:
+        file["temp"].setncatts({"long_name": "temperature", "units": "Celsius"})
+        file["u"].units = file["v"].units = "m s-1"
+        file["u"][..., np.flatnonzero(file["mask_rho"][0, 1:] == 0)] = np.ma.masked
+
+
 def write_recording(folder):
     """A made-up wave that travels along a probe."""
     delays = np.arange(3000)[:, None] / 120 - np.arange(32) / 5
@@ -136,7 +144,7 @@ with tempfile.TemporaryDirectory() as folder:
     point_files.cells(Path(folder, "types.h5ad"))
     write_mesh(folder)
     model_files.wrfout(Path(folder, "wrfout.nc"))
-    model_files.roms_history(Path(folder, "roms.nc"))
+    write_coast(folder)
     for name, (file, view) in FIGURES.items():
         output = IMAGES / f"{name}.png"
         options = ["--view", json.dumps({"v": 1, **view}), "--size", "420x260", "-o", output, "--force"]

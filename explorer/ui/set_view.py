@@ -9,7 +9,7 @@ from explorer.errors import ExplorerError
 from explorer.store.model import join
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
-from explorer.ui.starting import check_layout
+from explorer.ui.starting import checked_layout
 from explorer.views.layout import LAYOUT_FIELDS, Layout
 from explorer.views.view import COLOUR_FIELDS, fields_reset_by, fields_where
 
@@ -54,7 +54,7 @@ def set_view(session: Session, settings: Mapping[str, Any], must_fit: bool = Fal
         compared = comparison if rest.keys() & {"other", "both", "difference"} else {}
         asked = pane.view.without(fields_reset_by(rest, ())).changed(**compared | rest)
         if rest and must_fit and pane.file and asked.path:
-            check_layout(session, pane.file.snapshot(), Layout.of(asked), rest)
+            checked_layout(session, pane.file.snapshot(), Layout.of(asked), rest)
         if compared or (asked.other and not asked.difference):
             session.show(pane.opened.given, Layout.of(asked), curves=[pane.curves])
         elif rest:
@@ -75,5 +75,5 @@ def _set_layout(session: Session, fields: Mapping[str, Any]) -> None:
         return
     if first.file is None:
         raise ExplorerError("No file is open.")
-    check_layout(session, first.file.snapshot(), layout, ())
+    layout = checked_layout(session, first.file.snapshot(), layout, ())
     session.show(first.opened.given, layout, curves=[first.curves])

@@ -137,7 +137,7 @@ def _show(
     view = _with_full_path(session, snapshot, view, check_formula=not saved, must_exist=not notes)
     layout = layout.with_first(view)
     if not saved:
-        check_layout(session, snapshot, layout, view.without(["path"]).to_json())
+        layout = checked_layout(session, snapshot, layout, view.without(["path"]).to_json())
     session.show(name, layout, notes or (), saved.curves if saved else ())
     session.add_results(saved.results if saved else ())
 
@@ -152,14 +152,15 @@ def _with_full_path(session: Session, snapshot: Snapshot, view: View, check_form
     return view
 
 
-def check_layout(session: Session, snapshot: Snapshot, layout: Layout, given: Collection[str]) -> None:
-    """Raises unless the `given` settings fit the first pane, and each other pane's own settings fit it."""
+def checked_layout(session: Session, snapshot: Snapshot, layout: Layout, given: Collection[str]) -> Layout:
+    """Gives the other panes full paths. Raises unless `given` fits the first pane, and their own settings fit them."""
     if given:
         _check_fit(snapshot, layout.first, session, given)
-    first = layout.first.to_json()
+    first, panes = layout.first.to_json(), [layout.panes[0]]
     for pane in layout.panes[1:]:
         theirs = session.open_other(pane.file) if pane.file else snapshot
         view = _with_full_path(session, theirs, pane.view, check_formula=True, must_exist=True)
+        panes.append(dataclasses.replace(pane, view=view))
         if own := [name for name, value in view.without(["path"]).to_json().items() if first.get(name) != value]:
             request = _check_fit(theirs, view, session, own)
             if (name := next((each for each in ("at", "index") if each in own), None)) and not layout.linked_at:
@@ -169,6 +170,7 @@ def check_layout(session: Session, snapshot: Snapshot, layout: Layout, given: Co
                         f"{name}={pane.view.to_json()[name]!r} has no effect on a pane that follows the first; "
                         'leave "time" or "level" out of linked'
                     )
+    return dataclasses.replace(layout, panes=tuple(panes))
 
 
 def _first_request(session: Session, snapshot: Snapshot, layout: Layout) -> Request:

@@ -190,6 +190,13 @@ def test_a_selection_keeps_the_title_of_its_variable(start):
     assert [frames(start(path=each))[0].drawn.title for each in paths] == ["v, time 2020-02-27, lon -5", paths[1]]
 
 
+def test_a_further_pane_keeps_its_settings_however_its_variable_is_named(start):
+    app = start({"path": "v", "kind": "section"}, {"file": "other.nc", "path": "/", "kind": "profile"})
+    assert [each.request.view.kind for each in frames(app)] == ["map", "section", "profile"]
+    app.show_view(panes=[{"path": "v", "kind": "line"}])
+    assert [each.request.view.kind for each in frames(app)] == ["map", "line"]
+
+
 def test_an_old_comparison_opens_as_panes_that_share_their_colours(start):
     app = start(other=["other.nc", "/v"], index=[5, 1, 0, 0])
     assert shown(app) == [(61, 850), (61, 850)]

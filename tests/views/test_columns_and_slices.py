@@ -341,7 +341,7 @@ def test_a_figure_names_a_formula_and_its_curves(tmp_path):
         (["air", "--kind", "section", "--select", "0,:,:,7"], "lon 37.5°E"),
         (
             ["air - 1", "--kind", "section", "--route", "170,-5 170W,5N"],
-            "from 5.0000°S, 170.0000°E to 5.0000°N, 170.0000°W",
+            "from 5°S, 170°E to 5°N, 170°W",
         ),
         (["air", "--kind", "slices", "--select", "0,1,2,3", "--maximum"], "lat 77.5°S, lon 17.5°E"),
         (["air", "--route", "170,-5 -170,5"], "--route needs a section"),

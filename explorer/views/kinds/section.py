@@ -1,6 +1,7 @@
 """A vertical cut in real heights: along a dimension, a route or a run of profiles, or a radar's RHI."""
 
 import functools
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -22,12 +23,12 @@ from explorer.views.painting import paint, shows_single_cells
 from explorer.views.picture import Cells, Drawn, Picture, Raster
 from explorer.views.placement import centres, in_section, room
 from explorer.views.request import Request
-from explorer.views.routes import places_of_line
+from explorer.views.routes import Place, places_of_line
 from explorer.views.samples import NO_COLOUR
 from explorer.views.scene import Scene
 from explorer.views.stacks import Stacks
+from explorer.views.ticks import angle_text
 from explorer.views.view import View
-from explorer.wording import place_words
 
 _GROUND, _GROUND_COLOUR = 255, "#7a6552"
 _MOST_CELLS_DRAWN = 2**22
@@ -145,7 +146,7 @@ def _draw_columns(request: Request) -> Picture:
     if np.isnan(found.numbers).all():
         notes.append("There are no values here.")
     scale, ground = colouring.scale, [(_GROUND_COLOUR, "ground")] if (strips == _GROUND).any() else []
-    ends = [(NO_COLOUR, f"from {place_words(*view.route[0])} to {place_words(*view.route[-1])}")] if view.route else []
+    ends = [(NO_COLOUR, _ends_text(view.route))] if view.route else []
     picture = Picture(
         x=course.ruler(area[0], area[1], width / 90),
         y=heights.ruler(area[2], area[3], height),
@@ -174,6 +175,17 @@ def _draw_columns(request: Request) -> Picture:
             request.job.check()
             picture.notes.append(str(error))
     return picture
+
+
+def _ends_text(route: tuple[Place, ...]) -> str:
+    """A short route gets more decimals."""
+    extent = np.ptp(np.unwrap(route, period=360, axis=0), axis=0).max()
+    decimals = max(2, 3 - math.ceil(math.log10(extent or 1)))
+    places = (
+        f"{angle_text(round(lat, decimals), 'SN')}, {angle_text(round(lon, decimals), 'WE')}"
+        for lon, lat in (route[0], route[-1])
+    )
+    return "from {} to {}".format(*places)
 
 
 def _with_narrow_columns(under: np.ndarray, columns: np.ndarray, pixel_of: np.ndarray) -> np.ndarray:

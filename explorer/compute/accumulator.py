@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from explorer.compute.bins import BinBox, Bins
+from explorer.compute.continuing import Continuation
 from explorer.compute.moments import Moments
 from explorer.compute.piece_sums import Weights, sum_piece
 from explorer.compute.ranges import RangeLog, Ranges
@@ -26,10 +27,11 @@ from explorer.decode.blocks import Damage, Piece, blank
 from explorer.decode.cluster import warn_if_unsent
 from explorer.decode.device import Portable
 from explorer.decode.plan import Plan
-from explorer.decode.selection import Selection
+from explorer.decode.selection import Selection, within
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import Cell
+from explorer.store.objects import FROM_CACHE
 
 STATISTICS = ("min", "max", "count", "sum", "mean", "std")
 _OF_A_COORDINATE = ("min_at", "max_at", "slope")
@@ -80,21 +82,47 @@ class Accumulator:
             yield from self._read(errors, job, keep)
             return
         check_errors(errors)
-        saved = Saved(array, (picks, self._bins, self._needed, self._weights, self._coordinate))
+        bins, wanted = self._bins, (self._needed, self._weights, self._coordinate)
+        saved = Saved(array, (picks, bins, wanted))
         if state := saved.load(job):
-            self._restore(state)
-            yield self._bins.all_bins
+            self._served.add("disk cache")
+            self._sums.arrays = _arrays_in(state)
+            if self._log:
+                self._log.earlier = Ranges(*state["ranges"])
+            yield bins.all_bins
             return
-        yield from self._read(errors, job, keep)
-        if not self.damage:
-            saved.save({"sums": self._sums.arrays, "ranges": self._log and self._log.ranges().columns})
+        series = Continuation.of(array, picks, bins, wanted) if saved.name else None
+        earlier = series and series.earlier()
+        if series and earlier:
+            yield from self._continue(series, *earlier, errors, job, keep)
+        else:
+            yield from self._read(errors, job, keep)
+        took_s = saved.elapsed_s + (earlier[0]["took_s"] if earlier else 0)
+        state = {"sums": self._sums.arrays, "ranges": self._log and self._log.ranges().columns, "took_s": took_s}
+        if not self.damage and saved.save(state | (series.state if series else {}), took_s) and series:
+            series.point_to(str(saved.name))
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        self._served.add("disk cache")
-        for name, each in state["sums"].items():
-            self._sums.arrays[name] = Moments(*each) if name == "moments" else each
+    def _continue(
+        self,
+        series: Continuation,
+        state: dict[str, Any],
+        positions: np.ndarray,
+        pairs: np.ndarray,
+        errors: Errors,
+        job: Job | None,
+        keep: bool | None,
+    ) -> Iterator[BinBox]:
+        """Starts from the saved sums of the steps at `positions`, and reads the others."""
+        axis, picks, runs = series.axis, self._selection.picks, series.runs_beside(positions)
+        self._sums.take_over(_arrays_in(state), axis, pairs, self._bins)
         if self._log:
-            self._log.earlier = Ranges(*state["ranges"])
+            self._log.earlier = Ranges(*state["ranges"]).moved(axis, positions)
+        for number, run in enumerate(runs):
+            plan = self._array.chunks.plan((*picks[:axis], within(picks[axis], run), *picks[axis + 1 :]))
+            plan.start_at(axis, run.start)
+            yield from self._scan(plan, errors, job and job.share(number, 1, len(runs)), keep)
+        self._array.chunks.verify(FROM_CACHE)
+        yield self._bins.all_bins
 
     def _add(self, sums: Sums) -> None:
         self._sums.add(sums, self._bins)
@@ -116,11 +144,15 @@ class Accumulator:
                 yield sums.box
             matrix.verify(started)
             return
+        plan = array.chunks.plan(self._selection.picks, skip_unwritten=self._coordinate is None)
+        yield from self._scan(plan, errors, job, keep)
+
+    def _scan(self, plan: Plan, errors: Errors, job: Job | None, keep: bool | None) -> Iterator[BinBox]:
+        bins = self._bins
         work = Portable(sum_piece, self._recipe, bins, self._needed, self._weights, self._coordinate)
         work.reduces = bins.reduced_axes
         work.merge, work.variant = functools.partial(merge_results, bins), (self._needed, len(self._weights))
-        plan = array.chunks.plan(self._selection.picks, skip_unwritten=self._coordinate is None)
-        for sums, damage in array.scan(plan, work, errors, job, keep, self._served):
+        for sums, damage in self._array.scan(plan, work, errors, job, keep, self._served):
             self._add(sums)
             if damage:
                 self.damage = (*self.damage, *damage)[:MOST_DAMAGE]
@@ -253,6 +285,10 @@ def unwritten_piece(array: Array) -> Piece:
     rank = len(array.info.shape)
     value = blank(array.info.dtype, array.info.storage.fill).reshape((1,) * rank)
     return Piece(value, np.full(value.shape, Cell.UNWRITTEN, np.uint8), (slice(0, 1),) * rank)
+
+
+def _arrays_in(state: dict[str, Any]) -> dict[str, Any]:
+    return {name: Moments(*each) if name == "moments" else each for name, each in state["sums"].items()}
 
 
 @functools.cache

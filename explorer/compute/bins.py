@@ -68,6 +68,10 @@ class Bins:
     def reduced_axes(self) -> Shape:
         return tuple([axis for axis, factor in enumerate(self.factors) if factor > 1])
 
+    def numbers_along(self, axis: int) -> np.ndarray:
+        """The bin of each position along one axis."""
+        return (np.arange(self.lengths[axis]) + self.leads[axis]) // self.factors[axis]
+
     def holding(self, cells: Box) -> BinBox:
         """The bins that these cells fall into."""
         return tuple(map(_bins_along, cells, self.factors, self.leads))
@@ -130,6 +134,9 @@ class LabelledBins(Bins):
         largest = int(np.bincount(labels, minlength=1).max())
         factors = tuple(max(2, largest) if each == axis else 1 for each in range(len(lengths)))
         return cls(lengths, factors, (0,) * len(lengths), (*lengths[:axis], count, *lengths[axis + 1 :]), axis, labels)
+
+    def numbers_along(self, axis: int) -> np.ndarray:
+        return self.labels if axis == self.axis else super().numbers_along(axis)
 
     def lasting_key(self) -> tuple[Any, ...]:
         return self.lengths, self.shape, self.axis, self.labels

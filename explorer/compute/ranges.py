@@ -32,6 +32,12 @@ class Ranges:
     def columns(self) -> list[np.ndarray]:
         return [self.starts, self.stops, self.lows, self.highs]
 
+    def moved(self, axis: int, positions: np.ndarray) -> "Ranges":
+        """For a selection in which the cells along one axis have these rising positions."""
+        starts, stops = self.starts.copy(), self.stops.copy()
+        starts[:, axis], stops[:, axis] = positions[starts[:, axis]], positions[stops[:, axis] - 1] + 1
+        return Ranges(starts, stops, self.lows, self.highs)
+
 
 class RangeLog:
     """Collects the ranges of stored values as the pieces come."""

@@ -25,9 +25,8 @@ def is_worth_saving(array: Array, picks: tuple[Pick, ...]) -> bool:
     if chunks.mutable or not (chunks.snapshots and limits.disk_cache_bytes()):
         return False
     touched = math.prod(map(len, map(touched_along, picks, chunks.shape)))
-    return touched * chunks.nbytes >= LEAST_BYTES or (
-        touched > 1 and any(each.is_scattered for each in chunks.snapshots)
-    )
+    is_scattered = touched > 1 and any(each.is_scattered for each in chunks.snapshots)
+    return is_scattered or touched * chunks.nbytes >= LEAST_BYTES
 
 
 class Saved:
@@ -47,9 +46,8 @@ class Saved:
                 job.report(1, 1)
         return value
 
-    def save(self, value: Any, spared_s: float = 0.0) -> bool:
-        """Only for a pass that met no damage, which may be a passing fault. `spared_s` is what earlier ones did."""
-        took_s = self.elapsed_s + spared_s
+    def save(self, value: Any, took_s: float) -> bool:
+        """Only for a pass that met no damage, which may be a passing fault. It tells whether the value was kept."""
         # The pass may have followed links to further files.
         is_settled = self.name is not None and took_s >= LEAST_S and self.name == self._name()
         return is_settled and folder.save(str(self.name), value, took_s * BYTES_PER_S)
@@ -72,5 +70,5 @@ def saved_values(
         return Decoded(values)
     found = compute()
     if saved and not found.damage:
-        saved.save(found.values)
+        saved.save(found.values, saved.elapsed_s)
     return found

@@ -79,6 +79,17 @@ class Sums:
                 for array, merged in zip(arrays, ours if is_copy else (), strict=False):
                     array[where] = merged
 
+    def take_over(self, arrays: dict[str, Any], axis: int, pairs: np.ndarray, bins: Bins) -> None:
+        """Starts from the sums of other bins. Along `axis`, the rows of `pairs` give their numbers there and here."""
+        if bins.is_single:
+            self.arrays = arrays
+            return
+        theirs, ours = ((*[slice(None)] * axis, each) for each in pairs)
+        for name, part in arrays.items():
+            whole = self.arrays[name] = self._empty(name, part, bins)
+            for target, source in zip(whole, part, strict=True) if name == "moments" else [(whole, part)]:
+                target[ours] = source[theirs]
+
     def _first_position(self, name: str, other: "Sums", where: Any) -> Any:
         """The extremes themselves must not have been merged yet, so `arrays` lists the positions before them."""
         extreme = POSITIONS[name]

@@ -171,6 +171,10 @@ class Plan:
             plan._axes[-1].origin = where.start
         return plan.coarser(1)
 
+    def start_at(self, axis: int, position: int) -> None:
+        """Makes it a part of a larger selection, in which its first cell has this position along one axis."""
+        self._axes[axis].origin = position
+
     def picks(self, block: Block) -> list[Pick]:
         """The cells that a block gives, as indices into the variable."""
         spans = zip(self._axes, block.where, strict=True)

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from explorer import limits
 from explorer.errors import CancelledError, ExplorerError, FileChangedError
+from explorer.series import saved_survey
 from explorer.series.ensemble import ensemble_of
 from explorer.series.grids import Labels
 from explorer.series.joining import Joined, Note
@@ -51,12 +53,21 @@ class _VariableSet:
 class Assembly:
     """One version of a series."""
 
-    def __init__(self, source: SeriesSource, version: Version, lenient: bool, known: dict[Any, SurveyedFile]) -> None:
+    def __init__(
+        self,
+        source: SeriesSource,
+        version: Version,
+        lenient: bool,
+        known: dict[Any, SurveyedFile],
+        uses_disk_cache: bool,
+    ) -> None:
         """`known` is what earlier surveys found, so that only a file that has changed is looked at again."""
         self._source, self._version, self._lenient, self._known = source, version, lenient, known
         self._files, self._archive = source.files(), Archive(source.confinement)
         self._versions = {id(each): source.version_of(each) for each in self._files}
         self.surveyed: dict[Any, SurveyedFile] = {}
+        is_slow = len(self._files) >= saved_survey.LEAST_FILES or source.concurrency
+        self._uses_disk_cache = bool(uses_disk_cache and is_slow and limits.disk_cache_bytes())
         self._notes: list[Note] = []
         self._runs: list[list[str]] = []
         self._open = functools.lru_cache(_MOST_OPEN)(lambda each: each.confirmed(self._snapshot_of(each.source)))
@@ -93,6 +104,7 @@ class Assembly:
         if not self._lenient:
             self._refuse_conflicts()
         snapshot.runs = self._runs
+        snapshot.is_from_disk_cache = any(each.is_from_disk_cache for each in self.surveyed.values())
         return snapshot
 
     def _refuse_conflicts(self) -> None:
@@ -212,7 +224,17 @@ class Assembly:
         keys = [(each.path or each, survey.key, self._versions[id(each)]) for each in files]
         self.surveyed |= {key: self._known[key] for key in keys if key in self._known}
         stale = {key: each for key, each in zip(keys, files, strict=True) if key not in self.surveyed}
+        saved = saved_survey.SavedSurvey(survey, files[0]) if stale and self._uses_disk_cache else None
+        if saved:
+            allowed = {
+                key: each for key, each in stale.items() if not each.path or self._source.confinement.allows(each.path)
+            }
+            found = saved.load([(each, key[2]) for key, each in allowed.items()])
+            self.surveyed |= {key: each for key, each in zip(allowed, found, strict=True) if each}
+            stale = {key: each for key, each in stale.items() if key not in self.surveyed}
         self.surveyed |= zip(stale, survey.files(list(stale.values())), strict=True)
+        if saved and any(not self.surveyed[key].problem for key in stale):
+            saved.save([self.surveyed[key] for key in keys])
         for key, source in zip(keys, files, strict=True):
             self.surveyed[key].source = source
         return [self.surveyed[key] for key in keys]

@@ -1,9 +1,10 @@
 """A series as a `File`. It follows its folder as files come, go and change."""
 
 import contextlib
+import copy
 import threading
 import time
-from typing import Any
+from typing import Any, Self
 
 from explorer import background, locks
 from explorer.errors import ExplorerError
@@ -47,6 +48,15 @@ class SeriesFile(File):
         self._surveyed: dict[Any, SurveyedFile] = {}
         """What the survey found, so that only a file that has changed is looked at again."""
         self._preview = _Preview() if progressive else None
+        self._uses_disk_cache = True
+
+    def first_hand(self) -> Self:
+        if self.closed or (self._snapshot and not self._snapshot.is_from_disk_cache and not self._preview):
+            twin = copy.copy(self)
+        else:
+            twin = type(self)(self.source, self._lenient)
+        twin._uses_disk_cache = False
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         revive, (kind, state) = super().__reduce__()
@@ -62,7 +72,7 @@ class SeriesFile(File):
             self._preview.finished.wait()
 
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
-        assembly = Assembly(self.source, version, self._lenient, self._surveyed)
+        assembly = Assembly(self.source, version, self._lenient, self._surveyed, self._uses_disk_cache)
         try:
             return assembly.snapshot()
         finally:

@@ -18,7 +18,7 @@ from explorer.series.joining import Note
 from explorer.series.source import PartSource, SeriesSource
 from explorer.store.file import Snapshot
 from explorer.store.listing import Listing
-from explorer.store.model import Box, BoxValues, Cell, NodeInfo, Reader, VariableInfo
+from explorer.store.model import Box, BoxValues, Cell, NodeInfo, Reader, StepOrigins, VariableInfo
 from explorer.store.objects import FROM_CACHE
 from explorer.store.source import Source, Version
 
@@ -59,13 +59,23 @@ class SeriesSnapshot(Snapshot):
         return self.version, info.path, self._serial
 
     def lasting_key(self) -> Hashable:
-        if self._serial:
+        if self._serial or self._meets_links():
             raise TransientError
         return self.version
 
     @property
     def is_scattered(self) -> bool:
         return True
+
+    def step_origins(self, info: VariableInfo) -> StepOrigins | None:
+        assert isinstance(self.reader, PieceReader)
+        return None if self.has_links or self._meets_links() else self.reader.step_origins(info)
+
+    def _meets_links(self) -> bool:
+        """Whether a read has led out of the series' own files."""
+        return bool(self._others) or any(
+            each._meets_links() if isinstance(each, SeriesSnapshot) else each._others for each in self._parts
+        )
 
     def is_current(self, version: Version) -> bool:
         return super().is_current(version) and all(each.is_current(each.version) for each in self._parts)
@@ -102,6 +112,9 @@ class PieceReader(Listing, abc.ABC):
     def format(self) -> str:
         count = "1 file" if self._file_count == 1 else f"{self._file_count:,} files"
         return f"series of {count} ({self._file_format})"
+
+    def step_origins(self, info: VariableInfo) -> StepOrigins | None:
+        return None
 
     def read_boxes(self, path: str, boxes: list[Box]) -> list[BoxValues]:
         """The boxes of a block make a lattice, which is read from each file at once."""

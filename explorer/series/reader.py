@@ -20,7 +20,7 @@ from explorer.store.archive import Archive
 from explorer.store.chunk_index import chunk_grid
 from explorer.store.file import Snapshot
 from explorer.store.hdf5.headers import PARSING_ERRORS, UnusualError
-from explorer.store.model import VariableInfo, text_attribute
+from explorer.store.model import StepOrigins, VariableInfo, is_scanned, text_attribute
 from explorer.store.source import Source, Version
 from explorer.wording import shape_text
 
@@ -57,6 +57,20 @@ class SeriesReader(PieceReader):
             return first
         sizes = [each.file.version.size or 1 for each in self._stretches if each.file.version]
         return first * sum(sizes) // sizes[0]
+
+    def step_origins(self, info: VariableInfo) -> StepOrigins | None:
+        if not (along := self._outline.along.get(info.path)):
+            return None
+        files, starts = [each.file for each in self._stretches], self._starts[along.time]
+        tokens = [each.version and each.version.token(each.source) for each in files]
+        if not all(tokens):
+            return None
+        skipped = [each.start(along.time) for each in self._stretches]
+        firsts = np.array(tokens, np.int64) + (np.array(skipped) - starts[:-1])
+        coding = [(name, np.asarray(value)) for name, value in info.attrs.items() if is_scanned(name, "coding")]
+        # The first file decides the order of the cells in a step.
+        context = tokens[0], info.path, info.dtype, coding, along
+        return StepOrigins(along.axis, np.repeat(firsts, np.diff(starts)) + np.arange(starts[-1]), context)
 
     def _read(self, whole: Array, picks: list[np.ndarray]) -> Cells:
         if whole.path in self._outline.times:

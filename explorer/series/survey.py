@@ -19,6 +19,7 @@ from explorer.decode.masks import Masked
 from explorer.decode.recipe import Recipe
 from explorer.decode.threads import thread_count
 from explorer.decode.times import TimeCoding
+from explorer.disk_cache import entries
 from explorer.errors import DamagedDataError, ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.series import direct, grids
 from explorer.series.outline import Outline
@@ -47,6 +48,8 @@ class Form:
     units: str
     calendar: str | None
     flags: Flags
+    statement: Any = field(default=None, compare=False)
+    """The arguments of `stated` that gave it, if the disk cache can hold them."""
 
     @classmethod
     def of(cls, array: Array) -> "Form":
@@ -67,14 +70,28 @@ class Form:
             how = recipe.resolve(dtype, attrs, netcdf)
             if len(_forms) > _MOST_FORMS:
                 _forms.clear()
-            form = _forms[key] = cls.made(how, coding, text_attribute(attrs, "units"), Flags.stated(attrs, how))
+            form = cls.made(how, coding, text_attribute(attrs, "units"), Flags.stated(attrs, how))
+            form = _forms[key] = replace(form, statement=_statement(dtype, attrs, netcdf))
         return form
+
+    @classmethod
+    def restated(cls, saved: list[Any]) -> "Form":
+        """From its `statement` and its calendar."""
+        dtype, attrs, netcdf, calendar = saved
+        form = cls.stated(np.dtype(dtype), attrs, netcdf)
+        return form if form.calendar == calendar else replace(form, calendar=calendar)
 
     def stores_like(self, other: "Form") -> bool:
         return self is other or (self.recipe, repr(self.time)) == (other.recipe, repr(other.time))
 
 
 _forms: dict[Hashable, Form] = {}
+
+
+def _statement(dtype: np.dtype, attrs: Attributes, netcdf: bool) -> tuple[str, Attributes, bool] | None:
+    attrs = {name: value for name, value in attrs.items() if is_scanned(name, "coding")}
+    is_plain = np.dtype(dtype.str) == dtype and all(map(entries.holds, attrs.values()))
+    return (dtype.str, attrs, bool(netcdf)) if is_plain else None
 
 
 @dataclass(eq=False)
@@ -94,6 +111,7 @@ class SurveyedFile:
     """Of the labels and other variables that do not run through time. None stands for one that is absent."""
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     forms: dict[str, Form] = field(default_factory=dict)
+    is_from_disk_cache: bool = False
 
     @property
     def name(self) -> str:
@@ -125,16 +143,20 @@ class Survey:
             set(numeric) - set(outline.times), key=lambda path: (path not in main, -len(infos[path].shape), path)
         )
         self._fields = fields[: max(1, _VARIABLES_IN_ALL_FILES // file_count)]
-        self._digested = [*outline.grid, *_static_to_read(outline, file_count)]
-        self._wanted: dict[str, ScanDepth] = dict.fromkeys(self._fields, "coding")
-        self._wanted |= {path: outline.labels.depth(path) for path in [*outline.times, *self._digested]}
-        self.key = (*outline.times, *self._wanted)
+        self.digested = [*outline.grid, *_static_to_read(outline, file_count)]
+        self.wanted: dict[str, ScanDepth] = dict.fromkeys(self._fields, "coding")
+        self.wanted |= {path: outline.labels.depth(path) for path in [*outline.times, *self.digested]}
+        self.key = (*outline.times, *self.wanted)
         """Equal for surveys that look at the same things."""
+        self.subject = outline.fields, [(path, outline.free_axes(path)) for path in outline.times]
+        """With `wanted` and `digested`, all that decides what is found in a file."""
+        self.is_doubtful = False
+        """Whether it met damage, or followed links to further files. The files' versions then do not vouch for it."""
         self._digests: weakref.WeakKeyDictionary[QuickScan, bytes] = weakref.WeakKeyDictionary()
 
     def has_fields(self, file: SurveyedFile) -> bool:
         """Whether a file has dates where the first has, and all of the first's fields that were looked for."""
-        wanted = (path for path in self._outline.fields if path in self._wanted)
+        wanted = (path for path in self._outline.fields if path in self.wanted)
         return not file.timeless and all(path in file.shapes for path in wanted)
 
     def files(self, sources: Sequence[Source]) -> list[SurveyedFile]:
@@ -174,14 +196,14 @@ class Survey:
         with contextlib.suppress(ExplorerError):
             with contextlib.suppress(*PARSING_ERRORS):
                 file = self._archive.open(source, version)
-                scans = ((path, file.variable(path), depth) for path, depth in self._wanted.items())
+                scans = ((path, file.variable(path), depth) for path, depth in self.wanted.items())
                 return {path: file.shared(_direct_scan, found, depth) for path, found, depth in scans if found}
             return self._full_scan(self._archive.snapshot(source, version))
         return None
 
     def _full_scan(self, snapshot: Snapshot) -> dict[str, QuickScan]:
         scans = {}
-        for path, depth in self._wanted.items():
+        for path, depth in self.wanted.items():
             try:
                 if isinstance(snapshot.node(path), VariableInfo):
                     scans[path] = grids.scan(Array.at(snapshot, path), depth)
@@ -191,6 +213,8 @@ class Survey:
                 if path not in self._outline.static:
                     raise
                 scans[path] = grids.scan(Array.at(snapshot, path), "coding")  # The damage costs that variable alone.
+                self.is_doubtful = True
+        self.is_doubtful |= len(snapshot.local_files()) > 1
         return scans
 
     def _take(self, file: SurveyedFile, scans: dict[str, QuickScan]) -> None:
@@ -213,7 +237,7 @@ class Survey:
                 return
             stored = file.stored_times[path] = np.asarray(scans[path].values).reshape(-1)
             file.times[path] = microseconds(coding, physical(stored, file.forms[path].recipe))
-        file.digests = {path: self._digest(scans[path]) if path in scans else None for path in self._digested}
+        file.digests = {path: self._digest(scans[path]) if path in scans else None for path in self.digested}
 
     def _digest(self, scan: QuickScan) -> bytes:
         """Files with the same bytes share one scan."""

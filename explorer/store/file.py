@@ -22,7 +22,7 @@ from explorer.store.confinement import Confinement
 from explorer.store.hdf5 import chunk_tree, headers
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.hdf5.superblock import has_swmr_writer
-from explorer.store.model import KeyedChunks, NodeInfo, Reader, VariableInfo, parent
+from explorer.store.model import KeyedChunks, NodeInfo, Reader, StepOrigins, VariableInfo, parent
 from explorer.store.prefetch import MemberPrefetcher
 from explorer.store.readers import open_reader
 from explorer.store.source import LocalSource, Source, Version
@@ -54,6 +54,8 @@ class Snapshot:
         """Warnings for the user, such as the gaps in a series."""
         self.provisional = False
         """Whether a more complete snapshot of the same version is being prepared."""
+        self.is_from_disk_cache = False
+        """Whether some of what it says of its files was found out by an earlier process."""
         self.origin: File | None = None
         """The same file, unopened, for another process to open."""
         self.hdf5: IsolatedReader | None = None
@@ -139,6 +141,14 @@ class Snapshot:
     def is_scattered(self) -> bool:
         """Whether even a small read may be slow, because it waits for a server or opens many files."""
         return bool(self.source.concurrency)
+
+    def step_origins(self, info: VariableInfo) -> StepOrigins | None:
+        """Only a series has them."""
+        return None
+
+    def first_hand(self) -> "Snapshot":
+        """A snapshot of the same file that owes nothing to the disk cache."""
+        return self.origin.first_hand().snapshot() if self.origin and self.is_from_disk_cache else self
 
     def versions(self, info: VariableInfo) -> dict[str | None, Version | None]:
         """The versions that a variable depends on: this file's under None, and those of linked files by path."""
@@ -237,6 +247,10 @@ class File:
         twin = copy.copy(self)
         twin.closed = False
         return twin
+
+    def first_hand(self) -> Self:
+        """The same file, whose snapshots owe nothing to the disk cache."""
+        return self
 
     def snapshot(self) -> Snapshot:
         """The file as it is now. It is the same object until the file changes."""

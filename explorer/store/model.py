@@ -204,6 +204,15 @@ class QuickScan:
 
 
 @dataclass(frozen=True, eq=False)
+class StepOrigins:
+    """Where each step of a series' variable comes from. Under one `context`, equal tokens mean equal values."""
+
+    axis: int
+    tokens: np.ndarray
+    context: Any
+
+
+@dataclass(frozen=True, eq=False)
 class BoxValues:
     """Raw values that a reader decoded itself."""
 

@@ -1,5 +1,6 @@
 """Byte sources: their contract, and those for a local file and a file object."""
 
+import hashlib
 import io
 import itertools
 import os
@@ -67,6 +68,14 @@ class Version:
         if not self.lasts or abs(time.time() - self.written_s) < _WRITE_S:
             raise TransientError
         return self.key.lasting_key()
+
+    def token(self, source: "Source") -> int | None:
+        """Like `lasting_key`, for each of many files: 63 bits and never zero, or None if it would raise."""
+        try:
+            digest = hashlib.blake2s(ascii((source.path, self.lasting_key())).encode(), digest_size=8).digest()
+        except TransientError:
+            return None
+        return int.from_bytes(digest) >> 1 or 1
 
     def matches(self, other: "Version | None") -> bool:
         """Whether nothing shows that the file has changed. This is the one test of that."""

@@ -35,6 +35,7 @@ def check(
     snapshot: Snapshot, device: Device = CPU, job: Job | None = None, traits: list[Traits] | None = None
 ) -> list[Finding]:
     """Decodes every chunk. It appends to `traits` what is needed to compare the file with others in its folder."""
+    snapshot = snapshot.first_hand()
     job, found = job or Job(), list(series_findings(snapshot))
     variables: dict[object, VariableInfo] = {}
     for node in every_node(snapshot, job):
@@ -127,7 +128,7 @@ def _on_threads(files: Sequence[File], device: Device, job: Job) -> list[tuple[l
 
 def _check_file(device: Device, job: Job | None, has_siblings: bool, file: File) -> tuple[list[Finding], list[Traits]]:
     # The copy and its snapshot are dropped afterwards, so memory does not grow with the number of files.
-    file = copy.copy(file)
+    file = copy.copy(file.first_hand())
     traits: list[Traits] = []
 
     def attempt(snapshot: Snapshot) -> list[Finding]:

@@ -183,7 +183,7 @@ def _runs(traits: list[Traits], files: Mapping[str, File]) -> tuple[dict[str, in
         sources = [files[each].source for each in times]
         names = dict(zip(map(name_of, sources), times, strict=True))
         try:
-            series = series_file(sources, files[next(iter(times))].confinement, lenient=True).snapshot()
+            series = series_file(sources, files[next(iter(times))].confinement, lenient=True).first_hand().snapshot()
         except (CancelledError, FileChangedError):
             raise
         except ExplorerError:

@@ -52,6 +52,7 @@ def diff(
     job, ignored = job or Job(), set(ignore)
     if unknown := ignored - set(KINDS):
         raise ExplorerError(f"{unknown.pop()!r} cannot be ignored; choose from {', '.join(KINDS)}")
+    first, second = first.first_hand(), second.first_hand()
     tolerance, pairs = tolerance or Tolerance(), matched_nodes(first, second, job)
     is_exact = tolerance == Tolerance() and "values" not in ignored
     formats = format_of(first), format_of(second)

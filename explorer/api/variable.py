@@ -13,9 +13,10 @@ from explorer.api.arithmetic import Arithmetic
 from explorer.api.handle import ComputedHandle, Handle
 from explorer.api.reducing import Reducing
 from explorer.api.selecting import Selecting
-from explorer.compute import statistics
+from explorer.compute import search, statistics
 from explorer.compute.expression import detached
 from explorer.compute.labels import implied_coordinate
+from explorer.compute.methods import require_whole
 from explorer.compute.overview import overview
 from explorer.compute.reduction import reduce
 from explorer.conventions.meaning import Meaning, dims_of
@@ -197,6 +198,49 @@ class Variable(Selecting, Arithmetic, Reducing):
             return statistics.as_dates(array, found)
 
         return self._with_array(measure)
+
+    def locate(
+        self, extreme: str, key: Any = ..., *, errors: Errors | None = None, job: Job | None = None
+    ) -> tuple[int, ...]:
+        """Finds the first cell that holds the least or the greatest value. After `stats`, it reads only that piece.
+
+        Args:
+            extreme: "min" or "max".
+            key: The cells to search, as in indexing. By default, all.
+            errors: "raise" or "mask", in place of the store's setting for damaged chunks.
+            job: A `Job`, for progress and cancelling.
+
+        Returns:
+            The cell's index along each axis of the variable.
+
+        Example:
+            >>> bool(t2m[t2m.locate("max")] == t2m.stats().max)
+            True
+        """
+        errors = errors or self.store.errors
+        return self._with_array(lambda array: search.locate(array, extreme, array.select(key), errors, job))
+
+    def find(
+        self, key: Any = ..., *, limit: int | None = None, errors: Errors | None = None, job: Job | None = None
+    ) -> np.ndarray:
+        """Finds the cells where a condition holds, without reading [the pieces that cannot match](cache.md#searching).
+
+        Args:
+            key: The cells to search, as in indexing. By default, all.
+            limit: The most cells to give. By default, all.
+            errors: "raise" or "mask", in place of the store's setting for damaged chunks.
+            job: A `Job`, for progress and cancelling.
+
+        Returns:
+            A row of indices into the variable for each cell that is neither zero nor missing, as `np.argwhere` gives.
+
+        Example:
+            >>> (store["lat"] > 88).find().tolist()
+            [[0], [1]]
+        """
+        require_whole("limit", 1 if limit is None else limit, 1)
+        errors = errors or self.store.errors
+        return self._with_array(lambda array: search.true_cells(array, array.select(key), limit, errors, job))
 
     def overview(
         self,

@@ -126,9 +126,11 @@ class Program:
 
     def __init__(self, sizes: Mapping[str, int]) -> None:
         self.dims, self.shape = tuple(sizes), tuple(sizes.values())
-        self._steps: dict[Step, int] = {}
-        self._given: dict[int, Any] = {}
-        self._result = 0
+        self.steps: dict[Step, int] = {}
+        self.given: dict[int, Any] = {}
+        """The number or the `Input` of each step that is one, by position."""
+        self.final = 0
+        """The position of the step that gives the result."""
 
     def number(self, value: Any) -> int:
         return self._add(Step("number", (type(value), repr(value))), value)
@@ -139,19 +141,19 @@ class Program:
         if not (isinstance(inner, Program) and inner.dims == dims and not array.raw):
             return self._add(Step("input", (array.identity, dims)), Input(array, dims))
         moved: list[int] = []
-        for step, at in inner._steps.items():
-            own = step if at in inner._given else Step(step.operation, tuple(moved[each] for each in step.operands))
-            moved.append(self._add(own, inner._given.get(at)))
-        return moved[inner._result]
+        for step, at in inner.steps.items():
+            own = step if at in inner.given else Step(step.operation, tuple(moved[each] for each in step.operands))
+            moved.append(self._add(own, inner.given.get(at)))
+        return moved[inner.final]
 
     def step(self, operation: Any, *operands: int) -> int:
         return self._add(Step(operation, operands))
 
     def result(self, position: int, coding: Attributes | None = None) -> Array:
         """The array of one step's values. No steps may be added afterwards."""
-        self._result = position
-        self._inputs = {at: each for at, each in self._given.items() if isinstance(each, Input)}
-        self._compiled = _Compiled(tuple(self._compiled_step(*each) for each in self._steps.items()), position)
+        self.final = position
+        self._inputs = {at: each for at, each in self.given.items() if isinstance(each, Input)}
+        self._compiled = _Compiled(tuple(self._compiled_step(*each) for each in self.steps.items()), position)
         codings = [each for each in self._compiled.steps if isinstance(each, _Coding)]
         # The types of the steps do not depend on the values, so empty inputs tell them.
         examples = self._compiled.every_step([each.cells(np.empty(0, each.recipe.stored)) for each in codings])
@@ -166,7 +168,7 @@ class Program:
         coding = (coding or {}) | ({} if self._marker is None else {"_FillValue": self._marker})
         info = computed_info("/values", self.shape, tuple(map(Dimension, self.dims)), self._dtype, sides, None, coding)
         info = replace(info, type_name="bool") if example.values.dtype == bool else info
-        steps = (step if step.operation != "input" else step.operands[1] for step in self._steps)
+        steps = (step if step.operation != "input" else step.operands[1] for step in self.steps)
         arrays = [each.array for each in self._inputs.values()]
         key: Hashable = (self.dims, position, *steps, *(each.raw for each in arrays))
         if matrix := self._as_sparse(info, key):
@@ -205,14 +207,14 @@ class Program:
         return matrix.mapped(of_values, info, key) if keeps_zeros else None
 
     def _add(self, step: Step, given: Any = None) -> int:
-        position = self._steps.setdefault(step, len(self._steps))
+        position = self.steps.setdefault(step, len(self.steps))
         if given is not None:
-            self._given[position] = given
+            self.given[position] = given
         return position
 
     def _compiled_step(self, step: Step, at: int) -> Step | Cells | _Coding:
         if not (given := self._inputs.get(at)):
-            return Cells(self._given[at]) if at in self._given else step
+            return Cells(self.given[at]) if at in self.given else step
         array = given.array
         return _Coding(array.label, tuple(map(self.dims.index, given.dims)), array.recipe, array.is_mask)
 

@@ -376,6 +376,18 @@ class ChooseScope(TypedDict):
     whole: bool
 
 
+class LocateExtreme(TypedDict):
+    action: Literal["locate"]
+    extreme: Literal["min", "max"]
+
+
+class FindNext(TypedDict):
+    """Goes to the next cell that meets the typed condition."""
+
+    action: Literal["find_next"]
+    skip_frame: bool
+
+
 class Hover(TypedDict):
     """Without a position, the pointer has left the picture."""
 
@@ -456,7 +468,16 @@ class ShowFigureSheet(TypedDict):
 
 
 TypedField: TypeAlias = Literal[
-    "title", "x_label", "y_label", "bar_label", "figure_size", "levels", "contour_levels", "reference_arrow", "route"
+    "title",
+    "x_label",
+    "y_label",
+    "bar_label",
+    "figure_size",
+    "levels",
+    "contour_levels",
+    "reference_arrow",
+    "route",
+    "find",
 ]
 
 
@@ -495,6 +516,8 @@ ViewerAction: TypeAlias = (
     | CancelWork
     | DismissNotes
     | ChooseScope
+    | LocateExtreme
+    | FindNext
     | Hover
     | HoverDetail
     | Pin

@@ -1,6 +1,6 @@
 """The More menu, grouped by what the user wants to do."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from explorer.conventions.vectors import vector_pairs
 from explorer.store.model import VariableInfo, text_attribute
@@ -30,8 +30,10 @@ _LINKS: dict[LinkName, str] = {
 }
 
 
-def more_menu(frame: Frame, view: View, neighbours: Neighbours, panes: list[Control]) -> list[Group]:
-    """`panes` are the controls that add and link panes."""
+def more_menu(
+    frame: Frame, view: View, neighbours: Neighbours, panes: list[Control], finder: Callable[[Request], list[Control]]
+) -> list[Group]:
+    """`panes` are the controls that add and link panes, and `finder` gives those that search."""
     request, can = frame.request, frame.request.can
     picture = frame.drawn if isinstance(frame.drawn, Picture) else None
     if not (request.scene.plottable and can.slice):
@@ -47,6 +49,7 @@ def more_menu(frame: Frame, view: View, neighbours: Neighbours, panes: list[Cont
         ("Draw over it", _curves(request, view, _on_same_grid(request, neighbours)) if can.add_curves else []),
         ("Draw over it", layer_controls(request, view, neighbours) if can.add_contours else []),
         ("Compare", [*_difference(request, view, neighbours), *panes]),
+        ("Find", finder(request)),
         ("Measure", box_controls(request, picture, view) if picture else []),
         ("Show it as", quantity_controls.other_views(request, neighbours.variables)),
     ]

@@ -45,6 +45,7 @@ _SIGNS = {
     ">": operator.gt,
     "=": operator.eq,
 }
+_ON_MISSING = ("missing", "not missing")
 _CONDITION = re.compile(f"({'|'.join(_SIGNS)})? *(.*)", re.DOTALL)
 
 
@@ -70,12 +71,19 @@ class Filter:
 
     @classmethod
     def of(cls, name: str, key: Key, text: str) -> "Filter":
-        """Conditions may be joined by " & " and, less tightly, by " | "."""
-        groups = [[_condition(key, each.strip()) for each in group.split(" & ")] for group in text.split(" | ")]
-        return cls(name, key, text, groups)
+        return cls(name, key, text, [[_condition(key, each) for each in group] for group in _conditions(text)])
 
     def passes(self, values: Values) -> np.ndarray:
         return np.any([np.all([test(*values) for test in group], axis=0) for group in self.alternatives], axis=0)
+
+    @property
+    def takes_missing(self) -> bool:
+        return bool(self.passes((np.zeros(1), np.ones(1, bool)))[0])
+
+    def may_pass(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+        """For each range of numbers, False only if none in it passes."""
+        groups = [[_may_hold(self.key, each, lows, highs) for each in group] for group in _conditions(self.text)]
+        return np.any([np.all(group, axis=0) for group in groups], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,15 +152,7 @@ def key_of(request: Request, name: str) -> Key:
         return (array.numbers if array.numeric else array.read)(selection, "mask", job).reshape(-1)
 
     if array.numeric:
-        names_of = {} if array.raw else Flags.of(array).categories
-        marker = -(2**63) if is_timedelta(array.info) else None
-        return Key(
-            lambda rows, job: _numbers(read(rows, job), marker),
-            names=names_of,
-            time=array.time,
-            units=units_of(array.info),
-            only_names=array.info.type_name == "categorical",
-        )
+        return numeric_key(array, read)
     if array.encoding or array.dtype.kind == "S":
         return Key(lambda rows, job: _texts(read(rows, job)), is_text=True)
     dtype = array.dtype[name] if array.dtype.names and view.x is None else array.dtype
@@ -165,6 +165,17 @@ def key_of(request: Request, name: str) -> Key:
     if dtype.kind == "S" or about.get("vlen") in (str, bytes):
         return Key(lambda rows, job: _texts(read(rows, job)[name]), is_text=True)
     raise ExplorerError(f"the cells of {name!r:.60} are neither numbers, dates nor text")
+
+
+def numeric_key(array: Array, read: Callable[[Pick, Job], np.ndarray]) -> Key:
+    marker = -(2**63) if is_timedelta(array.info) else None
+    return Key(
+        lambda rows, job: _numbers(read(rows, job), marker),
+        names={} if array.raw else Flags.of(array).categories,
+        time=array.time,
+        units=units_of(array.info),
+        only_names=array.info.type_name == "categorical",
+    )
 
 
 def _numbers(found: np.ndarray, marker: int | None = None) -> Values:
@@ -186,8 +197,25 @@ def _texts(found: np.ndarray) -> Values:
     return values, np.ma.getmaskarray(found) | (values == "")
 
 
+def _conditions(text: str) -> list[list[str]]:
+    """Conditions may be joined by " & " and, less tightly, by " | "."""
+    return [[each.strip() for each in group.split(" & ")] for group in text.split(" | ")]
+
+
+def _may_hold(key: Key, condition: str, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    parts = _CONDITION.fullmatch(condition)
+    assert parts
+    sign, operand = parts.groups()
+    if key.names or condition.lower() in _ON_MISSING:
+        return np.ones(len(lows), bool)
+    if sign in (None, "=", "=="):
+        first, _, last = (each.strip() for each in operand.partition(".."))
+        return np.logical_and(_on_numbers(key, ">=", first)(highs), _on_numbers(key, "<=", last or first)(lows))
+    return np.logical_or(*map(_on_numbers(key, sign, operand), (lows, highs)))
+
+
 def _condition(key: Key, condition: str) -> Test:
-    if condition.lower() in ("missing", "not missing"):
+    if condition.lower() in _ON_MISSING:
         return lambda values, missing: missing if condition.lower() == "missing" else ~missing
     parts = _CONDITION.fullmatch(condition)
     assert parts

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-COMMANDS = {"check", "diff", "doctor", "explain", "export", "info", "plot", "rewrite", "stats", "view"}
+COMMANDS = {"cache", "check", "diff", "doctor", "explain", "export", "info", "plot", "rewrite", "stats", "view"}
 
 
 @pytest.mark.parametrize(("arguments", "expected"), [((), 2), (("--help",), 0)])

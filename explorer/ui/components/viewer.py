@@ -13,6 +13,7 @@ from explorer.ui.component import Component
 from explorer.ui.detail_panel import SETTLE_S, DetailPanel
 from explorer.ui.drawing import Response
 from explorer.ui.figure_sheet import FigureSheet, typed_change
+from explorer.ui.finder import Finder
 from explorer.ui.formula_bar import FormulaBar
 from explorer.ui.more_menu import more_menu, pane_controls
 from explorer.ui.neighbours import Neighbours, components_beside, files_with, variables_beside
@@ -54,6 +55,7 @@ class Viewer(Component[messages.ViewerState]):
         self._hover: tuple[float, float, int] | None = None
         self._detail, self._figure, self._formula_bar = DetailPanel(self), FigureSheet(self), FormulaBar(self)
         self._share_menu = ShareMenu(self, self._detail)
+        self._finder = Finder(self, self._show_tools)
         self.host = "notebook"
         self.worker.submit(
             "template", lambda job: plot_template(), lambda template: self.publish({"template": template}), self.tell
@@ -77,7 +79,7 @@ class Viewer(Component[messages.ViewerState]):
 
     @property
     def _handlers(self) -> list[object]:
-        return [self, self._formula_bar, self._share_menu, self._detail]
+        return [self, self._formula_bar, self._share_menu, self._detail, self._finder]
 
     def on_change(self, fields: messages.ViewFields) -> None:
         if page := {name: value for name, value in fields.items() if name in PAGE_FIELDS}:
@@ -89,7 +91,10 @@ class Viewer(Component[messages.ViewerState]):
                     self.session.links.cut_along_line(self.panes, self.pane)
 
     def on_text(self, field: messages.TypedField, text: str) -> None:
-        self.on_change(typed_change(field, text))
+        if field == "find":
+            self._finder.find(text)
+        else:
+            self.on_change(typed_change(field, text))
 
     def on_figure_sheet(self, open: bool) -> None:
         self._figure.set_open(open)
@@ -303,7 +308,7 @@ class Viewer(Component[messages.ViewerState]):
             return None
         request, count = response.frame.request, len(session.panes)
         panes = [] if self._own_pane else pane_controls(request, self._neighbours, count, session.links.linked)
-        more = more_menu(response.frame, response.view, self._neighbours, panes)
+        more = more_menu(response.frame, response.view, self._neighbours, panes, self._finder.controls)
         return tools(response, response.view, self._neighbours, session.follow, more)
 
     def _show_tools(self) -> None:

@@ -342,6 +342,17 @@ export interface ChooseScope {
   whole: boolean;
 }
 
+export interface LocateExtreme {
+  action: "locate";
+  extreme: "min" | "max";
+}
+
+/** Goes to the next cell that meets the typed condition. */
+export interface FindNext {
+  action: "find_next";
+  skip_frame: boolean;
+}
+
 /** Without a position, the pointer has left the picture. */
 export interface Hover {
   action: "hover";
@@ -418,7 +429,7 @@ export interface ShowFigureSheet {
   open: boolean;
 }
 
-export type TypedField = "title" | "x_label" | "y_label" | "bar_label" | "figure_size" | "levels" | "contour_levels" | "reference_arrow" | "route";
+export type TypedField = "title" | "x_label" | "y_label" | "bar_label" | "figure_size" | "levels" | "contour_levels" | "reference_arrow" | "route" | "find";
 
 export interface TypeText {
   action: "text";
@@ -436,7 +447,7 @@ export interface OpenComputeMenu {
   action: "compute_menu";
 }
 
-export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | Hover | HoverDetail | Pin | Save | SaveDetail | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | ShowFigureSheet | TypeText | TypeFormula | OpenComputeMenu;
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | LocateExtreme | FindNext | Hover | HoverDetail | Pin | Save | SaveDetail | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | ShowFigureSheet | TypeText | TypeFormula | OpenComputeMenu;
 
 export interface Choice {
   type: "select" | "buttons";

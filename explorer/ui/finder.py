@@ -1,0 +1,75 @@
+"""The controls that go to the variable's extremes, and to the cells where a condition holds."""
+
+from collections.abc import Callable
+from typing import Any
+
+from explorer.errors import ExplorerError
+from explorer.job import Job
+from explorer.ui.component import Component
+from explorer.ui.messages import Control
+from explorer.views import finding
+from explorer.views.finding import Found
+from explorer.views.request import Request
+
+
+class Finder:
+    def __init__(self, viewer: Component[Any], show_tools: Callable[[], None]) -> None:
+        self._viewer, self._show_tools = viewer, show_tools
+        self._condition = ""
+        self._last: tuple[Any, tuple[int, ...]] | None = None
+        """The last match, after the identity of the values that it was found in."""
+
+    def controls(self, request: Request) -> list[Control]:
+        if not finding.can_search(request):
+            return []
+        controls: list[Control] = [
+            {"type": "button", "label": "Minimum", "message": {"action": "locate", "extreme": "min"}},
+            {"type": "button", "label": "Maximum", "message": {"action": "locate", "extreme": "max"}},
+            {"type": "text", "label": "Value", "field": "find", "value": self._condition, "placeholder": "> 100"},
+        ]
+        for label, skips in (("Next cell", False), ("Next frame", True)) if self._condition else ():
+            if not skips or finding.has_frames(request):
+                message: Any = {"action": "find_next", "skip_frame": skips}
+                controls.append({"type": "button", "label": label, "message": message})
+        return controls
+
+    def find(self, condition: str) -> None:
+        self._condition, self._last = condition.strip(), None
+        self._show_tools()
+        if self._condition:
+            self.on_find_next(skip_frame=False)
+
+    def on_locate(self, extreme: str) -> None:
+        frame = self._viewer.pane.shown_frame()
+        self._search(f"{extreme.title()}imum", lambda request: finding.extreme(frame, request, extreme))
+
+    def on_find_next(self, skip_frame: bool) -> None:
+        frame, condition, last = self._viewer.pane.shown_frame(), self._condition, self._last
+
+        def search(request: Request) -> Found:
+            identity = request.values().identity
+            after = last[1] if last and last[0] == identity else None
+            self._last = None  # After the last match, the next search begins again.
+            found = finding.next_match(frame, request, condition, after, skip_frame)
+            self._last = identity, found.cell
+            return found
+
+        self._search("Found", search)
+
+    def _search(self, title: str, search: Callable[[Request], Found]) -> None:
+        viewer, pane = self._viewer, self._viewer.pane
+        request = pane.shown_frame().request
+        if not finding.can_search(request):
+            raise ExplorerError("This view cannot be searched.")
+
+        def work(job: Job) -> Found:
+            return search(request.for_job(job))
+
+        def show(found: Found) -> None:
+            now = pane.response.frame
+            # A long search may end when something else is on screen.
+            if now and now.request.can == request.can and now.request.values().identity == request.values().identity:
+                pane.change(found.change)
+                pane.cell, pane.notes = tuple(found.change["index"]), [f"{title}: {found.text}"]
+
+        viewer.worker.submit("find", work, show, viewer.tell, label="Searching")

@@ -14,17 +14,17 @@ CELLS = 2**62
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def setting(name: str, default: float) -> float:
+def setting(name: str, default: float, may_be_zero: bool = False) -> float:
     """A positive number from the environment."""
     text = os.environ.get(name)
     if not text:
         return default
     try:
-        if 0 < float(text) < float("inf"):
+        if 0 < float(text) < float("inf") or (may_be_zero and float(text) == 0):
             return float(text)
     except ValueError:
         pass
-    raise ExplorerError(f"{name} must be a positive number, not {text!r}")
+    raise ExplorerError(f"{name} must be a positive number, {'or 0, ' * may_be_zero}not {text!r}")
 
 
 def cache_bytes() -> int:
@@ -33,8 +33,7 @@ def cache_bytes() -> int:
 
 def disk_cache_bytes() -> int:
     """For the results that are saved in the user's cache folder. With 0, none is saved or used."""
-    name = "H5NC_DISK_CACHE_MB"
-    return 0 if os.environ.get(name, "").strip() == "0" else int(setting(name, 10**9 / 2**20) * 2**20)
+    return int(setting("H5NC_DISK_CACHE_MB", 10**9 / 2**20, may_be_zero=True) * 2**20)
 
 
 def mesh_bytes() -> int:

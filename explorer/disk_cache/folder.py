@@ -52,7 +52,11 @@ def load(name: str) -> Any:
 
 def save(name: str, value: Any, most_bytes: float = math.inf) -> bool:
     """Tells whether the value was kept."""
-    parts, limit, folder = entries.encode(name, value), limits.disk_cache_bytes(), location()
+    try:
+        parts = entries.encode(name, value)
+    except TypeError:  # It holds objects.
+        return False
+    limit, folder = limits.disk_cache_bytes(), location()
     size, partial = sum(map(len, parts)), os.path.join(folder, f"{name}.{uuid.uuid4().hex}.partial")
     if size > min(most_bytes, limit // _LARGEST_SHARE):
         return False

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import os
+import stat
 import sys
 import time
 from collections.abc import Iterator
@@ -86,11 +87,13 @@ def _places(package: str) -> list[str]:
 
 
 def _stamps(path: str) -> Iterator[tuple[str, int, int, int]]:
-    if path.endswith((".py", ".so", ".pyd")):
-        status = os.stat(path)
+    """Of every file, since a plug-in's tables decide its answers as its code does."""
+    status = os.stat(path)
+    if not stat.S_ISDIR(status.st_mode):
         yield path, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    elif "." not in os.path.basename(path) and not path.endswith("__pycache__") and os.path.isdir(path):
-        for name in os.listdir(path):
+        return
+    for name in os.listdir(path):
+        if name != "__pycache__" and not name.startswith("."):
             yield from _stamps(path + os.sep + name)
 
 

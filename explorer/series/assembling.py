@@ -104,7 +104,7 @@ class Assembly:
         if not self._lenient:
             self._refuse_conflicts()
         snapshot.runs = self._runs
-        snapshot.is_from_disk_cache = any(each.is_from_disk_cache for each in self.surveyed.values())
+        snapshot.trusts_disk_cache = self._uses_disk_cache
         return snapshot
 
     def _refuse_conflicts(self) -> None:
@@ -226,11 +226,8 @@ class Assembly:
         stale = {key: each for key, each in zip(keys, files, strict=True) if key not in self.surveyed}
         saved = saved_survey.SavedSurvey(survey, files[0]) if stale and self._uses_disk_cache else None
         if saved:
-            allowed = {
-                key: each for key, each in stale.items() if not each.path or self._source.confinement.allows(each.path)
-            }
-            found = saved.load([(each, key[2]) for key, each in allowed.items()])
-            self.surveyed |= {key: each for key, each in zip(allowed, found, strict=True) if each}
+            found = saved.load([(each, key[2]) for key, each in stale.items()], self._source.confinement)
+            self.surveyed |= {key: each for key, each in zip(stale, found, strict=True) if each}
             stale = {key: each for key, each in stale.items() if key not in self.surveyed}
         self.surveyed |= zip(stale, survey.files(list(stale.values())), strict=True)
         if saved and any(not self.surveyed[key].problem for key in stale):

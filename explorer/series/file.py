@@ -1,7 +1,6 @@
 """A series as a `File`. It follows its folder as files come, go and change."""
 
 import contextlib
-import copy
 import threading
 import time
 from typing import Any, Self
@@ -51,11 +50,8 @@ class SeriesFile(File):
         self._uses_disk_cache = True
 
     def first_hand(self) -> Self:
-        if self.closed or (self._snapshot and not self._snapshot.is_from_disk_cache and not self._preview):
-            twin = copy.copy(self)
-        else:
-            twin = type(self)(self.source, self._lenient)
-        twin._uses_disk_cache = False
+        twin = type(self)(self.source, self._lenient)
+        twin.closed, twin._uses_disk_cache = self.closed, False
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -74,7 +70,10 @@ class SeriesFile(File):
     def _open(self, version: Version, disturbed: bool) -> Snapshot:
         assembly = Assembly(self.source, version, self._lenient, self._surveyed, self._uses_disk_cache)
         try:
-            return assembly.snapshot()
+            snapshot = assembly.snapshot()
+            if not self._uses_disk_cache:
+                snapshot.share_no_values()
+            return snapshot
         finally:
             self._surveyed = {key: each for key, each in assembly.surveyed.items() if not each.problem}
 

@@ -47,6 +47,8 @@ class SeriesSnapshot(Snapshot):
         """Conflicts come first, and then what was done."""
         self.runs: list[list[str]] = []
         """The names of all its files, in groups that hold the same variables of one member."""
+        self.trusts_disk_cache = False
+        """Whether what it says of its files may have been found out by an earlier process."""
         self._parts = parts
         self.has_links: bool = has_links or any(isinstance(each, SeriesSnapshot) and each.has_links for each in parts)
         # The version does not cover linked files, nor tell the parts of one series apart.
@@ -61,7 +63,14 @@ class SeriesSnapshot(Snapshot):
     def lasting_key(self) -> Hashable:
         if self._serial or self._meets_links():
             raise TransientError
-        return self.version
+        return self.version, *self.all_notes  # A passing fault may have left a file out.
+
+    def first_hand(self) -> Snapshot:
+        return self.origin.first_hand().snapshot() if self.origin and self.trusts_disk_cache else self
+
+    def share_no_values(self) -> None:
+        """Keeps it from what other snapshots of these files have put into any cache."""
+        self._serial = uuid.uuid4().int
 
     @property
     def is_scattered(self) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 
 from explorer.disk_cache import folder, keys
 from explorer.series.survey import Form, Survey, SurveyedFile
-from explorer.store.source import Source, Version
+from explorer.store.confinement import Confinement
+from explorer.store.source import Source, Version, stamp_on_opening
 
 LEAST_FILES = 8
 """Fewer local files are surveyed as quickly as their entry is found."""
@@ -26,7 +27,7 @@ class SavedSurvey:
             ("survey", re.sub(r"\d+", "", os.path.normpath(first.path or first.name)), survey.subject)
         )
 
-    def load(self, files: list[tuple[Source, Version | None]]) -> list[SurveyedFile | None]:
+    def load(self, files: list[tuple[Source, Version | None]], confinement: Confinement) -> list[SurveyedFile | None]:
         """None for each file that was not saved in that version."""
         saved, wanted = self._name and folder.load(self._name), self._survey.wanted
         # A longer series has less looked up in each file, so an earlier survey may have more than is wanted now.
@@ -39,10 +40,12 @@ class SavedSurvey:
         rows, data = {token: (kind, start) for token, kind, start in saved["rows"].tolist()}, saved["times"]
 
         def restored(source: Source, version: Version | None) -> SurveyedFile | None:
-            if not (row := version and rows.get(version.token(source))):
+            if not (version and (row := rows.get(version.token(source)))):
+                return None
+            if source.path and not (confinement.allows(source.path) and stamp_on_opening(source.path) == version.stamp):
                 return None
             (shared, layout), start = kinds[row[0]], row[1]
-            file = SurveyedFile(source, version, is_from_disk_cache=True, **shared)
+            file = SurveyedFile(source, version, **shared)
             for field, path, dtype, shape in layout:
                 values = getattr(file, field)[path] = np.ndarray(shape, dtype, data, start)
                 start += _padded(values.nbytes)

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -111,7 +112,6 @@ class SurveyedFile:
     """Of the labels and other variables that do not run through time. None stands for one that is absent."""
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     forms: dict[str, Form] = field(default_factory=dict)
-    is_from_disk_cache: bool = False
 
     @property
     def name(self) -> str:

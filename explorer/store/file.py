@@ -54,8 +54,6 @@ class Snapshot:
         """Warnings for the user, such as the gaps in a series."""
         self.provisional = False
         """Whether a more complete snapshot of the same version is being prepared."""
-        self.is_from_disk_cache = False
-        """Whether some of what it says of its files was found out by an earlier process."""
         self.origin: File | None = None
         """The same file, unopened, for another process to open."""
         self.hdf5: IsolatedReader | None = None
@@ -148,7 +146,7 @@ class Snapshot:
 
     def first_hand(self) -> "Snapshot":
         """A snapshot of the same file that owes nothing to the disk cache."""
-        return self.origin.first_hand().snapshot() if self.origin and self.is_from_disk_cache else self
+        return self
 
     def versions(self, info: VariableInfo) -> dict[str | None, Version | None]:
         """The versions that a variable depends on: this file's under None, and those of linked files by path."""

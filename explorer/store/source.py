@@ -64,8 +64,8 @@ class Version:
 
     def lasting_key(self) -> Hashable:
         """What stands for it in a key of the disk cache."""
-        # A write sets the file's times before it has put its bytes there.
-        if not self.lasts or abs(time.time() - self.written_s) < _WRITE_S:
+        # A write sets the file's times before it has put its bytes there, and a server's clock may be ahead of ours.
+        if not self.lasts or time.time() < self.written_s + _WRITE_S:
             raise TransientError
         return self.key.lasting_key()
 
@@ -237,6 +237,18 @@ class StreamSource:
 
 def _is_on_disk(stream: IO[bytes]) -> bool:
     return isinstance(getattr(stream, "raw", stream), io.FileIO)
+
+
+def stamp_on_opening(path: str) -> Hashable:
+    """None if it cannot be opened. NFS asks its server on an open, but answers a `stat` from memory for a minute."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return file_stamp(os.fstat(descriptor))
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
 
 
 def is_recent(status: os.stat_result) -> bool:

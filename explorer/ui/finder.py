@@ -1,7 +1,7 @@
 """The controls that go to the variable's extremes, and to the cells where a condition holds."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -39,7 +39,7 @@ class Finder:
         if self._condition:
             self.on_find_next(skip_frame=False)
 
-    def on_locate(self, extreme: str) -> None:
+    def on_locate(self, extreme: Literal["min", "max"]) -> None:
         frame = self._viewer.pane.shown_frame()
         self._search(f"{extreme.title()}imum", lambda request: finding.extreme(frame, request, extreme))
 

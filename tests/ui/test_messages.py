@@ -18,6 +18,7 @@ from explorer.ui.components.browser import Browser
 from explorer.ui.components.inspector import Inspector
 from explorer.ui.components.viewer import Viewer
 from explorer.ui.detail_panel import DetailPanel
+from explorer.ui.finder import Finder
 from explorer.ui.formula_bar import FormulaBar
 from explorer.ui.page import PanelPage
 from explorer.ui.share_menu import ShareMenu
@@ -76,7 +77,7 @@ def test_the_translation_keeps_what_is_optional_and_refuses_what_it_does_not_kno
 @pytest.mark.parametrize(
     ("classes", "actions"),
     [
-        ((Viewer, FormulaBar, ShareMenu, DetailPanel), messages.ViewerAction),
+        ((Viewer, FormulaBar, Finder, ShareMenu, DetailPanel), messages.ViewerAction),
         ((Browser,), messages.BrowserAction),
         ((Inspector,), messages.InspectorAction),
     ],

@@ -1,0 +1,1 @@
+from tests.helpers.saving import disk  # noqa: F401

@@ -1,0 +1,47 @@
+"""In Chromium: going to the extremes, and to the cells that meet a condition."""
+
+import json
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.helpers.browsing import link
+from tests.helpers.samples import grid, put, temperature
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    top, values = tmp_path_factory.mktemp("finder"), temperature().data
+    values[2, 5, 7], values[2, 30, 60], values[4, 20, 3], values[1, 9, 9] = 400, 410, 450, 100
+    with grid(top / "air.nc") as file:
+        put(file, "t", ("time", "lat", "lon"), values, units="K")
+    return top
+
+
+@pytest.mark.slow
+def test_extremes_and_matches_are_brought_on_screen(visit):
+    app = visit(link("air.nc", path="/t", zoom=[100, 120, -10, 10])).wait_for_picture()
+
+    def shows(text, index):
+        expect(app.locator(".notes")).to_contain_text(text)
+        app.wait_for_url(lambda url: json.loads(parse_qs(urlsplit(url).query)["view"][0]).get("cells") == [index])
+
+    app.menu("More")
+    app.menu("Maximum")
+    shows("Maximum: 450", [4, 20, 3])
+    assert "zoom" not in app.url
+    app.menu("Minimum")
+    shows("Minimum: 100", [1, 9, 9])
+    field = app.get_by_label("Value", exact=True)
+    field.fill("> 390")
+    field.press("Enter")
+    shows("Found: 400", [2, 5, 7])
+    app.menu("Next frame")
+    shows("Found: 450", [4, 20, 3])
+    app.menu("Next cell")
+    expect(app.viewer).to_contain_text("No later cell meets the condition > 390")
+    app.menu("Next cell")
+    shows("Found: 400", [2, 5, 7])
+    app.menu("Next cell")
+    shows("Found: 410", [2, 30, 60])

@@ -12,7 +12,7 @@ from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.model import Attributes, Box, NodeInfo, VariableInfo, lineage, parent
 from explorer.write import reading
-from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
+from explorer.write.hdf5.blueprint import NewDimension, NewNetcdf, NewVariable, unreserved
 from explorer.write.settings import Settings
 from explorer.write.subset import enum_with, storage_fill, without_default_fill
 from explorer.write.targets import target_of
@@ -106,6 +106,4 @@ def netcdf_attributes(node: NodeInfo) -> Attributes:
             return value or b""
         return value.astype("i1") if value.dtype.kind == "b" else value
 
-    for name in sorted(RESERVED_ATTRIBUTES & node.attrs.keys()):
-        raise ExplorerError(f"{node.path} cannot be carried over: netCDF-4 reserves the attribute {name}")
-    return {name: converted(value) for name, value in node.attrs.items()}
+    return {unreserved(name): converted(value) for name, value in node.attrs.items()}

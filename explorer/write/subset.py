@@ -26,7 +26,7 @@ from explorer.store.model import (
     text_attribute,
 )
 from explorer.store.netcdf3 import default_fill
-from explorer.write.hdf5.blueprint import RESERVED_ATTRIBUTES, NewDimension, NewNetcdf, NewVariable
+from explorer.write.hdf5.blueprint import NewDimension, NewNetcdf, NewVariable, unreserved
 from explorer.write.output import written_whole
 from explorer.write.results import as_results
 from explorer.write.settings import Settings
@@ -217,5 +217,5 @@ def _netcdf_attributes(attrs: Attributes) -> Attributes:
             value = values.astype({"b1": "i1", "f2": "f4"}.get(values.dtype.str[1:], values.dtype.str[1:]))
         else:
             value = (value if isinstance(value, str) else value_text(value)).encode(errors="replace")
-        found[f"hdf5_{name}" if name in RESERVED_ATTRIBUTES else name] = value
+        found[unreserved(name)] = value
     return found

@@ -14,6 +14,11 @@ RESERVED_ATTRIBUTES = frozenset(
 """netCDF-4 uses these attributes to describe its dimensions and itself."""
 
 
+def unreserved(name: str) -> str:
+    """The name under which netCDF-4 can keep an attribute that came from elsewhere."""
+    return f"hdf5_{name}" if name in RESERVED_ATTRIBUTES else name
+
+
 @dataclass(frozen=True)
 class NewDimension:
     group: str

@@ -21,7 +21,7 @@ AXES = {"time": np.arange(6.0), "lat": np.linspace(-80, 80, 500), "lon": np.lins
 
 @pytest.fixture(scope="module")
 def application():
-    dataset = DatasetType("a", attributes={"NC_GLOBAL": {"title": "Sea"}})
+    dataset = DatasetType("a", attributes={"NC_GLOBAL": {"title": "Sea", "_NCProperties": "version=2"}})
     grid = dataset["sst"] = GridType("sst", attributes={"scale_factor": 0.5, "_FillValue": 7})
     grid["sst"] = BaseType("sst", STORED, dims=tuple(AXES))
     for name, values in AXES.items():
@@ -103,6 +103,7 @@ def test_rewriting(server, tmp_path, h5nc):
     assert h5nc("rewrite", f"{server[0]}/a.nc.html?sst[0:1]", tmp_path / "a.nc")[0] == 0
     with netCDF4.Dataset(tmp_path / "a.nc") as copy:
         np.testing.assert_array_equal(copy["sst"][:].filled(np.nan), PHYSICAL[:2])
+        assert copy.getncattr("hdf5__NCProperties") == "version=2"
 
 
 def test_a_login_and_a_refusal(application):

@@ -215,6 +215,8 @@ def _storage(array: Array, as_text: Callable[[Any], str]) -> list[tuple[str, str
         rows.append(("Stored size", size_text(stored)))
     elif array.info.dtype.hasobject:
         rows.append(("Stored size", f"{size_text(stored)}, without the variable-length parts"))
+    elif logical and not stored and storage.layout in ("HDF4", "series"):
+        rows.append(("Logical size", size_text(logical)))  # pyhdf does not tell the size of what is compressed.
     else:
         ratio = f" ({logical / stored:.3g} : 1)" if 0 < stored != logical else ""
         rows += [("Stored size", size_text(stored) + ratio), ("Logical size", size_text(logical))]

@@ -48,7 +48,7 @@ def on_attributes(array: Array) -> Iterator[Finding]:
             message = f"{name} is {given.name}, but the values are {stored.name}. Store it in their type and units."
             yield _advice(array, "attribute-type", message)
     for note in array.notes:
-        if "applied to unpacked" in note or "read as unsigned" in note:
+        if any(words in note for words in ("applied to unpacked", "read as unsigned", "is a divisor")):
             yield _advice(array, "readers-differ", f"{note}; xarray and netCDF4 do not do so. State it as CF does.")
         elif "not a number" not in note:
             yield _advice(array, "attribute-ignored", f"{note}. Correct the attribute, or remove it.")

@@ -95,7 +95,9 @@ def _space(snapshot: Snapshot, job: Job | None) -> _Space:
         user_block, uses_heap, unreadable = 0, False, ()
         if snapshot.library:
             left = size - sum(stored.values())
-            return stored, {("metadata and the rest", "metadata"): left} if left > 0 else {}
+            is_untold = any(all(info.shape) and info.path not in stored for info in infos if info.shape)
+            name = "variables of unknown size, and metadata" if is_untold else "metadata and the rest"
+            return stored, {(name, "metadata"): left} if left > 0 else {}
         if snapshot.keyed_chunks:
             return stored, {("metadata", "metadata"): size - sum(stored.values())} if size else {}
     rest = ("variable-length data and unused", "heap") if uses_heap else ("unused", "unused")

@@ -199,3 +199,12 @@ def test_granules_of_other_tiles_do_not_join(tmp_path):
     )
     with pytest.raises(explorer.ExplorerError, match="mismatched grid"):
         explorer.open(tmp_path)
+
+
+def test_nothing_false_is_said_of_a_compressed_reflectance(tmp_path, h5nc):
+    datasets = [("refl", STORED, {"scale_factor": 10000.0})]
+    path = write(tmp_path / "a.hdf", datasets, prepare=lambda each: each.setcompress(SDC.COMP_DEFLATE, 1))
+    described = h5nc("info", path, "refl")[1]
+    assert "Logical size" in described and "Stored size" not in described
+    assert "variables of unknown size" in h5nc("explain", "sizes", path)[1]
+    assert "readers-differ: its scale_factor" in h5nc("check", path)[1]

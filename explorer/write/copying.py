@@ -31,6 +31,7 @@ from explorer.write.transfer import Transfer, library_boxes
 from explorer.write.writer import Writer, memory_bytes
 
 _ROUNDING_ATTRIBUTE = "_QuantizeBitRoundNumberOfSignificantBits"
+_ONLY_READ = (".gz", ".grib", ".grib1", ".grib2", ".grb", ".grb2", ".hdf4", ".h4")
 _SMALL_BYTES = 2**16
 """libhdf5 copies a contiguous variable below this size faster than it can be sent."""
 _Copies = dict[Any, VariableInfo]
@@ -81,6 +82,8 @@ def rewrite(
     is_foreign = from_zarr or bool(snapshot.library) or kind.startswith("series")
     if not (is_foreign or kind.startswith(("HDF5", "netCDF"))):
         raise ExplorerError(f"{snapshot.name}: only files can be rewritten; export writes a variable of anything else")
+    if name.endswith(_ONLY_READ):
+        raise ExplorerError(f"{target}: that format is only read; give a name that ends in .nc, .h5 or .zarr")
     if to_zarr:
         extras.require("zarr", "zarr", f"{target}: writing Zarr")
         from explorer.write import zarr_writer

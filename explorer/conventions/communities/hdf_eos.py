@@ -87,8 +87,11 @@ def refine(array: Array, hints: Hints) -> None:
     block = next((each for each in whole.walk() if each.values.get(f"{_STRUCTURES[kind]}Name") == name), None)
     described_as = (array.info.link or array.path).rpartition("/")[2]  # A field's aliases are soft links.
     dims = block.fields("Data", "Geo", "Profile").get(described_as) if block else None
-    if dims and array.info.storage.layout == "series":
-        dims = [*(each.name for each in array.dims[: -len(dims)]), *dims]  # A series puts its own axes first.
+    if dims:
+        # A series puts its own axes first, and so does a copy of one. HDF-EOS2 names an axis as in `XDim:Grid`.
+        names = [each.name for each in array.dims]
+        if array.info.storage.layout == "series" or names[-len(dims) :] == [f"{each}:{name}" for each in dims]:
+            dims = [*names[: -len(dims)], *dims]
     if not (block and dims and len(dims) == len(array.shape)):
         _add_levels_by_length(array, hints)
         if whole.blocks and kind == "GRIDS" and name:

@@ -23,7 +23,8 @@ _CAUSES = (
     ("needs the filter", "missing-filter"),
     ("virtual source", "missing-source"),
     ("its values are in", "missing-source"),
-    ("its type", "unchecked"),
+    *((words, "unchecked") for words in ("its type", "a raster image", "a DAP sequence", "DAP4's type")),
+    *((words, "unchecked") for words in ("No Zarr data type", "is not known, so it is not read")),
     ("over the limit", "unchecked"),
 )
 _REMEDIES = {

@@ -163,3 +163,8 @@ def test_cancelling_does_not_wait_for_the_server(application, monkeypatch, work)
         assert not answered
         released.set()
         assert variable[0, 0, 1] == PHYSICAL[0, 0, 1]
+
+
+def test_a_sequence_is_no_fault(server, h5nc):
+    status, output, _ = h5nc("check", f"{server[0]}/dodsC/a.nc")
+    assert status == 0 and b"/casts: advice unchecked" in output

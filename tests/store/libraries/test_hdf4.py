@@ -190,6 +190,8 @@ def test_granules_join_by_the_time_in_their_metadata(tmp_path):
     assert variable[:, 0, 0].tolist() == [1, 2, 3]
     assert variable.coords["time"][0] == np.datetime64("2024-01-01T10:35")
     np.testing.assert_array_equal(variable.lonlat(2), explorer.open(paths[0])["v"].lonlat())
+    copy = explorer.open(explorer.rewrite(paths, tmp_path / "all.nc").path)["v"]
+    np.testing.assert_array_equal(copy.lonlat(2), explorer.open(paths[0])["v"].lonlat())
 
 
 def test_granules_of_other_tiles_do_not_join(tmp_path):
@@ -204,7 +206,13 @@ def test_granules_of_other_tiles_do_not_join(tmp_path):
 def test_nothing_false_is_said_of_a_compressed_reflectance(tmp_path, h5nc):
     datasets = [("refl", STORED, {"scale_factor": 10000.0})]
     path = write(tmp_path / "a.hdf", datasets, prepare=lambda each: each.setcompress(SDC.COMP_DEFLATE, 1))
-    described = h5nc("info", path, "refl")[1]
+    described = h5nc("info", path, "refl")[1].decode()
     assert "Logical size" in described and "Stored size" not in described
-    assert "variables of unknown size" in h5nc("explain", "sizes", path)[1]
-    assert "readers-differ: its scale_factor" in h5nc("check", path)[1]
+    assert b"variables of unknown size" in h5nc("explain", "sizes", path)[1]
+    assert b"readers-differ: its scale_factor" in h5nc("check", path)[1]
+
+
+@pytest.mark.parametrize("name", ["b.hdf4", "b.nc.gz", "b.grib2"])
+def test_a_copy_is_not_named_as_a_format_that_it_lacks(tmp_path, name):
+    with pytest.raises(explorer.ExplorerError, match="only read"):
+        explorer.rewrite(write(tmp_path / "a.hdf", [("v", STORED, {})]), tmp_path / name)

@@ -1,5 +1,6 @@
 """Whatever we read from the bytes of an archive's file is what libhdf5 reads."""
 
+import contextlib
 import dataclasses
 import itertools
 
@@ -8,6 +9,7 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -67,9 +69,12 @@ def proven(archive, path, names):
         try:
             file = archive.open(source, source.version())
             each = file.variable(name)
-            found[name] = each and each.info, None
-            if each and each.info.dtype.kind in "iufS":
-                found[name] = each.info, direct.read_box(file, each, [slice(0, n) for n in each.info.shape])
+            info = each and each.info
+            if info and info.storage.layout == "contiguous" and all(info.shape):
+                info = dataclasses.replace(info, storage=dataclasses.replace(info.storage, offset=each.data))
+            found[name] = info, None
+            if each:
+                found[name] = info, direct.read_box(file, each, [slice(0, n) for n in each.info.shape])
         except PARSING_ERRORS:
             continue
     return found
@@ -106,6 +111,20 @@ def test_one_description_serves_files_that_differ(tmp_path, library):
             np.testing.assert_array_equal(found["/t"][1], file["t"])
 
 
+def test_a_description_outlasts_changes_that_do_not_bear_on_it(tmp_path):
+    archive, rng, found = Archive(Confinement()), np.random.default_rng(0), []
+    for day in range(3):
+        field = ("time", "x"), rng.integers(0, 9**day + 1, (2, 99)), {"units": "K"}
+        time = "time", [0, 1], {"units": f"hours since 2020-01-0{day + 1}"}
+        data = xr.Dataset({"t": field}, {"time": time, "x": np.arange(99)}, {"history": f"run {day}"})
+        data.to_netcdf(path := tmp_path / f"{day}.nc", encoding={"t": {"zlib": True}}, unlimited_dims=["time"])
+        assert_as_libhdf5(path, proven(archive, path, ["/t", "/x", "/time"]))
+        file = archive.open(source := LocalSource(str(path)), source.version())
+        found.append([file.variable(name) for name in ("/t", "/x", "/time")])
+    assert [len({each.info for each in versions}) for versions in zip(*found, strict=True)] == [1, 1, 3]
+    assert len({x.data for _, x, _ in found}) == 3
+
+
 def test_other_dimensions_are_not_taken_for_the_same(tmp_path):
     archive = Archive(Confinement())
     paths = [write(tmp_path / "a.nc"), write(tmp_path / "b.nc", order=("x", "lat")), write(tmp_path / "c.nc")]
@@ -134,6 +153,16 @@ def test_corpus(shared):
     assert count > 100
 
 
+def listed(archive, path):
+    """The format, and each group with its members' names, as far as the bytes prove them."""
+    source, found = LocalSource(str(path)), {}
+    for group in ("/", "/below"):
+        with contextlib.suppress(NodeNotFoundError, *PARSING_ERRORS):
+            file = archive.open(source, source.version())
+            found[group] = file.format(), text_of(file.node(group), None), list(file.names(group, None, 99))
+    return found
+
+
 @pytest.fixture(scope="module", params=[(netCDF4, 0), (netCDF4, 30), (h5netcdf.legacyapi, 0), (h5py, 0)])
 def sound(request, tmp_path_factory):
     """A file, an archive that knows it, the places of the bytes that are parsed, and those of the summed structures."""
@@ -144,7 +173,7 @@ def sound(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for module in (headers, heaps):
             patch.setattr(module, "checked", lambda *args: summed.append(args[1:3]) or checked(*args))
-        assert len(proven(archive, path, PATHS)) == len(PATHS)
+        assert len(proven(archive, path, PATHS)) == len(PATHS) and len(listed(archive, path)) == 2
     answers = archive._answers.latest.values()
     reads = {(at, len(data)) for each in answers for at, data in zip(each.offsets, each.reads, strict=True) if data}
     return path, archive, sorted({(0, 96), *reads}), set(summed)
@@ -164,9 +193,13 @@ def test_damage_gives_libhdf5s_answer_or_none(sound, data):
     path = original.with_name("damaged.nc")
     path.unlink(missing_ok=True)
     path.write_bytes(content)
-    before = proven(archive, original, PATHS)
-    found = proven(archive, path, PATHS)
+    before, groups_before = proven(archive, original, PATHS), listed(archive, original)
+    found, groups = proven(archive, path, PATHS), listed(archive, path)
     if is_forged:  # libhdf5 may object to a field that we have no use for, and which changes nothing.
         found = {name: each for name, each in found.items() if text_of(*each) != text_of(*before[name])}
+        groups = {name: each for name, each in groups.items() if each != groups_before[name]}
     if found:
         assert_as_libhdf5(path, found)
+    for name, each in groups.items():
+        library = File(LocalSource(str(path))).snapshot().hdf5
+        assert each == (library.format(), text_of(library.node(name), None), library.names(name, 0, None))

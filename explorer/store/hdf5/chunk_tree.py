@@ -20,8 +20,6 @@ from explorer.store.hdf5.headers import UnusualError
 from explorer.store.model import Storage
 from explorer.store.source import Source, Version, read_bytes
 
-_CHUNKED_BY_TREE = b"\x03\x02"
-"""The version and class of such a layout message (IV.A.2.i)."""
 _MOST_ENTRIES = 64
 """A node has at most this many, unless the writer asked for larger nodes."""
 _NODES_AT_ONCE, _MOST_LOST_CHUNKS = 1024, 2**20
@@ -40,7 +38,7 @@ def read_index(
     layout = next((message for kind, _, _, message in found if kind == headers.LAYOUT), b"")
     rank = len(storage.chunks)
     # The last side is the size of an element.
-    if layout[:3] != _CHUNKED_BY_TREE + bytes([rank + 1]) or len(layout) < 11 + 4 * rank:
+    if layout[:3] != headers.CHUNKED_BY_TREE + bytes([rank + 1]) or len(layout) < 11 + 4 * rank:
         raise UnusualError
     root, *sides = struct.unpack_from(f"<Q{rank}I", layout, 3)
     if tuple(sides) != storage.chunks:

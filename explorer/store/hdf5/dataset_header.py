@@ -15,6 +15,7 @@ from explorer.store.hdf5.file_bytes import FileBytes
 from explorer.store.hdf5.headers import (
     ATTRIBUTE,
     ATTRIBUTE_INFO,
+    CHUNKED_BY_TREE,
     DATASPACE,
     LAYOUT,
     MODIFIED,
@@ -26,15 +27,9 @@ from explorer.store.model import Attributes, Filter, Storage
 
 _DATATYPE, _OLD_FILL, _FILL, _FILTERS = 0x03, 0x04, 0x05, 0x0B
 _OF_DATASETS = {DATASPACE, _DATATYPE, _OLD_FILL, _FILL, LAYOUT, _FILTERS, MODIFIED}
+_CONTIGUOUS = (b"\x03\x01", b"\x04\x01")
 _NEVER = 1
 _MOST_OPTIONS = 16
-
-
-class Stored(NamedTuple):
-    dtype: np.dtype
-    storage: Storage
-    data: int | None
-    """The address of contiguous values or of the chunk index; None if nothing was written."""
 
 
 class Header(NamedTuple):
@@ -65,6 +60,25 @@ class Header(NamedTuple):
             raise UnusualError
         return cls(attributes, others)
 
+    @classmethod
+    def without_data(cls, file: FileBytes, address: int) -> "Header":
+        """As if nothing had been written. Most files of an archive differ only in where their values are."""
+        header = file.shared(cls.at, address)
+        layout = header.messages.get(LAYOUT) or b""
+        if layout[:2] in _CONTIGUOUS and header.data is not None:
+            file.read(header.data + headers.number(layout, 10), 0)  # libhdf5 refuses values that end beyond the file.
+            layout = layout[:2] + UNDEFINED + layout[10:]
+        elif layout.startswith(CHUNKED_BY_TREE):
+            layout = layout[:3] + UNDEFINED + layout[11:]
+        return cls(header.attributes, header.messages | {LAYOUT: layout})
+
+    @property
+    def data(self) -> int | None:
+        """The address of contiguous values or of the chunk index; None if nothing was written."""
+        layout = self.messages[LAYOUT] or b""
+        at = 3 if layout.startswith(CHUNKED_BY_TREE) else 2
+        return None if layout.startswith(UNDEFINED, at) else headers.number(layout, at)
+
     @property
     def is_dataset(self) -> bool:
         return DATASPACE in self.messages
@@ -92,7 +106,7 @@ class Header(NamedTuple):
         names = self.attributes if netcdf else sorted(self.attributes)
         return {name.decode(): self.attributes[name].value(file, netcdf) for name in names if name not in hidden}
 
-    def stored(self, file: FileBytes) -> Stored:
+    def stored(self) -> tuple[np.dtype, Storage]:
         found: dict[int, Any] = self.messages
         if None in found.values() or not found.keys() <= _OF_DATASETS:
             raise UnusualError
@@ -100,18 +114,14 @@ class Header(NamedTuple):
         (shape, most), layout = self.space, found[LAYOUT]
         if math.prod([length or 1 for length in shape]) > limits.CELLS // dtype.itemsize:
             raise UnusualError
-        if layout[:2] == b"\x03\x02":
+        if layout.startswith(CHUNKED_BY_TREE):
             chunks, filters = _chunking(layout[2:3] + layout[11:], found.get(_FILTERS), most, dtype.itemsize)
-            storage = Storage("chunked", shape, chunks, filters, is_direct, fill=fill)
-            return Stored(dtype, storage, None if layout[3:11] == UNDEFINED else headers.number(layout, 3))
-        kind, address, size = struct.unpack_from("<2sQQ", layout)
-        is_contiguous = kind in (b"\x03\x01", b"\x04\x01") and shape == most and _FILTERS not in found
+            return dtype, Storage("chunked", shape, chunks, filters, is_direct, fill=fill)
+        kind, size = struct.unpack_from("<2s8xQ", layout)
+        is_contiguous = kind in _CONTIGUOUS and shape == most and _FILTERS not in found
         if not is_contiguous or size != math.prod(shape) * dtype.itemsize:
             raise UnusualError
-        data = None if layout[2:10] == UNDEFINED else address
-        file.read((data or 0) + (0 if data is None else size), 0)  # libhdf5 refuses values that end beyond the file.
-        storage = Storage("contiguous", shape, direct=is_direct, offset=data if size else None, fill=fill)
-        return Stored(dtype, storage, data)
+        return dtype, Storage("contiguous", shape, direct=is_direct, fill=fill)
 
 
 @functools.lru_cache(256)

@@ -20,8 +20,10 @@ _LATER_SUPERBLOCK = b"\x08\x08\x00" + bytes(8) + UNDEFINED
 
 @dataclass(eq=False, slots=True)
 class _Answer:
+    work: Callable[..., Any]
+    args: tuple[Hashable, ...]
     version: Version
-    """The last one that was found to have its bytes."""
+    """The last one for which it was found to hold."""
     offsets: list[int] = field(default_factory=list)
     reads: list[bytes] = field(default_factory=list)
     parts: list["_Answer"] = field(default_factory=list)
@@ -98,31 +100,42 @@ class FileBytes:
     def shared(self, work: Callable[..., T], *args: Hashable) -> T:
         """Gives `work(self, *args)`, which must depend on nothing but its arguments and the bytes that it reads.
 
-        If this file has the bytes that the last such call read, in whichever file, it gets that call's answer.
+        It gets the answer of the last such call, in whichever file, if this file has the bytes which that call read,
+        and gives equal answers to the calls which that one made.
         """
-        question, outer = (work, args), self._working_on
-        answer = self._answers.latest.get(question)
-        if not (answer and self._holds(answer)):
-            answer = self._working_on = _Answer(self.version)
-            try:
-                answer.value = work(self, *args)
-            finally:
-                self._working_on = outer
-            answer.end = max(map(operator.add, answer.offsets, map(len, answer.reads)), default=0)
-            self._answers.keep(question, answer)
+        outer, self._working_on = self._working_on, None
+        try:
+            answer = self._answer(work, args)
+        finally:
+            self._working_on = outer
         if outer:
             outer.parts.append(answer)
         return cast(T, answer.value)
 
+    def _answer(self, work: Callable[..., Any], args: tuple[Hashable, ...], failed: _Answer | None = None) -> _Answer:
+        """`failed` is already known not to hold."""
+        answer = self._answers.latest.get((work, args))
+        if answer and answer is not failed and self._holds(answer):
+            return answer
+        answer = self._working_on = _Answer(work, args, self.version)
+        answer.value = work(self, *args)
+        self._working_on = None
+        answer.end = max(map(operator.add, answer.offsets, map(len, answer.reads)), default=0)
+        self._answers.keep((work, args), answer)
+        return answer
+
     def _holds(self, answer: _Answer) -> bool:
         if answer.version is self.version:
             return True
-        has = self._head.startswith if answer.end <= len(self._head) else self._has
-        if answer.end > self._end or not all(map(has, answer.reads, answer.offsets)):
-            return False
-        if holds := all(map(self._holds, answer.parts)):
-            answer.version = self.version
-        return holds
+        if answer.reads:
+            has = self._head.startswith if answer.end <= len(self._head) else self._has
+            if answer.end > self._end or not all(map(has, answer.reads, answer.offsets)):
+                return False
+        for part in answer.parts:
+            if not self._holds(part) and self._answer(part.work, part.args, part).value != part.value:
+                return False
+        answer.version = self.version
+        return True
 
     def _has(self, data: bytes, offset: int) -> bool:
         is_near = offset + len(data) <= len(self._head)

@@ -13,6 +13,8 @@ Message = tuple[int, int, int | None, bytes]
 
 DATASPACE, LINK_INFO, LINK, LAYOUT, ATTRIBUTE, ATTRIBUTE_INFO = 0x01, 0x02, 0x06, 0x08, 0x0C, 0x15
 MODIFIED = 0x12
+CHUNKED_BY_TREE = b"\x03\x02"
+"""The version and class of a layout message whose chunks a version 1 B-tree indexes (IV.A.2.i)."""
 UNUSUAL_FLAGS = 0xFA
 """All of a message's flags but those that say it is constant, and must not be shared."""
 UNDEFINED, UNLIMITED = b"\xff" * 8, 2**64 - 1

@@ -86,10 +86,15 @@ def sequences(file: FileBytes, data: bytes, itemsize: int) -> list[bytes]:
     """The bytes of each value of variable length that `data` refers to."""
     found = []
     for count, address, index in _GLOBAL_ID.iter_unpack(data):
-        found.append(file.shared(_global_heap, address)[index] if address else b"")
+        found.append(file.shared(_global_object, address, index) if address else b"")
         if len(found[-1]) != count * itemsize:
             raise UnusualError
     return found
+
+
+def _global_object(file: FileBytes, address: int, index: int) -> bytes:
+    """What rests on this one still holds in a file where its neighbours differ."""
+    return file.shared(_global_heap, address)[index]
 
 
 def _global_heap(file: FileBytes, address: int) -> dict[int, bytes]:

@@ -6,7 +6,7 @@ h5py takes 0.4 ms for a variable, and more to open its file. Whatever is rare or
 import functools
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ _Axis = tuple[Dimension, bool]
 
 class Found(NamedTuple):
     info: VariableInfo
+    """Its storage has no offset, so that files can share it."""
     data: int | None
     """The address of its contiguous values or of its chunk index; None if nothing was written."""
 
@@ -53,7 +54,10 @@ class ParsedFile(FileBytes):
     def variable(self, path: str) -> Found | None:
         """None if it is absent."""
         groups = self._groups(path.rpartition("/")[0])
-        return self.shared(_variable, path, *groups) if groups else None
+        address = _member(groups[-1], path.rpartition("/")[2]) if groups else None
+        if address is None or not (info := self.shared(_variable, path, address, *groups)):
+            return None
+        return Found(info, self.shared(Header.at, address).data)
 
     def node(self, path: str) -> NodeInfo:
         groups = self._groups(path.rpartition("/")[0])
@@ -64,9 +68,11 @@ class ParsedFile(FileBytes):
             self.shared(_group, address)
             attrs = header.attrs(self, _is_netcdf(self, groups[0]))
             return NodeInfo(path=path, kind="group", attrs=attrs, address=("", address))
-        if not (found := _variable(self, path, *groups)):
+        if not (info := _variable(self, path, address, *groups)):
             raise NodeNotFoundError(f"{self.source.name}: {path} is a dimension with no variable")
-        return found.info
+        if info.storage.chunks or not all(info.shape):
+            return info
+        return replace(info, storage=replace(info.storage, offset=header.data))
 
     def names(self, path: str, stop: int | None, most_opened: int) -> Iterator[str]:
         """A group's members. Only their headers tell netCDF's dimensions, which are not listed, from its variables."""
@@ -147,13 +153,10 @@ def _member(group: _Group, name: str) -> int | None:
     return group.links.get(stored)
 
 
-def _variable(file: FileBytes, path: str, *groups: _Group) -> Found | None:
+def _variable(file: FileBytes, path: str, address: int, *groups: _Group) -> VariableInfo | None:
     """`groups` lead from the root to it."""
-    home, _, name = path.rpartition("/")
-    if (address := _member(groups[-1], name)) is None:
-        return None
-    header = file.shared(Header.at, address)
-    dtype, storage, data = header.stored(file)
+    home, header = path.rpartition("/")[0], file.shared(Header.without_data, address)
+    dtype, storage = header.stored()
     if _is_bare(file, header):
         return None
     if b"DIMENSION_LABELS" in header.attributes:
@@ -173,7 +176,7 @@ def _variable(file: FileBytes, path: str, *groups: _Group) -> Found | None:
     in_netcdf = _is_netcdf(file, groups[0])
     netcdf = in_netcdf or _is_marked(file, header) or any(axis and axis[1] for axis in axes)
     is_text = dtype.kind == "S"
-    info = VariableInfo(
+    return VariableInfo(
         path=path,
         attrs=header.attrs(file, netcdf),
         address=("", address),
@@ -186,7 +189,6 @@ def _variable(file: FileBytes, path: str, *groups: _Group) -> Found | None:
         outside_nexus=not in_netcdf and (not home or b"NX_class" not in groups[-1].telling),
         text_encoding="utf-8" if is_text else None,
     )
-    return Found(info, data)
 
 
 @functools.lru_cache(64)
@@ -210,8 +212,8 @@ def _axis(file: FileBytes, address: int, length: int, home: str, *groups: _Group
     """What `Dimensions` takes from a scale. An axis that netCDF would pad to a greater length is unusual."""
     homes = zip(reversed(lineage(home or "/")), groups, strict=True)
     ((above, stored),) = ((above, name) for above, group in homes for name, at in group.links.items() if at == address)
-    scale = file.shared(Header.at, address)
-    scale.stored(file)  # libhdf5 opens it, and leaves the axes without names if that fails.
+    scale = file.shared(Header.without_data, address)
+    scale.stored()  # libhdf5 opens it, and leaves the axes without names if that fails.
     (shape, most), is_bare, name = scale.space, _is_bare(file, scale), stored.removeprefix(NON_COORDINATE).decode()
     if most[0] == UNLIMITED:
         users = scale.attributes.get(b"REFERENCE_LIST")

@@ -89,7 +89,9 @@ def microseconds(coding: TimeCoding, numbers: np.ndarray) -> np.ndarray:
     days = start.toordinal() - start.replace(year=1970, month=1, day=1).toordinal()
     origin = (days * 86400 + start.hour * 3600 + start.minute * 60 + start.second) * 10**6 + start.microsecond
     values = np.ma.getdata(numbers)
-    missing = np.ma.getmaskarray(numbers) | coding.is_no_time(values)
+    missing = np.ma.getmask(numbers) | coding.is_no_time(values)
+    if not np.count_nonzero(missing):
+        return np.asarray(coding.elapsed_us(values) + origin)
     return np.where(missing, NO_TIME, coding.elapsed_us(np.where(missing, values.dtype.type(0), values)) + origin)
 
 

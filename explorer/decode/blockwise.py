@@ -23,6 +23,7 @@ from explorer.decode.stored import StoredChunks
 from explorer.decode.tasks import Read, Step, Task, Tasks
 from explorer.job import Job, Share
 from explorer.store.model import Box, Storage, VariableInfo
+from explorer.store.nested_reads import nested
 
 TaskFor = Callable[[tuple[Pick, ...], bool, Job | None], Task]
 """Gives the task for the picked cells. The flag asks for the inputs' chunks to stay cached."""
@@ -172,6 +173,7 @@ def physical_task(array: Array, selection: Selection, keep: bool, job: Job | Non
     return Step(functools.partial(_physical, array.recipe), (raw_task(array, selection, keep, job),))
 
 
+@nested()
 def _read(raw: Array, selection: Selection, keep: bool, job: Job | None) -> Decoded:
     found = raw.with_damage(selection, job, keep)
     return replace(found, values=np.ma.getdata(found.values)) if found.cells is not None else found

@@ -15,6 +15,7 @@ from explorer.decode.provider import Provider
 from explorer.decode.selection import Pick, Selection, as_array
 from explorer.job import Job, Share
 from explorer.store.model import Attributes, Dimension, Storage, VariableInfo
+from explorer.store.nested_reads import nested
 from explorer.store.objects import FROM_CACHE
 
 Compute = Callable[[tuple[Pick, ...], Job | None], Decoded]
@@ -128,6 +129,7 @@ class ComputedChunks(FromInputs):
             yield Served(work(self._piece(plan, block, keep, share)), block.chunk_count, "CPU")
             done += block.chunk_count
 
+    @nested()
     def _piece(self, plan: Plan, block: Block, keep: bool, job: "_BlockJob | None") -> Piece:
         key, picks = (self.identity, block.key), tuple(plan.picks(block))
         if (cached := self.cached(key)) is not None:

@@ -110,6 +110,8 @@ class TimeCoding:
             return np.asarray(values.astype(np.int64) * unit_us)
         values = values.astype(np.float64)
         whole = np.floor(values)
+        if not np.count_nonzero(values - whole) and unit_us % 10**6 == 0:
+            return np.asarray(whole.astype(np.int64) * unit_us)
         elapsed = whole.astype(np.int64) * unit_us + np.rint((values - whole) * unit_us).astype(np.int64)
         # A third of a day is no binary fraction: take the whole second that the double cannot tell it from.
         nearest = (elapsed + 500_000) // 10**6 * 10**6

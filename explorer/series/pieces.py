@@ -19,6 +19,7 @@ from explorer.series.source import PartSource, SeriesSource
 from explorer.store.file import Snapshot
 from explorer.store.listing import Listing
 from explorer.store.model import Box, BoxValues, Cell, NodeInfo, Reader, StepOrigins, VariableInfo
+from explorer.store.nested_reads import is_nested
 from explorer.store.objects import FROM_CACHE
 from explorer.store.source import Source, Version
 
@@ -99,6 +100,8 @@ class SeriesSnapshot(Snapshot):
         super()._watch(part)
 
     def verify(self, info: VariableInfo, since: float) -> None:
+        if is_nested.get():  # Each piece has confirmed its own file, and to ask all for each block would be quadratic.
+            return
         now = self.source.version(since)
         # Only its generation tells that a store has changed since a result was cached.
         is_exact = since == FROM_CACHE and now.is_folder and not self.source.concurrency

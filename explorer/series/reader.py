@@ -104,7 +104,7 @@ class SeriesReader(PieceReader):
         if not (found := opened.variable(path)):
             raise UnusualError
         info, label = found.info, f"{file.source.name}: {path}"
-        direct.require_plain(opened, info)
+        opened.shared(direct.require_plain, info)
         self._check_shape(number, whole, info, label)
         theirs = Form.stated(info.dtype, info.attrs, info.has_default_fill)
         if (*[file.digests[each] for each in fixed], *_references(info)) != labelling or (

@@ -247,9 +247,17 @@ class Survey:
 
 
 def _direct_scan(file: ParsedFile, found: Found, depth: ScanDepth) -> QuickScan:
-    direct.require_plain(file, found.info)
-    values = direct.read_box(file, found, [slice(0, n) for n in found.info.shape]) if depth == "values" else None
-    return grids.scan_of(found.info, depth, values)
+    info = found.info
+    file.shared(direct.require_plain, info)
+    values = direct.read_box(file, found, [slice(0, n) for n in info.shape]) if depth == "values" else None
+    # Values that have only moved in the file keep their scan, and so their digest.
+    content = depth, None if values is None else values.tobytes()
+    if (latest := _latest_scans.get(info)) is None or latest[0] != content:
+        latest = _latest_scans[info] = content, grids.scan_of(info, depth, values)
+    return latest[1]
+
+
+_latest_scans: weakref.WeakKeyDictionary[VariableInfo, tuple[Hashable, QuickScan]] = weakref.WeakKeyDictionary()
 
 
 def _static_to_read(outline: Outline, file_count: int) -> list[str]:

@@ -17,9 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
+from explorer.decode import plan
 from explorer.errors import SeriesWarning
 from explorer.series import survey
 from explorer.series.file import series_file
+from explorer.series.source import SeriesSource
 from explorer.store.confinement import Confinement
 from explorer.workers.hdf5 import Caller
 from tests.helpers.http_server import FolderServer
@@ -136,6 +138,19 @@ def test_rewrite_keeps_what_the_files_share(tmp_path):
         assert file["t"][:].tolist() == field(range(4)).tolist() and file["name"][:].tolist() == ["é", "0", "é", "1"]
         assert file["kind"].datatype.enum_dict == {"sea": 0, "land": 1} and file["kind"][:].tolist() == [1, None, 1, 1]
         assert file.dimensions["time"].isunlimited()
+
+
+def test_a_formula_asks_the_files_for_their_versions_once_and_is_never_stale(tmp_path, monkeypatch):
+    for day in range(40):
+        write(tmp_path / f"{day:02}.nc", [day])
+    monkeypatch.setattr(plan, "BLOCK_BYTES", 1)
+    formula, asked, real = (opened(tmp_path)["t"] + 1), [], SeriesSource.version_of
+    monkeypatch.setattr(SeriesSource, "version_of", lambda *args: asked.append(args[1]) or real(*args))
+    np.testing.assert_array_equal(formula[...], field(range(40)).filled(np.nan) + 1)
+    assert 40 <= len(asked) <= 200
+    with netCDF4.Dataset(tmp_path / "20.nc", "a") as file:
+        file["t"][0] = 5
+    assert (formula[...][20] == 6).all()
 
 
 def test_libhdf5_is_not_asked_about_each_file(tmp_path, monkeypatch):

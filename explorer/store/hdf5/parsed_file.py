@@ -125,6 +125,8 @@ def _group(file: FileBytes, address: int) -> _Group:
     by_name = {name: at for _, name, at in sorted(links, key=lambda each: (is_ordered and each[0], each[1]))}
     if is_ordered is None or len(by_name) < len(links) or not all(each.is_known for each in attributes):
         raise UnusualError
+    if is_ordered and len({order for order, _, _ in links}) < len(links):
+        raise UnusualError
     telling = frozenset([each.name for each in attributes if each.name in _TELLING])
     return _Group(frozenset(by_name.items()), is_ordered, telling, by_name)
 

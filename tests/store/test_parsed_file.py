@@ -12,6 +12,7 @@ import pytest
 import explorer
 from explorer.errors import NodeNotFoundError
 from explorer.store.file import File
+from explorer.store.hdf5 import heaps as heaps_module
 from explorer.store.hdf5.isolated import IsolatedReader
 from explorer.store.remote.http import HttpTransport
 from explorer.store.source import LocalSource
@@ -90,6 +91,19 @@ def test_a_group_of_thousands(tmp_path):
     snapshot = File(LocalSource(str(tmp_path / "a.h5"))).snapshot()
     expected, snapshot.hdf5.names = snapshot.hdf5.names("/", 0, None), None
     assert snapshot.reader.names("/", 0, None) == expected
+
+
+def test_a_servers_heaps_of_references_are_fetched_only_once_for_the_same_dimensions(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("x", 1)
+        for number in range(400):
+            file.createVariable(f"v{number}", "f4", ("x",))
+    heaps, real = set(), heaps_module._global_heap
+    with FolderServer(tmp_path) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(heaps_module, "_global_heap", lambda file, at: heaps.add(at) or real(file, at))
+        store = explorer.open(f"{server.url}/a.nc")
+        assert [store[name].dims for name in store] == [("x",)] * 400
+    assert len(heaps) == 1 < (tmp_path / "a.nc").read_bytes().count(b"GCOL")
 
 
 def test_a_remote_file_is_browsed_in_few_rounds_and_without_libhdf5(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from explorer.store.source import Source, Version, read_bytes
 
 T = TypeVar("T")
 _HEAD_BYTES, _PAGE_BYTES, _MOST_PAGES = 2**15, 2**13, 64
-_MOST_BYTES, _ENTRY_BYTES, _AHEAD = 2**23, 2**11, 64
+_MOST_BYTES, _ENTRY_BYTES = 2**23, 2**11
 _FIRST_SUPERBLOCK = SIGNATURE + struct.pack("<8BHHIQ", 0, 0, 0, 0, 0, 8, 8, 0, 4, 16, 0, 0) + UNDEFINED
 _LATER_SUPERBLOCK = b"\x08\x08\x00" + bytes(8) + UNDEFINED
 """Both say that addresses are plain, that all sizes are the default ones, and that no writer has the file open."""
@@ -79,10 +79,10 @@ class FileBytes:
     def ahead(self, addresses: list[int]) -> Iterator[int]:
         """Gives them back one by one. From a server, what lies at the next few is first fetched all at once."""
         preload = getattr(self.source, "preload", None)
-        for start in range(0, len(addresses), _AHEAD):
-            if preload:
-                preload(self.version, addresses[start : start + _AHEAD], 2 * _PAGE_BYTES)
-            yield from addresses[start : start + _AHEAD]
+        while addresses:
+            count = preload(self.version, addresses) if preload else len(addresses)
+            yield from addresses[:count]
+            addresses = addresses[count:]
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
         """Like a `Source`, but never short. Large reads skip the pages, unless a shared answer will rest on them."""
@@ -143,7 +143,7 @@ class FileBytes:
 
     def _far(self, offset: int, size: int) -> bytes:
         page, at = divmod(offset, _PAGE_BYTES)
-        if not size or at + size > 2 * _PAGE_BYTES:
+        if not size or at + size > 2 * _PAGE_BYTES or self.source.concurrency:  # A server's source has its own pages.
             return read_bytes(self.source, self.version, offset, size)
         if (data := self._pages.get(page)) is None:
             if len(self._pages) > _MOST_PAGES:

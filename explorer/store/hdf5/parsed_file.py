@@ -5,7 +5,7 @@ h5py takes 0.4 ms for a variable, and more to open its file. Whatever is rare or
 
 import functools
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,16 +15,26 @@ from explorer.errors import NodeNotFoundError
 from explorer.store.hdf5 import headers, heaps
 from explorer.store.hdf5.attributes import BARE_DIMENSION, NETCDF_MARKERS, NON_COORDINATE, Attribute
 from explorer.store.hdf5.dataset_header import Header
-from explorer.store.hdf5.file_bytes import FileBytes
+from explorer.store.hdf5.file_bytes import Answers, FileBytes
 from explorer.store.hdf5.headers import ATTRIBUTE, ATTRIBUTE_INFO, LINK, LINK_INFO, MODIFIED, UNLIMITED, UnusualError
 from explorer.store.model import Dimension, NodeInfo, VariableInfo, join, lineage
+from explorer.store.source import Source, Version
 
 _GROUP_INFO, _SYMBOL_TABLE = 0x0A, 0x11
 _TELLING = (b"_NCProperties", b"_nc3_strict", b"NX_class")
 """The attributes of a group that bear on how its variables are described."""
 _MOST_SEARCHED = 200
-_Axis = tuple[Dimension, bool]
-"""A dimension, and whether netCDF marked it."""
+
+
+class _Axis(NamedTuple):
+    dim: Dimension
+    is_marked: bool
+    """Whether netCDF marked it."""
+    number: bytes
+    """Its _Netcdf4Dimid as it is stored, if it has one."""
+
+
+_Axes = tuple[_Axis | None, ...]
 
 
 class Found(NamedTuple):
@@ -45,6 +55,10 @@ class _Group:
 
 
 class ParsedFile(FileBytes):
+    def __init__(self, source: Source, version: Version, answers: Answers) -> None:
+        super().__init__(source, version, answers)
+        self._by_numbers: dict[Hashable, _Axes] = {}
+
     def format(self) -> str:
         root = self.shared(_group, self.root)
         if not _is_netcdf(self, root):
@@ -68,7 +82,7 @@ class ParsedFile(FileBytes):
             self.shared(_group, address)
             attrs = header.attrs(self, _is_netcdf(self, groups[0]))
             return NodeInfo(path=path, kind="group", attrs=attrs, address=("", address))
-        if not (info := _variable(self, path, address, *groups)):
+        if not (info := _variable(self, path, address, *groups, by_numbers=self._by_numbers)):
             raise NodeNotFoundError(f"{self.source.name}: {path} is a dimension with no variable")
         if info.storage.chunks or not all(info.shape):
             return info
@@ -155,8 +169,10 @@ def _member(group: _Group, name: str) -> int | None:
     return group.links.get(stored)
 
 
-def _variable(file: FileBytes, path: str, address: int, *groups: _Group) -> VariableInfo | None:
-    """`groups` lead from the root to it."""
+def _variable(
+    file: FileBytes, path: str, address: int, *groups: _Group, by_numbers: dict[Hashable, _Axes] | None = None
+) -> VariableInfo | None:
+    """`groups` lead from the root to it. `by_numbers` is as in `Dimensions`, and spares a server's scattered heaps."""
     home, header = path.rpartition("/")[0], file.shared(Header.without_data, address)
     dtype, storage = header.stored()
     if _is_bare(file, header):
@@ -165,18 +181,21 @@ def _variable(file: FileBytes, path: str, address: int, *groups: _Group) -> Vari
         raise UnusualError
     shape, most = header.space
     if listed := header.attributes.get(b"DIMENSION_LIST"):
-        axes = file.shared(_listed_axes, listed, shape, home, *groups)
+        numbers, known = header.attributes.get(b"_Netcdf4Coordinates"), {} if by_numbers is None else by_numbers
+        axes = known.get((home, shape, numbers)) or file.shared(_listed_axes, listed, shape, home, *groups)
+        if numbers and all(axes) and numbers.data == b"".join(each.number for each in axes if each):
+            known[home, shape, numbers] = axes
     elif shape and header.is_scale(file):
         (length,) = shape
         axes = (file.shared(_axis, address, length, home, *groups),)
     else:
         axes = (None,) * len(shape)
     dims = [
-        axis[0] if axis else Dimension(f"phony_dim_{number}", None, most[number] == UNLIMITED, named=False)
+        axis.dim if axis else Dimension(f"phony_dim_{number}", None, most[number] == UNLIMITED, named=False)
         for number, axis in enumerate(axes)
     ]
     in_netcdf = _is_netcdf(file, groups[0])
-    netcdf = in_netcdf or _is_marked(file, header) or any(axis and axis[1] for axis in axes)
+    netcdf = in_netcdf or _is_marked(file, header) or any(axis and axis.is_marked for axis in axes)
     is_text = dtype.kind == "S"
     return VariableInfo(
         path=path,
@@ -198,9 +217,7 @@ def _type_name(dtype: np.dtype) -> str:
     return dtype.name if dtype.kind != "S" else "char" if dtype.itemsize == 1 else f"string({dtype.itemsize})"
 
 
-def _listed_axes(
-    file: FileBytes, listed: Attribute, shape: tuple[int, ...], home: str, *groups: _Group
-) -> tuple[_Axis | None, ...]:
+def _listed_axes(file: FileBytes, listed: Attribute, shape: tuple[int, ...], home: str, *groups: _Group) -> _Axes:
     if not listed.lists_scales or listed.shape != (len(shape),):
         raise UnusualError
     scales = [struct.unpack("<Q", each)[0] if each else 0 for each in heaps.sequences(file, listed.data, 8)]
@@ -223,7 +240,9 @@ def _axis(file: FileBytes, address: int, length: int, home: str, *groups: _Group
             raise UnusualError
     if not all(each.is_known for each in scale.attributes.values()):
         raise UnusualError
-    return Dimension(name, None if is_bare else join(above, name), most[0] == UNLIMITED), _is_marked(file, scale)
+    dim = Dimension(name, None if is_bare else join(above, name), most[0] == UNLIMITED)
+    number = scale.attributes.get(b"_Netcdf4Dimid")
+    return _Axis(dim, _is_marked(file, scale), number.data if number else b"")
 
 
 def _longest(file: FileBytes, users: Attribute) -> int:

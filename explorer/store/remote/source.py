@@ -23,6 +23,8 @@ from explorer.store.urls import redacted
 _PAGE_BYTES = 2**17
 """Metadata is read a few bytes at a time, so small reads fetch and keep a page."""
 _PAGE_CACHE_BYTES = 2**25
+_PRELOADED_PAGES, _PRELOADED_BYTES = 64, 2**10
+"""With the gaps between them, so many pages still fit the cache."""
 _GAP_BYTES = 2**16
 _REQUEST_BYTES = 2**23
 
@@ -148,18 +150,25 @@ class RemoteSource:
                     memoryview(buffer)[low - start : high - start] = memoryview(data)[low - offset : high - offset]
         return [stop - start for start, stop in wanted]
 
-    def preload(self, version: Version, offsets: Sequence[int], reach: int) -> None:
-        """Fetches at once the pages that small reads within `reach` bytes after these offsets will need."""
-        ends = (min(each + shift, version.size - 1) for each in offsets for shift in (0, reach))
-        self._paged(version, {each - each % _PAGE_BYTES for each in ends})
+    def preload(self, version: Version, offsets: Sequence[int]) -> int:
+        """Fetches at once the pages that small reads at the first few offsets will need. Returns for how many."""
+        starts, count = set[int](), 0
+        while count < len(offsets) and len(starts) < _PRELOADED_PAGES:
+            ends = (min(offsets[count] + shift, version.size - 1) for shift in (0, _PRELOADED_BYTES))
+            starts.update(each - each % _PAGE_BYTES for each in ends)
+            count += 1
+        self._paged(version, starts)
+        return count
 
     def _paged(self, version: Version, starts: Iterable[int]) -> list[tuple[int, bytes]]:
         with locks.bookkeeping:
             pages = {at: self._pages.get((version, at)) for at in starts}
-        absent = [(at, min(at + _PAGE_BYTES, version.size)) for at, page in pages.items() if page is None]
-        for (at, _), page in zip(absent, self._fetch(version, absent), strict=True):
-            with locks.bookkeeping:
-                pages[at] = self._pages[version, at] = page
+        wanted = [(at, min(at + _PAGE_BYTES, version.size)) for at, page in pages.items() if page is None]
+        absent = _requests(wanted, gap=2 * _PAGE_BYTES)
+        for (start, stop), data in zip(absent, self._fetch(version, absent), strict=True):
+            for at in range(start, stop, _PAGE_BYTES):
+                with locks.bookkeeping:
+                    pages[at] = self._pages[version, at] = data[at - start : at - start + _PAGE_BYTES]
         return [(at, page or b"") for at, page in pages.items()]
 
     def _fetch(self, version: Version, ranges: list[ByteRange]) -> list[bytes]:
@@ -192,11 +201,11 @@ def _transport_for(url: str, name: str, storage_options: dict[str, Any]) -> Tran
         raise ExplorerError(f"{name}: cannot be opened: {why}") from None
 
 
-def _requests(wanted: list[ByteRange]) -> list[ByteRange]:
+def _requests(wanted: list[ByteRange], gap: int = _GAP_BYTES) -> list[ByteRange]:
     """Joins ranges that lie close together, and splits long ones so that they come in parallel."""
     joined: list[list[int]] = []
     for start, stop in sorted(each for each in wanted if each[0] < each[1]):
-        if joined and start - joined[-1][1] <= _GAP_BYTES:
+        if joined and start - joined[-1][1] <= gap:
             joined[-1][1] = max(joined[-1][1], stop)
         else:
             joined.append([start, stop])

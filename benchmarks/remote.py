@@ -1,8 +1,8 @@
-"""What a map and a time series cost over HTTP, beside xarray over fsspec in the same run.
+"""What a map, a time series and a list of variables cost over HTTP, beside xarray over fsspec in the same run.
 
     python -m benchmarks.remote [FOLDER] [--latency-ms 50] [--repeats 3]
 
-A server on loopback, in a process of its own, serves reanalysis.nc and delays each request. Opening is timed,
+A server on loopback, in a process of its own, serves the files and delays each request. Opening is timed,
 and each repeat uses a new URL, so that no cache answers. The exit status is 1 if the readers' values differ.
 """
 
@@ -20,12 +20,20 @@ import explorer
 from benchmarks.files import parser_for, path_of
 from tests.helpers.http_server import FolderServer
 
-JOBS = {"One map": 50, "One point's time series": np.s_[:, 100, 720]}
+JOBS = {
+    "One map": ("reanalysis.nc", 50),
+    "One point's time series": ("reanalysis.nc", np.s_[:, 100, 720]),
+    "2,000 variables described": ("many.nc", None),
+}
+
+
+def sizes(variables):
+    return sorted(variables[name].size for name in variables)
 
 
 def with_explorer(url, key):
     with explorer.open(url) as store:
-        return store["t2m"][key]
+        return sizes(store) if key is None else store["t2m"][key]
 
 
 def with_xarray(**caching):
@@ -34,7 +42,7 @@ def with_xarray(**caching):
             fsspec.filesystem("http").open(url, **caching) as stream,
             xarray.open_dataset(stream, engine="h5netcdf") as ds,
         ):
-            return ds["t2m"][key].values
+            return sizes(ds.variables) if key is None else ds["t2m"][key].values
 
     return read
 
@@ -60,27 +68,27 @@ def main():
     parser.add_argument("--latency-ms", type=float, default=50)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    size = path_of(options.folder, "reanalysis.nc").stat().st_size
+    size_of = {file: path_of(options.folder, file).stat().st_size for file, _ in JOBS.values()}
     pipe, far_end = multiprocessing.Pipe()
     multiprocessing.Process(
         target=serve, args=(options.folder, options.latency_ms / 1000, far_end), daemon=True
     ).start()
     base, numbers, agree = pipe.recv(), itertools.count(), True
 
-    def run(read, key):
+    def run(read, file, key):
         started = time.perf_counter()
-        values = read(f"{base}/reanalysis.nc?run={next(numbers)}", key)
+        values = read(f"{base}/{file}?run={next(numbers)}", key)
         elapsed_s = time.perf_counter() - started
         pipe.send(True)
         return elapsed_s, *pipe.recv(), values
 
     for read in READERS.values():
-        run(read, 0)  # Imports.
+        run(read, *JOBS["One map"])  # Imports.
     print("| Job | Reader | ms | Times ours | Requests | Share of the file |\n|---|---|---|---|---|---|")
-    for job, key in JOBS.items():
-        ours = None
+    for job, (file, key) in JOBS.items():
+        ours, size = None, size_of[file]
         for name, read in READERS.items():
-            best = min((run(read, key) for _ in range(options.repeats)), key=lambda result: result[0])
+            best = min((run(read, file, key) for _ in range(options.repeats)), key=lambda result: result[0])
             ours = ours or best
             elapsed_s, requests, sent, values = best
             agree &= np.allclose(values, ours[-1], equal_nan=True)

@@ -235,7 +235,7 @@ class Survey:
                 file.problem = f"{file.source.name} has no dates at {path}"
                 file.timeless = not coding
                 return
-            stored = file.stored_times[path] = np.asarray(scans[path].values).reshape(-1)
+            stored = file.stored_times[path] = np.asarray(scans[path].values).flatten()  # A view would keep its chunk.
             file.times[path] = microseconds(coding, physical(stored, file.forms[path].recipe))
         file.digests = {path: self._digest(scans[path]) if path in scans else None for path in self.digested}
 

@@ -66,7 +66,7 @@ class _Coding(NamedTuple):
             if values.size:
                 recipe.apply(raw, values)
         elif recipe.rules:
-            missing = recipe.screen(values)[0]
+            missing = recipe.missing(values)
         if damaged is not None:
             missing = damaged if missing is None else missing | damaged
         if recipe.needs_mask:
@@ -95,7 +95,10 @@ class _Compiled:
                     found.append(step if isinstance(step, Cells) else next(remaining))
         return found
 
-    def block(self, shape: tuple[int, ...], dtype: np.dtype, marker: Any, *given: Decoded) -> Decoded:
+    def block(
+        self, shape: tuple[int, ...], dtype: np.dtype, marker: Any, *given: Decoded, part: Box | None = None
+    ) -> Decoded:
+        """With `part`, it gives only those cells of the block, whose inputs must have no damage."""
         inputs, all_damaged, damage = [], None, list[Damage]()
         for coding, found in zip((each for each in self.steps if isinstance(each, _Coding)), given, strict=True):
             damaged = None if found.cells is None else coding.spread(found.cells, len(shape))
@@ -104,6 +107,8 @@ class _Compiled:
                 cells = np.broadcast_to(damaged, shape)
                 all_damaged = cells.copy() if all_damaged is None else all_damaged | cells
                 damage += (Damage(each.chunk, f"{each.reason} (in {coding.label})") for each in found.damage)
+        if part:
+            inputs, shape = [(coding, _within(raw, part), None) for coding, raw, _ in inputs], tiles.box_shape(part)
         out = np.empty(shape, dtype, like=inputs[0][1])
         room = _PIECE_CELLS if isinstance(out, np.ndarray) else _PIECE_CELLS_ON_CARD
         for box in tiles.boxes(shape, tiles.grown_tile(shape, (1,) * len(shape), room)):
@@ -190,7 +195,7 @@ class Program:
             selection = Selection.in_storage_order(tuple(picks[axis] for axis in axes))
             inputs.append(raw_task(each.array, selection, keep or is_shared, job))
         block = functools.partial(self._compiled.block, tuple(map(len, picks)), self._dtype, self._marker)
-        return tasks.Step(block, tuple(inputs), self._is_portable and bool(picks))
+        return tasks.Step(block, tuple(inputs), self._is_portable and bool(picks), in_parts=True)
 
     def _as_sparse(self, info: VariableInfo, key: Hashable) -> SparseChunks | None:
         """A formula of one sparse matrix that leaves zeros as they are need visit only the stored values."""

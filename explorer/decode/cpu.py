@@ -12,12 +12,12 @@ from explorer.decode.device import Served, Work
 from explorer.decode.kernels.library import library
 from explorer.decode.paths import BlockReader
 from explorer.decode.plan import BLOCK_BYTES, Block, Plan
-from explorer.decode.tasks import Task, Tasks, piece_of
+from explorer.decode.tasks import Task, Tasks, parts_of, piece_of
 from explorer.decode.threads import in_order, spare_threads, thread_count
 
 _PASS_BLOCKS = 4
 """Threads hand the GIL over at every NumPy call, so a long pass joins this many blocks to make fewer calls."""
-_LARGE_CHUNK_BYTES = 2**20
+_LARGE_CHUNK_BYTES = 2**19
 """Chunks of this size are not joined, since copying them side by side would cost more than it saves."""
 _RUN_BYTES = 2**24, 2**26
 """The least and the most that a thread decodes in a row for a large result."""
@@ -63,10 +63,13 @@ def block_tasks(tasks: Tasks, plan: Plan, keep: bool) -> Iterator[tuple[Block, T
 def run_tasks(blocks: Iterable[tuple[Block, Task]], work: Work) -> Generator[Served, None, None]:
     buffers.keep_freed_memory()
     work = getattr(work, "on_host", None) or work
+    merge, reduces = getattr(work, "merge", None), getattr(work, "reduces", ())
 
     def step(each: tuple[Block, Task]) -> Served:
         block, task = each
-        return Served(work(piece_of(task, block.where)), block.chunk_count, "CPU")
+        pieces = parts_of(task, block.where, reduces) if merge else [piece_of(task, block.where)]
+        results = list(map(work, pieces))
+        return Served(merge(block.where, results) if merge and results[1:] else results[0], block.chunk_count, "CPU")
 
     return in_order(step, blocks)
 

@@ -84,11 +84,23 @@ class Recipe:
         Finding the extremes is quick, and for most chunks it shows that no rule needs to be applied.
         """
         lowest, highest = values.min(), values.max()
-        missing = np.isnan(values) if lowest != lowest else None
+        return self._missing_between(values, lowest, highest), lowest, highest
+
+    def missing(self, values: Any) -> Any:
+        """Like the mask of `screen`. Markers mostly lie beyond one end of the values, so one extreme is enough."""
+        if all(rule.marker is not None and rule.marker > 0 for rule in self.rules):
+            return self._missing_between(values, -math.inf, values.max())
+        if all(rule.marker is not None and rule.marker <= 0 for rule in self.rules):
+            return self._missing_between(values, values.min(), math.inf)
+        return self.screen(values)[0]
+
+    def _missing_between(self, values: Any, lowest: Any, highest: Any) -> Any:
+        has_nan = lowest != lowest or highest != highest
+        missing = np.isnan(values) if has_nan else None
         for rule in self.rules:
-            if lowest != lowest or rule.reaches(lowest, highest):
+            if has_nan or rule.reaches(lowest, highest):
                 missing = rule.hides(values) if missing is None else missing | rule.hides(values)
-        return missing, lowest, highest
+        return missing
 
     def apply(self, raw: Any, out: Any) -> Any:
         """Writes physical values into `out`. Returns a mask if any is missing and the type has no NaN."""
@@ -98,7 +110,7 @@ class Recipe:
         values = self.native(raw)
         if not self.needs_mask and (self.rules or self.packed) and calls.unpack(self, values, out):
             return None
-        missing = self.screen(values)[0] if self.rules else None
+        missing = self.missing(values) if self.rules else None
         out[...] = values
         if missing is not None and not self.needs_mask:
             np.copyto(out, np.nan, where=missing)

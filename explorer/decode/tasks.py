@@ -1,9 +1,11 @@
 """How one block of a formula is computed, as a tree that pickles. Threads, Dask and the GPU all run these."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from explorer.decode import tiles
 from explorer.decode.blocks import Decoded, Piece
 from explorer.decode.chunks import Chunks
 from explorer.decode.plan import Block, Plan
@@ -11,6 +13,9 @@ from explorer.decode.selection import Selection, outer_index
 from explorer.job import Job
 from explorer.store.file import Snapshot
 from explorer.store.model import Box, VariableInfo
+
+_PART_CELLS, _ROW_CELLS = 2**20, 2**12
+"""A part of a block has about so many cells, and so many of them lie in a row."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,6 +38,8 @@ class Step:
     inputs: tuple["Task", ...]
     portable: bool = False
     """Whether it also takes CuPy arrays."""
+    in_parts: bool = False
+    """Whether it can give one box of its cells, which the keyword `part` names, if no input is damaged."""
 
 
 Task = Step | Read | Decoded
@@ -56,6 +63,25 @@ def run(task: Task) -> Decoded:
 def piece_of(task: Task, where: Box) -> Piece:
     found = run(task)
     return Piece(found.values, found.cells, where, found.damage)
+
+
+def parts_of(task: Task, where: Box, reduces: tuple[int, ...]) -> Iterator[Piece]:
+    """Like `piece_of`, but a large block comes in parts, which are long in the axes that the caller `reduces`.
+
+    All of it at once would take fresh memory each time, and would leave the processor's cache before it is reduced.
+    """
+    shape = tiles.box_shape(where)
+    if not (isinstance(task, Step) and task.in_parts and math.prod(shape) > 2 * _PART_CELLS):
+        yield piece_of(task, where)
+        return
+    inputs = tuple(map(run, task.inputs))
+    if any(each.cells is not None for each in inputs):
+        yield piece_of(replace(task, inputs=inputs), where)
+        return
+    rows = tiles.grown_tile(shape, (1,) * len(shape), _ROW_CELLS)
+    for part in tiles.boxes(shape, tiles.grown_tile(shape, rows, _PART_CELLS, reduces)):
+        cells = tuple(slice(a.start + b.start, a.stop + b.start) for a, b in zip(part, where, strict=True))
+        yield Piece(task.function(*inputs, part=part).values, None, cells)
 
 
 def reads_in(task: Task) -> Iterator[Read]:

@@ -63,9 +63,10 @@ NOT_IN_PLACE = mock.patch.object(paths, "_place_in_result", lambda reader, block
 NO_HUGE_PAGES = mock.patch.object(buffers, "_suits_huge_pages", lambda size: False)
 NO_RUNS = mock.patch.object(cpu, "_in_runs", threads.in_order)
 NO_LARGER_BLOCKS = mock.patch.object(cpu, "_in_larger_blocks", lambda chunks, plan, keep: plan)
-NO_READ_AHEAD = mock.patch.object(ReadAhead, "follow", lambda self, picks, plan: False)
+NO_READ_AHEAD = mock.patch.object(ReadAhead, "follow", lambda self, picks: False)
 JOBS = [
     Job("cached cell", "1,000 cells", "deflate tiles", CELLS),
+    Job("cached pieces", "48 maps in turn", "deflate, deep", list(range(48))),
     Job("unfiltered cell", "1,000 cells", "contiguous", CELLS),
     Job("unfiltered cell", "1,000 cells", "unfiltered", CELLS),
     Job("small unchunked", "500 rows", "contiguous", ROWS),

@@ -38,8 +38,8 @@ def native_numbers(recipe: Recipe, piece: Piece) -> Any:
 
 
 def screened(recipe: Recipe, piece: Piece, values: Any) -> tuple[Any, Any, Any]:
-    """Which of a piece's native `values` are missing or damaged (None if none is), and the extremes of them all."""
-    missing, lowest, highest = recipe.screen(values)
+    """Which of a piece's native `values` are missing or damaged (None if none is), and the extremes of integers."""
+    missing, lowest, highest = (recipe.missing(values), 0, 0) if values.dtype.kind == "f" else recipe.screen(values)
     if piece.damage:
         damaged = piece.cells == Cell.DAMAGED.value
         missing = damaged if missing is None else missing | damaged

@@ -25,7 +25,7 @@ def sparse_source(array: Array) -> SparseChunks | None:
 
 def _missing(recipe: Recipe, values: np.ndarray) -> np.ndarray | None:
     """The result of a comparison has a marker for the cells that were NaN."""
-    return recipe.screen(values)[0] if recipe.rules and len(values) else None
+    return recipe.missing(values) if recipe.rules and len(values) else None
 
 
 def sum_entries(recipe: Recipe, bins: Bins, needed: frozenset[str], entries: Entries) -> Sums:

@@ -19,7 +19,7 @@ from explorer.decode.device import Device, reading
 from explorer.decode.masks import Masked
 from explorer.decode.namespace import Namespace
 from explorer.decode.packing import Metadata
-from explorer.decode.plan import Plan
+from explorer.decode.plan import GATHERED_BYTES, Plan
 from explorer.decode.provider import Provider
 from explorer.decode.recipe import Recipe
 from explorer.decode.selection import Selection
@@ -252,6 +252,7 @@ class Array:
     ) -> _Gathered:
         dtype, on_cpu = self.info.dtype if self.raw else self.recipe.dtype, self.device.name != "gpu"
         self.check_size(selection, dtype)
+        in_a_loop = ahead and on_cpu and self.chunks.read_ahead(selection.picks)
         if on_cpu and not job and errors in ("raise", "mask"):
             started = time.monotonic()
             if (raw := self.chunks.read_small(selection.picks)) is not None:
@@ -262,9 +263,9 @@ class Array:
         # A caller who takes most of many chunks has their values, and a second copy would only slow the read.
         if keep is None and taken > _KEPT_ANYWAY_BYTES and 2 * taken > plan.decoded_bytes:
             keep = False
-        if ahead and on_cpu and self.chunks.read_ahead(selection.picks, plan):
+        if in_a_loop:
             keep = True
-        if self.numeric and plan.has_small_pieces and taken <= _KEPT_ANYWAY_BYTES:
+        if self.numeric and plan.has_small_pieces and taken <= GATHERED_BYTES:
             # Applying the CF rules once is quicker than applying them to each small piece.
             found = self._gather(plan, None, errors, job, keep)
             return _Gathered(*self._converted(found.values, dtype), found.cells, found.damage)

@@ -51,8 +51,8 @@ class Redescribed:
     def read_small(self, picks: tuple[Pick, ...]) -> np.ndarray | None:
         return self.source.read_small(picks)
 
-    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
-        return self.source.read_ahead(picks, plan)
+    def read_ahead(self, picks: tuple[Pick, ...]) -> bool:
+        return self.source.read_ahead(picks)
 
 
 class BlockwiseChunks(FromInputs):

@@ -91,7 +91,7 @@ class FromInputs:
     def read_small(self, picks: tuple[Pick, ...]) -> None:
         return None
 
-    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
+    def read_ahead(self, picks: tuple[Pick, ...]) -> bool:
         return False
 
 

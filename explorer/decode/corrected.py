@@ -52,8 +52,8 @@ class CorrectedChunks:
         values = self.stored.read_small(picks)
         return None if values is None else self.corrected(values, picks)
 
-    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
-        return self.stored.read_ahead(picks, plan)
+    def read_ahead(self, picks: tuple[Pick, ...]) -> bool:
+        return self.stored.read_ahead(picks)
 
 
 class _Scaled(CorrectedChunks):

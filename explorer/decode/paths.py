@@ -17,7 +17,7 @@ from explorer.decode.blocks import Decoded, Piece, assemble, side_by_side
 from explorer.decode.cache import cache
 from explorer.decode.chunks import Chunks
 from explorer.decode.loading import decode_block
-from explorer.decode.plan import BLOCK_BYTES, Block, Plan, lone_chunk_key
+from explorer.decode.plan import BLOCK_BYTES, GATHERED_BYTES, Block, Plan, lone_chunk_key
 from explorer.decode.selection import Pick, outer_index
 from explorer.decode.tiles import part_of
 from explorer.decode.unchunked import read_picked
@@ -43,7 +43,7 @@ class BlockReader:
 
 
 class SmallPath(NamedTuple):
-    """Reads a whole selection into a new array without a plan, which would take longer than the read."""
+    """Reads a whole selection into a new array without a device, whose bookkeeping would take longer."""
 
     name: str
     suits: Callable[[Chunks], bool]
@@ -74,6 +74,23 @@ def _cached_cell(chunks: Chunks, picks: Sequence[Pick]) -> np.ndarray | None:
     if chunks.keyed:
         chunks.keyed.confirm(np.array([coord], np.int64))
     return found.values[(*[slice(at, at + 1) for at in inside], ...)].copy()
+
+
+def _cached_pieces(chunks: Chunks, picks: Sequence[Pick]) -> np.ndarray | None:
+    """Copies small pieces of blocks that are all cached, as each map of a loop needs if its chunks span many steps."""
+    if not 0 < math.prod(map(len, picks)) * chunks.dtype.itemsize <= GATHERED_BYTES:
+        return None
+    plan, found = Plan(picks, chunks.shape, chunks.dtype.itemsize), []
+    if not plan.has_small_pieces:
+        return None
+    for block in plan:
+        if (decoded := _cached(chunks, block)) is None or decoded.damage:
+            return None
+        found.append((block, decoded.values))
+    out = np.empty(plan.shape, chunks.dtype)
+    for block, values in found:
+        out[block.where] = outer_index(values, block.local)
+    return out
 
 
 def _unfiltered_cell(chunks: Chunks, picks: Sequence[Pick]) -> np.ndarray | None:
@@ -131,9 +148,7 @@ def _query(reader: BlockReader, block: Block) -> Piece:
 
 
 def _cached_block(reader: BlockReader, block: Block) -> Piece | None:
-    found = cache.get((reader.chunks.identity, block.key))
-    if found is not None and reader.chunks.keyed:
-        reader.chunks.keyed.confirm(block.coords)
+    found = _cached(reader.chunks, block)
     return None if found is None else found.piece(block)
 
 
@@ -172,6 +187,12 @@ def _any_block(reader: BlockReader, block: Block) -> Piece:
     return _load(reader, block, functools.partial(decode_block, reader.chunks, reader.index, block))
 
 
+def _caches_numbers(chunks: Chunks) -> bool:
+    """A server's chunks are left out, since asking whether each has changed takes threads."""
+    is_slow_to_confirm = chunks.keyed and chunks.keyed.concurrency
+    return chunks.dtype.kind in "iufb" and not (chunks.bypasses_cache or chunks.is_queried or is_slow_to_confirm)
+
+
 def _is_unfiltered(chunks: Chunks) -> bool:
     return chunks.decodable and chunks.bypasses_cache and not chunks.grid.padded
 
@@ -186,6 +207,7 @@ def _is_bitshuffled(chunks: Chunks) -> bool:
 
 PATHS: tuple[SmallPath | BlockPath, ...] = (
     SmallPath("cached cell", lambda chunks: not chunks.bypasses_cache, _cached_cell),
+    SmallPath("cached pieces", _caches_numbers, _cached_pieces),
     SmallPath("unfiltered cell", _is_unfiltered, _unfiltered_cell),
     SmallPath("small unchunked", lambda chunks: chunks.unchunked, _small_unchunked),
     BlockPath("query", lambda chunks: chunks.is_queried, _query),
@@ -198,6 +220,13 @@ PATHS: tuple[SmallPath | BlockPath, ...] = (
     BlockPath("lone chunk", _is_filtered, _lone_chunk),
     BlockPath("any block", lambda chunks: True, _any_block),
 )
+
+
+def _cached(chunks: Chunks, block: Block) -> Decoded | None:
+    found: Decoded | None = cache.get((chunks.identity, block.key))
+    if found is not None and chunks.keyed:
+        chunks.keyed.confirm(block.coords)
+    return found
 
 
 def _load(reader: BlockReader, block: Block, decode: Callable[[np.ndarray | None], Decoded]) -> Piece:

@@ -12,6 +12,8 @@ from explorer.decode.selection import Pick, as_array
 
 BLOCK_BYTES = 2**20
 """Small chunks are batched up to this, so that Python's overhead is paid once for many."""
+GATHERED_BYTES = 2**23
+"""Small pieces are put together before the CF rules are applied, if they make no more than this."""
 _LONE_CHUNK_BYTES = 2**17
 """A chunk this large is a block by itself, which any other selection then finds in the cache."""
 _SMALL_PIECE_CELLS = 2**16

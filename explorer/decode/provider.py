@@ -40,9 +40,9 @@ class Provider(Protocol):
         """Raises FileChangedError if a read that began at `since` (monotonic) may be stale."""
 
     def read_small(self, picks: tuple[Pick, ...]) -> np.ndarray | None:
-        """A new array of raw values with no damage, if it can be had without a plan."""
+        """A new array of raw values with no damage, if it can be had without a device."""
 
-    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
+    def read_ahead(self, picks: tuple[Pick, ...]) -> bool:
         """Hears of each read that may be part of a loop, and tells whether it has begun on the next ones."""
 
 

@@ -38,8 +38,8 @@ class StoredChunks(Chunks):
                 return values
         return None
 
-    def read_ahead(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
-        return self._read_ahead.follow(picks, plan)
+    def read_ahead(self, picks: tuple[Pick, ...]) -> bool:
+        return self._read_ahead.follow(picks)
 
     def digest(self, picks: tuple[Pick, ...]) -> bytes | None:
         """A hash of the compressed chunks that hold these cells; None unless that is quicker than decoding them."""
@@ -73,22 +73,29 @@ class ReadAhead:
         )
         self._last: tuple[Pick, ...] = ()
         self._move: tuple[int, int] | None = None
-        self._furthest = -1
-        """The last chunk along the loop's axis that has been asked for."""
+        self._reached = self._furthest = -1
+        """Along the loop's axis, the last chunk that the loop has reached, and the last that has been asked for."""
 
-    def follow(self, picks: tuple[Pick, ...], plan: Plan) -> bool:
+    def follow(self, picks: tuple[Pick, ...]) -> bool:
         """Tells whether this read continues a loop, and so should use the cache. Two equal steps make a loop."""
-        move = _move_between(self._last, picks) if self._enabled else None
+        if not self._enabled:
+            return False
+        move = _move_between(self._last, picks)
         continues, self._last, self._move = move == self._move, picks, move
-        steps = min(
-            -(-thread_count() // max(1, len(plan))), cache.budget // _CACHE_SHARE // (plan.decoded_bytes + 1) - 1
-        )
-        if not (move and continues and steps > 0):
-            self._furthest = -1
+        if not (move and continues):
+            self._furthest = self._reached = -1
             return False
         axis, shift = move
         cells, side, length = picks[axis], self._chunks.shape[axis], self._chunks.info.shape[axis]
         assert isinstance(cells, range)
+        if cells[-1] // side == self._reached:
+            return True
+        plan = self._chunks.plan(picks)
+        steps = min(-(-thread_count() // len(plan)), cache.budget // _CACHE_SHARE // (plan.decoded_bytes + 1) - 1)
+        if steps <= 0:
+            self._furthest = self._reached = -1
+            return False
+        self._reached = cells[-1] // side
         for _ in range(steps):
             # The first read to come that reaches into another chunk.
             by = -(-(side - cells[-1] % side) // shift) * shift
@@ -110,11 +117,11 @@ class ReadAhead:
 
 def _move_between(before: tuple[Pick, ...], after: tuple[Pick, ...]) -> tuple[int, int] | None:
     """The axis and the distance, if the selection has only moved forwards along one axis."""
-    if len(before) != len(after) or not all(type(each) is range and each for each in (*before, *after)):
+    if len(before) != len(after) or np.ndarray in map(type, before + after) or not all(after):
         return None
     moved = [axis for axis, pick in enumerate(after) if pick != before[axis]]
     if len(moved) != 1:
         return None
     old, new = before[moved[0]], after[moved[0]]
-    shift = int(new[0] - old[0])
-    return (moved[0], shift) if shift > 0 and len(old) == len(new) and new[-1] - old[-1] == shift else None
+    shift = int(new[0] - old[0]) if len(old) == len(new) else 0
+    return (moved[0], shift) if shift > 0 and new[-1] - old[-1] == shift else None

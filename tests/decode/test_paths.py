@@ -18,11 +18,12 @@ DEFLATE = {"chunks": (1, 256, 256), "compression": "gzip"}
 BITSHUFFLE = {"chunks": (1, 256, 256), **hdf5plugin.Bitshuffle()}
 CASES = {
     "cached cell": (DEFLATE, [0, (0, 5, 6)]),
+    "cached pieces": ({"chunks": (4, 128, 128), "compression": "gzip"}, [0, np.s_[2, [1, 200], 7:250:3]]),
     "unfiltered cell": ({}, [(1, 2, 3)]),
     "small unchunked": ({}, [(1, 2)]),
     "unchunked": ({"data": np.tile(VALUES, (4, 1, 1))}, [np.s_[:, ::2], ...]),
     "unfiltered layers": ({"chunks": (4, 64, 64)}, [2]),
-    "cached block": (DEFLATE, [1, np.s_[1, 3:9]]),
+    "cached block": (DEFLATE, [1, 1]),
     "bitshuffle part": (BITSHUFFLE, [np.s_[3, 100:102]]),
     "lone chunk": (DEFLATE, [2]),
     "any block": ({"chunks": (1, 9, 9), "compression": "gzip"}, [2]),

@@ -57,13 +57,14 @@ def main(root: str, jupyter_pid: str, socket_path: str, port: str) -> None:
     pool.warm_up()
 
     from explorer.decode.devices import resolve
-    from explorer.hosts.server import Site, serve
+    from explorer.hosts.server import serve
+    from explorer.hosts.site import Site
     from explorer.hosts.tab import TabSocket
     from explorer.ui.folder import Folder
 
     threading.Thread(target=_stop_with, args=(int(jupyter_pid),), daemon=True).start()
     site = Site(Folder(root), None, resolve("auto"), token=token, origins=None)
-    serve(site, [listener], routes=[("/tab", TabSocket, {"site": site})])
+    serve(site, [listener], routes=[("/tab", TabSocket, {"site": site, "host": "lab"})])
     # The proxy starts it again only after a failure, and never once Jupyter itself has asked it to stop.
     sys.exit(1)
 

@@ -148,7 +148,8 @@ class App(pn.viewable.Viewer):
             self._page.param.update(sizing_mode="stretch_both", height=None)
             self._page.set_host("standalone")
             session.withhold_private_folder()
-            open_link(session, session.panes[0].file)
+            name, view = (pn.state.session_args.get(key, [b""])[0].decode(errors="replace") for key in ("file", "view"))
+            open_link(session, session.panes[0].file, name, view)
             pn.state.on_session_destroyed(lambda context: session.close())
             self._page.servable(title, *args, **options)
         return self

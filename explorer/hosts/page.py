@@ -1,38 +1,59 @@
 """The page that a server builds for each visitor, from the link that they came by."""
 
-import panel as pn
-
-from explorer.decode.device import Device
+from explorer.hosts.site import Site
 from explorer.store.file import File
-from explorer.ui.folder import Folder
-from explorer.ui.page import PanelPage
+from explorer.ui import messages
+from explorer.ui.bridge import Bridge, Send, send_bokeh
+from explorer.ui.components.page import Page
 from explorer.ui.session import Session
 from explorer.views import links
 
 
-def build_page(folder: Folder | None, file: File | None, device: Device) -> PanelPage:
-    """If the link names no file, it opens `file`, or else the folder's first."""
-    session = Session(folder, device)
-    if not open_link(session, file):
-        if file:
-            session.open(file)
+class Visit:
+    """The first message names a file and a view. With no such message it only hands over BokehJS."""
+
+    def __init__(self, site: Site, host: messages.Host, send: Send) -> None:
+        self._site, self._host, self._send = site, host, send
+        self._session: Session | None = None
+        self._bridge: Bridge | None = None
+
+    def receive(self, content: object) -> None:
+        """Raises if the message does not belong here."""
+        if self._bridge:
+            self._bridge.receive(content)
+        elif isinstance(content, dict) and "file" in content:
+            self._start(messages.checked(content, messages.OpenTab))
         else:
-            session.open_first()
-    page = PanelPage(session, sizing_mode="stretch_both")
-    page.set_host("standalone")
-    pn.state.on_session_destroyed(lambda context: session.close())
-    return page
+            send_bokeh(self._send, messages.checked(content, messages.AskForBokeh)["loaded"])
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+
+    def _start(self, request: messages.OpenTab) -> None:
+        """If the link names no file, it opens the site's, or else the folder's first."""
+        site = self._site
+        self._session = session = Session(site.folder, site.device)
+        if not open_link(session, site.file, request["file"], request.get("view", "")):
+            if site.file:
+                session.open(site.file)
+            else:
+                session.open_first()
+        page = Page(session)
+        page.set_host(self._host)
+        if kept := request.get("kept"):
+            page.receive({"action": "restore", "kept": kept})
+        self._bridge = Bridge(page, self._send)
 
 
-def open_link(session: Session, default_file: File | None) -> bool:
-    """Opens the file and the view that the request's query names, and returns whether it names either."""
-    name, text = (pn.state.session_args.get(key, [b""])[0].decode(errors="replace") for key in ("file", "view"))
+def open_link(session: Session, default_file: File | None, name: str, view: str) -> bool:
+    """Opens the file and the view that a link names, and returns whether it names either."""
     is_served_series = default_file and not default_file.source.path and name == default_file.name
     file = default_file if is_served_series else name or default_file
-    if not (file and (name or text)):
+    if not (file and (name or view)):
         return False
-    if text:
-        session.show(file, *links.from_text(text))
+    if view:
+        session.show(file, *links.from_text(view))
     else:
         session.open(file)
     return True

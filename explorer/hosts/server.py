@@ -1,21 +1,26 @@
-"""The app as a web server. It listens before Panel is imported, so that nobody waits to connect."""
+"""The app as a web server. It needs no Panel, whose import alone would double the wait for a picture."""
 
 import asyncio
 import contextlib
 import hmac
+import importlib
 import logging
+import re
 import secrets
 import signal
 import socket
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from tornado.httpserver import HTTPServer
+from tornado.web import Application, OutputTransform, RedirectHandler, RequestHandler, StaticFileHandler
+
 from explorer import background
-from explorer.decode.device import Device
-from explorer.store.file import File
-from explorer.ui.folder import Folder
+from explorer.hosts.site import Site
+from explorer.hosts.tab import TabSocket
+from explorer.ui import assets
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _NEEDS_TOKEN = (
@@ -28,73 +33,62 @@ _WRONG_NAME = (
 )
 
 
-@dataclass(frozen=True)
-class Site:
-    """What a server shows, and to whom."""
-
-    folder: Folder | None
-    file: File | None
-    device: Device
-    prefix: str = ""
-    token: str | None = field(default=None, repr=False)
-    origins: tuple[str, ...] | None = ()
-    """The hosts besides its own whose pages may connect. None leaves that to a proxy on a private socket."""
-    cookie: str = "h5nc"
-    loopback: bool = True
-
-
-def serve(
-    site: Site, sockets: list[socket.socket], on_ready: Callable[[], None] | None = None, routes: Sequence[Any] = ()
-) -> None:
+def serve(site: Site, sockets: list[socket.socket], routes: Sequence[Any] = ()) -> None:
     """Runs until Ctrl-C or SIGTERM."""
-    from tornado.httpserver import HTTPServer
-
     # Tornado logs the address of a failed request, which may hold the token.
     logging.getLogger("tornado.access").disabled = True
-    logging.getLogger("bokeh").setLevel(logging.ERROR)
 
     async def run() -> None:
-        from tornado.ioloop import IOLoop
-
         stopped, loop = asyncio.Event(), asyncio.get_running_loop()
         for each in (signal.SIGINT, signal.SIGTERM):
             with contextlib.suppress(NotImplementedError):  # Windows raises KeyboardInterrupt instead.
                 loop.add_signal_handler(each, stopped.set)
-        application = _application(site, routes)
-        application.initialize(IOLoop.current())
-        HTTPServer(application).add_sockets(sockets)
-        application.start()
-        from explorer.ui.plot_template import plot_template
-
-        background.start("plot", plot_template)
-        if on_ready:
-            on_ready()
+        HTTPServer(_application(site, routes)).add_sockets(sockets)
+        background.start("loading", _load_app)
         await stopped.wait()
-        application.stop()
 
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(run())
 
 
-def _application(site: Site, routes: Sequence[Any]) -> Any:
-    from bokeh.server.tornado import BokehTornado
-    from bokeh.util.token import generate_secret_key
-    from panel.io.application import build_applications
-    from panel.io.server import get_static_routes
-    from tornado.web import OutputTransform, RequestHandler
+def _load_app() -> None:
+    """Meanwhile the browser fetches the page and runs BokehJS."""
+    importlib.import_module("explorer.hosts.page")
+    from explorer.ui.plot_template import plot_template
 
-    from explorer.hosts.page import build_page
+    plot_template()
 
+
+class _Refusal(RequestHandler):
+    def initialize(self, advice: str) -> None:
+        self._advice = advice
+
+    def prepare(self) -> None:
+        self.set_status(403)
+        self.set_header("Content-Type", "text/plain")
+        self.finish(self._advice)
+
+
+class _PageHandler(RequestHandler):
+    """The page is the same for everyone. Its script reads the link."""
+
+    def get(self) -> None:
+        self.set_header("Cache-Control", "no-store")
+        self.finish(assets.static("standalone.html"))
+
+    head = get
+
+
+class _ScriptHandler(StaticFileHandler):
+    def get_content_type(self) -> str:
+        return "text/javascript; charset=utf-8"  # On Windows, Python would take it from the registry.
+
+    def set_extra_headers(self, path: str) -> None:
+        self.set_header("Cache-Control", "private, no-cache")  # The browser asks whether an upgrade has changed it.
+
+
+def _application(site: Site, routes: Sequence[Any]) -> Application:
     run = secrets.token_hex(8)
-
-    class Refusal(RequestHandler):
-        def initialize(self, advice: str) -> None:
-            self._advice = advice
-
-        def prepare(self) -> None:
-            self.set_status(403)
-            self.set_header("Content-Type", "text/plain")
-            self.finish(self._advice)
 
     class Headers(OutputTransform):
         def __init__(self, request: Any) -> None:
@@ -113,31 +107,23 @@ def _application(site: Site, routes: Sequence[Any]) -> Any:
                 headers.add("Set-Cookie", f"{cookie}; Secure" if has_tls else cookie)
             return status_code, headers, chunk
 
-    class Guarded(BokehTornado):
+    class Guarded(Application):
         def find_handler(self, request: Any, **options: Any) -> Any:
             if not _knows_origin(site, request):
-                return self.get_handler_delegate(request, Refusal, {"advice": _WRONG_NAME})
+                return self.get_handler_delegate(request, _Refusal, {"advice": _WRONG_NAME})
             if not _has_token(site, request):
-                return self.get_handler_delegate(request, Refusal, {"advice": _NEEDS_TOKEN})
+                return self.get_handler_delegate(request, _Refusal, {"advice": _NEEDS_TOKEN})
             return super().find_handler(request, **options)
 
-    application = Guarded(
-        build_applications(
-            {"/": lambda: build_page(site.folder, site.file, site.device)}, title="h5nc", location=False
-        ),
-        prefix=site.prefix,
-        extra_patterns=[*routes, *get_static_routes({})],
-        extra_websocket_origins=["*"],  # `_knows_origin` has checked the origin.
-        use_index=False,
-        include_headers=[],
-        include_cookies=[],
-        sign_sessions=True,
-        secret_key=generate_secret_key().encode(),
-        check_unused_sessions_milliseconds=2000,
-        session_token_expiration=3600,
-    )
-    application.add_transform(Headers)
-    return application
+    prefix = re.escape(site.prefix)
+    own_routes = [
+        (f"{prefix}/", _PageHandler),
+        (prefix, RedirectHandler, {"url": f"{site.prefix}/", "permanent": False}),
+        (f"{prefix}/ws", TabSocket, {"site": site, "host": "standalone"}),
+        (rf"{prefix}/static/(\w+\.js)", _ScriptHandler, {"path": Path(assets.__file__).with_name("static")}),
+        (rf"{prefix}/static/js/(bokeh\.min\.js)", _ScriptHandler, {"path": assets.bokeh_script().parent}),
+    ]
+    return Guarded([*own_routes, *routes], transforms=[Headers])
 
 
 def _knows_origin(site: Site, request: Any) -> bool:

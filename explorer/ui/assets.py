@@ -2,14 +2,22 @@
 
 import functools
 import re
-from importlib import resources
+from importlib.util import find_spec
+from pathlib import Path
 
 _IMPORT = re.compile(r'^import [^;]*? from "\./(.*?)";\n', re.MULTILINE)
 
 
 @functools.cache
 def static(name: str) -> str:
-    return resources.files(__package__).joinpath("static", name).read_text(encoding="utf-8")
+    return Path(__file__).with_name("static").joinpath(name).read_text(encoding="utf-8")
+
+
+def bokeh_script() -> Path:
+    """Where BokehJS is, found without the wait for Bokeh's import."""
+    found = find_spec("bokeh")
+    assert found and found.origin
+    return Path(found.origin).with_name("server") / "static" / "js" / "bokeh.min.js"
 
 
 def script(name: str) -> str:

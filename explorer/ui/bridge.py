@@ -1,4 +1,4 @@
-"""Runs a component's script in a page that Panel did not build: a notebook, or JupyterLab itself.
+"""Runs a component's script in a page that Panel did not build: a notebook, JupyterLab, or that of `h5nc view`.
 
 Panel's own way into such a page needs a set-up call, and then either the internet or 7 MB in the saved
 notebook. Here scripts and frames travel as messages, which are never saved. static/bridge.js is the other end.
@@ -7,16 +7,15 @@ notebook. Here scripts and frames travel as messages, which are never saved. sta
 import functools
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import bokeh
 from bokeh.core.json_encoder import serialize_json
 from bokeh.core.serialization import Serializer
-from bokeh.util.paths import static_path
 
 from explorer.errors import ExplorerError
 from explorer.ui import messages
+from explorer.ui.assets import bokeh_script
 from explorer.ui.component import Component
 
 Send = Callable[[messages.FromBridge, list[bytes]], None]
@@ -25,7 +24,7 @@ Send = Callable[[messages.FromBridge, list[bytes]], None]
 def send_bokeh(send: Send, loaded: list[str]) -> None:
     """Sends BokehJS, unless the page has this version already."""
     if bokeh.__version__ not in loaded:
-        send({"version": bokeh.__version__}, [Path(static_path(), "js", "bokeh.min.js").read_bytes()])
+        send({"version": bokeh.__version__}, [bokeh_script().read_bytes()])
 
 
 class Bridge:

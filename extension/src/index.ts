@@ -5,7 +5,7 @@ import { IDocumentManager } from "@jupyterlab/docmanager";
 import { IDefaultFileBrowser } from "@jupyterlab/filebrowser";
 import { ILauncher } from "@jupyterlab/launcher";
 import { loadBokeh, loadedVersions, setJupyterRoot } from "../../explorer/ui/static/bridge.js";
-import { Connection } from "./connection";
+import { connect } from "./connection";
 import { FILE_TYPE, UnreadModelFactory } from "./document";
 import { icon } from "./icon";
 import { ExplorerPanel } from "./panel";
@@ -92,7 +92,7 @@ const headStart: JupyterFrontEndPlugin<void> = {
       if (!firstListed(browser)) return;
       browser.model.refreshed.disconnect(start);
       if (loadedVersions().length) return;
-      const connection = new Connection();
+      const connection = connect();
       connection.send({ loaded: [] });
       connection.onReceive = (content, buffers) => {
         connection.close();

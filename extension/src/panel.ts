@@ -1,7 +1,7 @@
 import { Widget } from "@lumino/widgets";
 import { mount } from "../../explorer/ui/static/bridge.js";
 import type { OpenTab, ToScript } from "../../explorer/ui/static/messages.js";
-import { Connection } from "./connection";
+import { connect } from "./connection";
 
 const RETRY_MS = 500;
 const SLOWEST_RETRY_MS = 5000;
@@ -71,7 +71,7 @@ export class ExplorerPanel extends Widget {
 
   private connect(retries = 0): void {
     this.disconnect?.();
-    const connection = new Connection();
+    const connection = connect();
     connection.send(this.place);
     let answered = false;
     let timer: number | undefined;

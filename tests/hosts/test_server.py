@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import socket
 import urllib.error
 import urllib.request
@@ -33,14 +32,13 @@ def fetch(url, **headers):
 
 
 def websocket_status(url, **headers):
-    _, page, answer = fetch(url)
-    session = re.search(r'"token":\s*"([^"]+)"', page)[1]
+    answer = fetch(url)[2]
     parts, cookie = urlsplit(url), answer["Set-Cookie"].partition(";")[0]
 
     async def connect():
         request = HTTPRequest(f"ws://{parts.netloc}{parts.path}ws", headers={"Cookie": cookie} | headers)
         try:
-            (await websocket_connect(request, subprotocols=["bokeh", session])).close()
+            (await websocket_connect(request)).close()
         except HTTPClientError as error:
             return error.code
         return 101
@@ -52,7 +50,7 @@ def websocket_status(url, **headers):
 def test_everything_needs_the_token(url):
     base, token = url.split("?token=")
     assert base.startswith("http://127.0.0.1:") and len(token) >= 32
-    for path in ("", "?token=wrong", "?token=", "?token=%ff", "static/js/bokeh.min.js", "metadata", "autoload.js"):
+    for path in ("", "?token=wrong", "?token=", "?token=%ff", "static/js/bokeh.min.js", "static/bridge.js", "ws"):
         assert fetch(base + path)[0] == 403
     status, _, headers = fetch(url)
     assert status == 200 and token not in headers["Set-Cookie"] and "HttpOnly" in headers["Set-Cookie"]

@@ -20,7 +20,7 @@ def test_an_idle_tab_is_pinged_so_that_a_proxy_keeps_it_open(monkeypatch):
             client.close()
 
     async def serve_one():
-        server = HTTPServer(Application([("/tab", tab.TabSocket, {"site": None})]))
+        server = HTTPServer(Application([("/tab", tab.TabSocket, {"site": None, "host": "lab"})]))
         server.add_socket(listener)
         try:
             return await asyncio.to_thread(first_frame)

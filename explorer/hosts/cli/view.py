@@ -17,7 +17,8 @@ import click
 from explorer.decode.devices import resolve
 from explorer.errors import ExplorerError
 from explorer.hosts.cli import options
-from explorer.hosts.server import Site, serve
+from explorer.hosts.server import serve
+from explorer.hosts.site import Site
 from explorer.series.file import series_file
 from explorer.store.confinement import Confinement
 from explorer.store.file import File

@@ -85,6 +85,7 @@ interface Modules {
 }
 
 export interface BokehJS {
+  readonly version: string;
   readonly documents: BokehDocument[];
   readonly embed: { embed_item(item: unknown, target: HTMLElement): Promise<Iterable<FigureView>> };
   require<Name extends keyof Modules>(name: Name): Modules[Name];

@@ -22,6 +22,11 @@ export function loadedVersions() {
   return Object.keys(bokehs);
 }
 
+/** @param {BokehJS} bokeh One that the page has loaded for the explorer alone. */
+export function addBokeh(bokeh) {
+  bokehs[bokeh.version] = bokeh;
+}
+
 /** @type {Receive} */
 export const loadBokeh = ({ version }, [bytes]) => {
   if (bokehs[version]) return;

@@ -1,5 +1,5 @@
-// Covers a page that Panel built once its server has gone, and reloads it when the server is back.
-// component.py has Bokeh run it on losing the connection. The view is in the address, so a reload restores it.
+// Covers a page of its own once its server has gone, and reloads it when the server is back.
+// The view is in the address, so a reload restores it. Under Panel, panel_component.py has Bokeh run this file.
 
 const RETRY_MS = 1000;
 /** A second loss within this time may be the view's own doing, and then reloading would never end. */

@@ -35,7 +35,7 @@ def run(*words: str, **options: object) -> None:
 def install(extras: str = "") -> None:
     """Does nothing if neither the requirements nor the Lab extension have changed since the last time."""
     inputs = [ROOT / "pyproject.toml", *ROOT.glob("extension/*.json"), *ROOT.glob("extension/s*/*")]
-    inputs.append(ROOT / "explorer/ui/static/bridge.js")
+    inputs += [ROOT / "explorer/ui/static" / name for name in ("bridge.js", "connection.js")]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()[:16]
     stamp = VENV / f"installed-{digest}-{extras}"
     if any(VENV.glob(f"{stamp.name}*")):  # Each command's extras begin with those of the one before.

@@ -10,7 +10,6 @@ import secrets
 import signal
 import socket
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -74,7 +73,10 @@ class _PageHandler(RequestHandler):
 
     def get(self) -> None:
         self.set_header("Cache-Control", "no-store")
-        self.finish(assets.static("standalone.html"))
+        # The script is written in, because JupyterHub refuses to fetch a module that comes with no XSRF token.
+        self.finish(
+            assets.static("standalone.html").replace(' src="standalone.js">', f">{assets.script('standalone.js')}")
+        )
 
     head = get
 
@@ -120,7 +122,6 @@ def _application(site: Site, routes: Sequence[Any]) -> Application:
         (f"{prefix}/", _PageHandler),
         (prefix, RedirectHandler, {"url": f"{site.prefix}/", "permanent": False}),
         (f"{prefix}/ws", TabSocket, {"site": site, "host": "standalone"}),
-        (rf"{prefix}/static/(\w+\.js)", _ScriptHandler, {"path": Path(assets.__file__).with_name("static")}),
         (rf"{prefix}/static/js/(bokeh\.min\.js)", _ScriptHandler, {"path": assets.bokeh_script().parent}),
     ]
     return Guarded([*own_routes, *routes], transforms=[Headers])

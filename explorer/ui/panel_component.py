@@ -33,7 +33,7 @@ class PanelComponent(Component[_State], JSComponent):
             # Panel sets this only while it writes the HTML. A page that connects late gets a new document with no
             # HTML, whose stylesheets would then come from Panel's CDN.
             doc.template_variables.setdefault("dist_url", get_dist_path())
-            doc.js_on_event("connection_lost", CustomJS(code=static("lost.js")))
+            doc.js_on_event("connection_lost", CustomJS(code=f"{static('lost.js')}export default connectionLost;"))
         return super()._get_model(doc, *args, **options)
 
     def _handle_msg(self, data: object) -> None:

@@ -50,7 +50,7 @@ def websocket_status(url, **headers):
 def test_everything_needs_the_token(url):
     base, token = url.split("?token=")
     assert base.startswith("http://127.0.0.1:") and len(token) >= 32
-    for path in ("", "?token=wrong", "?token=", "?token=%ff", "static/js/bokeh.min.js", "static/bridge.js", "ws"):
+    for path in ("", "?token=wrong", "?token=", "?token=%ff", "static/js/bokeh.min.js", "ws"):
         assert fetch(base + path)[0] == 403
     status, _, headers = fetch(url)
     assert status == 200 and token not in headers["Set-Cookie"] and "HttpOnly" in headers["Set-Cookie"]

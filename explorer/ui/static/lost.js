@@ -1,12 +1,12 @@
 // Covers a page of its own once its server has gone, and reloads it when the server is back.
-// The view is in the address, so a reload restores it. Under Panel, panel_component.py has Bokeh run this file.
+// The view is in the address, so a reload restores it. Under Panel, panel_component.py has Bokeh call this.
 
 const RETRY_MS = 1000;
 /** A second loss within this time may be the view's own doing, and then reloading would never end. */
 const STEADY_MS = 20_000;
 const LAST_RELOAD = "h5nc:last-reload";
 
-export default function connectionLost() {
+export function connectionLost() {
   if (document.querySelector("dialog.h5nc-lost")) return;
   const dialog = Object.assign(document.createElement("dialog"), { className: "h5nc-lost" });
   const text = document.createElement("p");

@@ -1,7 +1,7 @@
 // Fills a page of the explorer's own server, with the file and the view that its address names.
 import { addBokeh, mount } from "./bridge.js";
 import { Connection } from "./connection.js";
-import connectionLost from "./lost.js";
+import { connectionLost } from "./lost.js";
 
 const query = new URLSearchParams(location.search);
 const connection = new Connection(new URL("ws", location.href).href.replace("http", "ws"));

@@ -6,6 +6,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from explorer import collector
 from explorer.errors import (
     CancelledError,
     ClusterError,
@@ -72,13 +73,15 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name in _MODULES:
-            return importlib.import_module(f"explorer.{_MODULES[name]}")
+            with collector.paused():
+                return importlib.import_module(f"explorer.{_MODULES[name]}")
         if name not in _HOMES:
             raise AttributeError(f"module 'explorer' has no attribute {name!r}")
         if name in ("open", "explore"):
             # The child that runs libhdf5 starts up while the rest is imported.
             importlib.import_module("explorer.workers.hdf5").pool.warm_up()
-        globals()[name] = getattr(importlib.import_module(f"explorer.{_HOMES[name]}"), name)
+        with collector.paused():
+            globals()[name] = getattr(importlib.import_module(f"explorer.{_HOMES[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -1,12 +1,13 @@
 """A map's values as a GeoTIFF, with north up. A further dimension becomes its bands."""
 
+import functools
+import html
 import math
 import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
-from xml.sax.saxutils import escape
 
 import numpy as np
 
@@ -104,6 +105,7 @@ def _metadata(meaning: Meaning, grid: Raster, bands: list[str]) -> str:
     for number, name in enumerate(bands):
         items.append((f'name="DESCRIPTION" sample="{number}" role="description"', name or array.info.name))
         items.append((f'name="UNITTYPE" sample="{number}" role="unittype"', "" if array.raw else meaning.units))
+    escape = functools.partial(html.escape, quote=False)
     # GDAL unescapes each text twice.
     listed = "".join(
         f"<Item {about}>{escape(escape(text))}</Item>" for about, text in items if text and text.isprintable()

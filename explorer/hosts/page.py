@@ -5,8 +5,18 @@ from explorer.store.file import File
 from explorer.ui import messages
 from explorer.ui.bridge import Bridge, Send, send_bokeh
 from explorer.ui.components.page import Page
+from explorer.ui.plot_template import plot_template
 from explorer.ui.session import Session
 from explorer.views import links
+from explorer.views.colours import COLOUR_MAPS, ramp
+from explorer.views.kinds import kinds
+
+
+def prepare() -> None:
+    """Loads what the first picture would otherwise wait for."""
+    kinds()
+    ramp(COLOUR_MAPS["viridis"])
+    plot_template()
 
 
 class Visit:

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from tornado.httpserver import HTTPServer
 from tornado.web import Application, OutputTransform, RedirectHandler, RequestHandler, StaticFileHandler
 
-from explorer import background
+from explorer import background, collector
 from explorer.hosts.site import Site
 from explorer.hosts.tab import TabSocket
 from explorer.ui import assets
@@ -52,10 +52,8 @@ def serve(site: Site, sockets: list[socket.socket], routes: Sequence[Any] = ()) 
 
 def _load_app() -> None:
     """Meanwhile the browser fetches the page and runs BokehJS."""
-    importlib.import_module("explorer.hosts.page")
-    from explorer.ui.plot_template import plot_template
-
-    plot_template()
+    with collector.paused():
+        importlib.import_module("explorer.hosts.page").prepare()
 
 
 class _Refusal(RequestHandler):

@@ -32,7 +32,8 @@ class Bridge:
 
     def __init__(self, component: Component[Any], send: Send) -> None:
         self._components, self._session, self._send = component.parts(), component.session, send
-        self._is_mounted = False
+        self._listening: set[str] = set()
+        """The components whose scripts have spoken. Each begins by asking for all of its state."""
         for name, each in self._components.items():
             each.listeners.append(functools.partial(self._forward, name))
 
@@ -44,6 +45,7 @@ class Bridge:
         addressed = messages.checked(content, messages.FromComponent)
         if addressed["name"] not in self._components:
             raise ExplorerError(f"the page has no component {addressed['name']!r:.40}")
+        self._listening.add(addressed["name"])
         self._components[addressed["name"]].receive(addressed["message"])
 
     def _mount(self, request: messages.Mount) -> None:
@@ -56,10 +58,9 @@ class Bridge:
             for name, each in self._components.items()
         ]
         self._send_encoded({"mount": request["mount"], "components": sources})
-        self._is_mounted = True
 
     def _forward(self, name: str, message: messages.ToScript) -> None:
-        if self._is_mounted:
+        if name in self._listening:
             self._send_encoded({"name": name, "message": message})
 
     def _send_encoded(self, data: messages.Sources | messages.ToComponent) -> None:

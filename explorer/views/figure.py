@@ -5,10 +5,11 @@ import contextlib
 import dataclasses
 import io
 import warnings
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from explorer import locks
+from explorer import collector, locks
 from explorer.errors import ExplorerError
 from explorer.views import figure_drawing
 from explorer.views.figure_layout import Arrangement, Page, arrange
@@ -29,8 +30,13 @@ _STYLE = {
     "svg.hashsalt": "h5nc",
     "text.hinting": "no_hinting",  # Text is then as wide in a PNG as in a PDF.
 }
-_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-"""The same view then gives the same bytes."""
+_SAVING: dict[str, dict[str, Any]] = {
+    # With no date, the same view gives the same bytes.
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    # After PNG's filters, runs are nearly all that there is to find.
+    "png": {"pil_kwargs": {"compress_type": zlib.Z_RLE}},
+}
 _drawing = locks.Lock()
 """Matplotlib's settings are global."""
 
@@ -116,7 +122,9 @@ def _with_held_colours(frame: Frame, refit: bool) -> Request:
 @contextlib.contextmanager
 def _own_style() -> Iterator[None]:
     """The user's own settings for Matplotlib must not make the command's figure differ from the app's."""
-    import matplotlib.style
+    with collector.paused():
+        import matplotlib.figure
+        import matplotlib.style
 
     with _drawing, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
         yield
@@ -141,7 +149,7 @@ def _render(arrangement: Arrangement, format: str, dpi: float) -> bytes:
     with _own_style():
         figure = Figure(inches, dpi)
         figure_drawing.draw(figure, arrangement)
-        figure.savefig(output, format=format, dpi=dpi, facecolor="white", metadata=_UNDATED.get(format))
+        figure.savefig(output, format=format, dpi=dpi, facecolor="white", **_SAVING.get(format, {}))
         return _with_font(output.getvalue(), figure) if format == "svg" else output.getvalue()
 
 

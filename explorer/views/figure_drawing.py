@@ -104,7 +104,8 @@ def _plot(plot: Any, panel: Panel, points: float, width: float) -> None:
     if raster := picture.raster:
         pixels = raster.pixels
         if pixels.dtype == np.uint8:
-            rgba = (255 * to_rgba_array(picture.palette)).round().astype(np.uint8)[pixels]
+            # Matplotlib would turn bytes into floats as a masked array, which is slow.
+            rgba = to_rgba_array(picture.palette).astype(np.float32).take(pixels, axis=0)
         else:
             rgba = pixels.view(np.uint8).reshape(*pixels.shape, 4)
         plot.imshow(rgba, extent=raster.extent, origin="lower", aspect="auto", interpolation="nearest")

@@ -1,5 +1,6 @@
 """The `h5nc` command. Each subcommand is a module, imported only when it is called."""
 
+import ast
 import atexit
 import gc
 import importlib
@@ -7,11 +8,13 @@ import os
 import pkgutil
 import signal
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import click
 
 import explorer
+from explorer import collector
 from explorer.errors import ExplorerError
 from explorer.workers.hdf5 import pool
 
@@ -31,22 +34,30 @@ class _Commands(click.Group):
         name = f"explorer.hosts.cli.{cmd_name}"
         return (sys.modules.get(name) or _imported_for_good(name, ctx)).command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Importing every command would take ten times as long as reading its docstring."""
+        click.Group(commands=[click.Command(name, help=_docstring(name)) for name in _COMMANDS]).format_commands(
+            ctx, formatter
+        )
+
+
+def _docstring(command: str) -> str | None:
+    body = ast.parse(Path(__file__).with_name(f"{command}.py").read_bytes()).body
+    return next(
+        ast.get_docstring(each) for each in body if isinstance(each, ast.FunctionDef) and each.name == "command"
+    )
+
 
 def _imported_for_good(name: str, ctx: click.Context) -> ModuleType:
-    """Modules are never garbage, and searching them for it would take a fifth of a short command's time.
-
-    A program that runs a command gets its collector back as it was.
-    """
+    """The collector then never searches it. A program that runs a command gets its collector back as it was."""
     if not gc.isenabled() or gc.get_freeze_count():
         return importlib.import_module(name)
     ctx.call_on_close(gc.unfreeze)
     atexit.register(gc.freeze)
-    gc.disable()
-    try:
-        return importlib.import_module(name)
-    finally:
+    with collector.paused():
+        module = importlib.import_module(name)
         gc.freeze()
-        gc.enable()
+    return module
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -5,6 +5,7 @@
 /** @import { Model } from "./channel.js" */
 /** @import { ComponentSource, Encoded, FromBridge, Sources, ToBridge, ToComponent, ToScript } from "./messages.js" */
 /** @typedef {(content: FromBridge, buffers: ArrayBufferView[]) => void} Receive */
+/** @typedef {{ render(context: { model: Model }): HTMLElement }} Script */
 
 // The page's own `Bokeh` is left to a notebook's other plots, which load more parts into it.
 globalThis.h5ncBokehs ??= {};
@@ -47,19 +48,22 @@ function decode(bokeh, { data, ids }, buffers) {
   return /** @type {Sources | ToComponent} */ (new Deserializer(null).decode(JSON.parse(data), byId));
 }
 
+/** @type {Map<string, Promise<Script>>} By their text. A second tab then finds its scripts compiled. */
+const scripts = new Map();
+
 /**
  * @param {string} script
  * @param {string} version That of the BokehJS that the script knows as `Bokeh`.
- * @returns {Promise<{ render(context: { model: Model }): HTMLElement }>}
  */
-async function importScript(script, version) {
+function importScript(script, version) {
   const text = `const Bokeh = globalThis.h5ncBokehs[${JSON.stringify(version)}];\n${script}`;
-  const url = URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
-  try {
-    return await import(/* webpackIgnore: true */ url);
-  } finally {
-    URL.revokeObjectURL(url);
+  let imported = scripts.get(text);
+  if (!imported) {
+    const url = URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
+    imported = import(/* webpackIgnore: true */ url).finally(() => URL.revokeObjectURL(url));
+    scripts.set(text, imported);
   }
+  return imported;
 }
 
 /** A component in its own shadow root. */

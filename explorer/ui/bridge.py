@@ -32,8 +32,7 @@ class Bridge:
 
     def __init__(self, component: Component[Any], send: Send) -> None:
         self._components, self._session, self._send = component.parts(), component.session, send
-        self._listening: set[str] = set()
-        """The components whose scripts have spoken. Each begins by asking for all of its state."""
+        self._is_mounted = False
         for name, each in self._components.items():
             each.listeners.append(functools.partial(self._forward, name))
 
@@ -45,7 +44,6 @@ class Bridge:
         addressed = messages.checked(content, messages.FromComponent)
         if addressed["name"] not in self._components:
             raise ExplorerError(f"the page has no component {addressed['name']!r:.40}")
-        self._listening.add(addressed["name"])
         self._components[addressed["name"]].receive(addressed["message"])
 
     def _mount(self, request: messages.Mount) -> None:
@@ -58,9 +56,14 @@ class Bridge:
             for name, each in self._components.items()
         ]
         self._send_encoded({"mount": request["mount"], "components": sources})
+        # The state follows unasked, which spares the first picture a round trip.
+        with self._session.worker.lock:
+            self._is_mounted = True
+            for each in self._components.values():
+                each.receive({"action": "ready"})
 
     def _forward(self, name: str, message: messages.ToScript) -> None:
-        if name in self._listening:
+        if self._is_mounted:
             self._send_encoded({"name": name, "message": message})
 
     def _send_encoded(self, data: messages.Sources | messages.ToComponent) -> None:

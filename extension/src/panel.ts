@@ -32,6 +32,10 @@ export class ExplorerPanel extends Widget {
     this.say("Starting the explorer…");
   }
 
+  start(): void {
+    if (!this.disconnect) this.connect();
+  }
+
   go(place: OpenTab): void {
     this.place = place;
     this.onMoved();
@@ -62,7 +66,7 @@ export class ExplorerPanel extends Widget {
 
   protected onAfterShow(): void {
     // Later, because each tab that is restored is in front for a moment.
-    setTimeout(() => this.isVisible && !this.disconnect && this.connect());
+    setTimeout(() => this.isVisible && this.start());
   }
 
   protected onActivateRequest(): void {

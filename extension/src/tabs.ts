@@ -23,11 +23,15 @@ export class Tabs {
   /** What Lab's saved layout calls each tab. A path would not do, since files are renamed. */
   private readonly keys = new WeakMap<Tab, string>();
   private restoredKey: string | undefined;
+  private isRestored = false;
 
   constructor(
     private readonly app: JupyterFrontEnd,
     private readonly documents: IDocumentManager,
   ) {
+    void app.restored.then(() => {
+      this.isRestored = true;
+    });
     const kept = keptPlace();
     if (kept) this.factory.nextPanel = new ExplorerPanel(kept);
     this.factory.widgetCreated.connect((_, tab) => this.adopt(tab));
@@ -87,6 +91,8 @@ export class Tabs {
       Object.assign(tab.context, { saveAs });
     }
     void this.tracker.add(tab);
+    // The file then opens while Lab lays out the tab.
+    if (this.isRestored && !this.restoredKey) panel.start();
   }
 
   private async save(tab: Tab): Promise<void> {

@@ -159,16 +159,15 @@ def test_the_bridge_refuses_a_malformed_message(app, content, reason):
         Bridge(app, print).receive(content)
 
 
-def test_a_script_gets_the_whole_state_when_it_is_ready_and_then_only_changes(app):
+def test_a_script_gets_the_whole_state_when_it_is_mounted_and_then_only_changes(app):
     sent, carried = [], []
     app.viewer.listeners.append(sent.append)
     bridge = Bridge(app, lambda content, buffers: carried.append(content))
+    assert not sent and not carried
     bridge.receive({"mount": "a", "loaded": []})
-    title = app.viewer.state["tools"]["title"]
-    assert not sent and title not in json.dumps(carried)
-    bridge.receive({"name": "viewer", "message": {"action": "ready"}})
     assert {"host", "template", "tools", "frame", "summary"} <= sent.pop()["changes"].keys()
-    assert title in carried[-1]["data"]
+    _bokeh, sources, *states = carried
+    assert "components" in sources["data"] and app.viewer.state["tools"]["title"] in json.dumps(states)
     bridge.receive({"name": "viewer", "message": {"action": "step", "axis": 0, "position": 2}})
     app.session.worker.wait()
     assert {name for message in sent for name in message["changes"]} == {"frame", "summary", "history"}

@@ -72,6 +72,8 @@ class Mounted {
   shadow = this.element.attachShadow({ mode: "open" });
   /** @type {Array<(message: ToScript) => void>} */
   listeners = [];
+  /** @type {ToScript[] | null} What has come before its script has run. */
+  early = [];
 
   /**
    * @param {ComponentSource} source
@@ -94,10 +96,21 @@ class Mounted {
     /** @type {Model} */
     const model = {
       on: (_event, callback) => this.listeners.push(callback),
-      send_msg: (message) => send({ name, message }),
+      // A script begins by asking for its state, which is on its way already.
+      send_msg: (message) => (this.early && message.action === "ready") || send({ name, message }),
       get_child: (child) => all.get(child)?.element,
     };
     this.shadow.append(Object.assign(document.createElement("style"), { textContent: styles }), render({ model }));
+    /** @type {ToScript[]} */
+    const early = this.early ?? [];
+    this.early = null;
+    for (const message of early) this.receive(message);
+  }
+
+  /** @param {ToScript} message */
+  receive(message) {
+    if (this.early) this.early.push(message);
+    else for (const listener of this.listeners) listener(message);
   }
 
   /** Bokeh keeps every plot in a list of its own, from which this component's must go. */
@@ -149,7 +162,7 @@ export function mount(element, send, overhear = () => {}) {
       const data = decode(bokeh, content, buffers);
       if ("message" in data) {
         overhear(data.message);
-        for (const listener of components.get(data.name)?.listeners ?? []) listener(data.message);
+        components.get(data.name)?.receive(data.message);
       } else if (data.mount === id) {
         build(data.components, content.version);
       }

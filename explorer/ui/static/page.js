@@ -3,6 +3,7 @@ import { Channel } from "./channel.js";
 import { h, root } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { holdersOf, isKeyFor, listenForKeys } from "./keys.js";
+import { keepForReload, keptBeforeReload } from "./reloads.js";
 import { followTheme } from "./theme.js";
 
 /** @import { Model } from "./channel.js" */
@@ -48,26 +49,15 @@ function sidePanel(model, channel, { name, label, side, leastPagePx }) {
 }
 
 /**
- * Keeps what the address does not hold across a reload of a standalone page. Lab's tabs keep it in Lab's layout.
+ * Under Panel, what was kept goes back only now. standalone.js has sent it with the link.
  * @param {Channel<PageState, PageAction>} channel
  */
 function keepAcrossReloads(channel) {
-  const key = `h5nc:kept:${location.pathname}`;
   channel.watch(["host"], ({ host, kept }) => {
-    if (host !== "standalone" || kept) return;
-    const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
-    const before = navigation?.type === "reload" && sessionStorage.getItem(key);
+    const before = host === "standalone" && !kept && keptBeforeReload();
     if (before) channel.send({ action: "restore", kept: before });
-    else sessionStorage.removeItem(key);
   });
-  channel.watch(["kept"], ({ host, kept }) => {
-    if (host !== "standalone" || !kept) return;
-    try {
-      sessionStorage.setItem(key, kept);
-    } catch {
-      sessionStorage.removeItem(key); // The curves are more than the browser will keep.
-    }
-  });
+  channel.watch(["kept"], ({ host, kept }) => host === "standalone" && kept && keepForReload(kept));
 }
 
 /**

@@ -116,7 +116,7 @@ def _application(site: Site, routes: Sequence[Any]) -> Application:
             return super().find_handler(request, **options)
 
     prefix = re.escape(site.prefix)
-    own_routes = [
+    own_routes: list[Any] = [
         (f"{prefix}/", _PageHandler),
         (prefix, RedirectHandler, {"url": f"{site.prefix}/", "permanent": False}),
         (f"{prefix}/ws", TabSocket, {"site": site, "host": "standalone"}),

@@ -105,7 +105,7 @@ def _plot(plot: Any, panel: Panel, points: float, width: float) -> None:
         pixels = raster.pixels
         if pixels.dtype == np.uint8:
             # Matplotlib would turn bytes into floats as a masked array, which is slow.
-            rgba = to_rgba_array(picture.palette).astype(np.float32).take(pixels, axis=0)
+            rgba: np.ndarray = to_rgba_array(picture.palette).astype(np.float32).take(pixels, axis=0)
         else:
             rgba = pixels.view(np.uint8).reshape(*pixels.shape, 4)
         plot.imshow(rgba, extent=raster.extent, origin="lower", aspect="auto", interpolation="nearest")

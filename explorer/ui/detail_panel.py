@@ -44,7 +44,9 @@ class DetailPanel:
             return
         # A series along the slider that is moving does not change, and must not start again with each step.
         along = frame.request.along
-        index = tuple(0 if axis == along and not (view.line or view.box) else at for axis, at in enumerate(view.index))
+        is_series = not (view.line or view.box)
+        read_at = [None if axis == along and is_series else at for axis, at in enumerate(view.index)]
+        index = tuple(at or 0 for at in read_at)
         key = frame.request.scene, viewer.pane.size[0], dataclasses.replace(view, index=index, zoom=None, limits=None)
         if key == self._probed:
             return
@@ -54,7 +56,8 @@ class DetailPanel:
 
         def show(found: Probe | None) -> None:
             self.shown = (frame, found) if found else None
-            viewer.publish({"detail": payloads.probe(found, probe_controls(frame.request, view)) if found else None})
+            detail = payloads.probe(found, probe_controls(frame.request, view), read_at) if found else None
+            viewer.publish({"detail": detail})
 
         def failed(message: str) -> None:
             self.shown = None

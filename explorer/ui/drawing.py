@@ -3,8 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
-
-import numpy as np
+from typing import Any
 
 from explorer.api.formulas import is_formula
 from explorer.conventions.assembled import has_values, notes_on
@@ -31,7 +30,6 @@ from explorer.views.view import View
 from explorer.views.workspace import OwnCurve
 
 _SWEEPS_AHEAD = 24
-_FRAMES_AHEAD = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +59,7 @@ class Response:
     """What linked panes could take from the frame."""
     moved: Shared = field(default_factory=Shared)
     """The part of `offer` that the user has just set, and that linked panes follow."""
-    anchors: dict[str, object] = field(default_factory=dict)
+    anchors: dict[str, Any] = field(default_factory=dict)
     """The fields that tie `view` to coordinates in a link."""
     partial: bool = False
     """Whether more of the frame is still to come."""
@@ -70,6 +68,22 @@ class Response:
     notes: list[str] = field(default_factory=list)
     problem: str = ""
     """Why nothing is drawn."""
+
+    @property
+    def stored_view(self) -> View | None:
+        """The view for a link or a workspace, with the coordinates that its indices stand for."""
+        return self.view and dataclasses.replace(self.view, **self.anchors)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether none of the files that it was drawn from has changed."""
+        request = self.frame.request if self.frame else None
+        scenes = [each for each in (request.scene, request.other) if each] if request else []
+        snapshots = {self.snapshot, *(each for scene in scenes for each in scene.array.chunks.snapshots)}
+        try:
+            return all(each.is_current(each.source.version()) for each in snapshots if each)
+        except ExplorerError:
+            return False
 
     def with_frame(self, frame: Frame, partial: bool = False) -> "Response":
         scene, view = frame.request.scene, frame.request.view
@@ -241,26 +255,7 @@ def _growing_axis(request: Request) -> int | None:
     return next((each for each in free if dims[each].unlimited), free[0] if free else None)
 
 
-def draw_ahead(request: Request, stepped_from: tuple[int, ...] | None, job: Job) -> None:
-    """Draws the next frames in the direction of travel, which leaves their values and captions in the cache."""
-    index, shape = request.view.index, request.scene.shape
-    if sweeps := SweepSlider.of(request):
-        _draw_next_sweeps(request, sweeps, job)
-    if request.view.reduce or not (free := request.free_axes):
-        return
-    moved = stepped_from and len(stepped_from) == len(index) and stepped_from != index
-    step = np.subtract(index, stepped_from) if moved else np.eye(len(index), dtype=int)[free[0]]  # type: ignore[arg-type]
-    if request.can.cross_hair and np.count_nonzero(step) > 1:  # A click tells nothing of the next.
-        return
-    if request.view.fitted_limits and step[request.level_axes].any():
-        request = dataclasses.replace(request, view=request.view.without(["limits"]))
-    for count in range(1, 1 + (_FRAMES_AHEAD if moved else 1)):
-        ahead = tuple(((index + count * step) % shape).tolist())
-        frame = draw(dataclasses.replace(request, view=dataclasses.replace(request.view, index=ahead), job=job))
-        Response().with_frame(frame)
-
-
-def _draw_next_sweeps(request: Request, sweeps: SweepSlider, job: Job) -> None:
+def draw_next_sweeps(request: Request, sweeps: SweepSlider, job: Job) -> None:
     """Each sweep lies differently on the screen, so the placements of all are worth having ready for a jump."""
     ours, count = request.scene.array, len(sweeps.angles)
     near = (1, 2, -1)

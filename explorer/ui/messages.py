@@ -297,6 +297,23 @@ class MoveSlider(TypedDict):
     position: int
     gesture: NotRequired[float]
     """The same for all the steps of one drag or play, which are undone together."""
+    rate: NotRequired[float]
+    """Positions a second, if it is a step of a play."""
+
+
+class Press(TypedDict):
+    """The pointer is down on a picture with a cross-hair, so a click there may follow."""
+
+    action: Literal["press"]
+    x: float
+    y: float
+
+
+class Echo(TypedDict):
+    """Its answer follows whatever the actions before it have changed. The frames that then wait know of those."""
+
+    action: Literal["echo"]
+    token: float
 
 
 class Zoom(TypedDict):
@@ -504,6 +521,8 @@ ViewerAction: TypeAlias = (
     | SelectNode
     | TypePair
     | MoveSlider
+    | Press
+    | Echo
     | Zoom
     | AddPane
     | ChoosePane
@@ -773,6 +792,8 @@ class PaneFrame(TypedDict, total=False):
     problem: str
     hint: str
     drawn: Drawn | None
+    was_sent: bool
+    """Whether `drawn` is left out, since a frame that waits has brought it."""
     title: str
     caption: str
     """Where its sliders are."""
@@ -803,6 +824,16 @@ class Frame(TypedDict, total=False):
     source: str
 
 
+class Run(TypedDict):
+    """The frames that are drawn ahead, and wait in the browser. They are void once this has another number."""
+
+    number: int
+    axis: int | None
+    stride: int
+    click: tuple[float, float] | None
+    """Where a click leads to its frame, if no slider does."""
+
+
 class Notices(TypedDict):
     notes: list[str]
     progress: list[tuple[str, str, float]]
@@ -822,6 +853,8 @@ class Detail(TypedDict):
     """The series, profile or box below the picture."""
 
     title: str
+    index: NotRequired[list[int | None]]
+    """Where the sliders were when it was read. A series holds for every position of its own."""
     facts: NotRequired[Facts]
     drawn: NotRequired[Picture | None]
     legend: NotRequired[Legend]
@@ -854,6 +887,7 @@ class ViewerState(TypedDict, total=False):
     formula: str | None
     """What is on screen, as the formula bar writes it; None if no file is open."""
     frame: Frame | None
+    ahead: Run | None
     backdrops: list[Strokes]
     history: Steps
     notices: Notices | None
@@ -886,6 +920,17 @@ class Cursor(TypedDict):
 class HoverAnswer(TypedDict):
     readout: Readout | None
     cursors: list[Cursor]
+    serials: NotRequired[list[int]]
+    """Those of the panes' frames that it was read in."""
+
+
+class WaitingFrame(TypedDict):
+    waiting: Frame
+    run: int
+
+
+class EchoAnswer(TypedDict):
+    echo: float
 
 
 class Code(TypedDict):
@@ -921,7 +966,7 @@ class ComputeMenu(TypedDict):
 
 
 FormulaAnswer: TypeAlias = Completions | FormulaMistake | ComputeMenu
-Answer: TypeAlias = HoverAnswer | Code | DownloadPart | FormulaAnswer
+Answer: TypeAlias = HoverAnswer | WaitingFrame | EchoAnswer | Code | DownloadPart | FormulaAnswer
 
 
 # The page that holds the three

@@ -12,7 +12,7 @@ from explorer.decode.device import Device
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.store.file import File, Snapshot
-from explorer.ui.drawing import Moved, PaneState, Response, draw_ahead
+from explorer.ui.drawing import Moved, PaneState, Response, draw_next_sweeps
 from explorer.ui.open_file import OpenFile
 from explorer.ui.worker import CANCELLED, Worker
 from explorer.views.frame import Frame
@@ -25,8 +25,7 @@ from explorer.views.view import COLOUR_FIELDS, View, fields_reset_by
 from explorer.views.workspace import OwnCurve
 
 _MOST_AXES = 64
-_LINKED_REST_S = 0.03
-"""Frames that are drawn ahead wait for those of the other panes to be drawn and sent."""
+TakeAhead = Callable[["Pane", PaneState, tuple[int, ...] | None, bool], Response | None]
 
 
 class Pane(param.Parameterized):
@@ -39,7 +38,12 @@ class Pane(param.Parameterized):
     cell = param.Parameter(doc="The index of the cell that was last clicked.")
 
     def __init__(
-        self, parent: Worker, device: Device, open_other: Callable[[str], Snapshot], before_edit: Callable[[], None]
+        self,
+        parent: Worker,
+        device: Device,
+        open_other: Callable[[str], Snapshot],
+        before_edit: Callable[[], None],
+        take_ahead: TakeAhead,
     ) -> None:
         super().__init__()
         self.worker = Worker(functools.partial(setattr, self, "progress"), parent)
@@ -51,6 +55,9 @@ class Pane(param.Parameterized):
         self.is_following = False
         """Whether the frame that was last asked for is one that follows another pane."""
         self._device, self._open_other, self._before_edit = device, open_other, before_edit
+        self._take_ahead = take_ahead
+        self._ready: Response | None = None
+        """What was drawn ahead for the last request. The worker publishes it once it has seen that it is current."""
         self._followed = Shared()
         self._moved = Moved()
         self._selected: str | None = None
@@ -82,8 +89,7 @@ class Pane(param.Parameterized):
     @property
     def stored_view(self) -> View:
         """The view for a link or a workspace, with the coordinates that its indices stand for."""
-        response = self.response
-        return dataclasses.replace(self.view, **response.anchors) if response.view == self.view else self.view
+        return (self.response.view == self.view and self.response.stored_view) or self.view
 
     def show_file(
         self,
@@ -152,6 +158,16 @@ class Pane(param.Parameterized):
             self._moved = Moved(self._moved.axes | {axis}, self._moved.zoom)
             self.change({"index": [position if number == axis else at for number, at in enumerate(self.view.index)]})
 
+    def stepped(self, view: View, index: tuple[int, ...]) -> View:
+        """What a view of the variable on screen would become if the sliders were moved."""
+        asked = view.changed(index=index)
+        return asked.without(["limits"]) if view.fitted_limits and self._leaves_its_level(view, asked) else asked
+
+    def state_after(self, response: Response) -> PaneState:
+        """What it would draw from once it shows this response, which is of the variable on screen."""
+        assert self.file
+        return dataclasses.replace(self._state(self.file), view=response.view or self.view, moved=Moved())
+
     def follow(self, shared: Shared) -> None:
         """Draws again if that changes its frame. What the user has asked of it is drawn first."""
         self.shared, frame, offer = shared, self.response.frame, self.response.offer
@@ -164,6 +180,20 @@ class Pane(param.Parameterized):
             self._followed = shared
         else:
             self._draw(stepped_from=self.view.index, is_following=True)
+
+    def catch_up(self) -> bool:
+        """Publishes a frame that was drawn ahead without waiting for the worker. Returns whether there was one."""
+        if not ((ready := self._ready) and self.is_drawing):
+            return False
+
+        def checked(is_current: bool) -> None:
+            if not (is_current or self.is_drawing) and self.response is ready:
+                self.redraw()
+
+        self.worker.cancel("frame")
+        self._finish(ready)
+        self.worker.submit("check", lambda job: ready.is_current, checked)
+        return True
 
     def set_curves(self, curves: tuple[OwnCurve, ...]) -> None:
         with self.worker.lock:
@@ -209,7 +239,7 @@ class Pane(param.Parameterized):
     def close(self) -> None:
         """Cancels its work, and lets go of the file."""
         self.worker.close()
-        self.opened, self._previous, self._last_drawn = OpenFile(), None, (None, None)
+        self.opened, self._previous, self._last_drawn, self._ready = OpenFile(), None, (None, None), None
         with param.discard_events(self):
             self.response = Response()
 
@@ -272,20 +302,17 @@ class Pane(param.Parameterized):
         if self.file is None:
             return
         if stepped_from is None:
-            self.worker.cancel("ahead")
+            self.worker.cancel("sweeps")
         state = self._state(self.file, to_last_frame)
         self._followed, self.is_following = self.shared, is_following
+        ready = self._ready = self._take_ahead(self, state, stepped_from, is_following)
 
         def work(job: Job) -> Response:
+            if ready and ready.is_current:
+                return ready
+            if ready:
+                self.worker.post(job, functools.partial(setattr, self, "_ready", None))
             return state.draw(job, lambda partial: self.worker.post(job, functools.partial(self._publish, partial)))
-
-        def done(response: Response) -> None:
-            self._moved = Moved()
-            self._publish(response)
-            if response.frame and not response.problem and isinstance(response.frame.drawn, Picture):
-                request = dataclasses.replace(response.frame.request, view=self.view, size=self.size, preview=None)
-                delay_s = _LINKED_REST_S if self.shared.positions else 0
-                self.worker.submit("ahead", functools.partial(draw_ahead, request, stepped_from), delay_s=delay_s)
 
         def failed(message: str) -> None:
             if message == CANCELLED:
@@ -293,7 +320,14 @@ class Pane(param.Parameterized):
             else:
                 self.fail(message)
 
-        self.worker.submit("frame", work, done, failed, label="Reading")
+        self.worker.submit("frame", work, self._finish, failed, label="Reading")
+
+    def _finish(self, response: Response) -> None:
+        self._moved, self._ready = Moved(), None
+        self._publish(response)
+        if response.sweeps and response.frame and isinstance(response.frame.drawn, Picture):
+            request = dataclasses.replace(response.frame.request, view=self.view, size=self.size, preview=None)
+            self.worker.submit("sweeps", functools.partial(draw_next_sweeps, request, response.sweeps))
 
     def _publish(self, response: Response) -> None:
         view = response.view or self.view

@@ -1,7 +1,7 @@
 """Keeps a session's panes at the coordinates that they share. `views.linking` has the rules."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from explorer.ui.pane import Pane
 from explorer.views.layout import USUAL_LINKS
@@ -21,12 +21,6 @@ class PaneLinks:
     @property
     def positions(self) -> Labels:
         return tuple(self.shared.positions.items())
-
-    def positions_for(self, panes: Sequence[Pane]) -> Labels:
-        """The shared positions, unless a link can do without them because the first pane to have each is at it."""
-        usual = Shared().filled_from(pane.response.offer for pane in panes).positions
-        is_implied = all(usual.get(key, text) == text for key, text in self.positions)
-        return () if is_implied else self.positions
 
     def reset(self, linked: frozenset[str], positions: Labels) -> None:
         self.linked, self.shared = linked, Shared(dict(positions)).only(linked)
@@ -60,8 +54,22 @@ class PaneLinks:
             self._tell(panes, active)
 
     def _tell(self, panes: Sequence[Pane], active: Pane) -> None:
-        """Colours come from the active pane, or else from the first that has values in the same units."""
-        lent = Shared()
-        for pane in sorted(panes, key=lambda pane: pane is not active):
-            pane.follow(dataclasses.replace(self.shared, colours=lent.colours))
-            lent = lent.filled_from([pane.response.offer.only(self.linked & {"colours"})])
+        ordered = sorted(panes, key=lambda pane: pane is not active)
+        for pane, shared in with_lent_colours(ordered, lambda pane: pane.response.offer, self.shared, self.linked):
+            pane.follow(shared)
+
+
+def positions_for_link(shared: Shared, offers: Iterable[Shared]) -> Labels:
+    """The shared positions, unless a link can do without them because the first pane to have each is at it."""
+    usual, positions = Shared().filled_from(offers).positions, tuple(shared.positions.items())
+    return () if all(usual.get(key, text) == text for key, text in positions) else positions
+
+
+def with_lent_colours(
+    panes: Sequence[Pane], offer_of: Callable[[Pane], Shared], shared: Shared, linked: frozenset[str]
+) -> Iterator[tuple[Pane, Shared]]:
+    """Each pane and what it is to follow. Colours come from the first pane that has values in the same units."""
+    lent = Shared()
+    for pane in panes:
+        yield pane, dataclasses.replace(shared, colours=lent.colours)
+        lent = lent.filled_from([offer_of(pane).only(linked & {"colours"})])

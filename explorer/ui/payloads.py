@@ -61,10 +61,11 @@ def _caption(response: Response) -> str:
     return re.sub(r"(^|(?<=, ))\S+ (?=\d{4}-\d\d-\d\d)", "", response.caption)
 
 
-def probe(found: Probe, controls: list[messages.Control]) -> messages.Detail:
+def probe(found: Probe, controls: list[messages.Control], index: list[int | None]) -> messages.Detail:
     picture = found.picture
     return {
         "title": found.title,
+        "index": index,
         "facts": found.facts,
         "drawn": _picture(picture) if picture else None,
         "legend": picture.legend if picture else [],

@@ -21,11 +21,12 @@ from explorer.store.file import File, Snapshot
 from explorer.store.model import VariableInfo
 from explorer.store.source import Version
 from explorer.ui.folder import Folder
+from explorer.ui.frames_ahead import FramesAhead, Step
 from explorer.ui.history import History
 from explorer.ui.named_files import NamedFiles
 from explorer.ui.open_file import OpenFile, required
 from explorer.ui.pane import Pane
-from explorer.ui.pane_links import PaneLinks
+from explorer.ui.pane_links import PaneLinks, positions_for_link
 from explorer.ui.worker import Worker
 from explorer.views.layout import MOST_PANES, Layout, PaneView
 from explorer.views.other_files import other_files
@@ -71,6 +72,7 @@ class Session(param.Parameterized):
         self.worker = Worker(functools.partial(setattr, self, "progress"))
         """Each pane's worker is a child of this one, so that waiting on it waits for them all."""
         self.links, self.history = PaneLinks(), History(self._step, self._show_step)
+        self.ahead = FramesAhead(self.worker, self.links)
         self._other_files: dict[str, File] = {}
         self._failed_versions: dict[File, Version] = {}
         self._results: weakref.WeakKeyDictionary[File, dict[str, VariableInfo | None]] = weakref.WeakKeyDictionary()
@@ -155,6 +157,12 @@ class Session(param.Parameterized):
                 if other is not pane and (theirs := other.response.sweeps) and theirs.name == sweeps.name:
                     other.step(len(other.view.index), theirs.nearest(str(angle)))
 
+    def catch_up(self) -> None:
+        """Shows at once the steps that were drawn ahead and have been asked for. The panes that follow go with them."""
+        with self.worker.lock:
+            while any(pane.catch_up() for pane in self.panes):
+                pass
+
     def open(self, file: File | str, pane: Pane | None = None) -> None:
         """Moves a pane, by default the active one, to this file, which a string names in the folder.
 
@@ -214,8 +222,8 @@ class Session(param.Parameterized):
                     twin = twins[pane.file]
                     pane.show_file(dataclasses.replace(pane.opened, given=twin, file=twin), pane.view, pane.notes)
 
-    def layout(self, panes: Sequence[Pane] = ()) -> Layout:
-        """What a link holds of these panes, by default of all. It goes with the file of the first."""
+    def layout(self, panes: Sequence[Pane] = (), step: Step | None = None) -> Layout:
+        """What a link holds of these panes, by default of all, now or at a step. It goes with the file of the first."""
         first, *_ = panes = panes or self.panes
 
         def name(opened: OpenFile) -> str:
@@ -223,9 +231,13 @@ class Session(param.Parameterized):
                 return ""
             return opened.name or (opened.file.name if opened.file else str(opened.given))
 
-        views = tuple(PaneView(pane.stored_view, "" if pane is first else name(pane.opened)) for pane in panes)
+        def view(pane: Pane) -> View:
+            return (step and step.responses[pane].stored_view) or pane.stored_view
+
+        views = tuple(PaneView(view(pane), "" if pane is first else name(pane.opened)) for pane in panes)
+        offers = [(step.responses[pane] if step else pane.response).offer for pane in panes]
         active = panes.index(self.pane) if self.pane in panes else 0
-        return Layout(views, self.links.linked, active, self.links.positions_for(panes))
+        return Layout(views, self.links.linked, active, positions_for_link((step or self.links).shared, offers))
 
     def workspace(self) -> Workspace:
         results = tuple(tuple(self.results_of(pane)) for pane in self.panes)
@@ -276,13 +288,14 @@ class Session(param.Parameterized):
         _watched_sessions().discard(self)
         with self.worker.lock:
             self.worker.close()
+            self.ahead.rearrange()
             for pane in self.panes:
                 pane.close()
             self._other_files, self._failed_versions = {}, {}
             self.history.clear()
 
     def _new_pane(self) -> Pane:
-        pane = Pane(self.worker, self.device, self.open_other, self.history.begin_edit)
+        pane = Pane(self.worker, self.device, self.open_other, self.history.begin_edit, self.ahead.take)
         pane.param.watch(functools.partial(self._pane_changed, pane), ["view", "response", "notes", "progress", "cell"])
         return pane
 
@@ -302,6 +315,7 @@ class Session(param.Parameterized):
             self._results[pane.file] = dict(list(results.items())[-_MOST_RESULTS:])
 
     def _rearranged(self) -> None:
+        self.ahead.rearrange()
         self._tell_watchers()
         for _, callback in self._active_watchers:
             callback()
@@ -310,6 +324,7 @@ class Session(param.Parameterized):
         self.links.update(self.panes, self.pane)
         if not any(pane.is_drawing for pane in self.panes):
             self.history.record()
+        self.ahead.update(self.panes, self.pane)
         for callback in self._watchers:
             callback()
 

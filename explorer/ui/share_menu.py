@@ -11,6 +11,7 @@ from explorer.ui import downloads, messages, sharing
 from explorer.ui.component import Component
 from explorer.ui.detail_panel import DetailPanel
 from explorer.ui.figure_sheet import figure_requests, pictured
+from explorer.ui.frames_ahead import Step
 from explorer.views import links
 from explorer.views.code import probe_code, values_code
 from explorer.views.figure import FIGURE_FORMATS
@@ -23,13 +24,14 @@ class ShareMenu:
     def __init__(self, viewer: Component[messages.ViewerState], detail: DetailPanel) -> None:
         self._viewer, self._detail = viewer, detail
 
-    def link(self) -> messages.Link:
+    def link(self, step: Step | None = None) -> messages.Link:
+        """That of a step that waits, or else of what is on screen."""
         viewer = self._viewer
         session, refusal = viewer.session, ""
-        name, layout = viewer.panes[0].opened.name, session.layout(viewer.panes)
+        name, layout = viewer.panes[0].opened.name, session.layout(viewer.panes, step)
         if viewer.state["host"] == "notebook":
             try:
-                name, layout = sharing.as_jupyter_names(session, viewer.panes)
+                name, layout = sharing.as_jupyter_names(session, viewer.panes, step)
             except ExplorerError as error:
                 refusal = str(error)
         return {

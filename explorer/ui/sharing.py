@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from explorer.errors import ExplorerError
 from explorer.ui.folder import Folder
+from explorer.ui.frames_ahead import Step
 from explorer.ui.pane import Pane
 from explorer.ui.session import Session
 from explorer.views.code import view_code
@@ -25,13 +26,13 @@ def by_full_paths(session: Session, panes: Sequence[Pane]) -> tuple[str | list[s
     target = panes[0].file and local_target(panes[0].file.source)
     if not target:
         raise ExplorerError("code can be written only for a local file")
-    layout = _with_full_paths(session, panes)
+    layout = _with_full_paths(session, session.layout(panes))
     unused = (unused_settings(frame.request) if (frame := pane.response.frame) else () for pane in panes)
     kept = (replace(each, view=each.view.without(names)) for each, names in zip(layout.panes, unused, strict=True))
     return target, replace(layout, panes=tuple(kept))
 
 
-def as_jupyter_names(session: Session, panes: Sequence[Pane]) -> tuple[str, Layout]:
+def as_jupyter_names(session: Session, panes: Sequence[Pane], step: Step | None = None) -> tuple[str, Layout]:
     """A notebook's file and layout as Jupyter's own explorer names them. Raises if that cannot open them."""
     target = panes[0].file and local_target(panes[0].file.source)
     paths = [target] if isinstance(target, str) else target or []
@@ -41,13 +42,13 @@ def as_jupyter_names(session: Session, panes: Sequence[Pane]) -> tuple[str, Layo
         raise ExplorerError(
             "A link needs JupyterLab or Notebook 7, with the explorer installed in its own environment."
         )
-    root, layout = Folder(session.jupyter_root), _with_full_paths(session, panes)
+    root, layout = Folder(session.jupyter_root), _with_full_paths(session, session.layout(panes, step))
     for each in (*paths, *other_files(layout)):
         if not root.has(each):
             raise ExplorerError(f"No link can open {each}, which is outside the folder that Jupyter serves.")
     return root.name_of(paths[0]), with_files_renamed(layout, root.name_of)
 
 
-def _with_full_paths(session: Session, panes: Sequence[Pane]) -> Layout:
-    folder, layout = session.folder, session.layout(panes)
+def _with_full_paths(session: Session, layout: Layout) -> Layout:
+    folder = session.folder
     return with_files_renamed(layout, lambda name: os.path.join(folder.top, name)) if folder else layout

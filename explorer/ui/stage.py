@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -27,18 +27,42 @@ class Stage:
     def __init__(self) -> None:
         self._serials = itertools.count(1)
         self._sent: dict[Pane, tuple[Response, messages.PaneFrame]] = {}
+        self._waiting: dict[Response, messages.PaneFrame] = {}
+        """What the script has been sent of the frames that are drawn ahead."""
         self._backdrops: list[tuple[tuple[Stroke, ...], tuple[float, float]]] = []
 
     def serial_of(self, pane: Pane) -> int:
         return self._sent[pane][1]["serial"] if pane in self._sent else 0
 
+    def sent(self, responses: Mapping[Pane, Response] | None = None) -> tuple[list[Frame | None], list[int]]:
+        """The panes' frames and their serials: those on screen, or those of a step that waits."""
+        pairs = [self._payload(pane, responses[pane]) if responses else each for pane, each in self._sent.items()]
+        return [response.frame for response, _ in pairs], [sent["serial"] for _, sent in pairs]
+
+    def waiting(self, responses: Mapping[Pane, Response], active: Pane) -> messages.Frame:
+        """The frame of a step that has been drawn ahead."""
+        drawn = {pane: self._payload(pane, responses[pane]) for pane in self._sent}
+        frame = self.without_sent(self._frame(drawn, active))
+        self._waiting |= dict(drawn.values())
+        return frame
+
+    def keep_waiting(self, responses: Collection[Response]) -> None:
+        """Forgets that it has sent any but these."""
+        self._waiting = {response: sent for response, sent in self._waiting.items() if response in responses}
+
+    def without_sent(self, frame: messages.Frame) -> messages.Frame:
+        """Leaves out the pictures that wait in the browser."""
+        serials = {sent["serial"] for sent in self._waiting.values() if sent.get("drawn")}
+        panes: list[messages.PaneFrame] = [
+            each | {"drawn": None, "was_sent": True} if each["serial"] in serials else each for each in frame["panes"]
+        ]
+        return frame | {"panes": panes}
+
     def changes(self, panes: Sequence[Pane], active: Pane, is_opening: bool) -> messages.ViewerState:
-        self._sent = {pane: self._payload(pane) for pane in panes}
-        shown = [sent | {"title": title} for (_, sent), title in zip(self._sent.values(), _titles(panes), strict=True)]
+        self._sent = {pane: self._payload(pane, pane.response) for pane in panes}
+        frame = self._frame(self._sent, active)
         if not (active.file or is_opening):
-            shown[0]["hint"] = "Choose a file."
-        frame = payloads.frame(active.response)
-        frame |= {"serial": next(self._serials), "panes": shown, "active": panes.index(active)}
+            frame["panes"][0]["hint"] = "Choose a file."
         pictures = [_picture(pane.response.frame) for pane in panes]
         backdrops = [(each.backdrop if each else (), pane.size) for each, pane in zip(pictures, panes, strict=True)]
         if backdrops == self._backdrops:
@@ -49,10 +73,16 @@ class Stage:
         thinned = (_thinned(each, pane.size) if each else [] for each, pane in zip(pictures, panes, strict=True))
         return {"frame": frame, "backdrops": list(map(payloads.strokes, thinned))}
 
-    def _payload(self, pane: Pane) -> tuple[Response, messages.PaneFrame]:
-        if pane in self._sent and self._sent[pane][0] is pane.response:
+    def _frame(self, drawn: Mapping[Pane, tuple[Response, messages.PaneFrame]], active: Pane) -> messages.Frame:
+        titles = _titles({pane: response for pane, (response, _) in drawn.items()})
+        shown = [sent | {"title": title} for (_, sent), title in zip(drawn.values(), titles, strict=True)]
+        frame = payloads.frame(drawn[active][0])
+        return frame | {"serial": next(self._serials), "panes": shown, "active": list(drawn).index(active)}
+
+    def _payload(self, pane: Pane, response: Response) -> tuple[Response, messages.PaneFrame]:
+        if pane in self._sent and self._sent[pane][0] is response:
             return self._sent[pane]
-        return pane.response, payloads.pane(pane.response, pane.opened.name, next(self._serials))
+        return response, self._waiting.get(response) or payloads.pane(response, pane.opened.name, next(self._serials))
 
 
 def _thinned(picture: Picture, size: tuple[float, float]) -> list[Stroke]:
@@ -67,18 +97,18 @@ def _thinned(picture: Picture, size: tuple[float, float]) -> list[Stroke]:
     return strokes
 
 
-def _titles(panes: Sequence[Pane]) -> list[str]:
+def _titles(panes: Mapping[Pane, Response]) -> list[str]:
     """A pane that is alone has a title only for a difference. Files are named where they differ."""
     if len(panes) == 1:
-        return [panes[0].response.difference_title]
-    frames = {pane: pane.response.frame for pane in panes if pane.response.frame}
+        return [response.difference_title for response in panes.values()]
+    frames = {pane: response.frame for pane, response in panes.items() if response.frame}
     names = dict(zip(frames, names_of(*(frame.request.scene for frame in frames.values())), strict=True))
     has_several_files = len({pane.file for pane in panes}) > 1
 
     def subject(pane: Pane) -> str:
         request = frames[pane].request
         short = with_units(request.scene.array.info.name, request.units)
-        name = pane.response.formula or (request.label if request.is_derived else short)
+        name = panes[pane].formula or (request.label if request.is_derived else short)
         if request.can.pair_values and (picture := _picture(frames[pane])):  # A small pane has no titles on its axes.
             name = f"{picture.y.label} against {picture.x.label}"
         return with_typeset_units(name)
@@ -92,7 +122,7 @@ def _titles(panes: Sequence[Pane]) -> list[str]:
             file = names[pane].removesuffix(request.scene.array.path)
             is_in_others = any(subjects[each] == name and each.file is not pane.file for each in frames)
             name = file + name if is_in_others or not file else f"{name} in {file.removesuffix(': ')}"
-        return request.view.title or pane.response.difference_title or name
+        return request.view.title or panes[pane].difference_title or name
 
     return [title(pane) if pane in frames else pane.opened.name for pane in panes]
 

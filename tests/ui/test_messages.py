@@ -22,6 +22,7 @@ from explorer.ui.finder import Finder
 from explorer.ui.formula_bar import FormulaBar
 from explorer.ui.page import PanelPage
 from explorer.ui.share_menu import ShareMenu
+from explorer.ui.step_sender import StepSender
 from tests.helpers.samples import weather
 
 TOOL = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "make_message_types.py"))
@@ -77,7 +78,7 @@ def test_the_translation_keeps_what_is_optional_and_refuses_what_it_does_not_kno
 @pytest.mark.parametrize(
     ("classes", "actions"),
     [
-        ((Viewer, FormulaBar, Finder, ShareMenu, DetailPanel), messages.ViewerAction),
+        ((Viewer, FormulaBar, Finder, ShareMenu, StepSender, DetailPanel), messages.ViewerAction),
         ((Browser,), messages.BrowserAction),
         ((Inspector,), messages.InspectorAction),
     ],
@@ -170,7 +171,7 @@ def test_a_script_gets_the_whole_state_when_it_is_mounted_and_then_only_changes(
     assert "components" in sources["data"] and app.viewer.state["tools"]["title"] in json.dumps(states)
     bridge.receive({"name": "viewer", "message": {"action": "step", "axis": 0, "position": 2}})
     app.session.worker.wait()
-    assert {name for message in sent for name in message["changes"]} == {"frame", "summary", "history"}
+    assert {name for message in sent for name in message.get("changes", ())} == {"frame", "ahead", "summary", "history"}
 
 
 def test_panel_is_given_no_state_as_parameters(app):

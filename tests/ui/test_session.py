@@ -89,7 +89,7 @@ def test_no_read_runs_on_the_callers_thread_and_the_next_frames_are_read_ahead(s
     reads.clear()
     cache.clear()
     page.viewer.on_step(0, 1)
-    page.viewer.on_hover(10, 10)
+    page.viewer.receive({"action": "hover", "x": 10, "y": 10})
     page.browser.on_search("temp")
     session.worker.wait()
     assert reads and threading.current_thread() not in reads

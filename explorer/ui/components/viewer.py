@@ -3,7 +3,7 @@
 import base64
 import dataclasses
 import functools
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar, cast
 
 from explorer.errors import ExplorerError
 from explorer.job import Job
@@ -21,12 +21,12 @@ from explorer.ui.plot_template import plot_template
 from explorer.ui.probe_controls import BOX_SIDES, typed_box
 from explorer.ui.quantity_controls import columns_beside
 from explorer.ui.share_menu import ShareMenu
-from explorer.ui.stage import Stage, under_pointer
+from explorer.ui.stage import Stage
+from explorer.ui.step_sender import StepSender
 from explorer.ui.toolbar import tools
 from explorer.views import typed
 from explorer.views.layout import Layout
 from explorer.views.picture import Picture
-from explorer.views.probe_results import probe_readout
 from explorer.views.readout import cell_at
 from explorer.views.summary import Summary, summarise
 from explorer.views.view import COLOUR_FIELDS, PAGE_FIELDS
@@ -36,6 +36,8 @@ from explorer.wording import size_text
 _PATIENCE_S = 0.15
 """A pane waits so long for those that follow it."""
 _MOST_PINS = 8
+_MOST_RATE = 1000
+_STEPPING = ("step", "hover", "echo")
 
 
 class Viewer(Component[messages.ViewerState]):
@@ -52,10 +54,10 @@ class Viewer(Component[messages.ViewerState]):
         self._stage = Stage()
         self._described: Response | None = None
         self._whole = False
-        self._hover: tuple[float, float, int] | None = None
         self._detail, self._figure, self._formula_bar = DetailPanel(self), FigureSheet(self), FormulaBar(self)
         self._share_menu = ShareMenu(self, self._detail)
         self._finder = Finder(self, self._show_tools)
+        self._steps = StepSender(self, self._stage, self._detail, self._share_menu)
         self.host = "notebook"
         self.worker.submit(
             "template", lambda job: plot_template(), lambda template: self.publish({"template": template}), self.tell
@@ -65,6 +67,7 @@ class Viewer(Component[messages.ViewerState]):
         self.session.param.watch(lambda event: self._show_notices(), "progress")
         with self.worker.lock:
             self.session.watch_panes(self._show_together)
+            self.session.ahead.watchers.append(self._steps.show_ahead)
             self._show()
         self.watch_pane(self._show_notices, "notes", "progress")
 
@@ -79,7 +82,24 @@ class Viewer(Component[messages.ViewerState]):
 
     @property
     def _handlers(self) -> list[object]:
-        return [self, self._formula_bar, self._share_menu, self._detail, self._finder]
+        return [self, self._formula_bar, self._share_menu, self._detail, self._finder, self._steps]
+
+    def receive(self, data: object) -> None:
+        """The page has shown the steps that it sent before this action, which must act on what the user saw."""
+        with self.session.worker.lock:
+            if not (isinstance(data, dict) and data.get("action") in _STEPPING):
+                self.session.catch_up()
+            super().receive(data)
+
+    def send(self, message: messages.ToScript) -> None:
+        changes = cast(messages.ViewerState, message.get("changes", {}))
+        if frame := changes.get("frame"):
+            message = {"changes": changes | {"frame": self._stage.without_sent(frame)}}
+        super().send(message)
+
+    def on_ready(self) -> None:
+        self.session.ahead.restart()
+        super().on_ready()
 
     def on_change(self, fields: messages.ViewFields) -> None:
         if page := {name: value for name, value in fields.items() if name in PAGE_FIELDS}:
@@ -118,9 +138,11 @@ class Viewer(Component[messages.ViewerState]):
             raise ExplorerError("the lower limit must be below the upper one")
         self.pane.change({field: values})
 
-    def on_step(self, axis: int, position: int, gesture: float | None = None) -> None:
+    def on_step(self, axis: int, position: int, gesture: float | None = None, rate: float = 0) -> None:
         with self.session.history.gesture(gesture and ("step", gesture)):
             self.session.step(self.pane, axis, position)
+        if rate > 0:
+            self.session.ahead.play(axis, min(rate, _MOST_RATE))
 
     def on_zoom(self, pane: int, area: messages.Rectangle | None, gesture: float | None = None) -> None:
         self.on_activate(pane)
@@ -186,27 +208,15 @@ class Viewer(Component[messages.ViewerState]):
         self._whole = whole
         self._summarise(delay_s=0)
 
-    def on_hover(self, x: float | None = None, y: float = 0, pane: int = 0) -> None:
-        self._hover = None if x is None else (x, y, pane)
-        frames = [each.response.frame for each in self.panes]
-        is_linked = len(frames) > 1 and "cursor" in self.session.links.linked
+    def on_press(self, x: float, y: float) -> None:
+        frame, pane = self.pane.response.frame, self.pane
 
-        def work(job: Job) -> messages.HoverAnswer:
-            return under_pointer(frames, None if x is None else (x, y), pane, is_linked, job)
+        def expect(cell: tuple[int, ...] | None) -> None:
+            if cell is not None:
+                self.session.ahead.expect_click(pane, (x, y), cell)
 
-        def failed(problem: str) -> None:
-            self.send({"readout": {"value": problem}, "cursors": []})
-
-        self.worker.submit("hover", work, self.send, failed)
-
-    def on_hover_detail(self, x: float, y: float) -> None:
-        self._hover, detail = None, self._detail.shown
-
-        def work(job: Job) -> messages.HoverAnswer:
-            texts = detail and probe_readout(detail[0].request.for_job(job), detail[1], x, y)
-            return {"readout": payloads.readout(texts) if texts else None, "cursors": []}
-
-        self.worker.submit("hover", work, self.send, lambda why: self.send({"readout": {"value": why}, "cursors": []}))
+        if frame and frame.request.can.cross_hair and isinstance(drawn := frame.drawn, Picture):
+            self.worker.submit("press", lambda job: cell_at(frame.request.for_job(job), drawn, x, y), expect)
 
     def on_pin(self, x: float, y: float, gesture: float | None = None) -> None:
         frame, pane = self.pane.shown_frame(), self.pane
@@ -224,7 +234,9 @@ class Viewer(Component[messages.ViewerState]):
                 # A click on a pin takes it away.
                 pane.change({"cells": others if len(others) < len(cells) else [*cells, cell][-_MOST_PINS:]})
 
-        if isinstance(drawn := frame.drawn, Picture):
+        if clicked := self.session.ahead.clicked(pane, (x, y)):
+            pin(clicked)
+        elif isinstance(drawn := frame.drawn, Picture):
             self.worker.submit("pin", lambda job: cell_at(frame.request.for_job(job), drawn, x, y), pin, self.tell)
 
     def on_more(self) -> None:
@@ -268,22 +280,20 @@ class Viewer(Component[messages.ViewerState]):
 
     def _show(self) -> None:
         self.worker.cancel("show")
-        session, pane, history = self.session, self.pane, self.session.history
+        pane, history = self.pane, self.session.history
         response, changes = pane.response, self._stage.changes(self.panes, pane, self.session.worker.busy("frame"))
         frame = changes["frame"]
         assert frame
-        frame["linked"] = [name for name in get_args(messages.LinkName) if name in session.links.linked]
-        first = self.panes[0]
-        if first.opened.name or first.response.frame or first.response.model:
-            frame["link"] = self._share_menu.link()
+        changes["frame"] = self._steps.completed(frame)
         changes["history"] = {"step": history.step, "can_undo": history.can_undo, "can_redo": history.can_redo}
         if response.frame:
             self._find_neighbours()
         self.publish(changes | {"tools": self._tools(), "formula": self._formula_bar.text()})
         if self._figure.is_open:
             self._figure.show(self._neighbours)
-        if self._hover and not response.partial:
-            self.on_hover(*self._hover)
+        if not response.partial:
+            self._steps.show_readout()
+        self._steps.show_ahead()
         if response is not self._described and not response.partial:
             self._described = response
             self._summarise(SETTLE_S)

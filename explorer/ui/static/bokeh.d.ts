@@ -96,4 +96,6 @@ declare global {
   const Bokeh: BokehJS;
   /** The copies that bridge.js has loaded, by version. */
   var h5ncBokehs: Record<string, BokehJS> | undefined;
+  /** See `lastAction` in channel.js. */
+  var h5ncLastAction: number | undefined;
 }

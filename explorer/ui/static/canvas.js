@@ -14,6 +14,7 @@ import { followPointer } from "./pointer.js";
  * @property {(rectangle: Rectangle | null, gesture: number) => void} [zoom] Null stands for the whole picture.
  * @property {() => void} [moved]
  * @property {(point: Point | null) => void} [hover]
+ * @property {(point: Point) => void} [press] The pointer is down on a picture with a cross-hair.
  * @property {(point: Point & { gesture?: number }) => void} [click]
  * @property {(mode: "line" | "box", rectangle: Rectangle) => void} [drag]
  */
@@ -78,6 +79,7 @@ export class Canvas {
       mode: () => this.mode,
       locate: (event) => this.picture && this.plot?.locate(event),
       hover: (point) => on.hover?.(point),
+      press: (point) => this.picture?.handles.length && on.press?.(point),
       click: (point) => on.click?.(point),
       isOnHandle: (point) => this.isOnHandle(point),
       moveHandle: (point) => {

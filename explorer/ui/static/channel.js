@@ -10,6 +10,14 @@
  * @property {(name: string) => HTMLElement | undefined} get_child
  */
 
+/** These never change how a frame is drawn. */
+const STEPPING = ["step", "hover", "hover_detail", "press", "echo"];
+
+/** It is another number after each action that may change the frames. The components share it through the page. */
+export function lastAction() {
+  return globalThis.h5ncLastAction ?? 0;
+}
+
 /**
  * @template {State} S
  * @template {Action} A
@@ -25,7 +33,10 @@ export class Channel {
   /** @param {Model} model */
   constructor(model) {
     /** @type {(action: A) => void} */
-    this.send = (action) => model.send_msg(action);
+    this.send = (action) => {
+      if (!STEPPING.includes(action.action)) globalThis.h5ncLastAction = Math.random();
+      model.send_msg(action);
+    };
     model.on("msg:custom", (message) => this.receive(message));
     // Messages arrive later than this, so the component has added its watchers by then.
     model.send_msg({ action: "ready" });

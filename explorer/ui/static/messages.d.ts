@@ -268,6 +268,21 @@ export interface MoveSlider {
   position: number;
   /** The same for all the steps of one drag or play, which are undone together. */
   gesture?: number;
+  /** Positions a second, if it is a step of a play. */
+  rate?: number;
+}
+
+/** The pointer is down on a picture with a cross-hair, so a click there may follow. */
+export interface Press {
+  action: "press";
+  x: number;
+  y: number;
+}
+
+/** Its answer follows whatever the actions before it have changed. The frames that then wait know of those. */
+export interface Echo {
+  action: "echo";
+  token: number;
 }
 
 export interface Zoom {
@@ -447,7 +462,7 @@ export interface OpenComputeMenu {
   action: "compute_menu";
 }
 
-export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | LocateExtreme | FindNext | Hover | HoverDetail | Pin | Save | SaveDetail | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | ShowFigureSheet | TypeText | TypeFormula | OpenComputeMenu;
+export type ViewerAction = Ready | ChangeView | SelectNode | TypePair | MoveSlider | Press | Echo | Zoom | AddPane | ChoosePane | SetLink | UndoOrRedo | GoToStep | JumpTo | Resize | FollowFile | CancelWork | DismissNotes | ChooseScope | LocateExtreme | FindNext | Hover | HoverDetail | Pin | Save | SaveDetail | SaveWorkspace | Upload | UploadTooLarge | ForgetCurves | OpenMore | CloseDetail | AskForCode | ShowFigureSheet | TypeText | TypeFormula | OpenComputeMenu;
 
 export interface Choice {
   type: "select" | "buttons";
@@ -675,6 +690,8 @@ export interface PaneFrame {
   problem?: string;
   hint?: string;
   drawn?: Drawn | null;
+  /** Whether `drawn` is left out, since a frame that waits has brought it. */
+  was_sent?: boolean;
   title?: string;
   /** Where its sliders are. */
   caption?: string;
@@ -704,6 +721,15 @@ export interface Frame {
   source?: string;
 }
 
+/** The frames that are drawn ahead, and wait in the browser. They are void once this has another number. */
+export interface Run {
+  number: number;
+  axis: number | null;
+  stride: number;
+  /** Where a click leads to its frame, if no slider does. */
+  click: [number, number] | null;
+}
+
 export interface Notices {
   notes: Array<string>;
   /** The lane, the label and the finished fraction of each long task. */
@@ -722,6 +748,8 @@ export interface Summary {
 /** The series, profile or box below the picture. */
 export interface Detail {
   title: string;
+  /** Where the sliders were when it was read. A series holds for every position of its own. */
+  index?: Array<number | null>;
   facts?: Facts;
   drawn?: Picture | null;
   legend?: Legend;
@@ -754,6 +782,7 @@ export interface ViewerState {
   /** What is on screen, as the formula bar writes it; None if no file is open. */
   formula?: string | null;
   frame?: Frame | null;
+  ahead?: Run | null;
   backdrops?: Array<Strokes>;
   history?: Steps;
   notices?: Notices | null;
@@ -782,6 +811,17 @@ export interface Cursor {
 export interface HoverAnswer {
   readout: Readout | null;
   cursors: Array<Cursor>;
+  /** Those of the panes' frames that it was read in. */
+  serials?: Array<number>;
+}
+
+export interface WaitingFrame {
+  waiting: Frame;
+  run: number;
+}
+
+export interface EchoAnswer {
+  echo: number;
 }
 
 export interface Code {
@@ -818,7 +858,7 @@ export interface ComputeMenu {
 
 export type FormulaAnswer = Completions | FormulaMistake | ComputeMenu;
 
-export type Answer = HoverAnswer | Code | DownloadPart | FormulaAnswer;
+export type Answer = HoverAnswer | WaitingFrame | EchoAnswer | Code | DownloadPart | FormulaAnswer;
 
 export interface PageState {
   host?: Host;

@@ -38,6 +38,7 @@ class PaneBox {
       zoom: (area, gesture) => send({ action: "zoom", pane: number, area, gesture }),
       moved: () => panes.mirror(this),
       hover: (point) => panes.hover(point && { ...point, pane: number }),
+      press: (point) => this.wasJustChosen || send({ action: "press", ...point }),
       click: (point) => this.wasJustChosen || send({ action: "pin", ...point }),
       drag: (mode, rectangle) => send({ action: "change", fields: { [mode]: rectangle } }),
     });

@@ -9,6 +9,7 @@ import { svg } from "./dom.js";
  * @property {() => DragMode} mode
  * @property {(event: PointerEvent) => { point: Point, isInside: boolean } | undefined} locate
  * @property {(point: Point | null) => void} hover
+ * @property {(point: Point) => void} press
  * @property {(point: Point) => void} click
  * @property {(point: Point) => boolean} isOnHandle
  * @property {(point: Point) => void} moveHandle
@@ -44,6 +45,7 @@ export function followPointer(area, target) {
     const point = event.button ? null : pointInside(event);
     const mode = event.shiftKey ? "zoom" : point && target.isOnHandle(point) ? "handle" : target.mode();
     press = point && { point, ...offset(event), mode };
+    if (press && press.mode !== "handle") target.press(press.point);
     if (!press || press.mode === "pan") return;
     event.stopPropagation(); // Bokeh would pan.
     area.setPointerCapture(event.pointerId);

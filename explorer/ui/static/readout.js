@@ -38,6 +38,10 @@ export class ReadoutLine {
     if (!this.position) return;
     const details = [readout?.place, readout?.index, readout?.remark].map((text) => text && h("span", {}, text));
     fill(this.element, readout?.value && [h("b", {}, readout.value), details]);
+  }
+
+  /** Asks about the pointer's new position, if it has moved meanwhile. */
+  answered() {
     const hasMoved = this.asked && this.asked.position !== this.position;
     this.asked = null;
     if (hasMoved) this.hover(this.position);

@@ -5,7 +5,7 @@ import { FigureSheet } from "./figure.js";
 import { canLink, linkTo } from "./links.js";
 
 /** @import { Channel } from "./channel.js" */
-/** @import { DownloadPart, ViewerAction, ViewerState } from "./messages.js" */
+/** @import { DownloadPart, Link, ViewerAction, ViewerState } from "./messages.js" */
 /** @import { Sliders } from "./sliders.js" */
 
 const DOWNLOAD_LIFE_MS = 60_000;
@@ -22,8 +22,10 @@ export class ShareMenu {
   /**
    * @param {Channel<ViewerState, ViewerAction>} channel
    * @param {Sliders} sliders An animation is saved as these are playing.
+   * @param {() => Link | undefined} linkOnScreen
    */
-  constructor(channel, sliders) {
+  constructor(channel, sliders, linkOnScreen) {
+    this.linkOnScreen = linkOnScreen;
     this.channel = channel;
     this.sliders = sliders;
     this.sheet = new FigureSheet(channel, (format) => this.save(format));
@@ -84,9 +86,9 @@ export class ShareMenu {
   }
 
   offerLink() {
-    const { host, frame } = this.channel.state;
-    if (frame?.link?.refusal) fill(this.offered, h("p", { role: "alert" }, frame.link.refusal));
-    else if (host && frame?.link) this.offer(linkTo(host, frame.link), "The link");
+    const [{ host }, link] = [this.channel.state, this.linkOnScreen()];
+    if (link?.refusal) fill(this.offered, h("p", { role: "alert" }, link.refusal));
+    else if (host && link) this.offer(linkTo(host, link), "The link");
   }
 
   /**

@@ -5,6 +5,7 @@ import { icon, iconButton } from "./icons.js";
 
 /** @import { Send } from "./controls.js" */
 /** @import { Frame, MoveSlider, Slider } from "./messages.js" */
+/** @import { WaitingFrames } from "./waiting.js" */
 
 const RATES = [1, 2, 5, 10, 20, 30, 60];
 const LONGEST_POSITION = 40;
@@ -96,15 +97,23 @@ export class Sliders {
   sent = null;
   /** @type {MoveSlider | null} The step to send after it. */
   next = null;
+  /** Whether the awaited step is on screen already, since its frame was waiting. */
+  isShown = false;
   /** Whether the last whole frame was for another position than the awaited one. */
   wasOvertaken = false;
   timer = 0;
   /** It changes with each press, so a drag, a held key or a play is one step of undo. */
   gesture = Math.random();
 
-  /** @param {Send} send */
-  constructor(send) {
+  /**
+   * @param {Send} send
+   * @param {WaitingFrames} waiting
+   * @param {(frame: Frame) => void} showWaiting
+   */
+  constructor(send, waiting, showWaiting) {
     this.send = send;
+    this.waiting = waiting;
+    this.showWaiting = showWaiting;
     const beginGesture = () => {
       this.gesture = Math.random();
     };
@@ -162,19 +171,22 @@ export class Sliders {
   }
 
   /**
-   * Only one position is on its way at a time, so frames are dropped and never queue up.
+   * Only one position that has yet to be drawn is on its way at a time, so frames are dropped and never queue up.
    * @param {number} axis
    * @param {number} position
    */
   go(axis, position) {
-    this.next = { action: "step", axis, position, gesture: this.gesture };
-    if (!this.sent) this.sendNext();
+    this.next = { action: "step", axis, position, gesture: this.gesture, rate: this.playing ? this.rate : 0 };
+    if (!this.sent || (this.isShown && this.waiting.positions(axis).includes(position))) this.sendNext();
   }
 
   sendNext() {
     clearTimeout(this.timer);
     [this.sent, this.next] = [this.next, null];
     if (!this.sent) return;
+    const frame = this.waiting.takeStep(this.sent.axis, this.sent.position);
+    this.isShown = Boolean(frame);
+    if (frame) this.showWaiting(frame);
     this.send(this.sent);
     const overtake = () => {
       if (this.next && !this.playing) this.sendNext();
@@ -183,17 +195,22 @@ export class Sliders {
     this.timer = setTimeout(overtake, PATIENCE_MS);
   }
 
-  /** @param {Frame} frame */
-  show({ index = [], positions = [], partial = false }) {
+  /**
+   * @param {Frame} frame
+   * @param {boolean} isAnswer Whether it is a whole frame that Python has just sent.
+   */
+  show({ index = [], positions = [] }, isAnswer) {
     const overtaken = this.sent !== null && index[this.sent.axis] !== this.sent.position;
     // After two frames for other positions, the awaited one is not coming.
-    if (!partial && (!overtaken || this.wasOvertaken)) this.sendNext();
-    this.wasOvertaken = overtaken && !partial && !this.wasOvertaken;
+    const isOver = isAnswer && (!overtaken || this.wasOvertaken);
+    this.wasOvertaken = overtaken && isAnswer && !this.wasOvertaken;
+    const awaited = isOver ? this.next : this.sent;
     for (const [axis, row] of this.rows) {
       const position = index[axis] ?? 0;
-      if (this.sent?.axis !== axis || this.playing) row.input.valueAsNumber = position;
+      if (awaited?.axis !== axis || this.playing) row.input.valueAsNumber = position;
       row.describe(position, positions[axis] ?? "");
     }
+    if (isOver) this.sendNext();
   }
 
   /** @param {number} rate */
@@ -210,16 +227,40 @@ export class Sliders {
     const playing = { axis, row };
     this.playing = playing;
     row.setPlaying(true);
-    const [from, began] = [row.input.valueAsNumber, performance.now()];
-    let last = from;
-    const tick = () => {
+    const period = 1000 / this.rate;
+    /** When the frame on screen was due. */
+    let dueAt = performance.now();
+    /** @param {number} now */
+    const tick = (now) => {
       if (this.playing !== playing || !this.element.isConnected) return;
-      const position = (from + Math.floor(((performance.now() - began) * this.rate) / 1000)) % row.length;
-      if (position !== last) this.go(axis, position);
-      last = position;
       requestAnimationFrame(tick);
+      const from = row.input.valueAsNumber;
+      const count = this.stepsToPlay(axis, from, row.length, Math.floor((now - dueAt) / period));
+      if (count < 1) return;
+      // A late frame puts off those after it, which would otherwise be skipped although they have been drawn.
+      dueAt = Math.max(dueAt + count * period, now - period / 2);
+      if (count % row.length) this.go(axis, (from + count) % row.length);
     };
-    tick();
+    requestAnimationFrame(tick);
+  }
+
+  /**
+   * How far a play goes now: as far as is due or, while frames are drawn ahead, to the last of those that is due.
+   * @param {number} axis
+   * @param {number} from
+   * @param {number} length
+   * @param {number} due
+   */
+  stepsToPlay(axis, from, length, due) {
+    if (!this.waiting.willPlay(axis)) return this.sent ? 0 : due;
+    if (this.sent && !this.isShown) return 0;
+    let count = 0;
+    for (const position of this.waiting.positions(axis)) {
+      const further = (position - from + length) % length;
+      if (further > due || further <= count) break;
+      count = further;
+    }
+    return count;
   }
 
   stop() {

@@ -13,9 +13,10 @@ import { ShareMenu } from "./share.js";
 import { histogram } from "./sheets.js";
 import { Sliders } from "./sliders.js";
 import { followTheme } from "./theme.js";
+import { WaitingFrames } from "./waiting.js";
 
 /** @import { Model } from "./channel.js" */
-/** @import { Answer, DragMode, ViewerAction, ViewerState } from "./messages.js" */
+/** @import { Answer, DragMode, Frame, HoverAnswer, ViewerAction, ViewerState } from "./messages.js" */
 
 /** @type {Record<DragMode, string>} */
 const DRAG_LABELS = {
@@ -46,8 +47,8 @@ class Viewer {
   summary = h(".summary");
   /** @type {DragMode} */
   mode = "pan";
-  /** The pane that the sliders are of. */
-  shownActive = 0;
+  /** @type {Frame} What is on screen. It is ahead of Python's frame while a step that was waiting is on its way. */
+  frame = {};
   /** @type {Address | undefined} Only a standalone page has the address to itself. */
   address;
 
@@ -55,12 +56,20 @@ class Viewer {
   constructor(channel) {
     this.channel = channel;
     this.send = channel.send;
-    this.sliders = new Sliders(this.send);
+    this.waiting = new WaitingFrames(this.send);
+    this.sliders = new Sliders(this.send, this.waiting, (frame) => this.showFrame(frame, false));
     this.readout = new ReadoutLine(this.send);
     this.detail = new DetailPanel(this.send, (point) => this.readout.hover(point));
-    this.share = new ShareMenu(channel, this.sliders);
+    this.share = new ShareMenu(channel, this.sliders, () => this.frame.link);
     this.formula = new FormulaBar(channel);
-    this.panes = new Panes(this.send, (position) => {
+    /** @param {ViewerAction} action */
+    const sendFromPane = (action) => {
+      const frame = action.action === "pin" && this.waiting.takeClick(action);
+      if (frame) this.showFrame(frame, false);
+      this.send(action);
+    };
+    this.panes = new Panes(sendFromPane, (position) => {
+      this.waiting.forgetReadouts();
       this.readout.hover(position);
       if (!position) this.panes.showCursors([]);
     });
@@ -81,13 +90,12 @@ class Viewer {
 
     channel.onAnswer = (answer) => this.receive(answer);
     channel.watch(["tools", "formula"], (state) => this.showTools(state));
-    channel.watch(["frame", "backdrops"], (state) => this.showFrame(state));
+    channel.watch(["ahead"], (state) => this.waiting.setRun(state.ahead));
+    channel.watch(["frame"], (state) => this.confirmFrame(state));
     channel.watch(["history"], (state) => this.showHistory(state));
-    channel.watch(["frame", "notices"], (state) => this.showNotices(state));
+    channel.watch(["notices"], () => this.showNotices());
     channel.watch(["summary"], (state) => this.showSummary(state));
-    channel.watch(["frame", "summary"], ({ frame, summary }) => {
-      this.summary.classList.toggle("stale", summary?.serial !== frame?.panes?.[frame.active ?? 0]?.serial);
-    });
+    channel.watch(["summary", "detail"], () => this.markStale());
     channel.watch(["detail"], (state) => this.detail.show(state.detail));
     channel.watch(["template", "frame", "detail"], () => this.embed());
     followTheme(this.element, () => {
@@ -159,16 +167,25 @@ class Viewer {
    */
   receive(answer) {
     if ("readout" in answer) {
-      this.panes.showCursors(this.readout.position ? answer.cursors : []);
-      this.readout.show(answer.readout);
-    } else if ("download" in answer) this.share.receivePart(answer);
+      const isOfScreen = this.waiting.sortReadout(answer, this.frame);
+      if (isOfScreen) this.showReadout(answer);
+      this.readout.answered();
+    } else if ("waiting" in answer) this.waiting.add(answer.waiting, answer.run);
+    else if ("echo" in answer) this.waiting.takeEcho(answer.echo);
+    else if ("download" in answer) this.share.receivePart(answer);
     else if (!("purpose" in answer)) this.formula.receive(answer);
     else if (answer.purpose === "figure_command") this.share.offer(answer.code, "The command");
     else if (answer.purpose !== "notebook") this.share.offer(answer.code, "The code");
   }
 
+  /** @param {HoverAnswer} answer */
+  showReadout({ readout, cursors }) {
+    this.panes.showCursors(this.readout.position ? cursors : []);
+    this.readout.show(readout);
+  }
+
   /** @param {ViewerState} state */
-  showTools({ tools, frame, formula }) {
+  showTools({ tools, formula }) {
     const { title, about, main = [], more = [], drag = [], sliders = [], follow = null } = tools ?? {};
     fill(this.heading, h("h1", {}, title), h("span", {}, about));
     fill(
@@ -183,8 +200,7 @@ class Viewer {
     // The slider over a radar's sweeps steps from one variable to the next, and must not be rebuilt for each.
     const overSweeps = sliders.some((slider) => slider.over_sweeps);
     this.sliders.arrange(sliders, overSweeps ? title : `${formula} ${about}`);
-    // As a partial frame, it does not count as the answer to a step.
-    this.sliders.show({ ...frame, partial: true });
+    this.sliders.show(this.frame, false);
   }
 
   /**
@@ -203,26 +219,49 @@ class Viewer {
   }
 
   /** @param {ViewerState} state */
-  showFrame(state) {
-    const frame = state.frame ?? {};
-    const { source, active = 0 } = frame;
-    if (active !== this.shownActive) this.sliders.stop();
-    this.shownActive = active;
-    this.panes.show(frame, state.backdrops ?? []);
+  confirmFrame({ frame }) {
+    const whole = this.waiting.confirm(frame ?? {});
+    if (whole) this.showFrame(whole, !whole.partial);
+    else if (whole === undefined) this.send({ action: "ready" });
+  }
+
+  /**
+   * All that belongs to a step changes here, at one moment.
+   * @param {Frame} frame
+   * @param {boolean} isAnswer Whether it is a whole frame that Python has just sent.
+   */
+  showFrame(frame, isAnswer) {
+    const [before, { source, active = 0 }] = [this.frame, frame];
+    this.frame = frame;
+    if (active !== (before.active ?? 0)) this.sliders.stop();
+    this.panes.show(frame, this.channel.state.backdrops ?? []);
+    if (this.readout.position?.pane !== undefined && frame.index?.join() !== before.index?.join()) {
+      this.showReadout(this.waiting.readouts.get(frame) ?? { readout: null, cursors: [] });
+    }
     this.element.classList.toggle("several", this.panes.count > 1);
     this.paneNumber.hidden = this.panes.count < 2;
     this.paneNumber.title = `These controls act on pane ${active + 1}`;
     fillIfChanged(this.paneNumber, active, () => String(active + 1));
-    this.sliders.show(frame);
     const entries = frame.legend ?? [];
     fillIfChanged(this.keys, [entries, source], () => [legend(entries), source && h("span.source", {}, source)]);
     this.element.dataset.frame = frame.partial ? "partial" : String(frame.serial ?? 0);
-    if (frame.link) this.addressIn(state.host)?.showLink(frame.link);
+    this.showNotices();
+    this.markStale();
+    if (frame.link) this.addressIn(this.channel.state.host)?.showLink(frame.link);
+    this.sliders.show(frame, isAnswer); // It comes last, since it may go on to the next frame.
   }
 
-  /** @param {ViewerState} state */
-  showNotices({ notices, frame }) {
-    const notes = [...(notices?.notes ?? []), ...(frame?.notes ?? [])];
+  /** Statistics and curves follow a step a little later, and fade until then. */
+  markStale() {
+    const [{ panes, active = 0, index = [] }, { summary, detail }] = [this.frame, this.channel.state];
+    this.summary.classList.toggle("stale", summary?.serial !== panes?.[active]?.serial);
+    const isElsewhere = detail?.index?.some((at, axis) => at !== null && at !== index[axis]);
+    this.detail.element.classList.toggle("stale", Boolean(isElsewhere));
+  }
+
+  showNotices() {
+    const { notices } = this.channel.state;
+    const notes = [...(notices?.notes ?? []), ...(this.frame.notes ?? [])];
     const dismiss = () => {
       fill(this.notes);
       this.send({ action: "dismiss" });

@@ -2,8 +2,10 @@
 
 import shutil
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
+import numpy as np
 import pytest
 import xarray as xr
 from playwright.sync_api import expect
@@ -51,6 +53,28 @@ def test_sliders_stay_live_between_cells_and_the_notebook_stays_small(lab, serve
     expect_position(Explorer(lab.page, lab.output(0)).wait_for_picture(), 10)
     lab.page.goto(link)
     assert shown_value(Explorer(lab.page).wait_for_picture(), 30, 40) == true_value(server, "u10", 10, 30, 40)
+
+
+def test_a_step_under_a_busy_kernel_has_its_own_value_link_and_saved_values(lab, server):
+    lab.visit().notebook("busy.ipynb", "import explorer, os, time\nexplorer.explore('climate.nc')", "")
+    app = lab.shown_by(0)
+    app.get_by_role("slider").focus()
+    assert shown_value(app, 30, 40) == true_value(server, "t2m", 0, 30, 40)
+    step(app, 1)
+    lab.page.wait_for_timeout(500)
+    kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+    code = "while not os.path.exists('go'): time.sleep(0.05)"
+    lab.page.evaluate(f"(code) => void {kernel}.requestExecute({{ code }})", code)
+    app.get_by_role("slider").press("ArrowRight")
+    expect_position(app, 2)
+    assert float(app.locator(".readout b").inner_text().split()[0]) == true_value(server, "t2m", 2, 30, 40)
+    app.menu("Share")
+    app.get_by_label("Copy link").click()
+    assert "[2,0,0]" in unquote(app.get_by_label("The link").input_value())
+    with lab.page.expect_download() as download:
+        app.get_by_label("Save as npy").click()
+        (server.root / "go").touch()
+    assert np.load(download.value.path())[90 - 40, 30 + 180] == true_value(server, "t2m", 2, 30, 40)
 
 
 def test_every_kind_of_source_and_each_component_alone(lab):

@@ -43,7 +43,7 @@ def overlapping(times: Mapping[T, np.ndarray]) -> list[T]:
     """Those whose period overlaps that of another. Each has at least one time, and none is missing."""
     if not times:
         return []
-    periods = sorted(((int(each.min()), int(each.max()), key) for key, each in times.items()), key=lambda each: each[0])
+    periods = sorted(zip(*spans(list(times.values())), times, strict=True), key=lambda each: each[0])
     found: dict[T, None] = {}
     _, reached, latest = periods[0]
     for start, end, key in periods[1:]:
@@ -54,9 +54,23 @@ def overlapping(times: Mapping[T, np.ndarray]) -> list[T]:
     return list(found)
 
 
+def spans(times: Sequence[np.ndarray]) -> tuple[list[int], list[int]]:
+    """The earliest and the latest time of each of some files, none of which is empty."""
+    joined, firsts = np.concatenate(times), np.cumsum([0, *map(len, times[:-1])])
+    return np.minimum.reduceat(joined, firsts).tolist(), np.maximum.reduceat(joined, firsts).tolist()
+
+
+def steps_within(times: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The steps from each time to the next in the same file, and the position of that file."""
+    owners = np.repeat(np.arange(len(times)), list(map(len, times)))
+    is_within = owners[:-1] == owners[1:]
+    return np.diff(np.concatenate(times))[is_within], owners[1:][is_within]
+
+
 def _between(files: Sequence[FileTimes], calendar: str) -> Iterator[Break]:
-    starts, ends = [int(each.times.min()) for each in files], [int(each.times.max()) for each in files]
-    usual = _step(np.concatenate([np.diff(each.times) for each in files])) or _step(np.diff(starts), shortest=True)
+    times = [each.times for each in files]
+    starts, ends = spans(times)
+    usual = _step(steps_within(times)[0]) or _step(np.diff(starts), shortest=True)
     earlier = 0
     for number, file in enumerate(files[1:], 1):
         jump = starts[number] - ends[earlier]

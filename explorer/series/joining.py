@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from explorer.conventions.time_axis import NO_TIME
 from explorer.decode.array import Array
 from explorer.errors import CancelledError, ExplorerError, FileChangedError, NodeNotFoundError
 from explorer.series import grids
-from explorer.series.breaks import FileTimes, breaks
+from explorer.series.breaks import FileTimes, breaks, spans, steps_within
 from explorer.series.outline import Outline
 from explorer.series.survey import SurveyedFile
 from explorer.store.file import Snapshot
@@ -58,9 +59,9 @@ class Joined:
     def __init__(self, files: list[SurveyedFile], outline: Outline, opener: Opener) -> None:
         self.outline, self._open = outline, opener
         self.notes: list[Note] = []
-        placed = sorted(self._dated(files), key=lambda file: int(file.dates(outline.time).min()))
-        if placed:
-            placed = self._on_one_grid(self._alike(placed))
+        if placed := self._dated(files):
+            starts = dict(zip(placed, spans([each.dates(outline.time) for each in placed])[0], strict=True))
+            placed = self._on_one_grid(self._alike(sorted(placed, key=starts.__getitem__)))
         self.stretches = self._in_time(placed) if placed else []
 
     @property
@@ -113,11 +114,16 @@ class Joined:
 
     def _alike(self, files: list[SurveyedFile]) -> list[SurveyedFile]:
         """Those that agree with most others on calendars, shapes and units."""
-        traits = [_traits(file, self.outline) for file in files]
-        usual = dict(Counter(tuple(each.items()) for each in traits).most_common(1)[0][0])
+        kinds = [(*each.shapes.items(), *map(id, each.forms.values())) for each in files]
+        of_kind = {kind: _traits(file, self.outline) for kind, file in dict(zip(kinds, files, strict=True)).items()}
+        traits, counts = [of_kind[kind] for kind in kinds], Counter[tuple[Any, ...]]()
+        for kind, count in Counter(kinds).items():
+            counts[tuple(of_kind[kind].items())] += count
+        usual = dict(counts.most_common(1)[0][0])
         model = files[traits.index(usual)].name
         for file, own in zip(files, traits, strict=True):
-            if key := next((key for key in usual | own if own.get(key) != usual.get(key)), None):
+            if own != usual:
+                key = next(key for key in usual | own if own.get(key) != usual.get(key))
                 code, path, what = key
                 text = f"{file.name} {what} {own.get(key)}, but {model} has {usual.get(key)}"
                 if key not in own or key not in usual:
@@ -181,10 +187,10 @@ class Joined:
     def _in_time(self, files: list[SurveyedFile]) -> list[Stretch]:
         time, skipped = self.outline.time, {}
         periods = [FileTimes(each.name, each.dates(time)) for each in files]
-        for file in periods:
-            if (np.diff(file.times) <= 0).any():
-                text = f"The times in {file.name} repeat or go back, and are kept in that order"
-                self.notes.append(Note("coordinate-order", time, text))
+        steps, owners = steps_within([each.times for each in periods])
+        for number in dict.fromkeys(owners[steps <= 0].tolist()):
+            text = f"The times in {periods[number].name} repeat or go back, and are kept in that order"
+            self.notes.append(Note("coordinate-order", time, text))
         for each in breaks(periods, str(files[0].forms[time].calendar)):
             name, times = periods[each.number].name, files[each.number].times[time]
             if each.code == "time-gap":

@@ -112,6 +112,7 @@ class SurveyedFile:
     """Of the labels and other variables that do not run through time. None stands for one that is absent."""
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     forms: dict[str, Form] = field(default_factory=dict)
+    _dates: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @property
     def name(self) -> str:
@@ -119,8 +120,10 @@ class SurveyedFile:
 
     def dates(self, time: str) -> np.ndarray:
         """The times along one axis, without the missing ones."""
-        times = self.times.get(time, np.empty(0, np.int64))
-        return times[times != NO_TIME]
+        if (dates := self._dates.get(time)) is None:
+            times = self.times.get(time, np.empty(0, np.int64))
+            dates = self._dates[time] = times[times != NO_TIME]
+        return dates
 
     def confirmed(self, snapshot: Snapshot) -> Snapshot:
         """Raises unless the snapshot is of the version that was surveyed."""

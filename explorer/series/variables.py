@@ -51,11 +51,11 @@ def in_one_form(model: Array, info: VariableInfo, forms: Sequence[Form | None]) 
     """
     if info.dtype.kind not in "iuf" or info.enum:
         return info
-    own, known = Form.of(model), [each for each in forms if each]
+    own, known = Form.of(model), list({id(each): each for each in forms if each}.values())
     flags = functools.reduce(Flags.joined_with, (each.flags for each in known if each.flags), own.flags)
     recoded = any(each.flags and each.flags != own.flags for each in known)
     alike = all(own.stores_like(each) for each in known) and flags == own.flags and not (recoded and own.recipe.packed)
-    sure = len(known) == len(forms)
+    sure = all(forms)
     if alike and (sure or not (model.time or model.recipe.packed)) and (not model.time or "units" in info.attrs):
         return info
     attrs = {name: value for name, value in info.attrs.items() if name not in PACKING_ATTRIBUTES}

@@ -6,32 +6,41 @@ from typing import Any, Literal
 from explorer.errors import ExplorerError
 from explorer.job import Job
 from explorer.ui.component import Component
-from explorer.ui.messages import Control
+from explorer.ui.messages import Control, ViewerAction
 from explorer.views import finding
 from explorer.views.finding import Found
 from explorer.views.request import Request
 
 
 class Finder:
-    def __init__(self, viewer: Component[Any], show_tools: Callable[[], None]) -> None:
-        self._viewer, self._show_tools = viewer, show_tools
+    def __init__(self, viewer: Component[Any], show_tools: Callable[[], None], most_pins: int) -> None:
+        self._viewer, self._show_tools, self._most_pins = viewer, show_tools, most_pins
         self._condition = ""
         self._last: tuple[Any, tuple[int, ...]] | None = None
         """The last match, after the identity of the values that it was found in."""
+        self._pin: tuple[int, ...] | None = None
+        """It moves from one find to the next, while the user's own pins stay."""
 
     def controls(self, request: Request) -> list[Control]:
+        """Those that begin a search."""
         if not finding.can_search(request):
             return []
-        controls: list[Control] = [
-            {"type": "button", "label": "Minimum", "message": {"action": "locate", "extreme": "min"}},
-            {"type": "button", "label": "Maximum", "message": {"action": "locate", "extreme": "max"}},
+        return [
+            _button("Minimum", {"action": "locate", "extreme": "min"}),
+            _button("Maximum", {"action": "locate", "extreme": "max"}),
             {"type": "text", "label": "Value", "field": "find", "value": self._condition, "placeholder": "> 100"},
         ]
-        for label, skips in (("Next cell", False), ("Next frame", True)) if self._condition else ():
-            if not skips or finding.has_frames(request):
-                message: Any = {"action": "find_next", "skip_frame": skips}
-                controls.append({"type": "button", "label": label, "message": message})
-        return controls
+
+    def buttons(self, request: Request) -> list[Control]:
+        """Those that go on with it, which stand where they do not cover the picture."""
+        if not (self._condition and finding.can_search(request)):
+            return []
+        frames = [_button("Next frame", {"action": "find_next", "skip_frame": True})]
+        return [
+            _button("Next cell", {"action": "find_next", "skip_frame": False}),
+            *(frames if finding.has_frames(request) else []),
+            _button("End search", {"action": "text", "field": "find", "text": ""}),
+        ]
 
     def find(self, condition: str) -> None:
         self._condition, self._last = condition.strip(), None
@@ -69,7 +78,20 @@ class Finder:
             now = pane.response.frame
             # A long search may end when something else is on screen.
             if now and now.request.can == request.can and now.request.values().identity == request.values().identity:
-                pane.change(found.change)
-                pane.cell, pane.notes = tuple(found.change["index"]), [f"{title}: {found.text}"]
+                cell = tuple(found.change["index"])
+                pane.change(found.change | ({"cells": self._pinned(request, cell)} if request.can.probe else {}))
+                pane.cell, pane.notes = cell, [f"{title}: {found.text}"]
 
         viewer.worker.submit("find", work, show, viewer.tell, label="Searching")
+
+    def _pinned(self, request: Request, cell: tuple[int, ...]) -> list[tuple[int, ...]]:
+        kept = [each for each in self._viewer.pane.view.cells if each != self._pin]
+        if any(all(each[axis] == cell[axis] for axis in request.shown) for each in kept):
+            self._pin = None
+            return kept
+        self._pin = cell
+        return [*kept, cell][-self._most_pins :]
+
+
+def _button(label: str, message: ViewerAction) -> Control:
+    return {"type": "button", "label": label, "message": message}

@@ -10,13 +10,15 @@ from explorer.compute.statistics import measured
 from explorer.decode.selection import as_index
 from explorer.errors import ExplorerError
 from explorer.views.frame import Frame
-from explorer.views.picture import Table
+from explorer.views.picture import Picture, Table
 from explorer.views.readout import readout
 from explorer.views.region import in_view
 from explorer.views.request import Request
 from explorer.views.row_order import Filter, numeric_key
+from explorer.views.samples import own_coordinate
 
 Cell = tuple[int, ...]
+_NEAR_CELLS = 100
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,26 @@ def next_match(frame: Frame, request: Request, condition: str, after: Cell | Non
     return _found(frame, request, tuple(cells[0].tolist()))
 
 
+def _around(frame: Frame, request: Request, cell: Cell) -> tuple[float, ...] | None:
+    """A long curve has no pins, so the zoom that has the cell in its middle shows where it is."""
+    picture, scene, view = frame.drawn, request.scene, request.view
+    if not isinstance(picture, Picture) or picture.free == "both" or view.x is None or view.y is not None:
+        return None
+    axis, at = scene.axes[view.x], cell[view.x]
+    if axis.length <= 2 * _NEAR_CELLS or own_coordinate(scene, view):
+        return None
+    low, high = sorted(axis.edges(np.clip([at - _NEAR_CELLS, at + _NEAR_CELLS + 1], 0, axis.length)).tolist())
+    return (low, high, 0, 1) if picture.free == "width" else (0, 1, low, high)
+
+
 def _found(frame: Frame, request: Request, cell: Cell) -> Found:
     view = request.view
     index = [view.index[axis] if axis in view.reduce else at for axis, at in enumerate(cell)]
     change: dict[str, Any] = {"index": index}
-    if request.can.probe:
-        change["cells"] = [index]
     if isinstance(frame.drawn, Table):
         change["page"] = [0 if axis is None else cell[axis] for axis in (view.y, view.x)]
+    elif zoom := _around(frame, request, cell):
+        change["zoom"] = zoom
     elif view.zoom:
         region = in_view(request, frame.drawn)
         is_near = all(cell[axis] in pick for axis, pick in region.picks.items())

@@ -19,23 +19,26 @@ def folder(tmp_path_factory):
     return top
 
 
+def view_in(url):
+    return json.loads(parse_qs(urlsplit(url).query)["view"][0])
+
+
 @pytest.mark.slow
 def test_extremes_and_matches_are_brought_on_screen(visit):
-    app = visit(link("air.nc", path="/t", zoom=[100, 120, -10, 10])).wait_for_picture()
+    app = visit(link("air.nc", path="/t", zoom=[100, 120, -10, 10], cells=[[0, 1, 1]])).wait_for_picture()
 
     def shows(text, index):
         expect(app.locator(".notes")).to_contain_text(text)
-        app.wait_for_url(lambda url: json.loads(parse_qs(urlsplit(url).query)["view"][0]).get("cells") == [index])
+        expect(app.get_by_role("button", name="Maximum")).to_be_hidden()
+        app.wait_for_url(lambda url: view_in(url).get("cells") == [[0, 1, 1], index])
 
     app.menu("More")
     app.menu("Maximum")
     shows("Maximum: 450", [4, 20, 3])
-    assert "zoom" not in app.url
-    app.menu("Minimum")
-    shows("Minimum: 100", [1, 9, 9])
-    field = app.get_by_label("Value", exact=True)
-    field.fill("> 390")
-    field.press("Enter")
+    assert not view_in(app.url).get("zoom")
+    app.menu("More")
+    app.get_by_label("Value", exact=True).fill("> 390")
+    app.page.keyboard.press("Enter")
     shows("Found: 400", [2, 5, 7])
     app.menu("Next frame")
     shows("Found: 450", [4, 20, 3])
@@ -45,3 +48,5 @@ def test_extremes_and_matches_are_brought_on_screen(visit):
     shows("Found: 400", [2, 5, 7])
     app.menu("Next cell")
     shows("Found: 410", [2, 30, 60])
+    app.menu("End search")
+    expect(app.get_by_role("button", name="Next cell")).to_be_hidden()

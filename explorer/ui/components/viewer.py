@@ -56,7 +56,7 @@ class Viewer(Component[messages.ViewerState]):
         self._whole = False
         self._detail, self._figure, self._formula_bar = DetailPanel(self), FigureSheet(self), FormulaBar(self)
         self._share_menu = ShareMenu(self, self._detail)
-        self._finder = Finder(self, self._show_tools)
+        self._finder = Finder(self, self._show_tools, _MOST_PINS)
         self._steps = StepSender(self, self._stage, self._detail, self._share_menu)
         self.host = "notebook"
         self.worker.submit(
@@ -319,7 +319,9 @@ class Viewer(Component[messages.ViewerState]):
         request, count = response.frame.request, len(session.panes)
         panes = [] if self._own_pane else pane_controls(request, self._neighbours, count, session.links.linked)
         more = more_menu(response.frame, response.view, self._neighbours, panes, self._finder.controls)
-        return tools(response, response.view, self._neighbours, session.follow, more)
+        found = tools(response, response.view, self._neighbours, session.follow, more)
+        found["main"] += self._finder.buttons(request)
+        return found
 
     def _show_tools(self) -> None:
         self.publish({"tools": self._tools()})

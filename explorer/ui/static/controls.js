@@ -39,8 +39,25 @@ export function control(spec, send) {
     case "file":
       return fileButton(spec, send);
     case "button":
-      return h("button", { "aria-label": spec.label, onclick: () => send(spec.message) }, spec.label);
+      return h(
+        "button",
+        { "aria-label": spec.label, onclick: (event) => sendFrom(event, spec.message, send) },
+        spec.label,
+      );
   }
+}
+
+/**
+ * A search closes the menu that it was begun in, which would cover what it finds.
+ * @param {Event} event
+ * @param {ViewerAction} action
+ * @param {Send} send
+ */
+function sendFrom(event, action, send) {
+  const around = listening(event, HTMLElement).closest("details");
+  send(action);
+  if (around && (action.action === "locate" || (action.action === "text" && action.field === "find")))
+    closeMenu(around);
 }
 
 /**
@@ -125,7 +142,8 @@ function numberPair({ label, field, values }, send) {
  */
 function textField({ label, field, value, placeholder }, send) {
   /** @param {Event} event */
-  const onchange = (event) => send({ action: "text", field, text: takeText(listening(event, HTMLInputElement)) });
+  const onchange = (event) =>
+    sendFrom(event, { action: "text", field, text: takeText(listening(event, HTMLInputElement)) }, send);
   const input = h("input", { type: "text", value, placeholder, "aria-label": label, onchange });
   return h("label", {}, h("span", {}, label), input);
 }

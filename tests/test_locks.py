@@ -11,6 +11,7 @@ import explorer
 from explorer import locks
 from explorer.conventions.meaning import Meaning
 from explorer.decode.array import Array
+from explorer.store.archive import Archive
 from tests.helpers.series_files import field, write
 
 pytestmark = [
@@ -56,7 +57,7 @@ def test_while_a_series_opens_a_file(tmp_path, monkeypatch):
         write(tmp_path / f"{day}.nc", [day])
     time.sleep(0.05)  # A file that has just been written is opened anew for each read.
     work = functools.partial(reads_day_one, explorer.open(tmp_path)["t"])
-    assert fork_while_stopped_in(monkeypatch, explorer.store.file, "open_reader", work)
+    assert fork_while_stopped_in(monkeypatch, Archive, "open", work)
 
 
 def test_while_a_file_object_is_read(tmp_path, monkeypatch):

@@ -31,7 +31,8 @@ PACKAGE = Path(explorer.__file__).parent
 
 
 def test_only_documented_parts_of_xarray_and_h5netcdf_are_imported():
-    documented = {"xarray", "xarray.backends", "xarray.coders", "xarray.core.indexing", "h5netcdf"}
+    documented = {"xarray", "xarray.backends", "xarray.coders", "xarray.core.indexing"}
+    documented |= {"h5netcdf", "h5netcdf.legacyapi"}
     used = set()
     for path in PACKAGE.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
@@ -108,6 +109,8 @@ def test_bokehjs_has_the_modules_that_our_scripts_require():
     ("module", "members"),
     [
         ("core/serialization/deserializer", ["class Deserializer", "decode("]),
+        ("document/document", ["static from_json("]),
+        ("embed/index", ["add_document_standalone"]),
         ("models/plots/plot_canvas", ["canvas_view", "get frame()", "repainted", "request_repaint("]),
         ("models/canvas/canvas", ["events_el"]),
         ("models/canvas/cartesian_frame", ["x_scale", "y_scale", "bbox"]),

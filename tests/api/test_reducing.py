@@ -468,7 +468,7 @@ def test_a_picture_shows_the_mean_of_what_has_been_read(tmp_path, monkeypatch, f
     values = np.broadcast_to(np.arange(5.0)[:, None, None], (5, 2, 3))
     path = write(tmp_path / "v.nc", values, np.arange(5), chunks=(1, 2, 3), zlib=True)
     monkeypatch.setattr(plan, "BLOCK_BYTES", 1)
-    monkeypatch.setattr(binning._Previews, "draft", lambda self, so_far: self._show(so_far()))
+    monkeypatch.setattr(binning.Previews, "draft", lambda self, so_far: self._show(so_far()))
     shown = []
 
     def draw(array: Array):

@@ -37,7 +37,8 @@ def written(path, options):
     return path
 
 
-@pytest.mark.parametrize("path", paths.PATHS, ids=lambda path: path.name)
+# Queries need a server, and are tested with OPeNDAP.
+@pytest.mark.parametrize("path", [each for each in paths.PATHS if each.name != "query"], ids=lambda path: path.name)
 def test_a_path_serves_the_read_that_it_exists_for(tmp_path, monkeypatch, path):
     (options, keys), served = CASES[path.name], []
 

@@ -236,7 +236,7 @@ def test_contours_follow_their_level_and_arrows_their_wind(tmp_path):
         put(file, "z", ("lat", "lon"), np.tile(LAT[:, None], 72))
         put(file, "u", ("lon", "lat"), np.full((72, 36), -3.0))
         put(file, "v", ("lat", "lon"), np.full((36, 72), 3.0))
-    contours, arrows = frame_of(tmp_path / "f.nc", "/v", contours="/z", arrows=["/u", "/v"]).drawn.strokes
+    contours, _halo, arrows = frame_of(tmp_path / "f.nc", "/v", contours="/z", arrows=["/u", "/v"]).drawn.strokes
     heights = contours.y[np.isfinite(contours.y)]
     assert np.abs((heights + 10) % 20 - 10).max() < 0.6 and len(np.unique(np.round(heights / 20))) == 9
     across, up = (np.diff(each.reshape(-1, 6)[:, :2]) for each in (arrows.x, arrows.y))

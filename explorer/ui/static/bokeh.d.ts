@@ -79,6 +79,7 @@ export interface FigureView {
 export type Holder = HTMLElement & { view?: FigureView };
 
 interface Modules {
+  "document/document": { Document: { from_json(json: unknown): BokehDocument } };
   "core/serialization/deserializer": {
     Deserializer: new (resolver: null) => { decode(data: unknown, buffers: Map<unknown, ArrayBufferLike>): unknown };
   };
@@ -87,7 +88,7 @@ interface Modules {
 export interface BokehJS {
   readonly version: string;
   readonly documents: BokehDocument[];
-  readonly embed: { embed_item(item: unknown, target: HTMLElement): Promise<Iterable<FigureView>> };
+  readonly embed: { add_document_standalone(from: BokehDocument, target: HTMLElement): Promise<Iterable<FigureView>> };
   require<Name extends keyof Modules>(name: Name): Modules[Name];
 }
 

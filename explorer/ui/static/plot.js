@@ -40,7 +40,9 @@ export class Plot {
    * @param {() => void} onMoved Called whenever the user pans or zooms.
    */
   static async embed(template, holder, onMoved) {
-    const [view] = await Bokeh.embed.embed_item(JSON.parse(template), holder);
+    // `embed_item` would refuse a holder that Lab has taken off the page for a moment.
+    const composed = Bokeh.require("document/document").Document.from_json(JSON.parse(template).doc);
+    const [view] = await Bokeh.embed.add_document_standalone(composed, holder);
     if (!view) throw new Error("The plot's template holds no plot.");
     holder.view = view;
     const plot = new Plot(view, holder, onMoved);

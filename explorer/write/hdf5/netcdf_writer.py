@@ -110,7 +110,7 @@ def _create_variable(file: h5py.File, group: Any, variable: NewVariable) -> str:
     if not variable.dims and variable.fill is not None and variable.element is None:
         options["fillvalue"] = variable.fill  # h5py ignores a scalar's creation list.
     if variable.enum:
-        from h5netcdf.core import VLType
+        from h5netcdf.legacyapi import VLType
 
         group.create_enumtype(kind, f"{name}_type", variable.enum)
         # Given its own class for enums, h5netcdf ignores chunks, filters and unlimited dimensions.

@@ -3,6 +3,7 @@
 import gzip
 import shutil
 import subprocess
+import subprocess
 import sys
 from pathlib import Path
 
@@ -148,7 +149,12 @@ def test_a_dead_library_is_started_again(folder):
     store = explorer.open(folder / "runs.grib2")
     grib._pool.stop()
     assert store["t2m"][0, 0, 0, 0, 1] == 1001
-    assert "eccodes" not in sys.modules
+
+
+def test_the_library_stays_out_of_the_users_process(folder):
+    code = "import explorer, sys; print(explorer.open(sys.argv[1])['t2m'][0, 0, 0, 0, 1], 'eccodes' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code, folder / "runs.grib2"], text=True)
+    assert printed.split() == ["1001.0", "False"]
 
 
 def test_a_projected_grid_is_rewritten_with_its_mapping(folder, tmp_path):

@@ -26,8 +26,8 @@ class Finder:
         if not finding.can_search(request):
             return []
         return [
-            _button("Minimum", {"action": "locate", "extreme": "min"}),
-            _button("Maximum", {"action": "locate", "extreme": "max"}),
+            _button("Lowest", {"action": "locate", "extreme": "min"}),
+            _button("Highest", {"action": "locate", "extreme": "max"}),
             {"type": "text", "label": "Value", "field": "find", "value": self._condition, "placeholder": "> 100"},
         ]
 

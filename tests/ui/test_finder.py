@@ -29,11 +29,11 @@ def test_extremes_and_matches_are_brought_on_screen(visit):
 
     def shows(text, index):
         expect(app.locator(".notes")).to_contain_text(text)
-        expect(app.get_by_role("button", name="Maximum")).to_be_hidden()
+        expect(app.get_by_role("button", name="Highest")).to_be_hidden()
         app.wait_for_url(lambda url: view_in(url).get("cells") == [[0, 1, 1], index])
 
     app.menu("More")
-    app.menu("Maximum")
+    app.menu("Highest")
     shows("Maximum: 450", [4, 20, 3])
     assert not view_in(app.url).get("zoom")
     app.menu("More")

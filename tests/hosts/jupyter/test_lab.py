@@ -90,6 +90,7 @@ def test_every_usual_name_opens_it_and_others_can(lab, server, tmp_path):
     expect(lab.double_click("page.h5").get_by_role("alert").first).to_contain_text("an HTML page")
 
 
+@pytest.mark.slow
 def test_tabs_come_back_after_a_reload_and_follow_their_files(lab, server):
     shutil.copyfile(server.root / "climate.nc", server.root / "old name.nc")
     lab.visit().page.locator(".jp-LauncherCard", has_text="HDF5 and netCDF").click()
@@ -135,6 +136,7 @@ def test_a_link_and_a_notebook_both_reproduce_the_view(lab, server):
     assert shown_value(Explorer(page).wait_for_picture(), 30, 40) == true_value(server, "v10", 2, 30, 40)
 
 
+@pytest.mark.slow
 def test_a_tab_says_that_its_process_died_and_recovers(lab, server):
     app = lab.visit().double_click("climate.nc").wait_for_picture()
     step(app, 2)
@@ -169,6 +171,7 @@ def test_it_starts_on_demand_behind_the_login_and_stops_with_jupyter(tmp_path):
             time.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_on_binder_a_link_launches_the_repository(browser, demo, monkeypatch):
     monkeypatch.setenv("BINDER_LAUNCH_HOST", "https://binder.example/")
     monkeypatch.setenv("BINDER_PERSISTENT_REQUEST", "v2/gh/owner/name/0123")
@@ -246,6 +249,7 @@ def test_a_tab_is_the_file_that_it_shows(lab, server):
     expect(lab.current_tab).to_have_text("g.h5")
 
 
+@pytest.mark.slow
 def test_a_series_is_no_files_tab_and_opens_in_a_notebook(lab, server):
     (folder := server.root / "days").mkdir()
     with xr.open_dataset(server.root / "climate.nc") as climate:
@@ -267,6 +271,7 @@ def test_a_series_is_no_files_tab_and_opens_in_a_notebook(lab, server):
     assert shown_value(cell, 30, 40) == true_value(server, "t2m", 1, 30, 40)
 
 
+@pytest.mark.slow
 def test_a_comparison_in_a_subfolder_goes_to_a_notebook_and_back_into_a_link(lab, server):
     ramps(server.root / "pair", "a.h5", "b.h5")
     app = lab.visit("pair/a.h5").only_explorer().wait_for_picture()
@@ -310,6 +315,7 @@ def test_panes_and_undo_work_in_a_tab_and_in_the_notebook_that_it_opens(lab, ser
     assert float(theirs.split()[0]) == true_value(server, "u10", 2, 30, 40)
 
 
+@pytest.mark.slow
 def test_a_pinned_series_is_read_out_and_saved(lab, server):
     app = lab.visit().double_click("climate.nc").wait_for_picture()
     with app.new_frame():

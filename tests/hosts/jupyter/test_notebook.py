@@ -55,6 +55,7 @@ def test_sliders_stay_live_between_cells_and_the_notebook_stays_small(lab, serve
     assert shown_value(Explorer(lab.page).wait_for_picture(), 30, 40) == true_value(server, "u10", 10, 30, 40)
 
 
+@pytest.mark.slow
 def test_a_step_under_a_busy_kernel_has_its_own_value_link_and_saved_values(lab, server):
     lab.visit().notebook("busy.ipynb", "import explorer, os, time\nexplorer.explore('climate.nc')", "")
     app = lab.shown_by(0)
@@ -77,6 +78,7 @@ def test_a_step_under_a_busy_kernel_has_its_own_value_link_and_saved_values(lab,
     assert np.load(download.value.path())[90 - 40, 30 + 180] == true_value(server, "t2m", 2, 30, 40)
 
 
+@pytest.mark.slow
 def test_every_kind_of_source_and_each_component_alone(lab):
     setup = """import io, h5py, numpy as np, xarray as xr, explorer
 ramp = np.arange(600.0).reshape(20, 30)
@@ -130,6 +132,7 @@ def test_the_examples_run(example, name, pictures):
         assert Explorer(lab.page, lab.output(number)).wait_for_picture().pixels().std(axis=(0, 1)).max() > 10
 
 
+@pytest.mark.slow
 def test_the_nino_example_gives_xarrays_anomaly_by_code_and_by_mouse(example, server):
     lab = example("nino.ipynb")
     with xr.open_dataset(server.root / "data/sst.nc") as ocean:
@@ -144,6 +147,7 @@ def test_the_nino_example_gives_xarrays_anomaly_by_code_and_by_mouse(example, se
         assert list(shown) == pytest.approx([float(expected.min()), float(expected.max())], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_traits_link_both_ways_in_the_ipywidgets_example(example, server):
     lab = example("ipywidgets.ipynb")
     output = lab.output(2)
@@ -165,10 +169,12 @@ def test_traits_link_both_ways_in_the_ipywidgets_example(example, server):
     assert shown_value(app, 30, 40) == true_value(server, "u10", 20, 30, 40)
 
 
+@pytest.mark.slow
 def test_widgets_survive_closing_and_reopening_a_notebook(lab):
     check_widgets_survive_reopening(lab.visit())
 
 
+@pytest.mark.slow
 def test_running_a_cell_again_frees_its_array_unless_a_variable_keeps_it(lab):
     setup = """import weakref, numpy as np, explorer
 arrays = []
@@ -186,13 +192,14 @@ def ramp():
     assert shown_value(lab.shown_by(2, "kept"), 7, 3) == 97
 
 
+@pytest.mark.slow
 def test_the_explorer_shares_a_notebook_and_says_when_its_kernel_has_gone(lab, server, tmp_path):
     shown = """import explorer
 app = explorer.explore('climate.nc', height=400)
 app"""
     observing = """def changed(change):
     print("now", repr(change.new))
-    if change.new == "/v10":
+    if change.new == "/u10":
         raise ValueError("not that one")
 app.widget().observe(changed, "path")"""
     lab.visit().notebook("sharing.ipynb", shown, "app", observing, "", *["\n" * 10] * 4)
@@ -202,8 +209,8 @@ app.widget().observe(changed, "path")"""
     lab.run(3, "1 + 1")
 
     app.viewer.scroll_into_view_if_needed()
-    app.choose("/v10")
-    expect(lab.output(2)).to_contain_text("now '/v10'")
+    app.choose("/u10")
+    expect(lab.output(2)).to_contain_text("now '/u10'")
     expect(lab.output(2)).to_contain_text("ValueError: not that one")
     app.choose("/detector.nxs", "Files")
     expect(lab.output(2)).to_contain_text("now '/entry")

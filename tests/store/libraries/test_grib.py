@@ -3,7 +3,6 @@
 import gzip
 import shutil
 import subprocess
-import subprocess
 import sys
 from pathlib import Path
 

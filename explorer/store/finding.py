@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -60,10 +61,16 @@ def is_remote_glob(target: object) -> bool:
 
 
 def remote_matches(pattern: str, storage_options: dict[str, Any] | None) -> list[str]:
+    """Beside files with usual names, others are judged by their content, as checksums and index pages may match too."""
     from explorer.store.remote.globs import matches
 
-    if not (found := matches(pattern, storage_options or {})):
+    if not (found := set(matches(pattern, storage_options or {}))):
         raise ExplorerError(f"{redacted(pattern)}: no file matches")
+    odd = [url for url in found if not _has_usual_name(redacted(url.partition("::")[0]))]
+    if len(odd) < len(found):
+        with ThreadPoolExecutor(16) as executor:
+            known = executor.map(_is_recognised, [source_for(url, storage_options) for url in odd])
+            found -= {url for url, is_known in zip(odd, known, strict=True) if not is_known}
     return sorted(found, key=natural)
 
 
@@ -117,11 +124,17 @@ def _files_under(top: str, confinement: Confinement, nearest: bool) -> Iterator[
 
 def _has_reader(path: str, confinement: Confinement) -> bool:
     """A usual name is enough, so that a broken download is reported. Other files are judged by their content."""
-    if path.lower().endswith(readers.SUFFIXES):
+    if _has_usual_name(path):
         return os.path.isfile(path) or is_store(path)
+    return confinement.allows(path) and _is_recognised(LocalSource(path))
+
+
+def _has_usual_name(path: str) -> bool:
+    return path.lower().endswith(readers.SUFFIXES)
+
+
+def _is_recognised(source: Source) -> bool:
     try:
-        confinement.check(path, path)
-        source = LocalSource(path)
         return bool(readers.identify(readers.Content(source, source.version())))
     except ExplorerError:
         return False

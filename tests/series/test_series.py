@@ -107,6 +107,28 @@ def test_a_glob_over_an_index_page(archive, h5nc):
             explorer.open(f"{server.url}/all/u_*.nc")
 
 
+@pytest.mark.parametrize("pattern", ["*/t.nc", "*/*.nc", "*/t*", "*/*"])
+def test_a_remote_glob_skips_what_a_local_one_does(archive, tmp_path, pattern):
+    (top := tmp_path / "top").mkdir()
+    (top / "README").write_text("By year")
+    (top / "empty").mkdir()
+    for each in "abcd":
+        (top / each).mkdir()
+        shutil.copy(archive / f"t_{each}.nc", top / each / "t.nc")
+        (top / each / "t.nc.md5").write_text("0" * 32)
+
+    def index(handler):
+        if not (folder := top / handler.path[1:]).is_dir():
+            return False
+        page = "".join(f'<a href="{each.name}{"/" * each.is_dir()}">' for each in folder.iterdir()).encode()
+        return handler.answer(200, length=len(page)) and handler.wfile.write(page)
+
+    with FolderServer(top) as server:
+        server.intercept, server.has_folders = index, True
+        for start in (top, server.url, f"file://{top}"):
+            np.testing.assert_array_equal(opened(f"{start}/{pattern}")["t"][...], field(range(12)).filled(np.nan))
+
+
 def test_a_glob_over_a_file_system(archive, tmp_path):
     packed = shutil.make_archive(tmp_path / "all", "zip", archive)
     for pattern in (f"zip://t_*.nc::file://{packed}", f"file://{archive}/t_*.nc"):

@@ -3,6 +3,7 @@
 import fnmatch
 import html
 import re
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -38,25 +39,36 @@ def _linked(pattern: str, name: str, storage_options: dict[str, Any]) -> list[st
     parts = urlsplit(pattern)
     if "**" in parts.path:
         raise ExplorerError(f"{name}: over HTTP, give a * for each level of folders in place of **")
-    paths = [""]
+    paths, accepted = [""], tuple[int, ...]()
     for step in parts.path.split("/")[1:]:
         if "*" not in step:
             paths = [f"{path}/{step}" for path in paths]
             continue
-        listed = ((path, _members(parts._replace(path=f"{path}/").geturl(), storage_options)) for path in paths)
         paths = [
             f"{path}/{each}"
-            for path, members in listed
-            for each in members
+            for path in paths
+            for each in _members(parts._replace(path=f"{path}/").geturl(), storage_options, accepted)
             if fnmatch.fnmatchcase(unquote(each), unquote(step))
         ]
-    return [parts._replace(path=path).geturl() for path in paths]
+        accepted = (HTTPStatus.NOT_FOUND,)  # What a star has matched may be a file, or lack the rest of the path.
+    urls = [parts._replace(path=path).geturl() for path in paths]
+    return urls if "*" in step else [each for each in urls if _exists(each, storage_options)]
 
 
-def _members(folder: str, storage_options: dict[str, Any]) -> list[str]:
+def _exists(url: str, storage_options: dict[str, Any]) -> bool:
+    async def read(response: aiohttp.ClientResponse) -> bool:
+        return response.status != HTTPStatus.NOT_FOUND
+
+    client = HttpClient(url, redacted(url), storage_options, [HTTPStatus.NOT_FOUND])
+    return client.run(client.request, "GET", {"Range": "bytes=0-0"}, read)
+
+
+def _members(folder: str, storage_options: dict[str, Any], accepted: tuple[int, ...]) -> list[str]:
     """The names that a page links to within its own folder. Other links never get the user's credentials."""
 
     async def read(response: aiohttp.ClientResponse) -> str:
+        if response.status in accepted:
+            return ""
         page = bytearray()
         async for piece in response.content.iter_any():
             page += piece
@@ -65,7 +77,7 @@ def _members(folder: str, storage_options: dict[str, Any]) -> list[str]:
         return page.decode(errors="replace")
 
     name = redacted(folder)
-    client = HttpClient(folder, name, storage_options)
+    client = HttpClient(folder, name, storage_options, accepted)
     links = (_resolved(name, each) for each in _LINK.findall(client.run(client.request, "GET", {}, read)))
     names = (each.removeprefix(name).removesuffix("/") for each in links if each.startswith(name))
     return [each for each in dict.fromkeys(names) if unquote(each).strip(".") and "/" not in unquote(each)]

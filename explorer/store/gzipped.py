@@ -1,6 +1,7 @@
 """Expands a gzipped file, which cannot be read in parts, into a temporary file that has no name."""
 
 import contextlib
+import gc
 import gzip
 import io
 import tempfile
@@ -8,13 +9,16 @@ import weakref
 import zlib
 from typing import Any
 
-from explorer import limits
+from explorer import limits, locks
 from explorer.errors import ExplorerError
 from explorer.store.source import Source, StreamSource, Version, read_bytes
 from explorer.wording import size_text
 
 SIGNATURE = b"\x1f\x8b"
 _BLOCK_BYTES = 2**22
+_COLLECT_AFTER_FILES, _COLLECT_AFTER_BYTES = 48, 2**30
+_uncollected: weakref.WeakKeyDictionary[Source, int] = weakref.WeakKeyDictionary()
+"""The size of each copy that has been made since garbage was last collected."""
 
 
 class _Stream(io.RawIOBase):
@@ -32,15 +36,18 @@ class _Stream(io.RawIOBase):
 
 
 def first_bytes(source: Source, version: Version, count: int) -> bytes:
-    """The start of what the file expands to, or nothing if that is damaged."""
-    with contextlib.suppress(zlib.error):
-        return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(read_bytes(source, version, 0, 2**16), count)
-    return b""
+    """The start of what the file expands to, as far as that is sound."""
+    head, packed = b"", io.BytesIO(read_bytes(source, version, 0, 2 * count))
+    with contextlib.suppress(EOFError, gzip.BadGzipFile, zlib.error), gzip.open(packed) as stream:
+        while data := stream.read1(count - len(head)):
+            head += data
+    return head
 
 
 def expanded(source: Source, version: Version) -> Source:
     """The temporary file lasts as long as the source that this returns."""
     most = limits.gunzip_bytes()
+    _free_unused_copies()
     try:
         with contextlib.ExitStack() as on_failure:
             copy = on_failure.enter_context(tempfile.TemporaryFile())
@@ -63,4 +70,16 @@ def expanded(source: Source, version: Version) -> Source:
     found = StreamSource(copy, source.name)
     found.slow = False
     weakref.finalize(found, copy.close)
+    with locks.bookkeeping:
+        _uncollected[found] = copy.tell()
     return found
+
+
+def _free_unused_copies() -> None:
+    """Snapshots lie in reference cycles, so a pass over a series could run out of descriptors or disk before Python
+    collected them."""
+    with locks.bookkeeping:
+        if len(_uncollected) < _COLLECT_AFTER_FILES and sum(_uncollected.values()) < _COLLECT_AFTER_BYTES:
+            return
+        _uncollected.clear()
+    gc.collect()

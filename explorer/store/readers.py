@@ -151,8 +151,16 @@ def _open_grib(content: Content, confinement: Confinement) -> Opened:
 
 def _is_grib(content: Content) -> bool:
     """A bulletin's header may come first. HDF5's user block may hold anything, even a message."""
-    is_archive = content.head.startswith((b"PK", gzipped.SIGNATURE)) or content.head[257:262] == b"ustar"
-    return bool(_GRIB_START.search(content.head)) and not is_archive and not _superblock(content)
+    return bool(_GRIB_START.search(content.head)) and not _is_archive(content.head) and not _superblock(content)
+
+
+def _is_archive(head: bytes) -> bool:
+    return head.startswith((b"PK", gzipped.SIGNATURE)) or _is_tar(head)
+
+
+def _is_tar(head: bytes) -> bool:
+    """Its header is as long as HDF5's shortest user block, so its first member would pass for the whole."""
+    return head[257:262] == b"ustar"
 
 
 def _open_hdf4(content: Content, confinement: Confinement) -> Opened:
@@ -165,10 +173,10 @@ def _is_gzipped(content: Content) -> bool:
     """Only the start is expanded, to see whether it holds one of the other formats."""
     if not content.head.startswith(gzipped.SIGNATURE):
         return False
-    head = gzipped.first_bytes(content.source, content.version, 2**13)
+    head = gzipped.first_bytes(content.source, content.version, 2**17)
     source = StreamSource(io.BytesIO(head), content.source.name)
     inner = Content(source, source.version())
-    return not head.startswith((gzipped.SIGNATURE, b"PK")) and _format_of(inner) is not None
+    return not _is_archive(head) and _format_of(inner) is not None
 
 
 def _open_gzipped(content: Content, confinement: Confinement) -> Opened:
@@ -208,7 +216,7 @@ FORMATS = [
     Format("GRIB", recognises=_is_grib, open=_open_grib, suffixes=_GRIB_SUFFIXES),
     Format(
         "HDF5",
-        recognises=lambda content: _superblock(content) is not None,
+        recognises=lambda content: _superblock(content) is not None and not _is_tar(content.head),
         open=_open_hdf5,
         signatures=(superblock.SIGNATURE,),
         suffixes=(

@@ -1,9 +1,15 @@
 """Gzipped files."""
 
+import gc
 import gzip
+import io
+import sys
+import tarfile
 
+import h5py
 import netCDF4
 import numpy as np
+import psutil
 import pytest
 
 import explorer
@@ -38,3 +44,37 @@ def test_what_is_refused(packed, monkeypatch):
     monkeypatch.setenv("H5NC_GUNZIP_LIMIT_MB", "0.01")
     with pytest.raises(explorer.ExplorerError, match="H5NC_GUNZIP_LIMIT_MB"):
         explorer.open(packed)
+
+
+def hdf5_bytes(**options):
+    stream = io.BytesIO()
+    with h5py.File(stream, "w", **options) as file:
+        file["v"] = [1, 2]
+    return stream.getvalue()
+
+
+def test_a_long_user_block_and_an_empty_first_member_hide_nothing():
+    data = gzip.compress(b"") + gzip.compress(hdf5_bytes(userblock_size=2**16))
+    assert explorer.open(data)["v"][...].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_a_tar_archive_is_not_taken_for_its_first_member(tmp_path, mode):
+    (tmp_path / "a.h5").write_bytes(hdf5_bytes())
+    with tarfile.open(tmp_path / "archive", mode, format=tarfile.GNU_FORMAT) as archive:
+        archive.add(tmp_path / "a.h5", "a.h5")
+    with pytest.raises(explorer.ExplorerError, match=r"this is a (tar|gzip) archive"):
+        explorer.open(tmp_path / "archive")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it counts file descriptors")
+def test_copies_that_are_no_longer_used_do_not_pile_up():
+    data, count = gzip.compress(hdf5_bytes()), psutil.Process().num_fds
+    before = count()
+    gc.disable()
+    try:
+        for _ in range(100):
+            assert explorer.open(data)["v"][1] == 2
+        assert count() - before < 60
+    finally:
+        gc.enable()

@@ -26,10 +26,18 @@ class Visit:
         self._site, self._host, self._send = site, host, send
         self._session: Session | None = None
         self._bridge: Bridge | None = None
+        self._expected: messages.OpenTab | None = None
+
+    def expect(self, file: str) -> None:
+        """Opens the file that the first message will name. A page that is busy sends that message late."""
+        self._expected = {"file": file}
+        self._start(self._expected)
 
     def receive(self, content: object) -> None:
         """Raises if the message does not belong here."""
-        if self._bridge:
+        if self._expected and content == self._expected:
+            self._expected = None
+        elif self._bridge:
             self._bridge.receive(content)
         elif isinstance(content, dict) and "file" in content:
             self._start(messages.checked(content, messages.OpenTab))

@@ -37,6 +37,8 @@ class TabSocket(WebSocketHandler):
 
     def open(self, *args: str, **options: str) -> None:
         self._pings.start()
+        if file := self.get_query_argument("file", "", strip=False):
+            self._visit.expect(file)
 
     def on_message(self, message: str | bytes) -> None:
         try:

@@ -75,7 +75,8 @@ export class ExplorerPanel extends Widget {
 
   private connect(retries = 0): void {
     this.disconnect?.();
-    const connection = connect();
+    const { file, view, kept } = this.place;
+    const connection = connect(view === undefined && kept === undefined ? file : "");
     connection.send(this.place);
     let answered = false;
     let timer: number | undefined;

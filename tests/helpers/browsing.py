@@ -93,7 +93,7 @@ class Explorer:
         return self.viewer.locator(".holder").nth(number)
 
     def wait_for_picture(self):
-        expect(self.holder().locator("canvas").first).to_be_visible(timeout=90_000)
+        expect(self.holder().locator("canvas:not(.raster)").first).to_be_visible(timeout=90_000)
         return self.settle()
 
     def settle(self):

@@ -169,7 +169,7 @@ def test_a_range_on_a_spectrum_gives_its_image(visit, tmp_path):
     app = visit(link("scan.h5", path="/spectra", kind="line", statistic="sum")).wait_for_picture()
     app.drag("Draw a box for its statistics", (2.6, 0.5), (8.4, 0.5))
     expected = SCAN[:, :, 0, 3:9].sum(axis=2)
-    expect(app.locator(".detail.image canvas").first).to_be_visible()
+    expect(app.locator(".detail.image canvas:not(.raster)").first).to_be_visible()
     app.settle()
     app.page.mouse.move(*app.screen(4, 1, -1))
     expect(app.locator(".readout b")).to_have_text(f"{expected[1, 4]:.1f}")

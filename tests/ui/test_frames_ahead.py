@@ -6,6 +6,7 @@ import threading
 import netCDF4
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from explorer.ui import drawing
@@ -319,3 +320,23 @@ def test_no_frame_that_waits_is_shown_after_a_change_that_python_has_yet_to_answ
             assert slider.get_attribute("aria-valuenow") == str(day)
             page.evaluate("release()")
             expect(slider).to_have_attribute("aria-valuenow", str(day + 1))
+
+
+@pytest.mark.slow
+def test_the_first_pixels_do_not_wait_for_the_plot(page, tmp_path):
+    write_days(tmp_path / "a.nc")
+    # The plot is built after an animation frame, and these are held back.
+    page.add_init_script(
+        "window.usual = requestAnimationFrame; window.held = []; requestAnimationFrame = (f) => held.push(f)"
+    )
+    with served(tmp_path) as (url, _):
+        page.goto(f"{url}&{link('a.nc', index=[5, 0, 0], zoom=[0.5, 5.5, -0.5, 3.5], **GREYS)}")
+        app = Explorer(page)
+        expect(app.get_by_label("Go to time")).to_have_value("2001-01-06 00:00")
+        early = np.asarray(Image.open(io.BytesIO(app.settle().page.screenshot())).convert("RGB"))
+        assert app.holder().evaluate("(holder) => !holder.view")
+        page.evaluate("requestAnimationFrame = usual; for (const each of held) requestAnimationFrame(each)")
+        app.wait_for_picture()
+        for column in (1, 3, 5):
+            across, down = map(int, app.screen(column, 1))
+            assert early[down, across, 0] == app.colour_at(column, 1)[0] == pytest.approx(2.55 * (10 + column), abs=2)

@@ -50,7 +50,7 @@ def test_the_file_tab_measures_checks_and_compares(visit, folder):
     expect(inspector.locator(".item.differs button")).to_have_text(["u"])
     with app.new_frame():
         inspector.locator(".item.differs button").click()
-    expect(app.holder(2).locator("canvas").first).to_be_visible()
+    expect(app.holder(2).locator("canvas:not(.raster)").first).to_be_visible()
     for pane, value in enumerate(("5.0 m/s", "9.0 m/s", "-4.0 m/s")):
         expect(app.hover(17, -12, pane).locator("b")).to_have_text(value)
     app.choose("/holes.h5", "Files")

@@ -156,7 +156,7 @@ def test_series_profile_box_and_reduction(visit):
     expect(detail).to_contain_text("lat 12.5°S, lon 17.5°E")
     app.settle().click(302, -62)
     expect(detail.locator(".key")).to_have_count(2)
-    expect(app.holder(4).locator("canvas").first).to_be_visible()
+    expect(app.holder(4).locator("canvas:not(.raster)").first).to_be_visible()
     assert app.plot(4)["x"] == [-3, 33]
     app.settle().drag("Draw a box for its statistics", (101, -19), (119, -1))
     expect(detail).to_contain_text("min218.2max221.23")
@@ -174,7 +174,7 @@ def test_two_files_side_by_side_zoom_together(visit):
     app.menu("More")
     app.pick("Compare with", "t in é #1.nc")
     app.page.keyboard.press("Escape")
-    expect(app.holder(1).locator("canvas").first).to_be_visible()
+    expect(app.holder(1).locator("canvas:not(.raster)").first).to_be_visible()
     app.drag("Drag to zoom", (100, -40), (200, 20))
     assert app.plot(0)["x"] == app.plot(1)["x"] != [0, 360]
     expect(app.hover(152, -12, 0).locator("b")).to_have_text("220.3 K")

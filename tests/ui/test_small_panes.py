@@ -30,7 +30,7 @@ def test_everything_fits(visit, page, folder, width, height):
     assert_whole(app.locator(".compute"))
     page.keyboard.press("Escape")
     app.click(302, -45)
-    expect(app.locator(".detail canvas").first).to_be_in_viewport(ratio=0.7)
+    expect(app.locator(".detail canvas:not(.raster)").first).to_be_in_viewport(ratio=0.7)
     expect(app.settle().hover(302, -30)).to_contain_text("stored")
     assert_whole(app.locator(".readout > *"))
     app.menu("More")

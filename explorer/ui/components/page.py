@@ -31,7 +31,7 @@ class Page(Component[messages.PageState]):
         self._panes_changed()
 
     def parts(self) -> dict[str, Component[Any]]:
-        return {"": self, "browser": self.browser, "viewer": self.viewer, "inspector": self.inspector}
+        return {"": self, "viewer": self.viewer, "browser": self.browser, "inspector": self.inspector}
 
     def set_host(self, host: messages.Host) -> None:
         self.viewer.host = host

@@ -2,8 +2,9 @@
 import { BAR_BELOW_PX } from "./annotations.js";
 import { h, svg } from "./dom.js";
 import { KeyCursor } from "./key_cursor.js";
-import { BORDERS_PX, Plot } from "./plot.js";
+import { BORDERS_PX, bordersOf, Plot } from "./plot.js";
 import { followPointer } from "./pointer.js";
+import { RasterLayer } from "./raster.js";
 
 /** @import { DragMode, Picture, Rectangle, Strokes } from "./messages.js" */
 /** @import { Point } from "./plot.js" */
@@ -27,12 +28,14 @@ import { followPointer } from "./pointer.js";
  */
 
 const ZOOM_REST_MS = 90;
+const PICTURE_WAIT_MS = 80; // A picture that takes longer leaves time to build the plot.
 const HANDLE_PX = 12;
 const HANDLE_WAIT_MS = 300; // A move within one cell, or between the planes, brings no new frame.
 const WHEEL_REST_MS = 600; // Turns of the wheel that are closer together are one step of undo.
 
 export class Canvas {
-  holder = h(".holder");
+  raster = new RasterLayer();
+  holder = h(".holder", {}, this.raster.element);
   cursor = svg("svg", { class: "cursor", "aria-hidden": "true" });
   room = h(".room", {}, this.holder, this.cursor);
   element = h(".canvas", {}, this.room);
@@ -63,7 +66,10 @@ export class Canvas {
   /** @param {Gestures} on */
   constructor(on = {}) {
     this.on = on;
-    new ResizeObserver(() => this.keepAspect()).observe(this.room);
+    new ResizeObserver(() => {
+      this.keepAspect();
+      this.paintWithoutPlot();
+    }).observe(this.room);
     const beginGesture = () => {
       this.gesture = Math.random();
     };
@@ -95,11 +101,20 @@ export class Canvas {
     new KeyCursor(this.room, { plot: () => this.picture && this.plot, hover: target.hover, tools });
   }
 
-  /** @param {string} template */
+  /**
+   * Building the plot holds the page up, so the first picture's pixels reach the screen before that.
+   * @param {string} template
+   */
   async embed(template) {
     if (this.embedding) return;
     this.embedding = true;
-    this.plot = await Plot.embed(template, this.holder, () => this.moved());
+    if (!this.picture) await new Promise((resolve) => setTimeout(resolve, PICTURE_WAIT_MS));
+    await new Promise(requestAnimationFrame);
+    // If it comes back to the page, the change of its size brings another call.
+    this.embedding = this.holder.isConnected;
+    if (!this.embedding) return;
+    await new Promise((resolve) => setTimeout(resolve));
+    this.plot = await Plot.embed(template, this.holder, this.raster, () => this.moved());
     this.applyTheme();
     if (this.picture) this.show(this.picture, this.context);
   }
@@ -115,6 +130,7 @@ export class Canvas {
     if (this.handleTimer) this.sendHandle();
     // Measuring the room makes the browser lay the page out, which most frames can do without.
     if (!before || picture.aspect !== before.aspect || picture.bar?.below !== before.bar?.below) this.keepAspect();
+    this.paintWithoutPlot();
     if (!this.plot) return;
     this.plot.isCompact = this.isCompact;
     // While the user is ahead of Python, their ranges stand.
@@ -124,6 +140,17 @@ export class Canvas {
     if (keepsRanges) return;
     this.layout = context.layout;
     this.awaitedZoom = undefined;
+  }
+
+  /** Until there is a plot, the raster lies where the axes are likely to be. */
+  paintWithoutPlot() {
+    if (this.plot || !this.picture) return;
+    const [{ x, y }, { clientWidth: width, clientHeight: height }] = [this.picture, this.holder];
+    const { left, right, top, bottom } = bordersOf(this.picture, this.isCompact);
+    if (width <= left + right || height <= top + bottom) return;
+    this.raster.set(this.picture);
+    const box = { left, top, right: width - right, bottom: height - bottom };
+    this.raster.paint({ width, height }, box, [x.start, x.end, y.start, y.end]);
   }
 
   /** @param {boolean} isCompact */

@@ -159,7 +159,7 @@ export class Panes {
     return true;
   }
 
-  /** The first plot is embedded at once, so that it is ready for the first picture. The others wait for theirs. */
+  /** The first plot is embedded unasked, so that it is ready for a slow picture. The others wait for theirs. */
   embed() {
     if (!this.template || !this.element.isConnected) return;
     for (const [number, canvas] of this.canvases.entries()) {

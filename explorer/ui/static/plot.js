@@ -1,10 +1,10 @@
 // One embedded copy of the plot that HoloViews composed. Lines and dots go straight into its data sources.
 import { BAR_BELOW_PX, barWidth, colourBar, labelTexts, referenceArrow } from "./annotations.js";
 import { svg } from "./dom.js";
-import { RasterLayer } from "./raster.js";
 
 /** @import { Axis, Columns, FigureView, Holder, LayerName, NamedModels, Range } from "./bokeh.js" */
 /** @import { Dots, Picture, Rectangle, Ruler, Strokes } from "./messages.js" */
+/** @import { RasterLayer } from "./raster.js" */
 /** @typedef {{ x: number, y: number }} Point In the units of the plot's axes. */
 
 /** The room around the axes. Compact ones have no titles. */
@@ -13,10 +13,21 @@ export const BORDERS_PX = {
   compact: { left: 44, right: 14, bar: 62, top: 6, bottom: 22 },
 };
 
+/**
+ * The least room around a picture's axes. Bokeh leaves more for long labels.
+ * @param {Picture} picture
+ * @param {boolean} isCompact
+ */
+export function bordersOf({ bar }, isCompact) {
+  const { left, top, bottom, right, bar: beside } = BORDERS_PX[isCompact ? "compact" : "usual"];
+  if (!bar) return { left, top, bottom, right };
+  if (bar.below) return { left, top, bottom: bottom + BAR_BELOW_PX, right: beside };
+  return { left, top, bottom, right: Math.max(beside, barWidth(bar, isCompact)) };
+}
+
 export class Plot {
   /** @type {Map<string, string>} The JSON of what `ifChanged` last applied. */
   applied = new Map();
-  raster = new RasterLayer();
   /** @type {Map<LayerName, Columns | null>} */
   layers = new Map();
   /** Whether Bokeh has changes to paint, with which the raster must appear. */
@@ -37,16 +48,16 @@ export class Plot {
   /**
    * @param {string} template
    * @param {Holder} holder
+   * @param {RasterLayer} raster It lies under the plot.
    * @param {() => void} onMoved Called whenever the user pans or zooms.
    */
-  static async embed(template, holder, onMoved) {
+  static async embed(template, holder, raster, onMoved) {
     // `embed_item` would refuse a holder that Lab has taken off the page for a moment.
     const composed = Bokeh.require("document/document").Document.from_json(JSON.parse(template).doc);
     const [view] = await Bokeh.embed.add_document_standalone(composed, holder);
     if (!view) throw new Error("The plot's template holds no plot.");
     holder.view = view;
-    const plot = new Plot(view, holder, onMoved);
-    holder.prepend(plot.raster.element);
+    const plot = new Plot(view, holder, raster, onMoved);
     holder.append(svg("svg", { class: "annotations" }, plot.bar, plot.labels, plot.reference));
     return plot;
   }
@@ -54,10 +65,12 @@ export class Plot {
   /**
    * @param {FigureView} view
    * @param {Holder} holder
+   * @param {RasterLayer} raster It lies under the plot.
    * @param {() => void} onMoved
    */
-  constructor(view, holder, onMoved) {
+  constructor(view, holder, raster, onMoved) {
     this.holder = holder;
+    this.raster = raster;
     this.view = view;
     this.figure = view.model;
     for (const { properties } of [this.figure.x_range, this.figure.y_range]) {
@@ -73,7 +86,7 @@ export class Plot {
     for (const side of [width, height]) side.change.connect(() => this.annotate());
     view.repainted.connect(() => {
       this.awaitsBokeh = false;
-      this.raster.paint(view);
+      this.paintRaster();
     });
     view.canvas_view.events_el.removeAttribute("tabindex"); // The element around the plot takes the keys.
   }
@@ -129,15 +142,8 @@ export class Plot {
    */
   draw(picture, backdrop, withRanges) {
     this.settingRanges = true;
-    const { left, top, bottom, right, bar } = BORDERS_PX[this.isCompact ? "compact" : "usual"];
-    const borders = {
-      min_border_left: left,
-      min_border_top: top,
-      min_border_bottom: bottom + (picture.bar?.below ? BAR_BELOW_PX : 0),
-      min_border_right: picture.bar
-        ? Math.max(bar, picture.bar.below ? 0 : barWidth(picture.bar, this.isCompact))
-        : right,
-    };
+    const { left, top, bottom, right } = bordersOf(picture, this.isCompact);
+    const borders = { min_border_left: left, min_border_top: top, min_border_bottom: bottom, min_border_right: right };
     this.setModels("borders", borders, () => this.figure.setv(borders));
     this.raster.set(picture);
     if (backdrop !== this.backdrop) this.showStrokes("backdrop", backdrop);
@@ -155,7 +161,12 @@ export class Plot {
     this.annotate();
     this.settingRanges = false;
     if (this.awaitsBokeh) this.view.request_repaint();
-    else this.raster.paint(this.view);
+    else this.paintRaster();
+  }
+
+  paintRaster() {
+    const { x_range: x, y_range: y } = this.figure;
+    this.raster.paint(this.view.bbox, this.view.frame.bbox, [x.start, x.end, y.start, y.end]);
   }
 
   /** Draws the labels and the colour bar where the plot now is. */

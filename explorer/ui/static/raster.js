@@ -1,8 +1,8 @@
 // A picture's pixels, on a canvas of their own under the plot. A step then leaves the axes and coastlines unpainted.
 import { h } from "./dom.js";
 
-/** @import { FigureView } from "./bokeh.js" */
-/** @import { Picture, Raster } from "./messages.js" */
+/** @import { Box } from "./annotations.js" */
+/** @import { Picture, Raster, Rectangle } from "./messages.js" */
 
 export class RasterLayer {
   element = h("canvas.raster", { width: 1, height: 1 });
@@ -40,27 +40,18 @@ export class RasterLayer {
   }
 
   /**
-   * Paints the raster where the plot's ranges now put it.
-   * @param {FigureView} view
+   * @param {{ width: number, height: number }} whole The size of the plot.
+   * @param {Box} box Where its axes are.
+   * @param {Rectangle} ranges The positions at the left, the right, the bottom and the top of those.
    */
-  paint({ bbox: whole, frame: { bbox, x_scale, y_scale } }) {
+  paint(whole, box, [xStart, xEnd, yStart, yEnd]) {
     const [x0, x1, y0, y1] = this.raster?.extent ?? [0, 0, 0, 0];
-    const [left, right] = [x_scale.compute(x0), x_scale.compute(x1)];
-    const [bottom, top] = [y_scale.compute(y0), y_scale.compute(y1)];
+    const [width, height] = [box.right - box.left, box.bottom - box.top];
+    const [across, up] = [width / (xEnd - xStart), height / (yEnd - yStart)];
+    const [left, right] = [box.left + (x0 - xStart) * across, box.left + (x1 - xStart) * across];
+    const [bottom, top] = [box.bottom - (y0 - yStart) * up, box.bottom - (y1 - yStart) * up];
     const ratio = devicePixelRatio;
-    const place = [
-      whole.width,
-      whole.height,
-      ratio,
-      bbox.left,
-      bbox.right,
-      bbox.top,
-      bbox.bottom,
-      left,
-      right,
-      bottom,
-      top,
-    ];
+    const place = [whole.width, whole.height, ratio, box.left, box.top, width, height, left, right, bottom, top];
     if (place.join() === this.paintedAt) return;
     this.paintedAt = place.join();
     Object.assign(this.element.style, { width: `${whole.width}px`, height: `${whole.height}px` });
@@ -71,7 +62,7 @@ export class RasterLayer {
     context.scale(ratio, ratio);
     context.translate(0.5, 0.5); // Bokeh shifts its own canvas so, which keeps its lines sharp.
     context.beginPath();
-    context.rect(bbox.left, bbox.top, bbox.right - bbox.left, bbox.bottom - bbox.top);
+    context.rect(box.left, box.top, width, height);
     context.clip();
     context.imageSmoothingEnabled = false;
     context.translate(left, bottom);

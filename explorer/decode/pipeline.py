@@ -91,7 +91,7 @@ def _undo_all(stored: Sequence[Any], steps: _Steps, rows: np.ndarray) -> bool:
 
     Returns False if it does not apply or a chunk is damaged, and the caller then takes them one by one.
     """
-    if len(steps) != 1 or len(stored) < 8 or None in stored:
+    if len(steps) != 1 or len(stored) < 2 or None in stored:
         return False
     if steps[0][1].id == DEFLATE and calls.inflate(stored, rows):
         return True

@@ -65,6 +65,7 @@ class Assembly:
         self._source, self._version, self._lenient, self._known = source, version, lenient, known
         self._files, self._archive = source.files(), Archive(source.confinement)
         self._versions = {id(each): source.version_of(each) for each in self._files}
+        self._version_keys = {number: each and each.key for number, each in self._versions.items()}
         self.surveyed: dict[Any, SurveyedFile] = {}
         is_slow = len(self._files) >= saved_survey.LEAST_FILES or source.concurrency
         self._uses_disk_cache = bool(uses_disk_cache and is_slow and limits.disk_cache_bytes())
@@ -221,20 +222,21 @@ class Assembly:
         return Survey(first, outline, self._archive, len(self._files))
 
     def _surveyed(self, survey: Survey, files: list[Source]) -> list[SurveyedFile]:
-        keys = [(each.path or each, survey.key, self._versions[id(each)]) for each in files]
-        self.surveyed |= {key: self._known[key] for key in keys if key in self._known}
+        keys = [(each.path or each, survey.key, self._version_keys[id(each)]) for each in files]
+        self.surveyed |= {key: self._known[key] for key in keys if self._known and key in self._known}
         stale = {key: each for key, each in zip(keys, files, strict=True) if key not in self.surveyed}
         saved = saved_survey.SavedSurvey(survey, files[0]) if stale and self._uses_disk_cache else None
         if saved:
-            found = saved.load([(each, key[2]) for key, each in stale.items()], self._source.confinement)
+            found = saved.load([(each, self._versions[id(each)]) for each in stale.values()], self._source.confinement)
             self.surveyed |= {key: each for key, each in zip(stale, found, strict=True) if each}
             stale = {key: each for key, each in stale.items() if key not in self.surveyed}
         self.surveyed |= zip(stale, survey.files(list(stale.values())), strict=True)
         if saved and any(not self.surveyed[key].problem for key in stale):
             saved.save([self.surveyed[key] for key in keys])
-        for key, source in zip(keys, files, strict=True):
-            self.surveyed[key].source = source
-        return [self.surveyed[key] for key in keys]
+        surveyed = [self.surveyed[key] for key in keys]
+        for each, source in zip(surveyed, files, strict=True):
+            each.source = source
+        return surveyed
 
     def _snapshot_of(self, source: Source) -> Snapshot:
         return File(source, self._source.confinement).snapshot()

@@ -143,7 +143,7 @@ class PieceReader(Listing, abc.ABC):
 
     def _read(self, whole: Array, picks: list[np.ndarray]) -> Cells:
         shape = tuple(map(len, picks))
-        values, cells, damage = np.zeros(shape, whole.info.dtype), None, None
+        values, cells, damage = np.empty(shape, whole.info.dtype), None, None
         for number, where, key in self._pieces(whole.path, picks):
             try:
                 piece, lost, why = self._from_piece(number, whole, key)
@@ -153,7 +153,7 @@ class PieceReader(Listing, abc.ABC):
             except FileChangedError:
                 raise
             except ExplorerError as error:
-                lost, why = True, str(error)
+                values[where], lost, why = np.zeros((), values.dtype), True, str(error)
             if lost is not None:
                 cells = np.zeros(shape, np.uint8) if cells is None else cells
                 cells[where], damage = lost * np.uint8(Cell.DAMAGED), damage or why

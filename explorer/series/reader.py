@@ -21,7 +21,7 @@ from explorer.store.chunk_index import chunk_grid
 from explorer.store.file import Snapshot
 from explorer.store.hdf5.headers import PARSING_ERRORS, UnusualError
 from explorer.store.model import StepOrigins, VariableInfo, is_scanned, text_attribute
-from explorer.store.source import Source, Version
+from explorer.store.source import HeldSource, Source, Version
 from explorer.wording import shape_text
 
 _MOST_OPEN = 64
@@ -98,22 +98,20 @@ class SeriesReader(PieceReader):
         """For a file whose bytes prove that the variable has the first file's labels, and needs at most unpacking."""
         file, path = self._stretches[number].file, whole.path
         fixed, labelling, ours = self.snapshot.remember(("direct", path), lambda: self._expected(whole))
-        if not (labelling and file.version and all(type(each) is slice for each in key)):
+        if not (labelling and file.source.path and file.version and all(type(each) is slice for each in key)):
             raise UnusualError
-        opened = self._archive.open(file.source, file.version)
-        if not (found := opened.variable(path)):
-            raise UnusualError
-        info, label = found.info, f"{file.source.name}: {path}"
-        opened.shared(direct.require_plain, info)
-        self._check_shape(number, whole, info, label)
-        theirs = Form.stated(info.dtype, info.attrs, info.has_default_fill)
-        if (*[file.digests[each] for each in fixed], *_references(info)) != labelling or (
-            ours.units,
-            ours.calendar,
-            ours.flags,
-        ) != (theirs.units, theirs.calendar, theirs.flags):
-            raise UnusualError
-        raw = direct.read_box(opened, found, key)
+        with HeldSource(file.source) as held:
+            opened = self._archive.open(held, file.version)
+            if not (found := opened.variable(path)):
+                raise UnusualError
+            info, label = found.info, f"{file.source.name}: {path}"
+            opened.shared(direct.require_plain, info)
+            self._check_shape(number, whole, info, label)
+            theirs = Form.stated(info.dtype, info.attrs, info.has_default_fill)
+            means_the_same = (ours.units, ours.calendar, ours.flags) == (theirs.units, theirs.calendar, theirs.flags)
+            if not means_the_same or (*[file.digests[each] for each in fixed], *_references(info)) != labelling:
+                raise UnusualError
+            raw = direct.read_box(opened, found, key)
         if not file.version.matches(file.source.version()):
             raise UnusualError
         if ours.stores_like(theirs) and raw.dtype.newbyteorder("=") == whole.info.dtype.newbyteorder("="):

@@ -1,14 +1,15 @@
 """Looks at every file of a series: its times, its labels, and how it stores its variables."""
 
 import contextlib
+import itertools
 import math
 import os
 import time
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -29,8 +30,9 @@ from explorer.store.file import File, Snapshot
 from explorer.store.hdf5.headers import PARSING_ERRORS
 from explorer.store.hdf5.parsed_file import Found, ParsedFile
 from explorer.store.model import Attributes, QuickScan, ScanDepth, VariableInfo, is_scanned, text_attribute
-from explorer.store.source import Source, Version
+from explorer.store.source import HeldSource, Source, Version
 
+T = TypeVar("T")
 _BATCH, _MOST_FORMS = 50, 1024
 _VARIABLES_IN_ALL_FILES = 2000
 """How many variables with a time axis, and how many without, are looked at ahead. Others are checked when read."""
@@ -125,6 +127,10 @@ class SurveyedFile:
             dates = self._dates[time] = times[times != NO_TIME]
         return dates
 
+    def fail(self, error: ExplorerError) -> None:
+        text = str(error)
+        self.problem = text if text.startswith(self.source.name) else f"{self.source.name}: {text}"
+
     def confirmed(self, snapshot: Snapshot) -> Snapshot:
         """Raises unless the snapshot is of the version that was surveyed."""
         if not snapshot.version.matches(self.version):
@@ -155,7 +161,6 @@ class Survey:
         """With `wanted` and `digested`, all that decides what is found in a file."""
         self.is_doubtful = False
         """Whether it met damage, or followed links to further files. The files' versions then do not vouch for it."""
-        self._digests: weakref.WeakKeyDictionary[QuickScan, bytes] = weakref.WeakKeyDictionary()
 
     def has_fields(self, file: SurveyedFile) -> bool:
         """Whether a file has dates where the first has, and all of the first's fields that were looked for."""
@@ -188,8 +193,8 @@ class Survey:
                 scans = self._proven_scans(file.source, file.version)
                 self._take(file, scans or File(file.source, confinement).consistently(self._full_scan))
             except ExplorerError as error:
-                text = str(error)
-                file.problem = text if text.startswith(file.source.name) else f"{file.source.name}: {text}"
+                file.fail(error)
+        _convert_times(files)
         return files
 
     def _proven_scans(self, source: Source, version: Version) -> dict[str, QuickScan] | None:
@@ -197,10 +202,15 @@ class Survey:
         if not (self._first.plain_hdf5 and source.path):
             return None
         with contextlib.suppress(ExplorerError):
-            with contextlib.suppress(*PARSING_ERRORS):
-                file = self._archive.open(source, version)
-                scans = ((path, file.variable(path), depth) for path, depth in self.wanted.items())
-                return {path: file.shared(_direct_scan, found, depth) for path, found, depth in scans if found}
+            with contextlib.suppress(*PARSING_ERRORS), HeldSource(source) as held:
+                file = self._archive.open(held, version)
+                scans = {}
+                for path, depth in self.wanted.items():
+                    if found := file.variable(path):
+                        scans[path] = file.shared(
+                            _direct_scan, found.info, found.data if depth == "values" else None, depth
+                        )
+                return scans
             return self._full_scan(self._archive.snapshot(source, version))
         return None
 
@@ -223,7 +233,7 @@ class Survey:
     def _take(self, file: SurveyedFile, scans: dict[str, QuickScan]) -> None:
         outline = self._outline
         file.shapes = {path: each.shape for path, each in scans.items()}
-        file.forms = {path: Form.stated(each.dtype, each.attrs, each.netcdf) for path, each in scans.items()}
+        file.forms = {path: _form_of(each) for path, each in scans.items()}
         for path in outline.times:
             if path in scans and scans[path].dtype == "S1" and len(scans[path].shape) == 2:
                 file.stored_times[path] = np.asarray(scans[path].values)
@@ -238,21 +248,46 @@ class Survey:
                 file.problem = f"{file.source.name} has no dates at {path}"
                 file.timeless = not coding
                 return
-            stored = file.stored_times[path] = np.asarray(scans[path].values).flatten()  # A view would keep its chunk.
-            file.times[path] = microseconds(coding, physical(stored, file.forms[path].recipe))
-        file.digests = {path: self._digest(scans[path]) if path in scans else None for path in self.digested}
-
-    def _digest(self, scan: QuickScan) -> bytes:
-        """Files with the same bytes share one scan."""
-        if not (digest := self._digests.get(scan)):
-            digest = self._digests[scan] = grids.digest(scan)
-        return digest
+            file.stored_times[path] = np.asarray(scans[path].values).flatten()  # A view would keep its chunk.
+        file.digests = {path: _digest_of(scans[path]) if path in scans else None for path in self.digested}
 
 
-def _direct_scan(file: ParsedFile, found: Found, depth: ScanDepth) -> QuickScan:
-    info = found.info
+def _once_a_scan(work: Callable[[QuickScan], T]) -> Callable[[QuickScan], T]:
+    """Files with the same bytes share one scan."""
+    known = weakref.WeakKeyDictionary[QuickScan, T]()
+    return lambda scan: known.get(scan) or known.setdefault(scan, work(scan))
+
+
+_digest_of = _once_a_scan(grids.digest)
+_form_of = _once_a_scan(lambda scan: Form.stated(scan.dtype, scan.attrs, scan.netcdf))
+
+
+def _convert_times(files: list[SurveyedFile]) -> None:
+    """Those of files that count alike are converted together, as NumPy takes as long for few times as for many."""
+    alike: dict[tuple[str, int], list[SurveyedFile]] = {}
+    for file in files:
+        for path in file.stored_times:
+            if path not in file.times and not file.problem:
+                alike.setdefault((path, id(file.forms[path])), []).append(file)
+    for (path, _), group in alike.items():
+        form, stored = group[0].forms[path], [each.stored_times[path] for each in group]
+        assert form.time
+        try:
+            joined = microseconds(form.time, physical(np.concatenate(stored), form.recipe))
+        except ExplorerError as error:
+            if len(files) == 1:
+                files[0].fail(error)
+            for file in group if len(files) > 1 else ():
+                _convert_times([file])
+            continue
+        spans = itertools.pairwise([0, *itertools.accumulate(map(len, stored))])
+        for file, (start, stop) in zip(group, spans, strict=True):
+            file.times[path] = joined[start:stop]
+
+
+def _direct_scan(file: ParsedFile, info: VariableInfo, data: int | None, depth: ScanDepth) -> QuickScan:
     file.shared(direct.require_plain, info)
-    values = direct.read_box(file, found, [slice(0, n) for n in info.shape]) if depth == "values" else None
+    values = direct.read_box(file, Found(info, data), [slice(0, n) for n in info.shape]) if depth == "values" else None
     # Values that have only moved in the file keep their scan, and so their digest.
     content = depth, None if values is None else values.tobytes()
     if (latest := _latest_scans.get(info)) is None or latest[0] != content:

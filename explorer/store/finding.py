@@ -1,11 +1,12 @@
 """Turns what a user gives into sources: a path, a URL or a file object, and the files of a folder or a glob."""
 
+import contextlib
 import functools
 import glob
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +18,7 @@ from explorer.store.objects import is_plain_folder, is_store
 from explorer.store.source import LocalSource, Source, StreamSource
 from explorer.store.urls import is_url, redacted, without_secrets
 
+_DIGITS = re.compile("([0-9]+)")
 _WILDCARD = re.compile(r"[*?]|\[(\d-\d)+\]|\[(?!\w\]|[\d-]+\])")
 
 
@@ -79,7 +81,7 @@ def expand(patterns: Iterable[str], confinement: Confinement | None = None, near
 
     With `nearest`, a folder that has such files of its own is not searched any deeper.
     """
-    found: dict[str, str] = {}
+    found: dict[Hashable, str] = {}
     real_folder = functools.cache(os.path.realpath)
     for pattern in patterns:
         path = os.path.expanduser(pattern)
@@ -87,7 +89,7 @@ def expand(patterns: Iterable[str], confinement: Confinement | None = None, near
             found[pattern] = pattern
             continue
         if os.path.isfile(path) or is_store(path):
-            matches = [path]
+            matches = [(path, os.path.islink(path))]
         elif os.path.exists(path) or _WILDCARD.search(path):
             tops = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True), key=natural)
             matches = [each for top in tops for each in _files_under(top, confinement or Confinement(), nearest)]
@@ -96,30 +98,42 @@ def expand(patterns: Iterable[str], confinement: Confinement | None = None, near
         if not matches:
             known = is_folder_or_glob(path)
             raise ExplorerError(f"{pattern}: {'no HDF5 or netCDF file is there' if known else 'no such file'}")
-        for each in matches:
-            folder, name = os.path.split(each)
-            real = os.path.realpath(each) if os.path.islink(each) else os.path.join(real_folder(folder), name)
-            found.setdefault(real, each)
+        for each, is_link in matches:
+            folder, name = os.path.split(os.path.realpath(each) if is_link else each)
+            found.setdefault((real_folder(folder), name), each)
     return list(found.values())
 
 
 def natural(name: str) -> list[object]:
     """A sort key with which run_2 comes before run_10."""
-    return [int(part) if position % 2 else part.casefold() for position, part in enumerate(re.split("([0-9]+)", name))]
+    return [int(part) if position % 2 else part.casefold() for position, part in enumerate(_DIGITS.split(name))]
 
 
-def _files_under(top: str, confinement: Confinement, nearest: bool) -> Iterator[str]:
+def _files_under(top: str, confinement: Confinement, nearest: bool) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether it is a symbolic link."""
     if not is_plain_folder(top):
         if _has_reader(top, confinement):
-            yield top
-    elif confinement.allows(top):
-        for folder, folders, names in os.walk(top):
-            stores = {name for name in folders if is_store(os.path.join(folder, name))}
-            names, folders[:] = sorted([*names, *stores], key=natural), set(folders) - stores
-            paths = (os.path.join(folder, name) for name in names if not name.startswith("."))
-            files = [path for path in paths if _has_reader(path, confinement)]
-            folders[:] = [] if nearest and files else sorted((f for f in folders if not f.startswith(".")), key=natural)
-            yield from files
+            yield top, os.path.islink(top)
+        return
+    files, folders = [], []
+    # A folder's listing tells the kinds of its members, which spares asking for each.
+    with contextlib.suppress(OSError), os.scandir(top) as listing:
+        for each in listing if confinement.allows(top) else ():
+            if each.name.startswith("."):
+                continue
+            if each.is_dir(follow_symlinks=False) and not is_store(each.path):
+                folders.append(each)
+            elif (each.is_file(follow_symlinks=False) and _has_usual_name(each.name)) or _has_reader(
+                each.path, confinement
+            ):
+                files.append(each)
+    yield from ((each.path, each.is_symlink()) for each in sorted(files, key=_by_name))
+    for each in () if nearest and files else sorted(folders, key=_by_name):
+        yield from _files_under(each.path, confinement, nearest)
+
+
+def _by_name(entry: os.DirEntry[str]) -> list[object]:
+    return natural(entry.name)
 
 
 def _has_reader(path: str, confinement: Confinement) -> bool:

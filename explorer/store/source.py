@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import IO, Any, NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, Protocol, Self
 
 from explorer import limits, locks
 from explorer.disk_cache.keys import TransientError
@@ -21,6 +21,7 @@ from explorer.store.urls import without_secrets
 
 _serial = itertools.count()
 _WRITE_S = 0.25
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class _VersionKey(NamedTuple):
@@ -142,13 +143,37 @@ class LocalSource:
         return version
 
     def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
+        with HeldSource(self) as held:
+            return held.read_into(version, offsets, buffers)
+
+
+class HeldSource:
+    """A local file that stays open for the reads of one `with` block. On NFS, each opening is a request."""
+
+    slow = False
+    concurrency = 0
+
+    def __init__(self, source: Source) -> None:
+        self.name, self.path, self._source = source.name, source.path, source
+
+    def __enter__(self) -> Self:
         assert self.path
         try:
-            descriptor = os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-            try:
-                return [fill(descriptor, buffer, offset) for offset, buffer in zip(offsets, buffers, strict=True)]
-            finally:
-                os.close(descriptor)
+            self._descriptor = os.open(self.path, _READ_ONLY)
+        except OSError as error:
+            raise failure(self.name, error) from None
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        os.close(self._descriptor)
+        self._descriptor = -1
+
+    def version(self, since: float | None = None) -> Version:
+        return self._source.version(since)
+
+    def read_into(self, version: Version, offsets: Sequence[int], buffers: Sequence[Any]) -> list[int]:
+        try:
+            return [fill(self._descriptor, buffer, offset) for offset, buffer in zip(offsets, buffers, strict=True)]
         except OSError as error:
             raise failure(self.name, error) from None
 

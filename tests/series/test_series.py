@@ -391,3 +391,13 @@ def test_the_commands(archive, h5nc, tmp_path):
     assert h5nc("diff", folder, folder / "t_*.nc")[:2] == (0, b"")
     assert b"12" in h5nc("diff", folder, archive)[1]
     assert h5nc("explain", "cost", folder, "t")[0] == 0
+
+
+def test_a_time_beyond_any_calendar_costs_its_own_file(tmp_path):
+    for number, name in enumerate("abc"):
+        write(tmp_path / f"t_{name}.nc", range(2 * number, 2 * number + 2))
+    with netCDF4.Dataset(tmp_path / "t_c.nc", "a") as file:
+        file["time"][0] = 1e300
+    store = opened(tmp_path, errors="mask")
+    np.testing.assert_array_equal(store["t"][...], field(range(4)).filled(np.nan))
+    assert [each for each in store.notes if "beyond any calendar" in each and "t_c.nc" in each] == store.notes[:1]

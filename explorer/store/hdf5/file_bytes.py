@@ -4,7 +4,7 @@ import operator
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from explorer.store.hdf5.headers import UNDEFINED, UnusualError, checked, number
 from explorer.store.hdf5.superblock import SIGNATURE
@@ -110,12 +110,13 @@ class FileBytes:
             self._working_on = outer
         if outer:
             outer.parts.append(answer)
-        return cast(T, answer.value)
+        value: T = answer.value
+        return value
 
     def _answer(self, work: Callable[..., Any], args: tuple[Hashable, ...], failed: _Answer | None = None) -> _Answer:
         """`failed` is already known not to hold."""
         answer = self._answers.latest.get((work, args))
-        if answer and answer is not failed and self._holds(answer):
+        if answer and answer is not failed and (answer.version is self.version or self._holds(answer)):
             return answer
         answer = self._working_on = _Answer(work, args, self.version)
         answer.value = work(self, *args)
@@ -125,14 +126,14 @@ class FileBytes:
         return answer
 
     def _holds(self, answer: _Answer) -> bool:
-        if answer.version is self.version:
-            return True
         if answer.reads:
             has = self._head.startswith if answer.end <= len(self._head) else self._has
             if answer.end > self._end or not all(map(has, answer.reads, answer.offsets)):
                 return False
         for part in answer.parts:
-            if not self._holds(part) and self._answer(part.work, part.args, part).value != part.value:
+            if part.version is self.version or self._holds(part):
+                continue
+            if self._answer(part.work, part.args, part).value != part.value:
                 return False
         answer.version = self.version
         return True

@@ -80,9 +80,14 @@ class Finder:
             if now and now.request.can == request.can and now.request.values().identity == request.values().identity:
                 cell = tuple(found.change["index"])
                 pane.change(found.change | ({"cells": self._pinned(request, cell)} if request.can.probe else {}))
-                pane.cell, pane.notes = cell, [f"{title}: {found.text}"]
+                pane.cell = cell
+                tell(f"{title}: {found.text}")
 
-        viewer.worker.submit("find", work, show, viewer.tell, label="Searching")
+        def tell(message: str) -> None:
+            viewer.tell(message)
+            pane.search_notes = pane.notes
+
+        viewer.worker.submit("find", work, show, tell, label="Searching")
 
     def _pinned(self, request: Request, cell: tuple[int, ...]) -> list[tuple[int, ...]]:
         kept = [each for each in self._viewer.pane.view.cells if each != self._pin]

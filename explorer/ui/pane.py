@@ -65,6 +65,8 @@ class Pane(param.Parameterized):
         self._previous: tuple[View, Scene] | None = None
         self._last_drawn: tuple[File | None, str | None] = None, None
         self._device_notice: str | None = None
+        self.search_notes: list[str] = []
+        """Those of the notes that tell what a search found. They hold for one version of the file."""
 
     @property
     def file(self) -> File | None:
@@ -213,6 +215,7 @@ class Pane(param.Parameterized):
         with self.worker.lock:
             if not to_last_frame:
                 self.view = self.stored_view
+            self.notes = [each for each in self.notes if each not in self.search_notes]
             self._draw(to_last_frame=to_last_frame)
 
     def shown_frame(self) -> Frame:

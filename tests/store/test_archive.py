@@ -142,6 +142,14 @@ def test_a_variable_that_netcdf_pads_is_left_to_libhdf5(tmp_path):
     assert list(proven(archive, path, PATHS)) == ["/lat", "/crs", "/below/u"]
 
 
+def test_a_chunk_is_not_taken_for_an_unwritten_one_before_it(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("t", (3, 2), "i4", chunks=(1, 2))[1:] = 7
+    file = Archive(Confinement()).open(source := LocalSource(str(tmp_path / "a.h5")), source.version())
+    with pytest.raises(headers.UnusualError):
+        direct.read_box(file, file.variable("/t"), [slice(0, 1), slice(0, 2)])
+
+
 @pytest.mark.slow
 def test_corpus(shared):
     archive, count = Archive(Confinement()), 0

@@ -3,6 +3,7 @@
 import json
 from urllib.parse import parse_qs, urlsplit
 
+import netCDF4
 import pytest
 from playwright.sync_api import expect
 
@@ -24,7 +25,7 @@ def view_in(url):
 
 
 @pytest.mark.slow
-def test_extremes_and_matches_are_brought_on_screen(visit):
+def test_extremes_and_matches_are_brought_on_screen(visit, folder):
     app = visit(link("air.nc", path="/t", zoom=[100, 120, -10, 10], cells=[[0, 1, 1]])).wait_for_picture()
 
     def shows(text, index):
@@ -50,3 +51,7 @@ def test_extremes_and_matches_are_brought_on_screen(visit):
     shows("Found: 410", [2, 30, 60])
     app.menu("End search")
     expect(app.get_by_role("button", name="Next cell")).to_be_hidden()
+    expect(app.locator(".notes")).to_contain_text("Found: 410")
+    with netCDF4.Dataset(folder / "air.nc", "a") as file:
+        file["t"][2, 30, 60] = 280
+    expect(app.locator(".notes")).not_to_contain_text("Found")

@@ -1,19 +1,21 @@
 """Times the app in Chromium, beside hvPlot under `panel serve`.
 
-    python -m benchmarks.viewer [FOLDER] [--jobs step play panes slices first maps tree]
+    python -m benchmarks.viewer [FOLDER] [--jobs step play panes slices first memory maps tree]
 
-"play" includes "step". Both need the `bench` extra.
+"play" includes "step". Both need the `bench` extra. "memory" is for folders of different `--scale`.
 """
 
 import json
+import os
 import shutil
 import socket
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -21,6 +23,7 @@ import h5py
 import netCDF4
 import numpy as np
 import psutil
+from playwright.sync_api import expect
 
 from benchmarks.files import parser_for, path_of
 from tests.helpers.browsing import Explorer, chromium, link, served
@@ -158,11 +161,47 @@ def first_pictures(browser, folder):
                 page.goto(f"{url}&file={name}", wait_until="commit")
                 times[name].append(page.wait_for_function("painted() && performance.now()", polling=25).json_value())
                 Explorer(page).settle()
-                family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
-                memory[name] = sum(each.memory_info().rss for each in family) / 1e6
+                memory[name] = server_megabytes(process)
     for name, each in times.items():
         ratio = statistics.median(each) / statistics.median(times["tiny.nc"])
         print(f"first {name:14} {statistics.median(each):5.0f} ms   {ratio:.2f} of tiny   {memory[name]:4.0f} MB")
+
+
+def server_megabytes(process):
+    parent = psutil.Process(process.pid)
+    return sum(each.memory_info().rss for each in (parent, *parent.children())) / 1e6
+
+
+def peak_memory(browser, folder):
+    """The server's peak over a first picture, a play, a cell's series and the statistics of the whole variable."""
+    for name in ("reanalysis.nc", "detector.h5", "trace.h5"):
+        path, environment = path_of(folder, name), os.environ | {"H5NC_DISK_CACHE_MB": "0"}
+        with served(path, env=environment) as (url, process), new_page(browser) as page:
+            samples, sampling = [], threading.Event()
+
+            def sample(process=process, samples=samples, ended=sampling):
+                while not ended.wait(0.05):
+                    with suppress(psutil.Error):
+                        samples.append(server_megabytes(process))
+
+            threading.Thread(target=sample, daemon=True).start()
+            page.goto(url)
+            app = Explorer(page).wait_for_picture()
+            first = max(samples)
+            if app.get_by_role("slider").count():
+                app.get_by_label("Frames a second").select_option(label="60 fps")
+                app.get_by_label("Play along").click()
+                page.wait_for_timeout(5000)
+                app.get_by_label("Play along").click()
+                app.holder().click()
+                expect(app.locator(".detail .raster")).to_be_visible(timeout=300_000)
+            before = app.settle().locator(".summary dl").text_content()
+            app.get_by_label("Statistics of").select_option(label="Whole variable")
+            if app.get_by_role("slider").count():
+                expect(app.locator(".summary dl")).not_to_have_text(before, timeout=300_000)
+            sampling.set()
+        size = path.stat().st_size / 1e6
+        print(f"memory {name:14} {size:5.0f} MB on disk   first picture {first:4.0f} MB   peak {max(samples):4.0f} MB")
 
 
 def write_grid(path, rows, columns, curvilinear):
@@ -279,7 +318,7 @@ def tree(browser):
 
 
 if __name__ == "__main__":
-    parser, jobs = parser_for(__doc__), ("step", "play", "panes", "slices", "first", "maps", "tree")
+    parser, jobs = parser_for(__doc__), ("step", "play", "panes", "slices", "first", "memory", "maps", "tree")
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     options = parser.parse_args()
     folder, parts = options.folder, options.jobs
@@ -292,6 +331,8 @@ if __name__ == "__main__":
             slices(browser)
         if "first" in parts:
             first_pictures(browser, folder)
+        if "memory" in parts:
+            peak_memory(browser, folder)
         if "maps" in parts:
             maps(browser)
         if "tree" in parts:

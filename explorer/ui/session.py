@@ -76,6 +76,7 @@ class Session(param.Parameterized):
         self._other_files: dict[str, File] = {}
         self._failed_versions: dict[File, Version] = {}
         self._results: weakref.WeakKeyDictionary[File, dict[str, VariableInfo | None]] = weakref.WeakKeyDictionary()
+        self._described_at: weakref.WeakKeyDictionary[File, Version] = weakref.WeakKeyDictionary()
         self._watchers: list[Callable[[], None]] = []
         self._active_watchers: list[tuple[Collection[str], Callable[[], None]]] = []
         self.pane = self._new_pane()
@@ -302,6 +303,10 @@ class Session(param.Parameterized):
     def _pane_changed(self, pane: Pane, *events: Any) -> None:
         changed = {event.name for event in events}
         if "response" in changed:
+            if pane.file and (snapshot := pane.response.snapshot):
+                if self._described_at.get(pane.file) != snapshot.version:  # The results' shapes may have changed too.
+                    self._list(pane, dict.fromkeys(self.results_of(pane)))
+                self._described_at[pane.file] = snapshot.version
             if (formula := pane.response.formula) and (frame := pane.response.frame):
                 self._list(pane, self.results_of(pane) | {formula: frame.request.scene.array.info})
             self.links.lead(pane)

@@ -121,3 +121,22 @@ def test_a_part_of_an_indexed_image_is_drawn(tmp_path):
     np.testing.assert_array_equal(app.selection, np.eye(2, 3))
     assert not app.session.pane.response.problem
     app.session.close()
+
+
+def test_a_listed_result_loses_its_shape_when_the_file_changes(tmp_path):
+    def write(length):
+        xr.Dataset({"a": ("x", np.arange(length))}).to_netcdf(tmp_path / "new.nc")
+        (tmp_path / "new.nc").replace(tmp_path / "a.nc")
+
+    def shapes_after(formula):
+        session.pane.select(formula)
+        assert session.worker.wait("frame", timeout_s=60)
+        return {text: info and info.shape for text, info in session.results_of(session.pane).items()}
+
+    write(3)
+    session = explorer.explore(tmp_path / "a.nc").session
+    shapes_after("a + 1")
+    assert shapes_after("a * 2") == {"a + 1": (3,), "a * 2": (3,)}
+    write(5)
+    assert shapes_after("a * 2") == {"a + 1": None, "a * 2": (5,)}
+    session.close()

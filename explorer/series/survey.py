@@ -38,6 +38,8 @@ _VARIABLES_IN_ALL_FILES = 2000
 """How many variables with a time axis, and how many without, are looked at ahead. Others are checked when read."""
 _CELLS_IN_ALL_FILES = 2**21
 """How much is read ahead of the variables without a time axis."""
+_PAUSE_S = 0.1
+"""A busy machine, or the start of the child, can hold a thread up for so long."""
 _FEW_FILES = 100
 """Of so many files, opening each in full takes well under a second."""
 
@@ -172,10 +174,11 @@ class Survey:
         batches = [sources[start : start + batch] for start in range(0, len(sources), batch)]
         found: list[SurveyedFile] = []
         # Threads would only take turns at parsing. They pay once most time goes to waiting for a disk or a child.
+        # That is judged by all the batches so far, since any one may have been held up.
+        started, busy = time.perf_counter(), time.thread_time()
         while batches and batch > 1:
-            started, busy = time.perf_counter(), time.thread_time()
             found += self._batch(batches.pop(0))
-            if len(found) > batch and time.perf_counter() - started > 3 * (time.thread_time() - busy):
+            if len(found) > batch and time.perf_counter() - started > 3 * (time.thread_time() - busy) + _PAUSE_S:
                 break
         with ThreadPoolExecutor(16 if batch == 1 else min(4, thread_count() + 1)) as executor:
             try:

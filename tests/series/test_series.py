@@ -121,7 +121,9 @@ def test_a_remote_glob_skips_what_a_local_one_does(archive, tmp_path, pattern):
         if not (folder := top / handler.path[1:]).is_dir():
             return False
         page = "".join(f'<a href="{each.name}{"/" * each.is_dir()}">' for each in folder.iterdir()).encode()
-        return handler.answer(200, length=len(page)) and handler.wfile.write(page)
+        handler.answer(200, length=len(page))
+        handler.wfile.write(page)
+        return True
 
     with FolderServer(top) as server:
         server.intercept, server.has_folders = index, True

@@ -218,7 +218,7 @@ def test_overwriting_during_a_read_never_mixes_two_versions(tmp_path, format):
         pending, reported = [3, 2], [np.inf]
 
         def overwrite(done, total):
-            if done < reported[-1] and pending:  # At the start of a pass.
+            if done <= reported[-1] and pending:  # At the start of a pass.
                 file["v"][: len(file["v"]) + 1] = np.full((len(file["v"]) + 1, 2**15), pending.pop())
                 file.sync()
             reported.append(done)

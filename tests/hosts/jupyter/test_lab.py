@@ -262,6 +262,7 @@ def test_a_series_is_no_files_tab_and_opens_in_a_notebook(lab, server):
     lab.page.keyboard.press("Escape")
     step(app.wait_for_picture(), 1)
 
+    lab.command("filebrowser:go-to-path", path="/")  # Lab complains if the folder that it lists is renamed.
     with app.new_frame():
         lab.page.evaluate("jupyterapp.serviceManager.contents.rename('days', 'dates')")
     app.wait_for_picture().menu("Share")

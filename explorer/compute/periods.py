@@ -1,5 +1,6 @@
 """Sorts the cells of a time axis into groups, such as months of the year, or into periods, in any calendar."""
 
+import datetime
 import re
 import warnings
 from collections.abc import Callable
@@ -90,11 +91,12 @@ class Dates:
     def _by_month(self) -> list[np.ndarray]:
         """The year, the month, and the eves of the month and of the year. cftime is asked once for each month."""
         days, rows, at = np.unique(self.days), [], 0
-        calendar, has_zero = self._coding.calendar, self._coding.reference.has_year_zero
+        calendar, date = self._coding.calendar, self._coding.reference
         with warnings.catch_warnings(action="ignore", category=cftime.CFWarning):
             while at < len(days):
                 day = int(days[at])
-                date = cftime.datetime.fromordinal(day, calendar, has_zero)
+                # `fromordinal` would count the years from 4713 BC each time, which takes 2 ms.
+                date += datetime.timedelta(days=day - date.toordinal())
                 rows.append((day, date.year, date.month, day - date.day, day - date.dayofyr))
                 end = day - date.day + 1 + date.daysinmonth
                 skips_days = calendar == "standard" and day < _FIRST_GREGORIAN_DAY < end

@@ -59,7 +59,7 @@ class Child:
         assert self.process.stdin and self.process.stdout
         timeout_s = call.timeout_s
         try:
-            if not self._started:
+            if call.answered and not self._started:
                 if failure := wire.receive(self.process.stdout)[1]:
                     raise ExplorerError(f"the reader that runs {self._library} could not start: {failure}")
                 self._started = True

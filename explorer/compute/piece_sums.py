@@ -137,10 +137,15 @@ class _Cells:
             return Moments(weight, self.present(self._values), 0.0, 0.0)
         empty = weight == 0
         origin = filled(lowest.astype(np.float64), empty, 0)
-        gaps = self.present(distances(self._values, self._bins.unfold(origin, self._where)))
+        gaps = distances(self.present(self._values), self._bins.unfold(origin, self._where))
+        # Absent cells are finite now, so a product clears them, in place. A bin with an infinity has no spread anyway.
+        kept = None if self.absent is None else ~self.absent
+        if kept is not None:
+            gaps *= kept
         shift = self.weighted_sum(gaps) / filled(weight, empty, 1)
         gaps -= self._bins.unfold(shift, self._where)
-        gaps = self.present(gaps)
+        if kept is not None:
+            gaps *= kept
         gaps *= gaps
         return Moments(weight, origin, shift, self.weighted_sum(gaps))
 

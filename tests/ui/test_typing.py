@@ -56,6 +56,7 @@ def test_the_centre_is_taken_when_the_focus_leaves_it(visit):
     assert view_of(app)["centre"] == [120, -35]
 
 
+@pytest.mark.slow
 def test_fields_outlast_a_file_that_keeps_changing(visit, folder):
     path, stop = folder / "runs" / "live.h5", threading.Event()
     with h5py.File(path, "w", libver="latest") as file:

@@ -195,6 +195,7 @@ class Session(RuleBasedStateMachine):
         assert len(header) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_page_describes_the_same_cells_everywhere(tmp_path, kind):
     machine = type("Machine", (Session,), {"kind": kind, "folder": tmp_path})

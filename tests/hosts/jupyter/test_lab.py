@@ -116,6 +116,7 @@ def test_tabs_come_back_after_a_reload_and_follow_their_files(lab, server):
     assert len(server.explorers()) == 1
 
 
+@pytest.mark.slow
 def test_a_link_and_a_notebook_both_reproduce_the_view(lab, server):
     app = lab.visit().double_click("climate.nc").wait_for_picture()
     app.choose("/v10")
@@ -201,6 +202,7 @@ def ramps(folder, *names):
             file["ramp"] = np.arange(600.0).reshape(20, 30) + 1000 * number
 
 
+@pytest.mark.slow
 def test_a_tab_is_the_file_that_it_shows(lab, server):
     folder = server.root / "tabs"
     ramps(folder, "a.h5", "b.h5", "c.h5")

@@ -22,6 +22,7 @@ def saved_size(lab, name):
     return (lab.server.root / name).stat().st_size
 
 
+@pytest.mark.slow
 def test_sliders_stay_live_between_cells_and_the_notebook_stays_small(lab, server):
     lab.visit().notebook("live.ipynb", "import explorer\napp = explorer.explore('climate.nc')\napp", "", "")
     app = lab.shown_by(0)
@@ -124,6 +125,7 @@ def example(lab, server):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "pictures"), [("climate.ipynb", (1, 10)), ("detector.ipynb", (1, 5))])
 def test_the_examples_run(example, name, pictures):
     lab = example(name)

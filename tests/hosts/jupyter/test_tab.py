@@ -1,5 +1,7 @@
 """The websocket behind JupyterLab's tabs."""
 
+import pytest
+
 from explorer.decode.devices import resolve
 from explorer.hosts.page import Visit
 from explorer.hosts.site import Site
@@ -7,6 +9,7 @@ from explorer.ui.folder import Folder
 from tests.helpers.samples import weather
 
 
+@pytest.mark.slow
 def test_a_tab_that_sends_a_malformed_message_is_disconnected(lab):
     answer_to = """([url, text]) => new Promise((resolve) => {
         const socket = new WebSocket(url);

@@ -127,6 +127,9 @@ def main():
     args, agreed = parser.parse_args(), True
     warnings.simplefilter("ignore")
     wait_for_kernels()
+    for job in args.jobs:  # This pays for the imports that both libraries defer.
+        with_explorer(written(args.folder, "tiny"), JOBS[job][0])
+        with_xarray(written(args.folder, "tiny"), JOBS[job][-1])
     for name in args.files:
         print(f"\n{name}: ours, xarray, and its time over ours")
         ratios, same = zip(*[compare(written(args.folder, name), job, args.repeats) for job in args.jobs], strict=True)

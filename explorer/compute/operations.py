@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.decode.gpu.exactness import is_exact_number, narrowed
-from explorer.decode.masks import any_set
+from explorer.decode.masks import any_set, filled
 from explorer.errors import ExplorerError
 
 COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
@@ -230,9 +230,13 @@ def _where(condition: Cells, first: Cells, second: Cells | None = None) -> Cells
         chosen, unknown = first, _any([unknown, ~holds])
     else:
         chosen = _either(holds, first, second)
-    if _kind(chosen) in "fc":
-        return chosen if unknown is None else Cells(np.where(unknown, np.nan, chosen.values))
-    return Cells(chosen.values, _any([chosen.missing, unknown]))
+    if _kind(chosen) not in "fc":
+        return Cells(chosen.values, _any([chosen.missing, unknown]))
+    if unknown is None:
+        return chosen
+    if _is_array(chosen.values) and _is_array(unknown):
+        return Cells(filled(chosen.values, unknown, np.nan))
+    return Cells(np.where(unknown, np.nan, chosen.values))
 
 
 def _isnull(cells: Cells) -> Cells:
@@ -241,8 +245,8 @@ def _isnull(cells: Cells) -> Cells:
 
 
 def _fillna(cells: Cells, other: Cells) -> Cells:
-    filled = _either(~_isnull(cells).values, cells, other)
-    return Cells(filled.values) if other.missing is None else filled
+    either = _either(~_isnull(cells).values, cells, other)
+    return Cells(either.values) if other.missing is None else either
 
 
 def _astype(cells: Cells, example: Cells) -> Cells:

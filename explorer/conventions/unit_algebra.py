@@ -1,6 +1,7 @@
 """Products, powers and conversions of units, in UDUNITS's spellings.
 
-Products and powers are worked out on the symbols alone. Only a conversion asks Pint, which is slow to load.
+Products and powers are worked out on the symbols alone. Pint is slow to load, so only a conversion asks it, and not
+one between temperatures.
 """
 
 import functools
@@ -19,6 +20,8 @@ _TOKEN = re.compile(
 )
 _SUPERSCRIPTS = str.maketrans("⁻¹²³⁴", "-1234")
 _TEMPERATURE = re.compile(r"(?:\bdeg(?:rees?|s)?|°)[ _]?(?:(c)(?:elsius)?|(k)(?:elvin)?|(f)(?:ahrenheit)?)\b", re.I)
+_IN_KELVIN = {"K": (1.0, 0.0), "kelvin": (1.0, 0.0), "degC": (1.0, 273.15), "degF": (5 / 9, 459.67 * 5 / 9)}
+"""The size of a step, and where zero lies."""
 DAYS_IN_YEAR = 365.25
 """In a `conversion`."""
 _OF_YEARS = re.compile(r"(kilo|mega|[kMG])?(a|yr|years?)|months?|decades?|centur(y|ies)|millenni(um|a)")
@@ -91,9 +94,12 @@ def conversion(units: str, wanted: str, is_difference: bool = False) -> tuple[fl
     ours, theirs = powers_of(units), powers_of(wanted)
     if units == wanted or (ours is not None and ours == theirs):
         return 1.0, 0.0
-    (size, zero, kind), (wanted_size, wanted_zero, wanted_kind) = _in_base_units(units), _in_base_units(wanted)
-    if kind != wanted_kind:
-        raise ExplorerError(f"{units!r:.60} cannot be converted to {wanted!r:.60}")
+    if (scale := _temperature_scale(units)) and (wanted_scale := _temperature_scale(wanted)):
+        (size, zero), (wanted_size, wanted_zero) = scale, wanted_scale
+    else:
+        (size, zero, kind), (wanted_size, wanted_zero, wanted_kind) = _in_base_units(units), _in_base_units(wanted)
+        if kind != wanted_kind:
+            raise ExplorerError(f"{units!r:.60} cannot be converted to {wanted!r:.60}")
     offset = 0.0 if is_difference else (zero - wanted_zero) / wanted_size
     # Pint's own rounding would otherwise show, as in 31.999999999999936 degF.
     return float(f"{size / wanted_size:.15g}"), float(f"{offset:.13g}")
@@ -106,7 +112,12 @@ def power_of_year(units: str) -> float:
 
 def is_temperature(units: str) -> bool:
     names = [_pint_name(name) for name in powers_of(units) or ()]
-    return names in (["K"], ["kelvin"], ["degC"], ["degF"])
+    return len(names) == 1 and names[0] in _IN_KELVIN
+
+
+def _temperature_scale(units: str) -> tuple[float, float] | None:
+    powers = powers_of(units) or {}
+    return _IN_KELVIN.get(_pint_name(*powers)) if list(powers.values()) == [1] else None
 
 
 def _in_base_units(units: str) -> tuple[float, float, Any]:

@@ -239,6 +239,8 @@ class Stream(contextlib.AbstractContextManager):
     def synchronize(self):
         for target, values in self.queued:
             target[...] = values
+            if trouble("slow"):  # It would otherwise race with the start of the decompression that it overlaps.
+                time.sleep(0.04)
             note("upload")
         self.queued.clear()
 

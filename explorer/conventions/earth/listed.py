@@ -107,12 +107,20 @@ class ListedPlaces(Places):
             return spread(self._rows.areas(indices[self.axes[0]]), self.axes, len(indices))
         if len(self.horizontal) < 2:
             return None
-        here = on_sphere(*self.lonlat(indices))
-        steps = []
-        for axis in self.horizontal[-2:]:
-            behind, ahead = (on_sphere(*self.lonlat(self._moved(indices, axis, by))) for by in (-1, 1))
-            steps.append(step_between(behind, here, ahead))
-        return np.asarray(np.linalg.norm(np.cross(steps[0], steps[1]), axis=-1) * EARTH_RADIUS_M**2)
+        return np.asarray(np.linalg.norm(np.cross(*self._steps(indices)), axis=-1) * EARTH_RADIUS_M**2)
+
+    def _steps(self, indices: Indices) -> tuple[np.ndarray, np.ndarray]:
+        """One step along each of the last two horizontal axes. Cells share neighbours, so each is placed once."""
+        y, x = self.horizontal[-2:]
+        around, at = list(indices), {}
+        for axis in (y, x):
+            beside = np.concatenate([self._moved(indices, axis, by)[axis] for by in (-1, 0, 1)])
+            around[axis], positions = np.unique(beside, return_inverse=True)
+            at[axis] = positions.reshape(3, -1)
+        points = on_sphere(*self.lonlat(tuple(around)))
+        columns, rows = points.take(at[x][1], x), points.take(at[y][1], y)
+        down, across = [columns.take(each, y) for each in at[y]], [rows.take(each, x) for each in at[x]]
+        return step_between(*down), step_between(*across)
 
     @cached_property
     def _rows(self) -> ReducedGrid | None:

@@ -315,3 +315,14 @@ def test_to_xarray_gives_what_indexing_gives(weather):
     assert float(one.sel(time="2020-02-28T06", lat=77.5, lon=17.5)) == pytest.approx(212.03)
     assert raw.dtype == np.int16 and raw.attrs["scale_factor"] == 0.01
     xr.testing.assert_identical(data, ours(weather))
+
+
+@pytest.mark.parametrize("name", ["dtype", "bounds", "grid_mapping", "cell_measures"])
+def test_an_attribute_that_xarray_takes_for_text_may_be_an_array(tmp_path, name):
+    with h5py.File(path := tmp_path / "f.h5", "w") as file:
+        file["v"], file["height"] = [1.5, 2.5], 2.0
+        file["v"].attrs.update({name: [3, 4], "coordinates": "height"})
+    with explorer.open(path) as store:
+        for found in (store.to_xarray()["v"], store["v"].to_xarray(), ours(path, decode_coords="all")["v"]):
+            assert found.values.tolist() == [1.5, 2.5] and found.attrs[name].tolist() == [3, 4]
+            assert list(found.coords) == ["height"]

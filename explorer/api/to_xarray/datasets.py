@@ -137,8 +137,11 @@ class Builder:
             for name, each in variables.items()
             if links[name] or name in named or str(each.attrs.get("units")) in _DURATION_UNITS
         }
-        # It would also fail on a `coordinates` that is not text.
-        handed = {name: each for name, each in handed.items() if isinstance(each.attrs.get("coordinates", ""), str)}
+        # It would fail on any of those attributes that is not text.
+        held_back = {
+            name: {key: each.attrs.pop(key) for key in sorted(links[name]) if not isinstance(each.attrs[key], str)}
+            for name, each in handed.items()
+        }
         decoded = StoreBackendEntrypoint().open_dataset(
             _Undecoded(handed, attrs),
             concat_characters=False,
@@ -149,7 +152,9 @@ class Builder:
             decode_coords=decoding.decode_coords,
             decode_timedelta={name: decoding.duration_coder(name) for name in handed},
         )
-        variables.update({name: decoded.variables[name] for name in handed})
+        for name, own in held_back.items():
+            variables[name] = decoded.variables[name]
+            variables[name].attrs.update(own)
         return decoded.attrs, set(decoded.coords)
 
     def _with_characters_apart(self, arrays: list[Array]) -> list[Array]:

@@ -215,7 +215,7 @@ class Pane(param.Parameterized):
         with self.worker.lock:
             if not to_last_frame:
                 self.view = self.stored_view
-            self.notes = [each for each in self.notes if each not in self.search_notes]
+            self._forget_search()
             self._draw(to_last_frame=to_last_frame)
 
     def shown_frame(self) -> Frame:
@@ -253,6 +253,10 @@ class Pane(param.Parameterized):
             return {}
         request = dataclasses.replace(frame.request, view=before)
         return kind.start(request, frame.drawn) if kind.rank(request.scene) and len(fields) == 1 else {}
+
+    def _forget_search(self) -> None:
+        if any(each in self.search_notes for each in self.notes):
+            self.notes = [each for each in self.notes if each not in self.search_notes]
 
     def _on_screen(self) -> tuple[View, Scene] | None:
         frame = self.response.frame
@@ -337,6 +341,8 @@ class Pane(param.Parameterized):
         if response.frame:
             self._last_drawn = self.file, view.path
         self._previous = None
+        if response.snapshot is not self.response.snapshot:  # Any frame may meet a change before the poll does.
+            self._forget_search()
         notes = self.notes + response.notes
         if (notice := self._device.notice) and notice != self._device_notice:
             notes.append(notice)

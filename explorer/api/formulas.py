@@ -339,7 +339,8 @@ def _method(owner: Any, name: str) -> Callable[..., Any]:
         [each for each in METHODS if hasattr(owner, each)] if isinstance(owner, Variable) or _is_grouped(owner) else []
     )
     if name not in known:
-        hint = f"it is a function, as in {name}(x)" if name in UFUNCS else nearest_name(name, known)
+        longer = [f"did you mean {each}?" for each in known if each.startswith(f"{name}_")]
+        hint = f"it is a function, as in {name}(x)" if name in UFUNCS else next(iter(longer), nearest_name(name, known))
         raise ExplorerError(f"it has no method {name!r:.60}; {hint}")
     return getattr(owner, name)
 

@@ -130,6 +130,7 @@ def test_a_path_that_exists_wins(tmp_path):
         ("hypo(u10, v10)", r"character 1.*did you mean hypot\?"),
         ("t2m.wher(u10 > 0)", r"character 5.*did you mean where\?"),
         ("t2m.sel(tim=3)", r"did you mean time\?"),
+        ("t2m.to('degC')", r"did you mean to_units\?"),
         ("t2m + u10", "'m s-1' cannot be converted to 'K'"),
         ("(t2m + 1", "never closed"),
         ("t2m > 1 and u10 > 1", "write & for and"),

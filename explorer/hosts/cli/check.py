@@ -18,7 +18,7 @@ from explorer.hosts.cli import options, terminal
 def command(
     sources: tuple[str, ...], device: str, scheduler: str | None, storage_options: dict[str, Any], as_json: bool
 ) -> int:
-    """Decode every chunk of files, folders or globs, and print faults and advice. Exits with 1 for faults."""
+    """Decode every chunk, and print faults and advice. Takes files, folders and globs. Exits with 1 for faults."""
     with terminal.progress("checking") as job:
         findings = check(*sources, device=device, scheduler=scheduler, storage_options=storage_options, job=job)
     faults = sum(each.severity == "fault" for each in findings)

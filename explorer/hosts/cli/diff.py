@@ -22,7 +22,7 @@ from explorer.hosts.cli import options, terminal
 def command(
     first: str, second: str, device: str, storage_options: dict[str, Any], as_json: bool, **settings: Any
 ) -> int:
-    """Print how B differs from A in tree, attributes, encoding and values. Exits with 1 if it does."""
+    """Print how B differs from A. Compares tree, attributes, encoding and values. Exits with 1 if any differ."""
     stores = [options.open_store(each, device=device, storage_options=storage_options) for each in (first, second)]
     with stores[0], stores[1], terminal.progress("comparing") as job:
         differences = diff(*stores, job=job, **settings)

@@ -65,7 +65,7 @@ _THEIRS = {
 @click.command("doctor")
 @options.as_json
 def command(as_json: bool) -> None:
-    """List versions, codecs, devices and plug-ins, and say why any is missing."""
+    """List versions, codecs, devices and plug-ins. It says why any is missing."""
     devices = _devices()
     report = {"versions": _versions(), "codecs": _codecs(), "devices": devices, "plug-ins": _plugins()}
     if as_json:

@@ -57,6 +57,14 @@ def true_units(array: Array) -> str:
     return Meaning.of(array).units if array.is_stored else units_of(array.info)
 
 
+def holds_differences(array: Array) -> bool:
+    """Whether its values are differences of temperatures, which convert without an offset."""
+    if stated := text_attribute(array.attrs, "units_metadata"):
+        return stated == DIFFERENCE
+    is_named = any(words.search(text_attribute(array.attrs, name)) for name, words in _DIFFERENCE_WORDS.items())
+    return is_named and unit_algebra.is_temperature(true_units(array))
+
+
 @dataclass(frozen=True)
 class _Operand:
     position: int
@@ -79,11 +87,7 @@ class _Operand:
 
     @property
     def is_difference(self) -> bool:
-        attrs = self.array.attrs if self.array else {}
-        if stated := text_attribute(attrs, "units_metadata"):
-            return stated == DIFFERENCE
-        is_named = any(words.search(text_attribute(attrs, name)) for name, words in _DIFFERENCE_WORDS.items())
-        return is_named and unit_algebra.is_temperature(self.units)
+        return self.array is not None and holds_differences(self.array)
 
 
 def combine(operation: np.ufunc | str, *given: Any) -> Array:

@@ -59,7 +59,7 @@ def is_timedelta(info: VariableInfo) -> bool:
 def measure(units: str) -> tuple[Quantity, float] | None:
     """What the units measure, and their size in metres, degrees east or north, pascals or seconds."""
     # Only the case tells mega from milli.
-    multiple, name = _MULTIPLE.findall(re.sub(r"\bM(?=(Pa|m)$)", "mega", units.strip()).lower())[0]
+    multiple, name = _MULTIPLE.findall(re.sub(r"\bM(?=([Pp][Aa]|m)$)", "mega", units.strip()).lower())[0]
     name = name.replace(" ", "_")
     readings = [(name, 1.0, _PLAIN)]
     readings += [(name.removeprefix(each), size, _PREFIXED) for each, size in _FACTORS.items() if name.startswith(each)]

@@ -50,7 +50,7 @@ def extreme(frame: Frame, request: Request, which: str) -> Found:
 def next_match(frame: Frame, request: Request, condition: str, after: Cell | None, skip_frame: bool) -> Found:
     """The first cell beyond `after` that meets a condition, which is written as a table's filter is."""
     values, job = request.values(), request.job
-    key = numeric_key(values, lambda rows, job: values.numbers(values.select(as_index(rows)), "mask", job))
+    key = numeric_key(request, values, lambda rows, job: values.numbers(values.select(as_index(rows)), "mask", job))
     wanted, selection = Filter.of("", key, condition), values.select()
     boxes = [tuple(slice(0, length) for length in values.shape)]
     if not wanted.takes_missing:

@@ -10,6 +10,7 @@ import numpy as np
 from explorer.api.resolving import OpenOther
 from explorer.compute import derived
 from explorer.compute.binning import Binned, bin_selection
+from explorer.compute.elementwise import holds_differences
 from explorer.conventions.alignment import Aligned
 from explorer.conventions.assembled import array_of
 from explorer.conventions.earth.geometry import Geometry, Window
@@ -245,6 +246,12 @@ class Request:
         if self.view.reduce and self.view.reduction == "missing":
             return ""
         return "rad" if self.view.part == "phase" else self.scene.units
+
+    @property
+    def shows_differences(self) -> bool:
+        """Whether a temperature that is typed for these values converts without an offset."""
+        is_spread = self.view.reduce and self.view.reduction == "std"
+        return bool(is_spread or (self.view.difference and self.other)) or holds_differences(self.scene.array)
 
     @property
     def positions(self) -> list[str]:

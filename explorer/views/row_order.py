@@ -14,11 +14,12 @@ import numpy as np
 
 from explorer import limits
 from explorer.compute import derived
+from explorer.compute.elementwise import holds_differences, true_units
 from explorer.compute.statistics import summary
 from explorer.conventions.alignment import spread
 from explorer.conventions.flags import Flags
 from explorer.conventions.tables import Rows, column_of, objects, table_of
-from explorer.conventions.units import is_timedelta, units_of
+from explorer.conventions.units import is_timedelta
 from explorer.decode import text
 from explorer.decode.array import Array
 from explorer.decode.selection import Pick
@@ -60,6 +61,7 @@ class Key:
     units: str = ""
     only_names: bool = False
     """Whether the numbers behind `names` are a table's codes, which nobody sees."""
+    is_difference: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +154,7 @@ def key_of(request: Request, name: str) -> Key:
         return (array.numbers if array.numeric else array.read)(selection, "mask", job).reshape(-1)
 
     if array.numeric:
-        return numeric_key(array, read)
+        return numeric_key(request, array, read)
     if array.encoding or array.dtype.kind == "S":
         return Key(lambda rows, job: _texts(read(rows, job)), is_text=True)
     dtype = array.dtype[name] if array.dtype.names and view.x is None else array.dtype
@@ -167,14 +169,15 @@ def key_of(request: Request, name: str) -> Key:
     raise ExplorerError(f"the cells of {name!r:.60} are neither numbers, dates nor text")
 
 
-def numeric_key(array: Array, read: Callable[[Pick, Job], np.ndarray]) -> Key:
+def numeric_key(request: Request, array: Array, read: Callable[[Pick, Job], np.ndarray]) -> Key:
     marker = -(2**63) if is_timedelta(array.info) else None
     return Key(
         lambda rows, job: _numbers(read(rows, job), marker),
         names={} if array.raw else Flags.of(array).categories,
         time=array.time,
-        units=units_of(array.info),
+        units=true_units(array) if table_of(request.scene.array) else request.units,
         only_names=array.info.type_name == "categorical",
+        is_difference=request.shows_differences or holds_differences(array),
     )
 
 
@@ -258,7 +261,8 @@ def _on_numbers(key: Key, sign: str | None, operand: str) -> Callable[[np.ndarra
         return lambda values: above(values) & below(values)
     if not key.time:
         # Python's own numbers are compared in the column's precision, so 0.1 finds the 0.1 of single precision.
-        number = int(operand) if re.fullmatch(r"[+-]?\d{1,30}", operand) else typed.number(operand, key.units)
+        is_whole = re.fullmatch(r"[+-]?\d{1,30}", operand)
+        number = int(operand) if is_whole else typed.number(operand, key.units, is_difference=key.is_difference)
         return lambda values: _SIGNS[sign or "="](values, number)
     start, stop = np.array(typed.period(operand, key.time))
     stop = max(stop, np.nextafter(start, np.inf))

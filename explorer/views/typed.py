@@ -1,5 +1,6 @@
 """Numbers and dates as people type them."""
 
+import contextlib
 import datetime
 import math
 import re
@@ -8,6 +9,7 @@ import numpy as np
 
 from explorer.conventions.alignment import floats
 from explorer.conventions.axis import HELD_CELLS, Axis
+from explorer.conventions.unit_algebra import conversion, is_temperature, power_of_year
 from explorer.conventions.units import factor_between, size_of
 from explorer.decode.times import TimeCoding
 from explorer.errors import ExplorerError
@@ -18,7 +20,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _COMPACT_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)(?:[T ]?(\d\d)(\d\d)?)?")
-_NUMBER = re.compile(r"(?P<sign>[+-]?) ?(?P<digits>[\d.,]+(?: [\d.,]+)*(?:e[+-]?\d+)?) ?(?P<units>(?:[^\d.,\s].*)?)")
+_NUMBER = re.compile(r"(?P<sign>[+-]?) ?(?P<digits>[\d.,]+(?: [\d.,]+)*(?:[eE][+-]?\d+)?) ?(?P<units>(?:[^\d.,\s].*)?)")
 _SEXAGESIMAL = re.compile(
     r"(?P<sign>[+-]?)(?P<degrees>\d+) ?[°º:] ?(?P<minutes>[0-5]?\d(?:[.,]\d+)?) ?"
     r"(?:['\u2032\u2019:] ?(?:(?P<seconds>[0-5]?\d(?:[.,]\d+)?) ?(?:[\"\u2033\u201d]|'')?)?)?"
@@ -27,25 +29,32 @@ _DEGREES = ("°", "º", "deg", "degree", "degrees")
 _SIDES = {"lon": {"e": 1, "w": -1}, "lat": {"n": 1, "s": -1}}
 
 
-def number(text: str, units: str = "", role: str | None = None) -> float:
-    """In `units`. It may end in any units that convert to those: `850 hPa`. With a compass side it is in degrees."""
-    cleaned = " ".join(text.replace("\N{MINUS SIGN}", "-").lower().split())
-    side = _SIDES.get(role or "", {}).get(cleaned[-1:]) if not cleaned[-2:-1].isalpha() else None
+def number(text: str, units: str = "", role: str | None = None, is_difference: bool = False) -> float:
+    """In `units`. It may end in any units that convert to those: `850 hPa`. With a compass side it is in degrees.
+
+    A difference of temperatures converts without an offset.
+    """
+    cleaned, offset = " ".join(text.replace("\N{MINUS SIGN}", "-").split()), 0.0
+    side = _SIDES.get(role or "", {}).get(cleaned[-1:].lower()) if not cleaned[-2:-1].isalpha() else None
     cleaned = cleaned[:-1].rstrip() if side else cleaned
     if role in _SIDES and (angle := _SEXAGESIMAL.fullmatch(cleaned)):
         sign, size = (
             angle["sign"],
             int(angle["degrees"]) + _plain(angle["minutes"]) / 60 + _plain(angle["seconds"]) / 3600,
         )
-    elif parts := _NUMBER.fullmatch(cleaned.removesuffix(f" {units.lower()}")):
-        sign, size = parts["sign"], _size(text, parts["digits"], role) * _factor(text, parts["units"], units, role)
+    elif parts := _NUMBER.fullmatch(cleaned.removesuffix(f" {units}")):
+        sign, size = parts["sign"], _size(text, parts["digits"], role)
+        factor, offset = _conversion(text, parts["units"], units, role, is_difference)
+        size *= factor
     else:
         sign, size = "", math.nan
     if not math.isfinite(size):
         raise ExplorerError(f"{text!r} is not a number" + (f" in {units}" if units else ""))
     if side and sign == "-":
         raise ExplorerError(f"{text!r} has both a minus and a compass side; give only one of them")
-    return size * (-1 if sign == "-" else side or 1)
+    size *= -1 if sign == "-" else side or 1
+    # An offset has ten decimals, and the noise beyond them would make 140 degF differ from 333.15 K.
+    return round(size + offset, 10) if offset else size
 
 
 def levels(text: str) -> int | list[float]:
@@ -73,16 +82,22 @@ def _size(text: str, digits: str, role: str | None) -> float:
         return math.nan
 
 
-def _factor(text: str, typed: str, units: str, role: str | None) -> float:
-    """What turns the units that were typed into `units`. Where those are degrees west, a plain degree is one too."""
+def _conversion(text: str, typed: str, units: str, role: str | None, is_difference: bool) -> tuple[float, float]:
+    """The scale and offset from the units that were typed. Where `units` are degrees west, so is a plain degree."""
     in_degrees = "deg" in units.lower() or (role in _SIDES and "rad" not in units.lower())
-    if typed.replace(" ", "") in ("", units.lower().replace(" ", "")) or (typed in _DEGREES and in_degrees):
-        return 1.0
-    if (factor := factor_between(typed, units)) is None:
-        raise ExplorerError(
-            f"{text!r} is not a number" + (f" in {units}, or in units that convert to them" if units else "")
-        )
-    return factor
+    is_same = typed.lower().replace(" ", "") in ("", units.lower().replace(" ", ""))
+    # Units that are typed without capitals may stand for any. Otherwise the case tells mega from milli.
+    if (is_same and typed == typed.lower()) or (typed.lower() in _DEGREES and in_degrees):
+        return 1.0, 0.0
+    if (factor := factor_between(typed, units)) is not None or is_same:
+        return 1.0 if factor is None else factor, 0.0
+    # The length of a year depends on the calendar, and a place has no units but angles and lengths.
+    if units and role not in _SIDES and power_of_year(typed) == power_of_year(units):
+        with contextlib.suppress(ExplorerError):
+            return conversion(typed, units, is_difference)
+    others = "degC, degF or K" if is_temperature(units) else "units that convert to them"
+    advice = f" in {units}; give it without units, or in {others}" if units else ""
+    raise ExplorerError(f"{text!r} is not a number{advice}")
 
 
 def date(text: str, coding: TimeCoding) -> float:

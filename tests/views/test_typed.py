@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.views import typed
+from explorer.views import finding, typed
 from tests.helpers.drawing import frame_of
 from tests.helpers.grids import EAST, NORTH
 from tests.helpers.samples import put
@@ -70,3 +70,48 @@ def test_units_are_converted(axes, name, text, expected):
 def test_what_is_out_of_range_or_unclear_is_refused(axes, name, text, cause):
     with pytest.raises(explorer.ExplorerError, match=cause):
         typed.cell(axes[name], text)
+
+
+@pytest.mark.parametrize(
+    ("text", "units", "expected"),
+    [
+        *((text, "K", 333.15) for text in ("60 degC", "60°C", "60 °c", "60 Celsius", "140 °F", "333.15 k")),
+        ("-273.14 degC", "kelvin", 0.01),
+        ("273.15 K", "degrees_C", 0),
+        ("36 km/h", "m s-1", 10),
+        ("5 %", "1", 0.05),
+        *((text, "Pa", 5e6) for text in ("5 MPa", "5 MPA", "5E6", "50 BAR")),
+        ("5 mPa", "MPa", 5e-9),
+        ("5 mpa", "MPa", 5),
+        ("2 Mm", "km", 2000),
+    ],
+)
+def test_a_value_takes_any_units_of_its_kind(text, units, expected):
+    assert typed.number(text, units) == pytest.approx(expected, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("text", "units", "advice"),
+    [("60 C", "K", "degC, degF or K"), ("3 kg", "m s-1", "without units"), ("1 K/day", "K year-1", "without units")],
+)
+def test_other_units_are_refused_with_what_to_type(text, units, advice):
+    with pytest.raises(explorer.ExplorerError, match=advice):
+        typed.number(text, units)
+
+
+@pytest.mark.parametrize(
+    ("path", "settings", "cell"),
+    [
+        ("/t", {}, (0, 1, 1)),
+        ("/change", {}, (0, 0, 1)),
+        ("/t", {"reduce": [0], "reduction": "std"}, (0, 1, 0)),
+    ],
+)
+def test_a_difference_of_temperatures_is_found_without_the_offset(tmp_path, path, settings, cell):
+    with netCDF4.Dataset(tmp_path / "f.nc", "w") as file:
+        for name in "zyx":
+            file.createDimension(name, 2)
+        put(file, "t", tuple("zyx"), [[[270.0, 272], [274, 276]], [[270, 272], [284, 276]]], units="K")
+        put(file, "change", tuple("zyx"), np.arange(8.0).reshape(2, 2, 2) * 3, units="K", long_name="anomaly")
+    frame = frame_of(tmp_path / "f.nc", path, (60, 60), **settings)
+    assert finding.next_match(frame, frame.request, "> 2 degC", None, False).cell == cell

@@ -129,7 +129,8 @@ class Viewer(Component[messages.ViewerState]):
             self.worker.submit("box", lambda job: work(), lambda box: self.pane.change({"box": box}), self.tell)
             return
         usual = frame.drawn.limits if field == "limits" and isinstance(frame.drawn, Picture) else None
-        kinds = [(frame.request.units, None)] * 2 if field == "limits" else [("°", "lon"), ("°", "lat")]
+        of_values = frame.request.units, None, frame.request.shows_differences
+        kinds = [of_values] * 2 if field == "limits" else [("°", "lon", False), ("°", "lat", False)]
         values = None
         if any(text.strip() for text in texts):
             pairs = enumerate(zip(texts, kinds, strict=False))

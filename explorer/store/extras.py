@@ -14,6 +14,8 @@ LOWEST = {
     "dap": {"pydap": "3.5.6"},
 }
 """The packages of each extra, as pyproject.toml has them."""
+INSTALL = "pip install 'h5nc-explorer"
+"""Every error about a missing extra holds this."""
 _met: set[str] = set()
 
 
@@ -47,4 +49,4 @@ def _numbers(version: str) -> list[int]:
 
 
 def _command(extra: str) -> str:
-    return f"(pip install 'h5nc-explorer[{extra}]')"
+    return f"({INSTALL}[{extra}]')"

@@ -401,3 +401,5 @@ def test_without_the_extra_one_line_says_how_to_install_it(path, h5nc, monkeypat
     monkeypatch.setitem(sys.modules, "zarr", None)
     status, _, errors = h5nc("info", path)
     assert status and len(errors.splitlines()) == 1 and "pip install 'h5nc-explorer[zarr]'" in str(errors)
+    (finding,) = explorer.check(path)
+    assert finding.message.endswith("[zarr]'). Install that, and check the file again.")

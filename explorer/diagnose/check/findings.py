@@ -6,6 +6,7 @@ from typing import Literal
 
 from explorer.decode.array import Array
 from explorer.decode.blocks import Damage
+from explorer.store.extras import INSTALL
 
 Severity = Literal["fault", "advice"]
 FAULTS = ("unreadable", "truncated", "damaged-chunk", "dangling-link", "missing-source", "missing-filter")
@@ -64,7 +65,8 @@ class Finding:
 def fault(file: str, path: str, reason: str, code: str | None = None, chunk: tuple[int, ...] | None = None) -> Finding:
     reason = reason.removeprefix(f"{file}: ").removeprefix(f"{path}: ").rstrip(".")
     code = code or code_of(reason) or "unreadable"
-    return Finding(file, path, code, f"{reason}. {_REMEDIES[code]}", chunk)
+    remedy = "Install that, and check the file again." if INSTALL in reason else _REMEDIES[code]
+    return Finding(file, path, code, f"{reason}. {remedy}", chunk)
 
 
 def code_of(reason: str) -> str | None:

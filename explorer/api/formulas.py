@@ -43,6 +43,7 @@ METHODS = (
 )
 ATTRIBUTES = ("raw", "coords", "dt")
 """With FUNCTIONS, CONSTANTS and METHODS, these are all the names that a formula may use besides a file's own."""
+_WITH_UNITS = re.compile(r"\b\d[\d.]* (°|[^\W\d])$")
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -119,6 +120,8 @@ def parse(text: str) -> ast.expr:
             reason = "a number cannot begin with 0; write a date in quotes, as in '2007-07'"
         elif line[column : column + 1] == ":":
             reason += "; write a range as slice(from, to)"
+        elif _WITH_UNITS.search(line[: column + 1]):
+            reason += "; a number takes no units, so convert the variable, as in x.to_units('degC')"
         raise _mistake(line, column, reason) from None
     except (ValueError, RecursionError, MemoryError):
         raise FormulaError("the formula is nested too deeply, or has characters that are not text") from None

@@ -55,7 +55,11 @@ def by_group(array: Array, group: Any) -> Grouping:
     if not isinstance(group, str):
         raise ExplorerError(f"groupby takes a name such as 'time.month', not {group!r:.60}")
     name, _, field = group.rpartition(".")
-    if not name or any(each.array.info.name == group for each in Meaning.of(array).coords.every):
+    coordinates = {each.array.info.name: each.array for each in Meaning.of(array).coords.every}
+    if group in FIELDS and group not in (*coordinates, *Meaning.of(array).dims):
+        time = next((each for each, found in coordinates.items() if found.time and found.shape), "time")
+        raise SelectionError(f"{array.label} has no coordinate {group!r}; name the dates too, as in '{time}.{group}'")
+    if not name or group in coordinates:
         axis, coordinate = _along(array, group)
         values = _values_of(coordinate)
         present = ~np.ma.getmaskarray(values) & (np.ma.getdata(values) == np.ma.getdata(values))

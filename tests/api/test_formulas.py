@@ -152,6 +152,8 @@ def test_a_path_that_exists_wins(tmp_path):
         ("t2m.sel(lat=-5:5)", "write a range as slice"),
         ("t2m.sel(time=2024-03)", "date in quotes"),
         ("t2m.time.dt.mnth", "did you mean month"),
+        ("t2m.groupby('month').mean()", "as in 'time.month'"),
+        ("t2m > 20 degC", "a number takes no units"),
         ("t2m.dt.month", "does not hold dates"),
         ("t2m.diff('time', 4).diff('time', 4).diff('lat')", "differences of differences"),
         (

@@ -77,7 +77,8 @@ def _dimension_names(snapshot: Snapshot, info: NodeInfo) -> str:
         return _listed([dim.name if dim.named else "" for dim in assembly.chunks.info.dims])
     dims = info.dims[: len(shown_shape(info) or ())]
     names = [dim.name if dim.named else "" for dim in dims]
-    if not (all(names) or info.problem):
+    # A struct can have thousands of single numbers, whose axes are not worth a search for their meaning.
+    if not (all(names) or info.problem or set(info.shape) == {1}):
         names = given_names(Array.of(snapshot, info))
     return _listed(names)
 

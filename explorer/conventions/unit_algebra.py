@@ -5,6 +5,7 @@ one between temperatures.
 """
 
 import functools
+import math
 import re
 from fractions import Fraction
 from typing import Any
@@ -100,6 +101,8 @@ def conversion(units: str, wanted: str, is_difference: bool = False) -> tuple[fl
         (size, zero, kind), (wanted_size, wanted_zero, wanted_kind) = _in_base_units(units), _in_base_units(wanted)
         if kind != wanted_kind:
             raise ExplorerError(f"{units!r:.60} cannot be converted to {wanted!r:.60}")
+        if _logarithmic(ours) != _logarithmic(theirs):
+            raise ExplorerError(f"{units!r:.60} cannot be converted to {wanted!r:.60}, as one is logarithmic")
     offset = 0.0 if is_difference else (zero - wanted_zero) / wanted_size
     # Pint's own rounding would otherwise show, as in 31.999999999999936 degF.
     return float(f"{size / wanted_size:.15g}"), float(f"{offset:.13g}")
@@ -142,6 +145,18 @@ def _in_base_units(units: str) -> tuple[float, float, Any]:
     except (pint.PintError, ValueError, ArithmeticError):
         raise ExplorerError(f"the units {units!r:.60} are not known") from None
     return total.magnitude, zero, total.dimensionality
+
+
+def _logarithmic(powers: Powers | None) -> Powers:
+    """Those of the units, such as decibels, whose steps differ in size. No scale and offset convert them."""
+    found = {}
+    for symbol, exponent in (powers or {}).items():
+        if not symbol[0].isdigit():
+            sizes = [_registry().Quantity(each, _pint_name(symbol)) for each in (0.0, 1.0, 2.0)]
+            zero, one, two = (each.to_base_units().magnitude for each in sizes)
+            if not math.isclose(two - one, one - zero, rel_tol=1e-6):
+                found[str(sizes[0].units)] = exponent
+    return found
 
 
 def _pint_name(symbol: str) -> str:

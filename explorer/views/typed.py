@@ -91,8 +91,10 @@ def _conversion(text: str, typed: str, units: str, role: str | None, is_differen
         return 1.0, 0.0
     if (factor := factor_between(typed, units)) is not None or is_same:
         return 1.0 if factor is None else factor, 0.0
-    # The length of a year depends on the calendar, and a place has no units but angles and lengths.
-    if units and role not in _SIDES and power_of_year(typed) == power_of_year(units):
+    # To Pint an angle is a plain number, and so is a stray sign. The length of a year depends on the calendar.
+    is_angle = role in _SIDES or any(size_of(each, "angle") for each in (typed, units))
+    is_named = typed[0].isalpha() or typed[0] in "°%"
+    if units and is_named and not is_angle and power_of_year(typed) == power_of_year(units):
         with contextlib.suppress(ExplorerError):
             return conversion(typed, units, is_difference)
     others = "degC, degF or K" if is_temperature(units) else "units that convert to them"

@@ -105,12 +105,19 @@ def test_flags_are_named_by_their_meaning(flagged):
         ("%", "1", 0.01),
         ("K day-1", "degC/hour", 1 / 24),
         ("1e-3 m", "mm", 1),
+        ("dB/km", "decibel m-1", 0.001),
         ("degrees_north", "rad", np.pi / 180),
     ],
 )
 def test_units_convert(units, wanted, expected):
     found = with_units(units).to_units(wanted)
     assert (found[0], found.attrs["units"]) == (pytest.approx(expected), wanted)
+
+
+@pytest.mark.parametrize(("units", "wanted"), [("dB", "1"), ("%", "dB"), ("dBm", "dBW"), ("dB km-1", "km-1")])
+def test_decibels_are_not_converted_as_if_they_were_linear(units, wanted):
+    with pytest.raises(ExplorerError, match="logarithmic"):
+        with_units(units).to_units(wanted)
 
 
 def test_results_have_only_units_that_hold():

@@ -92,7 +92,14 @@ def test_a_value_takes_any_units_of_its_kind(text, units, expected):
 
 @pytest.mark.parametrize(
     ("text", "units", "advice"),
-    [("60 C", "K", "degC, degF or K"), ("3 kg", "m s-1", "without units"), ("1 K/day", "K year-1", "without units")],
+    [
+        ("60 C", "K", "degC, degF or K"),
+        ("3 kg", "m s-1", "without units"),
+        *(
+            (text, units, "without units")
+            for text, units in (("1 K/day", "K year-1"), ("5 %", "degrees"), ("5 *", "%"))
+        ),
+    ],
 )
 def test_other_units_are_refused_with_what_to_type(text, units, advice):
     with pytest.raises(explorer.ExplorerError, match=advice):

@@ -6,6 +6,7 @@ import gc
 import importlib
 import os
 import pkgutil
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -33,6 +34,13 @@ class _Commands(click.Group):
         pool.warm_up(*(_NETCDF_WRITER if cmd_name in ("export", "rewrite") else ()))
         name = f"explorer.hosts.cli.{cmd_name}"
         return (sys.modules.get(name) or _imported_for_good(name, ctx)).command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and os.path.exists(args[0]) and not ctx.resilient_parsing:
+            ctx.fail(f"a command must come before the file, as in: h5nc view {shlex.quote(args[0])}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Importing every command would take ten times as long as reading its docstring."""

@@ -305,15 +305,11 @@ def tree(browser):
             with served(scratch) as (url, _), new_page(browser) as page:
                 page.goto(url)
                 app = Explorer(page).wait_for_picture()
+                rows = app.get_by_role("tree", name="Contents").element_handle()
                 page.wait_for_timeout(1000)
                 started = time.perf_counter()
-                app.item(f"/group {count}").dispatch_event("pointerdown")
-                app.get_by_role("tree", name="Contents").evaluate(
-                    """(tree) => new Promise((done) => {
-                        const look = () => (tree.textContent.includes("000004") ? done() : setTimeout(look, 1));
-                        look();
-                    })"""
-                )
+                app.item(f"/group {count}").dispatch_event("mousedown")
+                page.wait_for_function("(tree) => tree.textContent.includes('000004')", arg=rows, polling=1)
                 print(f"tree  {count:6} children {1000 * (time.perf_counter() - started):4.0f} ms")
 
 

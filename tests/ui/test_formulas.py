@@ -14,6 +14,7 @@ from explorer.views.code import values_code
 from explorer.views.workspace import Workspace
 from tests.helpers import grids
 from tests.helpers.browsing import link
+from tests.helpers.saving import settle
 
 
 @pytest.fixture
@@ -127,6 +128,7 @@ def test_a_listed_result_loses_its_shape_when_the_file_changes(tmp_path):
     def write(length):
         xr.Dataset({"a": ("x", np.arange(length))}).to_netcdf(tmp_path / "new.nc")
         (tmp_path / "new.nc").replace(tmp_path / "a.nc")
+        settle()
 
     def shapes_after(formula):
         session.pane.select(formula)

@@ -21,6 +21,7 @@ from tests.helpers.saving import settle
 def projected(tmp_path):
     sample = grids.write_grid(tmp_path / "grid.nc", "projected")
     shutil.copy(sample.file, tmp_path / "other.nc")
+    settle()
     return sample
 
 

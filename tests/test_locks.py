@@ -12,6 +12,7 @@ from explorer import locks
 from explorer.conventions.meaning import Meaning
 from explorer.decode.array import Array
 from explorer.store.archive import Archive
+from tests.helpers.clock import settle
 from tests.helpers.series_files import field, write
 
 pytestmark = [
@@ -55,7 +56,7 @@ def reads_day_one(variable):
 def test_while_a_series_opens_a_file(tmp_path, monkeypatch):
     for day in range(2):
         write(tmp_path / f"{day}.nc", [day])
-    time.sleep(0.05)  # A file that has just been written is opened anew for each read.
+    settle()
     work = functools.partial(reads_day_one, explorer.open(tmp_path)["t"])
     assert fork_while_stopped_in(monkeypatch, Archive, "open", work)
 

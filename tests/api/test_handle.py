@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from dataclasses import replace
 
 import h5py
@@ -12,6 +11,7 @@ import xarray as xr
 
 import explorer
 from explorer.store.source import LocalSource
+from tests.helpers.clock import settle
 from tests.helpers.samples import put
 
 
@@ -21,7 +21,7 @@ def write(path, days, value, time_name="time"):
         put(file, time_name, ("time",), list(days), units="days since 2024-01-01")
         put(file, "v", ("time",), [value] * len(days), coordinates=time_name)
     os.utime(path, ns=(1_600_000_000_123_456_789,) * 2)
-    time.sleep(0.03)  # The change time of the next write must differ.
+    settle()  # The change time of the next write must differ.
     return path
 
 

@@ -2,7 +2,6 @@
 # ruff: noqa: F811
 
 import statistics
-import time
 import warnings
 
 import h5py
@@ -18,6 +17,7 @@ from explorer.decode import plan
 from explorer.decode.array import Array
 from explorer.store.source import LocalSource
 from tests.helpers.cards import card  # noqa: F401
+from tests.helpers.clock import settle
 from tests.helpers.fresh_files import fresh  # noqa: F401
 from tests.helpers.strategies import chunk_shapes, keys, noise, outer, shapes
 
@@ -158,7 +158,7 @@ def test_a_sparse_variable_costs_only_its_written_chunks(tmp_path, device):
 
 def test_asking_again_reads_nothing(tmp_path, monkeypatch):
     write(tmp_path / "f.nc", (20, 30), (5, 5), "i2", {})
-    time.sleep(0.05)  # Nothing is kept of a file that may still be changing.
+    settle()
     variable = explorer.open(tmp_path / "f.nc")["v"]
     first = variable.stats(), variable.overview((4, 4))
     monkeypatch.setattr(LocalSource, "read_into", None)

@@ -10,8 +10,9 @@ import explorer
 from explorer.compute import ranges
 from explorer.errors import ExplorerError
 from explorer.store.source import LocalSource
+from tests.helpers.clock import settle
 from tests.helpers.fresh_files import fresh  # noqa: F401
-from tests.helpers.saving import disk, settle  # noqa: F401
+from tests.helpers.saving import disk  # noqa: F401
 
 SIDE = 512
 CONDITIONS = [

@@ -1,7 +1,5 @@
 """Each path of a read gives h5py's values, and damage costs no second read."""
 
-import time
-
 import h5py
 import hdf5plugin
 import numpy as np
@@ -11,6 +9,7 @@ import explorer
 from explorer.decode import paths
 from explorer.decode.cache import Cache
 from explorer.store.source import LocalSource
+from tests.helpers.clock import settle
 from tests.helpers.strategies import noise
 
 VALUES = noise((4, 256, 256), "u2") % 64
@@ -33,7 +32,7 @@ CASES = {
 def written(path, options):
     with h5py.File(path, "w") as file:
         file.create_dataset("v", **{"data": VALUES} | options)
-    time.sleep(0.03)  # Nothing is kept of a file that may still be changing.
+    settle()
     return path
 
 
@@ -65,7 +64,7 @@ def test_a_damaged_chunk_is_read_once(tmp_path, monkeypatch, options, key, budge
         file["v"].id.write_direct_chunk((2, 0, 0), b"neither deflate nor bitshuffle")
         file.flush()
         offset = file["v"].id.get_chunk_info_by_coord((2, 0, 0)).byte_offset
-    time.sleep(0.03)
+    settle()
     offsets, read_into = [], LocalSource.read_into
     monkeypatch.setattr(LocalSource, "read_into", lambda *args: offsets.extend(args[2]) or read_into(*args))
     monkeypatch.setattr(Cache, "budget", budget)

@@ -1,7 +1,5 @@
 """A loop finds its next chunks decoded, or its next variables described, and gets the same values."""
 
-import time
-
 import h5py
 import numpy as np
 import pytest
@@ -9,6 +7,7 @@ import pytest
 import explorer
 from explorer.decode import paths, stored
 from explorer.store.hdf5.isolated import IsolatedReader
+from tests.helpers.clock import settle
 from tests.helpers.strategies import noise
 
 VALUES = noise((12, 300, 250), "i2")
@@ -18,7 +17,7 @@ VALUES = noise((12, 300, 250), "i2")
 def path(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("v", data=VALUES, chunks=(2, 150, 250), compression="gzip")
-    time.sleep(0.03)  # Nothing is kept of a file that may still be changing.
+    settle()
     return tmp_path / "a.h5"
 
 
@@ -56,7 +55,7 @@ def test_nothing_is_read_ahead_without_a_loop_or_from_a_file_object(path, decode
 def test_damage_ahead_is_reported_only_by_the_read_that_needs_it(path):
     with h5py.File(path, "r+") as file:
         file["v"].id.write_direct_chunk((8, 0, 0), b"not deflate")
-    time.sleep(0.03)
+    settle()
     variable = explorer.open(path, device="cpu")["v"]
     assert all(np.array_equal(variable[step], VALUES[step]) for step in range(8))
     with pytest.raises(explorer.DamagedDataError, match=r"\[8, 0, 0\]"):
@@ -78,7 +77,7 @@ def test_a_loop_over_a_group_gets_its_members_a_page_at_a_time(tmp_path, monkeyp
         for number in range(300):
             file.create_dataset(f"runs/r{number:03}", data=np.arange(number)).attrs["shot"] = number
         file["runs/r200x"] = h5py.SoftLink("/nowhere")
-    time.sleep(0.03)
+    settle()
     asked, real = [], IsolatedReader._ask
     monkeypatch.setattr(IsolatedReader, "_ask", lambda *args: asked.append(args[1]) or real(*args))
     runs = explorer.open(tmp_path / "wide.h5")["runs"]

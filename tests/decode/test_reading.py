@@ -6,7 +6,6 @@ Each device meets the same contract.
 
 import io
 import itertools
-import time
 import warnings
 
 import h5py
@@ -22,6 +21,7 @@ from explorer.decode.cache import Cache
 from explorer.store import source
 from tests.helpers import strategies
 from tests.helpers.cards import card, devices  # noqa: F401
+from tests.helpers.clock import settle
 from tests.helpers.fresh_files import fresh  # noqa: F401
 from tests.helpers.kernels import compiled, use  # noqa: F401
 from tests.helpers.strategies import assert_same, chunk_shapes, creation_list, keys, noise, outer, shapes
@@ -186,7 +186,7 @@ def test_one_cell_at_a_time(fresh, options, dtype):
     with h5py.File(path, "w") as file:
         file.create_dataset("v", values.shape, dtype, **options)[:, :5] = values[:, :5]
         expected = file["v"][...]
-    time.sleep(0.03)  # One version from here on.
+    settle()
     variable = explorer.open(path)["v"]
     for cell in np.ndindex(values.shape):
         assert variable[cell] == variable.raw[cell] == expected[cell]

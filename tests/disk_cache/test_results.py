@@ -15,9 +15,9 @@ import xarray as xr
 import explorer
 from explorer.errors import DamagedDataError
 from explorer.store import source
+from tests.helpers.clock import settle
 from tests.helpers.http_server import FolderServer
 from tests.helpers.ocean import area_mean, write_ocean
-from tests.helpers.saving import settle
 
 JOBS = {
     "statistics": (lambda v: [v.stats().min, v.stats().mean, v.stats().std], lambda x: [x.min(), x.mean(), x.std()]),

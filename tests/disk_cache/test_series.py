@@ -14,7 +14,7 @@ from explorer.errors import ExplorerError
 from explorer.series import saved_survey
 from explorer.series.reader import SeriesReader
 from explorer.series.survey import Survey
-from tests.helpers.saving import settle
+from tests.helpers.clock import settle
 from tests.helpers.series_files import write
 
 DAYS = 10

@@ -1,7 +1,6 @@
 """Files for the GPU's tests, written without netCDF4 or hdf5plugin, which a bare GPU machine may lack."""
 
 import itertools
-import time
 
 import h5py
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from explorer.compute.binning import bin_selection
 from explorer.decode.array import Array
 from explorer.decode.gpu import samples
+from tests.helpers import clock
 
 _numbers = itertools.count()
 
@@ -31,7 +31,8 @@ def write(folder, values, chunks, names=("shuffle", "deflate"), attrs=(), spoil=
             stored = samples.encode(padded[box], names)
             if stored := spoil(origin, stored) if spoil else stored:
                 dataset.id.write_direct_chunk(origin, stored)
-    time.sleep(0.05 * settle)  # Nothing is kept of a file that may still be changing.
+    if settle:
+        clock.settle()
     return path
 
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 
 import pytest
 
@@ -29,11 +28,6 @@ class DiskCache:
 
     def reads_of(self, path):
         return [picks for each, picks in self.planned if each == path]
-
-
-def settle():
-    """Until the clock has ticked since the last write."""
-    time.sleep(0.025)
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """Small Zarr stores, written by xarray and zarr-python."""
 
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,11 +29,6 @@ def weather(start="2000-01-01"):
     dataset["packed"].encoding = {"dtype": "i2", "scale_factor": 0.01, "add_offset": 280.0, "_FillValue": -999}
     dataset["t"].encoding = {"chunks": (2, 3, 5), "_FillValue": -1.0}
     return dataset
-
-
-def settle():
-    """Waits out the file system's tick, within which nothing that is read is kept anyway."""
-    time.sleep(0.03)
 
 
 def contents(folder):

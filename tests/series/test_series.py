@@ -24,6 +24,7 @@ from explorer.series.file import series_file
 from explorer.series.source import SeriesSource
 from explorer.store.confinement import Confinement
 from explorer.workers.hdf5 import Caller
+from tests.helpers.clock import settle
 from tests.helpers.http_server import FolderServer
 from tests.helpers.samples import put
 from tests.helpers.series_files import LAT, field, write
@@ -328,7 +329,7 @@ def test_it_follows_the_files_that_its_files_link_to(tmp_path):
     def store_frames(day, value):
         with h5py.File(tmp_path / f"{day}.frames", "w") as file:
             file["frames"] = np.full((1, 3), value)
-        time.sleep(0.03)  # A file that has just been written is never cached.
+        settle()
 
     for day in (0, 1):
         with h5py.File(tmp_path / f"{day}.h5", "w") as file:

@@ -15,6 +15,7 @@ import pytest
 
 import explorer
 from explorer.store import file as file_module
+from tests.helpers.clock import settle
 from tests.helpers.strategies import assert_same
 
 FORMATS = ["NETCDF4", "NETCDF3_CLASSIC"]
@@ -116,14 +117,14 @@ def test_linked_files_are_watched_too(tmp_path):
         layout = h5py.VirtualLayout((1,), "i8")
         layout[:] = h5py.VirtualSource("part.h5", "v", (1,))
         file.create_virtual_dataset("virtual", layout)
-    time.sleep(0.03)
+    settle()
     store = explorer.open(tmp_path / "main.h5")
     assert "missing" in store["link"].problem
     assert store["virtual"].read(errors="mask").mask.all()
     for value in (1, 2):
         with h5py.File(tmp_path / "part.h5", "w") as file:
             file["v"] = [value]
-        time.sleep(0.03)
+        settle()
         assert (store["link"][0], store["virtual"][0], store["virtual"].stats().max) == (value,) * 3
 
 
@@ -240,7 +241,7 @@ def test_a_file_that_has_come_to_rest_is_decoded_by_us_again(tmp_path, monkeypat
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("v", data=[1, 2], compression="gzip")
         file.flush()
-        time.sleep(0.03)
+        settle()
         variable = explorer.open(tmp_path / "a.h5")["v"]
         assert variable.encoding["decoder"] == "libhdf5"
         monkeypatch.setattr(file_module, "_LIVE_S", 0)

@@ -20,8 +20,9 @@ import explorer
 from explorer.store.confinement import Confinement
 from explorer.ui.folder import Entry, Folder
 from tests.helpers.cards import card  # noqa: F401
+from tests.helpers.clock import settle
 from tests.helpers.http_server import FolderServer
-from tests.helpers.zarr_stores import VALUES, contents, quiet, settle, weather
+from tests.helpers.zarr_stores import VALUES, contents, quiet, weather
 
 pytestmark = quiet
 OURS = {

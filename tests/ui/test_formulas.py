@@ -14,7 +14,7 @@ from explorer.views.code import values_code
 from explorer.views.workspace import Workspace
 from tests.helpers import grids
 from tests.helpers.browsing import link
-from tests.helpers.saving import settle
+from tests.helpers.clock import settle
 
 
 @pytest.fixture

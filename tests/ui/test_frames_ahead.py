@@ -1,7 +1,6 @@
 """The frames that are drawn ahead, and wait in the browser."""
 
 import io
-import threading
 
 import netCDF4
 import numpy as np
@@ -16,6 +15,7 @@ from explorer.views import links
 from explorer.views.layout import USUAL_LINKS, Layout, PaneView
 from explorer.views.view import View
 from tests.helpers.browsing import Explorer, link, served
+from tests.helpers.clock import settle
 from tests.helpers.grids import write_grid
 from tests.helpers.model_files import wrfout
 from tests.helpers.ocean import write_ocean
@@ -42,7 +42,7 @@ def write_days(path, shift=0):
         file["time"].units = "days since 2001-01-01"
         values = 2 * np.arange(STEPS)[:, None, None] + np.arange(6) + np.zeros((4, 1))
         file.createVariable("v", "f4", ("time", "y", "x"))[:] = values + shift
-    threading.Event().wait(0.05)  # A file this new is not trusted to be finished.
+    settle()
 
 
 class Script:
@@ -196,7 +196,7 @@ def described(frame):
 def test_a_frame_that_waits_is_the_one_that_a_step_would_draw(tmp_path, monkeypatch, write, axis):
     """Pixels, colour bar, caption, notes and link are compared with those of a session that draws nothing ahead."""
     layout = write(tmp_path / "a.nc")
-    threading.Event().wait(0.05)
+    settle()
     ahead, plain = (Script(session_for(tmp_path / "a.nc", layout)) for _ in range(2))
     monkeypatch.setattr(plain.session.ahead, "_start_along_slider", lambda: None)
     plain.act("ready")

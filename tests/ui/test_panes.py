@@ -13,6 +13,7 @@ from explorer.ui.viewer import ArrayViewer
 from explorer.views.layout import Layout
 from explorer.views.readout import readout
 from explorer.views.view import View
+from tests.helpers.clock import settle
 from tests.helpers.samples import weather
 
 CELL = (20, 3)
@@ -23,7 +24,7 @@ def session(tmp_path):
     """Its panes show `t` at step 1 and `skin` at step 4 of a.nc."""
     weather(tmp_path / "b.nc", shift=1)
     weather(tmp_path / "a.nc")
-    threading.Event().wait(0.05)  # A file this new is not trusted to be finished, and gets a new snapshot each time.
+    settle()
     opened = session_for(tmp_path / "a.nc", Layout.of(View(path="/t", index=(1, 0, 0))))
     opened.set_linked([])
     opened.add_pane(View(path="/skin", index=(4, 0, 0)))

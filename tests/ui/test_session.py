@@ -25,13 +25,14 @@ from explorer.ui.starting import session_for
 from explorer.ui.tree import Layout
 from explorer.ui.viewer import ArrayViewer
 from explorer.ui.worker import Worker
+from tests.helpers.clock import settle
 from tests.helpers.samples import temperature, weather
 
 
 @pytest.fixture
 def sample(tmp_path):
     path = weather(tmp_path / "air.nc")
-    threading.Event().wait(0.05)  # A file this new is not trusted to be finished, and is not cached.
+    settle()
     return path
 
 

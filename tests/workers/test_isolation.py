@@ -16,6 +16,7 @@ import pytest
 import explorer
 from explorer.workers.hdf5 import pool
 from tests.helpers import child_faults
+from tests.helpers.clock import settle
 from tests.helpers.http_server import FolderServer
 from tests.helpers.strategies import assert_same
 
@@ -26,7 +27,7 @@ VALUES = np.arange(4000.0).reshape(4, 1000) // 50
 def path(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("v", data=VALUES, chunks=(1, 1000), **hdf5plugin.LZ4())
-    time.sleep(0.03)  # One version from here on.
+    settle()
     return tmp_path / "a.h5"
 
 
